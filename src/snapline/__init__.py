@@ -1,0 +1,1 @@
+"""Linear models that reach the true optimum, fast, and show their work."""
