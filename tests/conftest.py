@@ -1,0 +1,55 @@
+"""Fixtures for data kept outside the repository. In CI, a skipped test fails."""
+
+import importlib.util
+import os
+from pathlib import Path
+
+import pytest
+
+from snapline import datasets
+from snapline.datasets.fashion import DEBIAN_FOLDER
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of reference data and cases that lies beside the repository."""
+    if not (SHARED / "hard_cases.py").is_file():
+        pytest.skip(f"the reference material is not in {SHARED}")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def hard_cases(shared):
+    """The module of hard cases, with its 100-digit reference solvers."""
+    spec = importlib.util.spec_from_file_location("cases", shared / "hard_cases.py")
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+@pytest.fixture(scope="session")
+def fashion_mnist():
+    """(X, y), (X_test, y_test), with rows of 784 float32 pixels in [0, 1]."""
+    if not DEBIAN_FOLDER.is_dir():
+        pytest.skip("Debian's dataset-fashion-mnist is not installed")
+    return datasets.fashion_mnist(DEBIAN_FOLDER)
+
+
+def fail_if_skipped_in_ci(report):
+    # An expected failure also counts as skipped.
+    if os.environ.get("CI") and report.skipped and not hasattr(report, "wasxfail"):
+        report.outcome = "failed"
+        report.longrepr = f"Nothing may be skipped in CI. {report.longrepr[2]}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport():
+    return fail_if_skipped_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_make_collect_report():
+    return fail_if_skipped_in_ci((yield))
