@@ -1,0 +1,37 @@
+# Every target installs what it needs into .venv, at the versions in constraints.txt.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+
+.PHONY: demo test lint format bench
+
+demo: $(VENV)/.has-snapline
+	$(BIN)/python examples/demo.py
+
+test: lint
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: $(VENV)/.has-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(VENV)/.has-dev
+	$(BIN)/ruff check --fix --exit-zero
+	$(BIN)/ruff format
+
+# For some rows only: make bench ARGS="ridge logistic"
+bench: $(VENV)/.has-bench
+	$(BIN)/python -m benchmarks $(ARGS)
+
+$(VENV)/.has-snapline: pyproject.toml constraints.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+	$(INSTALL) --upgrade pip
+	$(INSTALL) --editable .
+	touch $@
+
+$(VENV)/.has-dev $(VENV)/.has-bench: $(VENV)/.has-%: $(VENV)/.has-snapline
+	$(INSTALL) --editable . --group $*
+	touch $@
