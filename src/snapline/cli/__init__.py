@@ -1,0 +1,20 @@
+"""The `snapline` command, with one module for each of its commands.
+
+Commands import the library inside their functions, so that `--help` answers at once.
+"""
+
+import typer
+
+from snapline.cli.messages import reporting_bad_input
+
+app = typer.Typer(no_args_is_help=True, add_completion=False)
+
+
+@app.callback()
+def snapline() -> None:
+    """Linear models that reach the true optimum, fast, and show their work."""
+
+
+COMMANDS: list = []
+for command in COMMANDS:
+    app.command()(reporting_bad_input(command))

@@ -1,0 +1,1 @@
+"""Tables as people have them: read, encode, choose and validate a model."""
