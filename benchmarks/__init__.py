@@ -1,0 +1,1 @@
+"""Race snapline against its peers: `make bench`, or `python -m benchmarks --help`."""
