@@ -1,0 +1,45 @@
+"""Pictures of data and of fitted models, drawn with Matplotlib.
+
+Each function takes ``ax=``, returns what it drew on, and neither fits nor shows.
+"""
+
+from snapline.plot.animation import animate
+from snapline.plot.boundaries import classes, decision_boundary
+from snapline.plot.curves import fit_curve, knobs, sigmoid
+from snapline.plot.diagnostics import calibration, confusion, residuals, roc, thresholds
+from snapline.plot.diagrams import data_kinds, five_parts, score_to_label
+from snapline.plot.functions import activations, softmax
+from snapline.plot.models import at_epoch
+from snapline.plot.style import class_colors, to_png
+from snapline.plot.surfaces import surface, surface_and_boundary
+from snapline.plot.training import history, path, validation_curve
+from snapline.plot.weights import coefficients, weight_images
+
+__all__ = [
+    "activations",
+    "animate",
+    "at_epoch",
+    "calibration",
+    "class_colors",
+    "classes",
+    "coefficients",
+    "confusion",
+    "data_kinds",
+    "decision_boundary",
+    "fit_curve",
+    "five_parts",
+    "history",
+    "knobs",
+    "path",
+    "residuals",
+    "roc",
+    "score_to_label",
+    "sigmoid",
+    "softmax",
+    "surface",
+    "surface_and_boundary",
+    "thresholds",
+    "to_png",
+    "validation_curve",
+    "weight_images",
+]

@@ -1,0 +1,147 @@
+"""Give each class its position, and so its colour, and draw its points."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from snapline.plot import style
+from snapline.plot.rows import MAX_POINTS, sample
+
+MAX_CLASSES = 1_000
+MIN_POINTS_PER_CLASS = 20
+
+
+class Classes:
+    """A model's classes in its own order, or else the sorted labels of the data."""
+
+    def __init__(self, model: Any, *seen: Any) -> None:
+        known = np.asarray(getattr(model, "classes_", [])).tolist()
+        found = set().union(*(_distinct(y) for y in seen if y is not None))
+        if known and seen and seen[0] is not None:
+            given = _distinct(seen[0])
+            if given.isdisjoint(known):
+                raise ValueError(
+                    f"y has labels such as {_sorted(given)[:5]}, "
+                    f"but the model's classes are {known[:5]}."
+                )
+        self.values: list[Any] = known
+        self.include(found)
+
+    def include(self, labels: Iterable[Any]) -> None:
+        """Add the labels that are new, after the others."""
+        self.values += _sorted(set(labels).difference(self.values))
+        fractions = any(isinstance(v, float) and v % 1 for v in self.values)
+        if len(self) > (style.MAX_LEGEND_ENTRIES if fractions else MAX_CLASSES):
+            raise ValueError(
+                f"There are {len(self):,} different labels, too many to be classes. "
+                "To draw a regression, use fit_curve or residuals."
+            )
+        self.colors = style.class_colors(len(self))
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def names(self) -> list[str]:
+        """What a legend calls each class: a bare number would say too little."""
+        return [v if isinstance(v, str) else f"class {v}" for v in self.plain_values]
+
+    @property
+    def plain_values(self) -> list[Any]:
+        """The labels, with 1.0 written as 1."""
+        return [
+            int(v) if isinstance(v, float) and v.is_integer() else v
+            for v in self.values
+        ]
+
+    def codes(self, y: Any) -> np.ndarray:
+        """Return the position of each label."""
+        position = {value: code for code, value in enumerate(self.values)}
+        labels = as_labels(y)
+        if labels.dtype == object:
+            return np.array([position[label] for label in labels], dtype=int)
+        distinct, inverse = np.unique(labels, return_inverse=True)
+        return np.array([position[label] for label in distinct.tolist()])[inverse]
+
+    def marker(self, code: int, count: int = 0) -> dict[str, Any]:
+        """Style the points of a class. Shapes differ too, for print without colour."""
+        crowded = count > 600
+        shape, scale = style.MARKERS[code % len(style.MARKERS)]
+        return {
+            "linestyle": "none",
+            "marker": shape,
+            "markersize": scale * (3.5 if crowded else 5.5),
+            "markeredgecolor": "white",
+            "markeredgewidth": 0.2 if crowded else 0.4,
+            "color": self.colors[code],
+            "label": self.names[code],
+            "gid": "points",
+        }
+
+    def scatter(self, ax: Axes, codes: np.ndarray, *coordinates: Any) -> list[Line2D]:
+        """Draw one set of points for each class."""
+        # A line's markers are stamped from one picture, much faster than `scatter`.
+        return [
+            ax.plot(
+                *(values[codes == code] for values in coordinates),
+                **self.marker(code, len(codes)),
+            )[0]
+            for code in range(len(self))
+        ]
+
+
+def ring_mistakes(ax: Axes, wrong: np.ndarray, *coordinates: Any) -> Line2D:
+    """Draw a ring around each point that the model gets wrong."""
+    crowded = len(wrong) > 600
+    return ax.plot(
+        *(values[wrong] for values in coordinates),
+        linestyle="none",
+        marker="o",
+        markersize=6 if crowded else 10,
+        markerfacecolor="none",
+        markeredgecolor=style.INK,
+        markeredgewidth=0.5 if crowded else 0.9,
+        label="mistake",
+        gid="mistakes",
+    )[0]
+
+
+def points_to_draw(codes: np.ndarray, usable: np.ndarray) -> np.ndarray:
+    """Sample the usable rows, topped up so that a rare class stays in sight."""
+    rows = np.flatnonzero(usable)
+    chosen = rows[sample(len(rows), MAX_POINTS)]
+    counts = np.bincount(codes[chosen], minlength=codes.max() + 1)
+    rare = [
+        rows[codes[rows] == code][:MIN_POINTS_PER_CLASS]
+        for code in np.flatnonzero(counts < MIN_POINTS_PER_CLASS)
+    ]
+    return np.unique(np.concatenate([chosen, *rare]))
+
+
+def jitter(count: int, spread: float) -> np.ndarray:
+    """Return offsets that part overlapping points, the same ones each time."""
+    return np.random.default_rng(0).uniform(-spread, spread, count)
+
+
+def as_labels(y: Any) -> np.ndarray:
+    """Flatten a column of labels; one-hot rows and probabilities give a position."""
+    y = np.asarray(y)
+    if y.ndim == 2 and y.shape[1] > 1:
+        return y.argmax(axis=1)
+    return y.ravel()
+
+
+def _distinct(y: Any) -> set[Any]:
+    labels = as_labels(y)
+    found = set(labels if labels.dtype == object else np.unique(labels).tolist())
+    # NaN and pandas' NA do not equal themselves.
+    if any(v is None or str(v == v) != "True" for v in found):
+        raise ValueError("y has missing labels. Drop those rows first.")
+    return found
+
+
+def _sorted(labels: set[Any]) -> list[Any]:
+    return sorted(labels, key=lambda label: (isinstance(label, str), label))

@@ -1,0 +1,143 @@
+"""Read what a plot needs from a model, a pipeline or any object with `predict`."""
+
+import copy
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from snapline.plot.labels import as_labels
+from snapline.plot.rows import Column, Features, Rows, default_names
+
+
+def final_step(model: Any) -> Any:
+    """Return the last step of a pipeline, or the model itself."""
+    return final_step(model.steps[-1][1]) if hasattr(model, "steps") else model
+
+
+def require(model: Any, attribute: str, remedy: str) -> Any:
+    """Return an attribute of the model's last step, or say how to get one."""
+    last = final_step(model)
+    value = getattr(last, attribute, None)
+    if value is None:
+        raise ValueError(f"This {type(last).__name__} has no {attribute}. {remedy}")
+    return value
+
+
+def threshold_of(model: Any) -> float:
+    """Return the probability from which the positive class is predicted."""
+    threshold = getattr(final_step(model), "threshold", None)
+    return float(threshold) if isinstance(threshold, int | float | np.number) else 0.5
+
+
+def predict_labels(model: Any, X: Any) -> np.ndarray:
+    """Predict one label a row, even where `predict` gives probabilities (Keras)."""
+    predicted = np.asarray(model.predict(X))
+    if _is_network(model) and predicted.shape[1:] == (1,):
+        return (predicted[:, 0] >= 0.5).astype(int)
+    return as_labels(predicted)
+
+
+def has_probabilities(model: Any) -> bool:
+    """Tell whether `probabilities` can answer."""
+    return hasattr(model, "predict_proba") or _is_network(model)
+
+
+def probabilities(model: Any, X: Any) -> np.ndarray:
+    """Return one column of probabilities for each class."""
+    if not has_probabilities(model):
+        raise ValueError(
+            f"This plot needs probabilities, and {type(final_step(model)).__name__} "
+            "has no predict_proba. Use a model that has, such as LogisticRegression."
+        )
+    chances = np.asarray(getattr(model, "predict_proba", model.predict)(X), float)
+    return np.hstack([1 - chances, chances]) if chances.shape[1] == 1 else chances
+
+
+def weights_of(model: Any) -> np.ndarray:
+    """Return the coefficients, one row for each score that the model computes."""
+    if _is_network(model):
+        return np.asarray(model.get_weights()[0]).T
+    coef = require(model, "coef_", "This plot needs a fitted linear model.")
+    return np.atleast_2d(coef.toarray() if sparse.issparse(coef) else coef)
+
+
+def weight_names(model: Any, count: int, names: Sequence[str] | None) -> list[str]:
+    """Name the columns that the coefficients multiply."""
+    if names is None:
+        names = getattr(final_step(model), "feature_names_in_", None)
+    if names is None and len(getattr(model, "steps", ())) > 1:
+        try:
+            names = model[:-1].get_feature_names_out()
+        except AttributeError:  # A step need not name its output.
+            names = None
+    if names is None:
+        return default_names(count)
+    if len(names) != count:
+        raise ValueError(f"names= has {len(names)} names for {count} coefficients.")
+    return [str(name) for name in names]
+
+
+def keep_inputs(model: Any, rows: Rows) -> None:
+    """Match the columns of `rows` to the names that the model was fitted on, if any."""
+    inputs = [str(name) for name in getattr(model, "feature_names_in_", ())]
+    if inputs and rows.is_frame:
+        if absent := [name for name in inputs if name not in rows.names]:
+            raise ValueError(f"The model needs columns that X lacks: {absent}.")
+        rows.keep([rows.names.index(name) for name in inputs])
+    elif len(inputs) == len(rows.names):
+        rows.names = inputs
+
+
+def model_columns(
+    model: Any, rows: Rows, features: Features, counts: Sequence[int]
+) -> list[Column]:
+    """Narrow `rows` to the model's inputs, and return those that go on the axes."""
+    if rows.is_frame and features is not None:
+        features = [rows.names[index] for index in rows.find(features, counts)]
+    keep_inputs(model, rows)
+    width = getattr(model, "n_features_in_", len(rows.names))
+    if width < len(rows.names) and width in counts:
+        rows.keep(rows.find(features, [width]))
+        features = None
+    elif width != len(rows.names):
+        raise ValueError(
+            f"The model takes {width} columns, but X has {len(rows.names)}."
+        )
+    return [rows.column(index) for index in rows.find(features, counts)]
+
+
+def history_of(source: Any) -> Mapping[str, Any]:
+    """Return the training record of a model, or of what a Keras-style `fit` gave."""
+    if isinstance(source, Mapping):
+        return source
+    if hasattr(source, "history"):
+        return history_of(source.history)
+    remedy = "Fit it with a stepwise solver, such as solver=GradientDescent()."
+    return require(source, "history_", remedy)
+
+
+def at_epoch(model: Any, epoch: int) -> Any:
+    """Return a copy of the model with its weights after `epoch` epochs, counted from 1.
+
+    >>> from types import SimpleNamespace
+    >>> record = {"coef": [[0.5], [0.8]], "intercept": [0.1, 0.2]}
+    >>> at_epoch(SimpleNamespace(history_=record), 1).coef_
+    array([0.5])
+    """
+    earlier = copy.copy(model)
+    if hasattr(model, "steps"):
+        name, last = model.steps[-1]
+        earlier.steps = [*model.steps[:-1], (name, at_epoch(last, epoch))]
+        return earlier
+    record = history_of(model)
+    if not 1 <= epoch <= len(record["coef"]):
+        raise ValueError(f"epoch must be from 1 to {len(record['coef'])}, not {epoch}.")
+    earlier.coef_ = np.array(record["coef"][epoch - 1])
+    earlier.intercept_ = np.array(record["intercept"][epoch - 1])
+    return earlier
+
+
+def _is_network(model: Any) -> bool:
+    return hasattr(model, "get_weights")

@@ -1,0 +1,215 @@
+"""The look that all plots share: colours, axes, labels, legends and notes."""
+
+import io
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import matplotlib as mpl
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.colors import to_hex, to_rgb
+from matplotlib.ticker import FuncFormatter, NullFormatter
+from PIL import Image
+
+# Okabe and Ito's palette, continued from Paul Tol's "muted": both colour-blind safe.
+PALETTE = (
+    *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"),
+    *("#332288", "#999933", "#882255", "#44aa99", "#ddcc77", "#777777"),
+)
+BLUE, ORANGE, GREEN = PALETTE[:3]
+INK, GREY, PALE = "#222222", "#666666", "#bbbbbb"
+# Each shape, with the size at which it looks as large as the circle.
+MARKERS = (("o", 1.0), ("^", 1.2), ("s", 0.92), ("D", 0.85), ("v", 1.2), ("P", 1.2))
+
+# Keeps Matplotlib from reading the dollar signs in a user's text as a formula.
+AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}
+BACKING = {"facecolor": "white", "edgecolor": "none", "alpha": 0.85, "pad": 1.5}
+SMALL = 9
+MAX_LEGEND_ENTRIES = 24
+
+Limits = tuple[float, float]
+
+
+def class_colors(count: int) -> list[str]:
+    """Return the colours that every plot gives to `count` classes, in sorted order.
+
+    >>> class_colors(2)
+    ['#0072b2', '#e69f00']
+    """
+    if count <= len(PALETTE):
+        return list(PALETTE[:count])
+    return [to_hex(c) for c in mpl.colormaps["viridis"](np.linspace(0, 1, count))]
+
+
+def tint(color: str, strength: float = 0.2) -> tuple[float, float, float]:
+    """Mix a colour with white."""
+    red, green, blue = (1 - strength * (1 - channel) for channel in to_rgb(color))
+    return red, green, blue
+
+
+def number(value: float, digits: int = 3) -> str:
+    """Write a number briefly, with a true minus sign."""
+    if 10**digits <= abs(value) < 1e6:
+        text = f"{value:,.0f}"
+    else:
+        text = f"{value + 0.0:.{digits}g}"
+    return text.replace("-", "\N{MINUS SIGN}")
+
+
+def shorten(name: object, width: int = 40) -> str:
+    """Cut the middle out of a long name, since similar names differ at either end."""
+    text = str(name)
+    if len(text) <= width:
+        return text
+    return text[: width // 2] + "…" + text[-(width // 2 - 1) :]
+
+
+def plain_axes(ax: Axes | None) -> Axes:
+    """Return `ax`, or new axes with fixed margins.
+
+    Measuring the margins would take as long as the drawing, and would make the
+    picture jump while a slider moves.
+    """
+    if ax is None:
+        ax = plt.figure(layout="none").add_subplot()
+        ax.figure.subplots_adjust(left=0.14, right=0.96, bottom=0.115, top=0.9)
+        ax.xaxis.set_label_coords(0.5, -0.075)
+        ax.yaxis.set_label_coords(-0.125, 0.5)
+    return ax
+
+
+def fitted_axes(ax: Axes | None, size: Limits | None = None) -> Axes:
+    """Return `ax`, or new axes whose margins grow to hold long labels."""
+    return ax or plt.figure(figsize=size, layout="constrained").add_subplot()
+
+
+def label(ax: Axes, x: str = "", y: str = "", title: str = "") -> None:
+    """Name the axes and the plot."""
+    ax.set_xlabel(x, **AS_TYPED)
+    ax.set_ylabel(y, **AS_TYPED)
+    # A fixed height spares Matplotlib a search for what the title might touch.
+    # It lowers the title of 3-D axes by 8%, which would put it on the legend.
+    ax.set_title(title, y=1.09 if ax.name == "3d" else 1.0, fontsize=11, **AS_TYPED)
+
+
+def note(ax: Axes, *lines: str, at: Limits = (0.015, 0.015)) -> None:
+    """Write the lines that are not empty in the lower left corner."""
+    if text := "\n".join(filter(None, lines)):
+        Axes.text(
+            ax,
+            *at,
+            text,
+            transform=ax.transAxes,
+            va="bottom",
+            fontsize=SMALL,
+            color=INK,
+            bbox=BACKING,
+            zorder=10,
+            gid="note",
+            **AS_TYPED,
+        )
+
+
+def size_in_points(ax: Axes) -> Limits:
+    """Return the width and height of the axes."""
+    return 72 * ax.bbox.width / ax.figure.dpi, 72 * ax.bbox.height / ax.figure.dpi
+
+
+def legend(ax: Axes, handles: Sequence[Artist], **options: Any) -> None:
+    """Add a legend: by default a strip along the top, which `headroom` keeps clear."""
+    if not 0 < len(handles) <= MAX_LEGEND_ENTRIES:
+        return
+    names = [shorten(handle.get_label()) for handle in handles]
+    defaults: dict[str, Any] = {
+        "loc": "upper center",
+        "ncols": _legend_columns(ax, names),
+        "fontsize": SMALL,
+        "handlelength": 1.5,
+        "handletextpad": 0.4,
+        "columnspacing": 1.0,
+        "framealpha": 0.9,
+        "edgecolor": "#dddddd",
+        "fancybox": False,
+    }
+    for text in ax.legend(handles, names, **defaults | options).get_texts():
+        text.set_parse_math(False)
+        text.set_usetex(False)
+
+
+def headroom(ax: Axes, limits: Limits, names: Iterable[object]) -> Limits:
+    """Raise the upper limit so that a legend of these names covers no data."""
+    texts = [shorten(name) for name in names]
+    if not 0 < len(texts) <= MAX_LEGEND_ENTRIES:
+        return limits
+    rows = math.ceil(len(texts) / _legend_columns(ax, texts))
+    share = min(SMALL * (1.5 * rows + 0.9) / size_in_points(ax)[1], 0.5)
+    low, high = limits
+    return low, low + (high - low) / (1 - share)
+
+
+def footroom(ax: Axes, limits: Limits, notes: Iterable[str]) -> Limits:
+    """Drop the lower limit so that these notes cover no data."""
+    share = min(SMALL * 1.5 * sum(map(bool, notes)) / size_in_points(ax)[1], 0.4)
+    low, high = limits
+    return low - (high - low) * share / (1 - share), high
+
+
+def legend_above_data(ax: Axes, handles: Sequence[Artist]) -> None:
+    """Add a legend along the top of a finished plot, and make room for it."""
+    scale = ax.yaxis.get_transform()
+    low, high = scale.transform(np.array(ax.get_ylim()))
+    limits = headroom(ax, (low, high), [handle.get_label() for handle in handles])
+    ax.set_ylim(*scale.inverted().transform(np.array(limits)))
+    legend(ax, handles)
+
+
+def _legend_columns(ax: Axes, names: Sequence[str]) -> int:
+    widths = [SMALL * (0.58 * len(name) + 2.9) for name in names]
+    for columns in range(len(names), 1, -1):
+        needed = sum(part.max() for part in np.array_split(np.array(widths), columns))
+        if needed < size_in_points(ax)[0]:
+            return math.ceil(len(names) / math.ceil(len(names) / columns))
+    return 1
+
+
+def padded(values: np.ndarray, margin: float = 0.06) -> Limits:
+    """Return limits a little wider than the values, in whatever units they come."""
+    low, high = float(np.min(values)), float(np.max(values))
+    size = max(abs(low), abs(high))
+    if high - low <= 1e-13 * size:
+        return low - (size or 1) / 2, high + (size or 1) / 2
+    return low - margin * (high - low), high + margin * (high - low)
+
+
+def plain_log_ticks(axis: Any) -> None:
+    """Write 0.01 for a power of ten: Matplotlib's formulas are slow to typeset."""
+    axis.set_major_formatter(FuncFormatter(lambda value, _: number(value)))
+    axis.set_minor_formatter(NullFormatter())
+
+
+def to_png(drawn: Any) -> bytes:
+    """Render what a plot returned as a PNG, and close its figure.
+
+    This draws once and compresses lightly, so it suits a plot that a slider redraws.
+
+    >>> from snapline import plot
+    >>> plot.to_png(plot.activations())[1:4]
+    b'PNG'
+    """
+    figure = np.ravel(drawn)[0].get_figure(root=True)
+    buffer = io.BytesIO()
+    snapshot(figure).save(buffer, format="png", compress_level=1)
+    plt.close(figure)
+    return buffer.getvalue()
+
+
+def snapshot(figure: Any) -> Image.Image:
+    """Render a figure at its own size, whatever the backend and saving settings."""
+    pixels = io.BytesIO()
+    with mpl.rc_context({"savefig.bbox": None, "savefig.transparent": False}):
+        figure.savefig(pixels, format="rgba", dpi=figure.dpi)
+    size = int(figure.bbox.width + 1e-8), int(figure.bbox.height + 1e-8)
+    return Image.frombuffer("RGBA", size, pixels.getvalue()).convert("RGB")
