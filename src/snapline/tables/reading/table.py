@@ -1,6 +1,6 @@
 """The typed table that reading gives, and the options that steer it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
@@ -8,6 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 Kind = Literal["number", "date", "text"]
+Layout = dict[str, Any]
+
+SPELLINGS = ("decimal", "date_order", "numeric")
+SEPARATORS = "\t;|, :"
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,24 @@ class ReadOptions:
     encoding: str | None = None
     decimal: str | None = None  # "." or ","
     date_order: str | None = None  # "dmy", "mdy" or "ymd"
+    missing: Sequence[str] = ()  # words for a missing value, beside the usual ones
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"--decimal is `.` or `,`, not `{self.decimal}`.")
+        if self.date_order not in (None, "dmy", "mdy", "ymd"):
+            raise ValueError(
+                f"--date-order is dmy, mdy or ymd, not `{self.date_order}`."
+            )
+        if self.separator in ("tab", r"\t"):  # a real tab is hard to type in a shell
+            object.__setattr__(self, "separator", "\t")
+        if self.separator is not None and self.separator not in set(SEPARATORS):
+            raise ValueError(
+                f"--separator is one of `,` `;` `|` `:` `tab` or a space, "
+                f"not `{self.separator}`."
+            )
+        if isinstance(self.missing, str):
+            object.__setattr__(self, "missing", [self.missing])
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +69,7 @@ class Text:
     kind: ClassVar[Kind] = "text"
     codes: NDArray[np.int32]
     levels: list[str]
+    numeric: bool = False  # the levels are numbers, so `1.0` was read as `1`
 
 
 Column = Numbers | Dates | Text
@@ -63,14 +86,24 @@ class Table:
     notes: list[str]
     where: Callable[[int], str] = field(repr=False)  # row 10 -> "line 12 of loans.csv"
     headerless: bool = False
+    options: ReadOptions = field(default=ReadOptions(), repr=False)
     cells: Any = field(default=None, repr=False)  # the source, for `write_table`
 
-    def layout(self) -> dict[str, Any]:
+    def layout(self) -> Layout:
         """Say, in JSON's types, how to read another file the way this one was read."""
-        columns = {}
-        for name, column in self.columns.items():
-            spelling = {k: getattr(column, k, None) for k in ("decimal", "date_order")}
-            columns[name] = {"kind": column.kind} | {
-                key: value for key, value in spelling.items() if value
+        columns = {
+            name: {"kind": column.kind}
+            | {
+                key: getattr(column, key)
+                for key in SPELLINGS
+                if getattr(column, key, 0)
             }
-        return {"names": self.names, "headerless": self.headerless, "columns": columns}
+            for name, column in self.columns.items()
+        }
+        return {
+            "names": self.names,
+            "headerless": self.headerless,
+            "separator": self.cells and self.cells.separator,
+            "missing": list(self.options.missing),
+            "columns": columns,
+        }

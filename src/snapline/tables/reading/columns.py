@@ -1,0 +1,225 @@
+"""Decide from all of a column's cells whether it holds numbers, dates or text."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from itertools import compress
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+from snapline.tables.reading import dates, numbers
+from snapline.tables.reading.scan import NUMBER_TYPE, Scanned
+from snapline.tables.reading.table import Dates, Kind, Numbers, Text
+from snapline.tables.reading.words import MISSING, counted, is_missing, quoted
+
+FEW_VALUES = 12  # so few distinct numbers can be levels, as in 0, 1, 2, 3+
+
+
+class Ambiguous(ValueError):
+    """A column has two readings, and nothing in it says which."""
+
+
+@dataclass
+class ColumnReader:
+    """Finishes one scanned column, or names the first cell that is at fault."""
+
+    name: str
+    scanned: Scanned
+    where: Callable[[int], str]
+    missing: Sequence[str] = ()
+    can_be_text: bool = True
+    notes: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        spellings = self.scanned.spellings
+        self._present = [not (is_missing(s) or s in self.missing) for s in spellings]
+        self._cells = list(compress(spellings, self._present))
+
+    def kind(self) -> Kind:
+        """A few words among numbers or dates are faults, and do not make it text."""
+        values = self.scanned.values
+        if values is not None and values.dtype.kind == "M":
+            return "date"
+        if not self._cells:
+            return "number"
+        codes = self.scanned.codes
+        counts = np.bincount(codes + 1, minlength=len(self._present) + 1)[1:]
+        counts = counts[self._present]
+        if values is None and len(counts) > 2000:  # judge identifiers and prose quickly
+            sample = np.linspace(0, len(counts) - 1, 1000).astype(int)
+            sample = np.union1d(sample, np.argsort(counts)[-100:])
+            return _kind([self._cells[i] for i in sample], counts[sample], np.empty(0))
+        converted = np.empty(0) if values is None else values[~np.isnan(values)]
+        return _kind(self._cells, counts, converted)
+
+    def as_text(self, numeric: bool | None) -> Text:
+        spellings, codes = self.scanned.spellings, self.scanned.codes
+        if numeric is None:
+            numeric = bool(self._cells) and all(map(numbers.is_number, self._cells))
+        if numeric or NUMBER_TYPE.fullmatch(self.scanned.source_type):
+            pairs = zip(spellings, self._present, strict=True)
+            spellings = [numbers.plain_level(s) if ok else "" for s, ok in pairs]
+        absent = MISSING.union(self.missing)
+        levels = sorted(s for s in dict.fromkeys(spellings) if s not in absent)
+        if levels != spellings:
+            index = {level: code for code, level in enumerate(levels)}
+            codes = np.array([*(index.get(s, -1) for s in spellings), -1], np.int32)[
+                codes
+            ]
+        return Text(np.ascontiguousarray(codes), levels, numeric)
+
+    def as_numbers(self, known: str | None, likely: str | None = None) -> Numbers:
+        """Read with the mark `known`, else the column's own, else `likely`."""
+        shown = [] if known else numbers.marks_shown(self._cells)
+        mark = known or max(numbers.MARKS, key=shown.count) if known or shown else None
+        if mark is None and (unsure := self._first(_has_mark)):
+            if not (mark := likely):
+                raise Ambiguous(
+                    f"{self._show(unsure)} could have a decimal mark or a thousands "
+                    "separator. Pass --decimal . or --decimal , to say which is the "
+                    "decimal mark."
+                )
+            if mark == "," or "," in unsure:
+                value, _ = numbers.parse_number(unsure, mark) or (0, "")
+                self._note(f"{quoted(unsure)} is read as {value:g}; see --decimal")
+        parsed = [numbers.parse_number(cell, mark or ".") for cell in self._cells]
+        values = np.array([p[0] if p else np.nan for p in parsed])
+        if faults := set(compress(self._cells, ~np.isfinite(values))):
+            self._refuse(faults, "number", mark)
+        self._check_units([p for p in parsed if p])
+        shows_mark = self.scanned.source_type == "varchar"
+        return Numbers(self._merge(values, np.nan), mark if shows_mark else None)
+
+    def as_dates(self, known: str | None, likely: str | None = None) -> Dates:
+        """Read in the order `known`, else the column's own, else `likely`."""
+        orders = [known] if known else dates.possible_orders(self._cells)
+        if len(orders) > 1 and likely not in orders:
+            unsure = self._first(
+                lambda cell: len({dates.parse_date(cell, o) for o in orders}) > 1
+            )
+            raise Ambiguous(
+                f"{self._show(unsure)} could be read in more than one order of day, "
+                f"month and year. Pass --date-order {' or '.join(orders)}."
+            )
+        order = likely if likely in orders else orders[0]
+        parsed = [dates.parse_date(cell, order) for cell in self._cells]
+        if faults := set(compress(self._cells, (p is None for p in parsed))):
+            self._refuse(faults, "date")
+        values = np.array(parsed, dtype="datetime64[us]")
+        if self._cells and dates.has_short_year(self._cells[0]):
+            self._check_century(values)
+        shows_order = any(map(dates.shows_order, self._cells))
+        if shows_order:
+            words = {"d": "day", "m": "month", "y": "year"}
+            self._note(f"dates are read as {', '.join(words[part] for part in order)}")
+        merged = self._merge(values, np.datetime64("NaT", "us"))
+        return Dates(merged, order if shows_order else None)
+
+    def usual_mark(self, separator: str | None) -> str | None:
+        """Guess the decimal mark only where the other reading would be far-fetched."""
+        if separator == ",":
+            return "."
+        return None if separator == ";" or "," in self._first(_has_mark) else "."
+
+    def _check_units(self, parsed: list[tuple[float, str]]) -> None:
+        """Refuse `$5` beside `€5`, and `5%` beside a `5` that may be 500%."""
+        units = {unit for value, unit in parsed if value}
+        if (values := self.scanned.values) is not None and "%" in units:
+            units |= {""} if np.nan_to_num(values).any() else set()
+        if len(units - {""}) > 1 or units == {"", "%"}:
+            pairs = zip(self._cells, parsed, strict=True)
+            odd = {cell for cell, (_, unit) in pairs if unit == max(units)}
+            other = quoted(min(units - {""})) if "" not in units else "no sign"
+            raise ValueError(
+                f"{self._show(self._first(odd.__contains__))} is in another unit than "
+                f"the cells with {other}. Write the whole column in one unit."
+            )
+        if "%" in units:
+            self._note("percentages are read as fractions, so 5% is 0.05")
+
+    def _check_century(self, values: NDArray[np.datetime64]) -> None:
+        years = values.astype("datetime64[Y]").astype(int) + 1970
+        if years.min() < 1960 and years.max() >= 2040:
+            raise ValueError(
+                f"{self._show(self._cells[years.argmax()])} has a two-digit year, and "
+                "the column leaves its century in doubt. Write years with four digits."
+            )
+        self._note(f"two-digit years are read as {years.min()} to {years.max()}")
+
+    def _merge(self, parsed: NDArray[Any], absent: Any) -> NDArray[Any]:
+        """Put the values of the spellings in among those that the scan converted."""
+        values, codes = self.scanned.values, self.scanned.codes
+        if values is not None and not len(parsed):
+            return values
+        lookup = np.full(len(self._present) + 1, absent)
+        lookup[:-1][self._present] = parsed
+        return (
+            lookup[codes]
+            if values is None
+            else np.where(codes < 0, values, lookup[codes])
+        )
+
+    def _refuse(self, faults: set[str], kind: str, mark: str | None = None) -> NoReturn:
+        cell = self._first(faults.__contains__)
+        if re.fullmatch(r"[-+]?(inf|infinity|[\d.]+e\+?\d{3,})", cell.lower()):
+            kind = "finite number"
+        elif kind == "number" and numbers.is_number(cell):
+            kind = f"number with the decimal mark `{mark}`"
+        count = len(self._rows(faults.__contains__)) - 1
+        others = f" ({counted(count, 'more cell')} like it)" if count else ""
+        remedy = " --categorical reads a column as text, and --drop leaves it out."
+        remedy = remedy if self.can_be_text else ""
+        raise ValueError(
+            f"{self._show(cell)} is not a {kind}{others}. Correct it, or "
+            f"pass it to --missing if it means no value.{remedy}"
+        )
+
+    def _rows(self, test: Callable[[str], bool]) -> NDArray[np.intp]:
+        pairs = zip(self.scanned.spellings, self._present, strict=True)
+        passes = np.array([*(present and test(s) for s, present in pairs), False])
+        return (
+            np.flatnonzero(passes[self.scanned.codes]) if passes.any() else passes[:0]
+        )
+
+    def _first(self, test: Callable[[str], bool]) -> str:
+        """Return the topmost cell that passes a test, or nothing."""
+        rows = self._rows(test)
+        return self.scanned.spellings[self.scanned.codes[rows[0]]] if len(rows) else ""
+
+    def _show(self, cell: str) -> str:
+        place = self.where(int(self._rows(cell.__eq__)[0]))
+        return f"In column {quoted(self.name)}, {quoted(cell)} on {place}"
+
+    def _note(self, decision: str) -> None:
+        self.notes.append(f"In {quoted(self.name)}, {decision}.")
+
+
+def _has_mark(cell: str) -> bool:
+    return numbers.parse_number(cell, ".") != numbers.parse_number(cell, ",")
+
+
+def _kind(cells: list[str], counts: NDArray[Any], converted: NDArray[Any]) -> Kind:
+    """Judge by the distinct `cells`, their `counts`, and the numbers converted."""
+    total = counts.sum() + len(converted)
+    is_word = np.array([not numbers.is_number(cell) for cell in cells])
+    words, word_counts = list(compress(cells, is_word)), counts[is_word]
+    if not words:
+        return "number"
+    is_date = np.array([dates.is_date(word) for word in words])
+    if 2 * word_counts[is_date].sum() > total:
+        seasons = all(re.fullmatch(r"\d{4}-\d\d", word) for word in words)  # 2012-13
+        return "text" if seasons and not is_date.all() else "date"
+
+    distinct = len(cells) - len(words) + len(np.unique(converted))
+    if distinct <= FEW_VALUES:
+        bands = word_counts[[bool(re.search(r"\d", word)) for word in words]]
+        if bands.max(initial=0) >= max(3, total / 100):
+            return "text"
+    elif len(words) <= 3:  # however often `unknown` comes among measurements
+        return "number"
+    codes = word_counts[[bool(re.match(r"[^\W\d].*\d", word)) for word in words]]
+    if len(codes) > FEW_VALUES and codes.sum() >= total / 10:  # 113803 beside PC 17599
+        return "text"
+    return "number" if 2 * word_counts.sum() <= total else "text"

@@ -1,0 +1,115 @@
+"""Find where the table starts in a file's first rows, and whether it has a header."""
+
+from collections import Counter
+from dataclasses import dataclass
+from itertools import pairwise
+
+from snapline.tables.reading.dates import is_date
+from snapline.tables.reading.numbers import is_number
+from snapline.tables.reading.table import Layout
+from snapline.tables.reading.words import is_missing, match_names
+
+Row = list[str]
+_TITLE_ROWS = 30
+
+
+@dataclass(frozen=True)
+class Start:
+    row: int  # the header, or without one the first row of data
+    header: bool
+    width: int
+
+
+def is_value(cell: str) -> bool:
+    return is_number(cell) or is_date(cell)
+
+
+def usual_width(rows: list[Row]) -> tuple[int, int]:
+    """Return the commonest number of cells in a row, and how many rows have it."""
+    widths = Counter(len(row) for row in rows if len(row) > 1 or any(row))
+    return max(widths.items(), key=lambda item: item[::-1], default=(1, 0))
+
+
+def find_start(rows: list[Row], header: bool | None, like: Layout | None) -> Start:
+    """Look past titles in tidy `rows`, of which at least one is not empty."""
+    width, _ = usual_width(rows)
+    filled = [number for number, row in enumerate(rows) if any(row)]
+    top = filled[:_TITLE_ROWS]
+    if like and not like["headerless"] and header is not False:
+        known = [len(match_names(like["names"], rows[number])) for number in top]
+        if 2 * max(known) > min(width, len(like["names"])) or max(known) > 1:
+            return _start_at(top[known.index(max(known))], rows, width)
+
+    body = [rows[number] for number in filled if len(rows[number]) == width]
+    sample = body[len(body) // 2 :][:20]
+    typed = [c for c in range(width) if _holds_values([row[c] for row in sample])]
+    used = sum(any(row[column] for row in body) for column in range(width))
+    first = next((n for n in top if not _is_title(rows, n, used, typed)), top[0])
+    if header is None and like and like["headerless"] and not typed:
+        header = rows[first] == like["names"][: len(rows[first])]
+    if header is None:
+        header = _is_header(rows[first], rows[first + 1 :], typed)
+    if header:
+        return _start_at(first, rows, width)
+    # With no header to mark the start, a thin row may well be data.
+    first = next(n for n in top if len(rows[n]) > 1 or n == first)
+    return Start(first, False, width)
+
+
+def _start_at(number: int, rows: list[Row], width: int) -> Start:
+    """Take the header's width, unless it differs by a separator at the ends of rows."""
+    header = rows[number]
+    shared = min(width, len(header))
+    spare = any(any(row[shared:]) for row in rows[number:])
+    return Start(number, True, len(header) if spare else width)
+
+
+def _holds_values(cells: list[str]) -> bool:
+    cells = [cell for cell in cells if not is_missing(cell)]
+    return 2 * sum(map(is_value, cells)) > len(cells)
+
+
+def _is_title(rows: list[Row], number: int, used: int, typed: list[int]) -> bool:
+    row, below = rows[number], rows[number + 1 :]
+    count = sum(map(bool, row))
+    if 2 * count <= used and (row[0] or used > 2):
+        return True
+    # In a narrow table, `Exported,2024-01-31` is known by the header below it.
+    if count <= 2 and (count < used or _ends_block(below)):
+        return any(
+            sum(map(bool, other)) >= used
+            and len(_words(other, typed)) == len(typed) > 0
+            for other in below[:5]
+        )
+    return False
+
+
+def _ends_block(below: list[Row]) -> bool:
+    return not all(map(any, below[:4]))
+
+
+def _words(row: Row, typed: list[int]) -> list[str]:
+    cells = (row[column] for column in typed if column < len(row))
+    return [cell for cell in cells if not is_missing(cell) and not is_value(cell)]
+
+
+def _is_header(row: Row, below: list[Row], typed: list[int]) -> bool:
+    if not typed:  # all text: names are told from data by not coming again
+        again = sum(
+            any(other[column : column + 1] == [cell] for other in below)
+            for column, cell in enumerate(row)
+            if cell
+        )
+        return 2 * again <= len(row) or len(row) == 1
+    words = _words(row, typed)
+    values = [row[c] for c in typed if c < len(row) and is_value(row[c])]
+    if len(words) >= len(values):
+        return bool(words)
+    # Names can be numbers too: years, wavelengths, or pandas' 0, 1, 2.
+    if not all(value.isdecimal() and len(value) < 10 for value in values):
+        return False
+    steps = {int(b) - int(a) for a, b in pairwise(values)}
+    if words:
+        return all(step > 0 for step in steps)
+    counting = values[:3] == ["0", "1", "2"]
+    return steps == {1} and (counting or 1900 <= int(values[0]) <= 2100)

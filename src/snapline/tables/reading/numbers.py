@@ -1,0 +1,67 @@
+"""Numbers as people write them: `1,234.5`, `1.234,5`, `-$12`, `(12)`, `7 %`."""
+
+import re
+from collections.abc import Iterable
+
+MARKS = (".", ",")
+_CURRENCY = r"(?:US|[ACR])?\$|[€£¥₹₩₽₺₪]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|kr\.?|zł"
+_SIGN = "[-+\N{MINUS SIGN}]?"
+
+
+def _grammar(mark: str, other: str) -> re.Pattern[str]:
+    thousands = f"[{other} '\N{RIGHT SINGLE QUOTATION MARK}]"
+    whole = (
+        rf"\d+|[1-9]\d{{0,2}}(?:{thousands}\d{{3}})+"
+        rf"|[1-9]\d?(?:[{other}]\d\d)+[{other}]\d{{3}}"  # lakhs: 12,34,567
+    )
+    return re.compile(
+        rf"(?P<debit>\()?(?P<prefix>{_SIGN}(?:(?P<before>{_CURRENCY}) ?)?)"
+        rf"(?P<sign>(?<![-+]){_SIGN})(?=[{mark}]?\d)(?P<whole>{whole})?"
+        rf"(?:[{mark}](?P<fraction>\d*))?(?:[eE](?P<exponent>[-+]?\d{{1,4}}))?"
+        rf"(?: ?(?P<after>%|{_CURRENCY}))?(?(debit)\))"
+    )
+
+
+_GRAMMAR = {".": _grammar(".", ","), ",": _grammar(",", ".")}
+_GROUPING = str.maketrans("", "", ".,' \N{RIGHT SINGLE QUOTATION MARK}")
+
+
+def parse_number(cell: str, mark: str) -> tuple[float, str] | None:
+    """Return the value and the unit of a cell that has the decimal mark `mark`.
+
+    >>> parse_number("1.234,50 €", ","), parse_number("7.5%", ".")
+    ((1234.5, '€'), (0.075, '%'))
+    """
+    if not (match := _GRAMMAR[mark].fullmatch(cell)):
+        return None
+    debit, prefix, before, sign, whole, fraction, exponent, after = match.groups("")
+    power = int(exponent or 0) - 2 * (after == "%")
+    value = float(f"{whole.translate(_GROUPING)}.{fraction}e{power}")
+    negative = debit or (sign or prefix[:1]) in ("-", "\N{MINUS SIGN}")
+    return -value if negative else value, before + after
+
+
+def is_number(cell: str) -> bool:
+    return bool(_GRAMMAR["."].fullmatch(cell) or _GRAMMAR[","].fullmatch(cell))
+
+
+def marks_shown(cells: Iterable[str]) -> list[str]:
+    """List the decimal mark of each cell that can be read in only one way.
+
+    >>> marks_shown(["12", "1,234", "1,5", "1,234,567", "word"])
+    [',', '.']
+    """
+    point, comma = _GRAMMAR["."].fullmatch, _GRAMMAR[","].fullmatch
+    fits = ((point(c), comma(c)) for c in cells if "." in c or "," in c)
+    return ["." if a else "," for a, b in fits if bool(a) != bool(b)]
+
+
+def plain_level(cell: str) -> str:
+    """Spell a number that names a category in one way.
+
+    >>> [plain_level(cell) for cell in ["1.0", "+1", "2,5", "007", "1.10"]]
+    ['1', '1', '2.5', '007', '1.10']
+    """
+    if match := re.fullmatch(r"\+?(-?\d+)(?:[.,]0{0,2}|\.0+)?", cell):
+        return match[1]
+    return cell.replace(",", ".") if marks_shown([cell]) == [","] else cell
