@@ -25,12 +25,14 @@ def classes(
     y: Any = None,
     *,
     features: Features = None,
+    labels: Sequence[Any] | None = None,
     max_rows: int | None = MAX_ROWS,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw the rows as points coloured by class, on two columns or along one.
 
     Without `y` the points are grey: that is all a clustering method sees.
+    `labels` lists every class, so that colours stay the same where `y` lacks some.
 
     >>> ax = classes([[0, 1], [1, 0], [2, 2]], ["cat", "dog", "cat"])
     >>> [text.get_text() for text in ax.get_legend().get_texts()]
@@ -39,11 +41,11 @@ def classes(
     rows = Rows(X, y, max_rows)
     columns = [rows.column(index) for index in rows.find(features, [1, 2])]
     finite = placed(columns)
-    labels = np.zeros(rows.count, dtype=int) if y is None else rows.y
-    known = Classes(None, labels)
+    actual = np.zeros(rows.count, dtype=int) if y is None else rows.y
+    known = Classes(None, actual, labels)
     if y is None:
         known.colors = [style.GREY]
-    codes = known.codes(labels)
+    codes = known.codes(actual)
     drawn = points_to_draw(codes, finite)
     coordinates = [column.values[drawn] for column in columns]
 

@@ -22,7 +22,7 @@ from snapline.plot.rows import (
     sample,
 )
 from snapline.plot.scene import Scene
-from snapline.plot.style import Limits
+from snapline.plot.style import MINUS, Limits
 
 STEPS = np.linspace(0, 1, 601)
 
@@ -146,11 +146,17 @@ def _formula(view: View, name: str) -> str:
     line = expit(weight * x[:, 0] + bias)
     if not np.allclose(line, view.probabilities(steps)[:, 1], atol=1e-4):
         return ""
-    return f"{name} = 1 / (1 + exp(\N{MINUS SIGN}z)),  z = {_line(weight, 'x', bias)}"
+    score = _line(weight, "x", bias)
+    if weight and np.abs(x).min() > 10 * np.ptp(x):
+        # Far from zero, as with timestamps, a rounded bias would misplace the curve.
+        root = _position(abs(bias / weight), view.limits[0])
+        sign = "+" if bias / weight > 0 else MINUS
+        score = f"{style.number(weight)} (x {sign} {root})"
+    return f"{name} = 1 / (1 + exp({MINUS}z)),  z = {score}"
 
 
 def _line(weight: float, variable: str, bias: float) -> str:
-    sign = "\N{MINUS SIGN}" if bias < 0 else "+"
+    sign = MINUS if bias < 0 else "+"
     return f"{style.number(weight)} {variable} {sign} {style.number(abs(bias))}"
 
 

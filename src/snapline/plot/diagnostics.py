@@ -46,7 +46,7 @@ def residuals(
     style.label(
         ax,
         f"Predicted {style.shorten(rows.target)}",
-        "Residual (actual \N{MINUS SIGN} predicted)",
+        f"Residual (actual {style.MINUS} predicted)",
         f"Root mean squared error {style.number(error)}",
     )
     remark = rows.sample_note(min(rows.count, MAX_POINTS))

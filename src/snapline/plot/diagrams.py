@@ -126,10 +126,10 @@ def score_to_label(
     code = int(score >= logit(threshold))
     color = style.class_colors(2)[code]
     sheet = Sheet(ax, 3.1)
-    ax, minus = sheet.ax, "\N{MINUS SIGN}"
+    ax = sheet.ax
     stages = [
         (1.0, 1.8, "Score", "z = w · x + b"),
-        (3.55, 2.5, "Sigmoid", f"p = 1 / (1 + exp({minus}z))"),
+        (3.55, 2.5, "Sigmoid", f"p = 1 / (1 + exp({style.MINUS}z))"),
         (6.15, 1.9, "Threshold", f"is p ≥ {threshold:.3g}?"),
     ]
     for x, width, title, formula in stages:

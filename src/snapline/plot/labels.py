@@ -88,6 +88,7 @@ class Classes:
             ax.plot(
                 *(values[codes == code] for values in coordinates),
                 **self.marker(code, len(codes)),
+                zorder=2 - np.mean(codes == code) / 10,  # Rare classes go on top.
             )[0]
             for code in range(len(self))
         ]

@@ -105,7 +105,10 @@ def model_columns(
         raise ValueError(
             f"The model takes {width} columns, but X has {len(rows.names)}."
         )
-    return [rows.column(index) for index in rows.find(features, counts)]
+    columns = [rows.column(index) for index in rows.find(features, counts)]
+    if rows.is_frame and _was_fitted_without_names(model):
+        rows.X = rows.X.to_numpy()
+    return columns
 
 
 def history_of(source: Any) -> Mapping[str, Any]:
@@ -137,6 +140,17 @@ def at_epoch(model: Any, epoch: int) -> Any:
     earlier.coef_ = np.array(record["coef"][epoch - 1])
     earlier.intercept_ = np.array(record["intercept"][epoch - 1])
     return earlier
+
+
+def without_names(model: Any) -> Any:
+    """Return a copy of the model that takes arrays without a warning."""
+    bare = copy.copy(model)
+    getattr(bare, "__dict__", {}).pop("feature_names_in_", None)
+    return bare
+
+
+def _was_fitted_without_names(model: Any) -> bool:
+    return hasattr(model, "n_features_in_") and not hasattr(model, "feature_names_in_")
 
 
 def _is_network(model: Any) -> bool:

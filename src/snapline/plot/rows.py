@@ -12,9 +12,12 @@ from matplotlib import dates
 from matplotlib.axis import Axis
 from scipy import sparse
 
+from snapline.plot.style import FewTicks
+
 # Scores and curves use at most MAX_ROWS rows, of which MAX_POINTS are drawn as points.
 MAX_ROWS = 50_000
 MAX_POINTS = 2_000
+MAX_COLUMNS = 2_500
 
 Features = str | int | Sequence[str | int] | None
 
@@ -35,10 +38,7 @@ class Column:
             axis.set_major_locator(locator)
             axis.set_major_formatter(dates.ConciseDateFormatter(locator))
         else:
-            locator_settings: Any = axis.get_major_locator()
-            locator_settings.set_params(
-                nbins=count, steps=[1, 2, 2.5, 5, 10], min_n_ticks=3
-            )
+            axis.set_major_locator(FewTicks(count))
 
 
 class Rows:
@@ -53,7 +53,10 @@ class Rows:
         self.total = X.shape[0]
         self.count = min(self.total, max_rows or self.total)
         chosen = sample(self.total, self.count)
-        self.X = _as_table(_take(X, chosen))
+        X = _take(X, chosen)
+        self.X = _as_table(X)
+        # A pipeline that reads text takes it as a flat list.
+        self._texts = np.asarray(X) if len(X.shape) == 1 and _is_text(X) else None
         self.y: Any = None
         self.target = "y"
         if y is not None:
@@ -63,13 +66,19 @@ class Rows:
             self.target = (_own_names(_as_table(y[:1])) or ["y"])[0]
             y = _take(y, chosen)
             self.y = y.toarray() if sparse.issparse(y) else np.asarray(y)
-        self.is_frame = isinstance(self.X, nw.DataFrame)
         self.names = _own_names(self.X) or default_names(self.X.shape[1])
 
     @property
     def native(self) -> Any:
         """The rows, in the kind of table that the caller gave."""
+        if self._texts is not None:
+            return self._texts
         return self.X.to_native() if self.is_frame else self.X
+
+    @property
+    def is_frame(self) -> bool:
+        """Whether the columns have names of their own."""
+        return isinstance(self.X, nw.DataFrame)
 
     def only(self, wanted: np.ndarray) -> Any:
         """Return the marked rows, in the kind of table that the caller gave."""
@@ -133,6 +142,8 @@ class Rows:
             if self.is_frame:
                 name = table.columns[column.index]
                 new = nw.new_series(name, values, backend=table.implementation)
+                if zone := getattr(table.schema[name], "time_zone", None):
+                    new = new.dt.replace_time_zone("UTC").dt.convert_time_zone(zone)
                 table = table.with_columns(new)
             else:
                 table = table.astype(values.dtype) if column.is_date else table
@@ -157,9 +168,14 @@ class Rows:
     @cached_property
     def _typical(self) -> Any:
         """One row of medians, with the commonest value in columns of other kinds."""
+        if len(self.names) > MAX_COLUMNS:
+            raise ValueError(
+                f"A model can be sliced on at most {MAX_COLUMNS:,} columns, and X has "
+                f"{len(self.names):,}. Draw it with coefficients, confusion or roc."
+            )
         some = self.X[sample(self.count, MAX_POINTS)]
         if sparse.issparse(some):
-            some = some[:200].toarray()
+            some = some.toarray()
         if not self.is_frame:
             if some.dtype.kind in "biuf":
                 return np.array([_median(values) for values in some.T], float)[None]
@@ -227,7 +243,16 @@ def _indexable(data: Any) -> Any:
     if sparse.issparse(data):
         return data.tocsr()
     data = nw.from_native(data, eager_only=True, allow_series=True, pass_through=True)
-    return data if isinstance(data, nw.DataFrame | nw.Series) else np.asarray(data)
+    if isinstance(data, nw.DataFrame | nw.Series):
+        return data
+    # NumPy's own text type would pad every entry to the longest.
+    return np.asarray(
+        data, object if isinstance(data, list) and _is_text(data) else None
+    )
+
+
+def _is_text(data: Any) -> bool:
+    return any(isinstance(value, str) for value in data[:1])
 
 
 def _take(data: Any, chosen: Any) -> Any:

@@ -37,6 +37,8 @@ class Scene:
             X, y = _rows_around_boundary(model, limits), None
         self.rows = rows = Rows(X, y, max_rows)
         self.columns = models.model_columns(model, rows, features, [len(limits)])
+        if not self.has_rows:
+            self.model = model = models.without_names(model)
         self.finite = placed(self.columns)
         self.limits = [
             _checked(given)

@@ -11,7 +11,7 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import to_hex, to_rgb
-from matplotlib.ticker import FuncFormatter, NullFormatter
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 from PIL import Image
 
 # Okabe and Ito's palette, continued from Paul Tol's "muted": both colour-blind safe.
@@ -28,9 +28,21 @@ MARKERS = (("o", 1.0), ("^", 1.2), ("s", 0.92), ("D", 0.85), ("v", 1.2), ("P", 1
 AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}
 BACKING = {"facecolor": "white", "edgecolor": "none", "alpha": 0.85, "pad": 1.5}
 SMALL = 9
+MINUS = "\N{MINUS SIGN}"
 MAX_LEGEND_ENTRIES = 24
 
 Limits = tuple[float, float]
+
+
+class FewTicks(MaxNLocator):
+    """Round ticks, with none beyond the view: each one takes time to make."""
+
+    def __init__(self, count: int) -> None:
+        super().__init__(count, steps=[1, 2, 2.5, 5, 10], min_n_ticks=3)
+
+    def tick_values(self, vmin: float, vmax: float) -> Any:
+        ticks = np.asarray(super().tick_values(vmin, vmax))
+        return ticks[np.abs(2 * ticks - vmin - vmax) <= abs(vmax - vmin) * (1 + 1e-9)]
 
 
 def class_colors(count: int) -> list[str]:
@@ -56,7 +68,7 @@ def number(value: float, digits: int = 3) -> str:
         text = f"{value:,.0f}"
     else:
         text = f"{value + 0.0:.{digits}g}"
-    return text.replace("-", "\N{MINUS SIGN}")
+    return text.replace("-", MINUS)
 
 
 def shorten(name: object, width: int = 40) -> str:
@@ -75,9 +87,8 @@ def plain_axes(ax: Axes | None) -> Axes:
     """
     if ax is None:
         ax = plt.figure(layout="none").add_subplot()
-        ax.figure.subplots_adjust(left=0.14, right=0.96, bottom=0.115, top=0.9)
-        ax.xaxis.set_label_coords(0.5, -0.075)
-        ax.yaxis.set_label_coords(-0.125, 0.5)
+        ax.figure.subplots_adjust(left=0.15, right=0.96, bottom=0.115, top=0.9)
+        ax.ticklabel_format(axis="y", scilimits=(-3, 6))  # Keeps them in the margin.
     return ax
 
 

@@ -77,9 +77,11 @@ def surface(
     ax.set(xlim=scene.limits[0], ylim=scene.limits[1], zlim=(0, 1), zticks=[0, 0.5, 1])
     for column, axis in zip(scene.columns, (ax.xaxis, ax.yaxis), strict=True):
         column.format_ticks(axis, count=4)
+        axis.labelpad = 9
     x_name, y_name = (style.shorten(column.name, 28) for column in scene.columns)
     style.label(ax, x_name, y_name, scene.accuracy)
     ax.set_zlabel(f"P({style.shorten(known.names[1], 20)})", **style.AS_TYPED)
+    ax.tick_params(labelsize=style.SMALL, pad=0)
     ax.view_init(elevation, azimuth)
     style.legend(ax, handles, borderaxespad=0.1)
     style.note(ax, *notes, at=(-0.2, -0.04))
