@@ -7,6 +7,7 @@ TOPICS = [
     "shapes",
     "prediction",
     "start",
+    "plots",
 ]
 
 
