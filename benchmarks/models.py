@@ -42,13 +42,14 @@ def scikit_solvers(name, solvers, **parameters):
 def _ridge_peers(data, alpha):
     if isinstance(data, Words):
         return scikit_solvers("Ridge", ["sparse_cg", "lsqr"], alpha=alpha)
-    peers = {
+    peers = scikit_solvers("Ridge", ["cholesky", "lsqr", "sparse_cg"], alpha=alpha)
+    if data.rows < data.columns:  # the others form a matrix of columns by columns
+        return peers
+    return {
         "intelex": intelex("Ridge", alpha=alpha),
-        **scikit_solvers("Ridge", ["cholesky", "lsqr", "sparse_cg"], alpha=alpha),
+        **peers,
+        "glum": glum(alpha=alpha / data.rows, l1_ratio=0),
     }
-    if data.rows > data.columns:  # glum forms a matrix of columns by columns
-        peers["glum"] = glum(alpha=alpha / data.rows, l1_ratio=0)
-    return peers
 
 
 def least_squares(name, goal, data):
