@@ -1,0 +1,66 @@
+"""A source for data that is already in memory."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from snapline.arrays import Array, Matrix
+from snapline.data import storage
+from snapline.data.source import Rows, Source, T
+from snapline.data.threads import sum_over_ranges
+
+_GOLDEN_RATIO = 0.6180339887498949
+
+
+class MemorySource(Source):
+    """Rows of a matrix, visited on several threads and never copied whole."""
+
+    def __init__(
+        self,
+        X: Matrix,
+        y: Array,
+        weights: Array | None = None,
+        names: Sequence[str] | None = None,
+    ) -> None:
+        if weights is not None and not weights.all():
+            kept = np.flatnonzero(weights)
+            X, y, weights = storage.take_rows(X, kept), y[kept], weights[kept]
+        self.X, self.y, self.weights, self.names = X, y, weights, names
+        self.n_rows, self.n_columns = X.shape
+        self.total_weight = self.n_rows if weights is None else float(weights.sum())
+        self.is_sparse, self.dtype = storage.is_sparse(X), X.dtype
+        self.n_stored = X.nnz if self.is_sparse else self.n_rows * self.n_columns
+        self._whole = None if isinstance(X, storage.View) else Rows(X, y, weights)
+
+    def rows(self, start: int, stop: int) -> Rows:
+        """Return the rows from `start` up to `stop`."""
+        weights = None if self.weights is None else self.weights[start:stop]
+        X = storage.slice_rows(self.X, start, stop)
+        return Rows(X, self.y[start:stop], weights, start)
+
+    def reduce(self, visit: Callable[[Rows], T], block_rows: int) -> T:
+        if self.n_rows <= block_rows and self._whole:
+            return visit(self._whole)
+        return sum_over_ranges(
+            lambda start, stop: visit(self.rows(start, stop)), self.n_rows, block_rows
+        )
+
+    def sample(self, n_rows: int) -> Rows:
+        if n_rows >= self.n_rows:
+            return self._whole or self.rows(0, self.n_rows)
+        # One row from each stretch, at an offset that no periodic pattern follows.
+        edges = np.arange(n_rows + 1) * self.n_rows // n_rows
+        offsets = np.arange(n_rows) * _GOLDEN_RATIO % 1 * np.diff(edges)
+        return self.take(edges[:-1] + offsets.astype(np.intp)).rows(0, n_rows)
+
+    def take(self, rows: Array, boost: Array | None = None) -> "MemorySource":
+        weights = boost
+        if self.weights is not None:
+            weights = self.weights[rows] * (1 if boost is None else boost)
+        X = storage.take_rows(self.X, rows)
+        return MemorySource(X, self.y[rows], weights, self.names)
+
+    def select(self, columns: Array) -> "MemorySource":
+        names = [f"x{j}" if self.names is None else self.names[j] for j in columns]
+        X = storage.take_columns(self.X, columns)
+        return MemorySource(X, self.y, self.weights, names)

@@ -1,0 +1,57 @@
+"""What the objective asks of data, wherever that data lives."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from snapline.arrays import Array, Matrix
+
+T = TypeVar("T")
+
+
+class Rows(NamedTuple):
+    """A block of examples in memory, and where in its source it starts."""
+
+    X: Matrix
+    y: Array
+    weights: Array | None = None
+    start: int = 0
+
+
+class Source(ABC):
+    """Examples that are visited block by block. Every weight is positive."""
+
+    n_rows: int
+    n_columns: int
+    n_stored: int
+    total_weight: float
+    is_sparse: bool
+    dtype: np.dtype[Any]
+    names: Sequence[str] | None
+
+    @abstractmethod
+    def reduce(self, visit: Callable[[Rows], T], block_rows: int) -> T:
+        """Apply `visit` to blocks of about `block_rows` rows and `add` the results."""
+
+    @abstractmethod
+    def sample(self, n_rows: int) -> Rows:
+        """Return up to `n_rows` rows, spread over the source and always the same."""
+
+    @abstractmethod
+    def take(self, rows: Array, boost: Array | None = None) -> "Source":
+        """Return a source of these rows, with their weights multiplied by `boost`."""
+
+    @abstractmethod
+    def select(self, columns: Array) -> "Source":
+        """Return a source of these columns."""
+
+
+def add(total: Any, part: Any) -> Any:
+    """Add two blocks' results: tuples entry by entry, arrays in float64."""
+    if type(total) is tuple:
+        return tuple(map(add, total, part))
+    if isinstance(total, np.ndarray):
+        return np.add(total, part, dtype=np.float64)
+    return total + part

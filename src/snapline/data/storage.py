@@ -1,0 +1,121 @@
+"""How a matrix is held: dense, sparse (CSR), or as a view that is read in blocks."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from snapline.arrays import Array, Matrix
+
+# About 4 MB of float64: small enough to stay in cache, large enough that threads
+# spend little time waiting for the interpreter.
+BLOCK_ENTRIES = 2**19
+# Above this share of stored entries, BLAS on a dense block beats a sparse product.
+_DENSE_ENOUGH = 0.03
+
+
+class View(ABC):
+    """A dense matrix whose rows are put together only when they are asked for."""
+
+    shape: tuple[int, int]
+    dtype: np.dtype[Any]
+
+    @abstractmethod
+    def __getitem__(self, rows: slice | Array) -> Array: ...
+
+
+class Columns(View):
+    """Separate columns, as a dataframe holds them."""
+
+    def __init__(self, columns: Sequence[Array]) -> None:
+        self.columns = columns
+        self.shape = len(columns[0]), len(columns)
+        self.dtype = np.result_type(*{column.dtype for column in columns})
+
+    def __getitem__(self, rows: slice | Array) -> Array:
+        return np.array([column[rows] for column in self.columns], self.dtype).T
+
+
+class _ChosenRows(View):
+    def __init__(self, X: Matrix, rows: Array) -> None:
+        self.X, self.rows = X, rows
+        self.shape, self.dtype = (len(rows), X.shape[1]), X.dtype
+
+    def __getitem__(self, rows: slice | Array) -> Array:
+        return self.X[self.rows[rows]]
+
+
+class _ChosenColumns(View):
+    def __init__(self, X: Matrix, columns: Array) -> None:
+        self.X, self.columns = X, columns
+        self.shape, self.dtype = (X.shape[0], len(columns)), X.dtype
+
+    def __getitem__(self, rows: slice | Array) -> Array:
+        return self.X[rows][:, self.columns]
+
+
+def is_sparse(X: Matrix) -> bool:
+    return type(X) is sparse.csr_array
+
+
+def to_csr(X: Any) -> Matrix:
+    """Return a sparse matrix as CSR without duplicates, leaving the original alone."""
+    known = X.format == "csr" and X.has_canonical_format
+    X = sparse.csr_array(X, dtype=np.float64)
+    if not (known or X.has_canonical_format):
+        X = X.copy()
+        X.sum_duplicates()
+    return X
+
+
+def to_dense(block: Matrix) -> Array:
+    return block.toarray() if is_sparse(block) else block
+
+
+def slice_rows(X: Matrix, start: int, stop: int) -> Matrix:
+    """Return consecutive rows, sharing memory with X where it can."""
+    if not is_sparse(X):
+        return X[start:stop]
+    # SciPy's own slicing, and its constructor, would copy the entries.
+    first, last = X.indptr[start], X.indptr[stop]
+    block = sparse.csr_array((stop - start, X.shape[1]), dtype=X.dtype)
+    block.data, block.indices = X.data[first:last], X.indices[first:last]
+    block.indptr = X.indptr[start : stop + 1] - first
+    return block
+
+
+def take_rows(X: Matrix, rows: Array) -> Matrix:
+    return X[rows] if is_sparse(X) else _ChosenRows(X, rows)
+
+
+def take_columns(X: Matrix, columns: Array) -> Matrix:
+    return X[:, columns] if is_sparse(X) else _ChosenColumns(X, columns)
+
+
+def times(coef: Array, block: Matrix) -> Array:
+    """Return coef @ block.T, with contiguous rows."""
+    if is_sparse(block):
+        return np.ascontiguousarray((block @ coef.T).T)
+    return coef @ block.T
+
+
+def weighted_sums(weights: Array, block: Matrix) -> Array:
+    """Return weights @ block."""
+    if not is_sparse(block):
+        return weights @ block
+    # `block.T` would copy the entries of a block that shares them.
+    transposed = sparse.csc_array(block.shape[::-1], dtype=block.dtype)
+    transposed.data, transposed.indices = block.data, block.indices
+    transposed.indptr = block.indptr
+    return (transposed @ weights.T).T
+
+
+def gram(block: Matrix, weights: Array | None = None) -> Array:
+    """Return block.T @ diag(weights) @ block."""
+    if is_sparse(block) and block.nnz > _DENSE_ENOUGH * np.prod(block.shape):
+        block = block.toarray()
+    if weights is not None:
+        block = block * np.sqrt(weights, dtype=block.dtype)[:, None]
+    return to_dense(block.T @ block)

@@ -1,0 +1,94 @@
+"""Share a pass over the data between threads."""
+
+import os
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from typing import Any
+
+from threadpoolctl import ThreadpoolController
+
+from snapline import progress
+from snapline.data.source import T, add
+
+
+class _SerialBlas:
+    """Hold BLAS at one thread while any pass runs; give the count that it had.
+
+    That count is the user's wish, from OMP_NUM_THREADS, joblib or threadpoolctl.
+    """
+
+    def __init__(self) -> None:
+        self.controller: Any = None
+        self.limiter: Any = None
+        self.lock, self.holders, self.n_threads = threading.Lock(), 0, 1
+
+    def __enter__(self) -> int:
+        with self.lock:
+            if not self.holders:
+                if self.controller is None:
+                    self.controller = ThreadpoolController().select(user_api="blas")
+                counts = [blas.num_threads for blas in self.controller.lib_controllers]
+                self.n_threads = min(counts, default=os.cpu_count() or 1)
+                self.limiter = self.controller.limit(limits=1)
+            self.holders += 1
+            return self.n_threads
+
+    def __exit__(self, *_: object) -> None:
+        with self.lock:
+            self.holders -= 1
+            if not self.holders:
+                self.limiter.restore_original_limits()
+
+    def after_fork(self) -> None:
+        """Forget the parent's passes, whose threads the child does not have."""
+        if self.holders:
+            self.limiter.restore_original_limits()
+        self.lock, self.holders = threading.Lock(), 0
+
+
+serial_blas = _SerialBlas()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=serial_blas.after_fork)
+
+
+def sum_over_ranges(visit: Callable[[int, int], T], length: int, size: int) -> T:
+    """Add up `visit(start, stop)` over ranges of at most `size` that cover `length`.
+
+    Each thread takes a fixed share in order, so the result is repeatable. The pool
+    lasts for one call: a pool that outlives it would hang after `fork`.
+    """
+    if length <= size:
+        return visit(0, length)
+    stopped = threading.Event()
+
+    def run(share: int) -> Any:
+        first, last = length * share // n_threads, length * (share + 1) // n_threads
+        count = -((first - last) // size)
+        total = None
+        for index in range(count):
+            if stopped.is_set():
+                break
+            start, stop = (
+                first + (last - first) * i // count for i in (index, index + 1)
+            )
+            part = visit(start, stop)
+            total = add(total, part) if index else part
+            if share == 0:
+                progress.advance((index + 1) / count)
+        return total
+
+    with serial_blas as available, ThreadPoolExecutor(available) as pool:
+        n_threads = min(available, -(-length // size))
+        try:
+            others = [
+                pool.submit(copy_context().run, run, share)
+                for share in range(1, n_threads)
+            ]
+            total = run(0)
+            for other in others:
+                total = add(total, other.result())
+            return total
+        finally:
+            stopped.set()  # on Ctrl-C or an error, the others leave after one block

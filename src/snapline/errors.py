@@ -1,0 +1,32 @@
+"""The errors and warnings that are particular to snapline."""
+
+from collections.abc import Iterable, Sequence
+
+_LISTED = 12
+
+
+class SeparationError(ValueError):
+    """The classes are separated, so an unpenalised fit has no finite optimum.
+
+    `columns` holds the positions of the columns that separate them.
+    """
+
+    def __init__(self, message: str, columns: Sequence[int] = ()) -> None:
+        super().__init__(message)
+        self.columns = tuple(columns)
+
+
+class RedundantColumnsWarning(UserWarning):
+    """Some columns repeat what others say, so their coefficients are not unique."""
+
+
+def name_columns(columns: Iterable[int], names: Sequence[str] | None = None) -> str:
+    """List columns for a message: by name, or as x0, x1, ... where they have none.
+
+    >>> name_columns([0, 2]), name_columns([1], ["age", "income"])
+    ('`x0` and `x2`', '`income`')
+    """
+    listed = [f"`{f'x{j}' if names is None else names[j]}`" for j in columns]
+    if len(listed) > _LISTED:
+        listed[_LISTED - 1 :] = [f"{len(listed) - _LISTED + 1:,} more"]
+    return " and ".join(filter(None, [", ".join(listed[:-1]), *listed[-1:]]))

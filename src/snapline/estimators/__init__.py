@@ -1,0 +1,1 @@
+"""scikit-learn estimators: check input, call a solver, keep the solution."""

@@ -1,0 +1,148 @@
+"""Turn the user's X into a matrix, without a copy where that is possible.
+
+Whether X is finite is not checked here: a pass over the data finds out for free.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.validation import check_array
+
+from snapline.arrays import Array, Matrix
+from snapline.data import storage
+from snapline.errors import name_columns
+
+_PLAIN_DTYPES = frozenset("dfe?bhilqBHILQ")
+
+
+def as_matrix(X: Any) -> tuple[Matrix, Array | None]:
+    """Return the matrix, and its column names if it has them."""
+    if type(X) is np.ndarray and X.ndim == 2 and X.size and _is_plain(X):
+        return X, None
+    if hasattr(X, "columns") and (frame := _from_frame(X)):
+        return frame
+    require_unmasked(X, "X")
+    if not sparse.issparse(X):
+        _require_numbers(X)
+    X = check_array(X, accept_sparse=True, ensure_all_finite=False, input_name="X")
+    if sparse.issparse(X):
+        return storage.to_csr(X), None
+    return X if _is_plain(X) else X.astype(float), None
+
+
+def require_same_columns(model: Any, X: Matrix, names: Array | None) -> None:
+    """Raise unless X has the columns that the model was fitted on, in their order."""
+    fitted = getattr(model, "feature_names_in_", None)
+    if names is not None and fitted is not None and not np.array_equal(names, fitted):
+        raise ValueError(_difference(list(fitted), list(names)))
+    if X.shape[1] != model.n_features_in_:
+        expected = (
+            "" if fitted is None else f" ({name_columns(range(len(fitted)), fitted)})"
+        )
+        raise ValueError(
+            f"X has {X.shape[1]} features, but {type(model).__name__} is expecting "
+            f"{model.n_features_in_} features as input{expected}."
+        )
+
+
+def require_unmasked(values: Any, name: str) -> None:
+    if np.ma.is_masked(values):
+        row, *column = np.argwhere(np.ma.getmaskarray(values))[0]
+        where = f", column {name_columns(column)}" if column and name == "X" else ""
+        raise ValueError(
+            f"{name} has a masked entry in row {row}{where}. Fill it in or drop it."
+        )
+
+
+def _is_plain(values: Any) -> bool:
+    return values.dtype.char in _PLAIN_DTYPES and values.dtype.isnative
+
+
+def _require_numbers(X: Any) -> None:
+    """Name the first entry that is text or a date."""
+    values = np.asarray(X)
+    if values.ndim == 2 and values.size and values.dtype.kind in "OUSMm":
+        for column in range(values.shape[1]):
+            _to_float(values[:, column], name_columns([column]))
+
+
+def _to_float(values: Array, name: str) -> Array:
+    if values.dtype.kind not in "Mmc":
+        try:
+            return values.astype(float)
+        except ValueError:
+            pass
+    row = next((i for i, value in enumerate(values) if not _is_number(value)), 0)
+    raise ValueError(
+        f"Column {name} is not numeric: row {row} holds '{values[row]}'. Encode it as "
+        "numbers, or give the table to snapline.fit, which does."
+    )
+
+
+def _is_number(value: Any) -> bool:
+    try:
+        float(value)
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+def _from_frame(X: Any) -> tuple[Matrix, Array | None] | None:
+    import narwhals
+
+    frame = narwhals.from_native(X, eager_only=True, pass_through=True)
+    if frame is X or 0 in frame.shape:
+        return None
+    labels = frame.columns
+    names = np.array(labels, object) if all(type(n) is str for n in labels) else None
+    is_pandas = frame.implementation.is_pandas()
+    if is_pandas and _is_one_array(X):
+        return X.to_numpy(), names
+    if is_pandas and hasattr(X, "sparse"):
+        return storage.to_csr(X.sparse.to_coo()), names
+
+    columns = []
+    for label, series in zip(labels, frame.iter_columns(), strict=True):
+        values = series.to_numpy()
+        if not _is_plain(values):
+            values = (
+                np.where(series.is_null().to_numpy(), np.nan, values)
+                if values.dtype == object
+                else values
+            )
+            if series.dtype.is_temporal():
+                values = values.astype(str)
+            values = _to_float(values, f"`{label}`")
+        columns.append(values)
+    matrix = storage.Columns(columns)
+    small = matrix.shape[0] * matrix.shape[1] <= storage.BLOCK_ENTRIES
+    return matrix[:] if small else matrix, names
+
+
+def _is_one_array(frame: Any) -> bool:
+    """Whether a pandas frame is a view of one numeric array, which it can hand over."""
+    head = frame.iloc[:1]
+    first = head.to_numpy()
+    return _is_plain(first) and np.may_share_memory(first, head.to_numpy())
+
+
+def _difference(fitted: list[str], given: list[str]) -> str:
+    """Describe a mismatch in scikit-learn's words, which scripts may look for."""
+    message = "The feature names should match those that were passed during fit.\n"
+    unseen, missing = sorted({*given} - {*fitted}), sorted({*fitted} - {*given})
+    for title, names in (
+        ("unseen at fit time", unseen),
+        ("seen at fit time, yet now missing", missing),
+    ):
+        if names:
+            shown = [*names[:5], "..."] if len(names) > 5 else names
+            message += f"Feature names {title}:\n" + "".join(f"- {n}\n" for n in shown)
+    if unseen or missing:
+        return message
+    found, wanted = next((a, b) for a, b in zip(given, fitted, strict=False) if a != b)
+    return (
+        f"{message}Feature names must be in the same order as they were in fit.\n"
+        f"`{found}` stands where `{wanted}` was. Select the columns in "
+        "`feature_names_in_` first."
+    )

@@ -1,0 +1,139 @@
+"""Logistic and softmax regression."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from snapline.arrays import Array
+from snapline.estimators import inputs, parameters, targets
+from snapline.estimators.classification import ProbabilisticClassifier
+from snapline.losses import CrossEntropy, Logistic, Softmax
+from snapline.objective import Parameters
+from snapline.penalties import Penalty
+from snapline.solvers.solution import GAP
+
+_SKLEARN_SOLVERS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
+_SMALLEST_GAP = 1e-14
+
+
+class LogisticRegression(ProbabilisticClassifier):
+    """Minimise C * sum(weights * cross-entropy) + sum(coef**2) / 2.
+
+    Two classes share one score; more get one each, through softmax. `C=np.inf` is
+    unpenalised, and raises `SeparationError` if the classes are separated.
+
+    With over 2,000 coefficients a penalised fit stops at a relative objective gap of
+    1e-7, or `tol` if that is smaller. `dual`, `max_iter`, `n_jobs`, `random_state`
+    and the names of scikit-learn's solvers have no effect.
+
+    >>> X, y = [[1], [2], [3], [4]], ["no", "no", "yes", "yes"]
+    >>> model = LogisticRegression().fit(X, y)
+    >>> model.predict([[0], [5]]).tolist(), model.predict_proba([[2.5]]).round(6)
+    (['no', 'yes'], array([[0.5, 0.5]]))
+    """
+
+    def __init__(
+        self,
+        penalty: str | None = "deprecated",
+        *,
+        C: float = 1.0,
+        l1_ratio: float | None = 0.0,
+        dual: bool = False,
+        tol: float = 1e-4,
+        fit_intercept: bool = True,
+        intercept_scaling: float = 1,
+        class_weight: dict[Any, float] | str | None = None,
+        random_state: Any = None,
+        solver: Any = "lbfgs",
+        max_iter: int = 100,
+        verbose: int = 0,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.penalty = penalty
+        self.C = C
+        self.l1_ratio = l1_ratio
+        self.dual = dual
+        self.tol = tol
+        self.fit_intercept = fit_intercept
+        self.intercept_scaling = intercept_scaling
+        self.class_weight = class_weight
+        self.random_state = random_state
+        self.solver = solver
+        self.max_iter = max_iter
+        self.verbose = verbose
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+
+    def fit(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Fit to X and labels of any one type."""
+        penalty = self._penalty()
+        gap = min(GAP, max(parameters.number(self, "tol"), _SMALLEST_GAP))
+        matrix, names = inputs.as_matrix(X)
+        classes, codes = targets.as_labels(y, matrix.shape[0])
+        weights = targets.as_weights(sample_weight, len(codes))
+        weights = targets.with_class_weight(self.class_weight, classes, codes, weights)
+        classes, codes = targets.weighted_classes(classes, codes, weights)
+        loss, codes = cross_entropy_for(len(classes), codes)
+        start = self._warm_start(loss.n_scores, matrix.shape[1])
+        solution = self._solve(
+            matrix,
+            codes,
+            weights,
+            names,
+            loss,
+            penalty,
+            labels=classes,
+            start=start,
+            gap=gap,
+        )
+        self._keep(solution, names)
+        self.classes_ = classes
+        self.n_iter_ = np.array([solution.convergence.iterations])
+        return self
+
+    def _penalty(self) -> Penalty:
+        solver = parameters.choice(self, "solver", _SKLEARN_SOLVERS)
+        if solver == "liblinear" and self.intercept_scaling != 1:
+            raise parameters.invalid(
+                self, "intercept_scaling", "1: the intercept is never penalised"
+            )
+        kind = parameters.choice(
+            self, "penalty", ("deprecated", "l1", "l2", "elasticnet", None)
+        )
+        C = parameters.number(self, "C")
+        if C == 0:
+            raise parameters.invalid(self, "C", "above 0")
+        if kind is None:
+            return Penalty()
+        ratio = (
+            0.0 if self.l1_ratio is None else parameters.number(self, "l1_ratio", 0, 1)
+        )
+        if kind == "elasticnet" and self.l1_ratio is None:
+            raise parameters.invalid(
+                self, "l1_ratio", "given when penalty='elasticnet'"
+            )
+        if (kind == "l2" and ratio != 0) or (kind == "l1" and ratio not in (0, 1)):
+            raise parameters.invalid(
+                self, "l1_ratio", f"left out when penalty={kind!r}"
+            )
+        ratio = 1.0 if kind == "l1" else ratio
+        return Penalty(l2=(1 - ratio) / C, l1=ratio / C)
+
+    def _warm_start(self, *shape: int) -> Parameters | None:
+        if not self.warm_start or np.shape(getattr(self, "coef_", None)) != shape:
+            return None
+        return Parameters(self.coef_, self.intercept_)
+
+
+def cross_entropy_for(n_classes: int, codes: Array) -> tuple[CrossEntropy, Array]:
+    """Return the loss for so many classes, and the labels in the form that it takes."""
+    if n_classes > 2:
+        return Softmax(n_classes), codes
+    return Logistic(), _SIGNS.take(codes)
+
+
+_SIGNS = np.array([-1.0, 1.0])

@@ -1,0 +1,37 @@
+"""Check an estimator's arguments. scikit-learn's own check outlasts a small fit."""
+
+from collections.abc import Collection
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+
+def number(model: Any, name: str, low: float = 0.0, high: float = np.inf) -> float:
+    """Return an argument that must lie between `low` and `high`, both included."""
+    value = getattr(model, name)
+    if not ((type(value) is float or isinstance(value, Real)) and low <= value <= high):
+        span = f"of {low:g} or more" if high == np.inf else f"from {low:g} to {high:g}"
+        raise invalid(model, name, f"a number {span}")
+    return float(value)
+
+
+def flag(model: Any, name: str) -> bool:
+    value = getattr(model, name)
+    if not isinstance(value, bool | np.bool_):
+        raise invalid(model, name, "True or False")
+    return bool(value)
+
+
+def choice(model: Any, name: str, options: Collection[str | None]) -> Any:
+    value = getattr(model, name)
+    if not ((value is None or isinstance(value, str)) and value in options):
+        raise invalid(model, name, f"one of {', '.join(map(repr, options))}")
+    return value
+
+
+def invalid(model: Any, name: str, expected: str) -> ValueError:
+    return ValueError(
+        f"The '{name}' parameter of {type(model).__name__} must be {expected}. "
+        f"Got {getattr(model, name)!r} instead."
+    )

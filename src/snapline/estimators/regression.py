@@ -1,0 +1,168 @@
+"""Least squares and ridge regression."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import MultiOutputMixin, RegressorMixin
+
+from snapline.arrays import Array
+from snapline.estimators import inputs, parameters, targets
+from snapline.estimators.base import LinearModel
+from snapline.losses import Squared
+from snapline.objective import Parameters
+from snapline.penalties import Penalty
+from snapline.solvers import Solution
+
+_SKLEARN_SOLVERS = (
+    "auto",
+    "svd",
+    "cholesky",
+    "lsqr",
+    "sparse_cg",
+    "sag",
+    "saga",
+    "lbfgs",
+)
+
+
+class LinearRegressor(MultiOutputMixin, RegressorMixin, LinearModel):
+    """A linear model whose scores are its predictions."""
+
+    def predict(self, X: ArrayLike) -> Array:
+        """Return `X @ coef_.T + intercept_`."""
+        return self._map_scores(X, self._as_predictions)
+
+    def _as_predictions(self, scores: Array) -> Array:
+        return scores[0] if self.coef_.ndim == 1 else scores.T
+
+    def _keep_regression(
+        self, solution: Solution, names: Array | None, y: Array, flatten: bool = False
+    ) -> None:
+        """Keep a solution in the shapes that go with y; `flatten` a single column."""
+        self._keep(solution, names)
+        self.n_iter_: Any = solution.convergence.iterations
+        if y.ndim == 1 or (flatten and y.shape[1] == 1):
+            self.coef_ = self.coef_[0]
+        if not self.fit_intercept:
+            self.intercept_ = 0.0
+        elif y.ndim == 1:
+            self.intercept_ = self.intercept_[0]
+
+
+class LinearRegression(LinearRegressor):
+    """Least squares: minimise sum(weights * (y - X @ coef - intercept)**2).
+
+    Where columns are redundant, the result is the shortest `coef_` that fits best,
+    and a warning names them. `positive=True` keeps coefficients at zero or above.
+    `copy_X`, `tol` and `n_jobs` have no effect.
+
+    >>> model = LinearRegression().fit([[1985], [1995], [2005]], [10, 30, 50])
+    >>> model.coef_, model.predict([[2015]])
+    (array([2.]), array([70.]))
+    """
+
+    def __init__(
+        self,
+        *,
+        fit_intercept: bool = True,
+        copy_X: bool = True,
+        tol: float = 1e-6,
+        n_jobs: int | None = None,
+        positive: bool = False,
+    ) -> None:
+        self.fit_intercept = fit_intercept
+        self.copy_X = copy_X
+        self.tol = tol
+        self.n_jobs = n_jobs
+        self.positive = positive
+
+    def fit(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Fit to X and y, which may have a column for each of several targets."""
+        penalty = Penalty(positive=parameters.flag(self, "positive"))
+        matrix, names = inputs.as_matrix(X)
+        y = targets.as_targets(y, matrix.shape[0])
+        weights = targets.as_weights(sample_weight, len(y))
+        Y = y.reshape(len(y), -1)
+        solution = self._solve(matrix, Y, weights, names, Squared(Y.shape[1]), penalty)
+        self._keep_regression(solution, names, y)
+        return self
+
+
+class Ridge(LinearRegressor):
+    """Minimise sum(weights * (y - X @ coef - intercept)**2) + alpha * sum(coef**2).
+
+    `alpha` is one number, or one for each target. `positive=True` keeps coefficients
+    at zero or above. `copy_X`, `max_iter`, `tol`, `random_state` and the names of
+    scikit-learn's solvers have no effect.
+
+    >>> Ridge(alpha=2.0).fit([[-1], [0], [1]], [-3, 0, 3]).coef_
+    array([1.5])
+    """
+
+    def __init__(
+        self,
+        alpha: float | ArrayLike = 1.0,
+        *,
+        fit_intercept: bool = True,
+        copy_X: bool = True,
+        max_iter: int | None = None,
+        tol: float = 1e-4,
+        solver: Any = "auto",
+        positive: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        self.alpha = alpha
+        self.fit_intercept = fit_intercept
+        self.copy_X = copy_X
+        self.max_iter = max_iter
+        self.tol = tol
+        self.solver = solver
+        self.positive = positive
+        self.random_state = random_state
+
+    def fit(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Fit to X and y, which may have a column for each of several targets."""
+        parameters.choice(self, "solver", _SKLEARN_SOLVERS)
+        positive = parameters.flag(self, "positive")
+        matrix, names = inputs.as_matrix(X)
+        y = targets.as_targets(y, matrix.shape[0])
+        weights = targets.as_weights(sample_weight, len(y))
+        Y = y.reshape(len(y), -1)
+        alphas = self._alphas(Y.shape[1])
+        solutions = []
+        for alpha, part in zip(
+            alphas, [Y] if len(alphas) == 1 else Y.T[:, :, None], strict=True
+        ):
+            loss, penalty = Squared(part.shape[1]), Penalty(alpha, positive=positive)
+            solutions.append(self._solve(matrix, part, weights, names, loss, penalty))
+        self._keep_regression(join_targets(solutions), names, y, flatten=True)
+        return self
+
+    def _alphas(self, n_targets: int) -> list[float]:
+        if type(self.alpha) is float and 0 <= self.alpha < np.inf:
+            return [self.alpha]
+        alphas = np.ravel(self.alpha)
+        if (
+            alphas.dtype.kind not in "iuf"
+            or not ((alphas >= 0) & (alphas < np.inf)).all()
+        ):
+            raise parameters.invalid(self, "alpha", "a finite number of 0 or more")
+        if len(alphas) not in (1, n_targets):
+            raise parameters.invalid(
+                self, "alpha", f"one number or {n_targets}, one for each target"
+            )
+        return alphas.astype(float).tolist()
+
+
+def join_targets(solutions: list[Solution]) -> Solution:
+    """Stack solutions for separate targets, with the weakest evidence among them."""
+    if len(solutions) == 1:
+        return solutions[0]
+    worst = max(solutions, key=lambda s: (not s.converged, s.convergence.evidence))
+    parts = zip(*(solution.parameters for solution in solutions), strict=True)
+    return worst._replace(parameters=Parameters(*map(np.concatenate, parts)))

@@ -1,0 +1,9 @@
+"""Loss + penalty + source: all that a solver sees.
+
+Only this package knows of the intercept, the weights, centring and scaling.
+"""
+
+from snapline.objective.coordinates import Parameters
+from snapline.objective.objective import Objective, Point
+
+__all__ = ["Objective", "Parameters", "Point"]

@@ -1,0 +1,85 @@
+"""The least-squares gradient to about 28 digits, for ill-conditioned problems.
+
+Numbers are cut into slices so short that BLAS multiplies and adds them with no
+rounding at all (Ozaki, Ogita, Oishi and Rump, 2012).
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from snapline.arrays import Array
+from snapline.data import Rows, storage
+from snapline.objective.coordinates import Parameters
+from snapline.objective.objective import Objective
+
+# Two slices of 19 bits leave 15 bits of a float64 for adding up their products.
+_BITS = 19
+_MAX_ROWS = 2**13
+
+
+@dataclass
+class Compensated:
+    """Numbers held as `high + low`, where `low` keeps what rounding would lose."""
+
+    high: Array
+    low: Array | float = 0.0
+
+    def __add__(self, other: "Compensated") -> "Compensated":
+        high = self.high + other.high
+        part = high - self.high
+        lost = (self.high - (high - part)) + (other.high - part)  # Knuth's two-sum
+        return Compensated(high, lost + (self.low + other.low))
+
+
+def precise_gradient(objective: Objective, parameters: Parameters) -> Array:
+    """Return the gradient in theta of a squared loss, at the user's parameters."""
+    stacked = np.column_stack(parameters)
+
+    def visit(rows: Rows) -> Compensated:
+        A = np.ones((len(rows.y), stacked.shape[1]))
+        A[:, :-1] = storage.to_dense(rows.X)
+        scale = _power_above(A, axis=0)
+        slices = _cut(A / scale)
+        errors = _product(stacked * scale, [part.T for part in slices])
+        errors += Compensated(-rows.y.T)
+        errors = Compensated(errors.high) + Compensated(np.asarray(errors.low))
+        weights = 1.0 if rows.weights is None else rows.weights
+        sums = _product(errors.high * weights, slices)
+        return Compensated(
+            sums.high * scale, sums.low * scale + errors.low * weights @ A
+        )
+
+    block_rows = min(_MAX_ROWS, storage.BLOCK_ENTRIES // (4 * stacked.shape[1]) + 1)
+    total = objective.source.reduce(visit, block_rows)
+    sums = total.high + total.low
+    gradient = objective.coordinates.pull_back(
+        sums[:, :-1] + objective.penalty.l2 * parameters.coef, sums[:, -1]
+    )
+    return gradient if objective.basis is None else gradient @ objective.basis
+
+
+def _power_above(values: Array, axis: int) -> Array:
+    """Return the first power of two above the values, along an axis."""
+    return np.ldexp(1.0, np.frexp(np.abs(values).max(axis, keepdims=True))[1])
+
+
+def _cut(values: Array) -> list[Array]:
+    """Cut values in [-1, 1] into two short slices and a remainder."""
+    slices = []
+    for bits in (_BITS, 2 * _BITS):
+        rounder = 1.5 * 2.0 ** (52 - bits)
+        slices.append(values + rounder - rounder)
+        values = values - slices[-1]
+    return [*slices, values]
+
+
+def _product(vectors: Array, matrix: list[Array]) -> Compensated:
+    """Return vectors @ sum(matrix), given the matrix's slices."""
+    scale = _power_above(vectors, axis=1)
+    vectors = vectors / scale
+    first, second, rest = _cut(vectors)
+    leading = first @ matrix[0]
+    middle = first @ matrix[1] + second @ matrix[0]
+    small = vectors @ matrix[2] + (second + rest) @ matrix[1] + rest @ matrix[0]
+    return Compensated(leading * scale) + Compensated(middle * scale, small * scale)

@@ -1,0 +1,119 @@
+"""The working coordinates, and the way between them and the user's units.
+
+Solvers work on `theta`, the weights of Z = [(X - centre) * factor, 1]. The centre
+need only be near the mean, since the column of ones makes up the difference.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike
+from scipy import sparse
+
+from snapline.arrays import Array, Matrix
+from snapline.data import storage
+
+# A coefficient whose effect is below this share of the largest is held to the same
+# absolute error as one of that size, since a true zero has no digits to get right.
+_NEGLIGIBLE = 1e-4
+# With fewer columns than this, NumPy's loops are faster down the columns.
+_NARROW = 16
+
+
+class Parameters(NamedTuple):
+    """A model in the user's units, with one row of `coef` for each score."""
+
+    coef: Array
+    intercept: Array
+
+
+class Coordinates:
+    """Each column's centre, typical `spread` about it, and scale `factor`.
+
+    The solvers do not depend on units, so `factor` is 1 except where squares would
+    leave the range of float32, and 0 for a constant column. None stands for all 1.
+    """
+
+    def __init__(
+        self, centre: Array, spread: Array, factor: Array | None, has_intercept: bool
+    ) -> None:
+        self.centre, self.spread, self.factor = centre, spread, factor
+        self.has_intercept = has_intercept
+        self.n_columns = len(centre)
+        self.width = self.n_columns + has_intercept
+        self.varying = True if factor is None else factor != 0
+
+    @property
+    def offset(self) -> float:
+        """The largest distance of a varying column from zero, in spreads."""
+        return float((np.abs(self.centre) * self.varying / self.spread).max())
+
+    @property
+    def units(self) -> Array:
+        """The typical size of each column of Z."""
+        return self.padded(self.scaled(self.spread), 1.0)
+
+    def scaled(self, values: Array) -> Array:
+        return values if self.factor is None else values * self.factor
+
+    def padded(self, values: Array, last: float | Array) -> Array:
+        """Append an entry for the intercept, if there is one, to the last axis."""
+        result = np.empty((*values.shape[:-1], self.width))
+        result[..., : self.n_columns] = values
+        if self.has_intercept:
+            result[..., -1] = last
+        return result
+
+    def select(self, columns: Array) -> "Coordinates":
+        factor = None if self.factor is None else self.factor[columns]
+        centre, spread = self.centre[columns], self.spread[columns]
+        return Coordinates(centre, spread, factor, self.has_intercept)
+
+    def standardise(self, X: Matrix, dtype: DTypeLike = np.float64) -> Matrix:
+        """Return the rows of Z for a block of X."""
+        if storage.is_sparse(X):
+            return self._standardise_sparse(X).astype(dtype, copy=False)
+        by_rows = X.shape[1] >= _NARROW and X.strides[0] > X.strides[1]
+        Z = np.empty((len(X), self.width), dtype, "C" if by_rows else "F")
+        columns = Z[:, : self.n_columns]
+        order = "C" if by_rows else "F"
+        if self.factor is None:
+            np.subtract(X, self.centre, out=columns, order=order)
+        else:
+            np.multiply(X - self.centre, self.factor, out=columns, order=order)
+        Z[:, self.n_columns :] = 1
+        return Z
+
+    def _standardise_sparse(self, X: Matrix) -> Matrix:
+        ones = sparse.csr_array(np.ones((X.shape[0], 1)))
+        if self.centre.any():  # only nearly full columns have a centre
+            X = X - ones @ sparse.csr_array(self.centre[None])
+        if self.factor is not None:
+            X = X @ sparse.diags_array(self.factor)
+        return sparse.hstack([X, ones], "csr") if self.has_intercept else X
+
+    def to_user(self, theta: Array) -> Parameters:
+        coef = self.scaled(theta[:, : self.n_columns])
+        if not self.has_intercept:
+            return Parameters(coef, np.zeros(len(theta)))
+        return Parameters(coef, theta[:, -1] - coef @ self.centre)
+
+    def from_user(self, parameters: Parameters) -> Array:
+        coef, intercept = parameters
+        weights = coef
+        if self.factor is not None:
+            weights = coef / np.where(self.factor, self.factor, np.inf)
+        return self.padded(weights, intercept + coef @ self.centre)
+
+    def pull_back(self, sums: Array, totals: Array) -> Array:
+        """Return slopes @ Z, given slopes @ X and the slopes' totals."""
+        return self.padded(self.scaled(sums - totals[:, None] * self.centre), totals)
+
+    def relative_size(self, change: Parameters, parameters: Parameters) -> float:
+        """Return the largest ratio of a change to the parameter that it changes."""
+        effects = np.abs(parameters.coef) * self.spread
+        intercept = np.abs(parameters.intercept)
+        # Where no column has any effect, the intercept sets the scale.
+        floor = _NEGLIGIBLE * np.maximum(effects.max(1), 1e-10 * intercept) + 1e-300
+        ratios = np.abs(change.coef) * self.spread / (effects + floor[:, None])
+        return max(ratios.max(), (np.abs(change.intercept) / (intercept + floor)).max())

@@ -1,0 +1,47 @@
+"""Assemble the Hessian from the loss's curvature and the penalty."""
+
+import numpy as np
+
+from snapline.arrays import Array, Matrix
+from snapline.data import storage
+from snapline.losses import Loss
+
+
+def of_block(
+    Z: Matrix, loss: Loss, scores: Array, slopes: Array, weights: Array | None
+) -> Array:
+    """Return one block's share of the summed loss's Hessian."""
+    if loss.is_quadratic:
+        return storage.gram(Z, weights)
+    curvature = loss.curvature(scores, slopes)
+    if weights is not None:
+        curvature = curvature * weights
+    coupling = loss.coupling(slopes)
+    if coupling is None:
+        return storage.gram(Z, curvature[0])
+
+    Z = storage.to_dense(Z)
+    n_rows, width = Z.shape
+    if weights is not None:
+        coupling = coupling * np.sqrt(weights)
+    spread_out = coupling.astype(Z.dtype)[:, None, :] * np.ascontiguousarray(Z.T)
+    hessian = -storage.gram(spread_out.reshape(-1, n_rows).T)
+    for k, own in enumerate(curvature):
+        block = slice(k * width, (k + 1) * width)
+        hessian[block, block] = storage.gram(Z, own)
+    return hessian
+
+
+def penalised(hessian: Array, ridge: Array, is_relative: bool) -> Array:
+    """Add the penalty's Hessian, a diagonal or a matrix, to each diagonal block."""
+    width = len(ridge)
+    n_blocks = len(hessian) // width
+    blocks = hessian.reshape(n_blocks, width, n_blocks, width)
+    if is_relative:
+        # Adding one vector to every class changes no loss. Giving those directions
+        # curvature makes the matrix invertible and leaves balanced steps as they are.
+        typical = hessian.diagonal().reshape(n_blocks, width).mean(0)
+        np.einsum("kili->kli", blocks)[...] += typical / n_blocks
+    own = "kiki->ki" if ridge.ndim == 1 else "kikj->kij"
+    np.einsum(own, blocks)[...] += ridge
+    return blocks.reshape(hessian.shape)

@@ -1,0 +1,244 @@
+"""The function that every solver minimises."""
+
+import copy
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from snapline.arrays import Array, Matrix
+from snapline.data import Rows, Source, storage
+from snapline.data.source import T
+from snapline.losses import Loss
+from snapline.objective import hessian
+from snapline.objective.coordinates import Parameters
+from snapline.objective.design import Design, StoredDesign, choose_design
+from snapline.objective.measure import SAMPLE_ROWS, measure
+from snapline.penalties import Penalty
+
+
+class Point(NamedTuple):
+    """The objective's value and derivatives at `theta`."""
+
+    theta: Array
+    value: float
+    gradient: Array
+    hessian: Any = None
+
+
+class Objective:
+    """sum(weights * loss) + the smooth part of the penalty, as a function of theta.
+
+    `theta` has one row for each score, in working coordinates. NaN or infinity in
+    the data raises FloatingPointError, at the latest in the first pass.
+    """
+
+    def __init__(
+        self, source: Source, loss: Loss, penalty: Penalty, fit_intercept: bool = True
+    ) -> None:
+        self.source, self.loss, self.penalty = source, loss, penalty
+        # Wide rows make a smaller sample, so that it stays within a few blocks.
+        affordable = 4 * storage.BLOCK_ENTRIES * source.n_rows // (source.n_stored + 1)
+        self._sample = source.sample(min(SAMPLE_ROWS, max(affordable, 32)))
+        self.coordinates = measure(source, self._sample, fit_intercept)
+        self.basis: Array | None = None
+        self._prepare()
+
+    def _prepare(self) -> None:
+        """Work out the shape and the penalty's Hessian, a diagonal or a matrix."""
+        coordinates = self.coordinates
+        self.ridge = np.zeros(coordinates.width)
+        self.ridge[: coordinates.n_columns] = self.penalty.l2
+        if (factor := coordinates.factor) is not None:
+            # A constant column gets unit curvature, which holds its weight at zero.
+            self.ridge[: len(factor)] = self.penalty.l2 * factor**2 + (factor == 0)
+        if self.basis is not None:
+            self.ridge = self.basis.T * self.ridge @ self.basis
+        self.width = len(self.ridge)
+        self.size = self.loss.n_scores * self.width
+
+    @cached_property
+    def design(self) -> Design:
+        return choose_design(self.source, self.coordinates, self.basis)
+
+    # Related objectives.
+
+    def replace(self, **parts: Any) -> Self:
+        """Return a copy with another `penalty`, `source` of like rows, or `basis`.
+
+        With a basis, the weights of Z are `theta @ basis.T`.
+        """
+        changed = copy.copy(self)
+        vars(changed).update(parts)
+        if parts.keys() - {"penalty"}:
+            vars(changed).pop("design", None)
+        changed._prepare()
+        return changed
+
+    def select(self, columns: Array) -> Self:
+        """Return the objective of a model with only these columns."""
+        coordinates = self.coordinates.select(columns)
+        return self.replace(source=self.source.select(columns), coordinates=coordinates)
+
+    # Between theta and the user's units.
+
+    def start(self, parameters: Parameters | None = None) -> Array:
+        """Return theta for the given parameters, or for a good constant model."""
+        if parameters is not None and self.basis is None:
+            return self.balance(self.coordinates.from_user(parameters))
+        theta = np.zeros((self.loss.n_scores, self.width))
+        if self.coordinates.has_intercept and self.basis is None:
+            theta[:, -1] = self.loss.baseline(self._sample.y, self._sample.weights)
+        return theta
+
+    def to_user(self, theta: Array) -> Parameters:
+        return self.coordinates.to_user(
+            theta if self.basis is None else theta @ self.basis.T
+        )
+
+    def balance(self, theta: Array) -> Array:
+        """Remove any part that is common to all scores and so changes no loss."""
+        relative = self.loss.is_relative and self.penalty.is_smooth
+        return theta - theta.mean(0) if relative else theta
+
+    def relative_size(self, step: Array, theta: Array) -> float:
+        """Return the largest relative change that a step makes to a parameter."""
+        return self.coordinates.relative_size(self.to_user(step), self.to_user(theta))
+
+    @property
+    def units(self) -> Array:
+        """How far a typical score moves when an entry of theta moves by one."""
+        return self.coordinates.units if self.basis is None else np.ones(self.width)
+
+    def shrinkage(self, theta: Array) -> Array:
+        """Return the gradient of the smooth penalty."""
+        return theta * self.ridge if self.ridge.ndim == 1 else theta @ self.ridge
+
+    def with_ridge(self, gram: Array) -> Array:
+        """Add the penalty's Hessian to a Gram matrix, in place."""
+        return hessian.penalised(gram, self.ridge, False)
+
+    @property
+    def rough_dtype(self) -> DTypeLike:
+        """The fastest precision for a pass whose result need have only five digits."""
+        exact = isinstance(self.design, StoredDesign) or self.basis is not None
+        return (
+            np.float32 if self.source.dtype == np.float32 and not exact else np.float64
+        )
+
+    # Passes over the data.
+
+    def evaluate(self, theta: Array, dtype: DTypeLike = np.float64) -> Point:
+        """Return the value and gradient, with products in `dtype`."""
+        value, gradient = self.sweep(theta, self._weighted_loss, dtype)
+        return self._penalised(theta, value, gradient)
+
+    def expand(self, theta: Array, dtype: DTypeLike = np.float64) -> Point:
+        """Return the value, gradient and Hessian, with products in `dtype`.
+
+        The Hessian is that of `theta.ravel()`; a quadratic loss has just one block,
+        which all its targets share.
+        """
+        loss, weights = self.loss, theta.astype(dtype, copy=False)
+
+        def visit(Z: Matrix, rows: Rows) -> tuple[float, Array, Array]:
+            scores = storage.times(weights, Z)
+            losses, slopes = loss.evaluate(scores, rows.y)
+            curvature = hessian.of_block(Z, loss, scores, slopes, rows.weights)
+            value, slopes = _weigh(losses, slopes, rows.weights)
+            gradient = storage.weighted_sums(slopes.astype(dtype, copy=False), Z)
+            return value, gradient, curvature
+
+        side = self.width if loss.is_quadratic else self.size
+        value, gradient, curvature = self.reduce_matrix(visit, _gram_rows(side), dtype)
+        curvature = curvature.astype(np.float64, copy=False)
+        curvature = hessian.penalised(curvature, self.ridge, loss.is_relative)
+        return self._penalised(theta, value, gradient, curvature)
+
+    def gram(self, dtype: DTypeLike = np.float64) -> Array:
+        """Return Z.T @ diag(weights) @ Z, in `dtype`."""
+        gram = self.reduce_matrix(
+            lambda Z, rows: storage.gram(Z, rows.weights), _gram_rows(self.width), dtype
+        )
+        return gram.astype(dtype, copy=False)
+
+    def gram_times(self, direction: Array) -> Array:
+        """Return `direction` times the Hessian of a quadratic loss."""
+
+        def visit(scores: Array, rows: Rows) -> tuple[float, Array]:
+            return 0.0, scores if rows.weights is None else scores * rows.weights
+
+        return self.sweep(direction, visit)[1] + self.shrinkage(direction)
+
+    def sweep(
+        self,
+        theta: Array,
+        visit: Callable[[Array, Rows], tuple[T, Array]],
+        dtype: DTypeLike = np.float64,
+    ) -> tuple[T, Array]:
+        """Add up the results of `visit(scores, rows)`, and its slopes times Z."""
+        design = self.design
+        lifted = design.lift(theta, dtype)
+
+        def visit_block(rows: Rows) -> tuple[T, Any]:
+            block = design.read(rows.X, dtype)
+            result, slopes = visit(design.scores(lifted, block), rows)
+            return result, design.sums(slopes.astype(dtype, copy=False), block)
+
+        result, sums = design.source.reduce(visit_block, self.block_rows(dtype))
+        return result, design.lower(sums)
+
+    def reduce_scores(
+        self,
+        theta: Array,
+        visit: Callable[[Array, Rows], T],
+        dtype: DTypeLike = np.float64,
+    ) -> T:
+        """Add up the results of `visit(scores, rows)`."""
+        design = self.design
+        lifted = design.lift(theta, dtype)
+        return design.source.reduce(
+            lambda rows: visit(design.scores(lifted, design.read(rows.X, dtype)), rows),
+            self.block_rows(dtype),
+        )
+
+    def reduce_matrix(
+        self,
+        visit: Callable[[Matrix, Rows], T],
+        block_rows: int,
+        dtype: DTypeLike = np.float64,
+    ) -> T:
+        """Add up the results of `visit(Z, rows)`."""
+        design = self.design
+        return design.source.reduce(
+            lambda rows: visit(design.matrix(rows.X, dtype), rows), block_rows
+        )
+
+    def block_rows(self, dtype: DTypeLike) -> int:
+        """Rows that fit the cache, yet are worth a gradient of their own."""
+        per_row = self.source.n_stored // self.source.n_rows + 8 * self.loss.n_scores
+        entries = storage.BLOCK_ENTRIES * 8 // np.dtype(dtype).itemsize
+        return max(entries, 8 * self.size) // per_row + 1
+
+    def _weighted_loss(self, scores: Array, rows: Rows) -> tuple[float, Array]:
+        return _weigh(*self.loss.evaluate(scores, rows.y), rows.weights)
+
+    def _penalised(
+        self, theta: Array, value: float, gradient: Array, curvature: Any = None
+    ) -> Point:
+        shrinkage = self.shrinkage(theta)
+        value += 0.5 * float(np.vdot(theta, shrinkage))
+        return Point(theta, value, gradient + shrinkage, curvature)
+
+
+def _gram_rows(side: int) -> int:
+    """Rows that fit the cache, yet are worth a square matrix of their own."""
+    return max(storage.BLOCK_ENTRIES // (side + 8), min(2 * side, 2048))
+
+
+def _weigh(losses: Array, slopes: Array, weights: Array | None) -> tuple[float, Array]:
+    if weights is not None:
+        losses, slopes = losses * weights, slopes * weights
+    return float(np.add.reduce(losses, None, np.float64)), slopes

@@ -1,0 +1,58 @@
+"""Factorise a Hessian, and say how far the factor can be trusted."""
+
+import numpy as np
+from scipy.linalg import lapack
+
+from snapline.arrays import Array
+from snapline.objective import Objective
+
+_ROUTINES = {
+    "d": (lapack.dpotrf, lapack.dpotrs, lapack.dpocon),
+    "f": (lapack.spotrf, lapack.spotrs, lapack.spocon),
+}
+
+
+class IllConditioned(Exception):
+    """The columns are too nearly dependent for these coordinates: whiten them."""
+
+
+class Cholesky:
+    """Solves `step @ hessian = gradient`, damping a matrix that is singular."""
+
+    def __init__(self, hessian: Array) -> None:
+        factorise, self._solve, self._estimate = _ROUTINES[hessian.dtype.char]
+        self.diagonal = hessian.diagonal().copy()
+        # The transpose of a symmetric matrix is itself, in the order LAPACK wants.
+        self.lower, failed = factorise(hessian.T, 1, 0)
+        self.is_singular = bool(failed)
+        damping = 100 * np.finfo(hessian.dtype).eps if failed else 0
+        while failed and damping < 1:
+            extra = damping * self.diagonal + (self.diagonal == 0)
+            self.lower, failed = factorise(hessian + np.diag(extra), 1, 0)
+            damping *= 100
+
+    def solve(self, gradient: Array) -> Array:
+        rows = gradient.reshape(-1, len(self.lower))
+        return self._solve(self.lower, rows.T, 1)[0].T.reshape(gradient.shape)
+
+    def weakest(self) -> float:
+        """Estimate the smallest eigenvalue, with the diagonal scaled to ones."""
+        if self.is_singular:
+            return 0.0
+        estimate = self._estimate(self.lower / np.sqrt(self.diagonal)[:, None], 1, "L")
+        return estimate[0] if estimate[0] > 0 else 0.0  # NaN is no better than 0
+
+
+def weakest_allowed(objective: Objective) -> float:
+    """Return the eigenvalue below which columns may be dependent up to rounding."""
+    if objective.source.dtype != np.float32:
+        return 1e-10
+    return max(1e-10, (1e-6 * objective.coordinates.offset) ** 2)
+
+
+def require_conditioned(objective: Objective, factor: Cholesky) -> None:
+    """Raise unless the factor is sound, or the columns are already whitened."""
+    if not np.isfinite(factor.diagonal).all():
+        raise FloatingPointError
+    if objective.basis is None and factor.weakest() < weakest_allowed(objective):
+        raise IllConditioned

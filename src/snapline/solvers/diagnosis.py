@@ -1,0 +1,93 @@
+"""Say, by column name, what kept a fit from a single finite optimum."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from snapline.errors import SeparationError, name_columns
+from snapline.objective import Objective
+from snapline.solvers import separation
+from snapline.solvers.exact import solve
+from snapline.solvers.solution import Solution, Status
+
+_GROUPS_SHOWN = 5
+# Refitting to find a few columns that are enough is worth at most this many entries.
+_REFIT_ENTRIES = 10**6
+
+
+@np.errstate(all="ignore")
+def separation_error(
+    objective: Objective, solution: Solution, labels: Sequence[object]
+) -> SeparationError:
+    """Return the error for a solution whose status is SEPARATED."""
+    source = objective.source
+    columns = separation.leading_columns(objective, solution.parameters, 1e-6)
+    counts = separation.count_separated(objective, solution.parameters)
+    rows = ""
+    remedy = "Set a finite C."
+    if counts.sum() == source.n_rows:
+        columns = _enough_columns(objective, columns)
+    else:
+        rows = f"{counts.sum():,} {'row' if counts.sum() == 1 else 'rows'}"
+        if np.count_nonzero(counts) == 1:
+            rows += f", {'all ' if counts.sum() > 1 else ''}`{labels[counts.argmax()]}`"
+        rows, remedy = f" ({rows})", "Set a finite C, or drop or merge what is named."
+    verb = "separates" if len(columns) == 1 else "separate"
+    return SeparationError(
+        f"{name_columns(columns, source.names)} {verb} the classes{rows}, so no finite "
+        f"estimate exists without a penalty. {remedy}",
+        columns,
+    )
+
+
+def _enough_columns(objective: Objective, columns: list[int]) -> list[int]:
+    """Return a few of the leading columns, if those alone separate the classes."""
+    for count in (1, 2, 3, 5, 8):
+        if count >= len(columns) or count * objective.source.n_rows > _REFIT_ENTRIES:
+            break
+        fewer = objective.select(np.array(columns[:count]))
+        solution = solve(fewer)
+        if solution.convergence.status is Status.SEPARATED:
+            kept = separation.leading_columns(fewer, solution.parameters, 1e-6)
+            return [columns[j] for j in kept]
+    return columns
+
+
+def redundancy_message(objective: Objective, solution: Solution) -> str | None:
+    """Describe redundant columns that leave the optimum open, if there are any.
+
+    A column of ones goes unmentioned: it is the usual way to write an intercept.
+    """
+    source, centre = objective.source, objective.coordinates.centre
+    groups = [g for g in solution.redundant if len(g) != 1 or centre[g[0]] != 1]
+    if not groups or objective.penalty.is_bounding:
+        return None
+    constant = [group[0] for group in groups if len(group) == 1]
+    tied = [group for group in groups if len(group) > 1]
+    facts = [
+        f"{name_columns(group, source.names)} are linearly dependent"
+        for group in tied[:_GROUPS_SHOWN]
+    ]
+    if len(tied) > _GROUPS_SHOWN:
+        facts.append(f"so are {len(tied) - _GROUPS_SHOWN:,} more groups")
+    if tied and source.n_columns >= source.n_rows:
+        involved = name_columns(sorted({j for g in tied for j in g}), source.names)
+        facts = [f"{source.n_rows:,} rows cannot tell {involved} apart"]
+    if constant:
+        verb = "is" if len(constant) == 1 else "are"
+        facts.append(f"{name_columns(constant, source.names)} {verb} constant")
+    return (
+        f"Redundant columns: {'; '.join(facts)}. Many coefficients fit equally well, "
+        "and these are the shortest. Drop a column from each group, or add a penalty."
+    )
+
+
+def stall_message(objective: Objective, solution: Solution) -> str:
+    """Describe a solution whose status is STALLED."""
+    _, iterations, measure, evidence = solution.convergence
+    columns = name_columns(solution.unsettled, objective.source.names)
+    return (
+        f"The fit did not reach the optimum: after {iterations:,} steps its {measure} "
+        f"is {evidence:.1e}{f', and {columns} had not settled' if columns else ''}. "
+        "Strengthen the penalty, or drop columns that nearly repeat others."
+    )

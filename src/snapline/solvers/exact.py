@@ -1,0 +1,57 @@
+"""The default solver: choose a method that reaches the optimum, and run it."""
+
+import numpy as np
+
+from snapline.objective import Objective, Parameters
+from snapline.solvers.cholesky import IllConditioned
+from snapline.solvers.conjugate_gradient import conjugate_gradient
+from snapline.solvers.curvature import MAX_WIDTH, fits_in_a_matrix
+from snapline.solvers.least_squares import least_squares
+from snapline.solvers.row_space import to_row_space
+from snapline.solvers.smooth import minimise_smooth
+from snapline.solvers.solution import GAP, Convergence, Solution, Status
+from snapline.solvers.whitening import whiten
+
+# With fewer columns than this, a wide problem is quick enough as it is.
+_WIDE = 100
+
+
+@np.errstate(all="ignore")
+def solve(
+    objective: Objective, start: Parameters | None = None, gap: float = GAP
+) -> Solution:
+    """Return the optimum; of several, the one with the shortest coefficients.
+
+    `start` only saves time. `gap` applies to classifiers with many coefficients.
+    """
+    if not objective.penalty.is_smooth:
+        raise NotImplementedError
+    source = objective.source
+    wide = source.n_columns > max(source.n_rows, _WIDE)
+    if wide and source.n_rows <= MAX_WIDTH and not source.is_sparse:
+        square, restore = to_row_space(objective)
+        solution = solve(square, None, gap)
+        every_column = (tuple(range(source.n_columns)),)
+        return Solution(
+            restore(solution.parameters), solution.convergence, every_column
+        )
+
+    try:
+        solution = _minimise(objective, start, gap)
+        constant = np.flatnonzero(np.logical_not(objective.coordinates.varying))
+        return solution._replace(redundant=tuple((j,) for j in constant.tolist()))
+    except IllConditioned:
+        basis, redundant = whiten(objective)
+    whitened = objective.replace(basis=basis)
+    if not basis.size:  # every column is zero, and there is no intercept
+        nothing = Convergence(Status.CONVERGED, 0, "Newton decrement", 0.0)
+        return Solution(whitened.to_user(whitened.start()), nothing, redundant)
+    return _minimise(whitened, None, gap)._replace(redundant=redundant)
+
+
+def _minimise(objective: Objective, start: Parameters | None, gap: float) -> Solution:
+    if not objective.loss.is_quadratic:
+        return minimise_smooth(objective, start, gap)
+    if fits_in_a_matrix(objective):
+        return least_squares(objective)
+    return conjugate_gradient(objective)

@@ -1,0 +1,161 @@
+"""Approximate Hessians, from the most faithful to the cheapest.
+
+They only steer: the exact gradient decides where a fit ends.
+"""
+
+import copy
+from typing import Protocol, Self
+
+import numpy as np
+from scipy import linalg
+
+from snapline.arrays import Array, Matrix
+from snapline.data import Rows, storage
+from snapline.data.threads import sum_over_ranges
+from snapline.objective import Objective
+from snapline.solvers.cholesky import Cholesky
+
+
+class Preconditioner(Protocol):
+    def solve(self, gradient: Array) -> Array:
+        """Return the approximate inverse Hessian times a gradient."""
+
+
+def influential_rows(
+    objective: Objective, theta: Array, n_rows: int, by_class: bool
+) -> list[tuple[Array, Array, Array]]:
+    """Draw about `n_rows` rows with chances that follow their curvature.
+
+    Returns their positions, chances and curvatures: once, or once for each class.
+    The draw is systematic, so it needs no random numbers.
+    """
+    loss, share = objective.loss, n_rows / objective.source.n_rows
+
+    def visit(scores: Array, rows: Rows) -> tuple[list[tuple[Array, ...]], ...]:
+        curvature = loss.curvature(scores, loss.evaluate(scores, rows.y)[1])
+        curvature = curvature if by_class else curvature.sum(0, keepdims=True)
+        pull = curvature if rows.weights is None else curvature * rows.weights
+        pull = pull / (pull.mean(1, keepdims=True, dtype=float) + 1e-300)
+        chances = np.minimum(share * pull, 1)
+        marks = (np.cumsum(chances, axis=1) + 0.5).astype(np.int32)
+        drawn = map(np.flatnonzero, np.diff(marks, axis=1, prepend=0))
+        return tuple(
+            [(rows.start + picks, chances[k, picks], curvature[k, picks])]
+            for k, picks in enumerate(drawn)
+        )
+
+    draws = objective.reduce_scores(theta, visit, objective.rough_dtype)
+    return [tuple(map(np.concatenate, zip(*parts, strict=True))) for parts in draws]  # type: ignore[misc]
+
+
+def sampled_hessian(objective: Objective, theta: Array, n_rows: int) -> Cholesky:
+    """Factorise the whole Hessian, estimated from about `n_rows` rows."""
+    if 2 * n_rows < objective.source.n_rows:
+        [(rows, chances, _)] = influential_rows(objective, theta, n_rows, False)
+        if rows.size:
+            objective = objective.replace(
+                source=objective.source.take(rows, 1 / chances)
+            )
+    if objective.size > 50:
+        factor = Cholesky(objective.expand(theta, np.float32).hessian)
+        if factor.weakest() > 1e-5:
+            return factor
+    return Cholesky(objective.expand(theta).hessian)
+
+
+class ClassBlocks:
+    """One Hessian block for each class, from the rows that matter to that class."""
+
+    def __init__(self, objective: Objective, theta: Array, n_rows: int) -> None:
+        draws = influential_rows(objective, theta, n_rows, by_class=True)
+
+        def factorise(k: int, _: int) -> list[Cholesky]:
+            rows, chances, curvature = draws[k]
+            if not rows.size:
+                rows, chances, curvature = np.zeros(1, int), np.ones(1), np.ones(1)
+            source = objective.source.take(rows, curvature / chances)
+            block = objective.replace(source=source)
+            factor = Cholesky(block.with_ridge(block.gram(np.float32)))
+            if factor.weakest() < 1e-6:
+                factor = Cholesky(block.with_ridge(block.gram()))
+            return [factor]
+
+        self.factors = sum_over_ranges(factorise, len(draws), 1)
+
+    def solve(self, gradient: Array) -> Array:
+        pairs = zip(self.factors, gradient, strict=True)
+        return np.array([factor.solve(row) for factor, row in pairs], float)
+
+
+class Diagonal:
+    """Each class's Hessian as a diagonal, with columns centred by their curvature.
+
+    With `axes`, it is a diagonal along those directions, which all classes share.
+    """
+
+    def __init__(
+        self, objective: Objective, theta: Array, axes: Array | None = None
+    ) -> None:
+        loss, dtype = objective.loss, objective.rough_dtype
+        weights = theta.astype(dtype)
+        turn = None if axes is None else axes.astype(dtype)
+
+        def visit(Z: Matrix, rows: Rows) -> tuple[Array, Array]:
+            scores = storage.times(weights, Z)
+            curvature = loss.curvature(scores, loss.evaluate(scores, rows.y)[1])
+            if rows.weights is not None:
+                curvature = (curvature * rows.weights).astype(dtype)
+            Z = Z if turn is None else Z @ turn
+            return storage.weighted_sums(curvature, Z), storage.weighted_sums(
+                curvature, Z**2
+            )
+
+        sums, squares = objective.reduce_matrix(
+            visit, objective.block_rows(dtype), dtype
+        )
+        sums, squares = sums.astype(float), squares.astype(float)
+        ridge = objective.ridge
+        if axes is not None:
+            ridge = (objective.shrinkage(axes.T) * axes.T).sum(1)
+        self.means = np.zeros_like(sums)
+        if objective.coordinates.has_intercept:
+            self.means[:, :-1] = sums[:, :-1] / (sums[:, -1:] + 1e-300)
+        # Rounding must not make a constant column look easy to move.
+        least = 100 * np.finfo(dtype).eps * squares
+        diagonal = np.maximum(squares - sums * self.means, least) + ridge
+        self.inverse = np.divide(1, diagonal, np.zeros_like(sums), where=diagonal > 0)
+        self.axes, self.objective = axes, objective
+
+    def solve(self, gradient: Array) -> Array:
+        if self.axes is not None:
+            gradient = gradient @ self.axes
+        step = (gradient - self.means * gradient[:, -1:]) * self.inverse
+        step[:, -1] -= np.einsum("ij,ij->i", *np.broadcast_arrays(self.means, step))
+        return step if self.axes is None else step @ self.axes.T
+
+    def uniform(self) -> Self:
+        """Return a copy that treats all columns alike, in the user's units."""
+        coordinates, changed = self.objective.coordinates, copy.copy(self)
+        squares = coordinates.scaled(np.ones(coordinates.n_columns)) ** 2
+        inverse = np.divide(1, squares, np.zeros_like(squares), where=squares > 0)
+        typical = np.median(self.inverse[self.inverse > 0])
+        changed.inverse = coordinates.padded(
+            inverse[None] * typical, self.inverse[:, -1]
+        )
+        return changed
+
+
+def shared_axes(objective: Objective, n_rows: int) -> Array:
+    """Return directions along which both the data and the penalty are diagonal."""
+    source = objective.source
+    rows = np.linspace(0, source.n_rows - 1, min(n_rows, source.n_rows)).astype(int)
+    gram = objective.replace(source=source.take(rows)).gram()
+    ridge = objective.with_ridge(np.zeros_like(gram))
+    axes = np.eye(objective.width)
+    free = slice(objective.width - objective.coordinates.has_intercept)
+    if objective.coordinates.has_intercept:
+        gram = gram - np.outer(gram[-1], gram[-1]) / gram[-1, -1]
+    total = (gram + ridge)[free, free]
+    total += np.diag(1e-10 * total.diagonal() + (total.diagonal() <= 0))
+    axes[free, free] = linalg.eigh(ridge[free, free], total)[1]
+    return axes

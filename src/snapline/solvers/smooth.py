@@ -1,0 +1,76 @@
+"""Choose how to minimise a smooth loss that is not quadratic."""
+
+import numpy as np
+
+from snapline.arrays import Array
+from snapline.data import MemorySource
+from snapline.objective import Objective, Parameters
+from snapline.solvers import separation
+from snapline.solvers.cholesky import IllConditioned
+from snapline.solvers.curvature import fits_in_a_matrix
+from snapline.solvers.newton import newton
+from snapline.solvers.quasi_newton import quasi_newton
+from snapline.solvers.solution import MANY_COEFFICIENTS, Convergence, Solution, Status
+
+# Up to this many multiplications, a Hessian costs little more than a gradient.
+_SMALL_WORK = 4e6
+_MAX_NEWTON_SIZE = 4000
+_MAX_STEPS = 5000
+_ROWS_PER_PARAMETER = 200
+
+
+def minimise_smooth(
+    objective: Objective, start: Parameters | None, gap: float
+) -> Solution:
+    """Use Newton's method where it is cheap, or where quasi-Newton steps fail."""
+    theta = objective.start(start)
+    if objective.source.n_rows * objective.size**2 <= _SMALL_WORK:
+        return newton(objective, theta)
+
+    may_separate = separation.is_possible(objective)
+    many = objective.loss.n_scores * objective.coordinates.n_columns > MANY_COEFFICIENTS
+    has_matrix = fits_in_a_matrix(objective)
+    if many and may_separate and objective.basis is None:
+        if separated := _separated_by_signs(objective):
+            return separated
+        if has_matrix:
+            raise IllConditioned  # nothing cheaper would notice redundant columns
+
+    if start is None and not many:
+        theta = _fit_to_sample(objective, theta)
+    can_fall_back = has_matrix and objective.size <= _MAX_NEWTON_SIZE
+    max_steps = (
+        (40 if may_separate else 200) if can_fall_back and not many else _MAX_STEPS
+    )
+    # A small gap is no evidence where the optimum may lie at infinity.
+    stop_at = gap if many and not may_separate else None
+    solution = quasi_newton(objective, theta, stop_at, max_steps)
+    if solution.convergence.status is not Status.STALLED or not can_fall_back:
+        return solution
+    if may_separate and (separated := _separated_by_signs(objective)):
+        return separated
+    return newton(objective, solution.theta)
+
+
+def _separated_by_signs(objective: Objective) -> Solution | None:
+    direction = separation.by_signs(objective)
+    if direction is None:
+        return None
+    return Solution(direction, Convergence(Status.SEPARATED, 0, "Newton decrement", 0))
+
+
+def _fit_to_sample(objective: Objective, theta: Array) -> Array:
+    """Do the first, rough steps on a small share of the rows."""
+    source = objective.source
+    n_rows = min(_ROWS_PER_PARAMETER * objective.size + 2000, source.n_rows // 12)
+    if 4 * n_rows < _ROWS_PER_PARAMETER * objective.size + 2000:
+        return theta
+    X, y, weights, _ = source.sample(n_rows)
+    sample = objective.replace(source=MemorySource(X, y, weights))
+    # The sample may be separable, or miss a column, where the whole is not.
+    typical = sample.source.total_weight / n_rows
+    extra = typical * np.maximum(objective.units, 1e-100) ** 2
+    sample.ridge *= n_rows / source.n_rows
+    sample.ridge += extra if sample.ridge.ndim == 1 else np.diag(extra)
+    solution = quasi_newton(sample, theta, 0.1 / _ROWS_PER_PARAMETER, 30)
+    return solution.theta

@@ -1,0 +1,47 @@
+"""What a solver returns."""
+
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from snapline.objective import Parameters
+
+# The estimated relative error at which a parameter is settled: six digits, and a
+# margin for the error of the estimate.
+TOLERANCE = 5e-8
+# A classifier with more coefficients than this stops at a relative objective gap.
+MANY_COEFFICIENTS = 2000
+GAP = 1e-7
+
+
+class Status(StrEnum):
+    CONVERGED = "converged"
+    STALLED = "stalled"
+    SEPARATED = "separated"
+
+
+class Convergence(NamedTuple):
+    """How a fit ended, with the `evidence` for it: a named `measure` of the error."""
+
+    status: Status
+    iterations: int
+    measure: str
+    evidence: float
+
+
+class Solution(NamedTuple):
+    """The parameters found. Under separation, the direction that separates.
+
+    `redundant` lists groups of columns with a constant weighted sum, and
+    `unsettled` the columns that were still moving when a fit stalled.
+    """
+
+    parameters: Parameters
+    convergence: Convergence
+    redundant: tuple[tuple[int, ...], ...] = ()
+    unsettled: tuple[int, ...] = ()
+    # The parameters in working coordinates, for a solver that carries on from here.
+    theta: Any = None
+
+    @property
+    def converged(self) -> bool:
+        return self.convergence.status is Status.CONVERGED
