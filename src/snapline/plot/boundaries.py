@@ -17,8 +17,6 @@ from snapline.plot.rows import MAX_ROWS, Column, Features, Rows, missing_note, p
 from snapline.plot.scene import Scene
 from snapline.plot.style import Limits
 
-CONTOUR_CELLS = 60
-
 
 def classes(
     X: Any,
@@ -124,7 +122,8 @@ def decision_boundary(
         crowd = view.to_unit(np.column_stack(scene.coordinates))
         avoid = [_dotted(border) for border in regions.borders]
         crowd = np.vstack([crowd if points else crowd[:0], *avoid])
-        _probability_contours(ax, view, known, crowd)
+        straight = regions.planes is not None and len(known) == 2
+        _probability_contours(ax, view, known, crowd, cells=20 if straight else 80)
 
     frame(ax, scene.columns, scene.limits, title)
     style.legend(ax, handles)
@@ -165,17 +164,17 @@ def _dotted(line: np.ndarray) -> np.ndarray:
 
 
 def _probability_contours(
-    ax: Axes, view: View, known: Classes, crowd: np.ndarray
+    ax: Axes, view: View, known: Classes, crowd: np.ndarray, cells: int
 ) -> None:
     """Draw where each class has probability 0.9, and 0.5 if that is no boundary."""
-    chances = view.probabilities(grid(CONTOUR_CELLS))
+    chances = view.probabilities(grid(cells))
     wanted = [(code, 0.9) for code in range(chances.shape[1])]
     if len(wanted) == 2 and models.threshold_of(view.model) != 0.5:
         wanted.append((1, 0.5))
     for code, level in wanted:
         # Log-odds are linear for a logistic model, so tracing them is exact.
         odds = logit(np.clip(chances[:, code], 1e-15, 1 - 1e-15))
-        odds = odds.reshape(CONTOUR_CELLS + 1, -1)
+        odds = odds.reshape(cells + 1, -1)
         saturated = np.abs(odds) > 30
         lines = level_lines(np.ma.masked_array(odds, saturated), logit(level))
         if not lines:

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import FancyArrowPatch, FancyBboxPatch
@@ -20,9 +19,7 @@ class Sheet:
 
     def __init__(self, ax: Axes | None, height: float) -> None:
         if ax is None:
-            ax = plt.figure(figsize=(WIDTH, height), layout="none").add_axes(
-                (0, 0, 1, 1)
-            )
+            ax = style.new_figure((WIDTH, height)).add_axes((0, 0, 1, 1))
         ax.set(xlim=(0, WIDTH), ylim=(0, height), aspect="equal")
         ax.set_axis_off()
         across, up = style.size_in_points(ax)

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from scipy import special
@@ -83,7 +82,7 @@ def softmax(
     if len(names) != len(scores):
         raise ValueError(f"There are {len(names)} names for {len(scores)} scores.")
     if ax is None:
-        figure = plt.figure(figsize=(8, 3.6), layout="none")
+        figure = style.new_figure((8, 3.6))
         margins = {"left": 0.09, "right": 0.98, "bottom": 0.2, "wspace": 0.28}
         ax = figure.subplots(1, 2, gridspec_kw=margins)
     if np.shape(ax) != (2,):

@@ -11,6 +11,7 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import to_hex, to_rgb
+from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 from PIL import Image
 
@@ -43,6 +44,22 @@ class FewTicks(MaxNLocator):
     def tick_values(self, vmin: float, vmax: float) -> Any:
         ticks = np.asarray(super().tick_values(vmin, vmax))
         return ticks[np.abs(2 * ticks - vmin - vmax) <= abs(vmax - vmin) * (1 + 1e-9)]
+
+
+class QuickFigure(Figure):
+    """A figure whose letters are not fitted to the pixel grid.
+
+    That fitting takes an eighth of a plot's time, and spaces small text unevenly.
+    """
+
+    def draw(self, renderer: Any) -> None:
+        with mpl.rc_context({"text.hinting": "no_hinting"}):
+            super().draw(renderer)
+
+
+def new_figure(size: Limits | None = None, layout: Any = "none") -> Figure:
+    """Open a figure in pyplot, so that notebooks and `plt.show` find it."""
+    return plt.figure(figsize=size, layout=layout, FigureClass=QuickFigure)
 
 
 def class_colors(count: int) -> list[str]:
@@ -86,7 +103,7 @@ def plain_axes(ax: Axes | None) -> Axes:
     picture jump while a slider moves.
     """
     if ax is None:
-        ax = plt.figure(layout="none").add_subplot()
+        ax = new_figure().add_subplot()
         ax.figure.subplots_adjust(left=0.15, right=0.96, bottom=0.115, top=0.9)
         ax.ticklabel_format(axis="y", scilimits=(-3, 6))  # Keeps them in the margin.
     return ax
@@ -94,7 +111,7 @@ def plain_axes(ax: Axes | None) -> Axes:
 
 def fitted_axes(ax: Axes | None, size: Limits | None = None) -> Axes:
     """Return `ax`, or new axes whose margins grow to hold long labels."""
-    return ax or plt.figure(figsize=size, layout="constrained").add_subplot()
+    return ax or new_figure(size, "constrained").add_subplot()
 
 
 def label(ax: Axes, x: str = "", y: str = "", title: str = "") -> None:

@@ -3,7 +3,6 @@
 from itertools import pairwise
 from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.colors import to_rgba
 from matplotlib.patches import Patch
@@ -53,7 +52,7 @@ def surface(
     facets, sides = _facets(view, regions)
 
     if ax is None:
-        ax = plt.figure(layout="none").add_axes((0, 0.04, 1, 0.88), projection="3d")
+        ax = style.new_figure().add_axes((0, 0.04, 1, 0.88), projection="3d")
     # Matplotlib sorts whole artists by depth, which would hide points at random.
     ax.computed_zorder = False
     colors = [to_rgba(known.colors[side], 0.4) for side in sides]
@@ -101,7 +100,7 @@ def surface_and_boundary(
     ['3d', 'rectilinear']
     """
     if ax is None:
-        figure = plt.figure(figsize=(10.5, 4.6), layout="none")
+        figure = style.new_figure((10.5, 4.6))
         ax = (
             figure.add_axes((0, 0.05, 0.47, 0.86), projection="3d"),
             figure.add_axes((0.575, 0.12, 0.41, 0.79)),

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
@@ -139,7 +138,7 @@ def path(
     terms = read.weight_names(model, coefs.shape[-1], names)
     coefs = coefs.reshape(len(values), -1)
     if ax is None:
-        figure = plt.figure(figsize=(7.6, 6), layout="constrained")
+        figure = style.new_figure((7.6, 6), "constrained")
         ax = figure.subplots(2, sharex=True, height_ratios=[3, 2])
     if np.shape(ax) != (2,):
         raise ValueError("path draws two plots: pass ax as a pair of axes.")
