@@ -1,0 +1,201 @@
+"""How well parameters fit the data, and the curvature of the likelihood there."""
+
+from typing import Any
+
+import numpy as np
+
+from snapline.arrays import Array, Matrix
+from snapline.data import Rows, storage
+from snapline.inference.columns import Columns, inverse_root
+from snapline.losses import CrossEntropy
+from snapline.objective import Objective, Parameters, hessian
+from snapline.solvers.cholesky import Cholesky
+from snapline.solvers.firth import jeffreys
+
+# A Newton step this short, in squared standard errors, changes no conclusion.
+_NEGLIGIBLE = 1e-6
+_EPSILON = 2.2e-16
+
+
+class Gaussian:
+    """The likelihood of least squares, with a variance for each target.
+
+    The targets are measured from `shift`, and `theta` with them, so that an offset
+    cancels before it can cost digits.
+    """
+
+    def __init__(self, objective: Objective, parameters: Parameters) -> None:
+        self.objective, self.parameters = objective, parameters
+        source, coordinates = objective.source, objective.coordinates
+        self.shift = np.zeros(objective.loss.n_scores)
+        if coordinates.has_intercept:
+            self.shift = objective.start()[:, -1]
+        coef, intercept = parameters
+        self.theta = coordinates.from_user(Parameters(coef, intercept - self.shift))
+        self._measure()
+        self.is_exact = np.zeros(len(coef), bool)
+        self.freedom = source.total_weight
+        sizes = np.abs(coef) @ (np.abs(coordinates.centre) + coordinates.spread)
+        # The sum of squares that rounding the parameters to float64 can account for.
+        self._rounding = self.freedom * (_EPSILON * (sizes + np.abs(intercept))) ** 2
+
+    def residuals(self, scores: Array, rows: Rows) -> Array:
+        return scores - (rows.y - self.shift).T
+
+    def _measure(self) -> None:
+        def visit(scores: Array, rows: Rows) -> tuple[Array, Array]:
+            errors, y = self.residuals(scores, rows), (rows.y - self.shift).T
+            weights = np.ones(len(rows.y)) if rows.weights is None else rows.weights
+            sums = [part @ weights for part in (errors * errors, y * y, y)]
+            return np.array(sums), errors * weights
+
+        sums, self._gradient = self.objective.sweep(self.theta, visit)
+        if not np.isfinite(sums).all():
+            raise FloatingPointError
+        self.squares, self._total, mean = sums
+        if self.objective.coordinates.has_intercept:
+            total = self._total - mean**2 / self.objective.source.total_weight
+            self._total = np.where(total > 1e-12 * self._total, total, 0)
+
+    def settle(self, columns: Columns) -> bool:
+        """Return whether the parameters are the optimum, and if so prepare for tests.
+
+        A rounded intercept can be far from the optimum beside small residuals, so
+        one more step is taken in the working coordinates.
+        """
+        objective = self.objective
+        whitened = self._gradient @ columns.basis
+        step, decrement = whitened @ columns.basis.T, np.square(whitened).sum(1)
+        allowed = _allowance(objective, columns) * self.squares + 100 * self._rounding
+        for k in np.flatnonzero(decrement > allowed):
+            part = Parameters(*(values[k : k + 1] for values in self.parameters))
+            if not _is_within_tolerance(objective, step[k : k + 1], part):
+                return False
+        self.theta = self.theta - step
+        if (decrement > 1e-13 * self.squares).any():
+            self._measure()
+        self.is_exact = self.squares <= self._rounding
+        self.freedom = objective.source.total_weight - columns.rank
+        return True
+
+    @property
+    def deviation(self) -> Array:
+        """The residual standard deviation of each target."""
+        return np.sqrt(self.squares / self.freedom)
+
+    def statistics(self, rank: int | None) -> dict[str, Any]:
+        """Return measures of fit; with the `rank` of an optimum, those that need it."""
+        count = self.objective.source.total_weight
+        unexplained = self.squares / np.where(self._total > 0, self._total, np.nan)
+        found = {"r2": 1 - unexplained, "rmse": np.sqrt(self.squares / count)}
+        if rank is None:
+            return found
+        spare = count - self.objective.coordinates.has_intercept
+        log_likelihood = -count / 2 * (np.log(2 * np.pi * self.squares / count) + 1)
+        return found | {
+            "adjusted_r2": 1 - unexplained * spare / self.freedom,
+            "residual_sd": self.deviation,
+            "residual_df": self.freedom,
+            "log_likelihood": log_likelihood,
+            "aic": 2 * rank - 2 * log_likelihood,
+        }
+
+
+class Categorical:
+    """The likelihood of logistic and softmax regression.
+
+    Once settled, `root @ root.T` is the covariance of the weights on the basis.
+    """
+
+    freedom = np.inf
+
+    def __init__(
+        self, objective: Objective, parameters: Parameters, firth: bool = False
+    ) -> None:
+        self.objective, self.parameters, self.firth = objective, parameters, firth
+        self.theta = objective.coordinates.from_user(parameters)
+        loss = objective.loss
+        assert isinstance(loss, CrossEntropy)
+        self._n_classes = max(loss.n_scores, 2)
+
+        def visit(scores: Array, rows: Rows) -> tuple[tuple[float, Array], Array]:
+            losses, slopes = loss.evaluate(scores, rows.y)
+            counts = np.bincount(loss.classes(rows.y), rows.weights, self._n_classes)
+            if rows.weights is not None:
+                losses, slopes = losses * rows.weights, slopes * rows.weights
+            return (losses.sum(), counts), slopes
+
+        (value, self._counts), self._gradient = objective.sweep(self.theta, visit)
+        if not np.isfinite(self._gradient).all():
+            raise FloatingPointError
+        self._deviance = 2 * float(value)
+
+    def settle(self, columns: Columns) -> bool:
+        """Return whether the parameters are the optimum, and prepare for tests."""
+        objective, basis = self.objective, columns.basis
+        factor = Cholesky(self._information(columns))
+        if factor.is_singular:
+            return False
+        self.root, gradient = inverse_root(factor), self._gradient
+        if self.firth:
+            gradient = gradient + jeffreys(objective, self.theta, basis @ self.root)[0]
+        step = factor.solve(gradient @ basis)
+        count = objective.source.total_weight
+        # Under separation the decrement vanishes too, but the scores keep moving.
+        is_still = np.vdot(step, step) <= 1e-4 * count / objective.source.n_rows
+        decrement = np.vdot(step, gradient @ basis)
+        if is_still and decrement <= _allowance(objective, columns) * count:
+            return True
+        return _is_within_tolerance(objective, step @ basis.T, self.parameters)
+
+    def _information(self, columns: Columns) -> Array:
+        """Return the Hessian on the basis."""
+        objective, basis, loss = self.objective, columns.basis, self.objective.loss
+        if columns.is_well_conditioned:
+            n_scores, width = self.theta.shape
+            plain = objective.expand(self.theta).hessian
+            blocks = plain.reshape(n_scores, width, n_scores, width).swapaxes(1, 2)
+            return (basis.T @ blocks @ basis).swapaxes(1, 2).reshape(plain.shape)
+
+        def visit(Z: Matrix, rows: Rows) -> Array:
+            scores = storage.times(self.theta, Z)
+            slopes = loss.evaluate(scores, rows.y)[1]
+            return hessian.of_block(Z @ basis, loss, scores, slopes, rows.weights)
+
+        total = objective.reduce_matrix(visit, block_rows(objective.size))
+        return hessian.penalised(total, np.zeros(columns.rank), loss.is_relative)
+
+    def statistics(self, rank: int | None) -> dict[str, Any]:
+        """Return measures of fit; with the `rank` of an optimum, those that need it."""
+        counts = self._counts[self._counts > 0]
+        shares = counts / counts.sum()
+        if not self.objective.coordinates.has_intercept:
+            shares[:] = 1 / self._n_classes
+        null_deviance = -2 * float(counts @ np.log(shares)) + 0.0
+        found = {"deviance": self._deviance, "null_deviance": null_deviance}
+        if rank is None:
+            return found
+        return found | {
+            "log_likelihood": -self._deviance / 2,
+            "aic": self._deviance + 2 * rank * (self._n_classes - 1),
+        }
+
+
+def block_rows(row_entries: int) -> int:
+    """Rows that fit the cache, yet are worth a product with a square matrix."""
+    return max(storage.BLOCK_ENTRIES // (row_entries + 8), 256)
+
+
+def _allowance(objective: Objective, columns: Columns) -> float:
+    """Return the Newton decrement that counts as zero, as a share of the loss."""
+    rounding = np.nansum(columns.inflation) * _EPSILON**2
+    return _NEGLIGIBLE / objective.source.n_rows + 10 * rounding
+
+
+def _is_within_tolerance(
+    objective: Objective, step: Array, parameters: Parameters
+) -> bool:
+    """Whether a step leaves the digits that a fit promises as they are."""
+    change = objective.coordinates.to_user(step)
+    digits = 1e-5 if objective.source.dtype == np.float32 else 1e-6
+    return objective.coordinates.relative_size(change, parameters) <= digits

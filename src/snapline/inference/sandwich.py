@@ -1,0 +1,69 @@
+"""HC3 variances, which hold when the rows' own variances differ.
+
+Each is the sum of the squared changes in a term when one row is left out (MacKinnon
+and White, 1985). For a classifier, the change is that of one Newton step. A row of
+weight k is k rows, left out one at a time.
+"""
+
+import numpy as np
+
+from snapline.arrays import Array, Matrix
+from snapline.data import Rows, storage
+from snapline.inference.likelihood import Categorical, Gaussian, block_rows
+
+# A row with a leverage this near 1 is fitted exactly, and hides its own variance.
+_HIDDEN = 1e-8
+
+
+def of_gaussian(fit: Gaussian, basis: Array, terms: Array) -> Array:
+    """Return the variance, for each target, of terms of unit length on the basis."""
+
+    def visit(Z: Matrix, rows: Rows) -> tuple[Array, Array]:
+        U = Z @ basis
+        spare = 1 - np.einsum("ij,ij->i", U, U)
+        hidden = spare < _HIDDEN
+        errors = fit.residuals(storage.times(fit.theta, Z), rows)
+        left_out = np.square(errors / np.where(hidden, np.inf, spare))
+        influence = U @ terms.T
+        influence *= influence
+        weights = _weights(rows)
+        return left_out * weights @ influence, weights[hidden] @ influence[hidden]
+
+    objective = fit.objective
+    return _where_seen(*objective.reduce_matrix(visit, block_rows(objective.size)))
+
+
+def of_categorical(fit: Categorical, basis: Array, terms: Array) -> Array:
+    """Return the variance of terms of unit length on the columns of `fit.root`."""
+    objective, loss = fit.objective, fit.objective.loss
+    n_scores = loss.n_scores
+    roots = fit.root.reshape(n_scores, basis.shape[1], -1)
+    own = np.arange(n_scores)
+
+    def visit(Z: Matrix, rows: Rows) -> tuple[Array, Array]:
+        scores = storage.times(fit.theta, Z)
+        slopes = loss.evaluate(scores, rows.y)[1]
+        U = (Z @ basis @ roots).swapaxes(0, 1)  # row, score, direction
+        curvature = np.zeros((len(U), n_scores, n_scores))
+        if (coupling := loss.coupling(slopes)) is not None:
+            curvature -= coupling.T[:, :, None] * coupling.T[:, None, :]
+        curvature[:, own, own] = loss.curvature(scores, slopes).T
+        spare = np.eye(n_scores) - curvature @ (U @ U.swapaxes(1, 2))
+        hidden = np.linalg.det(spare) < _HIDDEN**n_scores
+        spare[hidden] = np.eye(n_scores)
+        left_out = np.linalg.solve(spare, slopes.T[:, :, None])[:, :, 0]
+        influence = np.square(np.einsum("ik,ikj->ij", left_out, U) @ terms.T)
+        weights = _weights(rows)
+        return weights @ influence, weights[hidden] @ influence[hidden]
+
+    size = n_scores * objective.size
+    return _where_seen(*objective.reduce_matrix(visit, block_rows(size)))
+
+
+def _weights(rows: Rows) -> Array:
+    return np.ones(len(rows.y)) if rows.weights is None else rows.weights
+
+
+def _where_seen(variance: Array, hidden: Array) -> Array:
+    """A term that rests on a row with a hidden variance has no estimate."""
+    return np.where(hidden > 100 * _HIDDEN**2, np.nan, variance)
