@@ -43,6 +43,7 @@ class Row:
     objective: Callable  # (the task's result, X, y) -> a number; lower is better
     task: Callable = fitting  # (model, X, y) -> the call to time
     tolerance: float = 1e-4  # how far above the lowest objective is still right
+    runs: int = 3  # the least number of runs, of which the best counts
 
 
 @dataclass(frozen=True)
@@ -128,7 +129,7 @@ def _time_ours(row: Row, X, y, name: str) -> Iterator[Result]:
     before = _reset_peak_memory()
     seconds, answer = _timed(call)
     extra = _memory("VmHWM") - before
-    seconds = _best_time(lambda: row.task(row.ours(), X, y), seconds)
+    seconds = _best_time(lambda: row.task(row.ours(), X, y), seconds, row.runs)
     allowed = allowed_bytes(X, answer) if row.task is fitting else None
     yield Result(name, seconds, _judge(row, answer, X, y), extra, allowed)
 
@@ -149,7 +150,7 @@ def _time_peer(row: Row, X, y, make, target, patience, name) -> Iterator[Result]
         yield result
         if result.objective <= target:
             again = partial(prepare, tightenings)
-            yield replace(result, seconds=_best_time(again, seconds))
+            yield replace(result, seconds=_best_time(again, seconds, row.runs))
             return
         if not _tolerances(make()):
             return
@@ -186,11 +187,11 @@ def _timed(call: Callable) -> tuple[float, object]:
     return time.perf_counter() - start, answer
 
 
-def _best_time(prepare: Callable, first: float) -> float:
-    """Return the best of at least three runs, or of one that was slow."""
+def _best_time(prepare: Callable, first: float, runs: int) -> float:
+    """Return the best of at least so many runs, or of one that was slow."""
     times, start = [first], time.perf_counter()
     while first < SLOW_SECONDS and (
-        len(times) < 3 or time.perf_counter() - start < REPEAT_SECONDS
+        len(times) < runs or time.perf_counter() - start < REPEAT_SECONDS
     ):
         times.append(_timed(prepare())[0])
     return min(times)

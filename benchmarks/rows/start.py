@@ -1,4 +1,4 @@
-"""A new process imports a library and fits 100 x 2, with nothing compiled before."""
+"""A new process imports a library and fits 100 x 2, with Numba's cache empty."""
 
 import json
 import os
@@ -27,7 +27,9 @@ def _in_new_process(script, X, y):
             output = subprocess.check_output(
                 [sys.executable, "-c", script],
                 input=json.dumps([X.tolist(), y.tolist()]).encode(),
-                env=os.environ | {"NUMBA_CACHE_DIR": empty},
+                # Python's bytecode may be kept, since installing a package writes it.
+                env=os.environ
+                | {"NUMBA_CACHE_DIR": empty, "PYTHONDONTWRITEBYTECODE": ""},
             )
         coef, intercept = json.loads(output)
         return SimpleNamespace(coef_=coef, intercept_=intercept)
@@ -39,7 +41,8 @@ def cold_start(name, data, objective):
     script = partial(partial, SCRIPT.format, name=name)
     ours = script(module="snapline")
     peers = {"scikit-learn": script(module="sklearn.linear_model")}
-    return Row(f"Cold start, {name}", 1, data, ours, peers, objective, _in_new_process)
+    title = f"Cold start, {name}"
+    return Row(title, 1, data, ours, peers, objective, _in_new_process, runs=8)
 
 
 ROWS = [
