@@ -9,7 +9,7 @@ from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
 from snapline.plot import models, style
-from snapline.plot.labels import Classes
+from snapline.plot.labels import Classes, classes_of
 from snapline.plot.rows import MAX_POINTS, MAX_ROWS, Rows, sample
 
 MAX_CONFUSION_CLASSES = 150
@@ -269,8 +269,14 @@ def _scored_classes(
     model: Any, rows: Rows, scores: np.ndarray
 ) -> tuple[Classes, np.ndarray, list[int]]:
     """Return the classes, each row's class, and the classes that can have a curve."""
-    unnamed = None if hasattr(model, "classes_") else np.arange(scores.shape[1])
-    known = Classes(model, rows.y, unnamed)
+    known, positions = Classes(model, rows.y), range(scores.shape[1])
+    if not classes_of(model) and set(known.values) <= set(positions):
+        known = Classes(None, positions)
+    if len(known) < len(positions):
+        raise ValueError(
+            f"The model scores {len(positions)} classes and has no classes_ to name "
+            f"them, and y has only {known.values}."
+        )
     actual = known.codes(rows.y)
     present = np.unique(actual)
     codes = [code for code in present.tolist() if code < scores.shape[1]]

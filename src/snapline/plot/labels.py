@@ -18,7 +18,7 @@ class Classes:
     """A model's classes in its own order, or else the sorted labels of the data."""
 
     def __init__(self, model: Any, *seen: Any) -> None:
-        known = np.asarray(getattr(model, "classes_", [])).tolist()
+        known = classes_of(model)
         found = set().union(*(_distinct(y) for y in seen if y is not None))
         if known and seen and seen[0] is not None:
             given = _distinct(seen[0])
@@ -92,6 +92,12 @@ class Classes:
             )[0]
             for code in range(len(self))
         ]
+
+
+def classes_of(model: Any) -> list[Any]:
+    """Return the classes of an estimator or a table's model; a regression has none."""
+    classes = getattr(model, "classes_", getattr(model, "classes", None))
+    return [] if classes is None else np.asarray(classes).tolist()
 
 
 def ring_mistakes(ax: Axes, wrong: np.ndarray, *coordinates: Any) -> Line2D:

@@ -50,6 +50,8 @@ def surface(
     view, known, points = scene.view, scene.classes, points and scene.has_rows
     regions = find_regions(view)
     facets, sides = _facets(view, regions)
+    if not regions.borders:
+        sides = [known.values.index(*regions.areas)] * len(facets)
 
     if ax is None:
         ax = style.new_figure().add_axes((0, 0.04, 1, 0.88), projection="3d")
@@ -133,7 +135,7 @@ def _facets(view: View, regions: Regions) -> tuple[list[np.ndarray], list[int]]:
         (piece, side)
         for tile in tiles.reshape(-1, 4, 3)
         for side, piece in enumerate([clip(tile, -above), clip(tile, above)])
-        if len(piece)
+        if len(piece) and (side or tile[:, 2].min() < -above[3])
     ]
     return [piece for piece, _ in pieces], [side for _, side in pieces]
 

@@ -7,11 +7,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
-from sklearn.base import is_classifier
 
 from snapline.plot import models as read
 from snapline.plot import style
-from snapline.plot.labels import Classes, as_labels
+from snapline.plot.labels import Classes, as_labels, classes_of
 from snapline.plot.rows import MAX_ROWS, Rows
 
 METRIC_NAMES = {"mse": "Mean squared error", "gap": "Distance from the optimum"}
@@ -88,7 +87,7 @@ def validation_curve(
         sets = [Rows(X, y, max_rows) for X, y in (train, test)]
         train, test = ([_error(model, rows) for model in models] for rows in sets)
         notes = [rows.sample_note() for rows in sets]
-        kind = "Error rate" if _has_classes(models[0]) else "Mean squared error"
+        kind = "Error rate" if classes_of(models[0]) else "Mean squared error"
         error_name = error_name or kind
     train, test = _by_fold(values, train, "train"), _by_fold(values, test, "test")
 
@@ -189,14 +188,8 @@ def _output_names(model: Any, count: int) -> list[str]:
     return [f" ({style.shorten(name, 11)})" for name in names]
 
 
-def _has_classes(model: Any) -> bool:
-    return hasattr(model, "classes_") or (
-        hasattr(model, "__sklearn_tags__") and is_classifier(model)
-    )
-
-
 def _error(model: Any, rows: Rows) -> float:
-    if _has_classes(model):
+    if classes_of(model):
         return np.mean(read.predict_labels(model, rows.native) != as_labels(rows.y))
     predicted = np.reshape(model.predict(rows.native), rows.y.shape)
     return np.mean((predicted - rows.y) ** 2)
