@@ -6,10 +6,8 @@ import numpy as np
 
 from snapline.arrays import Array, Matrix
 from snapline.data import storage
-from snapline.data.source import Rows, Source, T
+from snapline.data.source import Rows, Source, T, spread_rows
 from snapline.data.threads import sum_over_ranges
-
-_GOLDEN_RATIO = 0.6180339887498949
 
 
 class MemorySource(Source):
@@ -48,10 +46,7 @@ class MemorySource(Source):
     def sample(self, n_rows: int) -> Rows:
         if n_rows >= self.n_rows:
             return self._whole or self.rows(0, self.n_rows)
-        # One row from each stretch, at an offset that no periodic pattern follows.
-        edges = np.arange(n_rows + 1) * self.n_rows // n_rows
-        offsets = np.arange(n_rows) * _GOLDEN_RATIO % 1 * np.diff(edges)
-        return self.take(edges[:-1] + offsets.astype(np.intp)).rows(0, n_rows)
+        return self.take(spread_rows(self.n_rows, n_rows)).rows(0, n_rows)
 
     def take(self, rows: Array, boost: Array | None = None) -> "MemorySource":
         weights = boost

@@ -9,6 +9,7 @@ import numpy as np
 from snapline.arrays import Array, Matrix
 
 T = TypeVar("T")
+_GOLDEN_RATIO = 0.6180339887498949
 
 
 class Rows(NamedTuple):
@@ -46,6 +47,14 @@ class Source(ABC):
     @abstractmethod
     def select(self, columns: Array) -> "Source":
         """Return a source of these columns."""
+
+
+def spread_rows(length: int, count: int) -> Array:
+    """Pick a row from each of `count` stretches, at offsets that follow no period."""
+    steps = np.arange(count + 1)
+    edges = steps * length // count
+    offsets = np.modf(steps[:-1] * _GOLDEN_RATIO)[0] * (edges[1:] - edges[:-1])
+    return edges[:-1] + offsets.astype(np.intp)
 
 
 def add(total: Any, part: Any) -> Any:

@@ -10,7 +10,8 @@ import numpy as np
 def number(model: Any, name: str, low: float = 0.0, high: float = np.inf) -> float:
     """Return an argument that must lie between `low` and `high`, both included."""
     value = getattr(model, name)
-    if not ((type(value) is float or isinstance(value, Real)) and low <= value <= high):
+    is_number = type(value) is float or isinstance(value, Real)
+    if not (is_number and low <= value <= high):
         span = f"of {low:g} or more" if high == np.inf else f"from {low:g} to {high:g}"
         raise invalid(model, name, f"a number {span}")
     return float(value)

@@ -4,7 +4,8 @@ Solvers work on `theta`, the weights of Z = [(X - centre) * factor, 1]. The cent
 need only be near the mean, since the column of ones makes up the difference.
 """
 
-from typing import NamedTuple
+from functools import cached_property
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -16,6 +17,9 @@ from snapline.data import storage
 # A coefficient whose effect is below this share of the largest is held to the same
 # absolute error as one of that size, since a true zero has no digits to get right.
 _NEGLIGIBLE = 1e-4
+# Subtracting the centre after a product, not before, loses a factor of the column's
+# distance from zero in accuracy. Up to this many spreads, that is harmless.
+NEAR = 30
 # With fewer columns than this, NumPy's loops are faster down the columns.
 _NARROW = 16
 
@@ -39,11 +43,12 @@ class Coordinates:
     ) -> None:
         self.centre, self.spread, self.factor = centre, spread, factor
         self.has_intercept = has_intercept
+        self.is_centred = not np.count_nonzero(centre)
         self.n_columns = len(centre)
         self.width = self.n_columns + has_intercept
         self.varying = True if factor is None else factor != 0
 
-    @property
+    @cached_property
     def offset(self) -> float:
         """The largest distance of a varying column from zero, in spreads."""
         return float((np.abs(self.centre) * self.varying / self.spread).max())
@@ -74,10 +79,15 @@ class Coordinates:
         if storage.is_sparse(X):
             return self._standardise_sparse(X).astype(dtype, copy=False)
         by_rows = X.shape[1] >= _NARROW and X.strides[0] > X.strides[1]
-        Z = np.empty((len(X), self.width), dtype, "C" if by_rows else "F")
+        order: Literal["C", "F"] = "C" if by_rows else "F"
+        Z = np.empty((len(X), self.width), dtype, order)
         columns = Z[:, : self.n_columns]
-        order = "C" if by_rows else "F"
-        if self.factor is None:
+        if self.factor is None and self.is_centred:
+            columns[...] = X
+        elif self.factor is None and Z.itemsize == 4 and self.offset <= NEAR:
+            columns[...] = X  # casting apart from subtracting is faster
+            columns -= self.centre.astype(np.float32)
+        elif self.factor is None:
             np.subtract(X, self.centre, out=columns, order=order)
         else:
             np.multiply(X - self.centre, self.factor, out=columns, order=order)
@@ -86,7 +96,7 @@ class Coordinates:
 
     def _standardise_sparse(self, X: Matrix) -> Matrix:
         ones = sparse.csr_array(np.ones((X.shape[0], 1)))
-        if self.centre.any():  # only nearly full columns have a centre
+        if not self.is_centred:  # only nearly full columns have a centre
             X = X - ones @ sparse.csr_array(self.centre[None])
         if self.factor is not None:
             X = X @ sparse.diags_array(self.factor)
@@ -116,4 +126,5 @@ class Coordinates:
         # Where no column has any effect, the intercept sets the scale.
         floor = _NEGLIGIBLE * np.maximum(effects.max(1), 1e-10 * intercept) + 1e-300
         ratios = np.abs(change.coef) * self.spread / (effects + floor[:, None])
-        return max(ratios.max(), (np.abs(change.intercept) / (intercept + floor)).max())
+        worst = (np.abs(change.intercept) / (intercept + floor)).max()
+        return float(max(ratios.max(), worst))

@@ -11,8 +11,7 @@ from numpy.typing import DTypeLike
 
 from snapline.arrays import Array, Matrix
 from snapline.data import MemorySource, Source, storage
-from snapline.objective.coordinates import Coordinates
-from snapline.objective.measure import NEAR
+from snapline.objective.coordinates import NEAR, Coordinates
 
 _STORED_ENTRIES = 2**20
 
@@ -61,8 +60,8 @@ class ImplicitDesign(Design):
 
     def lift(self, theta: Array, dtype: DTypeLike) -> tuple[Array, Array]:
         coef, intercept = self.coordinates.to_user(super().lift(theta, np.float64))
-        order = "F" if self.source.is_sparse else "C"
-        return coef.astype(dtype, order), intercept.astype(dtype)[:, None]
+        coef = coef.astype(dtype, "F" if self.source.is_sparse else "C")
+        return coef, intercept.astype(dtype)[:, None]
 
     def read(self, X: Matrix, dtype: DTypeLike) -> Matrix:
         return X.astype(dtype, copy=False)

@@ -4,12 +4,9 @@ import numpy as np
 
 from snapline.arrays import Array
 from snapline.data import Rows, Source, storage
-from snapline.objective.coordinates import Coordinates
+from snapline.objective.coordinates import NEAR, Coordinates
 
 SAMPLE_ROWS = 1024
-# Subtracting the centre after a product, not before, loses a factor of the column's
-# distance from zero in accuracy. Up to this many spreads, that is harmless.
-NEAR = 30
 # Spreads whose squares add up safely in float32.
 _SMALL, _LARGE = 1e-12, 1e12
 
@@ -19,6 +16,9 @@ def measure(source: Source, sample: Rows, has_intercept: bool) -> Coordinates:
     locate = _locate_sparse if source.is_sparse else _locate
     centre, spread = locate(sample, has_intercept)
     if spread.min() > _SMALL and spread.max() < _LARGE:
+        # On large data that is centred already, subtracting would only cost time.
+        if source.n_rows > SAMPLE_ROWS and (np.abs(centre) < spread / 4).all():
+            centre[:] = 0
         return Coordinates(centre, spread, None, has_intercept)
 
     # A column that is constant in the sample may vary elsewhere.
@@ -39,14 +39,21 @@ def _locate(sample: Rows, centred: bool) -> tuple[Array, Array]:
     X, weights = sample.X, sample.weights
     shares = np.full(len(X), 1 / len(X)) if weights is None else weights / weights.sum()
     if not centred:
-        return np.zeros(X.shape[1]), np.sqrt(shares @ np.square(X, dtype=float))
+        return np.zeros(X.shape[1]), np.sqrt(
+            _weighted_sum(shares, np.square(X, dtype=float))
+        )
     # Measuring from one of the rows gives a constant column its exact value.
     anchor = X[0 if weights is None else weights.argmax()].astype(float)
     deviations = X - anchor
-    mean = shares @ deviations
+    mean = _weighted_sum(shares, deviations)
     deviations -= mean
     deviations *= deviations
-    return anchor + mean, np.sqrt(shares @ deviations)
+    return anchor + mean, np.sqrt(_weighted_sum(shares, deviations))
+
+
+def _weighted_sum(shares: Array, X: Array) -> Array:
+    # BLAS would wake its threads, which then spin through the first pass.
+    return shares @ X if X.size < 4096 else np.einsum("i,ij", shares, X)
 
 
 def _locate_sparse(sample: Rows, centred: bool) -> tuple[Array, Array]:

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -11,6 +12,7 @@ from numpy.typing import DTypeLike
 from snapline.arrays import Array, Matrix
 from snapline.data import Rows, Source, storage
 from snapline.data.source import T
+from snapline.data.threads import serial_blas
 from snapline.losses import Loss
 from snapline.objective import hessian
 from snapline.objective.coordinates import Parameters
@@ -39,9 +41,9 @@ class Objective:
         self, source: Source, loss: Loss, penalty: Penalty, fit_intercept: bool = True
     ) -> None:
         self.source, self.loss, self.penalty = source, loss, penalty
-        # Wide rows make a smaller sample, so that it stays within a few blocks.
-        affordable = 4 * storage.BLOCK_ENTRIES * source.n_rows // (source.n_stored + 1)
-        self._sample = source.sample(min(SAMPLE_ROWS, max(affordable, 32)))
+        # Wide rows make a smaller sample, so that it stays within a block.
+        affordable = storage.BLOCK_ENTRIES * source.n_rows // (source.n_stored + 1)
+        self._sample = source.sample(min(SAMPLE_ROWS, max(affordable, 64)))
         self.coordinates = measure(source, self._sample, fit_intercept)
         self.basis: Array | None = None
         self._prepare()
@@ -129,6 +131,18 @@ class Objective:
         )
 
     # Passes over the data.
+
+    def threads(self) -> AbstractContextManager[object]:
+        """Keep BLAS's own threads asleep while a solver runs.
+
+        After any call they spin for a while, and take the cores from the next pass.
+        They are left alone on tiny problems, and where factorising is a large job.
+        """
+        tiny = self.source.n_stored * self.size < 10**5
+        factorises = (
+            not self.source.is_sparse and 2000 < self.width < self.source.n_rows
+        )
+        return nullcontext() if tiny or factorises else serial_blas
 
     def evaluate(self, theta: Array, dtype: DTypeLike = np.float64) -> Point:
         """Return the value and gradient, with products in `dtype`."""
@@ -220,7 +234,7 @@ class Objective:
         """Rows that fit the cache, yet are worth a gradient of their own."""
         per_row = self.source.n_stored // self.source.n_rows + 8 * self.loss.n_scores
         entries = storage.BLOCK_ENTRIES * 8 // np.dtype(dtype).itemsize
-        return max(entries, 8 * self.size) // per_row + 1
+        return max(entries, min(32 * self.size, 2**23)) // per_row + 1
 
     def _weighted_loss(self, scores: Array, rows: Rows) -> tuple[float, Array]:
         return _weigh(*self.loss.evaluate(scores, rows.y), rows.weights)

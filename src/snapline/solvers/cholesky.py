@@ -25,6 +25,7 @@ class Cholesky:
         # The transpose of a symmetric matrix is itself, in the order LAPACK wants.
         self.lower, failed = factorise(hessian.T, 1, 0)
         self.is_singular = bool(failed)
+        self._weakest = 0.0 if failed else None
         damping = 100 * np.finfo(hessian.dtype).eps if failed else 0
         while failed and damping < 1:
             extra = damping * self.diagonal + (self.diagonal == 0)
@@ -37,10 +38,11 @@ class Cholesky:
 
     def weakest(self) -> float:
         """Estimate the smallest eigenvalue, with the diagonal scaled to ones."""
-        if self.is_singular:
-            return 0.0
-        estimate = self._estimate(self.lower / np.sqrt(self.diagonal)[:, None], 1, "L")
-        return estimate[0] if estimate[0] > 0 else 0.0  # NaN is no better than 0
+        if self._weakest is None:
+            scaled = self.lower / np.sqrt(self.diagonal)[:, None]
+            estimate = self._estimate(scaled, 1, "L")[0]
+            self._weakest = estimate if estimate > 0 else 0.0  # NaN is no better than 0
+        return self._weakest
 
 
 def weakest_allowed(objective: Objective) -> float:
@@ -52,7 +54,9 @@ def weakest_allowed(objective: Objective) -> float:
 
 def require_conditioned(objective: Objective, factor: Cholesky) -> None:
     """Raise unless the factor is sound, or the columns are already whitened."""
+    if factor.weakest() >= weakest_allowed(objective):
+        return
     if not np.isfinite(factor.diagonal).all():
         raise FloatingPointError
-    if objective.basis is None and factor.weakest() < weakest_allowed(objective):
+    if objective.basis is None:
         raise IllConditioned

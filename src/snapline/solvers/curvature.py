@@ -1,18 +1,16 @@
-"""Decide which approximate Hessian a problem can afford, and what it costs."""
+"""Decide which approximate Hessian a problem can afford, and when to renew it."""
 
 import numpy as np
 
 from snapline.arrays import Array
-from snapline.objective import Objective
+from snapline.objective import Objective, Point
 from snapline.solvers import preconditioners
 from snapline.solvers.cholesky import Cholesky, require_conditioned, weakest_allowed
 from snapline.solvers.solution import MANY_COEFFICIENTS
 
-# Multiplications that BLAS does in the time that a pass spends on one entry of X.
-_BLAS_ADVANTAGE = 30
-_MAX_BLOCK_ENTRIES = 2.5e7
 MAX_WIDTH = 5000
 _MAX_SPARSE_WIDTH = 1000
+_MAX_BLOCK_ENTRIES = 2.5e7
 
 
 def fits_in_a_matrix(objective: Objective) -> bool:
@@ -24,18 +22,26 @@ def fits_in_a_matrix(objective: Objective) -> bool:
     return objective.width <= _MAX_SPARSE_WIDTH * (1 if objective.penalty.l2 else 2)
 
 
+def _pass_work(objective: Objective) -> int:
+    """Return how many multiplications BLAS could do in the time of one pass."""
+    source, n_scores = objective.source, objective.loss.n_scores
+    products = (30 + 4 * n_scores) * source.n_stored * (5 if source.is_sparse else 1)
+    return products + 1000 * source.n_rows * n_scores + 10**7
+
+
 class Curvature:
-    """The best affordable preconditioner, and the state of the fit when it was built.
+    """The best affordable preconditioner, and the point at which it was built.
 
     `is_whole` says that it has every entry of the Hessian, so that only sampling and
-    age make it inexact. `cost` is the time that building it takes, in passes.
+    age make it inexact. With `evenly`, the first one draws its rows without looking
+    at them, which saves a pass.
     """
 
-    def __init__(self, objective: Objective) -> None:
-        self.objective = objective
-        n_scores, width = objective.loss.n_scores, objective.width
+    def __init__(self, objective: Objective, evenly: bool = False) -> None:
+        self.objective, self.evenly = objective, evenly
+        n_scores, width, size = objective.loss.n_scores, objective.width, objective.size
         self.has_matrix = fits_in_a_matrix(objective)
-        few = objective.size - n_scores <= MANY_COEFFICIENTS
+        few = n_scores * objective.coordinates.n_columns <= MANY_COEFFICIENTS
         self.is_whole = self.has_matrix and (few or n_scores == 1)
         self.has_blocks = (
             self.has_matrix
@@ -44,20 +50,73 @@ class Curvature:
         )
         self.n_rows = 5 * width
         if self.is_whole:
-            affordable = 2 * self._pass_work() // objective.size**2
-            self.n_rows = int(
-                np.clip(affordable, 10 * objective.size, 400 * objective.size)
-            )
+            affordable = _pass_work(objective) // size**2
+            self.n_rows = min(max(affordable, 10 * size, 2000), 1000 * size)
         self.axes: Array | None = None
-        self.builds = 0
+        self.builds, self.is_flat = 0, False
 
-    @property
-    def is_complete(self) -> bool:
-        """Whether more rows would add nothing."""
-        return not self.is_whole or 2 * self.n_rows >= self.objective.source.n_rows
+    def solve(self, gradient: Array) -> Array:
+        return self.objective.balance(self.preconditioner.solve(gradient))
 
-    @property
-    def cost(self) -> float:
+    def build(self, point: Point) -> None:
+        objective, theta = self.objective, point.theta
+        vars(self).pop("preconditioner", None)  # two at once would double the memory
+        built: preconditioners.Preconditioner
+        if self.is_whole:
+            built = self._whole(theta)
+        elif self.has_blocks:
+            built = preconditioners.ClassBlocks(objective, theta, self.n_rows)
+        else:
+            dense = not objective.source.is_sparse or objective.basis is not None
+            if self.has_matrix and dense and self.axes is None:
+                self.axes = preconditioners.shared_axes(objective, 2 * self.n_rows)
+            built = preconditioners.Diagonal(objective, theta, self.axes)
+        self.preconditioner, self.point = built, point
+        self.builds += 1
+
+    def _whole(self, theta: Array) -> Cholesky:
+        """Add rows while the sample seems to have missed a direction."""
+        objective = self.objective
+        while True:
+            evenly = self.evenly and not self.builds
+            factor = preconditioners.sampled_hessian(
+                objective, theta, self.n_rows, evenly
+            )
+            if self._has_all_rows() or factor.weakest() >= weakest_allowed(objective):
+                break
+            self.n_rows *= 8
+        if not self.builds:
+            require_conditioned(objective, factor)
+        self.is_flat = factor.weakest() < 1e-12
+        return factor
+
+    def is_current(self, theta: Array) -> bool:
+        """Whether the scores have moved too little to change the curvature much."""
+        moves = (theta - self.point.theta) * self.objective.units
+        return bool(np.abs(moves).max() < 0.25)
+
+    def is_stale(self, point: Point, age: int, steps_left: float) -> bool:
+        """Whether a new one should save more passes than it costs.
+
+        Where it is the sample, not its age, that holds the fit back, the sample grows.
+        """
+        cost = self._cost()
+        if age < max(2, cost / 2) or steps_left < cost + 4:
+            return False
+        if not self.is_whole:
+            return point.value < 0.9 * self.point.value or age > 20 * self.builds
+        if not self.is_current(point.theta):
+            return True
+        if self._has_all_rows() or steps_left < 8 * cost + 4:
+            return age > 20
+        self.n_rows *= 4
+        return True
+
+    def _has_all_rows(self) -> bool:
+        return 2 * self.n_rows >= self.objective.source.n_rows
+
+    def _cost(self) -> float:
+        """Return the time that building takes, in passes."""
         objective = self.objective
         n_rows = min(self.n_rows, objective.source.n_rows)
         if self.is_whole:
@@ -66,52 +125,4 @@ class Curvature:
             work = (n_rows + 2 * objective.width) * objective.width * objective.size
         else:
             return 4
-        return 1 + work / self._pass_work()
-
-    def _pass_work(self) -> int:
-        source, n_scores = self.objective.source, self.objective.loss.n_scores
-        entries = (
-            source.n_stored * (8 if source.is_sparse else 1)
-            + 50 * source.n_rows * n_scores
-        )
-        return _BLAS_ADVANTAGE * entries + 4 * n_scores * source.n_stored + 10**7
-
-    def build(self, theta: Array, value: float) -> None:
-        objective = self.objective
-        self.theta, self.value = theta, value
-        self.builds += 1
-        self.preconditioner: preconditioners.Preconditioner | None = (
-            None  # frees memory
-        )
-        if self.is_whole:
-            self.preconditioner = self._whole(theta)
-        elif self.has_blocks:
-            self.preconditioner = preconditioners.ClassBlocks(
-                objective, theta, self.n_rows
-            )
-        else:
-            dense = not objective.source.is_sparse or objective.basis is not None
-            if self.has_matrix and dense and self.axes is None:
-                self.axes = preconditioners.shared_axes(objective, 2 * self.n_rows)
-            self.preconditioner = preconditioners.Diagonal(objective, theta, self.axes)
-
-    def _whole(self, theta: Array) -> Cholesky:
-        """Add rows while the sample seems to have missed a direction."""
-        while True:
-            factor = preconditioners.sampled_hessian(self.objective, theta, self.n_rows)
-            self.weakest = factor.weakest()
-            if self.is_complete or self.weakest >= weakest_allowed(self.objective):
-                break
-            self.n_rows *= 8
-        if self.builds == 1:
-            require_conditioned(self.objective, factor)
-        return factor
-
-    def solve(self, gradient: Array) -> Array:
-        assert self.preconditioner is not None
-        return self.objective.balance(self.preconditioner.solve(gradient))
-
-    def is_current(self, theta: Array) -> bool:
-        """Whether the scores have moved too little to change the curvature much."""
-        moves = (theta - self.theta) * self.objective.units
-        return bool(np.abs(moves).max() < 0.25)
+        return 1 + work / _pass_work(objective)

@@ -24,6 +24,11 @@ def solve(
 
     `start` only saves time. `gap` applies to classifiers with many coefficients.
     """
+    with objective.threads():
+        return _solve(objective, start, gap)
+
+
+def _solve(objective: Objective, start: Parameters | None, gap: float) -> Solution:
     if not objective.penalty.is_smooth:
         raise NotImplementedError
     source = objective.source
@@ -38,7 +43,9 @@ def solve(
 
     try:
         solution = _minimise(objective, start, gap)
-        constant = np.flatnonzero(np.logical_not(objective.coordinates.varying))
+        if objective.coordinates.factor is None:
+            return solution
+        constant = np.flatnonzero(objective.coordinates.factor == 0)
         return solution._replace(redundant=tuple((j,) for j in constant.tolist()))
     except IllConditioned:
         basis, redundant = whiten(objective)

@@ -1,8 +1,10 @@
-"""Least squares by iterative refinement.
+"""Least squares by the normal equations, refined until the error is negligible.
 
-An approximate Hessian only steers. Exact gradients correct its errors, and the size
-of the last correction is the evidence that the optimum was reached.
+The Gram matrix only steers, so it may be rough. Exact gradients correct its errors,
+and the size of the last correction is the evidence that the optimum was reached.
 """
+
+import math
 
 import numpy as np
 
@@ -15,93 +17,110 @@ from snapline.solvers.solution import TOLERANCE, Convergence, Solution, Status
 
 _MEASURE = "refinement residual"
 _MAX_STEPS = 12
-_FLOAT32_ERROR, _FLOAT64_ERROR = 3e-7, 2.2e-16
-# Below this many multiplications, a float32 Gram matrix saves nothing.
-_FLOAT32_WORK = 5e7
+_EPSILON = 2.2e-16
+# The relative error of an entry of the Gram matrix, with a margin.
+_GRAM32_ERROR, _GRAM64_ERROR = 3e-7, 2e-14
+# A float32 Gram matrix needs a second pass, which only wide, large data repay.
+_FLOAT32_WIDTH, _FLOAT32_ENTRIES = 48, 2**20
 # On so few numbers, an unpenalised fit can afford every digit.
 _FEW_ENTRIES, _EVERY_DIGIT = 2000, 1e-13
 
 
 def least_squares(objective: Objective) -> Solution:
     """Minimise a quadratic objective, in no more precision than it needs."""
-    start = objective.start()
-    work = objective.source.n_stored * objective.width
-    if work > _FLOAT32_WORK and objective.basis is None:
+    start, whitened = objective.start(), objective.basis is not None
+    large = objective.source.n_stored > _FLOAT32_ENTRIES
+    if large and objective.width > _FLOAT32_WIDTH and not whitened:
         point = objective.expand(start, np.float32)
         factor = Cholesky(point.hessian)
-        if (weakest := factor.weakest()) > 30 * _FLOAT32_ERROR:
-            solution, point = _refine(
-                objective, factor, point, _FLOAT32_ERROR / weakest
-            )
+        if factor.weakest() > 30 * _GRAM32_ERROR:
+            solution = _refine(objective, factor, point, _GRAM32_ERROR)
             if solution.converged:
-                return _polished(objective, factor, point, solution)
+                return solution
 
     point = objective.expand(start)
     factor = Cholesky(point.hessian)
     require_conditioned(objective, factor)
-    solution, point = _refine(objective, factor, point, 0.0)
-    return _polished(objective, factor, point, solution)
+    if not whitened and (solution := _at_once(objective, factor, point)).converged:
+        return solution
+    return _refine(objective, factor, point, _GRAM64_ERROR)
+
+
+def _at_once(objective: Objective, factor: Cholesky, point: Point) -> Solution:
+    """Take one Newton step, and bound its error by the condition of the Gram matrix."""
+    theta = point.theta - factor.solve(point.gradient)
+    parameters = objective.to_user(theta)
+    size = _size_of_fit(objective, theta) + _size_of_residuals(objective, point)
+    error = _relative(objective, _GRAM64_ERROR * size / factor.weakest(), parameters)
+    status = Status.CONVERGED if error <= _allowed(objective) else Status.STALLED
+    return Solution(parameters, Convergence(status, 1, "rounding error bound", error))
 
 
 def _refine(
-    objective: Objective, factor: Cholesky, point: Point, least_rate: float
-) -> tuple[Solution, Point]:
+    objective: Objective, factor: Cholesky, point: Point, gram_error: float
+) -> Solution:
     """Take Newton steps until the error left is negligible or stops shrinking."""
+    weakest = factor.weakest()
     step = factor.solve(point.gradient)
     theta, decrement = point.theta - step, np.vdot(step, point.gradient)
-    status = Status.STALLED
     for steps in range(2, _MAX_STEPS):
         progress.report(f"refining, step {steps}")
         point = objective.evaluate(theta)
         step = factor.solve(point.gradient)
         theta = theta - step
         previous, decrement = decrement, np.vdot(step, point.gradient)
-        rate = np.sqrt(decrement / previous) if previous > decrement > 0 else 1.0
-        error = objective.relative_size(step, theta) * min(
-            10 * max(rate, least_rate), 1
-        )
-        if error <= TOLERANCE:
-            status = Status.CONVERGED
-        if error <= TOLERANCE or rate > 0.3:
+        rate = math.sqrt(decrement / previous) if previous > decrement > 0 else 1.0
+        share_left = min(max(10 * rate, gram_error / weakest), 1)
+        error = objective.relative_size(step, theta) * share_left
+        if error <= _allowed(objective) or rate > 0.3:
             break
-    convergence = Convergence(status, steps, _MEASURE, float(error))
-    return Solution(objective.to_user(theta), convergence), point
+
+    # What float64 gradients cannot see: the fit's rounding times the condition
+    # number, and the residuals' rounding times its square.
+    parameters = objective.to_user(theta)
+    residuals = _size_of_residuals(objective, point) / objective.source.n_rows**0.5
+    unseen = _size_of_fit(objective, theta) / weakest**0.5 + residuals / weakest
+    rounding = _relative(objective, _EPSILON * unseen, parameters)
+    if error + rounding <= _allowed(objective) and objective.basis is None:
+        convergence = Convergence(Status.CONVERGED, steps, _MEASURE, error)
+        return Solution(parameters, convergence)
+    return _refine_precisely(objective, factor, parameters, steps)
 
 
-def _polished(
-    objective: Objective, factor: Cholesky, point: Point, solution: Solution
+def _refine_precisely(
+    objective: Objective, factor: Cholesky, parameters: Parameters, taken: int
 ) -> Solution:
-    """Go on with compensated gradients, if rounding in plain ones could matter."""
-    few = objective.source.n_stored <= _FEW_ENTRIES and not objective.penalty.l2
-    allowed = _EVERY_DIGIT if few else TOLERANCE
-    parameters, coordinates = solution.parameters, objective.coordinates
-    if solution.converged and objective.basis is None:
-        rounding = _rounding_error(objective, factor, point)
-        if coordinates.relative_size(rounding, parameters) <= allowed:
-            return solution
-
-    error = np.inf
-    for steps in range(1, _MAX_STEPS):
+    """Go on with compensated gradients, in the user's units."""
+    error = math.inf
+    for steps in range(taken + 1, taken + _MAX_STEPS):
         progress.report(f"refining with compensated sums, step {steps}")
         step = objective.to_user(factor.solve(precise_gradient(objective, parameters)))
         parameters = Parameters(*map(np.subtract, parameters, step))
-        previous, error = error, coordinates.relative_size(step, parameters)
-        if not 1e3 * _FLOAT64_ERROR < error < previous / 2:
+        previous, error = error, objective.coordinates.relative_size(step, parameters)
+        if not _allowed(objective) < error < previous / 2:
             break
+    if not math.isfinite(error):
+        raise FloatingPointError
     status = Status.CONVERGED if error <= 10 * TOLERANCE else Status.STALLED
-    steps += solution.convergence.iterations
-    return Solution(parameters, Convergence(status, steps, _MEASURE, float(error)))
+    return Solution(parameters, Convergence(status, steps, _MEASURE, error))
 
 
-def _rounding_error(objective: Objective, factor: Cholesky, point: Point) -> Parameters:
-    """Estimate the error that float64 gradients leave in each parameter.
+def _allowed(objective: Objective) -> float:
+    few = objective.source.n_stored <= _FEW_ENTRIES and not objective.penalty.l2
+    return _EVERY_DIGIT if few else TOLERANCE
 
-    It is eps * (size of the fit * condition + size of the residuals * condition**2).
-    """
-    coordinates, source = objective.coordinates, objective.source
-    weakest = factor.weakest()
-    fit: Array = np.abs(point.theta) @ objective.units
-    residuals = np.sqrt(2 * point.value / source.total_weight / source.n_rows)
-    error = _FLOAT64_ERROR * (fit / np.sqrt(weakest) + residuals / weakest)
-    coef = error[:, None] * (coordinates.varying / coordinates.spread)
-    return Parameters(coef, error + coef @ np.abs(coordinates.centre))
+
+def _size_of_fit(objective: Objective, theta: Array) -> Array:
+    return np.abs(theta) @ objective.units
+
+
+def _size_of_residuals(objective: Objective, point: Point) -> float:
+    return math.sqrt(2 * abs(point.value) / objective.source.total_weight)
+
+
+def _relative(objective: Objective, errors: Array, parameters: Parameters) -> float:
+    """Return the worst relative error, if each column's effect is off by `errors`."""
+    coordinates = objective.coordinates
+    coef = errors[:, None] * (coordinates.varying / coordinates.spread)
+    intercept = (errors + coef @ np.abs(coordinates.centre)) * coordinates.has_intercept
+    return coordinates.relative_size(Parameters(coef, intercept), parameters)

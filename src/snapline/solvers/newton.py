@@ -9,10 +9,9 @@ from snapline.solvers import separation
 from snapline.solvers.cholesky import Cholesky, require_conditioned
 from snapline.solvers.line_search import backtrack
 from snapline.solvers.solution import TOLERANCE, Convergence, Solution, Status
+from snapline.solvers.stopping import CLOSE, unsettled_columns
 
 _MAX_STEPS = 500
-# The relative decrement from which it is worth looking at each parameter.
-CLOSE = 1e-7
 _FLAT = 1e-13
 
 
@@ -25,7 +24,7 @@ def newton(objective: Objective, theta: Array) -> Solution:
     def finish(status: Status, theta: Array) -> Solution:
         relative = decrement / point.value if point.value else 0.0
         convergence = Convergence(status, steps, "Newton decrement", relative)
-        return Solution(objective.to_user(theta), convergence)
+        return Solution(objective.to_user(theta), convergence, theta=theta)
 
     for steps in range(1, _MAX_STEPS + 1):
         factor = Cholesky(point.hessian)
@@ -61,5 +60,5 @@ def newton(objective: Objective, theta: Array) -> Solution:
             return finish(Status.SEPARATED, ray)
     if objective.relative_size(step, point.theta) <= 10 * TOLERANCE and not flat:
         return finish(Status.CONVERGED, point.theta)
-    moving = separation.leading_columns(objective, objective.to_user(step), 0.1)
-    return finish(Status.STALLED, point.theta)._replace(unsettled=tuple(moving))
+    moving = unsettled_columns(objective, step)
+    return finish(Status.STALLED, point.theta)._replace(unsettled=moving)

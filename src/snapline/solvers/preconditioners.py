@@ -11,6 +11,7 @@ from scipy import linalg
 
 from snapline.arrays import Array, Matrix
 from snapline.data import Rows, storage
+from snapline.data.source import spread_rows
 from snapline.data.threads import sum_over_ranges
 from snapline.objective import Objective
 from snapline.solvers.cholesky import Cholesky
@@ -48,14 +49,18 @@ def influential_rows(
     return [tuple(map(np.concatenate, zip(*parts, strict=True))) for parts in draws]  # type: ignore[misc]
 
 
-def sampled_hessian(objective: Objective, theta: Array, n_rows: int) -> Cholesky:
+def sampled_hessian(
+    objective: Objective, theta: Array, n_rows: int, evenly: bool = False
+) -> Cholesky:
     """Factorise the whole Hessian, estimated from about `n_rows` rows."""
-    if 2 * n_rows < objective.source.n_rows:
-        [(rows, chances, _)] = influential_rows(objective, theta, n_rows, False)
+    source = objective.source
+    if 2 * n_rows < source.n_rows:
+        rows = spread_rows(source.n_rows, n_rows)
+        chances = np.full(n_rows, n_rows / source.n_rows)
+        if not evenly:
+            [(rows, chances, _)] = influential_rows(objective, theta, n_rows, False)
         if rows.size:
-            objective = objective.replace(
-                source=objective.source.take(rows, 1 / chances)
-            )
+            objective = objective.replace(source=source.take(rows, 1 / chances))
     if objective.size > 50:
         factor = Cholesky(objective.expand(theta, np.float32).hessian)
         if factor.weakest() > 1e-5:
@@ -148,7 +153,7 @@ class Diagonal:
 def shared_axes(objective: Objective, n_rows: int) -> Array:
     """Return directions along which both the data and the penalty are diagonal."""
     source = objective.source
-    rows = np.linspace(0, source.n_rows - 1, min(n_rows, source.n_rows)).astype(int)
+    rows = spread_rows(source.n_rows, min(n_rows, source.n_rows))
     gram = objective.replace(source=source.take(rows)).gram()
     ridge = objective.with_ridge(np.zeros_like(gram))
     axes = np.eye(objective.width)

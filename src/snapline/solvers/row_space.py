@@ -28,7 +28,9 @@ def to_row_space(
     coordinates = objective.coordinates
     X, y, weights, _ = objective.source.sample(objective.source.n_rows)
     centre = coordinates.centre
-    rows, lift = _from_inner_products(X, centre) or _from_qr(X, objective)
+    if coordinates.has_intercept and coordinates.is_centred:
+        centre = X.mean(0, float)  # it must be a combination of the rows
+    rows, lift = _from_inner_products(X, centre) or _from_qr(X, centre, objective)
 
     def restore(parameters: Parameters) -> Parameters:
         coef = lift(parameters.coef)
@@ -68,10 +70,9 @@ def _from_inner_products(X: Array, centre: Array) -> tuple[Array, Lift] | None:
     return lower[np.argsort(order)], lift
 
 
-def _from_qr(X: Array, objective: Objective) -> tuple[Array, Lift]:
+def _from_qr(X: Array, centre: Array, objective: Objective) -> tuple[Array, Lift]:
     """The careful way, for repeated rows or very mixed units. It copies X."""
-    coordinates = objective.coordinates
-    centred = X - coordinates.centre
+    centred = X - centre
     sizes = np.abs(centred).max(0)
     noise = 1e-14 * sizes + rounding_of(objective) * np.abs(X).max(0) + (sizes == 0)
     triangle, order = linalg.qr((centred / noise).T, mode="r", pivoting=True)

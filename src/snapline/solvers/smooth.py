@@ -7,7 +7,7 @@ from snapline.data import MemorySource
 from snapline.objective import Objective, Parameters
 from snapline.solvers import separation
 from snapline.solvers.cholesky import IllConditioned
-from snapline.solvers.curvature import fits_in_a_matrix
+from snapline.solvers.curvature import Curvature, fits_in_a_matrix
 from snapline.solvers.newton import newton
 from snapline.solvers.quasi_newton import quasi_newton
 from snapline.solvers.solution import MANY_COEFFICIENTS, Convergence, Solution, Status
@@ -36,15 +36,16 @@ def minimise_smooth(
         if has_matrix:
             raise IllConditioned  # nothing cheaper would notice redundant columns
 
-    if start is None and not many:
-        theta = _fit_to_sample(objective, theta)
+    rough = _fit_to_sample(objective, theta) if start is None and not many else None
+    curvature = Curvature(objective, evenly=rough is not None)
+    theta = theta if rough is None else rough
     can_fall_back = has_matrix and objective.size <= _MAX_NEWTON_SIZE
     max_steps = (
         (40 if may_separate else 200) if can_fall_back and not many else _MAX_STEPS
     )
     # A small gap is no evidence where the optimum may lie at infinity.
     stop_at = gap if many and not may_separate else None
-    solution = quasi_newton(objective, theta, stop_at, max_steps)
+    solution = quasi_newton(objective, theta, stop_at, max_steps, curvature)
     if solution.convergence.status is not Status.STALLED or not can_fall_back:
         return solution
     if may_separate and (separated := _separated_by_signs(objective)):
@@ -59,12 +60,12 @@ def _separated_by_signs(objective: Objective) -> Solution | None:
     return Solution(direction, Convergence(Status.SEPARATED, 0, "Newton decrement", 0))
 
 
-def _fit_to_sample(objective: Objective, theta: Array) -> Array:
-    """Do the first, rough steps on a small share of the rows."""
+def _fit_to_sample(objective: Objective, theta: Array) -> Array | None:
+    """Do the first, rough steps on a small share of the rows, if they are many."""
     source = objective.source
     n_rows = min(_ROWS_PER_PARAMETER * objective.size + 2000, source.n_rows // 12)
-    if 4 * n_rows < _ROWS_PER_PARAMETER * objective.size + 2000:
-        return theta
+    if n_rows < 20 * objective.size + 1000:
+        return None
     X, y, weights, _ = source.sample(n_rows)
     sample = objective.replace(source=MemorySource(X, y, weights))
     # The sample may be separable, or miss a column, where the whole is not.
@@ -72,5 +73,5 @@ def _fit_to_sample(objective: Objective, theta: Array) -> Array:
     extra = typical * np.maximum(objective.units, 1e-100) ** 2
     sample.ridge *= n_rows / source.n_rows
     sample.ridge += extra if sample.ridge.ndim == 1 else np.diag(extra)
-    solution = quasi_newton(sample, theta, 0.1 / _ROWS_PER_PARAMETER, 30)
+    solution = quasi_newton(sample, theta, 1e-3, 30, Curvature(sample, evenly=True))
     return solution.theta
