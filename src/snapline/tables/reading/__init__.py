@@ -1,6 +1,6 @@
 """Turn files and dataframes into typed tables, and write tables back."""
 
-from snapline.tables.reading.libsvm import is_libsvm, read_libsvm
+from snapline.tables.reading.libsvm import first_libsvm_index, is_libsvm, read_libsvm
 from snapline.tables.reading.read import read_table
 from snapline.tables.reading.table import (
     Column,
@@ -20,6 +20,7 @@ __all__ = [
     "Table",
     "Text",
     "check_output",
+    "first_libsvm_index",
     "is_libsvm",
     "read_libsvm",
     "read_table",

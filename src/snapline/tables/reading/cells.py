@@ -4,12 +4,14 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import filterfalse, islice
 from pathlib import Path
 from typing import Any
 
-from snapline.tables.reading.words import quoted, tidy
+from snapline.tables.reading.words import is_missing, quoted, tidy
 
-MAX_COLUMNS = 20_000
+MAX_COLUMNS = 10_000
 HEAD_ROWS = 200  # enough to see a file's shape; kinds are decided from all rows
 
 
@@ -27,7 +29,7 @@ class Workspace:
                 "temp_directory": self._folder.name,
             }
         )
-        self.database.execute("SET enable_progress_bar = false")
+        self.run("SET enable_progress_bar = false")
 
     def new_name(self) -> str:
         self._count += 1
@@ -40,6 +42,12 @@ class Workspace:
         """Make a dataframe, an Arrow stream or a dict of arrays a table, by name."""
         self.database.register(name := self.new_name(), data)
         return name
+
+    def run(self, statement: str) -> None:
+        self.database.execute(statement)
+
+    def arrays(self, query: str) -> dict[str, Any]:
+        return self.database.sql(query).fetchnumpy()
 
     def rows(self, query: str) -> list[tuple[Any, ...]]:
         return self.database.sql(query).fetchall()
@@ -59,11 +67,19 @@ class Cells:
     headerless: bool = False
     separator: str | None = None
     unnamed: list[int] = field(default_factory=list)
+    # Of the files that the query reads in place, with no private copy.
+    stamps: dict[Path, tuple[int, int]] = field(default_factory=dict)
     # Called when the query fails: mend the source or name the fault.
     repair: Callable[[], None] = lambda: None
 
+    @cached_property
     def types(self) -> list[str]:
         return [kind.id for kind in self.workspace.database.sql(self.query).types]
+
+    def sample(self, position: int) -> list[str]:
+        """Return the first values of a column of text."""
+        cells = (row[position] for row in self.head)
+        return list(islice(filterfalse(is_missing, cells), 30))
 
 
 def column_names(header: list[str], source: str) -> list[str]:
@@ -78,6 +94,12 @@ def column_names(header: list[str], source: str) -> list[str]:
                 f"{quoted(name)}. Rename one, or pass --no-header if the row is data."
             )
     return list(positions)
+
+
+def stamp(path: Path) -> tuple[int, int]:
+    """Return what changes when a file is written."""
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns
 
 
 def check_width(width: int, source: str) -> None:

@@ -1,7 +1,7 @@
-"""Decide from all of a column's cells whether it holds numbers, dates or text."""
+"""Turn a scanned column into numbers, dates or text, or name the cell at fault."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import compress
 from typing import Any, NoReturn
@@ -10,11 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snapline.tables.reading import dates, numbers
-from snapline.tables.reading.scan import NUMBER_TYPE, Scanned
-from snapline.tables.reading.table import Dates, Kind, Numbers, Text
-from snapline.tables.reading.words import MISSING, counted, is_missing, quoted
-
-FEW_VALUES = 12  # so few distinct numbers can be levels, as in 0, 1, 2, 3+
+from snapline.tables.reading.scan import Scanned
+from snapline.tables.reading.shortcuts import NUMBER_TYPE
+from snapline.tables.reading.table import Dates, Numbers, Text
+from snapline.tables.reading.words import MISSING, counted, quoted
 
 
 class Ambiguous(ValueError):
@@ -23,36 +22,14 @@ class Ambiguous(ValueError):
 
 @dataclass
 class ColumnReader:
-    """Finishes one scanned column, or names the first cell that is at fault."""
-
     name: str
     scanned: Scanned
     where: Callable[[int], str]
-    missing: Sequence[str] = ()
-    can_be_text: bool = True
+    can_be_text: bool  # false once a model has fixed the column's kind
     notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        spellings = self.scanned.spellings
-        self._present = [not (is_missing(s) or s in self.missing) for s in spellings]
-        self._cells = list(compress(spellings, self._present))
-
-    def kind(self) -> Kind:
-        """A few words among numbers or dates are faults, and do not make it text."""
-        values = self.scanned.values
-        if values is not None and values.dtype.kind == "M":
-            return "date"
-        if not self._cells:
-            return "number"
-        codes = self.scanned.codes
-        counts = np.bincount(codes + 1, minlength=len(self._present) + 1)[1:]
-        counts = counts[self._present]
-        if values is None and len(counts) > 2000:  # judge identifiers and prose quickly
-            sample = np.linspace(0, len(counts) - 1, 1000).astype(int)
-            sample = np.union1d(sample, np.argsort(counts)[-100:])
-            return _kind([self._cells[i] for i in sample], counts[sample], np.empty(0))
-        converted = np.empty(0) if values is None else values[~np.isnan(values)]
-        return _kind(self._cells, counts, converted)
+        self._present, self._cells = self.scanned.present, self.scanned.cells
 
     def as_text(self, numeric: bool | None) -> Text:
         spellings, codes = self.scanned.spellings, self.scanned.codes
@@ -61,19 +38,17 @@ class ColumnReader:
         if numeric or NUMBER_TYPE.fullmatch(self.scanned.source_type):
             pairs = zip(spellings, self._present, strict=True)
             spellings = [numbers.plain_level(s) if ok else "" for s, ok in pairs]
-        absent = MISSING.union(self.missing)
-        levels = sorted(s for s in dict.fromkeys(spellings) if s not in absent)
+        levels = sorted(s for s in dict.fromkeys(spellings) if s not in MISSING)
         if levels != spellings:
             index = {level: code for code, level in enumerate(levels)}
-            codes = np.array([*(index.get(s, -1) for s in spellings), -1], np.int32)[
-                codes
-            ]
+            lookup = np.array([*(index.get(s, -1) for s in spellings), -1], np.int32)
+            codes = lookup[codes]
         return Text(np.ascontiguousarray(codes), levels, numeric)
 
     def as_numbers(self, known: str | None, likely: str | None = None) -> Numbers:
         """Read with the mark `known`, else the column's own, else `likely`."""
         shown = [] if known else numbers.marks_shown(self._cells)
-        mark = known or max(numbers.MARKS, key=shown.count) if known or shown else None
+        mark = max(numbers.MARKS, key=shown.count) if shown else known
         if mark is None and (unsure := self._first(_has_mark)):
             if not (mark := likely):
                 raise Ambiguous(
@@ -94,6 +69,8 @@ class ColumnReader:
 
     def as_dates(self, known: str | None, likely: str | None = None) -> Dates:
         """Read in the order `known`, else the column's own, else `likely`."""
+        assumed = getattr(self.scanned.shortcut, "date_order", None)
+        known = known or assumed
         orders = [known] if known else dates.possible_orders(self._cells)
         if len(orders) > 1 and likely not in orders:
             unsure = self._first(
@@ -110,7 +87,7 @@ class ColumnReader:
         values = np.array(parsed, dtype="datetime64[us]")
         if self._cells and dates.has_short_year(self._cells[0]):
             self._check_century(values)
-        shows_order = any(map(dates.shows_order, self._cells))
+        shows_order = assumed or any(map(dates.shows_order, self._cells))
         if shows_order:
             words = {"d": "day", "m": "month", "y": "year"}
             self._note(f"dates are read as {', '.join(words[part] for part in order)}")
@@ -126,15 +103,17 @@ class ColumnReader:
     def _check_units(self, parsed: list[tuple[float, str]]) -> None:
         """Refuse `$5` beside `€5`, and `5%` beside a `5` that may be 500%."""
         units = {unit for value, unit in parsed if value}
-        if (values := self.scanned.values) is not None and "%" in units:
-            units |= {""} if np.nan_to_num(values).any() else set()
+        shortcut, converted = self.scanned.shortcut, self.scanned.values
+        if units and shortcut and converted is not None and (abs(converted) > 0).any():
+            units.add(shortcut.unit)
         if len(units - {""}) > 1 or units == {"", "%"}:
             pairs = zip(self._cells, parsed, strict=True)
-            odd = {cell for cell, (_, unit) in pairs if unit == max(units)}
-            other = quoted(min(units - {""})) if "" not in units else "no sign"
+            odd = {cell: unit for cell, (value, unit) in pairs if value and unit}
+            usual = shortcut.unit if shortcut and shortcut.unit else min(units)
+            cell = self._first(lambda cell: odd.get(cell, usual) != usual)
             raise ValueError(
-                f"{self._show(self._first(odd.__contains__))} is in another unit than "
-                f"the cells with {other}. Write the whole column in one unit."
+                f"{self._show(cell)} is in another unit than the cells with "
+                f"{quoted(usual) if usual else 'none'}. Write the column in one unit."
             )
         if "%" in units:
             self._note("percentages are read as fractions, so 5% is 0.05")
@@ -155,11 +134,8 @@ class ColumnReader:
             return values
         lookup = np.full(len(self._present) + 1, absent)
         lookup[:-1][self._present] = parsed
-        return (
-            lookup[codes]
-            if values is None
-            else np.where(codes < 0, values, lookup[codes])
-        )
+        found = lookup[codes]
+        return found if values is None else np.where(codes < 0, values, found)
 
     def _refuse(self, faults: set[str], kind: str, mark: str | None = None) -> NoReturn:
         cell = self._first(faults.__contains__)
@@ -179,9 +155,7 @@ class ColumnReader:
     def _rows(self, test: Callable[[str], bool]) -> NDArray[np.intp]:
         pairs = zip(self.scanned.spellings, self._present, strict=True)
         passes = np.array([*(present and test(s) for s, present in pairs), False])
-        return (
-            np.flatnonzero(passes[self.scanned.codes]) if passes.any() else passes[:0]
-        )
+        return np.flatnonzero(passes[self.scanned.codes] if passes.any() else [])
 
     def _first(self, test: Callable[[str], bool]) -> str:
         """Return the topmost cell that passes a test, or nothing."""
@@ -198,28 +172,3 @@ class ColumnReader:
 
 def _has_mark(cell: str) -> bool:
     return numbers.parse_number(cell, ".") != numbers.parse_number(cell, ",")
-
-
-def _kind(cells: list[str], counts: NDArray[Any], converted: NDArray[Any]) -> Kind:
-    """Judge by the distinct `cells`, their `counts`, and the numbers converted."""
-    total = counts.sum() + len(converted)
-    is_word = np.array([not numbers.is_number(cell) for cell in cells])
-    words, word_counts = list(compress(cells, is_word)), counts[is_word]
-    if not words:
-        return "number"
-    is_date = np.array([dates.is_date(word) for word in words])
-    if 2 * word_counts[is_date].sum() > total:
-        seasons = all(re.fullmatch(r"\d{4}-\d\d", word) for word in words)  # 2012-13
-        return "text" if seasons and not is_date.all() else "date"
-
-    distinct = len(cells) - len(words) + len(np.unique(converted))
-    if distinct <= FEW_VALUES:
-        bands = word_counts[[bool(re.search(r"\d", word)) for word in words]]
-        if bands.max(initial=0) >= max(3, total / 100):
-            return "text"
-    elif len(words) <= 3:  # however often `unknown` comes among measurements
-        return "number"
-    codes = word_counts[[bool(re.match(r"[^\W\d].*\d", word)) for word in words]]
-    if len(codes) > FEW_VALUES and codes.sum() >= total / 10:  # 113803 beside PC 17599
-        return "text"
-    return "number" if 2 * word_counts.sum() <= total else "text"

@@ -18,9 +18,15 @@ from snapline.tables.reading.cells import (
     column_names,
     literal,
 )
-from snapline.tables.reading.header import Row, find_start, is_value, usual_width
+from snapline.tables.reading.header import (
+    Row,
+    find_start,
+    is_units_row,
+    is_value,
+    usual_width,
+)
 from snapline.tables.reading.table import Layout, ReadOptions
-from snapline.tables.reading.words import counted, quoted, tidy
+from snapline.tables.reading.words import counted, is_missing, quoted, tidy
 
 MAX_ROW_BYTES = 2_000_000
 _HEAD_CHARACTERS = 200_000
@@ -124,7 +130,7 @@ def open_delimited(
 ) -> Cells:
     """Find the table in a file's text."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
-    separator = options.separator or _find_separator(text)
+    separator = options.separator or _find_separator(text, like)
     head = list(_head(text, separator))
     rows = [[tidy(cell) for cell in row] for row, _ in head]
     if not any(map(any, rows)):
@@ -135,8 +141,17 @@ def open_delimited(
         header = (rows[start.row] + [""] * start.width)[: start.width]
     else:
         header = [str(position + 1) for position in range(start.width)]
+    unnamed = [position for position, cell in enumerate(header) if not cell]
+    if not start.header and not any(
+        row[start.width - 1 :] != [""] for row in rows if any(row)
+    ):
+        unnamed.append(start.width - 1)  # each row ends in a separator
 
     skipped = start.row + start.header
+    below = [*rows[skipped:], []]
+    units = start.header and is_units_row(below[0], below[1:])
+    units &= like is None or not all(map(is_missing, below[0]))  # else a row to score
+    skipped += units
     begin = head[skipped - 1][1] if skipped else 0
     first = 1 + (text.count("\n", 0, begin) if unit == "line" else skipped)
     # New rows are scored even if all their cells are empty, but not those at the end.
@@ -159,6 +174,8 @@ def open_delimited(
             f"Skipped {counted(len(titles), unit)} above the table, starting "
             f"{quoted(' '.join(titles[0]).strip())}."
         )
+    if units:
+        notes.append("Skipped the row of units below the header.")
     if not start.header:
         notes.append(f"No header was found, so columns are named 1 to {start.width}.")
     return Cells(
@@ -171,7 +188,7 @@ def open_delimited(
         notes=notes,
         headerless=not start.header,
         separator=separator,
-        unnamed=[position for position, cell in enumerate(header) if not cell],
+        unnamed=unnamed,
         repair=body.repair,
     )
 
@@ -194,7 +211,7 @@ def _head(text: str, separator: str) -> Iterator[tuple[Row, int]]:
                 return
 
 
-def _find_separator(text: str) -> str:
+def _find_separator(text: str, like: Layout | None) -> str:
     """Take what splits most rows alike. Commas lose ties: they can be decimal."""
 
     def evenness(separator: str) -> float:
@@ -202,6 +219,10 @@ def _find_separator(text: str) -> str:
         width, count = usual_width(rows)
         return count / len(rows) if width > 1 else 0
 
+    if like and like.get("separator") == ";":  # one column, perhaps with decimal commas
+        rows = [row for row, _ in islice(_head(text, ";"), 50)]
+        if rows and len(rows[0]) == 1 and tidy(rows[0][0]) in like["columns"]:
+            return ";"
     if evenness(best := max("\t;|,", key=evenness)):
         return best
     words = [word for row, _ in _head(text, " ") for word in row if word]

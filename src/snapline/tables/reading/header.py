@@ -1,5 +1,6 @@
 """Find where the table starts in a file's first rows, and whether it has a header."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise
@@ -11,6 +12,7 @@ from snapline.tables.reading.words import is_missing, match_names
 
 Row = list[str]
 _TITLE_ROWS = 30
+_UNIT = re.compile(r"[-%$€£]|\(\D.*\)|\[\D.*\]")
 
 
 @dataclass(frozen=True)
@@ -45,15 +47,34 @@ def find_start(rows: list[Row], header: bool | None, like: Layout | None) -> Sta
     typed = [c for c in range(width) if _holds_values([row[c] for row in sample])]
     used = sum(any(row[column] for row in body) for column in range(width))
     first = next((n for n in top if not _is_title(rows, n, used, typed)), top[0])
-    if header is None and like and like["headerless"] and not typed:
-        header = rows[first] == like["names"][: len(rows[first])]
+    if header is None and like and like["headerless"]:
+        # Scored rows come back with the positions as their header.
+        header = (
+            rows[first][: len(like["names"])] == like["names"]
+            and len(like["names"]) > 2
+        )
     if header is None:
         header = _is_header(rows[first], rows[first + 1 :], typed)
     if header:
         return _start_at(first, rows, width)
     # With no header to mark the start, a thin row may well be data.
-    first = next(n for n in top if len(rows[n]) > 1 or n == first)
+    first = next(n for n in top if n == first or _may_be_data(rows[n], width, typed))
     return Start(first, False, width)
+
+
+def _may_be_data(row: Row, width: int, typed: list[int]) -> bool:
+    if sum(map(bool, row)) > 2:
+        return True
+    return len(row) == width and not _words(row, typed)
+
+
+def is_units_row(row: Row, below: list[Row]) -> bool:
+    """Whether a row holds only units, such as `(kg)` and `%`, over rows of numbers."""
+    units = [column for column, cell in enumerate(row) if _UNIT.fullmatch(cell)]
+    below = [other for other in below[:20] if len(other) == len(row)]
+    return all(c in units or is_missing(cell) for c, cell in enumerate(row)) and any(
+        _holds_values([other[column] for other in below]) for column in units
+    )
 
 
 def _start_at(number: int, rows: list[Row], width: int) -> Start:
@@ -106,10 +127,10 @@ def _is_header(row: Row, below: list[Row], typed: list[int]) -> bool:
     if len(words) >= len(values):
         return bool(words)
     # Names can be numbers too: years, wavelengths, or pandas' 0, 1, 2.
-    if not all(value.isdecimal() and len(value) < 10 for value in values):
+    if not all(re.fullmatch(r"\d+(\.\d+)?", value) for value in values):
         return False
-    steps = {int(b) - int(a) for a, b in pairwise(values)}
+    steps = {float(b) - float(a) for a, b in pairwise(values)}
     if words:
         return all(step > 0 for step in steps)
     counting = values[:3] == ["0", "1", "2"]
-    return steps == {1} and (counting or 1900 <= int(values[0]) <= 2100)
+    return steps == {1} and (counting or 1900 <= float(values[0]) <= 2100)

@@ -33,19 +33,30 @@ def is_libsvm(source: Any) -> bool:
     lines = re.sub("#.*", "", start.decode("ascii", "ignore").replace("\0", ""))
     begins = re.compile(rf"\s*{_NUMBER}\s+(qid|\d+):{_NUMBER}(\s|$)")
     first = next((line for line in lines.splitlines() if len(line.split()) > 1), "")
-    return bool(begins.match(first) and _LINE.fullmatch(lines.split(maxsplit=1)[0]))
+    pairs = first.split()[1:-1] if len(start) == 2**16 else first.split()[1:]
+    return bool(begins.match(first)) and all(":" in pair for pair in pairs)
+
+
+def first_libsvm_index(source: Any) -> int:
+    """Return 0 for files that count features from 0, as scikit-learn's do, else 1.
+
+    Ask this of the training data only: new rows may happen to lack feature 0.
+    """
+    texts = (re.sub("#.*", "", read_text(path)[0]) for path in find_files(source))
+    return 0 if any(" 0:" in text or "\t0:" in text for text in texts) else 1
 
 
 def read_libsvm(
-    source: Any, n_features: int | None = None
+    source: Any, n_features: int | None = None, first_index: int = 1
 ) -> tuple["csr_matrix", NDArray[np.float64]]:
-    """Return the features and the labels. Index 1 is the first column.
+    """Return the features and the labels. The first column has `first_index`.
 
     With `n_features`, the matrix has that many columns, and later ones are left out.
     """
     from scipy.sparse import vstack
 
-    parts = [_parse(read_text(path)[0], path.name) for path in find_files(source)]
+    files = find_files(source)
+    parts = [_parse(read_text(path)[0], path.name, first_index) for path in files]
     width = n_features or max(X.shape[1] for X, _ in parts)
     for X, _ in parts:
         X.resize(X.shape[0], width)
@@ -53,23 +64,25 @@ def read_libsvm(
     return X, np.concatenate([y for _, y in parts])
 
 
-def _parse(text: str, name: str) -> tuple["csr_matrix", NDArray[np.float64]]:
+def _parse(
+    text: str, name: str, first: int
+) -> tuple["csr_matrix", NDArray[np.float64]]:
     from sklearn.datasets import load_svmlight_file
 
     try:
-        X, y = load_svmlight_file(io.BytesIO(text.encode()), zero_based=False)
+        X, y = load_svmlight_file(io.BytesIO(text.encode()), zero_based=not first)
         if not (np.isfinite(X.data).all() and np.isfinite(y).all()):
             raise ValueError
     except (ValueError, OverflowError):
-        raise ValueError(_first_fault(text, name)) from None
+        raise ValueError(_first_fault(text, name, first)) from None
     if not len(y):
         raise ValueError(f"There are no rows of data in {name}.")
     if X.shape[1] > MAX_FEATURES:
-        raise ValueError(_first_fault(text, name))
+        raise ValueError(_first_fault(text, name, first))
     return X, y
 
 
-def _first_fault(text: str, name: str) -> str:
+def _first_fault(text: str, name: str, first: int) -> str:
     for number, line in enumerate(text.split("\n"), 1):
         if not (line := line.partition("#")[0].strip()):
             continue
@@ -83,8 +96,8 @@ def _first_fault(text: str, name: str) -> str:
             fault = "has a number that is too large"
         elif indices != sorted(set(indices)):
             fault = "has feature indices that repeat or do not rise"
-        elif indices and not 1 <= indices[0] <= indices[-1] <= MAX_FEATURES:
-            fault = f"has a feature index outside 1 to {MAX_FEATURES:,}"
+        elif indices and not first <= indices[0] <= indices[-1] <= MAX_FEATURES:
+            fault = f"has a feature index outside {first} to {MAX_FEATURES:,}"
         else:
             continue
         return f"Line {number} of {name} {fault}."

@@ -18,7 +18,7 @@ def _grammar(mark: str, other: str) -> re.Pattern[str]:
         rf"(?P<debit>\()?(?P<prefix>{_SIGN}(?:(?P<before>{_CURRENCY}) ?)?)"
         rf"(?P<sign>(?<![-+]){_SIGN})(?=[{mark}]?\d)(?P<whole>{whole})?"
         rf"(?:[{mark}](?P<fraction>\d*))?(?:[eE](?P<exponent>[-+]?\d{{1,4}}))?"
-        rf"(?: ?(?P<after>%|{_CURRENCY}))?(?(debit)\))"
+        rf"(?: ?(?P<after>%|{_CURRENCY}))?(?(debit)\)|(?P<minus>-)?)"
     )
 
 
@@ -34,10 +34,12 @@ def parse_number(cell: str, mark: str) -> tuple[float, str] | None:
     """
     if not (match := _GRAMMAR[mark].fullmatch(cell)):
         return None
-    debit, prefix, before, sign, whole, fraction, exponent, after = match.groups("")
+    debit, prefix, before, sign, whole, fraction, exponent, after, minus = match.groups(
+        ""
+    )
     power = int(exponent or 0) - 2 * (after == "%")
     value = float(f"{whole.translate(_GROUPING)}.{fraction}e{power}")
-    negative = debit or (sign or prefix[:1]) in ("-", "\N{MINUS SIGN}")
+    negative = debit or minus or (sign or prefix[:1]) in ("-", "\N{MINUS SIGN}")
     return -value if negative else value, before + after
 
 

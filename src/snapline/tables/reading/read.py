@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -11,8 +10,9 @@ from numpy.typing import NDArray
 
 from snapline.tables.reading.cells import Cells
 from snapline.tables.reading.columns import Ambiguous, ColumnReader
+from snapline.tables.reading.kinds import find_kind
 from snapline.tables.reading.numbers import is_number, marks_shown
-from snapline.tables.reading.scan import scan
+from snapline.tables.reading.scan import Scanned, scan
 from snapline.tables.reading.sources import open_source
 from snapline.tables.reading.table import (
     Column,
@@ -23,7 +23,7 @@ from snapline.tables.reading.table import (
     Table,
     Text,
 )
-from snapline.tables.reading.words import is_missing, match_names
+from snapline.tables.reading.words import match_names, quoted
 
 _DEFAULTS = ReadOptions()
 
@@ -53,50 +53,47 @@ def read_table(
         options = replace(options, missing=missing)
     cells = open_source(source, options, like)
     positions, kinds = _choose_columns(cells, list(text), list(drop), like)
-    mark = options.decimal or _file_mark(cells, kinds)
-    n_rows, scanned = scan(cells, kinds, mark)
+    spelt = replace(options, decimal=options.decimal or _file_mark(cells, kinds))
+    n_rows, scanned = scan(cells, kinds, spelt)
     if not n_rows:
         raise ValueError(f"There are no rows of data in {cells.name}.")
+    kinds = {i: kind or find_kind(scanned[i]) for i, kind in kinds.items()}
+    # A column may begin like numbers and turn out not to be.
+    if again := {
+        i: kind
+        for i, kind in kinds.items()
+        if (shortcut := scanned[i].shortcut) and shortcut.kind != kind
+    }:
+        scanned |= scan(cells, again, spelt)[1]
 
-    readers = {}
-    for name, at in positions.items():
-        reader = ColumnReader(name, scanned[at], cells.where, options.missing, not like)
-        kinds[at] = kinds[at] or reader.kind()
-        readers[name] = reader
-    # Some columns began like numbers and turned out not to be.
-    if again := {i: k for i, k in kinds.items() if not scanned[i].suits(k)}:
-        for at, column in scan(cells, again, mark)[1].items():
-            name = cells.names[at]
-            readers[name] = replace(readers[name], scanned=column)
-
-    by_name = {name: kinds[at] for name, at in positions.items()}
-    known = {"decimal": mark, "date_order": options.date_order}
-    columns = _finish(readers, by_name, known, cells, like)
-    names = list(cells.names)
-    for name in (cells.names[at] for at in cells.unnamed):
-        if (
-            isinstance(spare := columns.get(name), Numbers)
-            and np.isnan(spare.values).all()
-        ):
-            del columns[name]
-            names.remove(name)
-    notes = cells.notes + [note for reader in readers.values() for note in reader.notes]
+    spare = {i for i in cells.unnamed if i in scanned and _is_empty(scanned[i])}
+    readers = [
+        (ColumnReader(name, scanned[i], cells.where, can_be_text=not like), kinds[i])
+        for name, i in positions.items()
+        if like or i not in spare
+    ]
+    columns = _convert(readers, spelt, cells.separator, like)
+    notes = cells.notes + [note for reader, _ in readers for note in reader.notes]
     if any(getattr(column, "decimal", None) == "," for column in columns.values()):
         notes.append("Numbers have a decimal comma.")
     table = Table(
-        cells.name,
-        n_rows,
-        columns,
-        names,
-        notes,
-        cells.where,
-        cells.headerless,
-        options,
-        cells,
+        name=cells.name,
+        n_rows=n_rows,
+        columns=columns,
+        names=[name for i, name in enumerate(cells.names) if i not in spare],
+        notes=notes,
+        where=cells.where,
+        headerless=cells.headerless,
+        options=options,
+        cells=cells,
     )
     if not like:
         _refuse_totals(table)
     return table
+
+
+def _is_empty(column: Scanned) -> bool:
+    return column.values is None and not any(column.spellings)
 
 
 def _choose_columns(
@@ -110,19 +107,22 @@ def _choose_columns(
         return positions, {i: like["columns"][n]["kind"] for n, i in positions.items()}
     dropped = set(match_names(drop, cells.names).values())
     texts = set(match_names(text, cells.names).values())
-    texts |= {i for i, kind in enumerate(cells.types()) if kind == "enum"}
+    texts |= {i for i, kind in enumerate(cells.types) if kind == "enum"}
     positions = {name: i for i, name in enumerate(cells.names) if i not in dropped}
+    for name, i in positions.items():
+        if cells.types[i] in ("list", "array", "struct", "map") and i not in texts:
+            raise ValueError(
+                f"Column {quoted(name)} of {cells.name} holds lists or records. Give "
+                "each part a column, or leave it out with --drop."
+            )
     return positions, {i: "text" if i in texts else None for i in positions.values()}
 
 
 def _check_positions(cells: Cells, like: Layout) -> None:
-    if (
-        cells.headerless
-        and like["headerless"]
-        and len(cells.names) > len(like["names"])
-    ):
+    width = len(cells.names) - len(cells.unnamed)
+    if cells.headerless and like["headerless"] and width > len(like["names"]):
         raise ValueError(
-            f"{cells.name} has {len(cells.names)} columns and no header, and the model "
+            f"{cells.name} has {width} columns and no header, and the model "
             f"was fitted on {len(like['names'])}, so their positions cannot match."
         )
 
@@ -131,53 +131,49 @@ def _file_mark(cells: Cells, kinds: dict[int, Kind | None]) -> str | None:
     """Return the decimal mark, if the numbers in the first rows agree on one."""
     marks = set()
     for position, kind in kinds.items():
-        head = {row[position] for row in cells.head[:50]}
-        shown = marks_shown(head) if kind in (None, "number") else []
-        if shown and 2 * sum(is_number(c) or is_missing(c) for c in head) > len(head):
+        sample = cells.sample(position) if kind in (None, "number") else []
+        shown = marks_shown(sample)
+        if shown and 2 * sum(map(is_number, sample)) > len(sample):
             marks.update(shown)
     return marks.pop() if len(marks) == 1 else None
 
 
-def _finish(
-    readers: dict[str, ColumnReader],
-    kinds: dict[str, Kind | None],
-    known: dict[str, str | None],
-    cells: Cells,
+def _convert(
+    readers: list[tuple[ColumnReader, Kind | None]],
+    options: ReadOptions,
+    separator: str | None,
     like: Layout | None,
 ) -> dict[str, Column]:
     """Convert each column. One that is ambiguous follows the others, or the model."""
-    trained = like["columns"] if like else {}
     columns: dict[str, Column] = {}
+    unsure = []
+    for reader, kind in readers:
+        try:
+            if kind == "number":
+                columns[reader.name] = reader.as_numbers(options.decimal)
+            elif kind == "date":
+                columns[reader.name] = reader.as_dates(options.date_order)
+            else:
+                numeric = "numeric" in like["columns"][reader.name] if like else None
+                columns[reader.name] = reader.as_text(numeric)
+        except Ambiguous:
+            unsure.append((reader, kind))
 
     def likely(name: str, spelling: str) -> str | None:
-        others = {getattr(column, spelling, None) for column in columns.values()} - {
-            None
-        }
-        if others:
-            return others.pop() if len(others) == 1 else None
-        if like and like.get("separator") == cells.separator:
-            return trained[name].get(spelling)
-        return None
+        if shown := {getattr(c, spelling, None) for c in columns.values()} - {None}:
+            return shown.pop() if len(shown) == 1 else None
+        # Another separator suggests another country's spreadsheet.
+        alike = like and (like.get("separator") == separator or separator is None)
+        return like["columns"][name].get(spelling) if like and alike else None
 
-    def convert(name: str, settle: bool) -> Column:
-        reader = readers[name]
-        if kinds[name] == "text":
-            numeric = trained[name].get("numeric", False) if like else None
-            return reader.as_text(numeric)
-        if kinds[name] == "date":
-            order = likely(name, "date_order") if settle else None
-            return reader.as_dates(known["date_order"], order)
-        mark = (
-            likely(name, "decimal") or reader.usual_mark(cells.separator)
-            if settle
-            else None
-        )
-        return reader.as_numbers(known["decimal"], mark)
-
-    for name in readers:
-        with suppress(Ambiguous):
-            columns[name] = convert(name, settle=False)
-    return {name: columns.get(name) or convert(name, settle=True) for name in readers}
+    for reader, kind in unsure:
+        if kind == "date":
+            order = likely(reader.name, "date_order")
+            columns[reader.name] = reader.as_dates(None, order)
+        else:
+            mark = likely(reader.name, "decimal") or reader.usual_mark(separator)
+            columns[reader.name] = reader.as_numbers(None, mark)
+    return {reader.name: columns[reader.name] for reader, _ in readers}
 
 
 def _refuse_totals(table: Table) -> None:

@@ -16,6 +16,7 @@ from snapline.tables.reading.cells import (
     column_names,
     explained,
     literal,
+    stamp,
 )
 from snapline.tables.reading.delimited import open_delimited
 from snapline.tables.reading.table import Layout, ReadOptions
@@ -75,7 +76,12 @@ def _open_file(
         with explained(f"{path.name} is damaged or not a Parquet file"):
             table = f"read_parquet({pattern}, hive_partitioning=false)"
             names = workspace.database.sql(f"FROM {table}").columns
-            return _open_typed(path.name, table, names, workspace)
+            # DuckDB renames `X` beside `x`. A flat schema lists the true names.
+            schema = workspace.rows(f"SELECT name FROM parquet_schema({pattern})")[1:]
+            names = [name for (name,) in schema] if len(schema) == len(names) else names
+            cells = _open_typed(path.name, table, names, workspace)
+        cells.stamps[path.absolute()] = stamp(path)
+        return cells
     text, notes = read_text(path, options.encoding)
     cells = open_delimited(text, path.name, workspace, options, like)
     cells.notes += notes
@@ -179,6 +185,7 @@ def _stack(parts: list[Cells]) -> Cells:
         query=queries[0],
         where=where,
         repair=repair,
+        stamps={path: at for part in parts for path, at in part.stamps.items()},
         head=first.head if _spelt_alike(parts) else [],
         notes=[f"Read {len(parts)} files as one table.", *dict.fromkeys(notes)],
     )

@@ -2,6 +2,7 @@
 
 import codecs
 import gzip
+import io
 import re
 import zlib
 from pathlib import Path
@@ -33,7 +34,7 @@ def read_text(path: Path, encoding: str | None = None) -> tuple[str, list[str]]:
         )
     text = str(match).replace("\0", "").rstrip("\x1a")
     if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
+        text = io.IncrementalNewlineDecoder(None, translate=True).decode(text, True)
     guessed = match == "cp1252" and not encoding
     note = (
         f"Read {path.name} as Windows-1252; if its text looks wrong, pass --encoding."

@@ -38,6 +38,8 @@ def tidy(cell: str) -> str:
     if not cell.isascii():
         cell = re.sub("[\ufeff\u200b]", "", re.sub("[\xa0\u2009\u202f]", " ", cell))
         cell = unicodedata.normalize("NFC", cell)
+        if re.fullmatch("[ -~\uff01-\uff5e\u3000]+", cell):  # typed in full width
+            cell = unicodedata.normalize("NFKC", cell)
     return cell.strip()
 
 

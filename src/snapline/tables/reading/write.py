@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snapline.files import atomic_write
-from snapline.tables.reading.cells import Workspace, explained, literal
+from snapline.tables.reading.cells import Workspace, explained, literal, stamp
 from snapline.tables.reading.sources import PARQUET_SUFFIXES
 from snapline.tables.reading.table import Table, Text
 
@@ -48,15 +48,25 @@ def write_table(
 
     columns = {}
     if table:
-        types = table.cells.types()
+        for source, as_read in table.cells.stamps.items():
+            if stamp(source) != as_read:
+                raise ValueError(f"{source.name} has changed since it was read.")
+        types = table.cells.types
         for i, name in enumerate(table.cells.names):
             typed = table.columns.get(name)
             while name in new_columns or name in columns:
                 name += " (input)"
-            if as_text:
+            if types[i] == "varchar" and typed and not isinstance(typed, Text):
+                # Every cell was read as a value, so none is a formula.
+                plain = f"nullif(c{i}, '')"
+                safe = (
+                    _as_safe_text(f"c{i}", "varchar")
+                    if table.options.missing
+                    else plain
+                )
+                columns[name] = safe if as_text else sql_for(typed.values)
+            elif as_text:
                 columns[name] = _as_safe_text(f"c{i}", types[i])
-            elif types[i] == "varchar" and typed and not isinstance(typed, Text):
-                columns[name] = sql_for(typed.values)
             else:
                 columns[name] = f"c{i}"
     columns |= {name: sql_for(column) for name, column in new_columns.items()}
