@@ -1,0 +1,137 @@
+"""Kernels: plain Python functions that Numba compiles when a job is large enough.
+
+Whatever plain functions a kernel calls by name are compiled with it, as are functions
+given as its first arguments. So a formula is written once, for arrays and for loops.
+"""
+
+import hashlib
+import inspect
+import os
+import threading
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import cache, reduce, wraps
+from itertools import takewhile
+from typing import Any, TypeVar
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Python runs this many lines of arithmetic in less time than Numba takes to load.
+SMALL_JOB = 500_000
+# The other fastmath flags assume that NaN and infinity never occur.
+_OPTIONS: Any = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+
+_stand_ins: dict[Callable[..., Any], Callable[..., Any]] = {}
+_lock = threading.RLock()
+
+
+class Kernel:
+    """A function with a `plain` and a `compiled` form, which releases the GIL.
+
+    Sums may be reordered, so keep compensated sums out of kernels. Ctrl-C is seen only
+    between calls, so keep each call short.
+
+    >>> @Kernel
+    ... def total(values):
+    ...     return sum(values)
+    >>> total.for_job(3)([1, 2, 3])
+    6
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.plain = function
+        self.__doc__ = function.__doc__
+
+    def for_job(self, steps: float) -> Callable[..., Any]:
+        """Return the form for a job that would run about `steps` lines of Python.
+
+        The two forms round differently, so the choice depends on the job alone.
+        """
+        return self.plain if steps <= SMALL_JOB else self.compiled
+
+    def compiled(self, *arguments: Any) -> Any:
+        functions = tuple(takewhile(inspect.isfunction, arguments))
+        with _lock:
+            _hold_during_fork(_lock)
+            dispatcher = _dispatcher(self.plain, functions)
+        return dispatcher(arguments[len(functions) :])
+
+
+def compiled_as(loops: Callable[..., Any]) -> Callable[[F], F]:
+    """Have kernels compile `loops` in place of a function that only suits NumPy."""
+
+    def decorate(function: F) -> F:
+        _stand_ins[function] = loops
+        return function
+
+    return decorate
+
+
+@cache
+def _dispatcher(kernel: Any, functions: tuple[Any, ...]) -> Any:
+    import numba
+    from numba.core.compiler_lock import global_compiler_lock
+
+    _hold_during_fork(global_compiler_lock)
+    reached = _reach([kernel, *functions], {})
+    for function in reached:
+        _register(function)
+
+    call = reduce(_partial, functions, kernel)
+
+    def entry(values: tuple[Any, ...]) -> Any:
+        return call(*values)
+
+    # The cache goes by this name, and would not notice a change in another file.
+    entry.__qualname__ = f"{kernel.__name__}_{_fingerprint(reached, functions)}"
+    dispatcher = numba.njit(entry, nogil=True, **_OPTIONS)
+    with suppress(RuntimeError):  # no folder is writable: compile in each process
+        dispatcher.enable_caching()
+    return dispatcher
+
+
+@cache
+def _hold_during_fork(lock: Any) -> None:
+    """A child forked in mid-compilation would inherit a lock that nobody releases."""
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(
+            before=lock.acquire,
+            after_in_parent=lock.release,
+            after_in_child=lock.release,
+        )
+
+
+def _partial(function: Any, first: Any) -> Any:
+    """Fix the first argument: Numba cannot cache code that is handed a function."""
+
+    def bound(*others: Any) -> Any:
+        return function(first, *others)
+
+    _register(bound)
+    return bound
+
+
+def _reach(functions: Iterable[Any], found: dict[Any, str]) -> dict[Any, str]:
+    """Map these functions, and all that they call, to their code and constants."""
+    for function in functions:
+        if function not in found:
+            body = _stand_ins.get(function, function)
+            used = [body.__globals__.get(name) for name in body.__code__.co_names]
+            constants = [value for value in used if isinstance(value, int | float)]
+            found[function] = f"{inspect.getsource(body)}{constants}"
+            _reach(filter(inspect.isfunction, used), found)
+    return found
+
+
+def _fingerprint(reached: dict[Any, str], functions: tuple[Any, ...]) -> str:
+    parts = [*reached.values(), *(function.__name__ for function in functions)]
+    return hashlib.sha256("".join(parts).encode()).hexdigest()[:16]
+
+
+@cache
+def _register(function: Any) -> None:
+    from numba.extending import overload
+
+    body = _stand_ins.get(function, function)
+    options: Any = {**_OPTIONS, "forceinline": True}
+    overload(function, jit_options=options, strict=False)(wraps(body)(lambda *_: body))
