@@ -1,6 +1,8 @@
 """A source's cells as a DuckDB query: what every format is turned into."""
 
+import shutil
 import tempfile
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -21,12 +23,13 @@ class Workspace:
     def __init__(self) -> None:
         import duckdb
 
-        self._folder = tempfile.TemporaryDirectory(prefix="snapline-")
+        self._folder = tempfile.mkdtemp(prefix="snapline-")
+        weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
         self._count = 0
         self.database = duckdb.connect(
             config={
                 "autoinstall_known_extensions": False,
-                "temp_directory": self._folder.name,
+                "temp_directory": self._folder,
             }
         )
         self.run("SET enable_progress_bar = false")
@@ -36,7 +39,7 @@ class Workspace:
         return f"part{self._count}"
 
     def new_file(self) -> Path:
-        return Path(self._folder.name, self.new_name())
+        return Path(self._folder, self.new_name())
 
     def register(self, data: Any) -> str:
         """Make a dataframe, an Arrow stream or a dict of arrays a table, by name."""

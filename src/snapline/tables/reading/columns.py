@@ -69,7 +69,7 @@ class ColumnReader:
 
     def as_dates(self, known: str | None, likely: str | None = None) -> Dates:
         """Read in the order `known`, else the column's own, else `likely`."""
-        assumed = getattr(self.scanned.shortcut, "date_order", None)
+        assumed = self.scanned.shortcut.date_order if self.scanned.shortcut else None
         known = known or assumed
         orders = [known] if known else dates.possible_orders(self._cells)
         if len(orders) > 1 and likely not in orders:
@@ -80,7 +80,7 @@ class ColumnReader:
                 f"{self._show(unsure)} could be read in more than one order of day, "
                 f"month and year. Pass --date-order {' or '.join(orders)}."
             )
-        order = likely if likely in orders else orders[0]
+        order = likely if likely and likely in orders else orders[0]
         parsed = [dates.parse_date(cell, order) for cell in self._cells]
         if faults := set(compress(self._cells, (p is None for p in parsed))):
             self._refuse(faults, "date")

@@ -125,4 +125,5 @@ def _encode(
 
 
 def _filled(values: NDArray[Any]) -> NDArray[Any]:
-    return np.ma.filled(values, np.array(None, values.dtype)[()])
+    absent = np.nan if values.dtype.kind == "f" else np.datetime64("NaT", "us")
+    return np.ma.filled(values, absent)
