@@ -1,15 +1,30 @@
-"""Seeded inputs. Each is a description that makes (X, y) when called."""
+"""Inputs, seeded or real. Each is a description that makes (X, y) when called."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg, sparse
+from sklearn.datasets import load_digits
 
 from snapline import datasets
 
 
-def fashion_mnist():
-    return datasets.fashion_mnist()[0]
+@dataclass(frozen=True)
+class Real:
+    """A public data set, with its shape known before it is loaded."""
+
+    rows: int
+    columns: int
+    classes: int
+    load: Callable
+
+    def __call__(self):
+        return self.load()
+
+
+fashion_mnist = Real(60_000, 784, 10, lambda: datasets.fashion_mnist()[0])
+digits = Real(1797, 64, 10, lambda: load_digits(return_X_y=True))
 
 
 def _targets(rng, X, classes, informative):

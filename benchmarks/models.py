@@ -14,6 +14,7 @@ from benchmarks.data import Words
 from benchmarks.race import Row
 
 UNLIMITED = 100_000
+SMALL_HESSIAN = 4000  # classes x columns; past this, solvers that form it cannot win
 
 
 def lazy(module, name, **parameters):
@@ -87,19 +88,15 @@ def logistic(name, goal, data, C=1.0, first=None):
             "intelex newton-cg": from_intel(solver="newton-cg"),
             **peers,
         }
-    if getattr(data, "classes", None) == 2:
-        peers |= solvers(["liblinear"])
-        if isinstance(data, Words) or data.rows < data.columns:
-            peers["scikit-learn liblinear dual"] = scikit(
-                "LogisticRegression",
-                C=C,
-                solver="liblinear",
-                dual=True,
-                max_iter=UNLIMITED,
-            )
-        else:
-            peers |= solvers(["newton-cholesky"])
+    if data.classes * data.columns <= SMALL_HESSIAN:
+        peers |= solvers(["newton-cholesky"])
+        if data.classes == 2:
             peers["glum"] = glum(family="binomial", alpha=1 / (C * data.rows))
+    elif data.classes == 2:
+        dual = {"solver": "liblinear", "dual": True, "max_iter": UNLIMITED}
+        peers["scikit-learn liblinear dual"] = scikit("LogisticRegression", C=C, **dual)
+    if data.classes == 2:
+        peers |= solvers(["liblinear"])
     if first:
         peers = {first: peers[first]} | peers
     ours = snapline("LogisticRegression", C=C)

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from benchmarks.data import Dense
+from benchmarks.data import Dense, digits
 from benchmarks.models import least_squares, logistic, ridge
 
 tall = partial(Dense, 400_000, 60, correlation=0.5)
@@ -25,4 +25,5 @@ ROWS = [
     logistic(
         "Softmax, 100k x 50, 5 classes", 4, Dense(100_000, 50, 5, correlation=0.5)
     ),
+    logistic("Softmax, digits, 1,797 x 64", 2, digits),
 ]

@@ -1,0 +1,43 @@
+"""A fit makes no copy of its input: every input here is larger than the allowance."""
+
+import tracemalloc
+from functools import partial
+
+import numpy as np
+import pytest
+
+import snapline as sl
+from benchmarks.data import Dense
+from benchmarks.race import allowed_bytes
+
+large = partial(Dense, 400_000, 100, mixed_units=True)
+CASES = {
+    "least squares": (sl.LinearRegression(), large()),
+    "ridge, column-major": (sl.Ridge(), large(layout="F")),
+    "ridge, dataframe": (sl.Ridge(), large(layout="pandas")),
+    "ridge, float32": (sl.Ridge(), large(dtype=np.float32)),
+    "ridge, narrow": (sl.Ridge(), Dense(6_000_000, 5)),
+    "ridge, wide": (sl.Ridge(), Dense(400, 60_000)),
+    "logistic": (sl.LogisticRegression(), large(classes=2)),
+    "logistic, narrow": (sl.LogisticRegression(), Dense(6_000_000, 5, classes=2)),
+    "softmax": (sl.LogisticRegression(), large(classes=4, dtype=np.float32)),
+}
+
+
+@pytest.mark.parametrize("weighted", [False, True], ids=["plain", "weighted"])
+@pytest.mark.parametrize("name", CASES)
+def test_extra_memory_is_within_the_bound(name, weighted, request):
+    if weighted and name == "ridge, wide":
+        reason = "a wide fit copies the rows whose weight is not zero"
+        request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
+    model, data = CASES[name]
+    X, y = data()
+    weights = np.arange(len(y)) % 3.0 if weighted else None
+    model.fit(X, y, weights)  # so that the compiler's memory is not counted
+    tracemalloc.start()
+    try:
+        model.fit(X, y, weights)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak <= allowed_bytes(X, model) < np.asarray(X).nbytes
