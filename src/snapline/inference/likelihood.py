@@ -27,8 +27,9 @@ class Gaussian:
     def __init__(self, objective: Objective, parameters: Parameters) -> None:
         self.objective, self.parameters = objective, parameters
         source, coordinates = objective.source, objective.coordinates
+        self.is_centred = coordinates.has_intercept
         self.shift = np.zeros(objective.loss.n_scores)
-        if coordinates.has_intercept:
+        if self.is_centred:
             self.shift = objective.start()[:, -1]
         coef, intercept = parameters
         self.theta = coordinates.from_user(Parameters(coef, intercept - self.shift))
@@ -53,7 +54,7 @@ class Gaussian:
         if not np.isfinite(sums).all():
             raise FloatingPointError
         self.squares, self._total, mean = sums
-        if self.objective.coordinates.has_intercept:
+        if self.is_centred:
             total = self._total - mean**2 / self.objective.source.total_weight
             self._total = np.where(total > 1e-12 * self._total, total, 0)
 
@@ -90,7 +91,7 @@ class Gaussian:
         found = {"r2": 1 - unexplained, "rmse": np.sqrt(self.squares / count)}
         if rank is None:
             return found
-        spare = count - self.objective.coordinates.has_intercept
+        spare = count - self.is_centred
         log_likelihood = -count / 2 * (np.log(2 * np.pi * self.squares / count) + 1)
         return found | {
             "adjusted_r2": 1 - unexplained * spare / self.freedom,

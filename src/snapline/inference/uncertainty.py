@@ -81,14 +81,15 @@ def infer(
     withheld = withheld or _obstacle(objective)
     objective = objective.replace(penalty=Penalty())
     fit: Gaussian | Categorical
-    if objective.loss.is_quadratic:
-        fit = Gaussian(objective, parameters)
-    else:
-        fit = Categorical(objective, parameters, firth)
-    columns = None
-    if not withheld or objective.width <= _MAX_COLUMNS_TO_LOOK_AT:
-        columns = Columns(objective)
-        withheld = withheld or _settle(fit, columns)
+    with objective.threads():
+        if objective.loss.is_quadratic:
+            fit = Gaussian(objective, parameters)
+        else:
+            fit = Categorical(objective, parameters, firth)
+        columns = None
+        if not withheld or objective.width <= _MAX_COLUMNS_TO_LOOK_AT:
+            columns = Columns(objective)
+            withheld = withheld or _settle(fit, columns)
 
     estimate = np.column_stack([parameters.intercept, parameters.coef])
     if baseline is not None:

@@ -24,18 +24,18 @@ def separation_error(
     columns = separation.leading_columns(objective, solution.parameters, 1e-6)
     counts = separation.count_separated(objective, solution.parameters)
     rows = ""
-    remedy = "Set a finite C."
+    remedy = "Set a finite C" + (" or firth=True" if len(counts) == 2 else "")
     if counts.sum() == source.n_rows:
         columns = _enough_columns(objective, columns)
     else:
         rows = f"{counts.sum():,} {'row' if counts.sum() == 1 else 'rows'}"
         if np.count_nonzero(counts) == 1:
             rows += f", {'all ' if counts.sum() > 1 else ''}`{labels[counts.argmax()]}`"
-        rows, remedy = f" ({rows})", "Set a finite C, or drop or merge what is named."
+        rows, remedy = f" ({rows})", f"{remedy}, or drop or merge what is named"
     verb = "separates" if len(columns) == 1 else "separate"
     return SeparationError(
         f"{name_columns(columns, source.names)} {verb} the classes{rows}, so no finite "
-        f"estimate exists without a penalty. {remedy}",
+        f"estimate exists without a penalty. {remedy}.",
         columns,
     )
 
@@ -62,24 +62,32 @@ def redundancy_message(objective: Objective, solution: Solution) -> str | None:
     groups = [g for g in solution.redundant if len(g) != 1 or centre[g[0]] != 1]
     if not groups or objective.penalty.is_bounding:
         return None
+    facts = describe_redundancy(groups, source.names, source.n_rows)
+    return (
+        f"Redundant columns: {facts}. Many coefficients fit equally well, "
+        "and these are the shortest. Drop a column from each group, or add a penalty."
+    )
+
+
+def describe_redundancy(
+    groups: Sequence[Sequence[int]], names: Sequence[str] | None, n_rows: float
+) -> str:
+    """Name the columns that are constant, and the groups that are dependent."""
     constant = [group[0] for group in groups if len(group) == 1]
     tied = [group for group in groups if len(group) > 1]
     facts = [
-        f"{name_columns(group, source.names)} are linearly dependent"
+        f"{name_columns(group, names)} are linearly dependent"
         for group in tied[:_GROUPS_SHOWN]
     ]
     if len(tied) > _GROUPS_SHOWN:
         facts.append(f"so are {len(tied) - _GROUPS_SHOWN:,} more groups")
-    if tied and source.n_columns >= source.n_rows:
-        involved = name_columns(sorted({j for g in tied for j in g}), source.names)
-        facts = [f"{source.n_rows:,} rows cannot tell {involved} apart"]
+    involved = sorted({j for group in tied for j in group})
+    if len(involved) >= n_rows:
+        facts = [f"{n_rows:,} rows cannot tell {name_columns(involved, names)} apart"]
     if constant:
         verb = "is" if len(constant) == 1 else "are"
-        facts.append(f"{name_columns(constant, source.names)} {verb} constant")
-    return (
-        f"Redundant columns: {'; '.join(facts)}. Many coefficients fit equally well, "
-        "and these are the shortest. Drop a column from each group, or add a penalty."
-    )
+        facts.append(f"{name_columns(constant, names)} {verb} constant")
+    return "; ".join(facts)
 
 
 def stall_message(objective: Objective, solution: Solution) -> str:

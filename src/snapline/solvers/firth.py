@@ -13,7 +13,7 @@ from scipy import linalg
 from snapline import progress
 from snapline.arrays import Array, Matrix
 from snapline.data import Rows, storage
-from snapline.objective import Objective, Point
+from snapline.objective import Objective, Parameters, Point
 from snapline.solvers import separation
 from snapline.solvers.cholesky import Cholesky
 from snapline.solvers.curvature import MAX_WIDTH
@@ -28,13 +28,29 @@ _STILL = 1e-13
 
 
 @np.errstate(all="ignore")
-def firth(objective: Objective) -> Solution:
-    """Return Firth's estimate for an unpenalised two-class objective."""
+def firth(
+    objective: Objective, start: Parameters | None = None, gap: float = 0.0
+) -> Solution:
+    """Return Firth's estimate for an unpenalised two-class objective.
+
+    `start` and `gap` have no effect. The objective need not be convex, so a fixed
+    start is what makes the estimate a function of the data alone.
+    """
+    if objective.loss.n_scores > 1:
+        raise ValueError(
+            f"firth=True needs two classes, but y has {objective.loss.n_scores}. Use "
+            "a finite C instead."
+        )
     if objective.source.n_columns > MAX_WIDTH:
         raise ValueError(
             f"firth=True takes up to {MAX_WIDTH:,} columns, but X has "
             f"{objective.source.n_columns:,}. Use a finite C instead."
         )
+    with objective.threads():
+        return _minimise(objective)
+
+
+def _minimise(objective: Objective) -> Solution:
     # The determinant must leave out the directions that the columns do not span.
     basis, redundant = whiten(objective)
     objective = objective.replace(basis=basis)

@@ -1,0 +1,275 @@
+"""`summary()`, for the estimators. The only module here that needs scikit-learn."""
+
+import copy
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from snapline.arrays import Array, Matrix
+from snapline.data import MemorySource, checks
+from snapline.estimators import inputs, targets
+from snapline.inference import notes, wording
+from snapline.inference.intervals import Intervals
+from snapline.inference.likelihood import Gaussian
+from snapline.inference.summary import FIGURES, Summary
+from snapline.inference.uncertainty import (
+    NOT_OPTIMAL,
+    Inference,
+    infer,
+    require_options,
+)
+from snapline.losses import Logistic, Loss, Softmax, Squared
+from snapline.objective import Objective, Parameters
+from snapline.penalties import Penalty
+
+# The variance inflation factor from which a column is usually called collinear.
+_NEARLY_REDUNDANT = 10
+_NO_DATA = "Call summary(X, y) with the training data to add them."
+_STALLED = "The fit did not reach the optimum."
+_NOT_THERE = (
+    "The coefficients are not the optimum for these rows. Fit with the default solver "
+    "to test them."
+)
+
+
+class SummaryMixin:
+    """Gives a linear model its `summary`."""
+
+    def summary(
+        self: Any,
+        X: ArrayLike | None = None,
+        y: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        names: Sequence[str] | None = None,
+        *,
+        level: float = 0.95,
+        errors: str = "classical",
+        baseline: Any = None,
+    ) -> Summary:
+        """Describe the objective, the convergence and the coefficients.
+
+        The training data add measures of fit, redundant columns and, for an
+        unpenalised optimum, standard errors (`errors="HC3"` for robust ones), p-values
+        and intervals at `level`. A weight of k counts as k rows. With three or more
+        classes, `baseline` is the class to measure the others from.
+
+        >>> import snapline as sl
+        >>> X, y = [[1], [2], [3], [4], [5]], [2.1, 3.9, 6.2, 7.8, 10.0]
+        >>> slope = sl.LinearRegression().fit(X, y).summary(X, y).terms[1]
+        >>> slope["term"], round(slope["estimate"], 2), round(slope["std_error"], 3)
+        ('x0', 1.97, 0.055)
+        """
+        self._require_fitted()
+        require_options(level, errors)
+        if X is None and (y is not None or sample_weight is not None):
+            raise ValueError("summary needs X as well as y, or neither.")
+        matrix, given = (None, None) if X is None else _read(self, X)
+        names = _names(self, names, given)
+        description = wording.describe(self)
+        position = _baseline(self, baseline)
+        parameters = _parameters(self, position)
+        has_intercept = bool(self.fit_intercept or parameters.intercept.any())
+        estimate = np.column_stack([parameters.intercept, parameters.coef])
+        figures = dict.fromkeys(FIGURES, np.full_like(estimate, np.nan))
+        summary = Summary(
+            type(self).__name__,
+            description.objective,
+            wording.ending(self),
+            ["intercept"] * has_intercept + names,
+            figures | {"estimate": estimate},
+            _outputs(self, y, len(estimate)),
+            has_odds=hasattr(self, "classes_") and description.has_likelihood,
+            level=level,
+            errors="HC3" if errors.upper() == "HC3" else "classical",
+            withheld=description.withheld or _stalled(self),
+        )
+
+        found, n_rows = None, np.inf
+        if matrix is None:
+            summary.withheld = summary.withheld or _NO_DATA
+            summary.redundant = _fitted_redundancy(self, names)
+        else:
+            source, loss = _source(self, matrix, y, sample_weight, names)
+            n_rows = source.n_rows
+            found = _infer(self, summary, source, loss, has_intercept, position)
+            _add_findings(self, summary, found, names)
+            if not description.has_likelihood and hasattr(self, "classes_"):
+                accuracy = self.score(X, y, sample_weight)
+                summary.statistics = {"accuracy": accuracy}
+
+        kept = [k for k in range(len(estimate)) if k != position]
+        summary.outputs = [summary.outputs[k] for k in kept]
+        summary.figures = {
+            key: values[kept, 1 - has_intercept :]
+            for key, values in summary.figures.items()
+        }
+        if summary.has_odds:
+            summary.notes.append(notes.on_odds(self, position))
+        if summary.withheld:
+            summary.notes.append(f"No standard errors or p-values. {summary.withheld}")
+        elif found:
+            summary.notes += notes.on_errors(self, summary, found)
+        summary.notes += notes.on_columns(summary, n_rows)
+        return summary
+
+
+def _read(model: Any, X: Any) -> tuple[Matrix, Array | None]:
+    matrix, names = inputs.as_matrix(X)
+    inputs.require_same_columns(model, matrix, names)
+    return matrix, names
+
+
+def _names(model: Any, names: Sequence[str] | None, given: Array | None) -> list[str]:
+    count = np.shape(model.coef_)[-1]
+    if names is None:
+        known = getattr(model, "feature_names_in_", given)
+        return [f"x{j}" for j in range(count)] if known is None else list(known)
+    listed = [names] if isinstance(names, str) else [str(name) for name in names]
+    if len(listed) != count:
+        raise ValueError(
+            f"names has {wording.counted(len(listed), 'name')}, but the model has "
+            f"{wording.counted(count, 'column')}. Leave out the intercept."
+        )
+    return listed
+
+
+def _baseline(model: Any, baseline: Any) -> int | None:
+    """Return the position of the class that the others are measured from."""
+    if baseline is None:
+        return None
+    classes = getattr(model, "classes_", np.array([])).tolist()
+    if len(classes) < 3:
+        raise ValueError("baseline applies only to a model of three or more classes.")
+    if baseline not in classes:
+        raise ValueError(f"baseline is {baseline!r}, but the classes are {classes}.")
+    return classes.index(baseline)
+
+
+def _parameters(model: Any, baseline: int | None = None) -> Parameters:
+    coef = np.atleast_2d(np.asarray(model.coef_, float))
+    intercept = np.zeros(len(coef)) + model.intercept_
+    if baseline is None:
+        return Parameters(coef, intercept)
+    return Parameters(coef - coef[baseline], intercept - intercept[baseline])
+
+
+def _outputs(model: Any, y: Any, n_scores: int) -> list[dict[str, Any]]:
+    if n_scores == 1:
+        return [{}]
+    if hasattr(model, "classes_"):
+        return [{"class": label} for label in model.classes_.tolist()]
+    names = getattr(y, "columns", [f"y{k}" for k in range(n_scores)])
+    return [{"target": str(name)} for name in names]
+
+
+def _stalled(model: Any) -> str:
+    convergence = getattr(model, "convergence_", None)
+    if convergence is None or wording.is_stepwise(model):
+        return ""
+    return "" if convergence.status == "converged" else _STALLED
+
+
+def _fitted_redundancy(model: Any, names: list[str]) -> list[list[str]]:
+    if not (groups := getattr(model, "redundant_columns_", [])):
+        return []
+    renamed = dict(zip(_names(model, None, None), names, strict=True))
+    return [[renamed[name] for name in group] for group in groups]
+
+
+def _source(
+    model: Any, X: Matrix, y: Any, sample_weight: Any, names: list[str]
+) -> tuple[MemorySource, Loss]:
+    """Return the rows as the model's fit would see them, and their loss."""
+    weights = targets.as_weights(sample_weight, X.shape[0])
+    if not hasattr(model, "classes_"):
+        Y = targets.as_targets(y, X.shape[0]).reshape(X.shape[0], -1)
+        if Y.shape[1] != (expected := len(np.atleast_2d(model.coef_))):
+            raise ValueError(
+                f"y has {wording.counted(Y.shape[1], 'column')}, but the model has "
+                f"{wording.counted(expected, 'target')}."
+            )
+        return MemorySource(X, Y, weights, names), Squared(expected)
+
+    classes, codes = targets.as_labels(y, X.shape[0])
+    class_weight = getattr(model, "class_weight", None)
+    weights = targets.with_class_weight(class_weight, classes, codes, weights)
+    known = {label: k for k, label in enumerate(model.classes_.tolist())}
+    for label, weight in zip(
+        classes.tolist(), np.bincount(codes, weights), strict=True
+    ):
+        if weight and label not in known:
+            raise ValueError(f"y holds {label!r}, but the classes are {list(known)}.")
+    positions = np.array([known.get(label, 0) for label in classes.tolist()])
+    if len(known) > 2:
+        return MemorySource(X, positions[codes], weights, names), Softmax(len(known))
+    return MemorySource(X, (2.0 * positions - 1)[codes], weights, names), Logistic()
+
+
+def _infer(
+    model: Any,
+    summary: Summary,
+    source: MemorySource,
+    loss: Loss,
+    has_intercept: bool,
+    baseline: int | None,
+) -> Inference:
+    count = source.total_weight
+    summary.data = wording.counted(source.n_rows, "row")
+    if source.weights is not None:
+        summary.data += f", with a total weight of {count:,.7g}"
+    # Repeating every row leaves the optimum where it is, so the size is checked too.
+    fitted = count if wording.is_stepwise(model) else getattr(model, "_weight", count)
+    if not summary.withheld and abs(count - fitted) > 1e-9 * fitted:
+        summary.withheld = (
+            f"The model was fitted on {fitted:,.10g} rows, counting weights, and these "
+            f"are {count:,.10g}. Pass the X, y and sample_weight that it was fitted on."
+        )
+    try:
+        with np.errstate(all="ignore"):
+            objective = Objective(source, loss, Penalty(), has_intercept)
+        return infer(
+            objective,
+            _parameters(model),
+            level=summary.level,
+            errors=summary.errors,
+            baseline=baseline,
+            firth=getattr(model, "firth", False),
+            withheld=summary.withheld,
+        )
+    except FloatingPointError:
+        checks.require_finite(source.X, source.names)
+        raise ValueError("The scores overflow: X or coef_ is too large.") from None
+
+
+def _add_findings(
+    model: Any, summary: Summary, found: Inference, names: list[str]
+) -> None:
+    summary.withheld = found.withheld
+    is_exact_fit = hasattr(model, "convergence_") and not wording.is_stepwise(model)
+    if found.withheld == NOT_OPTIMAL and not is_exact_fit:
+        summary.withheld = _NOT_THERE
+    summary.figures = {key: getattr(found, key) for key in FIGURES}
+    summary.statistics = {
+        key: np.asarray(value).item() if np.size(value) == 1 else value
+        for key, value in found.statistics.items()
+    }
+    if isinstance(found.fit, Gaussian) and not found.fit.is_centred:
+        summary.notes.append(
+            "With no intercept, R2 measures y from zero, not its mean."
+        )
+    if (columns := found.columns) is None:
+        return
+    summary.redundant = [[names[j] for j in group] for group in columns.redundant]
+    summary.nearly_redundant = {
+        names[j]: float(columns.inflation[j])
+        for j in np.argsort(-columns.inflation, kind="stable")
+        if columns.inflation[j] >= _NEARLY_REDUNDANT
+    }
+    is_classical = not found.withheld and summary.errors == "classical"
+    if isinstance(found.fit, Gaussian) and is_classical:
+        read = partial(_read, copy.copy(model))
+        summary._intervals = Intervals(found.fit, columns), read
+        summary._is_flat = np.ndim(model.coef_) == 1

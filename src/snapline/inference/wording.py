@@ -1,0 +1,126 @@
+"""Put an estimator's objective, and how its fit ended, into words."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from snapline.inference.uncertainty import CONSTRAINED, PENALISED
+
+_SQUARES, _SIZES = "sum of squared coefficients", "sum of absolute coefficients"
+_STEPWISE_LOSSES = {
+    "squared_error": "half the mean squared error",
+    "log_loss": "the mean cross-entropy",
+}
+_NO_LIKELIHOOD = (
+    "This model is not fitted by least squares or maximum likelihood. Use "
+    "LinearRegression, or LogisticRegression(C=np.inf), to test coefficients."
+)
+
+
+class Description(NamedTuple):
+    """The objective in words, and why it has no standard errors, if it has none."""
+
+    objective: str
+    withheld: str = ""
+    has_likelihood: bool = True
+
+
+def describe(model: Any) -> Description:
+    description = _describe_fit(model)
+    if hasattr(model, "convergence_") or is_stepwise(model):
+        return description
+    aim = description.objective
+    return description._replace(
+        objective=f"A fit would {aim[0].lower()}{aim[1:]}",
+        withheld=description.withheld and "The parameters were given, not fitted.",
+    )
+
+
+def _describe_fit(model: Any) -> Description:
+    family = {kind.__name__ for kind in type(model).__mro__}
+    if "Perceptron" in family:
+        rule = "Move the boundary towards each misclassified row, until none is left."
+        return Description(rule, _NO_LIKELIHOOD, False)
+    withheld, has_likelihood = "", True
+    if family & {"SGDRegressor", "SGDClassifier"}:
+        has_likelihood = model.loss in _STEPWISE_LOSSES
+        loss = _STEPWISE_LOSSES.get(model.loss, f"the mean {model.loss} loss")
+        ratio = {"l1": 1, "l2": 0}.get(model.penalty, getattr(model, "l1_ratio", 0))
+        penalty = _elastic(model.alpha if model.penalty else 0, ratio)
+        if penalty and getattr(model, "standardize", False):
+            penalty += ", on standardised columns"
+    elif hasattr(model, "classes_"):
+        loss, penalty = "the summed cross-entropy", _logistic_penalty(model)
+        if getattr(model, "firth", False):
+            return Description(
+                f"Minimise {loss} - half the log determinant of the Fisher information "
+                "(Firth's correction)."
+            )
+    elif family & {"Lasso", "ElasticNet", "LassoCV", "ElasticNetCV"}:
+        loss = "half the mean squared error"
+        penalty = _elastic(_chosen(model, "alpha"), _chosen(model, "l1_ratio", 1.0))
+    else:
+        loss = "the summed squared error"
+        penalty = _term(_chosen(model, "alpha", 0.0), _SQUARES)
+
+    words = f"Minimise {loss}{penalty or ', with no penalty'}"
+    if getattr(model, "positive", False):
+        words, withheld = f"{words}, keeping coefficients at zero or above", CONSTRAINED
+    if hasattr(model, "alpha_") or hasattr(model, "C_"):
+        words += ". Cross-validation chose the penalty"
+    if penalty or not has_likelihood:
+        withheld = PENALISED if has_likelihood else _NO_LIKELIHOOD
+    return Description(f"{words}.", withheld, has_likelihood)
+
+
+def is_stepwise(model: Any) -> bool:
+    return hasattr(model, "history_")
+
+
+def ending(model: Any) -> str:
+    """Say how the fit ended."""
+    if is_stepwise(model):
+        epochs = int(np.max(model.n_iter_))
+        return (
+            f"Stopped after {counted(epochs, 'epoch')}, with no test of whether that "
+            "is the optimum."
+        )
+    if not hasattr(model, "convergence_"):
+        return "Not fitted: the parameters were given."
+    status, iterations, measure, evidence = model.convergence_
+    verb = "Reached" if status == "converged" else "Did not reach"
+    return (
+        f"{verb} the optimum in {counted(iterations, 'step')} "
+        f"({measure} {evidence:.1e})."
+    )
+
+
+def counted(count: float, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _chosen(model: Any, name: str, default: float | None = None) -> Any:
+    """Return a setting, as cross-validation chose it or else as it was given."""
+    return getattr(model, f"{name}_", getattr(model, name, default))
+
+
+def _logistic_penalty(model: Any) -> str:
+    kind = getattr(model, "penalty", "deprecated")
+    C = np.ravel(_chosen(model, "C"))[0]
+    ratio = 1.0 if kind == "l1" else np.ravel(_chosen(model, "l1_ratio"))[0] or 0.0
+    words = _elastic(0.0 if kind is None else 1 / C, ratio)
+    return words and f"{words} (C={C:.4g})"
+
+
+def _elastic(strength: float, l1_ratio: float) -> str:
+    l1, l2 = strength * l1_ratio, strength * (1 - l1_ratio)
+    return _term(l1, _SIZES) + _term(l2 / 2, _SQUARES)
+
+
+def _term(strength: Any, what: str) -> str:
+    """Return one term of a penalty, whose strength may differ between targets."""
+    strengths = np.ravel(strength)
+    if not strengths.any():
+        return ""
+    listed = ", ".join(f"{each:.4g}" for each in strengths)
+    return f" + {listed if len(strengths) == 1 else f'({listed})'} * {what}"
