@@ -6,6 +6,7 @@ TOPICS = [
     "engine",
     "shapes",
     "prediction",
+    "summaries",
     "start",
     "plots",
 ]
