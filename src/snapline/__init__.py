@@ -11,22 +11,50 @@ if TYPE_CHECKING:
 
     from snapline import datasets as datasets
     from snapline import plot as plot
+    from snapline.activations import sigmoid as sigmoid
+    from snapline.activations import softmax as softmax
+    from snapline.activations import step as step
+    from snapline.activations import tanh as tanh
+    from snapline.activations import tanh_probability as tanh_probability
     from snapline.errors import RedundantColumnsWarning as RedundantColumnsWarning
     from snapline.errors import SeparationError as SeparationError
+    from snapline.estimators.lasso import ElasticNet as ElasticNet
+    from snapline.estimators.lasso import Lasso as Lasso
     from snapline.estimators.logistic import LogisticRegression as LogisticRegression
     from snapline.estimators.regression import LinearRegression as LinearRegression
     from snapline.estimators.regression import Ridge as Ridge
+    from snapline.loading import load as load
+    from snapline.measures import binary_cross_entropy as binary_cross_entropy
+    from snapline.measures import categorical_cross_entropy as categorical_cross_entropy
+    from snapline.measures import mean_squared_error as mean_squared_error
+    from snapline.report import write_report as write_report
+    from snapline.tables.fitting import fit as fit
+    from snapline.tables.model import TableModel as TableModel
 
 __version__ = "0.1.0"
 
 _SUBMODULES = ("datasets", "plot")
 _HOMES = {
+    "ElasticNet": "snapline.estimators.lasso",
+    "Lasso": "snapline.estimators.lasso",
     "LinearRegression": "snapline.estimators.regression",
     "LogisticRegression": "snapline.estimators.logistic",
     "PolynomialFeatures": "sklearn.preprocessing",
     "RedundantColumnsWarning": "snapline.errors",
     "Ridge": "snapline.estimators.regression",
     "SeparationError": "snapline.errors",
+    "TableModel": "snapline.tables.model",
+    "fit": "snapline.tables.fitting",
+    "load": "snapline.loading",
+    "write_report": "snapline.report",
+    "binary_cross_entropy": "snapline.measures",
+    "categorical_cross_entropy": "snapline.measures",
+    "mean_squared_error": "snapline.measures",
+    "sigmoid": "snapline.activations",
+    "softmax": "snapline.activations",
+    "step": "snapline.activations",
+    "tanh": "snapline.activations",
+    "tanh_probability": "snapline.activations",
 }
 
 __all__ = [*_HOMES, *_SUBMODULES]

@@ -6,11 +6,14 @@ from snapline.objective import Objective, Parameters
 from snapline.solvers.cholesky import IllConditioned
 from snapline.solvers.conjugate_gradient import conjugate_gradient
 from snapline.solvers.curvature import MAX_WIDTH, fits_in_a_matrix
+from snapline.solvers.kinked import join_targets, minimise_kinked, split_targets
 from snapline.solvers.least_squares import least_squares
 from snapline.solvers.row_space import to_row_space
+from snapline.solvers.shortest import shortest_positive
 from snapline.solvers.smooth import minimise_smooth
 from snapline.solvers.solution import GAP, Convergence, Solution, Status
 from snapline.solvers.whitening import whiten
+from snapline.solvers.working_set import WorkingSet
 
 # With fewer columns than this, a wide problem is quick enough as it is.
 _WIDE = 100
@@ -22,7 +25,8 @@ def solve(
 ) -> Solution:
     """Return the optimum; of several, the one with the shortest coefficients.
 
-    `start` only saves time. `gap` applies to classifiers with many coefficients.
+    With an L1 penalty, columns that repeat each other may share their weight in any
+    way. `start` only saves time. `gap` applies to classifiers with many coefficients.
     """
     with objective.threads():
         return _solve(objective, start, gap)
@@ -30,7 +34,7 @@ def solve(
 
 def _solve(objective: Objective, start: Parameters | None, gap: float) -> Solution:
     if not objective.penalty.is_smooth:
-        raise NotImplementedError
+        return join_targets(_solve_each_target(objective, start, gap))
     source = objective.source
     wide = source.n_columns > max(source.n_rows, _WIDE)
     if wide and source.n_rows <= MAX_WIDTH and not source.is_sparse:
@@ -54,6 +58,21 @@ def _solve(objective: Objective, start: Parameters | None, gap: float) -> Soluti
         nothing = Convergence(Status.CONVERGED, 0, "Newton decrement", 0.0)
         return Solution(whitened.to_user(whitened.start()), nothing, redundant)
     return _minimise(whitened, None, gap)._replace(redundant=redundant)
+
+
+def _solve_each_target(
+    objective: Objective, start: Parameters | None, gap: float
+) -> list[Solution]:
+    """Solve for a penalty with a kink, which gives each target zeros of its own."""
+    working = WorkingSet()
+    solutions = []
+    for target, first in split_targets(objective, start):
+        solution = minimise_kinked(target, first, gap, working)
+        if not objective.penalty.is_bounding:
+            has_repeats = working.model.has_repeats
+            solution = shortest_positive(target, solution, has_repeats, solve)
+        solutions.append(solution)
+    return solutions
 
 
 def _minimise(objective: Objective, start: Parameters | None, gap: float) -> Solution:

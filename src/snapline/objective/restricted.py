@@ -1,0 +1,178 @@
+"""The objective's curvature along a few entries of theta, in the forms solvers use."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import DTypeLike
+from scipy import sparse
+
+from snapline.arrays import Array, Matrix
+from snapline.data import Rows, storage
+from snapline.objective.objective import Objective
+from snapline.objective.shifts import tied_columns
+
+
+class Restricted:
+    """The Hessian at `theta`, in the rows and columns that `chosen` lists.
+
+    `chosen` holds rising positions in `theta.ravel()`, and includes every intercept
+    and every entry that is not zero. Entry i belongs to score `scores[i]` and to
+    column `columns[i]` of `objective`, which keeps only the columns in use.
+    """
+
+    def __init__(self, objective: Objective, theta: Array, chosen: Array) -> None:
+        self.scores, self.columns = np.divmod(chosen, objective.width)
+        used = self.columns
+        if len(theta) > 1:
+            used, self.columns = np.unique(used, return_inverse=True)
+        else:
+            self.columns = np.arange(len(used))
+        if len(used) < objective.width:
+            objective = objective.select(used[used < objective.coordinates.n_columns])
+        self.objective, self.theta = objective, theta[:, used]
+        self.ridge = objective.ridge[self.columns]
+
+    def matrix(self, dtype: DTypeLike) -> Array:
+        """Return the Hessian, with products in `dtype`."""
+        edges = np.searchsorted(self.scores, np.arange(len(self.theta) + 1))
+
+        def visit(Z: Matrix, rows: Rows) -> Array:
+            own, coupling = self._of_rows(Z, rows)
+            if coupling is None:
+                return storage.gram(Z, None if own is None else own[0])
+            assert own is not None
+            by_entry = storage.to_dense(Z).T[self.columns]
+            hessian = -storage.gram((by_entry * coupling.astype(dtype)[self.scores]).T)
+            for k, block in enumerate(map(slice, edges[:-1], edges[1:])):
+                hessian[block, block] = storage.gram(by_entry[block].T, own[k])
+            return hessian
+
+        hessian = self.objective.reduce_matrix(visit, self._block_rows, dtype)
+        hessian = hessian.astype(float, copy=False)
+        for tie in self._ties(hessian.diagonal()):
+            members = tie.nonzero()[0]
+            hessian[np.ix_(members, members)] += tie[members[0]] ** 2
+        hessian.flat[:: len(hessian) + 1] += self.ridge
+        return hessian
+
+    def root(self) -> Array:
+        """Return R with R.T @ R = Hessian, by QR, which keeps twice the digits."""
+
+        def visit(Z: Matrix, rows: Rows) -> _Triangle:
+            (own, coupling), Z = self._of_rows(Z, rows), storage.to_dense(Z)
+            if coupling is None:
+                return _Triangle(Z if own is None else Z * np.sqrt(own.T))
+            # With probabilities p, diag(p) - outer(p, p) is the variance of a draw.
+            total, sums = _Triangle(np.empty((0, len(self.ridge)))), coupling.sum(0)
+            chances = (coupling / sums)[self.scores].T
+            for k, share in enumerate(np.sqrt(coupling * sums)):
+                deviations = (self.scores == k) - chances
+                total += _Triangle(share[:, None] * deviations * Z[:, self.columns])
+            return total
+
+        total = self.objective.reduce_matrix(visit, self._block_rows)
+        extra = [np.diag(np.sqrt(self.ridge)), *self._ties((total.rows**2).sum(0))]
+        return (total + _Triangle(np.vstack(extra))).rows
+
+    def times(self, direction: Array) -> Array:
+        """Return the Hessian times a direction, in one pass."""
+        own, coupling = self.by_row
+
+        def visit(moves: Array, rows: Rows) -> tuple[float, Array]:
+            part = np.s_[:, rows.start : rows.start + len(rows.y)]
+            bent = own[part] * moves
+            if coupling.size:
+                bent -= coupling[part] * (coupling[part] * moves).sum(0)
+            return 0.0, bent
+
+        spread_out = np.zeros_like(self.theta)
+        spread_out[self.scores, self.columns] = direction
+        product = self.objective.sweep(spread_out, visit)[1]
+        return product[self.scores, self.columns] + self.ridge * direction
+
+    def diagonal(self) -> Array:
+        """Return the Hessian's diagonal."""
+
+        def visit(Z: Matrix, rows: Rows) -> Array:
+            own = self._of_rows(Z, rows)[0]
+            own = np.ones((1, len(rows.y))) if own is None else own
+            return storage.weighted_sums(own, Z**2)
+
+        sums = self.objective.reduce_matrix(visit, self.objective.block_rows(float))
+        return sums[self.scores, self.columns] + self.ridge
+
+    def by_column(self) -> sparse.csc_array:
+        """Return a float32 copy of the columns of a sparse Z that are in use."""
+        blocks = self.objective.reduce_matrix(
+            lambda Z, _: [Z.tocsc()], self.objective.block_rows(float), np.float32
+        )
+        return sparse.vstack(blocks, "csc")
+
+    @cached_property
+    def by_row(self) -> tuple[Array, Array]:
+        """(own, c): row i's Hessian in its scores is diag(own[:, i]) - outer(c, c).
+
+        Where the scores are not coupled, c has no rows.
+        """
+        loss, shape = (
+            self.objective.loss,
+            (len(self.theta), self.objective.source.n_rows),
+        )
+        own = np.empty(shape)
+        coupling = np.empty((shape[0] * loss.is_relative, shape[1]))
+
+        def visit(scores: Array, rows: Rows) -> int:
+            part = np.s_[:, rows.start : rows.start + len(rows.y)]
+            own[part], coupled = self._of_scores(scores, rows)
+            if coupled is not None:
+                coupling[part] = coupled
+                own[part] += coupled**2
+            return 0
+
+        self.objective.reduce_scores(self.theta, visit)
+        return own, coupling
+
+    def _ties(self, diagonal: Array) -> Iterator[Array]:
+        """Yield rows that give curvature to adding one number to all of a column.
+
+        That changes no softmax loss. Where no entry is at zero, the best number is
+        known exactly (`objective.shifts`), so a step need not look for it.
+        """
+        if self.objective.loss.is_relative:
+            for column in tied_columns(self.objective, self.theta).nonzero()[0]:
+                members = self.columns == column
+                yield members * np.sqrt(diagonal[members].min() / len(self.theta))
+
+    @property
+    def _block_rows(self) -> int:
+        side = len(self.columns)
+        return max(storage.BLOCK_ENTRIES // (side + 8), min(2 * side, 2048))
+
+    def _of_rows(self, Z: Matrix, rows: Rows) -> tuple[Array | None, Array | None]:
+        if self.objective.loss.is_quadratic:
+            return None if rows.weights is None else rows.weights[None], None
+        return self._of_scores(storage.times(self.theta.astype(Z.dtype), Z), rows)
+
+    def _of_scores(self, scores: Array, rows: Rows) -> tuple[Array, Array | None]:
+        """Return the loss's weighted curvature and coupling."""
+        loss, scores = self.objective.loss, scores.astype(float, copy=False)
+        slopes = loss.evaluate(scores, rows.y)[1]
+        own, coupling = loss.curvature(scores, slopes), loss.coupling(slopes)
+        if rows.weights is None:
+            return own, coupling
+        if coupling is not None:
+            coupling = coupling * np.sqrt(rows.weights)
+        return own * rows.weights, coupling
+
+
+@dataclass
+class _Triangle:
+    """Rows that stand for their Gram matrix, and add up as Gram matrices do."""
+
+    rows: Array
+
+    def __add__(self, other: "_Triangle") -> "_Triangle":
+        stacked = np.vstack([self.rows, other.rows])
+        return _Triangle(np.asarray(np.linalg.qr(stacked, mode="r")))

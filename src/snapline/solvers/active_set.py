@@ -1,0 +1,246 @@
+"""Minimise a quadratic with a kink at zero exactly, given its Hessian as a matrix.
+
+With the signs of the entries fixed (a face), the problem is a linear system. Entries
+leave the face where they reach zero, and join it where the gradient pulls harder than
+the kink holds. This is Lawson and Hanson's method, with many entries joining at once.
+"""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+from scipy import linalg
+from scipy.linalg import blas, lapack
+
+from snapline.arrays import Array
+from snapline.penalties import Kink
+
+_MAX_FACES = 2000
+# Above this many entries in the way, it pays to move them all at once.
+_CROWD = 12
+
+
+class Quadratic(ABC):
+    """A Hessian whose entries have a relative `error`, and its `norms`: sqrt(diagonal).
+
+    `weakest` estimates the smallest eigenvalue on the latest face, with the diagonal
+    scaled to ones. It is 0 if the optimum lies along a direction too flat to measure.
+    """
+
+    norms: Array
+    error: float
+    weakest = 1.0
+    # Whether some columns of the latest face are combinations of the others.
+    has_repeats = False
+    # The share of the slopes that the latest step left, if more than was asked for.
+    left = 0.0
+
+    @abstractmethod
+    def times(self, direction: Array) -> Array:
+        """Return the Hessian times a direction."""
+
+    @abstractmethod
+    def minimise(
+        self, kink: Kink, start: Array, gradient: Array, noise: Array, accuracy: float
+    ) -> Array:
+        """Return the step from `start` to the optimum, given the gradient there.
+
+        A pull within the gradient's `noise` moves nothing away from zero. An iterative
+        method may leave a share `accuracy` of the slopes.
+        """
+
+
+class Factored(Quadratic):
+    """A Hessian that is small enough to factorise on each face."""
+
+    # The least curvature that is told from none, and what stands in for less.
+    floor: Array
+
+    @abstractmethod
+    def factorise(self, face: Array, priority: Array) -> tuple[Array, Array]:
+        """Return the face in pivot order, and L with L @ L.T = its Hessian.
+
+        L has one column for each independent entry; those of high priority go first.
+        """
+
+    def blur(self, face: Array) -> Array | float:
+        """Return the slopes that rounding in the user's own numbers could cause."""
+        return 0.0
+
+    def minimise(
+        self, kink: Kink, start: Array, gradient: Array, noise: Array, accuracy: float
+    ) -> Array:
+        step, tried, pull, doubt = np.zeros(len(start)), set(), gradient, noise
+        signs = kink.signs(start, pull, noise)
+        for _ in range(_MAX_FACES):
+            slopes = pull + kink.strength * signs
+            face, lower = self._factor(kink, start + step, signs, slopes, doubt)
+            if not face.size:
+                break
+            x = start[face] + step[face]
+            move, left = self._cross(kink, face, lower, x, signs[face], slopes[face])
+            step[face] += move
+            step[face[left]] = -start[face[left]]
+            pull = gradient + self.times(step)
+            doubt = noise + self.error * blas.dnrm2(step * self.norms) * self.norms
+            # After a crowd has left, the rest settle before others may join.
+            crowded = np.count_nonzero(left) > _CROWD and not self._is_settled
+            previous = signs
+            signs = kink.signs(start + step, pull, np.inf if crowded else doubt)
+            key = signs.tobytes()
+            if not crowded and (key in tried or np.array_equal(signs, previous)):
+                break
+            if not crowded:
+                tried.add(key)
+        else:
+            self.weakest = 0.0
+        dust = (np.abs(start + step) * self.norms**2 < noise) & ~kink.free
+        return np.where(dust, -start, step)
+
+    def _factor(
+        self, kink: Kink, x: Array, signs: Array, slopes: Array, noise: Array
+    ) -> tuple[Array, Array]:
+        """Return the entries that should move, and a square factor for them.
+
+        An entry that repeats others stays where it is, unless trading it against them
+        lowers the penalty. Then it gets a trace of curvature, so that the step is long
+        enough to bring one of them to zero.
+        """
+        face = (kink.free | (signs != 0)).nonzero()[0]
+        if not face.size:
+            return face, np.empty((0, 0))
+        face, lower = self.factorise(face, (0.5 + 0.5 * (x != 0) + kink.free)[face])
+        rank = lower.shape[1]
+        kept, repeats = face[:rank], face[rank:]
+        pivots = np.abs(lower.diagonal()) / self.norms[kept]
+        self.weakest = float(pivots.min(initial=1.0)) ** 2
+        self.has_repeats = bool(repeats.size)
+        if not repeats.size:
+            return face, lower
+
+        recipes = linalg.solve_triangular(
+            lower[:rank], lower[rank:].T, trans="T", lower=True, check_finite=False
+        ).T
+        size = np.linalg.norm(slopes[face] / self.norms[face])
+        noise = noise[face] + self.error * size * self.norms[face] + self.blur(face)
+        gains = np.abs(slopes[repeats] - recipes @ slopes[kept])
+        sloping = gains > noise[rank:] + np.sqrt(recipes**2 @ noise[:rank] ** 2)
+        face = np.concatenate([kept, repeats[sloping]])
+        square = np.zeros((len(face), len(face)), order="F")
+        square[:rank, :rank], square[rank:, :rank] = lower[:rank], lower[rank:][sloping]
+        np.fill_diagonal(square[rank:, rank:], np.sqrt(self.floor[repeats[sloping]]))
+        self.weakest *= not sloping.any()
+        return face, square
+
+    def _cross(
+        self,
+        kink: Kink,
+        face: Array,
+        lower: Array,
+        x: Array,
+        signs: Array,
+        slopes: Array,
+    ) -> tuple[Array, Array]:
+        """Head for the face's optimum. Return the move, and the entries that left."""
+        lower = np.asfortranarray(lower)
+        whitened = -blas.dtrsv(lower, slopes, lower=1)
+        direction = blas.dtrsv(lower, whitened, lower=1, trans=1)
+        left = signs * (x + direction) < 0
+        self._is_settled = True
+        if not left.any():
+            return direction, left
+
+        if np.count_nonzero(left) > _CROWD and self.weakest:
+            for length in (1.0, 0.5, 0.25):
+                left = signs * (x + length * direction) < 0
+                move = np.where(left, -x, length * direction)
+                lowers = slopes @ move + 0.5 * np.sum((move @ lower) ** 2) < 0
+                if lowers and np.count_nonzero(left) > _CROWD:
+                    self._is_settled = False
+                    return move, left
+
+        # Holding an entry at zero keeps the whitened step at right angles to a vector,
+        # so the one factor serves however many entries leave.
+        move, left = np.zeros(len(x)), np.zeros(len(x), bool)
+        normals = np.zeros((len(x), len(x)))
+        for count, normal in enumerate(normals):
+            reach = np.where(signs * direction < 0, -(x + move) / direction, 1.0)
+            first = reach.argmin()
+            length = min(max(reach[first], 0.0), 1.0)
+            move += length * direction
+            if length == 1:
+                break
+            left[first], normal[first] = True, 1.0
+            normal[:] = blas.dtrsv(lower, normal, lower=1)
+            for _ in range(2):  # twice is enough to stay at right angles
+                normal -= normals[:count] @ normal @ normals[:count]
+            normal /= blas.dnrm2(normal)
+            whitened = (1 - length) * (whitened - normal @ whitened * normal)
+            direction = blas.dtrsv(lower, whitened, lower=1, trans=1)
+            direction[left] = 0
+        return move, left
+
+
+class Gram(Factored):
+    """The Hessian itself, which it takes over."""
+
+    def __init__(self, hessian: Array, error: float = 1e-15) -> None:
+        diagonal = hessian.diagonal().copy()
+        if not np.isfinite(diagonal).all():
+            raise FloatingPointError
+        self.norms = np.sqrt(np.where(diagonal > 0, diagonal, 1))
+        hessian /= self.norms
+        hessian /= self.norms[:, None]
+        self.unit, self.error = hessian, error
+        self.floor = 100 * error * self.norms**2
+
+    def add_ridge(self, ridge: Array) -> None:
+        """Add to the diagonal."""
+        diagonal = self.unit.diagonal() + ridge / self.norms**2
+        np.fill_diagonal(self.unit, diagonal)
+        growth = np.sqrt(np.where(diagonal > 0, diagonal, 1))
+        self.unit /= growth
+        self.unit /= growth[:, None]
+        self.norms, self.floor = self.norms * growth, self.floor * growth**2
+
+    def times(self, direction: Array) -> Array:
+        return self.unit @ (direction * self.norms) * self.norms
+
+    def factorise(self, face: Array, priority: Array) -> tuple[Array, Array]:
+        part = self.unit.take(face, 0).take(face, 1)
+        part *= priority
+        part *= priority[:, None]
+        lower, order, rank, _ = lapack.dpstrf(part.T, 25 * self.error, 1, 1)
+        order -= 1
+        lower = lower[:, :rank]
+        lower *= (self.norms[face] / priority)[order, None] * np.tri(
+            len(face), rank, dtype=bool
+        )
+        return face[order], lower
+
+
+class Root(Factored):
+    """R with R.T @ R = Hessian, which tells apart columns that agree to 12 digits.
+
+    `rounding` is the norm of what could be rounding error in each column, and
+    `residual` the norm of the residuals.
+    """
+
+    error = 1e-15
+
+    def __init__(self, root: Array, rounding: Array, residual: float) -> None:
+        norms = np.linalg.norm(root, axis=0)
+        self.root, self.norms = root, np.where(norms > 0, norms, 1)
+        self.rounding, self.residual = rounding + 1e-13 * self.norms, residual
+        self.floor = self.rounding**2
+
+    def times(self, direction: Array) -> Array:
+        return self.root @ direction @ self.root
+
+    def blur(self, face: Array) -> Array:
+        return self.rounding[face] * self.residual
+
+    def factorise(self, face: Array, priority: Array) -> tuple[Array, Array]:
+        scale = self.rounding[face] / priority
+        upper, order = linalg.qr(self.root[:, face] / scale, mode="r", pivoting=True)
+        rank = np.count_nonzero(np.abs(upper.diagonal()) > 0.5)
+        return face[order], upper[:rank].T * scale[order, None]
