@@ -78,9 +78,8 @@ class Columns:
         coordinates, sizes = self.coordinates, np.abs(self._ties)
         Z = coordinates.standardise(X)
         magnitudes = coordinates.padded(coordinates.scaled(np.abs(X)), 1)
-        slack = 1e-8 * (np.abs(Z) + coordinates.units) + 10 * self._rounding * (
-            magnitudes + np.abs(Z)
-        )
+        typical = np.abs(Z) + coordinates.units
+        slack = 1e-8 * typical + 10 * self._rounding * (magnitudes + typical)
         return (np.abs(Z @ self._ties) > slack @ sizes).any(1)
 
 

@@ -30,7 +30,8 @@ def separation_error(
     else:
         rows = f"{counts.sum():,} {'row' if counts.sum() == 1 else 'rows'}"
         if np.count_nonzero(counts) == 1:
-            rows += f", {'all ' if counts.sum() > 1 else ''}`{labels[counts.argmax()]}`"
+            label = labels[int(counts.argmax())]
+            rows += f", {'all ' if counts.sum() > 1 else ''}`{label}`"
         rows, remedy = f" ({rows})", f"{remedy}, or drop or merge what is named"
     verb = "separates" if len(columns) == 1 else "separate"
     return SeparationError(

@@ -15,7 +15,7 @@ from snapline.arrays import Array, Matrix
 from snapline.data import Rows, storage
 from snapline.objective import Objective, Parameters, Point
 from snapline.solvers import separation
-from snapline.solvers.cholesky import Cholesky
+from snapline.solvers.cholesky import Cholesky, weakest_allowed
 from snapline.solvers.curvature import MAX_WIDTH
 from snapline.solvers.line_search import backtrack
 from snapline.solvers.solution import TOLERANCE, Convergence, Solution, Status
@@ -23,6 +23,8 @@ from snapline.solvers.whitening import whiten
 
 _MAX_STEPS = 500
 _MEMORY = 6
+# Separation shrinks the Hessian's eigenvalues further, so this leaves room.
+_WELL_CONDITIONED = 1e-4
 # A step that moves the scores less than this is rounding.
 _STILL = 1e-13
 
@@ -51,10 +53,13 @@ def firth(
 
 
 def _minimise(objective: Objective) -> Solution:
-    # The determinant must leave out the directions that the columns do not span.
-    basis, redundant = whiten(objective)
-    objective = objective.replace(basis=basis)
-    if not basis.size:
+    redundant: tuple[tuple[int, ...], ...] = ()
+    least = max(_WELL_CONDITIONED, weakest_allowed(objective))
+    if Cholesky(objective.gram()).weakest() < least:
+        # The determinant must leave out the directions that the columns do not span.
+        basis, redundant = whiten(objective)
+        objective = objective.replace(basis=basis)
+    if not objective.width:
         nothing = Convergence(Status.CONVERGED, 0, "Newton decrement", 0.0)
         return Solution(objective.to_user(objective.start()), nothing, redundant)
 
@@ -66,7 +71,7 @@ def _minimise(objective: Objective) -> Solution:
         step = _corrected_step(point, secants)
         decrement = float(np.vdot(step, point.gradient))
         error = objective.relative_size(step, point.theta)
-        if error <= TOLERANCE / 10 or np.abs(step).max() <= _STILL:
+        if error <= TOLERANCE / 10 or np.abs(step * objective.units).max() <= _STILL:
             status = Status.CONVERGED
             break
         if not (lower := backtrack(evaluate, point, step, decrement)):
