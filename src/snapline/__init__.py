@@ -20,9 +20,15 @@ if TYPE_CHECKING:
     from snapline.errors import SeparationError as SeparationError
     from snapline.estimators.lasso import ElasticNet as ElasticNet
     from snapline.estimators.lasso import Lasso as Lasso
+    from snapline.estimators.lasso_cv import ElasticNetCV as ElasticNetCV
+    from snapline.estimators.lasso_cv import LassoCV as LassoCV
     from snapline.estimators.logistic import LogisticRegression as LogisticRegression
+    from snapline.estimators.logistic_cv import (
+        LogisticRegressionCV as LogisticRegressionCV,
+    )
     from snapline.estimators.regression import LinearRegression as LinearRegression
     from snapline.estimators.regression import Ridge as Ridge
+    from snapline.estimators.ridge_cv import RidgeCV as RidgeCV
     from snapline.loading import load as load
     from snapline.measures import binary_cross_entropy as binary_cross_entropy
     from snapline.measures import categorical_cross_entropy as categorical_cross_entropy
@@ -36,12 +42,16 @@ __version__ = "0.1.0"
 _SUBMODULES = ("datasets", "plot")
 _HOMES = {
     "ElasticNet": "snapline.estimators.lasso",
+    "ElasticNetCV": "snapline.estimators.lasso_cv",
     "Lasso": "snapline.estimators.lasso",
+    "LassoCV": "snapline.estimators.lasso_cv",
     "LinearRegression": "snapline.estimators.regression",
     "LogisticRegression": "snapline.estimators.logistic",
+    "LogisticRegressionCV": "snapline.estimators.logistic_cv",
     "PolynomialFeatures": "sklearn.preprocessing",
     "RedundantColumnsWarning": "snapline.errors",
     "Ridge": "snapline.estimators.regression",
+    "RidgeCV": "snapline.estimators.ridge_cv",
     "SeparationError": "snapline.errors",
     "TableModel": "snapline.tables.model",
     "fit": "snapline.tables.fitting",

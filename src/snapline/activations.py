@@ -21,6 +21,36 @@ def sigmoid(scores: ArrayLike) -> Array:
     return np.exp(np.minimum(scores, 0.0)) / (1.0 + np.exp(-np.abs(scores)))
 
 
+def tanh(scores: ArrayLike) -> Array:
+    """Return the hyperbolic tangent, which runs from -1 to 1.
+
+    >>> tanh([-1000, 0, 1000])
+    array([-1.,  0.,  1.])
+    """
+    return np.tanh(np.asarray(scores, dtype=float))
+
+
+def tanh_probability(scores: ArrayLike) -> Array:
+    """Return (1 + tanh(scores)) / 2, which is sigmoid(2 * scores).
+
+    >>> tanh_probability([-1000, 0, 1000])
+    array([0. , 0.5, 1. ])
+    """
+    return sigmoid(2 * np.asarray(scores, dtype=float).clip(-1e3, 1e3))
+
+
+def step(scores: ArrayLike, threshold: float = 0.0) -> Array:
+    """Return 1 where a score is at or above the threshold, and 0 below it.
+
+    >>> step([-2, 0, 2])
+    array([0, 1, 1])
+    """
+    scores = np.asarray(scores, dtype=float)
+    if np.isnan(scores).any():
+        raise ValueError("A score is NaN, which lies on neither side of the threshold.")
+    return (scores >= threshold).astype(int)
+
+
 def softmax(scores: ArrayLike, axis: int = -1) -> Array:
     """Return exp(scores), scaled to add up to one along an axis.
 
@@ -28,5 +58,6 @@ def softmax(scores: ArrayLike, axis: int = -1) -> Array:
     array([0.5, 0.5])
     """
     scores = np.asarray(scores, dtype=float)
-    odds = np.exp(scores - scores.max(axis, keepdims=True))
+    with np.errstate(over="ignore"):  # a difference of -inf has the right odds, 0
+        odds = np.exp(scores - scores.max(axis, keepdims=True))
     return odds / odds.sum(axis, keepdims=True)

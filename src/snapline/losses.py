@@ -2,6 +2,9 @@
 
 Scores have one row per output and one column per example, so that sums over the
 classes run along whole rows. A slope is the loss's derivative in a score.
+
+Each formula is a function that returns losses and slopes, in NumPy and in compiled
+epochs alike. The classes add what the exact solvers need.
 """
 
 from abc import ABC, abstractmethod
@@ -10,6 +13,42 @@ import numpy as np
 
 from snapline.activations import softplus
 from snapline.arrays import Array
+from snapline.compiled import compiled_as
+
+
+def squared(scores: Array, y: Array) -> tuple[Array, Array]:
+    errors = scores - y
+    return 0.5 * errors * errors, errors
+
+
+def logistic(scores: Array, y: Array) -> tuple[Array, Array]:
+    losses = softplus(-y * scores)
+    # The true class has probability exp(-loss).
+    return losses, y * np.expm1(-losses)
+
+
+def hinge(scores: Array, y: Array) -> tuple[Array, Array]:
+    shortfall = 1.0 - y * scores
+    return np.maximum(shortfall, 0.0), -y * (shortfall >= 0)
+
+
+def perceptron(scores: Array, y: Array) -> tuple[Array, Array]:
+    return np.maximum(-y * scores, 0.0), -y * (y * scores <= 0)
+
+
+def softmax(scores: Array, y: Array) -> tuple[Array, Array]:
+    odds = scores - _largest(scores)
+    log_odds = _of_class(odds, y)
+    # The floor keeps denormal numbers, which are slow, out of the slopes.
+    np.fmax(odds, np.finfo(odds.dtype).minexp / 3, odds)
+    np.exp(odds, odds)
+    # Summing the other classes apart keeps the digits of 1 - p near p = 1.
+    own = _of_class(odds, y)
+    _set_class(odds, y, 0 * own)
+    others = odds.sum(0)
+    _set_class(odds, y, -others)
+    odds /= own + others
+    return np.log1p(own - 1 + others) - log_odds, odds
 
 
 class Loss(ABC):
@@ -47,8 +86,7 @@ class Squared(Loss):
         self.n_scores = n_targets
 
     def evaluate(self, scores: Array, y: Array) -> tuple[Array, Array]:
-        errors = scores - y.T
-        return 0.5 * errors * errors, errors
+        return squared(scores, y.T)
 
     def baseline(self, y: Array, weights: Array | None) -> Array:
         return y.sum(0) / len(y) if weights is None else weights @ y / weights.sum()
@@ -75,9 +113,7 @@ class Logistic(CrossEntropy):
     """Cross-entropy for two classes. `y` holds -1 and +1."""
 
     def evaluate(self, scores: Array, y: Array) -> tuple[Array, Array]:
-        losses = softplus(-y * scores)
-        # The true class has probability exp(-loss).
-        return losses, y * np.expm1(-losses)
+        return logistic(scores, y)
 
     def baseline(self, y: Array, weights: Array | None) -> Array:
         counts = _smoothed_counts(y > 0, weights, 2)
@@ -99,19 +135,7 @@ class Softmax(CrossEntropy):
         self.n_scores = n_classes
 
     def evaluate(self, scores: Array, y: Array) -> tuple[Array, Array]:
-        true = y, np.arange(len(y))
-        odds = scores - scores.max(0)
-        log_odds = odds[true]
-        # The floor keeps denormal numbers, which are slow, out of the slopes.
-        np.maximum(odds, np.finfo(odds.dtype).minexp / 3, out=odds)
-        np.exp(odds, out=odds)
-        # Summing the other classes apart keeps the digits of 1 - p near p = 1.
-        own = odds[true]
-        odds[true] = 0
-        others = odds.sum(0)
-        odds[true] = -others
-        odds /= own + others
-        return np.log1p(own - 1 + others) - log_odds, odds
+        return softmax(scores, y)
 
     def baseline(self, y: Array, weights: Array | None) -> Array:
         scores = np.log(_smoothed_counts(y, weights, self.n_scores))
@@ -131,3 +155,40 @@ def _smoothed_counts(classes: Array, weights: Array | None, n_classes: int) -> A
     """Count the classes, adding a little so that none is absent."""
     extra = 0.5 if weights is None else 0.5 * weights.mean()
     return np.bincount(classes, weights, n_classes) + extra
+
+
+# What softmax needs of NumPy and Numba lacks.
+
+
+def _largest_by_loop(values: Array) -> Array:
+    largest = values[0].copy()
+    for k, i in np.ndindex(values.shape):
+        largest[i] = max(largest[i], values[k, i])
+    return largest
+
+
+def _of_class_by_loop(values: Array, y: Array) -> Array:
+    chosen = np.empty(len(y), values.dtype)
+    for i in range(len(y)):
+        chosen[i] = values[y[i], i]
+    return chosen
+
+
+def _set_class_by_loop(values: Array, y: Array, chosen: Array) -> None:
+    for i in range(len(y)):
+        values[y[i], i] = chosen[i]
+
+
+@compiled_as(_largest_by_loop)
+def _largest(values: Array) -> Array:
+    return values.max(0)
+
+
+@compiled_as(_of_class_by_loop)
+def _of_class(values: Array, y: Array) -> Array:
+    return values[y, np.arange(len(y))]
+
+
+@compiled_as(_set_class_by_loop)
+def _set_class(values: Array, y: Array, chosen: Array) -> None:
+    values[y, np.arange(len(y))] = chosen

@@ -1,17 +1,20 @@
 """What every linear model shares: reading X, solving, and computing scores."""
 
 import warnings
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 from snapline.arrays import Array, Matrix
 from snapline.data import MemorySource, checks
 from snapline.errors import RedundantColumnsWarning
-from snapline.estimators import inputs, parameters
+from snapline.estimators import by_hand, inputs, parameters
+from snapline.inference.methods import SummaryMixin
 from snapline.losses import Loss
 from snapline.objective import Objective, Parameters
 from snapline.objective.prediction import map_scores
@@ -21,7 +24,7 @@ from snapline.solvers import Solution, Status, diagnosis, solve
 from snapline.solvers.solution import GAP
 
 
-class LinearModel(BaseEstimator):
+class LinearModel(SummaryMixin, BaseEstimator):
     """A model whose scores are `X @ coef_.T + intercept_`.
 
     After an exact fit, `convergence_` holds the evidence that it reached the
@@ -32,6 +35,38 @@ class LinearModel(BaseEstimator):
     coef_: Array
     intercept_: Any
     fit_intercept: bool
+
+    @classmethod
+    def from_parameters(
+        cls,
+        coef: ArrayLike,
+        intercept: ArrayLike = 0.0,
+        *,
+        feature_names: Sequence[str] | None = None,
+        **arguments: Any,
+    ) -> Self:
+        """Return a model with these weights, which predicts and scores with no fit.
+
+        `coef` has a weight for each input, or a row of them for each target or class.
+        Other arguments go to the constructor.
+
+        >>> from snapline import Ridge
+        >>> Ridge.from_parameters(coef=[2, -1], intercept=10).predict([[3, 1]])
+        array([15.])
+        """
+        model = cls(**arguments)
+        model.coef_, model.intercept_ = by_hand.as_parameters(coef, intercept)
+        model.n_features_in_ = model.coef_.shape[1]
+        if np.ndim(coef) < 2 and not is_classifier(model):
+            model.coef_, model.intercept_ = model.coef_[0], model.intercept_[0]
+        if feature_names is not None:
+            model.feature_names_in_ = by_hand.as_distinct(
+                feature_names,
+                model.n_features_in_,
+                "feature_names",
+                "one for each input",
+            ).astype(object)
+        return model
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -54,24 +89,40 @@ class LinearModel(BaseEstimator):
         labels: Sequence[object] = (),
         start: Parameters | None = None,
         gap: float = GAP,
+        method: Callable[[Objective, Parameters | None, float], Solution] = solve,
     ) -> Solution:
         """Return the optimum, or say why there is none."""
+        with self._objective(X, y, weights, names, loss, penalty) as objective:
+            solution = method(objective, start, gap)
+        report_trouble(objective, solution, labels)
+        # Lets `summary` tell other rows from these.
+        self._weight = objective.source.total_weight
+        return solution._replace(redundant=()) if penalty.is_bounding else solution
+
+    @contextmanager
+    def _objective(
+        self,
+        X: Matrix,
+        y: Array,
+        weights: Array | None,
+        names: Array | None,
+        loss: Loss,
+        penalty: Penalty,
+    ) -> Iterator[Objective]:
+        """Give the objective to work on, and name any entry that is not finite."""
         fit_intercept = parameters.flag(self, "fit_intercept")
         source = MemorySource(X, y, weights, None if names is None else list(names))
         if source.n_rows < X.shape[0]:  # no pass will see the rows without weight
             checks.require_finite(X, source.names)
         try:
-            with Progress(type(self).__name__):
-                objective = Objective(source, loss, penalty, fit_intercept)
-                solution = solve(objective, start, gap)
+            with Progress(type(self).__name__), np.errstate(all="ignore"):
+                yield Objective(source, loss, penalty, fit_intercept)
         except FloatingPointError:
             checks.require_finite(X, source.names)
             raise ValueError(
                 "The data overflow float64. Divide the largest columns, targets or "
                 "weights by a power of ten."
             ) from None
-        report_trouble(objective, solution, labels)
-        return solution._replace(redundant=()) if penalty.is_bounding else solution
 
     def _keep(self, solution: Solution, names: Array | None) -> None:
         """Record what a fit found. A fit that fails leaves the model as it was."""
@@ -82,23 +133,26 @@ class LinearModel(BaseEstimator):
             for group in solution.redundant
         ]
         self.n_features_in_ = self.coef_.shape[1]
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if names is not None:
             self.feature_names_in_ = names
 
-    def _map_scores(self, X: Any, convert: Callable[[Array], Array]) -> Array:
-        """Return `convert(scores)` for X, where scores has one row per output."""
+    def _require_fitted(self) -> None:
         if not hasattr(self, "coef_"):
             raise NotFittedError(
                 f"This {type(self).__name__} is not fitted yet. Call 'fit' first."
             )
+
+    def _map_scores(self, X: Any, convert: Callable[[Array], Array]) -> Array:
+        """Return `convert(scores)` for X, where scores has one row per output."""
+        self._require_fitted()
         X, names = inputs.as_matrix(X)
         coef = np.atleast_2d(self.coef_)
         inputs.require_same_columns(self, X, names)
         try:
             return map_scores(X, Parameters(coef, self.intercept_), convert)
         except FloatingPointError:
-            checks.require_finite(X, getattr(self, "feature_names_in_", names))
+            checks.require_finite(X, self.__dict__.get("feature_names_in_", names))
             raise ValueError("The scores overflow: X or coef_ is too large.") from None
 
 

@@ -1,12 +1,18 @@
 """From a linear model's scores to labels and probabilities."""
 
+from collections.abc import Sequence
+from typing import Any, Self
+
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import logit
 from sklearn.base import ClassifierMixin
 
 from snapline.activations import sigmoid, softmax, softplus
 from snapline.arrays import Array
+from snapline.estimators import by_hand, parameters, targets
 from snapline.estimators.base import LinearModel
+from snapline.estimators.boundary import Boundary
 
 
 class LinearClassifier(ClassifierMixin, LinearModel):
@@ -14,18 +20,157 @@ class LinearClassifier(ClassifierMixin, LinearModel):
 
     classes_: Array
 
+    @classmethod
+    def from_parameters(
+        cls,
+        coef: ArrayLike,
+        intercept: ArrayLike = 0.0,
+        *,
+        classes: ArrayLike | None = None,
+        feature_names: Sequence[str] | None = None,
+        **arguments: Any,
+    ) -> Self:
+        """Return a model with these weights, which predicts and scores with no fit.
+
+        For two classes `coef` has a weight for each input, and `classes` lists the
+        negative class and then the positive one. For more, `coef` has a row for each.
+        The classes are 0, 1, ... by default. Other arguments go to the constructor.
+
+        >>> from snapline import LogisticRegression
+        >>> model = LogisticRegression.from_parameters([0.15], 3, classes=[-1, 1])
+        >>> model.predict([[-30], [-20], [0]]), model.boundary()
+        (array([-1,  1,  1]), Boundary(the point x0 = -20))
+        """
+        model = super().from_parameters(
+            coef, intercept, feature_names=feature_names, **arguments
+        )
+        count = max(len(model.coef_), 2)
+        reason = f"since coef has shape {model.coef_.shape}"
+        model.classes_ = by_hand.as_distinct(
+            range(count) if classes is None else classes, count, "classes", reason
+        )
+        if count == len(model.coef_) == 2:  # only the second class's lead matters
+            model.coef_ = np.diff(model.coef_, axis=0)
+            model.intercept_ = np.diff(model.intercept_)
+        model._threshold(count)
+        return model
+
     def decision_function(self, X: ArrayLike) -> Array:
         """Return the scores: for two classes, those of `classes_[1]`."""
         return self._map_scores(X, lambda s: s[0] if len(s) == 1 else s.T)
 
     def predict(self, X: ArrayLike) -> Array:
-        """Return each row's class. A score of exactly zero is `classes_[1]`."""
+        """Return each row's class. Exactly on the threshold, it is `classes_[1]`."""
         return self._map_scores(X, self._as_labels)
 
-    def _as_labels(self, scores: Array) -> Array:
-        return self.classes_.take(
-            scores[0] >= 0 if len(scores) == 1 else scores.argmax(0)
+    def predict_top_k(self, X: ArrayLike, k: int) -> Array:
+        """Return each row's `k` leading classes, the predicted one first.
+
+        >>> from snapline import LogisticRegression
+        >>> model = LogisticRegression.from_parameters([[1], [3], [2]])
+        >>> model.predict_top_k([[1], [-1]], 2).tolist()
+        [[1, 2], [0, 2]]
+        """
+        self._require_fitted()
+        if not (isinstance(k, int | np.integer) and 1 <= k <= len(self.classes_)):
+            raise ValueError(
+                f"k must be a whole number from 1 to {len(self.classes_)}, the number "
+                f"of classes. Got {k!r} instead."
+            )
+
+        def leading(scores: Array) -> Array:
+            if len(scores) == 1:
+                positive = self._decide(scores)
+                scores = np.array([~positive, positive], float)
+            return self.classes_.take(np.argsort(-scores.T, kind="stable")[:, :k])
+
+        return self._map_scores(X, leading)
+
+    def boundary(self, negative: Any = None, positive: Any = None) -> Boundary:
+        """Return the point, line or plane where the prediction changes.
+
+        With more than two classes, name the two whose scores are to be equal.
+        """
+        self._require_fitted()
+        labels = self.classes_.tolist()
+        if len(labels) == 2 and negative is None and positive is None:
+            negative, positive = labels
+        if negative == positive or not (negative in labels and positive in labels):
+            raise ValueError(
+                f"A boundary lies between two of the classes {labels}. Name them, as "
+                f"in boundary({labels[0]!r}, {labels[1]!r})."
+            )
+        sides = np.zeros(len(labels))
+        sides[[labels.index(negative), labels.index(positive)]] = -1, 1
+        sides = sides[-len(self.coef_) :]
+        offset = sides @ (self.intercept_ - logit(self._threshold(len(labels))))
+        names = getattr(self, "feature_names_in_", None)
+        return Boundary(
+            sides @ self.coef_, float(offset), None if names is None else tuple(names)
         )
+
+    def score(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> float:
+        """Return the share of rows whose class is predicted."""
+        from sklearn.metrics import accuracy_score
+
+        predicted = self.predict(X)
+        if not hasattr(self, "n_iter_"):  # set by hand, so the classes may be a guess
+            positions(self.classes_, y, len(predicted))
+        return accuracy_score(y, predicted, sample_weight=sample_weight)
+
+    def evaluate(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> dict[str, float]:
+        """Return "accuracy", "precision", "recall", "f1", "roc_auc" and "log_loss".
+
+        They are those of `classes_[1]` or, with more than two classes, means over the
+        classes. A model without probabilities has no log loss.
+
+        >>> from snapline import LogisticRegression
+        >>> model = LogisticRegression.from_parameters([1.0])
+        >>> model.evaluate([[-2], [-1], [1]], [0, 1, 1])["recall"]
+        0.5
+        """
+        from snapline.estimators import scores
+
+        evidence = self.decision_function(X)
+        by_class = np.atleast_2d(evidence.T)
+        y = positions(self.classes_, y, len(evidence))
+        weights = targets.as_weights(sample_weight, len(y))
+        predicted = self._decide(by_class).astype(np.intp)
+        found = scores.of_labels(y, predicted, weights, len(self.classes_))
+        if hasattr(self, "predict_proba"):
+            # From the scores: far from the boundary, probabilities round to 0 and 1.
+            logs = _log_probabilities(by_class)
+            found["log_loss"] = -np.average(logs[np.arange(len(y)), y], weights=weights)
+            evidence = evidence if evidence.ndim == 1 else logs
+        found["roc_auc"] = scores.roc_auc(y, evidence, weights)
+        return {name: float(value) for name, value in found.items()}
+
+    def _threshold(self, n_classes: int) -> float:
+        """Return the probability from which the positive class is predicted."""
+        if getattr(self, "threshold", 0.5) == 0.5:
+            return 0.5
+        if not hasattr(self, "predict_proba"):
+            raise parameters.invalid(self, "threshold", "0.5 without probabilities")
+        if n_classes > 2:
+            raise parameters.invalid(self, "threshold", "0.5 with over two classes")
+        return parameters.number(self, "threshold", 0, 1)
+
+    def _decide(self, scores: Array) -> Array:
+        """Return each row's position in `classes_`; for two classes, as a boolean."""
+        threshold = self._threshold(len(self.classes_))
+        if len(scores) > 1:
+            return scores.argmax(0)
+        if threshold == 0.5:
+            return scores[0] >= 0
+        # The two can differ by rounding, and a tie in either is the positive class.
+        return (scores[0] >= logit(threshold)) | (sigmoid(scores[0]) >= threshold)
+
+    def _as_labels(self, scores: Array) -> Array:
+        return self.classes_.take(self._decide(scores))
 
 
 class ProbabilisticClassifier(LinearClassifier):
@@ -38,6 +183,18 @@ class ProbabilisticClassifier(LinearClassifier):
     def predict_log_proba(self, X: ArrayLike) -> Array:
         """Return log probabilities, which stay finite far from the boundary."""
         return self._map_scores(X, _log_probabilities)
+
+
+def positions(classes: Array, y: Any, n_rows: int, name: str = "y") -> Array:
+    """Return each label's position among the classes, which must include it."""
+    labels, codes = targets.as_labels(y, n_rows)
+    position = {label: k for k, label in enumerate(classes.tolist())}
+    if unknown := [label for label in labels.tolist() if label not in position]:
+        raise ValueError(
+            f"{name} holds the label {unknown[0]!r}, but the model's classes are "
+            f"{classes.tolist()}. Set by hand, they are given as classes=."
+        )
+    return np.array([position[label] for label in labels.tolist()]).take(codes)
 
 
 _BOTH_CLASSES = np.array([[-1.0], [1.0]])

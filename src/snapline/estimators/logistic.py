@@ -11,6 +11,8 @@ from snapline.estimators.classification import ProbabilisticClassifier
 from snapline.losses import CrossEntropy, Logistic, Softmax
 from snapline.objective import Parameters
 from snapline.penalties import Penalty
+from snapline.solvers import solve
+from snapline.solvers.firth import firth
 from snapline.solvers.solution import GAP
 
 _SKLEARN_SOLVERS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
@@ -22,6 +24,8 @@ class LogisticRegression(ProbabilisticClassifier):
 
     Two classes share one score; more get one each, through softmax. `C=np.inf` is
     unpenalised, and raises `SeparationError` if the classes are separated.
+    `firth=True` puts Firth's penalty in place of C's, for finite two-class estimates.
+    Of two classes, the second is predicted from a probability of `threshold` up.
 
     With over 2,000 coefficients a penalised fit stops at a relative objective gap of
     1e-7, or `tol` if that is smaller. `dual`, `max_iter`, `n_jobs`, `random_state`
@@ -50,6 +54,8 @@ class LogisticRegression(ProbabilisticClassifier):
         verbose: int = 0,
         warm_start: bool = False,
         n_jobs: int | None = None,
+        threshold: float = 0.5,
+        firth: bool = False,
     ) -> None:
         self.penalty = penalty
         self.C = C
@@ -65,18 +71,21 @@ class LogisticRegression(ProbabilisticClassifier):
         self.verbose = verbose
         self.warm_start = warm_start
         self.n_jobs = n_jobs
+        self.threshold = threshold
+        self.firth = firth
 
     def fit(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> Self:
         """Fit to X and labels of any one type."""
         penalty = self._penalty()
-        gap = min(GAP, max(parameters.number(self, "tol"), _SMALLEST_GAP))
+        gap = gap_for(self)
         matrix, names = inputs.as_matrix(X)
         classes, codes = targets.as_labels(y, matrix.shape[0])
         weights = targets.as_weights(sample_weight, len(codes))
         weights = targets.with_class_weight(self.class_weight, classes, codes, weights)
         classes, codes = targets.weighted_classes(classes, codes, weights)
+        self._threshold(len(classes))
         loss, codes = cross_entropy_for(len(classes), codes)
         start = self._warm_start(loss.n_scores, matrix.shape[1])
         solution = self._solve(
@@ -86,9 +95,10 @@ class LogisticRegression(ProbabilisticClassifier):
             names,
             loss,
             penalty,
-            labels=classes,
+            labels=classes.tolist(),
             start=start,
             gap=gap,
+            method=firth if self.firth else solve,
         )
         self._keep(solution, names)
         self.classes_ = classes
@@ -96,17 +106,21 @@ class LogisticRegression(ProbabilisticClassifier):
         return self
 
     def _penalty(self) -> Penalty:
-        solver = parameters.choice(self, "solver", _SKLEARN_SOLVERS)
-        if solver == "liblinear" and self.intercept_scaling != 1:
-            raise parameters.invalid(
-                self, "intercept_scaling", "1: the intercept is never penalised"
-            )
+        check_solver(self)
         kind = parameters.choice(
             self, "penalty", ("deprecated", "l1", "l2", "elasticnet", None)
         )
         C = parameters.number(self, "C")
         if C == 0:
             raise parameters.invalid(self, "C", "above 0")
+        if self.firth is not False and parameters.flag(self, "firth"):
+            is_plain = kind in ("deprecated", None) and not self.l1_ratio
+            if not (is_plain and C in (1, np.inf) and isinstance(self.solver, str)):
+                raise ValueError(
+                    "firth=True is a penalty of its own, with its own solver. Leave "
+                    "out C, l1_ratio, penalty and solver."
+                )
+            return Penalty()
         if kind is None:
             return Penalty()
         ratio = (
@@ -124,9 +138,21 @@ class LogisticRegression(ProbabilisticClassifier):
         return Penalty(l2=(1 - ratio) / C, l1=ratio / C)
 
     def _warm_start(self, *shape: int) -> Parameters | None:
-        if not self.warm_start or np.shape(getattr(self, "coef_", None)) != shape:
+        if not self.warm_start or np.shape(getattr(self, "coef_", ())) != shape:
             return None
         return Parameters(self.coef_, self.intercept_)
+
+
+def check_solver(model: Any) -> None:
+    solver = parameters.choice(model, "solver", _SKLEARN_SOLVERS)
+    if solver == "liblinear" and model.intercept_scaling != 1:
+        raise parameters.invalid(
+            model, "intercept_scaling", "1: the intercept is never penalised"
+        )
+
+
+def gap_for(model: Any) -> float:
+    return min(GAP, max(parameters.number(model, "tol"), _SMALLEST_GAP))
 
 
 def cross_entropy_for(n_classes: int, codes: Array) -> tuple[CrossEntropy, Array]:

@@ -33,6 +33,23 @@ class LinearRegressor(MultiOutputMixin, RegressorMixin, LinearModel):
         """Return `X @ coef_.T + intercept_`."""
         return self._map_scores(X, self._as_predictions)
 
+    def evaluate(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> dict[str, float]:
+        """Return "mse", "rmse", "mae" and "r2", averaged over the targets.
+
+        >>> model = LinearRegression.from_parameters([1.0])
+        >>> model.evaluate([[0], [4]], [1, 3])
+        {'mse': 1.0, 'rmse': 1.0, 'mae': 1.0, 'r2': 0.0}
+        """
+        from snapline.estimators import scores
+
+        predicted = self.predict(X)
+        y = targets.as_targets(y, len(predicted))
+        return scores.of_regression(
+            y, predicted, targets.as_weights(sample_weight, len(y))
+        )
+
     def _as_predictions(self, scores: Array) -> Array:
         return scores[0] if self.coef_.ndim == 1 else scores.T
 

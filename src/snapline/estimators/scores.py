@@ -1,0 +1,51 @@
+"""The scores that `evaluate` returns, from scikit-learn's metrics."""
+
+from typing import Any
+
+import numpy as np
+from sklearn import metrics
+
+from snapline.arrays import Array
+
+
+def of_regression(y: Array, predicted: Array, weights: Array | None) -> dict[str, Any]:
+    mse = metrics.mean_squared_error(y, predicted, sample_weight=weights)
+    return {
+        "mse": mse,
+        "rmse": mse**0.5,
+        "mae": metrics.mean_absolute_error(y, predicted, sample_weight=weights),
+        "r2": metrics.r2_score(y, predicted, sample_weight=weights),
+    }
+
+
+def of_labels(
+    y: Array, predicted: Array, weights: Array | None, n_classes: int
+) -> dict[str, Any]:
+    """Score classes counted from 0: those of class 1, or a mean over more classes."""
+    precision, recall, f1, _ = metrics.precision_recall_fscore_support(
+        y,
+        predicted,
+        average="binary" if n_classes == 2 else "macro",
+        sample_weight=weights,
+        zero_division=0,
+    )
+    accuracy = metrics.accuracy_score(y, predicted, sample_weight=weights)
+    return {"accuracy": accuracy, "precision": precision, "recall": recall, "f1": f1}
+
+
+def roc_auc(y: Array, evidence: Array, weights: Array | None) -> float:
+    """Return the mean area of each class against the rest; NaN if y has one class.
+
+    `evidence` has a column for each class, or just one for class 1.
+    """
+    present = np.flatnonzero(np.bincount(y, weights))
+    if len(present) < 2:
+        return np.nan
+    columns = (
+        {1: evidence} if evidence.ndim == 1 else {k: evidence[:, k] for k in present}
+    )
+    areas = [
+        metrics.roc_auc_score(y == k, column, sample_weight=weights)
+        for k, column in columns.items()
+    ]
+    return float(np.mean(areas))
