@@ -44,6 +44,10 @@ def test_without_data_the_terms_are_the_parameters(draw, n_classes):
     [
         ("Ridge", {"alpha": 3}, "+ 3 * sum of squared", "penalty"),
         ("LogisticRegression", {"C": 2}, "+ 0.25 * sum of squared", "penalty"),
+        ("LogisticRegression", {"l1_ratio": 1}, "+ 1 * sum of absolute", "penalty"),
+        ("LinearRegression", {"positive": True}, "zero or above", "positive=False"),
+        ("Lasso", {"alpha": 0.2}, "+ 0.2 * sum of absolute coefficients.", "penalty"),
+        ("ElasticNet", {}, "absolute coefficients + 0.25 * sum of squared", "penalty"),
     ],
 )
 def test_each_model_states_its_objective_and_why_it_has_no_p_values(

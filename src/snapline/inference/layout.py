@@ -1,5 +1,6 @@
 """Lay out facts, tables and notes, as plain text or as HTML."""
 
+import re
 import textwrap
 import unicodedata
 from collections.abc import Sequence
@@ -37,6 +38,7 @@ class Page(NamedTuple):
             for key, value in self.facts.items()
         )
         notes = "".join(f"<li>{escape(note)}</li>" for note in self.notes)
+        notes = re.sub("`([^`<]*)`", r"<code>\1</code>", notes)
         # The classes stop notebooks from reading `$` in a name as mathematics.
         return (
             '<div class="snapline-summary tex2jax_ignore mathjax_ignore">'

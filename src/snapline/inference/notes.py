@@ -17,7 +17,7 @@ def on_columns(summary: Summary, n_rows: float) -> Iterator[str]:
         names = list(dict.fromkeys(n for group in summary.redundant for n in group))
         position = {name: j for j, name in enumerate(names)}
         groups = [[position[name] for name in group] for group in summary.redundant]
-        remedy = " Drop a column from each group to test them."
+        remedy = " Drop a column from each group to test the rest."
         yield (
             f"Redundant: {describe_redundancy(groups, names, n_rows)}. The data alone "
             f"do not determine these coefficients.{'' if summary.withheld else remedy}"
