@@ -77,6 +77,8 @@ def test_utf8_is_never_taken_for_another_encoding(read, plain, label):
         ("0,1,2\n5,3,4\n", ["0", "1", "2"], 1),
         ("400,410.5,420,y\n5,3,4,1\n", ["400", "410.5", "420", "y"], 1),
         (",a\n0,5\n1,7\n", ["column 1", "a"], 2),
+        (",a,b\n0,x,p\n1,y,p\n", ["column 1", "a", "b"], 2),
+        ("NA,x\n1,y\n2,z\n", ["1", "2"], 3),
         ("x,X\n1,2\n", ["x", "X"], 1),
         ("x\n1\n\n2\n", ["x"], 2),
         ("text\nhello there\ngood day\n", ["text"], 2),

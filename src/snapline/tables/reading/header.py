@@ -20,6 +20,11 @@ class Start:
     row: int  # the header, or without one the first row of data
     header: bool
     width: int
+    units: bool = False  # a row of them follows the header
+
+    @property
+    def data(self) -> int:
+        return self.row + self.header + self.units
 
 
 def is_value(cell: str) -> bool:
@@ -40,7 +45,7 @@ def find_start(rows: list[Row], header: bool | None, like: Layout | None) -> Sta
     if like and not like["headerless"] and header is not False:
         known = [len(match_names(like["names"], rows[number])) for number in top]
         if 2 * max(known) > min(width, len(like["names"])) or max(known) > 1:
-            return _start_at(top[known.index(max(known))], rows, width)
+            return _start_at(top[known.index(max(known))], rows, width, like)
 
     body = [rows[number] for number in filled if len(rows[number]) == width]
     sample = body[len(body) // 2 :][:20]
@@ -56,7 +61,7 @@ def find_start(rows: list[Row], header: bool | None, like: Layout | None) -> Sta
     if header is None:
         header = _is_header(rows[first], rows[first + 1 :], typed)
     if header:
-        return _start_at(first, rows, width)
+        return _start_at(first, rows, width, like)
     # With no header to mark the start, a thin row may well be data.
     first = next(n for n in top if n == first or _may_be_data(rows[n], width, typed))
     return Start(first, False, width)
@@ -68,7 +73,7 @@ def _may_be_data(row: Row, width: int, typed: list[int]) -> bool:
     return len(row) == width and not _words(row, typed)
 
 
-def is_units_row(row: Row, below: list[Row]) -> bool:
+def _is_units_row(row: Row, below: list[Row]) -> bool:
     """Whether a row holds only units, such as `(kg)` and `%`, over rows of numbers."""
     units = [column for column, cell in enumerate(row) if _UNIT.fullmatch(cell)]
     below = [other for other in below[:20] if len(other) == len(row)]
@@ -77,12 +82,15 @@ def is_units_row(row: Row, below: list[Row]) -> bool:
     )
 
 
-def _start_at(number: int, rows: list[Row], width: int) -> Start:
+def _start_at(number: int, rows: list[Row], width: int, like: Layout | None) -> Start:
     """Take the header's width, unless it differs by a separator at the ends of rows."""
     header = rows[number]
     shared = min(width, len(header))
     spare = any(any(row[shared:]) for row in rows[number:])
-    return Start(number, True, len(header) if spare else width)
+    first, *below = rows[number + 1 :] or [[]]
+    to_score = like and all(map(is_missing, first))
+    units = not to_score and _is_units_row(first, below)
+    return Start(number, True, len(header) if spare else width, units)
 
 
 def _holds_values(cells: list[str]) -> bool:
@@ -115,17 +123,18 @@ def _words(row: Row, typed: list[int]) -> list[str]:
 
 
 def _is_header(row: Row, below: list[Row], typed: list[int]) -> bool:
-    if not typed:  # all text: names are told from data by not coming again
+    words = _words(row, typed)
+    values = [row[c] for c in typed if c < len(row) and is_value(row[c])]
+    if not words and not values:  # names are told from text data by not coming again
         again = sum(
             any(other[column : column + 1] == [cell] for other in below)
             for column, cell in enumerate(row)
             if cell
         )
-        return 2 * again <= len(row) or len(row) == 1
-    words = _words(row, typed)
-    values = [row[c] for c in typed if c < len(row) and is_value(row[c])]
+        gaps = any(row[column : column + 1] != [""] for column in typed)  # such as `NA`
+        return not gaps and (2 * again <= sum(map(bool, row)) or len(row) == 1)
     if len(words) >= len(values):
-        return bool(words)
+        return True
     # Names can be numbers too: years, wavelengths, or pandas' 0, 1, 2.
     if not all(re.fullmatch(r"\d+(\.\d+)?", value) for value in values):
         return False

@@ -30,7 +30,12 @@ def open_source(source: Any, options: ReadOptions, like: Layout | None) -> Cells
     workspace = Workspace()
     if not is_files(source):
         return _open_frame(source, workspace)
-    parts = [_open_file(path, workspace, options, like) for path in find_files(source)]
+    files = find_files(source)
+    distinct = len({path.name for path in files}) == len(files)
+    parts = [
+        _open_file(path, path.name if distinct else str(path), workspace, options, like)
+        for path in files
+    ]
     return parts[0] if len(parts) == 1 else _stack(parts)
 
 
@@ -64,26 +69,30 @@ def _natural_order(name: str) -> list[Any]:
 
 
 def _open_file(
-    path: Path, workspace: Workspace, options: ReadOptions, like: Layout | None
+    path: Path,
+    name: str,
+    workspace: Workspace,
+    options: ReadOptions,
+    like: Layout | None,
 ) -> Cells:
     suffix = path.suffix.lower()
     if suffix in workbook.SUFFIXES:
-        return workbook.open_workbook(path, workspace, options, like)
+        return workbook.open_workbook(path, name, workspace, options, like)
     if options.sheet is not None:
-        raise ValueError(f"--sheet is for workbooks, and {path.name} is not one.")
+        raise ValueError(f"--sheet is for workbooks, and {name} is not one.")
     if suffix in PARQUET_SUFFIXES:
         pattern = literal(glob.escape(str(path.absolute())))
-        with explained(f"{path.name} is damaged or not a Parquet file"):
+        with explained(f"{name} is damaged or not a Parquet file"):
             table = f"read_parquet({pattern}, hive_partitioning=false)"
             names = workspace.database.sql(f"FROM {table}").columns
             # DuckDB renames `X` beside `x`. A flat schema lists the true names.
             schema = workspace.rows(f"SELECT name FROM parquet_schema({pattern})")[1:]
-            names = [name for (name,) in schema] if len(schema) == len(names) else names
-            cells = _open_typed(path.name, table, names, workspace)
+            names = [row[0] for row in schema] if len(schema) == len(names) else names
+            cells = _open_typed(name, table, names, workspace)
         cells.stamps[path.absolute()] = stamp(path)
         return cells
     text, notes = read_text(path, options.encoding)
-    cells = open_delimited(text, path.name, workspace, options, like)
+    cells = open_delimited(text, name, workspace, options, like)
     cells.notes += notes
     return cells
 

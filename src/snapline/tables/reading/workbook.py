@@ -16,21 +16,25 @@ _TABLE_ROWS = 20  # a shorter sheet may be a cover or notes
 
 
 def open_workbook(
-    path: Path, workspace: Workspace, options: ReadOptions, like: Layout | None
+    path: Path,
+    name: str,
+    workspace: Workspace,
+    options: ReadOptions,
+    like: Layout | None,
 ) -> Cells:
     import fastexcel
 
     try:
         book = fastexcel.read_excel(path.read_bytes())
-        sheet = _choose_sheet(book, path.name, options.sheet, like)
+        sheet = _choose_sheet(book, name, options.sheet, like)
         text = _as_csv(sheet, _load(book, sheet.name, "float"), workspace)
     except fastexcel.FastExcelError as error:
         raise ValueError(
-            f"{path.name} is damaged, protected by a password or not a workbook: "
+            f"{name} is damaged, protected by a password or not a workbook: "
             f"{str(error).splitlines()[0]}"
         ) from None
     options = replace(options, separator=",")
-    cells = open_delimited(text, path.name, workspace, options, like, unit="row")
+    cells = open_delimited(text, name, workspace, options, like, unit="row")
     if len(book.sheet_names) > 1 and options.sheet is None:
         cells.notes.append(
             f"Read sheet {quoted(sheet.name)}, one of {len(book.sheet_names)}; "
