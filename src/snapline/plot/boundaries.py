@@ -1,6 +1,7 @@
 """Classes and decision boundaries on the plane of two columns."""
 
 from collections.abc import Sequence
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,7 @@ def classes(
     """Draw the rows as points coloured by class, on two columns or along one.
 
     Without `y` the points are grey: that is all a clustering method sees.
-    `labels` lists every class, so that colours stay the same where `y` lacks some.
+    `labels` lists the classes in a model's order, to match its colours in any case.
 
     >>> ax = classes([[0, 1], [1, 0], [2, 2]], ["cat", "dog", "cat"])
     >>> [text.get_text() for text in ax.get_legend().get_texts()]
@@ -40,7 +41,7 @@ def classes(
     columns = [rows.column(index) for index in rows.find(features, [1, 2])]
     finite = placed(columns)
     actual = np.zeros(rows.count, dtype=int) if y is None else rows.y
-    known = Classes(None, actual, labels)
+    known = Classes(SimpleNamespace(classes_=labels), actual)
     if y is None:
         known.colors = [style.GREY]
     codes = known.codes(actual)
@@ -84,7 +85,7 @@ def decision_boundary(
     `model` is any object with `predict`. Dashed lines join points of equal probability.
     With more than two columns, `features` picks two and holds the rest fixed.
 
-    >>> from sklearn.linear_model import LogisticRegression
+    >>> from snapline import LogisticRegression
     >>> X, y = [[0, 0], [1, 0], [2, 3], [3, 3]], [0, 0, 1, 1]
     >>> decision_boundary(LogisticRegression().fit(X, y), X, y).get_title()
     'Accuracy 100.0% (0 of 4 wrong)'

@@ -44,9 +44,9 @@ def sigmoid(
     Rows sit at the height of their label, jittered. A model without probabilities,
     such as a perceptron, is drawn as a step.
 
-    >>> from sklearn.linear_model import LogisticRegression
+    >>> from snapline import LogisticRegression
     >>> X, y = [[-3], [-1], [5], [7]], [0, 0, 1, 1]
-    >>> ax = sigmoid(LogisticRegression(tol=1e-9).fit(X, y), X, y)
+    >>> ax = sigmoid(LogisticRegression().fit(X, y), X, y)
     >>> ax.get_legend().get_texts()[-1].get_text()
     'boundary at 2'
     """
@@ -178,7 +178,7 @@ def fit_curve(
     `truth` is the function behind the data, if known. The title gives the mean squared
     errors and the norm of the coefficients. For a polynomial, pass the whole pipeline.
 
-    >>> from sklearn.linear_model import LinearRegression
+    >>> from snapline import LinearRegression
     >>> X, y = [[0], [1], [2], [3]], [0, 3, 4, 3]
     >>> fit_curve(LinearRegression().fit(X, y), X, y).get_title()
     'Train MSE 1,  coefficient norm 1'

@@ -25,7 +25,7 @@ def residuals(
 ) -> Axes:
     """Draw each row's error against its prediction. A good fit leaves no pattern.
 
-    >>> from sklearn.linear_model import LinearRegression
+    >>> from snapline import LinearRegression
     >>> X, y = [[0], [1], [2], [3]], [0, 3, 4, 3]
     >>> residuals(LinearRegression().fit(X, y), X, y).get_title()
     'Root mean squared error 1'
@@ -66,7 +66,7 @@ def confusion(
 ) -> Axes:
     """Count the rows by actual and predicted class, or `normalize` them to shares.
 
-    >>> from sklearn.linear_model import LogisticRegression
+    >>> from snapline import LogisticRegression
     >>> X, y = [[0], [1], [2], [3]], ["no", "no", "yes", "yes"]
     >>> confusion(LogisticRegression().fit(X, y), X, y).images[0].get_array().tolist()
     [[2, 0], [0, 2]]
@@ -158,7 +158,7 @@ def calibration(
     The `bins` hold equal numbers of rows. With more than two classes, the curve is that
     of each row's most probable class.
 
-    >>> from sklearn.linear_model import LogisticRegression
+    >>> from snapline import LogisticRegression
     >>> X, y = [[0], [1], [2], [3]], ["no", "yes", "no", "yes"]
     >>> calibration(LogisticRegression().fit(X, y), X, y, bins=2).get_xlabel()
     'Predicted probability of yes'
@@ -197,7 +197,7 @@ def thresholds(
 
     With more than two classes, `positive` names the one to set against the rest.
 
-    >>> from sklearn.linear_model import LogisticRegression
+    >>> from snapline import LogisticRegression
     >>> X, y = [[0], [1], [2], [3]], ["no", "no", "yes", "yes"]
     >>> thresholds(LogisticRegression().fit(X, y), X, y).get_title()
     'At threshold 0.5: precision 1.00, recall 1.00'

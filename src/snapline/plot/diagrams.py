@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import FancyArrowPatch, FancyBboxPatch
-from scipy.special import expit as sigmoid
 from scipy.special import logit
 
+from snapline.activations import sigmoid
 from snapline.plot import style
 
 WIDTH = 9.0

@@ -5,16 +5,10 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from scipy import special
 
+from snapline import activations as formulas
 from snapline.plot import style
 
-FORMULAS: dict[str, Any] = {
-    "sigmoid": special.expit,
-    "tanh": np.tanh,
-    "tanh_probability": lambda z: special.expit(2 * z),
-    "step": lambda z: np.heaviside(z, 1),
-}
 CURVES = {
     "sigmoid": ("sigmoid(z)", style.BLUE, "-"),
     "tanh": ("tanh(z)", style.ORANGE, "-"),
@@ -49,7 +43,7 @@ def activations(
     ax.axvline(0, color=style.PALE, lw=0.8)
     handles, readings = [], []
     for name in names:
-        function, (text, color, dashes) = FORMULAS[name], CURVES[name]
+        function, (text, color, dashes) = getattr(formulas, name), CURVES[name]
         handles += ax.plot(z, function(z), dashes, c=color, lw=2, label=text, gid=name)
         if score is not None:
             value = float(function(score))
@@ -89,7 +83,7 @@ def softmax(
         raise ValueError("softmax draws two plots: pass ax as a pair of axes.")
     left, right = ax
 
-    chances = special.softmax(scores)
+    chances = formulas.softmax(scores)
     ticks = [style.shorten(name, 12) for name in names]
     look: dict[str, Any] = dict(style.AS_TYPED)
     if len(ticks) * max(map(len, ticks)) > 32:

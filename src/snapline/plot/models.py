@@ -59,7 +59,10 @@ def weights_of(model: Any) -> np.ndarray:
     """Return the coefficients, one row for each score that the model computes."""
     if _is_network(model):
         return np.asarray(model.get_weights()[0]).T
-    coef = require(model, "coef_", "This plot needs a fitted linear model.")
+    remedy = "This plot needs a fitted linear estimator."
+    if hasattr(model, "terms"):
+        remedy = "snapline.write_report draws the effects of a table's model."
+    coef = require(model, "coef_", remedy)
     return np.atleast_2d(coef.toarray() if sparse.issparse(coef) else coef)
 
 

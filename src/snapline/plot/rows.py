@@ -152,10 +152,8 @@ class Rows:
 
     def held_note(self, columns: Sequence[Column]) -> str:
         """Say what `varying` does with the columns that are not shown."""
-        others = len(self.names) - len(columns)
-        if not others:
-            return ""
-        return f"{others:,} other column{'s' * (others > 1)} held at typical values"
+        is_slice = len(self.names) > len(columns)
+        return "A slice: the other columns are held at typical values" * is_slice
 
     def sample_note(self, drawn: int | None = None) -> str:
         """Say how many rows were used, and how many drawn, unless that is all."""

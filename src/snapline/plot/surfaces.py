@@ -38,7 +38,7 @@ def surface(
 
     Rows sit at the height of their label. `ax` must have ``projection="3d"``.
 
-    >>> from sklearn.linear_model import LogisticRegression
+    >>> from snapline import LogisticRegression
     >>> X, y = [[0, 0], [1, 0], [2, 3], [3, 3]], [0, 0, 1, 1]
     >>> surface(LogisticRegression().fit(X, y), X, y).get_zlabel()
     'P(class 1)'
@@ -96,7 +96,7 @@ def surface_and_boundary(
 
     `ax` is a pair of axes, the first 3-D. Other options are those of `surface`.
 
-    >>> from sklearn.linear_model import LogisticRegression
+    >>> from snapline import LogisticRegression
     >>> X, y = [[0, 0], [1, 0], [2, 3], [3, 3]], [0, 0, 1, 1]
     >>> [ax.name for ax in surface_and_boundary(LogisticRegression().fit(X, y), X, y)]
     ['3d', 'rectilinear']

@@ -33,7 +33,7 @@ def coefficients(
     With `X`, each is multiplied by its column's standard deviation, which makes columns
     in different units comparable. A bar has the colour of the class that it favours.
 
-    >>> from sklearn.linear_model import LinearRegression
+    >>> from snapline import LinearRegression
     >>> model = LinearRegression().fit([[0, 0], [1, 0], [0, 1]], [0, 1, -3])
     >>> ax = coefficients(model, names=["age", "debt"])
     >>> [tick.get_text() for tick in ax.get_yticklabels()]
