@@ -1,47 +1,51 @@
-"""Ctrl-C stops a long fit, and leaves the process fit for the next one."""
+"""Ctrl-C stops a long fit early, and leaves the process ready for the next one.
 
-import os
+All is measured in processor time against a whole fit, so load does not matter.
+"""
+
 import signal
 import threading
 import time
 
 import pytest
 import threadpoolctl
+from sklearn.base import clone
 
 import snapline as sl
 from benchmarks.data import Dense
 
-PATIENCE = 2  # seconds; generous, as this checks for a hang and is not a timing
-
 
 @pytest.fixture
-def ctrl_c():
-    """Return a timer that sends Ctrl-C, which a background job would else ignore."""
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    timer = threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT])
-    yield timer
-    timer.cancel()
-    signal.signal(signal.SIGINT, previous)
+def ctrl_c_after():
+    """Return a function that schedules Ctrl-C's handler, in processor seconds."""
+    previous = signal.signal(signal.SIGPROF, signal.default_int_handler)
+    yield lambda seconds: signal.setitimer(signal.ITIMER_PROF, seconds)
+    signal.setitimer(signal.ITIMER_PROF, 0)
+    signal.signal(signal.SIGPROF, previous)
 
 
 @pytest.mark.parametrize(
     ("model", "data"),
     [
-        (sl.LogisticRegression(C=100), Dense(30_000, 500, classes=100)),
-        (sl.LinearRegression(), Dense(20_000, 4000)),
+        (sl.LogisticRegression(), Dense(60_000, 200, classes=20, correlation=0.9)),
+        (sl.LinearRegression(), Dense(80_000, 1500, correlation=0.9)),
     ],
     ids=["softmax", "least squares"],
 )
-def test_ctrl_c_stops_a_long_fit(ctrl_c, model, data):
+def test_ctrl_c_stops_a_long_fit(ctrl_c_after, model, data):
     X, y = data()
+    clone(model).fit(X, y)  # so that no import or compilation is counted
     threads, pools = set(threading.enumerate()), threadpoolctl.threadpool_info()
-    start = time.monotonic()
+    start = time.process_time()
+    clone(model).fit(X, y)
+    whole = time.process_time() - start
+
+    start = time.process_time()
     with pytest.raises(KeyboardInterrupt):
-        ctrl_c.start()
+        ctrl_c_after(whole / 5)
         model.fit(X, y)
-    for thread in set(threading.enumerate()) - threads:
-        thread.join(PATIENCE)
-    assert time.monotonic() - start < ctrl_c.interval + PATIENCE
+    assert time.process_time() - start < whole / 2
+    assert set(threading.enumerate()) <= threads
+    assert threadpoolctl.threadpool_info() == pools
     assert not hasattr(model, "coef_")
-    assert threadpoolctl.threadpool_info()[: len(pools)] == pools
     assert model.fit(X[:1000, :2], y[:1000]).predict(X[:3, :2]).shape == (3,)
