@@ -105,3 +105,19 @@ def test_path_of_a_wide_softmax_names_its_largest_coefficients():
     assert "The 200 largest of 15,000" in words(upper)
     with pytest.raises(ValueError, match="LassoCV"):
         plot.path(by_hand([1], 0))
+
+
+@pytest.mark.parametrize(
+    "name", ["RidgeCV", "LassoCV", "ElasticNetCV", "LogisticRegressionCV"]
+)
+def test_path_passes_through_the_fitted_coefficients(name):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(120, 2))
+    y = X @ [3, -1] + 2 * rng.normal(size=120)
+    model = getattr(sl, name)().fit(X, y > 0 if name.startswith("Logistic") else y)
+    upper, _ = plot.path(model)
+    chosen = vertices(upper, "best")[0, 0]
+    heights = [
+        np.interp(chosen, *line.get_data()) for line in drawn(upper, "coefficient")
+    ]
+    assert heights == pytest.approx(model.coef_.ravel(), rel=1e-3)

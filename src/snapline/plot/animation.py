@@ -78,4 +78,4 @@ def _epochs(total: int, frames: int) -> list[int]:
 
 def _palette(pictures: list[Image.Image]) -> Image.Image:
     ends = np.vstack([np.asarray(pictures[0]), np.asarray(pictures[-1])])
-    return Image.fromarray(ends).quantize(128, Image.Quantize.MAXCOVERAGE)
+    return Image.fromarray(ends).quantize(255)

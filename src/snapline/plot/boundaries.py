@@ -199,7 +199,7 @@ def _probability_contours(
 
 def _clearest(spots: np.ndarray, crowd: np.ndarray) -> np.ndarray | None:
     """Pick the spot for a label that is farthest from the points and other labels."""
-    inside = (np.abs(spots - [0.5, 0.48]) < [0.39, 0.36]).all(axis=1)
+    inside = (np.abs(spots - [0.5, 0.48]) < [0.41, 0.36]).all(axis=1)
     spots = spots[inside][:: max(1, inside.sum() // 24)]
     if not len(spots):
         return None

@@ -102,9 +102,7 @@ def validation_curve(
     _scale_values(ax, values)
     _scale_errors(ax, np.r_[train.mean(axis=1), means], floor=means[best] / 100)
     if (train.mean(axis=1) < ax.get_ylim()[0]).any():
-        notes.append(
-            f"Train error falls to {style.number(train.mean(axis=1).min(), 1)}"
-        )
+        notes.append("Train error falls below the axis, towards 0")
     title = (
         f"Lowest test error {style.number(means[best])}, "
         f"at {parameter} = {style.number(values[best])}"
