@@ -269,3 +269,18 @@ def test_a_regression_is_sent_to_the_right_plot():
         plot.decision_boundary(sl.Ridge().fit(X, y), X, y)
     with pytest.raises(ValueError, match="fit_curve"):
         plot.classes(X, X[:, 0])
+
+
+def test_data_in_place_of_the_model_is_named():
+    with pytest.raises(TypeError, match="must be a model"):
+        plot.decision_boundary(X, y)
+
+
+@pytest.mark.parametrize(("coef", "bias"), [([1, 1], -2), ([1, 0], -1)])
+@pytest.mark.parametrize("draw", [plot.decision_boundary, plot.surface])
+def test_a_boundary_that_only_touches_the_view(draw, coef, bias):
+    ax = draw(by_hand(coef, bias), xlim=(-1, 1), ylim=(-1, 1))
+    for line in drawn(ax, "boundary"):
+        x0, x1 = line.get_data_3d()[:2] if ax.name == "3d" else line.get_data()
+        assert coef[0] * x0 + coef[1] * x1 + bias == pytest.approx(0, abs=0.01)
+    assert drawn(ax, "boundary") or "predicted as class 0" in words(ax)

@@ -121,7 +121,7 @@ def _linear_regions(view: View) -> Regions | None:
         polygon = SQUARE
         for rival in np.delete(planes, code, axis=0):
             polygon = clip(polygon, plane - rival)
-        if len(polygon) > 2:
+        if _area(polygon) > 1e-12:  # A class may only touch a corner or an edge.
             polygons[code] = polygon
     just_inside = [p + 1e-4 * (p.mean(axis=0) - p) for p in polygons.values()]
     expected = [labels[code] for code, polygon in polygons.items() for _ in polygon]
@@ -139,6 +139,11 @@ def _linear_regions(view: View) -> Regions | None:
         for code, polygon in polygons.items()
     }
     return Regions(areas, borders, planes)
+
+
+def _area(polygon: np.ndarray) -> float:
+    u, v = polygon.T
+    return abs(u @ np.roll(v, 1) - v @ np.roll(u, 1)) / 2
 
 
 def _traced_regions(view: View) -> Regions:

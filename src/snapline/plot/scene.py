@@ -27,6 +27,11 @@ class Scene:
         limits: Sequence[Limits | None],
         max_rows: int | None,
     ) -> None:
+        if not hasattr(model, "predict"):
+            raise TypeError(
+                f"The first argument must be a model, but {type(model).__name__} has "
+                "no predict. To draw the data alone, use plot.classes."
+            )
         if hasattr(model, "__sklearn_tags__") and is_regressor(model):
             raise ValueError(
                 f"{type(models.final_step(model)).__name__} is a regression model and "
