@@ -48,8 +48,17 @@ def test_without_data_the_terms_are_the_parameters(draw, n_classes):
         ("LinearRegression", {"positive": True}, "zero or above", "positive=False"),
         ("Lasso", {"alpha": 0.2}, "+ 0.2 * sum of absolute coefficients.", "penalty"),
         ("ElasticNet", {}, "absolute coefficients + 0.25 * sum of squared", "penalty"),
+        ("RidgeCV", {"alphas": [7.0]}, "+ 7 * sum of squared", "penalty"),
+        ("LassoCV", {"alphas": [0.3]}, "+ 0.3 * sum of absolute", "penalty"),
+        ("ElasticNetCV", {"alphas": [0.4]}, "+ 0.1 * sum of squared", "penalty"),
+        ("LogisticRegressionCV", {"Cs": [4.0]}, "(C=4). Cross-validation", "penalty"),
+        ("SGDRegressor", {"alpha": 0.2}, "error + 0.1 * sum of squared", "penalty"),
+        ("SGDClassifier", {}, "hinge loss of each class against", "not fitted by"),
+        ("SGDClassifier", {"loss": "log_loss"}, "against the rest", "not fitted by"),
+        ("Perceptron", {"max_iter": 5}, "misclassified", "not fitted by"),
     ],
 )
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_each_model_states_its_objective_and_why_it_has_no_p_values(
     draw, name, arguments, words, reason
 ):
@@ -58,6 +67,27 @@ def test_each_model_states_its_objective_and_why_it_has_no_p_values(
     for summary in model.fit(X, y).summary(), model.summary(X, y):
         assert words in summary.objective
         assert_withheld(summary, reason)
+
+
+def test_a_model_without_probabilities_reports_accuracy_and_no_odds():
+    X, y = [[0], [1], [2], [3]], ["a", "a", "b", "b"]
+    summary = sl.Perceptron().fit(X, y).summary(X, ["a", "b", "b", "b"])
+    assert summary.statistics == {"accuracy": 0.75}
+    assert "0 mistakes" in summary.convergence
+    assert "odds" not in str(summary)
+
+
+def test_steps_get_standard_errors_only_once_they_are_at_the_optimum(draw, figures):
+    X, y = draw()
+    X /= X.std(0)
+    early, late = (
+        sl.LinearRegression(solver=sl.GradientDescent(0.2, epochs=epochs)).fit(X, y)
+        for epochs in (5, 500)
+    )
+    assert "5 epochs" in early.summary().convergence
+    assert_withheld(early.summary(X, y), "default solver")
+    exact = sl.LinearRegression().fit(X, y).summary(X, y)
+    assert figures(late.summary(X, y))[:, 1] == pytest.approx(figures(exact)[:, 1])
 
 
 def test_a_penalty_of_zero_is_no_penalty(draw, figures):
@@ -113,8 +143,17 @@ def test_parameters_far_along_a_separating_direction_are_no_optimum():
     assert_withheld(model.summary(X, y), "not the optimum")
 
 
-def test_given_parameters_are_called_so():
-    summary = sl.Ridge.from_parameters([2, -1], 10).summary()
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("Ridge", "Lasso", "ElasticNet", "LogisticRegression"),
+        *("RidgeCV", "LassoCV", "ElasticNetCV", "LogisticRegressionCV"),
+        *("Perceptron", "SGDRegressor", "SGDClassifier"),
+    ],
+)
+def test_given_parameters_are_called_so(name):
+    model = getattr(sl, name).from_parameters([2, -1], 10)
+    summary = model.summary([[0, 1], [1, 0], [2, 2]], [0, 1, 1])
     assert [term["estimate"] for term in summary.terms] == [10, 2, -1]
     assert_withheld(summary, "given, not fitted")
 

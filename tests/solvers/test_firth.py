@@ -104,6 +104,11 @@ def test_another_penalty_is_refused(arguments):
         fit(*separated(0), **arguments)
 
 
+def test_a_stepwise_solver_is_refused():
+    with pytest.raises(ValueError, match="its own solver"):
+        fit(*separated(0), solver=sl.Adam())
+
+
 def test_three_classes_are_refused():
     with pytest.raises(ValueError, match="two classes, but y has 3"):
         fit([[0], [1], [2]], [0, 1, 2])

@@ -11,6 +11,7 @@ _STEPWISE_LOSSES = {
     "squared_error": "half the mean squared error",
     "log_loss": "the mean cross-entropy",
 }
+_GIVEN = "The parameters were given, not fitted."
 _NO_LIKELIHOOD = (
     "This model is not fitted by least squares or maximum likelihood. Use "
     "LinearRegression, or LogisticRegression(C=np.inf), to test coefficients."
@@ -26,18 +27,17 @@ class Description(NamedTuple):
 
 
 def describe(model: Any) -> Description:
-    description = _describe_fit(model)
-    if hasattr(model, "convergence_") or is_stepwise(model):
-        return description
-    aim = description.objective
-    return description._replace(
-        objective=f"A fit would {aim[0].lower()}{aim[1:]}",
-        withheld=description.withheld and "The parameters were given, not fitted.",
-    )
-
-
-def _describe_fit(model: Any) -> Description:
     family = {kind.__name__ for kind in type(model).__mro__}
+    if hasattr(model, "convergence_") or is_stepwise(model):
+        return _describe_fit(model, family)
+    if any(name.endswith("CV") for name in family):
+        return Description("A fit would choose a penalty by cross-validation.", _GIVEN)
+    aim, withheld, has_likelihood = _describe_fit(model, family)
+    aim = f"A fit would {aim[0].lower()}{aim[1:]}"
+    return Description(aim, withheld and _GIVEN, has_likelihood)
+
+
+def _describe_fit(model: Any, family: set[str]) -> Description:
     if "Perceptron" in family:
         rule = "Move the boundary towards each misclassified row, until none is left."
         return Description(rule, _NO_LIKELIHOOD, False)
@@ -45,10 +45,10 @@ def _describe_fit(model: Any) -> Description:
     if family & {"SGDRegressor", "SGDClassifier"}:
         has_likelihood = model.loss in _STEPWISE_LOSSES
         loss = _STEPWISE_LOSSES.get(model.loss, f"the mean {model.loss} loss")
+        if len(getattr(model, "classes_", ())) > 2:
+            loss, has_likelihood = f"{loss} of each class against the rest", False
         ratio = {"l1": 1, "l2": 0}.get(model.penalty, getattr(model, "l1_ratio", 0))
         penalty = _elastic(model.alpha if model.penalty else 0, ratio)
-        if penalty and getattr(model, "standardize", False):
-            penalty += ", on standardised columns"
     elif hasattr(model, "classes_"):
         loss, penalty = "the summed cross-entropy", _logistic_penalty(model)
         if getattr(model, "firth", False):
@@ -66,7 +66,7 @@ def _describe_fit(model: Any) -> Description:
     words = f"Minimise {loss}{penalty or ', with no penalty'}"
     if getattr(model, "positive", False):
         words, withheld = f"{words}, keeping coefficients at zero or above", CONSTRAINED
-    if hasattr(model, "alpha_") or hasattr(model, "C_"):
+    if any(name.endswith("CV") for name in family):
         words += ". Cross-validation chose the penalty"
     if penalty or not has_likelihood:
         withheld = PENALISED if has_likelihood else _NO_LIKELIHOOD
@@ -80,10 +80,14 @@ def is_stepwise(model: Any) -> bool:
 def ending(model: Any) -> str:
     """Say how the fit ended."""
     if is_stepwise(model):
-        epochs = int(np.max(model.n_iter_))
+        history = model.history_
+        stopped = f"Stopped after {counted(int(np.max(model.n_iter_)), 'epoch')}"
+        if "mistakes" in history:
+            mistakes = counted(int(history["mistakes"][-1]), "mistake")
+            return f"{stopped}, with {mistakes} in the last."
         return (
-            f"Stopped after {counted(epochs, 'epoch')}, with no test of whether that "
-            "is the optimum."
+            f"{stopped}, at a mean loss of {history['loss'][-1]:.6g}, which need not "
+            "be the optimum."
         )
     if not hasattr(model, "convergence_"):
         return "Not fitted: the parameters were given."
