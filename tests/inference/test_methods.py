@@ -155,7 +155,7 @@ def test_given_parameters_are_called_so(name):
     model = getattr(sl, name).from_parameters([2, -1], 10)
     summary = model.summary([[0, 1], [1, 0], [2, 2]], [0, 1, 1])
     assert [term["estimate"] for term in summary.terms] == [10, 2, -1]
-    assert_withheld(summary, "given, not fitted")
+    assert_withheld(summary, "given or loaded")
 
 
 def test_too_few_rows_or_too_little_weight_leave_no_noise_to_estimate(draw):

@@ -11,7 +11,10 @@ _STEPWISE_LOSSES = {
     "squared_error": "half the mean squared error",
     "log_loss": "the mean cross-entropy",
 }
-_GIVEN = "The parameters were given, not fitted."
+_GIVEN = (
+    "The parameters were given or loaded, and only the optimum of an unpenalised model "
+    "can be tested."
+)
 _NO_LIKELIHOOD = (
     "This model is not fitted by least squares or maximum likelihood. Use "
     "LinearRegression, or LogisticRegression(C=np.inf), to test coefficients."
@@ -30,7 +33,8 @@ def describe(model: Any) -> Description:
     family = {kind.__name__ for kind in type(model).__mro__}
     if hasattr(model, "convergence_") or is_stepwise(model):
         return _describe_fit(model, family)
-    if any(name.endswith("CV") for name in family):
+    is_chosen = hasattr(model, "alpha_") or hasattr(model, "C_")
+    if not is_chosen and any(name.endswith("CV") for name in family):
         return Description("A fit would choose a penalty by cross-validation.", _GIVEN)
     aim, withheld, has_likelihood = _describe_fit(model, family)
     aim = f"A fit would {aim[0].lower()}{aim[1:]}"
@@ -90,7 +94,7 @@ def ending(model: Any) -> str:
             "be the optimum."
         )
     if not hasattr(model, "convergence_"):
-        return "Not fitted: the parameters were given."
+        return "No record: the parameters were given, or loaded from a file."
     status, iterations, measure, evidence = model.convergence_
     verb = "Reached" if status == "converged" else "Did not reach"
     return (
