@@ -22,6 +22,8 @@ CASES = [
     "reordered_dataframe",
     "masked_values",
     "polynomial_of_integers",
+    "ridge_cv_on_offset_data",
+    "inputs_left_alone",
 ]
 
 

@@ -1,0 +1,186 @@
+"""Cross-validate least squares from sums: the total, less the held-out share."""
+
+from collections.abc import Sequence
+from functools import reduce
+
+import numpy as np
+
+from snapline import progress
+from snapline.arrays import Array
+from snapline.data import Source
+from snapline.objective import Objective, Parameters, Point
+from snapline.penalties import Penalty
+from snapline.selection.folds import Judge, Split, Trial
+from snapline.selection.held_out import held_out_means, squared_errors, unstack
+from snapline.selection.paths import narrowed, solve_path
+from snapline.selection.spectrum import Spectrum, bands
+from snapline.solvers.cholesky import Cholesky, weakest_allowed
+from snapline.solvers.curvature import fits_in_a_matrix
+from snapline.solvers.l1_path import gram_path
+
+# A difference that is this share of its terms still has seven or eight digits.
+_LEAST_SHARE = 1e-8
+_KEPT_ENTRIES = 2**23
+_FEW_COLUMNS = 200
+
+
+class GramFolds:
+    """Fits each fold's whole path from one Gram matrix, or else from its rows.
+
+    The objective's own penalty says only whether those to come are all smooth. With
+    `per_weight`, a penalty is multiplied by the total weight of the rows being fitted.
+    Without a `judge`, an error is the mean squared error.
+    """
+
+    def __init__(
+        self,
+        objective: Objective,
+        splits: list[Split],
+        judge: Judge | None = None,
+        per_weight: bool = False,
+    ) -> None:
+        self.source = objective.source
+        objective, self.restore = narrowed(objective)
+        self.objective = objective.replace(penalty=Penalty())
+        self.splits, self.judge, self.per_weight = splits, judge, per_weight
+        self.start = self.objective.start()
+        self.total: Point | None = None
+        self.held: list[Point] = []
+        n_rows, width = objective.source.n_rows, objective.width
+        if not fits_in_a_matrix(objective) or width > max(n_rows + 1, _FEW_COLUMNS):
+            return
+        if len(splits) * width**2 <= _KEPT_ENTRIES:
+            self.held = [self._sums(split.test) for split in splits]
+        if self.held and self._cover([split.test for split in splits]):
+            self.total = reduce(_combined, self.held)
+        else:
+            self.total = self._sums(None)
+        if not np.isfinite(self.total.hessian).all():
+            raise FloatingPointError
+
+    def run(self, penalties: Sequence[Penalty]) -> list[Trial]:
+        errors, self.stalls = [], np.zeros(len(penalties), int)
+        for fold in range(len(self.splits)):
+            progress.report(f"fold {fold + 1}", fold / len(self.splits))
+            errors.append(self._errors(fold, penalties))
+        penalties = self._scaled(penalties, self.source)
+        thetas = self._from_sums(self.total, penalties) if self.total else None
+        models = self._models(thetas, self.source, penalties)
+        return list(map(Trial, models, np.transpose(errors), self.stalls.tolist()))
+
+    def _errors(self, fold: int, penalties: Sequence[Penalty]) -> Array:
+        train, test = self.splits[fold]
+        training, held_out = self.source.take(train), self.source.take(test)
+        penalties, thetas = self._scaled(penalties, training), None
+        if self.total:
+            held = self.held[fold] if self.held else self._sums(test)
+            is_rest = self._cover([train, test])
+            sums = _combined(self.total, held, -1) if is_rest else self._sums(train)
+            thetas = self._from_sums(sums, penalties)
+        if thetas is not None and not self.judge:
+            losses, trusted = _losses(held, thetas)
+            if trusted:
+                return 2 * losses / held_out.total_weight / len(self.start)
+        models = self._models(thetas, training, penalties)
+        if self.judge:
+            return self.judge(test, models)
+        return held_out_means(held_out, squared_errors, models).mean(1)
+
+    def _scaled(self, penalties: Sequence[Penalty], source: Source) -> list[Penalty]:
+        weight = source.total_weight if self.per_weight else 1.0
+        return [Penalty(p.l2 * weight, p.l1 * weight, p.positive) for p in penalties]
+
+    def _models(
+        self, thetas: Array | None, source: Source, penalties: Sequence[Penalty]
+    ) -> list[Parameters]:
+        """Return the fits in the user's units. Without `thetas`, fit to the rows."""
+        objective = self.objective
+        if thetas is not None:
+            stacked = objective.to_user(thetas.reshape(-1, objective.width))
+            return self.restore(unstack(stacked, len(penalties)))
+        has_intercept = objective.coordinates.has_intercept
+        fresh = Objective(source, objective.loss, Penalty(), has_intercept)
+        solutions = solve_path(fresh, penalties)
+        self.stalls += [not solution.converged for solution in solutions]
+        return [solution.parameters for solution in solutions]
+
+    def _cover(self, parts: list[Array]) -> bool:
+        """Whether the parts hold every row exactly once."""
+        seen = np.zeros(self.objective.source.n_rows, bool)
+        for part in parts:
+            seen[part] = True
+        return sum(map(len, parts)) == len(seen) and bool(seen.all())
+
+    def _sums(self, rows: Array | None) -> Point:
+        objective = self.objective
+        if rows is not None:
+            objective = objective.replace(source=objective.source.take(rows))
+        point = objective.expand(self.start)
+        np.einsum("ii->i", point.hessian)[...] -= objective.ridge
+        return point
+
+    def _from_sums(self, sums: Point, penalties: Sequence[Penalty]) -> Array | None:
+        """Return theta for each penalty, unless the sums have too few digits."""
+        if not all(penalty.is_bounding for penalty in penalties):
+            return None
+        is_smooth = all(penalty.is_smooth for penalty in penalties)
+        return (self._ridges if is_smooth else self._lassos)(sums, penalties)
+
+    def _ridges(self, sums: Point, penalties: Sequence[Penalty]) -> Array | None:
+        assert self.total
+        alphas = np.array([penalty.l2 for penalty in penalties])
+        thetas = np.empty((len(alphas), *self.start.shape))
+        for band in bands(alphas):
+            objective = self.objective.replace(penalty=penalties[band[0]])
+            hessian = objective.with_ridge(sums.hessian.copy())
+            left = hessian.diagonal() / (
+                self.total.hessian.diagonal() + objective.ridge
+            )
+            weakest = Cholesky(hessian).weakest() * left.min()
+            if not weakest >= max(_LEAST_SHARE, weakest_allowed(objective)):
+                return None
+            spectrum = Spectrum(objective, sums._replace(hessian=hessian), weakest)
+            thetas[band] = spectrum.optima(alphas[band])
+        return thetas
+
+    def _lassos(self, sums: Point, penalties: Sequence[Penalty]) -> Array | None:
+        assert self.total
+        coordinates = self.objective.coordinates
+        if (
+            coordinates.factor is not None
+            and not np.isin(coordinates.factor, (0, 1)).all()
+        ):
+            return None
+        count, gram, moments = coordinates.n_columns, sums.hessian, -sums.gradient[0]
+        means, level = np.zeros(count), 0.0
+        if coordinates.has_intercept:
+            means, level = gram[-1, :-1] / gram[-1, -1], moments[-1] / gram[-1, -1]
+            moments = moments[:-1] - means * moments[-1]
+            gram = gram[:-1, :-1] - np.outer(means, means) * gram[-1, -1]
+        squares = self.total.hessian.diagonal()[:count]
+        if (gram.diagonal() < _LEAST_SHARE * squares).any():
+            return None
+        coefs = gram_path(gram, moments, penalties)
+        terms = np.square(np.abs(coefs) @ np.sqrt(squares))
+        if (np.vecdot(coefs @ gram, coefs) < 100 * _LEAST_SHARE * terms).any():
+            return None
+        return self.start + coordinates.padded(coefs, level - coefs @ means)[:, None]
+
+
+def _losses(sums: Point, thetas: Array) -> tuple[Array, bool]:
+    """Return each theta's summed loss, and whether all have kept their digits."""
+    moves = thetas - sums.theta
+    bent = (moves.reshape(-1, len(sums.hessian)) @ sums.hessian).reshape(moves.shape)
+    losses = sums.value + np.vecdot(moves, sums.gradient + bent / 2).sum(1)
+    terms = np.square(np.abs(moves) @ np.sqrt(sums.hessian.diagonal())).sum(1)
+    return losses, bool((losses > 100 * _LEAST_SHARE * (sums.value + terms)).all())
+
+
+def _combined(one: Point, other: Point, sign: int = 1) -> Point:
+    """Add the sums over two sets of rows, or take one from the other."""
+    return Point(
+        one.theta,
+        one.value + sign * other.value,
+        one.gradient + sign * other.gradient,
+        one.hessian + sign * other.hessian,
+    )

@@ -1,0 +1,155 @@
+"""Leave-one-out ridge regression through the rows' inner products, for wide data.
+
+With K the inner products, let C be the inverse of K + alpha * I, less the part that
+the intercept explains. Row i's left-out residual is (C @ y)[i] / C[i, i], and no
+leverage has to be taken from one.
+"""
+
+from functools import cached_property
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.linalg import lapack
+
+from snapline.arrays import Array
+from snapline.data import storage
+from snapline.data.threads import sum_over_ranges
+from snapline.objective import Objective, Parameters
+from snapline.selection.held_out import unstack
+from snapline.selection.spectrum import bands
+from snapline.solvers.cholesky import Cholesky
+
+_WEAKEST = 1e-8
+# An entry of C's diagonal keeps seven digits above this share of the largest.
+_LEAST_SHARE = 1e-9
+# For so few penalties, a Cholesky factor each is quicker than shared eigenvectors.
+_FEW_PENALTIES, _MANY_ROWS = 5, 200
+
+
+class Kernel:
+    """The inner products of the rows, each scaled by the root of its weight."""
+
+    def __init__(self, objective: Objective) -> None:
+        source, coordinates = objective.source, objective.coordinates
+        self.X, y, self.weights, _ = source.sample(source.n_rows)
+        self.centre, self.has_intercept = coordinates.centre, coordinates.has_intercept
+        self.roots = np.ones(len(y)) if self.weights is None else np.sqrt(self.weights)
+        self.shares = self.roots**2 / source.total_weight
+        self.y_mean = self.shares @ y * self.has_intercept
+        self.y = (y - self.y_mean).T * self.roots
+        self.block = max(storage.BLOCK_ENTRIES // len(y), min(len(y), 2048))
+        # One row for each column of X, less its centre if it is sparse.
+        self.columns = self.X.T
+        if source.is_sparse:
+            ones = sparse.csr_array(np.ones((1, len(y))))
+            offsets = sparse.csr_array(self.centre[:, None]) @ ones
+            self.columns = storage.to_csr(self.columns) - offsets
+        self.products = self._products(None)
+        if not np.isfinite(self.products).all():
+            raise FloatingPointError
+
+    def bands(self, alphas: Array) -> list[Array]:
+        if len(alphas) <= _FEW_PENALTIES and len(self.roots) > _MANY_ROWS:
+            return list(np.arange(len(alphas))[:, None])
+        return bands(alphas)
+
+    def leave_one_out(
+        self, alphas: Array
+    ) -> tuple[Array, Array, list[Parameters] | None]:
+        """Return the residuals, the doubtful rows, and the models if they are accurate.
+
+        `alphas` is a band. A doubtful row's residual is zero.
+        """
+        root, is_plain = self._root(alphas[0])
+        gains = np.ones((1, len(root)))
+        if len(alphas) > 1:
+            values, root = linalg.eigh(root @ root.T, driver="evd", overwrite_a=True)
+            gains = values / (1 + (alphas[:, None] - alphas[0]) * values)
+        along = self.y @ root * gains[:, None]
+        duals = (along.reshape(-1, len(root)) @ root.T).reshape(along.shape)
+        diagonal = gains @ np.square(root, out=root).T
+        doubtful = np.flatnonzero(diagonal[0] <= _LEAST_SHARE * diagonal[0].max())
+        diagonal[:, doubtful] = np.inf
+        residuals = duals / (diagonal * self.roots)[:, None]
+        trusted = is_plain and not doubtful.size
+        return residuals, doubtful, self._models(duals) if trusted else None
+
+    def _root(self, alpha: float) -> tuple[Array, bool]:
+        """Return N with N @ N.T = C, and whether the inner products sufficed."""
+        factor = Cholesky(self._shifted(self.products, alpha))
+        if is_plain := factor.weakest() >= _WEAKEST:
+            root = lapack.dtrtri(np.tril(factor.lower), lower=1)[0].T
+        else:
+            root = self._graded_root(alpha)
+        if self.has_intercept:
+            constant = self.roots @ root
+            root -= np.outer(root @ constant, constant / (constant @ constant))
+        return root, is_plain
+
+    def _shifted(self, products: Array, alpha: float) -> Array:
+        """Add the penalty, and fill the direction that centring has emptied."""
+        fill = self.has_intercept * products.trace() / len(products)
+        shifted = np.outer(np.sqrt(self.shares) * fill, np.sqrt(self.shares))
+        shifted += products
+        np.einsum("ii->i", shifted)[...] += alpha
+        return shifted
+
+    def _graded_root(self, alpha: float) -> Array:
+        """Keep columns in large units out of the products, where they drown the rest.
+
+        They are taken in by Householder QR instead, which keeps the digits of small
+        rows if it pivots and meets the large rows first (Cox and Higham, 1998).
+        """
+        by_size = np.argsort(self._sizes)
+        count = np.searchsorted(self._sizes[by_size].cumsum(), 0.1 * alpha / _WEAKEST)
+        small = self._shifted(self._products(by_size[:count]), alpha)
+        triangle, order = linalg.cholesky(small), np.arange(len(small))
+        for first in range(count, len(by_size), self.block):
+            large = storage.to_dense(self._take(by_size[first : first + self.block]))
+            rows = np.vstack([large * self.roots, triangle[:, np.argsort(order)]])
+            rows = rows[np.argsort(-np.abs(rows).max(1))]
+            triangle, order = linalg.qr(rows, mode="r", pivoting=True)
+            triangle = triangle[: len(order)]
+        return lapack.dtrtri(triangle)[0][np.argsort(order)]
+
+    @cached_property
+    def _sizes(self) -> Array:
+        """Each column's weighted sum of squares."""
+        parts = sum_over_ranges(
+            lambda a, b: [self._take(slice(a, b)) ** 2 @ self.roots**2],
+            len(self.centre),
+            self.block,
+        )
+        return np.concatenate(parts)
+
+    def _take(self, chosen: slice | Array) -> Array:
+        """Return some columns of X, centred, as rows."""
+        if storage.is_sparse(self.columns):
+            return self.columns[chosen]
+        return self.columns[chosen] - self.centre[chosen, None]
+
+    def _products(self, chosen: Array | None) -> Array:
+        def visit(start: int, stop: int) -> Array:
+            part = slice(start, stop) if chosen is None else chosen[start:stop]
+            return storage.gram(self._take(part))
+
+        count = len(self.centre if chosen is None else chosen)
+        size = count if storage.is_sparse(self.columns) else self.block
+        products = sum_over_ranges(visit, count, size)
+        if self.weights is not None:
+            products *= np.outer(self.roots, self.roots)
+        return products
+
+    def _models(self, duals: Array) -> list[Parameters]:
+        mixes = np.vstack(
+            [duals.reshape(-1, len(self.roots)) * self.roots, self.shares]
+        )
+        parts = sum_over_ranges(
+            lambda a, b: [storage.times(mixes, self._take(slice(a, b)))],
+            len(self.centre),
+            self.block,
+        )
+        sums = np.hstack(parts)
+        coef, means = sums[:-1], (sums[-1] + self.centre) * self.has_intercept
+        intercept = np.tile(self.y_mean, len(duals)) - coef @ means
+        return unstack(Parameters(coef, intercept), len(duals))

@@ -1,0 +1,152 @@
+"""Ridge regression's exact leave-one-out residuals, without refitting.
+
+A row's residual, had it been left out, is its ordinary residual over one minus its
+leverage. Where that difference would lose its digits, the row is really left out.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from snapline import progress
+from snapline.arrays import Array, Matrix
+from snapline.data import Rows, storage
+from snapline.objective import Objective, Parameters
+from snapline.penalties import Penalty
+from snapline.selection.held_out import stack, unstack
+from snapline.selection.kernel import Kernel
+from snapline.selection.paths import narrowed, solve_path
+from snapline.selection.spectrum import Spectrum, bands
+
+# The side of the largest square matrix that is factorised: about 1 GB.
+MAX_SIDE = 12_000
+_WEAKEST = 1e-7
+# One minus a leverage keeps seven digits above this, in well-conditioned coordinates.
+_LEAST_SLACK = 1e-8
+_FEW_REFITS = 10
+
+
+class LeftOut(NamedTuple):
+    """One penalty's fit to all rows, and its weighted mean squared error by target.
+
+    `residuals`, if asked for, has a row for each target.
+    """
+
+    parameters: Parameters
+    errors: Array
+    residuals: Array | None
+
+
+class _Band(NamedTuple):
+    """Results for some penalties. The `doubtful` rows count as zero residuals."""
+
+    positions: Array
+    models: list[Parameters] | None
+    squares: Array
+    residuals: Array | None
+    doubtful: Array
+
+
+class LeaveOneOut:
+    """Leave-one-out validation of a least-squares objective, for alphas above 0."""
+
+    def __init__(self, objective: Objective, keep_residuals: bool = False) -> None:
+        source = objective.source
+        if min(source.n_rows, source.n_columns) > MAX_SIDE:
+            raise ValueError(
+                f"Exact leave-one-out needs at most {MAX_SIDE:,} rows or at most "
+                f"{MAX_SIDE:,} columns, but X has {source.n_rows:,} rows and "
+                f"{source.n_columns:,} columns. Set cv=5 to validate on folds."
+            )
+        self.objective, self.keep_residuals = objective, keep_residuals
+        self.kernel = Kernel(objective) if source.n_rows <= objective.width else None
+
+    def run(self, alphas: Array) -> list[LeftOut]:
+        results = {}
+        for band in self._wide(alphas) if self.kernel else self._tall(alphas):
+            penalties = [Penalty(alpha) for alpha in alphas[band.positions].tolist()]
+            if band.doubtful.size:
+                self._refit_without(band, penalties)
+            models = band.models or [
+                solution.parameters
+                for solution in solve_path(self.objective, penalties)
+            ]
+            errors = band.squares / self.objective.source.total_weight
+            for k, position in enumerate(band.positions):
+                residuals = None if band.residuals is None else band.residuals[k]
+                results[position] = LeftOut(models[k], errors[k], residuals)
+        return [results[position] for position in range(len(alphas))]
+
+    def _tall(self, alphas: Array) -> Iterator[_Band]:
+        for positions in bands(alphas):
+            alpha = alphas[positions[0]]
+            spectrum = Spectrum.of(self.objective, alpha, _WEAKEST)
+            band = self._by_leverage(spectrum, alphas, positions)
+            if band.doubtful.size > 2 and spectrum.weakest < 0.01:
+                whitened = Spectrum.of(self.objective, alpha, np.inf)
+                band = self._by_leverage(whitened, alphas, positions)
+            yield band
+
+    def _by_leverage(
+        self, spectrum: Spectrum, alphas: Array, positions: Array
+    ) -> _Band:
+        objective, alphas = spectrum.objective, alphas[positions]
+        thetas, flexibility = spectrum.optima(alphas), spectrum.flexibility(alphas)
+        flat, shape = thetas.reshape(-1, objective.width), thetas.shape[:2]
+        least_slack = max(_LEAST_SLACK, 0.1 * _LEAST_SLACK / spectrum.weakest)
+        axes = np.ascontiguousarray(spectrum.axes)
+        kept = None
+        if self.keep_residuals:
+            kept = np.empty((*shape, objective.source.n_rows))
+
+        def visit(Z: Matrix, rows: Rows) -> tuple[Array, list[Array]]:
+            along = Z @ axes
+            slack = flexibility @ np.square(along, out=along).T
+            if rows.weights is not None:
+                slack *= rows.weights
+            np.subtract(1, slack, out=slack)
+            doubtful = np.flatnonzero(slack[0] < least_slack)
+            slack[:, doubtful] = np.inf
+            residuals = storage.times(flat, Z).reshape(*shape, -1)
+            np.subtract(rows.y.T, residuals, out=residuals)
+            residuals /= slack[:, None]
+            if kept is not None:
+                kept[..., rows.start : rows.start + len(rows.y)] = residuals
+            return _sum_of_squares(residuals, rows.weights), [rows.start + doubtful]
+
+        block_rows = storage.BLOCK_ENTRIES // (4 * objective.width + 2 * len(flat))
+        squares, doubtful = objective.reduce_matrix(visit, max(block_rows, 256))
+        models = unstack(objective.to_user(flat), len(alphas))
+        return _Band(positions, models, squares, kept, np.concatenate(doubtful))
+
+    def _wide(self, alphas: Array) -> Iterator[_Band]:
+        assert self.kernel is not None
+        for positions in self.kernel.bands(alphas):
+            residuals, doubtful, models = self.kernel.leave_one_out(alphas[positions])
+            squares = _sum_of_squares(residuals, self.kernel.weights)
+            kept = residuals if self.keep_residuals else None
+            yield _Band(positions, models, squares, kept, doubtful)
+
+    def _refit_without(self, band: _Band, penalties: list[Penalty]) -> None:
+        """Fill in the doubtful rows' residuals, by leaving each of them out."""
+        objective = self.objective.replace(penalty=penalties[0])
+        if len(band.doubtful) > _FEW_REFITS:
+            objective = narrowed(objective)[0]
+        source, has_intercept = objective.source, objective.coordinates.has_intercept
+        for done, row in enumerate(band.doubtful):
+            progress.report(f"refitting without row {row}", done / len(band.doubtful))
+            others = source.take(np.delete(np.arange(source.n_rows), row))
+            fresh = Objective(others, objective.loss, penalties[0], has_intercept)
+            path = solve_path(fresh, penalties)
+            coef, intercept = stack([solution.parameters for solution in path])
+            X, y, weights, _ = source.take(np.array([row])).sample(1)
+            predictions = storage.times(coef, X) + intercept[:, None]
+            residuals = y.T - predictions.reshape(len(path), -1, 1)
+            band.squares[...] += _sum_of_squares(residuals, weights)
+            if band.residuals is not None:
+                band.residuals[..., row] = residuals[..., 0]
+
+
+def _sum_of_squares(residuals: Array, weights: Array | None) -> Array:
+    return np.vecdot(residuals, residuals if weights is None else residuals * weights)

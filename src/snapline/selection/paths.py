@@ -1,0 +1,116 @@
+"""Solve one problem for many penalties, sharing the work between them."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from snapline.arrays import Array
+from snapline.data import Rows
+from snapline.losses import Squared
+from snapline.objective import Objective, Parameters
+from snapline.penalties import Penalty
+from snapline.selection.held_out import stack, unstack
+from snapline.selection.spectrum import Spectrum, bands
+from snapline.solvers import Convergence, Solution, Status, solve
+from snapline.solvers.curvature import MAX_WIDTH, fits_in_a_matrix
+from snapline.solvers.l1_path import l1_path
+from snapline.solvers.row_space import to_row_space
+from snapline.solvers.solution import GAP, TOLERANCE
+
+Restore = Callable[[list[Parameters]], list[Parameters]]
+
+
+@np.errstate(all="ignore")
+def solve_path(
+    objective: Objective, penalties: Sequence[Penalty], gap: float = GAP
+) -> list[Solution]:
+    """Return what `solve` would for each penalty, in place of the objective's own.
+
+    >>> from snapline.data import MemorySource
+    >>> rows = MemorySource(np.array([[-1.0], [1.0]]), np.array([[-3.0], [3.0]]))
+    >>> objective = Objective(rows, Squared(), Penalty())
+    >>> path = solve_path(objective, [Penalty(4.0), Penalty(1.0), Penalty()])
+    >>> [solution.parameters.coef.round(9).item() for solution in path]
+    [1.0, 2.0, 3.0]
+    """
+    found: dict[Penalty, Solution] = {}
+    ridges = [p for p in penalties if p.is_smooth and p.l2]
+    kinked = strongest_first([p for p in penalties if p.l1])
+    with objective.threads():
+        if ridges:
+            found |= zip(ridges, _smooth_path(objective, ridges, gap), strict=True)
+        if kinked and not (objective.loss.is_quadratic and objective.loss.n_scores > 1):
+            found |= zip(kinked, l1_path(objective, kinked, gap), strict=True)
+        return _follow(objective, penalties, gap, found)
+
+
+def narrowed(objective: Objective) -> tuple[Objective, Restore]:
+    """Return a wide problem with a smooth penalty as a square one, and the way back.
+
+    That has the same rows, and serves any subset of them under any smooth penalty.
+    Other problems are returned as they are.
+    """
+    source = objective.source
+    is_wide = source.n_rows < min(source.n_columns, MAX_WIDTH)
+    if source.is_sparse or not (is_wide and objective.penalty.is_smooth):
+        return objective, lambda models: models
+    square, restore = to_row_space(objective)
+    return square, lambda models: unstack(restore(stack(models)), len(models))
+
+
+def strongest_first(penalties: Sequence[Penalty]) -> list[Penalty]:
+    return sorted(set(penalties), key=lambda p: (p.l1 + p.l2, p), reverse=True)
+
+
+def _smooth_path(
+    objective: Objective, penalties: list[Penalty], gap: float
+) -> list[Solution]:
+    objective, restore = narrowed(objective.replace(penalty=penalties[0]))
+    found: dict[Penalty, Solution] = {}
+    if objective.loss.is_quadratic and fits_in_a_matrix(objective):
+        alphas = np.array([penalty.l2 for penalty in penalties])
+        for band in bands(alphas):
+            found |= _refined(Spectrum.of(objective, alphas[band[0]]), alphas[band])
+    solutions = _follow(objective, penalties, gap, found)
+    models = restore([solution.parameters for solution in solutions])
+    return [
+        Solution(model, solution.convergence)
+        for model, solution in zip(models, solutions, strict=True)
+    ]
+
+
+def _follow(
+    objective: Objective,
+    penalties: Sequence[Penalty],
+    gap: float,
+    found: dict[Penalty, Solution],
+) -> list[Solution]:
+    """Solve for the penalties not yet `found`, each from the one before."""
+    start = None
+    for penalty in strongest_first(penalties):
+        if penalty not in found:
+            found[penalty] = solve(objective.replace(penalty=penalty), start, gap)
+        start = found[penalty].parameters if found[penalty].converged else None
+    return [found[penalty] for penalty in penalties]
+
+
+def _refined(spectrum: Spectrum, alphas: Array) -> dict[Penalty, Solution]:
+    """Correct all the optima with one pass, and return those that it confirms."""
+    objective, thetas = spectrum.objective, spectrum.optima(alphas)
+    flat = thetas.reshape(-1, objective.width)
+
+    def visit(scores: Array, rows: Rows) -> tuple[float, Array]:
+        errors = scores.reshape(len(alphas), -1, len(rows.y)) - rows.y.T
+        errors = errors if rows.weights is None else errors * rows.weights
+        return 0.0, errors.reshape(scores.shape)
+
+    sums = objective.replace(loss=Squared(len(flat))).sweep(flat, visit)[1]
+    strengths = (alphas / objective.penalty.l2)[:, None, None]
+    gradients = sums.reshape(thetas.shape) + strengths * objective.shrinkage(thetas)
+    steps = spectrum.steps(gradients, alphas)
+    confirmed = {}
+    for alpha, theta, step in zip(alphas.tolist(), thetas - steps, steps, strict=True):
+        if (error := objective.relative_size(step, theta)) <= 10 * TOLERANCE:
+            convergence = Convergence(Status.CONVERGED, 2, "refinement residual", error)
+            confirmed[Penalty(alpha)] = Solution(objective.to_user(theta), convergence)
+    return confirmed
