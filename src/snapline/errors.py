@@ -16,6 +16,10 @@ class SeparationError(ValueError):
         self.columns = tuple(columns)
 
 
+class DivergenceError(ValueError):
+    """A stepwise solver's steps were too long, so its loss ran away."""
+
+
 class RedundantColumnsWarning(UserWarning):
     """Some columns repeat what others say, so their coefficients are not unique."""
 

@@ -26,10 +26,7 @@ CASES = {
 
 @pytest.mark.parametrize("weighted", [False, True], ids=["plain", "weighted"])
 @pytest.mark.parametrize("name", CASES)
-def test_extra_memory_is_within_the_bound(name, weighted, request):
-    if weighted and name == "ridge, wide":
-        reason = "a wide fit copies the rows whose weight is not zero"
-        request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
+def test_extra_memory_is_within_the_bound(name, weighted):
     model, data = CASES[name]
     X, y = data()
     weights = np.arange(len(y)) % 3.0 if weighted else None

@@ -55,7 +55,8 @@ class MemorySource(Source):
         X = storage.take_rows(self.X, rows)
         return MemorySource(X, self.y[rows], weights, self.names)
 
-    def select(self, columns: Array) -> "MemorySource":
-        names = [f"x{j}" if self.names is None else self.names[j] for j in columns]
+    def select(self, columns: slice | Array) -> "MemorySource":
+        kept = range(self.n_columns)[columns] if isinstance(columns, slice) else columns
+        names = [f"x{j}" if self.names is None else self.names[j] for j in kept]
         X = storage.take_columns(self.X, columns)
         return MemorySource(X, self.y, self.weights, names)

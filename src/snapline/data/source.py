@@ -45,7 +45,7 @@ class Source(ABC):
         """Return a source of these rows, with their weights multiplied by `boost`."""
 
     @abstractmethod
-    def select(self, columns: Array) -> "Source":
+    def select(self, columns: slice | Array) -> "Source":
         """Return a source of these columns."""
 
 

@@ -25,6 +25,9 @@ class View(ABC):
     @abstractmethod
     def __getitem__(self, rows: slice | Array) -> Array: ...
 
+    @abstractmethod
+    def select(self, columns: slice | Array) -> Matrix: ...
+
 
 class Columns(View):
     """Separate columns, as a dataframe holds them."""
@@ -37,6 +40,9 @@ class Columns(View):
     def __getitem__(self, rows: slice | Array) -> Array:
         return np.array([column[rows] for column in self.columns], self.dtype).T
 
+    def select(self, columns: slice | Array) -> "Columns":
+        return Columns([self.columns[j] for j in np.arange(self.shape[1])[columns]])
+
 
 class _ChosenRows(View):
     def __init__(self, X: Matrix, rows: Array) -> None:
@@ -46,14 +52,22 @@ class _ChosenRows(View):
     def __getitem__(self, rows: slice | Array) -> Array:
         return self.X[self.rows[rows]]
 
+    def select(self, columns: slice | Array) -> Matrix:
+        return _ChosenRows(take_columns(self.X, columns), self.rows)
+
 
 class _ChosenColumns(View):
-    def __init__(self, X: Matrix, columns: Array) -> None:
+    def __init__(self, X: Array, columns: Array) -> None:
         self.X, self.columns = X, columns
         self.shape, self.dtype = (X.shape[0], len(columns)), X.dtype
 
     def __getitem__(self, rows: slice | Array) -> Array:
-        return self.X[rows][:, self.columns]
+        if isinstance(rows, slice):
+            return self.X[rows][:, self.columns]
+        return self.X[np.ix_(rows, self.columns)]
+
+    def select(self, columns: slice | Array) -> Matrix:
+        return _ChosenColumns(self.X, self.columns[columns])
 
 
 def is_sparse(X: Matrix) -> bool:
@@ -90,8 +104,12 @@ def take_rows(X: Matrix, rows: Array) -> Matrix:
     return X[rows] if is_sparse(X) else _ChosenRows(X, rows)
 
 
-def take_columns(X: Matrix, columns: Array) -> Matrix:
-    return X[:, columns] if is_sparse(X) else _ChosenColumns(X, columns)
+def take_columns(X: Matrix, columns: slice | Array) -> Matrix:
+    if isinstance(X, View):
+        return X.select(columns)
+    if is_sparse(X) or isinstance(columns, slice):
+        return X[:, columns]
+    return _ChosenColumns(X, columns)
 
 
 def times(coef: Array, block: Matrix) -> Array:
@@ -118,4 +136,5 @@ def gram(block: Matrix, weights: Array | None = None) -> Array:
         block = block.toarray()
     if weights is not None:
         block = block * np.sqrt(weights, dtype=block.dtype)[:, None]
-    return to_dense(block.T @ block)
+    product = block.T @ block
+    return product.toarray() if sparse.issparse(product) else product

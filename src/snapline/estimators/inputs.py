@@ -73,6 +73,8 @@ def _to_float(values: Array, name: str) -> Array:
             return values.astype(float)
         except ValueError:
             pass
+        except TypeError as error:
+            raise TypeError(f"Column {name} is not numeric: {error}") from None
     row = next((i for i, value in enumerate(values) if not _is_number(value)), 0)
     raise ValueError(
         f"Column {name} is not numeric: row {row} holds '{values[row]}'. Encode it as "
@@ -95,29 +97,28 @@ def _from_frame(X: Any) -> tuple[Matrix, Array | None] | None:
     if frame is X or 0 in frame.shape:
         return None
     labels = frame.columns
-    names = np.array(labels, object) if all(type(n) is str for n in labels) else None
+    unnamed = labels == list(range(len(labels)))
+    names = None if unnamed else np.array([*map(str, labels)], object)
     is_pandas = frame.implementation.is_pandas()
     if is_pandas and _is_one_array(X):
         return X.to_numpy(), names
     if is_pandas and hasattr(X, "sparse"):
         return storage.to_csr(X.sparse.to_coo()), names
 
-    columns = []
-    for label, series in zip(labels, frame.iter_columns(), strict=True):
-        values = series.to_numpy()
-        if not _is_plain(values):
-            values = (
-                np.where(series.is_null().to_numpy(), np.nan, values)
-                if values.dtype == object
-                else values
-            )
-            if series.dtype.is_temporal():
-                values = values.astype(str)
-            values = _to_float(values, f"`{label}`")
-        columns.append(values)
-    matrix = storage.Columns(columns)
+    matrix = storage.Columns([*map(_from_series, frame.iter_columns())])
     small = matrix.shape[0] * matrix.shape[1] <= storage.BLOCK_ENTRIES
     return matrix[:] if small else matrix, names
+
+
+def _from_series(series: Any) -> Array:
+    values = series.to_numpy()
+    if _is_plain(values):
+        return values
+    if series.dtype.is_temporal():
+        values = values.astype(str)
+    elif values.dtype == object:
+        values = np.where(series.is_null().to_numpy(), np.nan, values)
+    return _to_float(values, f"`{series.name}`")
 
 
 def _is_one_array(frame: Any) -> bool:

@@ -137,23 +137,28 @@ def _hashed_labels(y: Array) -> tuple[Array, Array]:
     labels = y.tolist()
     distinct = set(labels)
     for label in distinct:
-        if label is None or (
-            (label == label) is not np.True_ and (label == label) is not True
-        ):
+        if _is_missing(label):
             row = next(i for i, value in enumerate(labels) if value is label)
             raise ValueError(f"y has a missing label ({label}) in row {row}.")
-        if isinstance(label, float) and not label.is_integer():
-            return as_labels(y.astype(float), len(y))
+    if all(isinstance(label, float) for label in distinct):
+        return as_labels(y.astype(float), len(y))
     try:
         ordered = sorted(distinct)
     except TypeError:
-        kinds = sorted({type(label).__name__ for label in distinct})
-        raise ValueError(
-            f"Unknown label type: y mixes {' and '.join(kinds)}. Use one type."
-        ) from None
+        if len(kinds := sorted({type(label).__name__ for label in distinct})) > 1:
+            raise ValueError(
+                f"Unknown label type: y mixes {' and '.join(kinds)}. Use one type."
+            ) from None
+        ordered = sorted(distinct, key=repr)
     position = {label: k for k, label in enumerate(ordered)}
     codes = np.fromiter(map(position.__getitem__, labels), np.intp, len(labels))
     return np.fromiter(ordered, object), codes
+
+
+def _is_missing(label: Any) -> bool:
+    """None, or a value such as NaN or pandas' NA, which does not equal itself."""
+    same = label == label
+    return label is None or not (isinstance(same, bool | np.bool_) and same)
 
 
 def _require_given(y: Any) -> None:

@@ -6,7 +6,12 @@ from scipy.linalg import lapack
 from snapline.arrays import Array
 from snapline.data import Rows, storage
 from snapline.objective import Objective
-from snapline.objective.compensated import Compensated, _cut, _power_above, _product
+from snapline.objective.compensated import (
+    Compensated,
+    cut_into_slices,
+    power_above,
+    sliced_product,
+)
 from snapline.solvers.cholesky import Cholesky, weakest_allowed
 from snapline.solvers.whitening import rounding_of, whiten
 
@@ -97,8 +102,8 @@ def _straightened(objective: Objective, basis: Array) -> Array:
 
     def visit(rows: Rows) -> Array:
         Z = Compensated(coordinates.padded(storage.to_dense(rows.X), 1)) + centre
-        scale = _power_above(Z.high, axis=0)
-        U = _product(weights * scale, _cut((Z.high / scale).T))
+        scale = power_above(Z.high, axis=0)
+        U = sliced_product(weights * scale, cut_into_slices((Z.high / scale).T))
         return storage.gram((U.high + U.low).T + Z.low @ weights.T, rows.weights)
 
     block_rows = max(storage.BLOCK_ENTRIES // (8 * len(basis)), 256)

@@ -39,13 +39,13 @@ def precise_gradient(objective: Objective, parameters: Parameters) -> Array:
     def visit(rows: Rows) -> Compensated:
         A = np.ones((len(rows.y), stacked.shape[1]))
         A[:, :-1] = storage.to_dense(rows.X)
-        scale = _power_above(A, axis=0)
-        slices = _cut(A / scale)
-        errors = _product(stacked * scale, [part.T for part in slices])
+        scale = power_above(A, axis=0)
+        slices = cut_into_slices(A / scale)
+        errors = sliced_product(stacked * scale, [part.T for part in slices])
         errors += Compensated(-rows.y.T)
         errors = Compensated(errors.high) + Compensated(np.asarray(errors.low))
         weights = 1.0 if rows.weights is None else rows.weights
-        sums = _product(errors.high * weights, slices)
+        sums = sliced_product(errors.high * weights, slices)
         return Compensated(
             sums.high * scale, sums.low * scale + errors.low * weights @ A
         )
@@ -59,12 +59,12 @@ def precise_gradient(objective: Objective, parameters: Parameters) -> Array:
     return gradient if objective.basis is None else gradient @ objective.basis
 
 
-def _power_above(values: Array, axis: int) -> Array:
+def power_above(values: Array, axis: int) -> Array:
     """Return the first power of two above the values, along an axis."""
     return np.ldexp(1.0, np.frexp(np.abs(values).max(axis, keepdims=True))[1])
 
 
-def _cut(values: Array) -> list[Array]:
+def cut_into_slices(values: Array) -> list[Array]:
     """Cut values in [-1, 1] into two short slices and a remainder."""
     slices = []
     for bits in (_BITS, 2 * _BITS):
@@ -74,11 +74,11 @@ def _cut(values: Array) -> list[Array]:
     return [*slices, values]
 
 
-def _product(vectors: Array, matrix: list[Array]) -> Compensated:
+def sliced_product(vectors: Array, matrix: list[Array]) -> Compensated:
     """Return vectors @ sum(matrix), given the matrix's slices."""
-    scale = _power_above(vectors, axis=1)
+    scale = power_above(vectors, axis=1)
     vectors = vectors / scale
-    first, second, rest = _cut(vectors)
+    first, second, rest = cut_into_slices(vectors)
     leading = first @ matrix[0]
     middle = first @ matrix[1] + second @ matrix[0]
     small = vectors @ matrix[2] + (second + rest) @ matrix[1] + rest @ matrix[0]

@@ -16,8 +16,9 @@ def measure(source: Source, sample: Rows, has_intercept: bool) -> Coordinates:
     locate = _locate_sparse if source.is_sparse else _locate
     centre, spread = locate(sample, has_intercept)
     if spread.min() > _SMALL and spread.max() < _LARGE:
-        # On large data that is centred already, subtracting would only cost time.
-        if source.n_rows > SAMPLE_ROWS and (np.abs(centre) < spread / 4).all():
+        # On tall data that is centred already, subtracting would only cost time.
+        tall = source.n_rows > max(SAMPLE_ROWS, source.n_columns)
+        if tall and (np.abs(centre) < spread / 4).all():
             centre[:] = 0
         return Coordinates(centre, spread, None, has_intercept)
 

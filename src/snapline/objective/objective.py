@@ -91,9 +91,14 @@ class Objective:
         if parameters is not None and self.basis is None:
             return self.balance(self.coordinates.from_user(parameters))
         theta = np.zeros((self.loss.n_scores, self.width))
-        if self.coordinates.has_intercept and self.basis is None:
+        if self.ends_in_intercept:
             theta[:, -1] = self.loss.baseline(self._sample.y, self._sample.weights)
         return theta
+
+    @property
+    def ends_in_intercept(self) -> bool:
+        """Whether the last column of Z is all ones."""
+        return self.coordinates.has_intercept and self.basis is None
 
     def to_user(self, theta: Array) -> Parameters:
         return self.coordinates.to_user(

@@ -8,6 +8,7 @@ from snapline.objective import Objective
 from snapline.solvers import separation
 from snapline.solvers.cholesky import Cholesky, require_conditioned
 from snapline.solvers.line_search import backtrack
+from snapline.solvers.linear_programme import separating_ray
 from snapline.solvers.solution import TOLERANCE, Convergence, Solution, Status
 from snapline.solvers.stopping import CLOSE, unsettled_columns
 
@@ -48,16 +49,15 @@ def newton(objective: Objective, theta: Array) -> Solution:
             if error <= TOLERANCE and not flat:
                 return finish(Status.CONVERGED, point.theta - step)
             stuck += decrement >= previous  # rounding has the last word
-            if stuck > 5:
-                break
+        stuck += flat
+        if stuck > 5:
+            break
         if not (lower := backtrack(objective.expand, point, step, decrement)):
             break
         point = lower
 
-    if may_separate:
-        ray = separation.find(objective, point, step, flat=True, slack=1e-7)
-        if ray is not None:
-            return finish(Status.SEPARATED, ray)
+    if may_separate and (ray := separating_ray(objective)) is not None:
+        return finish(Status.SEPARATED, ray)
     if objective.relative_size(step, point.theta) <= 10 * TOLERANCE and not flat:
         return finish(Status.CONVERGED, point.theta)
     moving = unsettled_columns(objective, step)

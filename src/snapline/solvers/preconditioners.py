@@ -123,7 +123,7 @@ class Diagonal:
         if axes is not None:
             ridge = (objective.shrinkage(axes.T) * axes.T).sum(1)
         self.means = np.zeros_like(sums)
-        if objective.coordinates.has_intercept:
+        if objective.ends_in_intercept:
             self.means[:, :-1] = sums[:, :-1] / (sums[:, -1:] + 1e-300)
         # Rounding must not make a constant column look easy to move.
         least = 100 * np.finfo(dtype).eps * squares
@@ -157,8 +157,8 @@ def shared_axes(objective: Objective, n_rows: int) -> Array:
     gram = objective.replace(source=source.take(rows)).gram()
     ridge = objective.with_ridge(np.zeros_like(gram))
     axes = np.eye(objective.width)
-    free = slice(objective.width - objective.coordinates.has_intercept)
-    if objective.coordinates.has_intercept:
+    free = slice(objective.width - objective.ends_in_intercept)
+    if objective.ends_in_intercept:
         gram = gram - np.outer(gram[-1], gram[-1]) / gram[-1, -1]
     total = (gram + ridge)[free, free]
     total += np.diag(1e-10 * total.diagonal() + (total.diagonal() <= 0))

@@ -25,12 +25,10 @@ def to_row_space(
     objective: Objective,
 ) -> tuple[Objective, Callable[[Parameters], Parameters]]:
     """Return the square problem, and the way from its parameters to the user's."""
-    coordinates = objective.coordinates
-    X, y, weights, _ = objective.source.sample(objective.source.n_rows)
-    centre = coordinates.centre
-    if coordinates.has_intercept and coordinates.is_centred:
-        centre = X.mean(0, float)  # it must be a combination of the rows
-    rows, lift = _from_inner_products(X, centre) or _from_qr(X, centre, objective)
+    # The centre of wide data is a mean of rows, so centring stays within their span.
+    coordinates, centre = objective.coordinates, objective.coordinates.centre
+    rows, lift = _from_inner_products(objective) or _from_qr(objective)
+    _, y, weights, _ = objective.source.select(slice(1)).sample(len(rows))
 
     def restore(parameters: Parameters) -> Parameters:
         coef = lift(parameters.coef)
@@ -41,18 +39,24 @@ def to_row_space(
     return Objective(source, objective.loss, objective.penalty, has_intercept), restore
 
 
-def _from_inner_products(X: Array, centre: Array) -> tuple[Array, Lift] | None:
+def _from_inner_products(objective: Objective) -> tuple[Array, Lift] | None:
     """The fast way, for rows that are clearly independent."""
-    n_rows, n_columns = X.shape
+    source, coordinates = objective.source, objective.coordinates
+    n_rows, n_columns = source.n_rows, source.n_columns
+
+    def centred(start: int, stop: int) -> Array:
+        columns = slice(start, stop)
+        return source.select(columns).sample(n_rows).X - coordinates.centre[columns]
+
     size = max(storage.BLOCK_ENTRIES // n_rows, min(n_rows, 2048))
     products = sum_over_ranges(
-        lambda a, b: storage.gram((X[:, a:b] - centre[a:b]).T), n_columns, size
+        lambda a, b: storage.gram(centred(a, b).T), n_columns, size
     )
     if not np.isfinite(products).all():
         raise FloatingPointError
     smallest = _WEAKEST_PIVOT * products.diagonal().max()
     factor, order, rank, _ = linalg.lapack.dpstrf(products, smallest, lower=1)
-    if rank < max(n_rows - centre.any(), 1):  # centring takes one dimension away
+    if rank < max(n_rows - coordinates.has_intercept, 1):  # centring takes one away
         return None
     lower, order = np.tril(factor[:, :rank]), order - 1
 
@@ -62,17 +66,16 @@ def _from_inner_products(X: Array, centre: Array) -> tuple[Array, Lift] | None:
             lower[:rank], weights.T, trans="T", lower=True
         ).T
         return np.hstack(
-            sum_over_ranges(
-                lambda a, b: [mix @ (X[:, a:b] - centre[a:b])], n_columns, size
-            )
+            sum_over_ranges(lambda a, b: [mix @ centred(a, b)], n_columns, size)
         )
 
     return lower[np.argsort(order)], lift
 
 
-def _from_qr(X: Array, centre: Array, objective: Objective) -> tuple[Array, Lift]:
+def _from_qr(objective: Objective) -> tuple[Array, Lift]:
     """The careful way, for repeated rows or very mixed units. It copies X."""
-    centred = X - centre
+    X = objective.source.sample(objective.source.n_rows).X
+    centred = X - objective.coordinates.centre
     sizes = np.abs(centred).max(0)
     noise = 1e-14 * sizes + rounding_of(objective) * np.abs(X).max(0) + (sizes == 0)
     triangle, order = linalg.qr((centred / noise).T, mode="r", pivoting=True)

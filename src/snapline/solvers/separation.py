@@ -18,9 +18,7 @@ def is_possible(objective: Objective) -> bool:
     )
 
 
-def find(
-    objective: Objective, point: Point, step: Array, flat: bool, slack: float = SLACK
-) -> Array | None:
+def find(objective: Objective, point: Point, step: Array, flat: bool) -> Array | None:
     """Return a separating direction, if the iterates point along one.
 
     With all rows separated, theta itself does. With only some, the Newton step does
@@ -33,7 +31,7 @@ def find(
         vectors = vectors[:, values < 1e-12 * values[-1]]
         along = vectors @ ((point.theta.ravel() * units) @ vectors) / units
         candidates.append(along.reshape(point.theta.shape))
-    return next((ray for ray in candidates if separates(objective, ray, slack)), None)
+    return next((ray for ray in candidates if separates(objective, ray)), None)
 
 
 def separates(objective: Objective, direction: Array, slack: float = SLACK) -> bool:

@@ -22,6 +22,14 @@ _ROWS_PER_PARAMETER = 200
 def minimise_smooth(
     objective: Objective, start: Parameters | None, gap: float
 ) -> Solution:
+    """Minimise from `start`, and afresh if that is too poor to recover from."""
+    solution = _minimise(objective, start, gap)
+    if start is not None and solution.convergence.status is Status.STALLED:
+        return _minimise(objective, None, gap)
+    return solution
+
+
+def _minimise(objective: Objective, start: Parameters | None, gap: float) -> Solution:
     """Use Newton's method where it is cheap, or where quasi-Newton steps fail."""
     theta = objective.start(start)
     if objective.source.n_rows * objective.size**2 <= _SMALL_WORK:
@@ -40,9 +48,9 @@ def minimise_smooth(
     curvature = Curvature(objective, evenly=rough is not None)
     theta = theta if rough is None else rough
     can_fall_back = has_matrix and objective.size <= _MAX_NEWTON_SIZE
-    max_steps = (
-        (40 if may_separate else 200) if can_fall_back and not many else _MAX_STEPS
-    )
+    max_steps = _MAX_STEPS
+    if can_fall_back and (may_separate or not many):
+        max_steps = 40 if may_separate and not many else 200
     # A small gap is no evidence where the optimum may lie at infinity.
     stop_at = gap if many and not may_separate else None
     solution = quasi_newton(objective, theta, stop_at, max_steps, curvature)

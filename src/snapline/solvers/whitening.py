@@ -54,8 +54,12 @@ def gram_root(objective: Objective) -> Array:
 
 
 def rounding_of(objective: Objective) -> float:
-    """Return the relative error that the user's numbers may already carry."""
-    return 1.2e-7 if objective.source.dtype == np.float32 else 1e-15
+    """Return the relative error that the user's numbers may already carry.
+
+    With a penalty, the optimum for float32 numbers is sound as they stand.
+    """
+    rough = objective.source.dtype == np.float32 and not objective.penalty.l2
+    return 1.2e-7 if rough else 1e-15
 
 
 def _noise(objective: Objective, root: Array) -> Array:

@@ -1,0 +1,96 @@
+"""Reference answers from the mathematics, with none of snapline's code."""
+
+import mpmath
+import numpy as np
+from scipy import sparse, special
+
+mp = mpmath.mp.clone()
+mp.dps = 250
+VANISHING = mp.mpf("1e-80")  # a ridge this small picks the shortest exact solution
+
+
+def ridge(X, y, alpha=0.0, weights=None, fit_intercept=True):
+    """Return coefficients and intercept from the normal equations, to many digits."""
+    exact = np.frompyfunc(mp.mpf, 1, 1)
+    X, y = exact(np.asarray(X, float)), exact(np.asarray(y, float))
+    w = exact(np.ones(len(y)) if weights is None else np.asarray(weights, float))
+    x_mean, y_mean = (w @ v / w.sum() * fit_intercept for v in (X, y[:, None]))
+    X, y = X - x_mean, y - y_mean
+    alpha = mp.mpf(alpha or VANISHING)
+    if X.shape[1] <= len(X):
+        coef = _solve(X.T * w @ X + np.eye(X.shape[1]) * alpha, X.T * w @ y)
+    else:  # the same solution from the smaller system
+        coef = X.T @ _solve(X @ X.T + np.diag(alpha / w), y)
+    return coef.astype(float), float(y_mean[0] - x_mean @ coef)
+
+
+def _solve(matrix, vector):
+    return np.array(list(mp.lu_solve(mp.matrix(matrix.tolist()), vector.tolist())))
+
+
+def optimum_near(model, X, y, l2, weights=None):
+    """Return the optimum, by exact Newton steps in long doubles from a model's answer.
+
+    The objective is strictly convex, so the start cannot bias where the steps end.
+    """
+    X = np.asarray(X.toarray() if sparse.issparse(X) else X, np.longdouble)
+    w = np.ones(len(X)) if weights is None else np.asarray(weights, float)
+    coef = np.atleast_2d(model.coef_).astype(np.longdouble)
+    k, has_intercept = len(coef), model.fit_intercept
+    centre = w @ X / w.sum() * has_intercept
+    scale = np.sqrt(w @ (X - centre) ** 2 / w.sum() + l2 / w.sum())
+    Z = np.column_stack([(X - centre) / scale, np.full(len(X), has_intercept)])
+    theta = np.column_stack([coef * scale, model.intercept_ + coef @ centre])
+    theta -= theta.mean(0) * (k > 1)
+    penalty = np.append(l2 / scale**2, 0)
+    rounded = Z.astype(float)
+    for _ in range(8):
+        slopes, curvature = _derivatives(model, Z @ theta.T, y)
+        gradient = (slopes.T * w) @ Z + penalty * theta
+        hessian = np.block(
+            [
+                [rounded.T * (w * curvature(a, b)) @ rounded for b in range(k)]
+                for a in range(k)
+            ]
+        )
+        hessian += np.diag(np.tile(penalty, k).astype(float))
+        if k > 1:  # the optimum's classes add up to zero, so hold them there
+            hessian += np.kron(np.ones((k, k)), np.eye(Z.shape[1])) * w.sum() / k**2
+        step = np.linalg.lstsq(hessian, gradient.astype(float).ravel(), 1e-14)[0]
+        theta -= step.reshape(theta.shape)
+        if np.abs(step).max() < 1e-10 * np.abs(theta).max():
+            coef = theta[:, :-1] / scale
+            intercept = theta[:, -1] - coef @ centre
+            return coef.astype(float), intercept.astype(float)
+    raise AssertionError("the model is too far from the optimum for Newton's method")
+
+
+def _derivatives(model, scores, y):
+    if not hasattr(model, "classes_"):
+        return scores - np.reshape(y, scores.shape), lambda a, b: float(a == b)
+    k = scores.shape[1]
+    padded = np.column_stack([0 * scores, scores]) if k == 1 else scores
+    odds = np.exp(padded - padded.max(1, keepdims=True))
+    p = (odds / odds.sum(1, keepdims=True))[:, -k:]
+    rounded = p.astype(float)
+    slopes = p - (np.asarray(y)[:, None] == model.classes_[-k:])
+    return slopes, lambda a, b: rounded[:, a] * ((a == b) - rounded[:, b])
+
+
+def cross_entropy_objective(model, X, y):
+    """Return the summed cross-entropy plus the L2 penalty, for labels 0, 1, ..."""
+    scores = X.astype(float) @ model.coef_.T + model.intercept_
+    if scores.shape[1] == 1:
+        scores = np.column_stack([0 * scores, scores])
+    losses = special.logsumexp(scores, 1) - scores[np.arange(len(y)), y]
+    return losses.sum() + (model.coef_**2).sum() / (2 * model.C)
+
+
+def assert_digits(model, coef, intercept, X, rtol=1e-6):
+    """Compare every parameter; those with a negligible effect on an absolute scale."""
+    spread = np.asarray(X.toarray() if sparse.issparse(X) else X, float).std(0)
+    spread[spread == 0] = 1
+    floor = rtol * 1e-4 * np.abs(coef * spread).max()
+    got = np.reshape(model.coef_, np.shape(coef))
+    np.testing.assert_allclose(got * spread, coef * spread, rtol, floor)
+    np.testing.assert_allclose(model.intercept_, intercept, rtol, floor)

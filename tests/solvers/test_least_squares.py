@@ -1,0 +1,156 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import snapline as sl
+from tests import oracles
+from tests.problems import STORAGES, draw, words
+
+pytestmark = pytest.mark.filterwarnings(
+    "error", "ignore::snapline.errors.RedundantColumnsWarning"
+)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_small_problems_in_any_units_match_exact_arithmetic(seed):
+    rng = np.random.default_rng(seed)
+    n_rows, n_columns = rng.choice([4, 15, 40]), rng.choice([1, 3, 9])
+    X, y = draw(seed, n_rows, n_columns, correlation=rng.choice([0, 0.9, 0.999999]))
+    weights = rng.uniform(0.1, 9, n_rows) if seed % 3 == 0 else None
+    alpha, fit_intercept = rng.choice([0, 1e-4, 1, 100]), seed % 5 > 0
+    model = sl.Ridge(alpha, fit_intercept=fit_intercept).fit(X, y, weights)
+    oracles.assert_digits(model, *oracles.ridge(X, y, alpha, weights, fit_intercept), X)
+
+
+@pytest.mark.parametrize("storage", STORAGES)
+def test_every_storage_gives_the_optimum_across_blocks(storage):
+    X, y = draw(1, 22_000, 50)
+    weights = np.random.default_rng(0).choice([0, 1, 2.5], len(y), p=[0.02, 0.49, 0.49])
+    model = sl.Ridge().fit(STORAGES[storage](X), y, weights)
+    oracles.assert_digits(model, *oracles.optimum_near(model, X, y, 1, weights), X)
+    expected = X @ model.coef_ + model.intercept_
+    np.testing.assert_allclose(model.predict(STORAGES[storage](X)), expected, atol=1e-8)
+
+
+@pytest.mark.parametrize("correlation", [0, 0.999, 1 - 1e-7, 1 - 1e-11])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_precision_rises_with_the_condition_number(correlation, dtype):
+    X, y = draw(2, 22_000, 50, awkward=False, correlation=correlation)
+    X = X.astype(dtype)
+    model = sl.Ridge(1e-9).fit(X, y)
+    basis = np.linalg.qr(np.column_stack([X.astype(float), np.ones(len(X))]))[0]
+    np.testing.assert_allclose(model.predict(X), basis @ (y @ basis), atol=0.02)
+    if correlation < 1 - 1e-8:
+        oracles.assert_digits(model, *oracles.optimum_near(model, X, y, 1e-9), X)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int64, bool, np.float16])
+@pytest.mark.parametrize("n_rows", [50, 400_000])
+def test_integer_input_is_exact(dtype, n_rows):
+    X = np.random.default_rng(0).integers(0, 2 if dtype is bool else 120, (n_rows, 3))
+    model = sl.LinearRegression().fit(X.astype(dtype), X @ [3, -2, 0.5] + 7)
+    np.testing.assert_allclose([*model.coef_, model.intercept_], [3, -2, 0.5, 7], 1e-9)
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e-30, 1e30, 1e200])
+def test_units_beyond_the_range_of_their_squares(unit):
+    X, y = draw(3, 30, 3, awkward=False)
+    coef, intercept = oracles.ridge(X, y)
+    model = sl.LinearRegression().fit(X * [unit, 1, 1], y)
+    np.testing.assert_allclose(model.coef_ * [unit, 1, 1], coef, 1e-11)
+    assert model.intercept_ == pytest.approx(intercept, 1e-11)
+
+
+def test_a_column_that_the_sample_misses_is_not_taken_for_constant():
+    X, y = draw(4, 300_000, 4, awkward=False)
+    X[:, 0] = 0
+    X[123_457, 0] = 1e-20
+    model = sl.LinearRegression().fit(X, y)
+    assert model.predict(X[[123_457]])[0] == pytest.approx(y[123_457], 1e-9)
+
+
+@pytest.mark.parametrize("alpha", [0, 1e-3])
+@pytest.mark.parametrize("ratio", [1, 2.0**-30, 2.0**40])
+def test_a_repeated_column_shares_the_effect_by_the_shortest_vector(alpha, ratio):
+    X, y = draw(5, 40, 4)
+    X = np.column_stack([X, X[:, 0] * ratio])
+    model = sl.Ridge(alpha).fit(X, y)
+    coef, intercept = oracles.ridge(X, y, alpha)
+    oracles.assert_digits(model, coef, intercept, X)
+    if not alpha:
+        np.testing.assert_allclose(model.coef_, coef, 1e-6)
+
+
+@pytest.mark.parametrize("n_rows", [60, 200_000])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_redundant_columns_are_named(n_rows, dtype):
+    rng = np.random.default_rng(6)
+    celsius, level = rng.normal(15, 5, n_rows), rng.integers(0, 3, n_rows)
+    table = pd.DataFrame({"celsius": celsius, "kelvin": celsius + 273.15, "site": 0.1})
+    table["rain"] = rng.random(n_rows)
+    table[["a", "b", "c"]] = np.eye(3)[level]
+    with pytest.warns(sl.RedundantColumnsWarning, match="`celsius` and `kelvin`"):
+        model = sl.LinearRegression().fit(table.astype(dtype), 2 * celsius + 3 * level)
+    assert model.redundant_columns_ == [["celsius", "kelvin"], ["site"], list("abc")]
+    np.testing.assert_allclose(model.coef_, [1, 1, 0, 0, -3, 0, 3], atol=1e-4)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_column_of_ones_is_no_cause_for_a_warning():
+    model = sl.LinearRegression().fit([[1, 0], [1, 1], [1, 2]], [5, 7, 9])
+    assert model.coef_.tolist() == [0, pytest.approx(2)]
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("storage", ["rows", "csr"])
+def test_columns_of_zeros_and_a_single_row(fit_intercept, storage):
+    model = sl.LinearRegression(fit_intercept=fit_intercept)
+    model.fit(STORAGES[storage](np.zeros((3, 2))), [1, 2, 6])
+    assert [*model.coef_, model.intercept_] == pytest.approx([0, 0, 3 * fit_intercept])
+    model.fit(STORAGES[storage](np.array([[3.0, 4.0]])), [25])
+    assert model.coef_ == pytest.approx([0, 0] if fit_intercept else [3, 4])
+
+
+@pytest.mark.parametrize("alpha", [0, 1])
+@pytest.mark.parametrize("kind", ["plain", "awkward", "repeated rows", "no intercept"])
+def test_wide_data_gets_the_shortest_optimum(alpha, kind):
+    X, y = draw(7, 8, 104, awkward=kind == "awkward")
+    if kind == "repeated rows":
+        X[5] = X[2]
+    model = sl.Ridge(alpha, fit_intercept=kind != "no intercept").fit(X, y)
+    coef, intercept = oracles.ridge(X, y, alpha, fit_intercept=model.fit_intercept)
+    oracles.assert_digits(model, coef, intercept, X)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_sparse_ridge_with_many_columns(weighted):
+    X, y = words(8, 1500, 1100)
+    X = X.tolil()
+    X[:, [0]] = np.random.default_rng(0).normal(1.7e9, 1e4, (1500, 1))
+    weights = np.arange(1500) % 4 if weighted else None
+    model = sl.Ridge().fit(X, y, weights)
+    dense = sl.Ridge().fit(X.toarray(), y, weights)
+    oracles.assert_digits(model, dense.coef_, dense.intercept_, X)
+
+
+def test_sparse_least_squares_with_many_columns_is_the_shortest():
+    X, y = words(9, 300, 2500)
+    centred = X.toarray() - X.mean(0)
+    coef = np.linalg.lstsq(centred, y - y.mean(), 1e-10)[0]
+    model = sl.LinearRegression().fit(X, y)
+    oracles.assert_digits(model, coef, y.mean() - X.mean(0) @ coef, X)
+
+
+@pytest.mark.parametrize(
+    "make", [lambda: draw(10, 50, 4), lambda: words(10, 900, 1200)]
+)
+def test_several_targets_equal_separate_fits(make):
+    X, y = make()
+    Y = np.column_stack([y, 1e9 * y[::-1], np.full(len(y), 3.0)])
+    for alpha in (2.0, [1, 10, 100]):
+        together = sl.Ridge(alpha).fit(X, Y)
+        for k, own in enumerate(np.broadcast_to(alpha, 3)):
+            alone = sl.Ridge(own).fit(X, Y[:, k])
+            np.testing.assert_allclose(
+                together.predict(X)[:, k], alone.predict(X), atol=1e-7 * Y[:, k].max()
+            )
