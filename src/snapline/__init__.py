@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from snapline.activations import step as step
     from snapline.activations import tanh as tanh
     from snapline.activations import tanh_probability as tanh_probability
+    from snapline.errors import DivergenceError as DivergenceError
     from snapline.errors import RedundantColumnsWarning as RedundantColumnsWarning
     from snapline.errors import SeparationError as SeparationError
     from snapline.estimators.lasso import ElasticNet as ElasticNet
@@ -26,9 +27,14 @@ if TYPE_CHECKING:
     from snapline.estimators.logistic_cv import (
         LogisticRegressionCV as LogisticRegressionCV,
     )
+    from snapline.estimators.optimizers import Adam as Adam
+    from snapline.estimators.optimizers import GradientDescent as GradientDescent
+    from snapline.estimators.perceptron import Perceptron as Perceptron
     from snapline.estimators.regression import LinearRegression as LinearRegression
     from snapline.estimators.regression import Ridge as Ridge
     from snapline.estimators.ridge_cv import RidgeCV as RidgeCV
+    from snapline.estimators.sgd import SGDClassifier as SGDClassifier
+    from snapline.estimators.sgd import SGDRegressor as SGDRegressor
     from snapline.loading import load as load
     from snapline.measures import binary_cross_entropy as binary_cross_entropy
     from snapline.measures import categorical_cross_entropy as categorical_cross_entropy
@@ -41,6 +47,12 @@ __version__ = "0.1.0"
 
 _SUBMODULES = ("datasets", "plot")
 _HOMES = {
+    "Adam": "snapline.estimators.optimizers",
+    "DivergenceError": "snapline.errors",
+    "GradientDescent": "snapline.estimators.optimizers",
+    "Perceptron": "snapline.estimators.perceptron",
+    "SGDClassifier": "snapline.estimators.sgd",
+    "SGDRegressor": "snapline.estimators.sgd",
     "ElasticNet": "snapline.estimators.lasso",
     "ElasticNetCV": "snapline.estimators.lasso_cv",
     "Lasso": "snapline.estimators.lasso",

@@ -8,12 +8,15 @@ epochs alike. The classes add what the exact solvers need.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 import numpy as np
 
 from snapline.activations import softplus
 from snapline.arrays import Array
 from snapline.compiled import compiled_as
+
+Formula = Callable[[Array, Array], tuple[Array, Array]]
 
 
 def squared(scores: Array, y: Array) -> tuple[Array, Array]:
@@ -36,6 +39,12 @@ def perceptron(scores: Array, y: Array) -> tuple[Array, Array]:
     return np.maximum(-y * scores, 0.0), -y * (y * scores <= 0)
 
 
+def multiclass_perceptron(scores: Array, y: Array) -> tuple[Array, Array]:
+    classes = np.arange(len(scores))[:, None]
+    slopes = 1.0 * (classes == scores.argmax(0)) - (classes == y)
+    return _largest(scores) - _of_class(scores, y), slopes
+
+
 def softmax(scores: Array, y: Array) -> tuple[Array, Array]:
     odds = scores - _largest(scores)
     log_odds = _of_class(odds, y)
@@ -45,7 +54,7 @@ def softmax(scores: Array, y: Array) -> tuple[Array, Array]:
     # Summing the other classes apart keeps the digits of 1 - p near p = 1.
     own = _of_class(odds, y)
     _set_class(odds, y, 0 * own)
-    others = odds.sum(0)
+    others = _total(odds)
     _set_class(odds, y, -others)
     odds /= own + others
     return np.log1p(own - 1 + others) - log_odds, odds
@@ -55,6 +64,8 @@ class Loss(ABC):
     """A convex loss with `n_scores` scores for each example."""
 
     n_scores = 1
+    # What compiled epochs call in place of `evaluate`. It takes `y` transposed.
+    formula: Formula
     # The curvature is 1 everywhere, so one Newton step is exact.
     is_quadratic = False
     # Only differences between an example's scores matter.
@@ -81,6 +92,7 @@ class Squared(Loss):
     """Half the squared error. `y` has one column per target."""
 
     is_quadratic = True
+    formula = staticmethod(squared)
 
     def __init__(self, n_targets: int = 1) -> None:
         self.n_scores = n_targets
@@ -112,6 +124,8 @@ class CrossEntropy(Loss):
 class Logistic(CrossEntropy):
     """Cross-entropy for two classes. `y` holds -1 and +1."""
 
+    formula = staticmethod(logistic)
+
     def evaluate(self, scores: Array, y: Array) -> tuple[Array, Array]:
         return logistic(scores, y)
 
@@ -130,6 +144,7 @@ class Softmax(CrossEntropy):
     """Cross-entropy for several classes. `y` holds 0, 1, 2, ..."""
 
     is_relative = True
+    formula = staticmethod(softmax)
 
     def __init__(self, n_classes: int) -> None:
         self.n_scores = n_classes
@@ -151,20 +166,42 @@ class Softmax(CrossEntropy):
         return y
 
 
+class ByFormula(Loss):
+    """A loss for stepwise solvers alone, which need no curvature or convexity."""
+
+    def __init__(self, formula: Formula, n_scores: int) -> None:
+        self.formula, self.n_scores = formula, n_scores
+
+    def evaluate(self, scores: Array, y: Array) -> tuple[Array, Array]:
+        return self.formula(scores, y.T)
+
+    def baseline(self, y: Array, weights: Array | None) -> Array:
+        return np.zeros(self.n_scores)
+
+
 def _smoothed_counts(classes: Array, weights: Array | None, n_classes: int) -> Array:
     """Count the classes, adding a little so that none is absent."""
     extra = 0.5 if weights is None else 0.5 * weights.mean()
     return np.bincount(classes, weights, n_classes) + extra
 
 
-# What softmax needs of NumPy and Numba lacks.
+# What softmax needs of NumPy and Numba lacks, or takes long to compile.
 
 
 def _largest_by_loop(values: Array) -> Array:
-    largest = values[0].copy()
-    for k, i in np.ndindex(values.shape):
-        largest[i] = max(largest[i], values[k, i])
+    largest = np.empty(values.shape[1], values.dtype)
+    for k in range(len(values)):
+        for i in range(len(largest)):
+            largest[i] = max(largest[i], values[k, i]) if k else values[k, i]
     return largest
+
+
+def _total_by_loop(values: Array) -> Array:
+    total = np.empty(values.shape[1], values.dtype)
+    for k in range(len(values)):
+        for i in range(len(total)):
+            total[i] = total[i] + values[k, i] if k else values[k, i]
+    return total
 
 
 def _of_class_by_loop(values: Array, y: Array) -> Array:
@@ -182,6 +219,11 @@ def _set_class_by_loop(values: Array, y: Array, chosen: Array) -> None:
 @compiled_as(_largest_by_loop)
 def _largest(values: Array) -> Array:
     return values.max(0)
+
+
+@compiled_as(_total_by_loop)
+def _total(values: Array) -> Array:
+    return values.sum(0)
 
 
 @compiled_as(_of_class_by_loop)

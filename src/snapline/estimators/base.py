@@ -1,5 +1,6 @@
 """What every linear model shares: reading X, solving, and computing scores."""
 
+import os
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,9 +12,9 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 from snapline.arrays import Array, Matrix
-from snapline.data import MemorySource, checks
+from snapline.data import checks
 from snapline.errors import RedundantColumnsWarning
-from snapline.estimators import by_hand, inputs, parameters
+from snapline.estimators import by_hand, inputs, parameters, training
 from snapline.inference.methods import SummaryMixin
 from snapline.losses import Loss
 from snapline.objective import Objective, Parameters
@@ -68,6 +69,13 @@ class LinearModel(SummaryMixin, BaseEstimator):
             ).astype(object)
         return model
 
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as JSON, for `snapline.load`. See docs/model-file.md."""
+        from snapline.model_file import estimators
+
+        self._require_fitted()
+        estimators.save(self, path)
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
@@ -111,9 +119,7 @@ class LinearModel(SummaryMixin, BaseEstimator):
     ) -> Iterator[Objective]:
         """Give the objective to work on, and name any entry that is not finite."""
         fit_intercept = parameters.flag(self, "fit_intercept")
-        source = MemorySource(X, y, weights, None if names is None else list(names))
-        if source.n_rows < X.shape[0]:  # no pass will see the rows without weight
-            checks.require_finite(X, source.names)
+        source = training.training_set(X, y, weights, names)
         try:
             with Progress(type(self).__name__), np.errstate(all="ignore"):
                 yield Objective(source, loss, penalty, fit_intercept)
@@ -128,6 +134,7 @@ class LinearModel(SummaryMixin, BaseEstimator):
         """Record what a fit found. A fit that fails leaves the model as it was."""
         self.coef_, self.intercept_ = solution.parameters
         self.convergence_ = solution.convergence
+        self.__dict__.pop("history_", None)
         self.redundant_columns_ = [
             [f"x{j}" if names is None else names[j] for j in group]
             for group in solution.redundant
@@ -136,6 +143,17 @@ class LinearModel(SummaryMixin, BaseEstimator):
         self.__dict__.pop("feature_names_in_", None)
         if names is not None:
             self.feature_names_in_ = names
+
+    def _keep_history(self, history: dict[str, Array]) -> None:
+        """Mark the weights just kept as the end of these steps, not as an optimum."""
+        for name in ("coef", "intercept"):
+            if name in history:
+                shape = np.shape(getattr(self, f"{name}_"))
+                values = history[name]
+                # Several targets without an intercept share a single zero.
+                history[name] = values.reshape(-1, *shape) if shape else values[:, 0]
+        self.history_ = history
+        del self.convergence_, self.redundant_columns_
 
     def _require_fitted(self) -> None:
         if not hasattr(self, "coef_"):
@@ -147,7 +165,8 @@ class LinearModel(SummaryMixin, BaseEstimator):
         """Return `convert(scores)` for X, where scores has one row per output."""
         self._require_fitted()
         X, names = inputs.as_matrix(X)
-        coef = np.atleast_2d(self.coef_)
+        # One layout, so that equal weights give equal scores to the last bit.
+        coef = np.ascontiguousarray(np.atleast_2d(self.coef_), float)
         inputs.require_same_columns(self, X, names)
         try:
             return map_scores(X, Parameters(coef, self.intercept_), convert)

@@ -1,6 +1,7 @@
 """From a linear model's scores to labels and probabilities."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from snapline.arrays import Array
 from snapline.estimators import by_hand, parameters, targets
 from snapline.estimators.base import LinearModel
 from snapline.estimators.boundary import Boundary
+from snapline.solvers.history import Metric, accuracy
 
 
 class LinearClassifier(ClassifierMixin, LinearModel):
@@ -143,7 +145,7 @@ class LinearClassifier(ClassifierMixin, LinearModel):
         found = scores.of_labels(y, predicted, weights, len(self.classes_))
         if hasattr(self, "predict_proba"):
             # From the scores: far from the boundary, probabilities round to 0 and 1.
-            logs = _log_probabilities(by_class)
+            logs = _log_probabilities(self._log_odds(by_class))
             found["log_loss"] = -np.average(logs[np.arange(len(y)), y], weights=weights)
             evidence = evidence if evidence.ndim == 1 else logs
         found["roc_auc"] = scores.roc_auc(y, evidence, weights)
@@ -158,6 +160,13 @@ class LinearClassifier(ClassifierMixin, LinearModel):
         if n_classes > 2:
             raise parameters.invalid(self, "threshold", "0.5 with over two classes")
         return parameters.number(self, "threshold", 0, 1)
+
+    def _log_odds(self, scores: Array) -> Array:
+        return scores
+
+    def _accuracy(self, n_classes: int) -> dict[str, Metric]:
+        """Return the metric that a history of this model records."""
+        return {"accuracy": partial(accuracy, cutoff=logit(self._threshold(n_classes)))}
 
     def _decide(self, scores: Array) -> Array:
         """Return each row's position in `classes_`; for two classes, as a boolean."""
@@ -178,11 +187,11 @@ class ProbabilisticClassifier(LinearClassifier):
 
     def predict_proba(self, X: ArrayLike) -> Array:
         """Return each class's probability, in the order of `classes_`."""
-        return self._map_scores(X, _probabilities)
+        return self._map_scores(X, lambda s: _probabilities(self._log_odds(s)))
 
     def predict_log_proba(self, X: ArrayLike) -> Array:
         """Return log probabilities, which stay finite far from the boundary."""
-        return self._map_scores(X, _log_probabilities)
+        return self._map_scores(X, lambda s: _log_probabilities(self._log_odds(s)))
 
 
 def positions(classes: Array, y: Any, n_rows: int, name: str = "y") -> Array:
@@ -192,7 +201,7 @@ def positions(classes: Array, y: Any, n_rows: int, name: str = "y") -> Array:
     if unknown := [label for label in labels.tolist() if label not in position]:
         raise ValueError(
             f"{name} holds the label {unknown[0]!r}, but the model's classes are "
-            f"{classes.tolist()}. Set by hand, they are given as classes=."
+            f"{classes.tolist()}. Was it left out of classes=?"
         )
     return np.array([position[label] for label in labels.tolist()]).take(codes)
 

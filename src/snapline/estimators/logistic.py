@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from snapline.arrays import Array
-from snapline.estimators import inputs, parameters, targets
-from snapline.estimators.classification import ProbabilisticClassifier
+from snapline.estimators import inputs, parameters, targets, training
+from snapline.estimators.classification import ProbabilisticClassifier, positions
+from snapline.estimators.optimizers import is_stepwise
 from snapline.losses import CrossEntropy, Logistic, Softmax
 from snapline.objective import Parameters
 from snapline.penalties import Penalty
@@ -30,6 +31,7 @@ class LogisticRegression(ProbabilisticClassifier):
     With over 2,000 coefficients a penalised fit stops at a relative objective gap of
     1e-7, or `tol` if that is smaller. `dual`, `max_iter`, `n_jobs`, `random_state`
     and the names of scikit-learn's solvers have no effect.
+    `solver=GradientDescent()` or `Adam()` takes steps instead, and records `history_`.
 
     >>> X, y = [[1], [2], [3], [4]], ["no", "no", "yes", "yes"]
     >>> model = LogisticRegression().fit(X, y)
@@ -75,9 +77,16 @@ class LogisticRegression(ProbabilisticClassifier):
         self.firth = firth
 
     def fit(
-        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        X_val: ArrayLike | None = None,
+        y_val: ArrayLike | None = None,
     ) -> Self:
-        """Fit to X and labels of any one type."""
+        """Fit to X and labels of any one type. `X_val` is for stepwise solvers."""
+        stepwise = is_stepwise(self, _SKLEARN_SOLVERS, X_val, y_val)
         penalty = self._penalty()
         gap = gap_for(self)
         matrix, names = inputs.as_matrix(X)
@@ -88,25 +97,40 @@ class LogisticRegression(ProbabilisticClassifier):
         self._threshold(len(classes))
         loss, codes = cross_entropy_for(len(classes), codes)
         start = self._warm_start(loss.n_scores, matrix.shape[1])
-        solution = self._solve(
-            matrix,
-            codes,
-            weights,
-            names,
-            loss,
-            penalty,
-            labels=classes.tolist(),
-            start=start,
-            gap=gap,
-            method=firth if self.firth else solve,
-        )
+        if stepwise:
+
+            def encode(y: Any, n_rows: int) -> Array:
+                return cross_entropy_for(len(classes), positions(classes, y, n_rows))[1]
+
+            train = training.training_set(matrix, codes, weights, names)
+            held = training.validation_set(X_val, y_val, train, encode)
+            metrics = self._accuracy(len(classes))
+            solution, history = self.solver.run(
+                self, train, held, loss, penalty, metrics, start, classes.tolist()
+            )
+        else:
+            solution = self._solve(
+                matrix,
+                codes,
+                weights,
+                names,
+                loss,
+                penalty,
+                labels=classes.tolist(),
+                start=start,
+                gap=gap,
+                method=firth if self.firth else solve,
+            )
         self._keep(solution, names)
+        if stepwise:
+            self._keep_history(history)
         self.classes_ = classes
         self.n_iter_ = np.array([solution.convergence.iterations])
         return self
 
     def _penalty(self) -> Penalty:
-        check_solver(self)
+        if isinstance(self.solver, str):
+            check_solver(self)
         kind = parameters.choice(
             self, "penalty", ("deprecated", "l1", "l2", "elasticnet", None)
         )

@@ -6,13 +6,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
-from snapline.arrays import Array
-from snapline.estimators import inputs, parameters, targets
+from snapline.arrays import Array, Matrix
+from snapline.estimators import inputs, parameters, targets, training
 from snapline.estimators.base import LinearModel
+from snapline.estimators.optimizers import is_stepwise
 from snapline.losses import Squared
 from snapline.objective import Parameters
 from snapline.penalties import Penalty
 from snapline.solvers import Solution
+from snapline.solvers.history import squared_error
 
 _SKLEARN_SOLVERS = (
     "auto",
@@ -28,6 +30,8 @@ _SKLEARN_SOLVERS = (
 
 class LinearRegressor(MultiOutputMixin, RegressorMixin, LinearModel):
     """A linear model whose scores are its predictions."""
+
+    solver: Any
 
     def predict(self, X: ArrayLike) -> Array:
         """Return `X @ coef_.T + intercept_`."""
@@ -53,6 +57,28 @@ class LinearRegressor(MultiOutputMixin, RegressorMixin, LinearModel):
     def _as_predictions(self, scores: Array) -> Array:
         return scores[0] if self.coef_.ndim == 1 else scores.T
 
+    def _take_steps(
+        self,
+        X: Matrix,
+        y: Array,
+        weights: Array | None,
+        names: Array | None,
+        penalty: Penalty,
+        X_val: Any,
+        y_val: Any,
+        flatten: bool = False,
+    ) -> Self:
+        """Fit with the stepwise `solver`."""
+        train = training.training_set(X, y.reshape(len(y), -1), weights, names)
+        held = training.validation_set(
+            X_val, y_val, train, lambda y, n: targets.as_targets(y, n).reshape(n, -1)
+        )
+        loss, metrics = Squared(train.y.shape[1]), {"mse": squared_error}
+        solution, history = self.solver.run(self, train, held, loss, penalty, metrics)
+        self._keep_regression(solution, names, y, flatten)
+        self._keep_history(history)
+        return self
+
     def _keep_regression(
         self, solution: Solution, names: Array | None, y: Array, flatten: bool = False
     ) -> None:
@@ -72,7 +98,8 @@ class LinearRegression(LinearRegressor):
 
     Where columns are redundant, the result is the shortest `coef_` that fits best,
     and a warning names them. `positive=True` keeps coefficients at zero or above.
-    `copy_X`, `tol` and `n_jobs` have no effect.
+    `copy_X`, `tol` and `n_jobs` have no effect. `solver=GradientDescent()` or `Adam()`
+    takes steps instead, and records `history_`.
 
     >>> model = LinearRegression().fit([[1985], [1995], [2005]], [10, 30, 50])
     >>> model.coef_, model.predict([[2015]])
@@ -87,21 +114,31 @@ class LinearRegression(LinearRegressor):
         tol: float = 1e-6,
         n_jobs: int | None = None,
         positive: bool = False,
+        solver: Any = "auto",
     ) -> None:
         self.fit_intercept = fit_intercept
         self.copy_X = copy_X
         self.tol = tol
         self.n_jobs = n_jobs
         self.positive = positive
+        self.solver = solver
 
     def fit(
-        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        X_val: ArrayLike | None = None,
+        y_val: ArrayLike | None = None,
     ) -> Self:
         """Fit to X and y, which may have a column for each of several targets."""
         penalty = Penalty(positive=parameters.flag(self, "positive"))
         matrix, names = inputs.as_matrix(X)
         y = targets.as_targets(y, matrix.shape[0])
         weights = targets.as_weights(sample_weight, len(y))
+        if is_stepwise(self, ("auto",), X_val, y_val):
+            return self._take_steps(matrix, y, weights, names, penalty, X_val, y_val)
         Y = y.reshape(len(y), -1)
         solution = self._solve(matrix, Y, weights, names, Squared(Y.shape[1]), penalty)
         self._keep_regression(solution, names, y)
@@ -141,16 +178,28 @@ class Ridge(LinearRegressor):
         self.random_state = random_state
 
     def fit(
-        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        X_val: ArrayLike | None = None,
+        y_val: ArrayLike | None = None,
     ) -> Self:
         """Fit to X and y, which may have a column for each of several targets."""
-        parameters.choice(self, "solver", _SKLEARN_SOLVERS)
         positive = parameters.flag(self, "positive")
         matrix, names = inputs.as_matrix(X)
         y = targets.as_targets(y, matrix.shape[0])
         weights = targets.as_weights(sample_weight, len(y))
         Y = y.reshape(len(y), -1)
         alphas = self._alphas(Y.shape[1])
+        if is_stepwise(self, _SKLEARN_SOLVERS, X_val, y_val):
+            if len(set(alphas)) > 1:
+                raise parameters.invalid(self, "alpha", "one number for this solver")
+            penalty = Penalty(alphas[0], positive=positive)
+            return self._take_steps(
+                matrix, y, weights, names, penalty, X_val, y_val, True
+            )
         solutions = []
         for alpha, part in zip(
             alphas, [Y] if len(alphas) == 1 else Y.T[:, :, None], strict=True

@@ -1,0 +1,104 @@
+"""What the perceptron and stochastic descent share: a pass, one row at a time."""
+
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from snapline.arrays import Array
+from snapline.compiled import Kernel
+from snapline.data import MemorySource, Rows, batches
+from snapline.objective import Parameters
+from snapline.objective.rowwise import Moments, Standardiser
+
+
+class Memory(NamedTuple):
+    """All that a learner needs to carry on with more rows, in the user's units."""
+
+    parameters: Parameters
+    moments: Moments
+    n_steps: int = 0
+    # The sum of each change times the number of averaged steps that came before it.
+    lag: Parameters | None = None
+    total_weight: float = 0.0
+
+
+class RowLearner(ABC):
+    """Weights that change after each row, and their mean from step `average` on."""
+
+    kernel: Kernel
+
+    def __init__(
+        self,
+        source: MemorySource,
+        memory: Memory,
+        standardiser: Standardiser,
+        average: int,
+        epochs: int,
+    ) -> None:
+        self.source, self.standardiser = source, standardiser
+        self.first, self.n_steps = memory, memory.n_steps
+        self.average, self.epochs = average, epochs
+        self.weights = standardiser.from_user(memory.parameters)
+        self.lag = np.zeros_like(self.weights if average else self.weights[:0])
+        if average and memory.lag:
+            self.lag = standardiser.from_user(memory.lag)
+
+    @abstractmethod
+    def arguments(self, block: Any, rows: Rows, t: Array) -> tuple[Any, ...]:
+        """Return the kernel's arguments for a block, whose rows are steps `t`."""
+
+    def epoch(self, order: Array | None) -> int:
+        """Visit every row, and return the total of what the kernel counts."""
+        source, n_scores, done = self.source, len(self.weights), self.n_steps
+        # Nobody knows how long a run will be, so count on ten epochs or those so far.
+        n_steps = max(done, source.n_rows * min(self.epochs, 10))
+        lines = n_scores * (2 * source.n_stored / source.n_rows + 10)
+        run = self.kernel.for_job(n_steps * lines)
+
+        def prepare(rows: Rows) -> tuple[Any, ...]:
+            t = np.arange(len(rows.y)) + (done + rows.start + 1.0)
+            return self.arguments(self.standardiser.block(rows.X), rows, t)
+
+        size = batches.block_rows(source, n_scores)
+        blocks = batches.in_blocks(source, order, size, prepare)
+        self.n_steps += source.n_rows
+        return sum(run(*arguments) for arguments in blocks)
+
+    def ages(self, t: Array) -> Array:
+        """Return how many averaged steps come before each of these."""
+        return np.maximum(t - self.average, 0.0) * bool(self.average)
+
+    @property
+    def parameters(self) -> Parameters:
+        weights, count = self.weights, self.n_steps - self.average + 1
+        if self.average and count > 0:
+            weights = weights - self.lag / count
+        return self.standardiser.to_user(weights)
+
+    @property
+    def memory(self) -> Memory:
+        to_user = self.standardiser.to_user
+        return self.first._replace(
+            parameters=to_user(self.weights),
+            n_steps=self.n_steps,
+            lag=to_user(self.lag) if self.average else None,
+        )
+
+
+def standardiser_for(
+    source: MemorySource,
+    moments: Moments,
+    has_intercept: bool,
+    standardize: bool,
+    ridge: float = 0.0,
+) -> tuple[Standardiser, float]:
+    """Return coordinates for the steps, and a row's mean squared length in them."""
+    centre = moments.mean * (standardize and has_intercept)
+    squares = moments.variance + (moments.mean - centre) ** 2
+    factor = np.ones_like(centre)
+    if standardize:
+        # A penalty adds to a column's curvature just as its spread does.
+        factor = (np.where(squares > 0, squares, 1) + ridge) ** -0.5
+    length = float(squares @ factor**2) + has_intercept
+    return Standardiser(source, centre, factor, has_intercept), length or 1.0

@@ -1,0 +1,207 @@
+"""The perceptron and the stochastic descent presets."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn import linear_model
+from sklearn.base import clone, is_classifier
+from sklearn.datasets import make_classification
+from sklearn.exceptions import ConvergenceWarning
+
+import snapline as sl
+from snapline import compiled
+from snapline.data import batches
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+RNG = np.random.default_rng(0)
+X = RNG.normal(1, 1, (120, 4)) * (RNG.random((120, 4)) < [1, 0.8, 0.5, 0.3])
+CLEAN = (X - X.mean(0)) @ RNG.normal(size=(4, 3))
+NOISY = CLEAN + RNG.normal(0, 0.7, CLEAN.shape)
+VALUES, TWO, THREE = NOISY[:, 0], NOISY[:, 0] > 0, NOISY.argmax(1)
+RAW = X * [1e3, 1e-3, 1, 50] + [1e9, 0, 0, 0]
+WEIGHTS = RNG.uniform(0.5, 2, 120)
+TEXTBOOK = {"shuffle": False, "standardize": False}
+LEARNERS = [
+    (sl.Perceptron(max_iter=4, average=True), TWO),
+    (sl.Perceptron(max_iter=4), THREE),
+    (sl.SGDRegressor(penalty="elasticnet", alpha=0.05, average=50), VALUES),
+    (sl.SGDClassifier("log_loss", alpha=0.01), THREE),
+]
+
+
+def test_lesson_3():
+    X, y = make_classification(100, 2, n_informative=2, n_redundant=0, random_state=42)
+    model = sl.Perceptron(eta0=0.01, max_iter=100, **TEXTBOOK).fit(X, y)
+    got = [*model.coef_[0], *model.intercept_]
+    assert_allclose(got, [0.0846651848, -0.0456641102, 0.01], rtol=0, atol=1e-10)
+    assert (model.history_["mistakes"].sum(), model.n_iter_) == (181, 73)
+    assert model.score(X, y) == 1
+
+
+@pytest.mark.parametrize("average", [False, True])
+def test_many_classes_follow_the_textbook(average):
+    weights, steps = np.zeros((3, 5)), []
+    for row, label in [*zip(np.c_[X, np.ones(120)], THREE, strict=True)] * 3:
+        guess = (weights @ row).argmax()
+        weights = weights + np.outer(np.eye(3)[label] - np.eye(3)[guess], row)
+        steps.append(weights)
+    model = sl.Perceptron(max_iter=3, average=average, **TEXTBOOK).fit(X, THREE)
+    expected = np.mean(steps, 0) if average else weights
+    assert_allclose(np.c_[model.coef_, model.intercept_], expected, atol=1e-10)
+
+
+@pytest.mark.parametrize("y", [CLEAN[:, 0] > 0, CLEAN.argmax(1), X[:, 3] != 0])
+def test_the_perceptron_ignores_units(y):
+    plain, raw = (sl.Perceptron(max_iter=30).fit(each, y) for each in (X, RAW))
+    assert_array_equal(plain.history_["mistakes"], raw.history_["mistakes"])
+    assert_array_equal(plain.predict(X), raw.predict(RAW))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_clean_pass_on_rows_that_tie_predicts_every_row(seed):
+    rng = np.random.default_rng(seed)
+    X = np.indices((2, 2, 3)).reshape(3, -1).T * 0.1
+    y = (scores := X @ rng.normal(size=3)) > scores.mean()
+    model = sl.Perceptron(random_state=seed).fit(X, y)
+    assert model.history_["mistakes"][-1] == 0
+    assert model.score(X, y) == 1
+
+
+@pytest.mark.parametrize(("standardize", "kept"), [(True, "best"), (False, "last")])
+def test_without_a_clean_pass_it_says_which_epoch_it_keeps(standardize, kept):
+    with pytest.warns(ConvergenceWarning, match=f"no clean pass.*its {kept}") as caught:
+        model = sl.Perceptron(max_iter=20, standardize=standardize).fit(X, TWO)
+    assert "separa" not in str(caught[0].message)
+    accuracies = model.history_["accuracy"]
+    assert model.score(X, TWO) == (accuracies.max() if standardize else accuracies[-1])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"penalty": "elasticnet", "alpha": 0.03, "learning_rate": "constant"},
+        {"penalty": None, "average": 100, "learning_rate": "invscaling"},
+        {"alpha": 0.1, "fit_intercept": False, "power_t": 0.4},
+    ],
+)
+@pytest.mark.parametrize(
+    ("name", "loss", "y"),
+    [
+        ("SGDRegressor", "squared_error", VALUES),
+        ("SGDClassifier", "hinge", TWO),
+        ("SGDClassifier", "perceptron", TWO),
+        ("SGDClassifier", "log_loss", THREE),
+    ],
+)
+def test_unstandardised_steps_are_scikit_learns(name, loss, y, options):
+    options = {"loss": loss, "max_iter": 3, "tol": None, "eta0": 0.02, **options}
+    theirs = getattr(linear_model, name)(shuffle=False, **options)
+    ours = getattr(sl, name)(**TEXTBOOK, **options)
+    for model in (ours, theirs):
+        model.fit(X, y, sample_weight=WEIGHTS)
+    assert_allclose(ours.coef_, theirs.coef_, rtol=1e-6, atol=1e-9)
+    assert_allclose(ours.intercept_, theirs.intercept_, rtol=1e-6, atol=1e-9)
+    if loss == "log_loss":
+        assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-6)
+
+
+@pytest.mark.parametrize("alpha", [1e-4, 0.5])
+def test_the_presets_come_near_the_optimum_in_raw_units(alpha):
+    def loss_of(model, preset):
+        scores = (RAW @ model.coef_.T + model.intercept_).ravel()
+        losses = (scores - VALUES) ** 2 / 2
+        if is_classifier(preset):
+            losses = np.logaddexp(0, np.where(TWO, -scores, scores))
+        return losses.mean() + alpha / 2 * np.sum(model.coef_**2)
+
+    for preset, exact, y in [
+        (sl.SGDRegressor(), sl.Ridge(alpha * 120), VALUES),
+        (sl.SGDClassifier("log_loss"), sl.LogisticRegression(C=1 / alpha / 120), TWO),
+    ]:
+        preset.set_params(alpha=alpha, random_state=0).fit(RAW, y)
+        assert loss_of(preset, preset) < 1.02 * loss_of(exact.fit(RAW, y), preset)
+        assert_allclose(preset.history_["loss"][-1], loss_of(preset, preset), rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("model", "y"), LEARNERS, ids=lambda value: type(value).__name__
+)
+def test_storage_blocks_and_compiling_change_nothing(model, y, monkeypatch):
+    model = clone(model).set_params(max_iter=4, random_state=0)
+
+    def fit(form):
+        return model.fit(form(RAW), y, sample_weight=WEIGHTS).coef_ * RAW.std(0)
+
+    expected = fit(np.asarray)
+    assert_allclose(fit(sparse.coo_matrix), expected, atol=1e-8)
+    monkeypatch.setattr(batches, "_BLOCK_ENTRIES", 300)
+    monkeypatch.setattr(compiled, "SMALL_JOB", 0)
+    for form in (np.asfortranarray, sparse.csr_array):
+        assert_allclose(fit(form), expected, atol=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("model", "y"), LEARNERS, ids=lambda value: type(value).__name__
+)
+def test_partial_fits_add_up_to_a_fit(model, y):
+    whole = clone(model).set_params(max_iter=1, penalty=None, **TEXTBOOK)
+    parts, classes = clone(whole), [np.unique(y)] * is_classifier(model)
+    for rows in np.array_split(np.arange(120), 7):
+        parts.partial_fit(X[rows], y[rows], *classes)
+    assert_allclose(parts.coef_, whole.fit(X, y).coef_)
+
+
+@pytest.mark.parametrize("size", [1, 10])
+@pytest.mark.parametrize(
+    ("model", "y"),
+    [
+        (sl.Perceptron(average=True), TWO),
+        (sl.SGDRegressor(penalty=None, random_state=0), VALUES),
+        (sl.SGDClassifier(penalty=None, random_state=0), TWO),
+    ],
+)
+def test_a_stream_of_raw_rows_is_learned(model, y, size):
+    model, classes = clone(model), [np.unique(y)] * is_classifier(model)
+    for start in [*range(0, 120, size)] * 3:
+        model.partial_fit(RAW[start : start + size], y[start : start + size], *classes)
+    exact = sl.LogisticRegression() if classes else sl.Ridge()
+    assert model.score(RAW, y) > exact.fit(X, y).score(X, y) - 0.1
+
+
+def test_starts_are_honoured():
+    first = sl.SGDRegressor(max_iter=1, learning_rate="constant", **TEXTBOOK)
+    expected = clone(first).set_params(max_iter=2).fit(X, VALUES).coef_
+    first.fit(X, VALUES)
+    assert_allclose(
+        clone(first).fit(X, VALUES, first.coef_, first.intercept_).coef_, expected
+    )
+    assert_allclose(first.set_params(warm_start=True).fit(X, VALUES).coef_, expected)
+    by_hand = sl.Perceptron.from_parameters([1.0], -2).partial_fit([[1], [3]], [0, 1])
+    assert_allclose(by_hand.boundary().point, [2])
+
+
+@pytest.mark.parametrize("model", [sl.Perceptron(), sl.SGDClassifier(random_state=0)])
+def test_early_stopping_holds_rows_out(model):
+    model = clone(model).set_params(early_stopping=True, validation_fraction=0.25)
+    assert len(model.fit(X, TWO).history_["val_accuracy"]) == model.n_iter_ < 50
+    assert model.t_ == 90 * model.n_iter_ + 1
+
+
+@pytest.mark.parametrize(
+    ("action", "message"),
+    [
+        (lambda: sl.SGDRegressor(**TEXTBOOK).fit(RAW, VALUES), "epoch 1.*Lower eta0"),
+        (lambda: sl.SGDRegressor("huber").fit(X, VALUES), "'squared_error'"),
+        (lambda: sl.SGDClassifier(threshold=0.3).fit(X, TWO), "without probabilities"),
+        (lambda: sl.Perceptron(penalty="l2").fit(X, TWO), "SGDClassifier"),
+        (lambda: sl.Perceptron().fit(X, TWO, [1, 2]), r"need \(1, 4\)"),
+        (lambda: sl.Perceptron().partial_fit(X, TWO), "classes must be passed"),
+        (lambda: sl.Perceptron().partial_fit(X, THREE, [0, 1]), "label 2"),
+        (lambda: sl.Perceptron().fit([[1], [np.nan]], [0, 1]), "NaN in row 1"),
+    ],
+)
+def test_bad_input_names_the_cause(action, message):
+    with pytest.raises(ValueError, match=message):
+        action()
