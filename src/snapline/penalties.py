@@ -56,6 +56,11 @@ class Kink(NamedTuple):
         signs[self.free] = 0
         return signs
 
+    def misses(self, x: Array, gradient: Array) -> Array:
+        """Return how far each entry is from meeting its optimality condition."""
+        slopes = np.abs(gradient + self.strength * np.sign(x))
+        return np.where(self.free | (x != 0), slopes, self.excess(gradient).clip(0))
+
     def change(self, x: Array, gradient: Array, step: Array) -> float:
         """Return gradient @ step + value(x + step) - value(x), without cancellation."""
         signs = np.sign(x + step)

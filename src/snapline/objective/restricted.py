@@ -20,9 +20,16 @@ class Restricted:
     `chosen` holds rising positions in `theta.ravel()`, and includes every intercept
     and every entry that is not zero. Entry i belongs to score `scores[i]` and to
     column `columns[i]` of `objective`, which keeps only the columns in use.
+    `damping` is added to the diagonal.
     """
 
-    def __init__(self, objective: Objective, theta: Array, chosen: Array) -> None:
+    def __init__(
+        self,
+        objective: Objective,
+        theta: Array,
+        chosen: Array,
+        damping: Array | float = 0.0,
+    ) -> None:
         self.scores, self.columns = np.divmod(chosen, objective.width)
         used = self.columns
         if len(theta) > 1:
@@ -32,7 +39,7 @@ class Restricted:
         if len(used) < objective.width:
             objective = objective.select(used[used < objective.coordinates.n_columns])
         self.objective, self.theta = objective, theta[:, used]
-        self.ridge = objective.ridge[self.columns]
+        self.ridge = objective.ridge[self.columns] + damping
 
     def matrix(self, dtype: DTypeLike) -> Array:
         """Return the Hessian, with products in `dtype`."""

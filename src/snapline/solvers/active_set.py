@@ -16,7 +16,8 @@ from snapline.penalties import Kink
 
 _MAX_FACES = 2000
 # Above this many entries in the way, it pays to move them all at once.
-_CROWD = 12
+_CROWD = 6
+_LEAST_ROOM = 16
 
 
 class Quadratic(ABC):
@@ -33,6 +34,8 @@ class Quadratic(ABC):
     has_repeats = False
     # The share of the slopes that the latest step left, if more than was asked for.
     left = 0.0
+    # How often conjugate gradients have multiplied by it, and by those before it.
+    products = 0
 
     @abstractmethod
     def times(self, direction: Array) -> Array:
@@ -73,6 +76,7 @@ class Factored(Quadratic):
         signs = kink.signs(start, pull, noise)
         for _ in range(_MAX_FACES):
             slopes = pull + kink.strength * signs
+            signs = self._admit(start + step, signs, slopes)
             face, lower = self._factor(kink, start + step, signs, slopes, doubt)
             if not face.size:
                 break
@@ -86,7 +90,7 @@ class Factored(Quadratic):
             crowded = np.count_nonzero(left) > _CROWD and not self._is_settled
             previous = signs
             signs = kink.signs(start + step, pull, np.inf if crowded else doubt)
-            key = signs.tobytes()
+            key = (signs + (start + step != 0) / 2).tobytes()
             if not crowded and (key in tried or np.array_equal(signs, previous)):
                 break
             if not crowded:
@@ -95,6 +99,15 @@ class Factored(Quadratic):
             self.weakest = 0.0
         dust = (np.abs(start + step) * self.norms**2 < noise) & ~kink.free
         return np.where(dust, -start, step)
+
+    def _admit(self, x: Array, signs: Array, slopes: Array) -> Array:
+        """Let only the most urgent entries join, since most of a crowd would leave."""
+        joining = ((signs != 0) & (x == 0)).nonzero()[0]
+        room = max(_LEAST_ROOM, int(np.count_nonzero(x)) // 2)
+        if len(joining) > room:
+            urgency = np.abs(slopes[joining]) / self.norms[joining]
+            signs[joining[np.argsort(urgency)[:-room]]] = 0
+        return signs
 
     def _factor(
         self, kink: Kink, x: Array, signs: Array, slopes: Array, noise: Array

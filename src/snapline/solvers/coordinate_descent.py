@@ -4,6 +4,9 @@ Coordinate descent finds out which entries are zero, and conjugate gradients set
 others, which correlated columns would keep coordinate descent from doing.
 """
 
+from collections.abc import Callable
+from functools import cached_property, partial
+
 import numpy as np
 from scipy import sparse
 
@@ -12,9 +15,12 @@ from snapline.compiled import Kernel
 from snapline.objective.restricted import Restricted
 from snapline.penalties import Kink
 from snapline.solvers.active_set import Quadratic
+from snapline.solvers.cholesky import Cholesky
 
-_MAX_ROUNDS, _MAX_PRODUCTS, _MAX_HALVINGS = 30, 200, 40
+_MAX_ROUNDS, _MAX_HOLDS, _MAX_PRODUCTS, _MAX_HALVINGS = 12, 6, 400, 40
 _SWEEPS = 4
+# After so many products in a fit, a block of the Hessian for each class pays its way.
+_PATIENCE, _MAX_BLOCK_ENTRIES = 200, 5e6
 
 
 class Streamed(Quadratic):
@@ -61,20 +67,37 @@ class Streamed(Quadratic):
             if size <= goal:
                 break
             enough = max(0.5 * goal, 0.01 * size)
-            direction = self._conjugate(x, signs, face, slopes, enough)
-            for _ in range(_MAX_HALVINGS):
-                left = signs * (x + direction) < 0
-                move = np.where(left, -x, direction)
-                if (
-                    slopes @ move + 0.5 * move @ self.times(move)
-                    < 0.1 * slopes @ move
-                    < 0
-                ):
-                    step = np.where(left, -start, step + move)
-                    break
-                direction /= 2
+            move = self._settle(x, signs, face, slopes, enough)
+            step = np.where(x + move, step + move, -start)
         self.left = float(size / first) if size > goal else 0.0
         return step
+
+    def _settle(
+        self, x: Array, signs: Array, face: Array, slopes: Array, enough: float
+    ) -> Array:
+        """Return a move towards the face's optimum, holding entries that reach zero."""
+
+        def clipped(move: Array) -> tuple[Array, Array, float]:
+            move = np.where(signs * (x + move) < 0, -x, move)
+            rest = slopes + self.times(move)
+            return move, rest, float(move @ (slopes + rest))
+
+        best = move = np.zeros(len(x))
+        rest, lowest, raw = slopes, 0.0, []
+        for _ in range(_MAX_HOLDS):
+            raw.append(move + self._conjugate(x + move, signs, face, rest, enough))
+            move, rest, value = clipped(raw[-1])
+            if value < lowest:
+                best, lowest = move, value
+            if (on_face := move == raw[-1]).all():
+                break
+            face = face & on_face
+        for halvings in range(1, _MAX_HALVINGS):
+            if lowest < 0:
+                break
+            move, _, lowest = clipped(raw[0] / 2**halvings)
+            best = move * (lowest < 0)
+        return best
 
     def _conjugate(
         self, x: Array, signs: Array, face: Array, slopes: Array, enough: float
@@ -82,33 +105,38 @@ class Streamed(Quadratic):
         """Head for the face's optimum, until that is near or plainly off the face."""
         inverse = face / self.norms**2
         move, residual = np.zeros(len(x)), -slopes
-        direction = residual * inverse
-        size = residual @ direction
+        precondition = self._preconditioner(face)
+        direction, size = np.zeros(len(x)), 1.0
         for _ in range(_MAX_PRODUCTS):
+            beyond = np.minimum(signs * (x + move), 0) * self.norms
+            if residual**2 @ inverse <= max(enough**2, beyond @ beyond):
+                break
+            steered = precondition(residual)
+            previous, size = size, residual @ steered
+            direction = steered + size / previous * direction
             bent = self.times(direction)
             length = size / max(direction @ bent, 1e-12 * size)
             move += length * direction
             residual -= length * bent
-            previous, size = size, residual**2 @ inverse
-            beyond = np.minimum(signs * (x + move), 0) * self.norms
-            if size <= enough**2 or beyond @ beyond > size:
-                break
-            direction = residual * inverse + size / previous * direction
+            self.products += 1
         return move
+
+    def _preconditioner(self, face: Array) -> Callable[[Array], Array]:
+        return partial(np.multiply, face / self.norms**2)
 
 
 class SparseColumns(Streamed):
     """A Hessian that is applied through a copy of the sparse columns in use."""
 
-    Z: sparse.csc_array
     error = 1e-7
 
-    def __init__(self, restricted: Restricted, like: Quadratic | None = None) -> None:
-        """Share the copy that `like` holds, which must be of the same entries."""
-        self.Z = like.Z if isinstance(like, SparseColumns) else restricted.by_column()
+    def __init__(self, restricted: Restricted, Z: sparse.csc_array | None) -> None:
+        """Use `Z`, if given, as the copy."""
+        self.Z = restricted.by_column() if Z is None else Z
         own, coupling = restricted.by_row
         Z, scores, columns = self.Z, restricted.scores, restricted.columns
-        self.entries = Z.indptr, Z.indices, Z.data, scores, columns, own, coupling
+        rows = Z.indices.view(f"u{Z.indices.itemsize}")  # spares Numba a test of sign
+        self.entries = Z.indptr, rows, Z.data, scores, columns, own, coupling
         # The change in each score, and in each row's coupled sum of them.
         self.moves, self.mixed = np.zeros_like(own), np.zeros(own.shape[1])
         super().__init__(restricted)
@@ -116,11 +144,42 @@ class SparseColumns(Streamed):
     def _diagonal(self) -> Array:
         return _diagonal.compiled(self.entries) + self.restricted.ridge
 
+    def _preconditioner(self, face: Array) -> Callable[[Array], Array]:
+        sizes = np.bincount(self.restricted.scores)
+        if self.products < _PATIENCE or sizes @ sizes > _MAX_BLOCK_ENTRIES:
+            return super()._preconditioner(face)
+        factors = []
+        for members, block in self._blocks:
+            kept = face[members]
+            if kept.any():
+                factors.append((members[kept], Cholesky(block[kept][:, kept])))
+
+        def precondition(residual: Array) -> Array:
+            steered = np.zeros(len(residual))
+            for members, factor in factors:
+                steered[members] = factor.solve(residual[members])
+            return steered
+
+        return precondition
+
+    @cached_property
+    def _blocks(self) -> list[tuple[Array, Array]]:
+        """Each score's entries, and their block of the Hessian."""
+        restricted, blocks = self.restricted, []
+        own, coupling = restricted.by_row
+        for k, curvature in enumerate(own - coupling**2 if coupling.size else own):
+            members = (restricted.scores == k).nonzero()[0]
+            Z = self.Z[:, restricted.columns[members]].astype(float)
+            block = (Z.T @ (sparse.diags_array(curvature.clip(0)) @ Z)).toarray()
+            np.fill_diagonal(block, (1 + 1e-6) * self.norms[members] ** 2)
+            blocks.append((members, block))
+        return blocks
+
     def _spread(self, direction: Array) -> None:
-        self.moves[:], self.mixed[:] = 0, 0
         _spread.compiled(self.entries, self.moves, self.mixed, direction)
 
     def _bend(self, direction: Array) -> Array:
+        """Return the Hessian times the direction that made the moves; erase those."""
         bent = _gather.compiled(self.entries, self.moves, self.mixed)
         return bent + self.restricted.ridge * direction
 
@@ -144,54 +203,57 @@ class SparseColumns(Streamed):
 Entries = tuple[Array, ...]
 
 
-def _add(entries: Entries, moves: Array, mixed: Array, j: int, change: float) -> None:
-    """Move the scores as a change in entry j does."""
-    starts, rows, values, scores, columns, _, coupling = entries
-    k, first, last = scores[j], starts[columns[j]], starts[columns[j] + 1]
-    for at in range(np.uint64(first), np.uint64(last)):
-        i = np.uint64(rows[at])  # unsigned, so that Numba tests for no negative index
-        moves[k, i] += change * values[at]
-        if len(coupling):
-            mixed[i] += change * values[at] * coupling[k, i]
-
-
-def _pull(entries: Entries, moves: Array, mixed: Array, j: int) -> float:
-    """Return the change that the moves make to entry j of the gradient."""
-    starts, rows, values, scores, columns, own, coupling = entries
-    k, first, last = scores[j], starts[columns[j]], starts[columns[j] + 1]
-    total = 0.0
-    for at in range(np.uint64(first), np.uint64(last)):
-        i = np.uint64(rows[at])
-        total += values[at] * own[k, i] * moves[k, i]
-        if len(coupling):
-            total -= values[at] * coupling[k, i] * mixed[i]
-    return total
+def _column(entries: Entries, j: int) -> tuple[int, Array, Array]:
+    """Return entry j's score, and the rows and values that its column stores."""
+    starts, rows, values, scores, columns, _, _ = entries
+    first, last = starts[columns[j]], starts[columns[j] + 1]
+    return scores[j], rows[first:last], values[first:last]
 
 
 @Kernel
 def _spread(entries: Entries, moves: Array, mixed: Array, direction: Array) -> None:
+    """Move the scores as the direction does."""
     for j in range(len(direction)):
-        if direction[j]:
-            _add(entries, moves, mixed, j, direction[j])
+        change = direction[j]
+        if change:
+            k, rows, values = _column(entries, j)
+            of_score = moves[k]
+            for at in range(len(rows)):
+                of_score[rows[at]] += change * values[at]
+    coupling = entries[6]
+    for k in range(len(coupling)):
+        for i in range(len(mixed)):
+            mixed[i] += coupling[k, i] * moves[k, i]
 
 
 @Kernel
 def _gather(entries: Entries, moves: Array, mixed: Array) -> Array:
+    own, coupling = entries[5:]
+    for k in range(len(own)):
+        for i in range(len(mixed)):
+            moves[k, i] *= own[k, i]
+    for k in range(len(coupling)):
+        for i in range(len(mixed)):
+            moves[k, i] -= coupling[k, i] * mixed[i]
     pulls = np.empty(len(entries[3]))
     for j in range(len(pulls)):
-        pulls[j] = _pull(entries, moves, mixed, j)
+        k, rows, values = _column(entries, j)
+        of_score, total = moves[k], 0.0
+        for at in range(len(rows)):
+            total += values[at] * of_score[rows[at]]
+        pulls[j] = total
+    moves[:], mixed[:] = 0.0, 0.0
     return pulls
 
 
 @Kernel
 def _diagonal(entries: Entries) -> Array:
-    starts, rows, values, scores, columns, own, coupling = entries
-    diagonal = np.zeros(len(scores))
-    for j in range(len(scores)):
-        for at in range(starts[columns[j]], starts[columns[j] + 1]):
-            curvature = own[scores[j], rows[at]]
-            if len(coupling):
-                curvature -= coupling[scores[j], rows[at]] ** 2
+    own, coupling = entries[5:]
+    diagonal = np.zeros(len(entries[3]))
+    for j in range(len(diagonal)):
+        k, rows, values = _column(entries, j)
+        for at, i in enumerate(rows):
+            curvature = own[k, i] - (coupling[k, i] ** 2 if len(coupling) else 0.0)
             diagonal[j] += curvature * values[at] * values[at]
     return diagonal
 
@@ -208,8 +270,16 @@ def _sweep(
 ) -> None:
     """Move each entry in turn to its own optimum."""
     gradient, ridge, diagonal, above, below = problem
+    own, coupling = entries[5:]
     for j in range(len(step)):
-        pull = gradient[j] + ridge[j] * step[j] + _pull(entries, moves, mixed, j)
+        k, rows, values = _column(entries, j)
+        pull = gradient[j] + ridge[j] * step[j]
+        for at, i in enumerate(rows):
+            pull += values[at] * own[k, i] * moves[k, i]
+        if len(coupling):
+            for at, i in enumerate(rows):
+                pull -= values[at] * coupling[k, i] * mixed[i]
+
         at_zero = pull - diagonal[j] * (start[j] + step[j])
         if at_zero + above[j] < -noise[j]:
             new = step[j] - (pull + above[j]) / diagonal[j]
@@ -217,6 +287,11 @@ def _sweep(
             new = step[j] - (pull - below[j]) / diagonal[j]
         else:
             new = -start[j]
-        if new != step[j]:
-            _add(entries, moves, mixed, j, new - step[j])
-            step[j] = new
+        change, step[j] = new - step[j], new
+
+        if change:
+            for at, i in enumerate(rows):
+                moves[k, i] += change * values[at]
+        if change and len(coupling):
+            for at, i in enumerate(rows):
+                mixed[i] += change * values[at] * coupling[k, i]

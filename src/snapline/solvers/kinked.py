@@ -12,18 +12,41 @@ from snapline.solvers.proximal_newton import kink_of, proximal_newton
 from snapline.solvers.solution import MANY_COEFFICIENTS, Solution
 from snapline.solvers.working_set import LEAST_GROWTH, WorkingSet
 
-_SAMPLE_SHARE, _ROWS_PER_PARAMETER, _SAMPLE_GAP = 16, 30, 1e-2
+_SAMPLE_SHARE, _ROWS_PER_PARAMETER, _ROUGH_GAP = 16, 30, 1e-2
 _WORTH_SAMPLING = 10**6
+_STAGE_RATIO = 4.0
 
 
 def minimise_kinked(
     objective: Objective, start: Parameters | None, gap: float, working: WorkingSet
 ) -> Solution:
     """Minimise for one target, or for a classifier."""
-    solution, point = proximal_newton(
-        objective, first_point(objective, start), working, stopping_gap(objective, gap)
+    point = first_point(objective, start)
+    for l1 in _stages(objective, point):
+        stage = objective.replace(penalty=objective.penalty._replace(l1=l1))
+        point = proximal_newton(stage, point, working, _ROUGH_GAP)[1]
+    stop_at = stopping_gap(objective, gap)
+    return with_duality_gap(
+        objective, *proximal_newton(objective, point, working, stop_at)
     )
-    return with_duality_gap(objective, solution, point)
+
+
+def _stages(objective: Objective, point: Point) -> Array:
+    """Return stronger L1 penalties to fit first, for a dense, wide lasso.
+
+    A weak one alone lets in far more columns than can stay, which is slow to undo.
+    """
+    source, (l2, l1, _) = objective.source, objective.penalty
+    is_lasso = objective.loss.is_quadratic and l1 and not l2
+    wide = LEAST_GROWTH < source.n_rows < objective.size and not source.is_sparse
+    if not (is_lasso and wide):
+        return np.empty(0)
+    # In mixed units the hardest pulls say little, so look further down the list.
+    kink = kink_of(objective)
+    pulls = (kink.excess(point.gradient.ravel()) / kink.strength)[kink.strength > 0]
+    ratio = np.sort(pulls)[-LEAST_GROWTH:].min(initial=1e12)
+    count = np.log(max(ratio, 1)) // np.log(_STAGE_RATIO)
+    return l1 * _STAGE_RATIO ** np.arange(count, 0, -1)
 
 
 def stopping_gap(objective: Objective, gap: float) -> float | None:
@@ -62,7 +85,7 @@ def _fit_to_sample(objective: Objective) -> Array:
     penalty = penalty._replace(l1=share * penalty.l1, l2=share * penalty.l2)
     sample = objective.replace(source=rows, penalty=penalty)
     point = sample.evaluate(theta)
-    return proximal_newton(sample, point, WorkingSet(), _SAMPLE_GAP)[0].theta
+    return proximal_newton(sample, point, WorkingSet(), _ROUGH_GAP)[0].theta
 
 
 def with_duality_gap(
@@ -88,7 +111,7 @@ def duality_gap(objective: Objective, point: Point) -> float:
     x, gradient = point.theta.ravel(), point.gradient.ravel()
     total = objective.source.total_weight
     if not objective.penalty.l1:
-        slopes = np.where(kink.free | (x != 0), gradient, kink.excess(gradient).clip(0))
+        slopes = kink.misses(x, gradient)
         ridge, alone = objective.ridge, total * objective.units**2
         curvature = np.where(ridge > 0, ridge, alone)
         return float((slopes.reshape(point.theta.shape) ** 2 / curvature).sum() / 2)

@@ -4,19 +4,19 @@ from enum import IntEnum
 
 import numpy as np
 
-from snapline.arrays import Array
+from snapline.arrays import Array, Matrix
 from snapline.objective import Objective, Point
 from snapline.objective.restricted import Restricted
 from snapline.penalties import Kink
-from snapline.solvers.active_set import Gram, Quadratic, Root
+from snapline.solvers.active_set import Factored, Gram, Quadratic, Root
 from snapline.solvers.coordinate_descent import SparseColumns, Streamed
 from snapline.solvers.whitening import rounding_of
 
 LEAST_GROWTH = 100
-_MAX_SIDE, _MAX_SPARSE_SIDE = 5000, 2500
+_MAX_SIDE, _MAX_SPARSE_SIDE, _MAX_ROOT_SIDE = 5000, 2500, 1500
 # Multiplications in a Hessian: so few that all entries may as well take part, enough
 # to be worth float32, and more than sweeps over sparse columns would take.
-_LITTLE_WORK, _FLOAT32_WORK, _SPARSE_WORK = 2e7, 5e7, 1e9
+_LITTLE_WORK, _FLOAT32_WORK, _SPARSE_WORK = 2e7, 5e7, 4e9
 _FLOAT32_ERROR = 3e-7
 
 
@@ -32,6 +32,7 @@ class WorkingSet:
     """The `chosen` positions in `theta.ravel()`, and the Hessian `model` along them.
 
     It may serve several fits in turn, if they differ only in L1 strength or target.
+    `caution` damps the steps where a loss has too little curvature to bound them.
     """
 
     model: Quadratic
@@ -40,6 +41,7 @@ class WorkingSet:
         self.chosen = np.empty(0, np.intp)
         self.care = Care.ROUGH
         self.is_stale = True
+        self.caution = 0.0
 
     def update(self, objective: Objective, point: Point, kink: Kink) -> None:
         """Take in the entries that want to move, and renew the model if need be."""
@@ -52,10 +54,20 @@ class WorkingSet:
             return
         if not same:
             self.chosen = _choose(objective, kink, needed, excess)
-        restricted = Restricted(objective, point.theta, self.chosen)
+        damping: Array | float = 0.0
+        if self.caution and not objective.loss.is_quadratic:
+            # Alone, an entry then moves a typical score by 1 / caution at the most.
+            misses = kink.misses(theta, point.gradient.ravel()).reshape(
+                point.theta.shape
+            )
+            damping = self.caution * (misses * objective.units).ravel()[self.chosen]
+        restricted = Restricted(objective, point.theta, self.chosen, damping)
         before = vars(self).pop("model", None)
-        before = before if same and isinstance(before, SparseColumns) else None
-        self.model = self._build(restricted, point, before)
+        Z = before.Z if same and isinstance(before, SparseColumns) else None
+        products = before.products if before else 0
+        del before  # frees its memory
+        self.model = self._build(restricted, point, Z)
+        self.model.products = products
         self.is_stale = False
 
     def change_ridge(self, change: Array) -> None:
@@ -67,26 +79,40 @@ class WorkingSet:
 
     def take_more_care(self, objective: Objective) -> bool:
         """Ask for a more faithful model, if there is one."""
-        if isinstance(self.model, Root) or not _fits(objective, len(self.chosen)):
+        side = len(self.chosen)
+        possible = _fits(objective, side) if self.is_rough else side <= _MAX_ROOT_SIDE
+        if isinstance(self.model, Root) or not possible:
             return False
-        is_rough = not isinstance(self.model, Gram) or self.model.error > 1e-10
-        self.care, self.is_stale = Care.GRAM if is_rough else Care.ROOT, True
+        self.care, self.is_stale = (
+            max(self.care, Care.GRAM if self.is_rough else Care.ROOT),
+            True,
+        )
         return True
 
+    @property
+    def is_rough(self) -> bool:
+        return not isinstance(self.model, Factored) or self.model.error > 1e-10
+
     def _build(
-        self, restricted: Restricted, point: Point, before: Quadratic | None
+        self, restricted: Restricted, point: Point, Z: Matrix | None
     ) -> Quadratic:
         objective, side = restricted.objective, len(self.chosen)
         source = objective.source
         work = (source.n_rows + 10 * side) * side**2
         rough = self.care is Care.ROUGH
-        if source.is_sparse and rough and work > _SPARSE_WORK:
-            return SparseColumns(restricted, before)
-        if not _fits(objective, side):
+        if (
+            source.is_sparse
+            and rough
+            and (source.n_rows + side) * side**2 > _SPARSE_WORK
+        ):
+            return SparseColumns(restricted, Z)
+        # Under a ridge penalty, far more columns than rows can be in use.
+        spread_thin = objective.penalty.l2 and side > max(1000, 3 * source.n_rows)
+        if not _fits(objective, side) or (rough and spread_thin):
             if source.is_sparse:
-                return SparseColumns(restricted, before)
+                return SparseColumns(restricted, Z)
             return Streamed(restricted)
-        if self.care is Care.ROOT:
+        if self.care is Care.ROOT and side <= _MAX_ROOT_SIDE:
             coordinates, root = objective.coordinates, restricted.root()
             centre = np.abs(coordinates.scaled(coordinates.centre))
             norms = np.linalg.norm(root, axis=0)
