@@ -8,6 +8,7 @@ TOPICS = [
     "prediction",
     "summaries",
     "start",
+    "tables",
     "plots",
 ]
 

@@ -3,9 +3,15 @@
 Commands import the library inside their functions, so that `--help` answers at once.
 """
 
+from collections.abc import Callable
+
 import typer
 
+from snapline.cli.evaluate import evaluate
+from snapline.cli.fit import fit
 from snapline.cli.messages import reporting_bad_input
+from snapline.cli.predict import predict
+from snapline.cli.show import show
 
 app = typer.Typer(no_args_is_help=True, add_completion=False)
 
@@ -15,6 +21,6 @@ def snapline() -> None:
     """Linear models that reach the true optimum, fast, and show their work."""
 
 
-COMMANDS: list = []
+COMMANDS: list[Callable[..., None]] = [fit, predict, evaluate, show]
 for command in COMMANDS:
     app.command()(reporting_bad_input(command))

@@ -1,0 +1,79 @@
+"""Arguments that several commands share."""
+
+import csv
+import os
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from snapline.tables.model import TableModel
+
+
+def option(help: str, metavar: str | None, panel: str, *flags: str) -> Any:
+    return typer.Option(
+        *flags, help=help, metavar=metavar, rich_help_panel=panel, show_default=False
+    )
+
+
+READING = "Reading, where the file leaves it open"
+
+Data = Annotated[
+    str,
+    typer.Argument(
+        metavar="DATA", help="A CSV, TSV, Parquet, xlsx or LIBSVM file, or a glob."
+    ),
+]
+Model = Annotated[
+    Path,
+    typer.Argument(metavar="MODEL", help="A model file from `snapline fit --save`."),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+Sheet = Annotated[str | None, option("The sheet of a workbook.", "NAME", READING)]
+Header = Annotated[
+    bool | None,
+    option("Whether the first row holds names.", None, READING, "--header/--no-header"),
+]
+Separator = Annotated[str | None, option("What separates cells.", "CHAR", READING)]
+Encoding = Annotated[str | None, option("Such as cp1252.", "NAME", READING)]
+Decimal = Annotated[str | None, option("The decimal mark: . or ,", "CHAR", READING)]
+Missing = Annotated[
+    list[str] | None, option("Another word for a missing value.", "WORD", READING)
+]
+DateOrder = Annotated[str | None, option("dmy, mdy or ymd.", "ORDER", READING)]
+
+
+def table_model(path: Path) -> "TableModel":
+    from snapline.loading import load
+    from snapline.tables.model import TableModel
+
+    model = load(path)
+    if not isinstance(model, TableModel):
+        raise ValueError(
+            f"`{path}` holds a {type(model).__name__}, which takes arrays. Use it in "
+            "Python, with snapline.load. This command takes a model of `snapline fit`."
+        )
+    return model
+
+
+def refuse_overwriting(inputs: list[Any], outputs: list[Path | None]) -> None:
+    """Refuse an output that is also an input, or another output."""
+    taken = {os.path.realpath(os.path.expanduser(path)) for path in inputs}
+    for path in filter(None, outputs):
+        if (real := os.path.realpath(path.expanduser())) in taken:
+            raise ValueError(f"`{path}` is given twice, and would be overwritten.")
+        taken.add(real)
+
+
+def split(text: str, mark: str = ",") -> list[str]:
+    """Split a list in which an item may be quoted, as in a CSV file."""
+    return next(csv.reader([text], delimiter=mark, skipinitialspace=True))
+
+
+def reading_options(arguments: dict[str, Any]) -> dict[str, Any]:
+    from snapline.tables.reading import ReadOptions
+
+    given = {each.name: arguments[each.name] for each in fields(ReadOptions)}
+    return {name: value for name, value in given.items() if value is not None}

@@ -1,0 +1,28 @@
+"""`snapline evaluate`."""
+
+import json
+
+import typer
+
+from snapline.cli import arguments as shared
+
+
+def evaluate(
+    model: shared.Model,
+    data: shared.Data,
+    as_json: shared.Json = False,
+    sheet: shared.Sheet = None,
+    header: shared.Header = None,
+    separator: shared.Separator = None,
+    encoding: shared.Encoding = None,
+    decimal: shared.Decimal = None,
+    date_order: shared.DateOrder = None,
+    missing: shared.Missing = None,
+) -> None:
+    """Score a model on a table that has the target."""
+    reading = shared.reading_options(locals())
+    from snapline.tables.screen import evaluation_screen
+
+    loaded = shared.table_model(model)
+    result = loaded.evaluate(data, **reading)
+    typer.echo(json.dumps(result) if as_json else evaluation_screen(loaded, result))

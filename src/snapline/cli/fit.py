@@ -1,0 +1,130 @@
+"""`snapline fit`."""
+
+import json
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from snapline.cli import arguments as shared
+from snapline.cli.arguments import option
+from snapline.cli.messages import tell
+from snapline.files import atomic_write
+
+TARGET, COLUMNS, MODEL, OUTPUT = "Target", "Columns", "Model and validation", "Output"
+One = str | None
+Many = list[str] | None
+
+
+def fit(
+    data: shared.Data,
+    target: Annotated[One, option("The column to predict.", "COL", TARGET)] = None,
+    task: Annotated[
+        One, option("regression or classification.", "TASK", TARGET)
+    ] = None,
+    positive: Annotated[
+        One, option("The positive one of two classes.", "LABEL", TARGET)
+    ] = None,
+    drop: Annotated[Many, option("Leave a column out.", "COL", COLUMNS)] = None,
+    keep: Annotated[
+        Many, option("Use a column that would be left out.", "COL", COLUMNS)
+    ] = None,
+    categorical: Annotated[
+        Many, option("Give each level a term.", "COL", COLUMNS)
+    ] = None,
+    ordinal: Annotated[
+        Many, option("Fit one slope along these levels.", "COL=A,B,C", COLUMNS)
+    ] = None,
+    continuous: Annotated[
+        Many, option("Take numbers as measurements.", "COL", COLUMNS)
+    ] = None,
+    discrete: Annotated[Many, option("Take numbers as counts.", "COL", COLUMNS)] = None,
+    pool_below: Annotated[
+        int | None, option("Pool levels with fewer rows (3).", "N", COLUMNS)
+    ] = None,
+    degree: Annotated[
+        int, option("Add powers and products of numeric columns.", "N", MODEL)
+    ] = 1,
+    interact: Annotated[
+        Many, option("Add the product of two columns.", "COL,COL", MODEL)
+    ] = None,
+    weight: Annotated[
+        One, option("Count each row this many times.", "COL", MODEL)
+    ] = None,
+    group: Annotated[One, option("Validate on unseen groups.", "COL", MODEL)] = None,
+    time: Annotated[One, option("Validate on later rows.", "COL", MODEL)] = None,
+    penalty: Annotated[
+        str,
+        option("auto (the default), none, ridge, lasso or elasticnet.", "KIND", MODEL),
+    ] = "auto",
+    threshold: Annotated[
+        One,
+        option(
+            "0.3, f1, recall=0.9, or cost=1,5 (a false positive, a miss).",
+            "RULE",
+            MODEL,
+        ),
+    ] = None,
+    seed: Annotated[int, option("Deal the rows into other folds.", "N", MODEL)] = 0,
+    save: Annotated[
+        Path | None, option("Write the model file.", "MODEL", OUTPUT)
+    ] = None,
+    report: Annotated[
+        Path | None, option("Write a page with plots.", "HTML", OUTPUT)
+    ] = None,
+    as_json: Annotated[
+        bool, option("Print one JSON object.", None, OUTPUT, "--json")
+    ] = False,
+    sheet: shared.Sheet = None,
+    header: shared.Header = None,
+    separator: shared.Separator = None,
+    encoding: shared.Encoding = None,
+    decimal: shared.Decimal = None,
+    date_order: shared.DateOrder = None,
+    missing: shared.Missing = None,
+) -> None:
+    """Fit, validate and explain a model of one column of a table.
+
+    Repeat an option to name several columns.
+    """
+    options: dict[str, Any] = {k: v for k, v in locals().items() if v is not None}
+    for name in ("data", "save", "report", "as_json"):
+        options.pop(name, None)
+    options["ordinal"] = dict(map(_order, ordinal or []))
+    options["interact"] = [_pair(text) for text in interact or []]
+    shared.refuse_overwriting([data], [save, report])
+
+    from snapline.tables import explanation, fitting
+
+    # Neither file is replaced until both are whole, and a bad path fails at once.
+    with ExitStack() as drafts:
+        model_draft = save and drafts.enter_context(atomic_write(save))
+        report_draft = report and drafts.enter_context(atomic_write(report))
+        model = fitting.fit(data, **options)
+        if model_draft:
+            model.save(model_draft)
+        if report_draft:
+            from snapline.report import write_report
+
+            write_report(model, report_draft)
+    if as_json:
+        for warning in explanation.warnings(model):
+            tell(f"Leak: {warning}")
+    typer.echo(json.dumps(explanation.as_json(model)) if as_json else str(model))
+    for path in filter(None, [save, report]):
+        tell(f"Wrote {path}")
+
+
+def _order(text: str) -> tuple[str, list[str]]:
+    name, _, levels = text.partition("=")
+    if not levels:
+        raise ValueError(f"Give --ordinal as COLUMN=LOWEST,...,HIGHEST, not `{text}`.")
+    return name, shared.split(levels)
+
+
+def _pair(text: str) -> list[str]:
+    for mark in ",:*":
+        if len(pair := shared.split(text, mark)) == 2:
+            return pair
+    raise ValueError(f"Give --interact as COLUMN,COLUMN, not `{text}`.")

@@ -1,0 +1,1 @@
+"""The model file: versioned JSON that holds numbers and names, and never code."""

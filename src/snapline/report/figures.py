@@ -1,0 +1,124 @@
+"""The report's plots, as pictures that the page carries inside itself."""
+
+import base64
+import io
+import re
+import warnings
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+import matplotlib as mpl
+import matplotlib.pyplot as plt
+import numpy as np
+
+from snapline import plot
+from snapline.plot import style
+from snapline.tables import explanation
+from snapline.tables.model import TableModel
+
+MOST_BARS = 15
+MOST_CURVES, MOST_CONFUSED = 12, 100  # classes
+NOT_IN_XML = r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]"
+
+
+class Figure(NamedTuple):
+    caption: str
+    source: str
+
+
+def _figure(caption: str, ax: Any) -> Figure:
+    """Draw as SVG with real text, which the browser can set in any script."""
+    svg = io.StringIO()
+    settings: Any = {"svg.fonttype": "none", "svg.hashsalt": "snapline"}
+    with mpl.rc_context(settings), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        ax.figure.savefig(svg, format="svg", metadata={"Date": None})
+    plt.close(ax.figure)
+    valid = re.sub(NOT_IN_XML, " ", svg.getvalue())
+    encoded = base64.b64encode(valid.encode()).decode()
+    return Figure(caption, f"data:image/svg+xml;base64,{encoded}")
+
+
+def of_validation(model: TableModel) -> list[Figure]:
+    """Plot the predictions for held-out rows, which are what the scores measure."""
+    if (held := model.held_out) is None:
+        return []
+    rows = np.arange(len(held.y))[:, None]
+    # Stands in for the folds' models: given row numbers, it repeats their answers.
+    if held.probability is None:
+        replay = SimpleNamespace(predict=lambda X: held.predicted[X[:, 0]])
+        ax = plot.residuals(replay, rows, held.y)
+        target = style.shorten(model.target.column)
+        ax.set_xlabel(f"Predicted {target}", **style.AS_TYPED)
+        caption = "Errors. A curve or a funnel here is something that the model misses."
+        return [_figure(caption, ax)]
+
+    classes, probability = np.array(model.classes), held.probability
+    replay = SimpleNamespace(
+        classes_=classes,
+        threshold=model.threshold,
+        predict=lambda X: classes[held.predicted[X[:, 0]]],
+        predict_proba=lambda X: probability[X[:, 0]],
+    )
+    has_variety = np.ptp(held.y) > 0
+    plots: list[tuple[Any, bool, str]] = [
+        (plot.confusion, len(classes) <= MOST_CONFUSED, "Which classes get confused."),
+        (
+            plot.roc,
+            has_variety and len(classes) <= MOST_CURVES,
+            "How well the model ranks the rows.",
+        ),
+        (plot.calibration, has_variety, "Whether its probabilities come true."),
+        (
+            plot.thresholds,
+            has_variety and len(classes) == 2,
+            "What another threshold would catch and cost.",
+        ),
+    ]
+    unweighted = " Rows count equally here." * (model.weight is not None)
+    return [
+        _figure(
+            caption + unweighted, draw(replay, rows, classes[held.y], max_rows=None)
+        )
+        for draw, is_wanted, caption in plots
+        if is_wanted
+    ]
+
+
+def of_effects(model: TableModel) -> list[Figure]:
+    effects = explanation.effects(model, MOST_BARS)
+    sizes = SimpleNamespace(
+        coef_=np.array([effect.size for effect in effects]),
+        classes_=model.classes if model.target.is_binary else [],
+    )
+    ax = plot.coefficients(sizes, names=[effect.name for effect in effects])
+    ax.set_xlabel("Estimate \N{MULTIPLICATION SIGN} standard deviation")
+    figures = [_figure("The largest effects, on one scale.", ax)]
+    if len(model.summary.penalty.tried) > 1:
+        caption = "How the penalty was chosen. Lower is better."
+        figures.append(_figure(caption, _penalty_curve(model)))
+    return figures
+
+
+def _penalty_curve(model: TableModel) -> Any:
+    penalty = model.summary.penalty
+    strengths, losses = np.array(penalty.tried).T
+    if not model.classes:
+        losses = np.sqrt(losses)
+    ax, penalised = style.fitted_axes(None), strengths > 0
+    ax.semilogx(
+        strengths[penalised],
+        losses[penalised],
+        "o-",
+        color=style.BLUE,
+        label="penalised",
+    )
+    if not penalised.all():
+        label = "no penalty" + " (chosen)" * (not penalty.strength)
+        ax.axhline(losses[-1], color=style.GREY, ls="--", label=label)
+    if penalty.strength:
+        ax.axvline(penalty.strength, color=style.ORANGE, label="chosen")
+    measure = "log loss" if model.classes else "root mean squared error"
+    style.label(ax, "Strength of the penalty", f"Validation {measure}")
+    ax.legend()
+    return ax

@@ -1,0 +1,66 @@
+"""Fill in the page. Jinja escapes every value, so a table's text stays text."""
+
+import os
+import re
+from importlib.resources import files
+
+import jinja2
+from markupsafe import Markup
+
+from snapline.files import atomic_write
+from snapline.report import figures
+from snapline.tables import explanation
+from snapline.tables.decisions import column_rows
+from snapline.tables.model import TableModel
+
+MOST_EFFECTS = 500
+
+
+def write_report(model: TableModel, path: str | os.PathLike[str]) -> None:
+    """Write a page about a model from `snapline.fit`. It needs no network.
+
+    A model file keeps no rows, so the page of a loaded model lacks the plots of them.
+
+    >>> import os, tempfile
+    >>> import pandas as pd
+    >>> import snapline as sl
+    >>> flats = pd.DataFrame({"area": [30, 45, 52, 64, 70], "rent": [5, 8, 8, 10, 12]})
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     write_report(sl.fit(flats, target="rent"), f"{folder}/rent.html")
+    ...     os.listdir(folder)
+    ['rent.html']
+    """
+    if not isinstance(model, TableModel):
+        raise TypeError(
+            f"write_report takes a model of snapline.fit, not {type(model).__name__}."
+        )
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
+    )
+    environment.filters["prose"] = _prose
+    template = files("snapline.report").joinpath("page.html").read_text("utf-8")
+    page = environment.from_string(template).render(
+        target=model.target.column,
+        summary=model.summary,
+        warnings=explanation.warnings(model),
+        facts=explanation.facts(model),
+        scores=explanation.score_rows(model),
+        baseline=explanation.baseline(model),
+        validation_figures=figures.of_validation(model),
+        effects_title=explanation.effects_title(model, MOST_EFFECTS),
+        effects=explanation.effect_rows(model, MOST_EFFECTS, intervals=True),
+        effect_unit=explanation.effect_unit(model),
+        effect_figures=figures.of_effects(model),
+        columns=column_rows(model.summary.columns, model.encoding),
+    )
+    with atomic_write(path) as draft:
+        draft.write_text(page, encoding="utf-8")
+
+
+def _prose(text: str) -> Markup:
+    """Set the names between backticks as code."""
+    parts = re.split("`([^`]*)`", text)
+    return Markup().join(
+        Markup("<code>{}</code>").format(part) if i % 2 else part
+        for i, part in enumerate(parts)
+    )

@@ -1,0 +1,105 @@
+"""Small operations on a table's columns."""
+
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from snapline.tables.reading import Dates, Numbers, Text
+from snapline.tables.words import folded
+
+Rows = NDArray[np.intp] | slice
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True, eq=False)
+class Vectors:
+    """A column that holds a row of a matrix in each cell, as a LIBSVM file does."""
+
+    kind: ClassVar[str] = "vectors"
+    values: Any
+    first: int = 1  # the number of the matrix's first column
+
+
+Column = Numbers | Dates | Text | Vectors
+Columns = dict[str, Column]
+
+
+def take(column: Column, rows: Rows) -> Column:
+    if isinstance(column, Text):
+        return replace(column, codes=column.codes[rows])
+    values: Any = column.values[rows]
+    return replace(column, values=values)
+
+
+def take_all(columns: Columns, rows: Rows) -> Columns:
+    return {name: take(column, rows) for name, column in columns.items()}
+
+
+def is_missing(column: Column) -> NDArray[np.bool_]:
+    if isinstance(column, Vectors):
+        return np.zeros(column.values.shape[0], bool)
+    return column.codes < 0 if isinstance(column, Text) else np.isnan(column.values)
+
+
+def as_numbers(column: Column) -> Floats:
+    """Return numbers as they are, and dates as days since 1970."""
+    if isinstance(column, Dates):
+        return (column.values - np.datetime64(0, "us")) / np.timedelta64(1, "D")
+    assert isinstance(column, Numbers)
+    return column.values
+
+
+def as_text(column: Column) -> Text:
+    """Return the column with each distinct value as a level."""
+    if isinstance(column, Text):
+        return column
+    present = ~is_missing(column)
+    distinct, positions = np.unique(column.values[present], return_inverse=True)
+    codes = np.full(len(present), -1, np.int32)
+    codes[present] = positions
+    return Text(codes, [spelled(value) for value in distinct.tolist()])
+
+
+def spelled(value: object) -> str:
+    """Spell a value as a file would.
+
+    >>> spelled(2.0), spelled(2.5), spelled(True)
+    ('2', '2.5', 'true')
+    """
+    if isinstance(value, bool | np.bool_):
+        return str(value).lower()
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return str(value)
+
+
+def level_counts(column: Text) -> NDArray[np.intp]:
+    """Count the rows of each level, and last those that are missing."""
+    return np.roll(np.bincount(column.codes + 1, minlength=len(column.levels) + 1), -1)
+
+
+def merge_spellings(column: Text) -> tuple[Text, list[str]]:
+    """Drop unused levels, and give `Rent` and `rent` the commoner spelling.
+
+    Also returns the spellings that gave way.
+    """
+    counts, levels = level_counts(column)[:-1], column.levels
+    used = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist()
+    keys = {code: folded(levels[code]) for code in used}
+    commonest = {keys[code]: code for code in reversed(used)}
+    position = {key: place for place, key in enumerate(sorted(commonest))}
+    recoded = np.full(len(levels) + 1, -1, np.int32)
+    recoded[used] = [position[keys[code]] for code in used]
+    merged = Text(recoded[column.codes], [levels[commonest[key]] for key in position])
+    return merged, [levels[code] for code in used if commonest[keys[code]] != code]
+
+
+def numbers_in(levels: list[str]) -> list[float] | None:
+    """Return the levels' values, if they are all finite numbers."""
+    try:
+        values = [float(level) for level in levels]
+    except ValueError:
+        return None
+    return values if np.isfinite(values).all() else None

@@ -1,0 +1,111 @@
+"""Put each decision about the data, the penalty and the validation into words."""
+
+import numpy as np
+
+from snapline.tables.columns import Column, Columns, as_numbers, is_missing
+from snapline.tables.design import Line
+from snapline.tables.encoders import (
+    DateEncoder,
+    Encoder,
+    LevelEncoder,
+    VectorEncoder,
+    level_name,
+)
+from snapline.tables.encoding import Encoding
+from snapline.tables.folds import Folds
+from snapline.tables.options import Options
+from snapline.tables.roles import Role
+from snapline.tables.summary import ColumnUse
+from snapline.tables.words import counted, listed
+
+LEFT_OUT = "left out"
+
+
+def column_uses(
+    names: list[str],
+    target: str,
+    roles: dict[str, Role],
+    left_out: dict[str, str],
+    columns: Columns,
+    encoding: Encoding,
+) -> list[ColumnUse]:
+    encoders = {encoder.column: encoder for encoder in encoding.columns}
+    return [
+        _use(encoders[name], roles[name], columns[name])
+        if name in roles
+        else ColumnUse(name, LEFT_OUT, left_out.get(name, "dropped"))
+        for name in names
+        if name != target
+    ]
+
+
+def _use(encoder: Encoder, role: Role, column: Column) -> ColumnUse:
+    detail, rare = " < ".join(role.order or []), 0
+    if isinstance(encoder, VectorEncoder):
+        detail = counted(encoder.width, "number")
+    elif isinstance(encoder, DateEncoder):
+        cycles = {"year": "season", "week": "weekday", "day": "time of day"}
+        detail = ", ".join(["trend", *(cycles[cycle] for cycle in encoder.cycles)])
+    elif isinstance(encoder, LevelEncoder):
+        levels = {*encoder.levels, *encoder.pooled, *encoder.rare} - {None}
+        detail = detail or counted(len(levels), "level")
+        rare = len(encoder.pooled + encoder.rare)
+    missing = int(np.count_nonzero(is_missing(column)))
+    return ColumnUse(encoder.column, role.kind, detail, missing, rare)
+
+
+def column_rows(uses: list[ColumnUse], encoding: Encoding) -> list[list[str]]:
+    """Tabulate all that was done with each column."""
+    encoders = {encoder.column: encoder for encoder in encoding.columns}
+    rows = [["column", "role", "treatment"]]
+    for use in uses:
+        parts, encoder = [use.detail], encoders.get(use.name)
+        if isinstance(encoder, LevelEncoder):
+            parts.append(f"compared with {level_name(encoder.levels[0])}")
+            parts += [f"{use.missing:,} missing, kept as a level"] * bool(use.missing)
+            if rare := [*map(level_name, encoder.pooled or encoder.rare)]:
+                home = (
+                    "" if encoder.pooled else f" with {level_name(encoder.commonest)}"
+                )
+                parts.append(f"pooled{home}: {listed(rare, 8).replace('`', '')}")
+        elif encoder and use.missing and not isinstance(encoder, VectorEncoder):
+            fill = encoder.shown(encoder.fill)
+            parts.append(f"{use.missing:,} missing, filled with {fill} and flagged")
+        rows.append([use.name, use.role, "; ".join(filter(None, parts)) or "as it is"])
+    products = [" * ".join(product) for product in encoding.products]
+    return rows + [[product, "product", "added"] for product in products]
+
+
+def weight_notes(name: str | None, columns: Columns) -> list[str]:
+    if name is None:
+        return []
+    if np.any((weights := as_numbers(columns[name])) % 1):
+        return [f"The weights in `{name}` have fractions, so only their ratios count."]
+    return [
+        f"The weights in `{name}` count copies of a row: {weights.sum():,.0f} in all."
+    ]
+
+
+def penalty_reason(
+    asked: str, line: Line, obstacle: str | None, tried_none: bool
+) -> str:
+    if asked == "none":
+        return obstacle or "As asked."
+    if not line.strength:
+        return "It validates as well as the best ridge penalty."
+    chosen = "Chosen by validation, on standardised columns."
+    if obstacle:
+        return f"{chosen} {obstacle}"
+    return chosen + " It validates better than no penalty." * tried_none
+
+
+def validation_method(folds: Folds, options: Options, n_rows: int) -> str:
+    rows = counted(n_rows, "row")
+    if folds.in_order:
+        return f"the last {rows} by `{options.time}`, predicted from earlier ones"
+    method = (
+        f"{rows} held out"
+        if folds.hold_out
+        else f"{len(folds.all)}-fold nested cross-validation"
+    )
+    return method + f", grouped by `{options.group}`" * (options.group is not None)

@@ -1,0 +1,219 @@
+"""Hand encoded rows to the solvers, and bring their answers back to original units.
+
+This goes past the estimators, since importing scikit-learn takes longer than most
+tables take to fit.
+"""
+
+import warnings
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from snapline.data import MemorySource
+from snapline.errors import SeparationError, name_columns
+from snapline.losses import Logistic, Loss, Softmax, Squared
+from snapline.objective import Objective
+from snapline.penalties import Penalty
+from snapline.selection import solve_path
+from snapline.solvers import Solution, Status, diagnosis, solve
+from snapline.tables import limits
+from snapline.tables.columns import Floats
+from snapline.tables.features import Feature, design_matrix
+from snapline.tables.penalties import Penalties
+from snapline.tables.summary import Uncertainty, finite
+from snapline.tables.target import Target
+from snapline.tables.words import counted
+
+# Stands in for no penalty in a fold whose classes are separated.
+SLIGHT_RIDGE = 0.01
+
+
+@dataclass(frozen=True)
+class Line:
+    """A fit in original units. An unpenalised one may not exist, or not be unique."""
+
+    coef: Floats
+    intercept: Floats
+    strength: float
+    is_unique: bool = True
+
+
+class Design:
+    """Some training rows, encoded, and the fits that they give."""
+
+    def __init__(
+        self, features: list[Feature], y: NDArray, weights: Floats, target: Target
+    ) -> None:
+        self.features, self.y, self.weights, self.target = features, y, weights, target
+        self.terms = [term for feature in features for term in feature.terms]
+        # A fold can lack a rare class.
+        self.present = np.flatnonzero(np.bincount(y)) if target.classes else None
+
+    def check(self) -> None:
+        """Refuse rows that make no term, or whose squares float64 cannot hold."""
+        if not self.terms:
+            raise ValueError(
+                "No term is left to predict from once rare levels are pooled. "
+                "--pool-below 1 keeps them."
+            )
+        named = [(self.target.column, self.y)]
+        named += [(each.terms[0], each.values) for each in self.features if each.terms]
+        for name, values in named:
+            largest = max(values.max(), -values.min())
+            if largest and not 1 / limits.MAGNITUDE < largest < limits.MAGNITUDE:
+                raise ValueError(
+                    f"`{name}` reaches {largest:.1e}, and the limits are "
+                    f"{1 / limits.MAGNITUDE} and {limits.MAGNITUDE}. Change its unit."
+                )
+
+    def spreads(self) -> Floats:
+        return np.concatenate([feature.spreads() for feature in self.features])
+
+    def path(self, penalties: Penalties) -> list[Line]:
+        """Fit every step, for validation."""
+        if not self.terms or (self.present is not None and len(self.present) == 1):
+            return [self._constant()] * len(penalties.steps)
+        objective = self._standardised[0]
+        ladder = [self._penalty(penalties, step) for step in penalties.steps]
+        lines = []
+        for penalty, solution in zip(
+            ladder, solve_path(objective, ladder), strict=True
+        ):
+            if solution.convergence.status is not Status.SEPARATED:
+                lines.append(self._line(solution, penalty))
+            elif lines:
+                lines.append(replace(lines[-1], is_unique=False))
+            else:
+                slight = self.fit(Penalties("ridge", [SLIGHT_RIDGE]), 0)
+                lines.append(replace(slight, is_unique=False))
+        return lines
+
+    def fit(self, penalties: Penalties, step: int) -> Line:
+        """Fit one step. Without a penalty, separated classes raise SeparationError."""
+        penalty = self._penalty(penalties, penalties.steps[step])
+        if penalty.is_bounding:
+            objective = self._standardised[0].replace(penalty=penalty)
+            solution = solve(objective)
+            line = self._line(solution, penalty)
+        else:
+            objective, solution = self._unpenalised
+            if solution.convergence.status is Status.SEPARATED:
+                raise SeparationError(f"{self.obstacle} Leave out --penalty none.")
+            line = Line(*solution.parameters, 0.0)
+        if not solution.converged:
+            warnings.warn(diagnosis.stall_message(objective, solution), stacklevel=3)
+        return line
+
+    def strengths(self, penalties: Penalties) -> list[float]:
+        return [_strength(self._penalty(penalties, step)) for step in penalties.steps]
+
+    @cached_property
+    def obstacle(self) -> str | None:
+        """Say why there is no single unpenalised fit, if there is none."""
+        objective, solution = self._unpenalised
+        if solution.convergence.status is Status.SEPARATED:
+            error = diagnosis.separation_error(objective, solution, self.target.names)
+            return (
+                f"{str(error).rpartition(', so no')[0]}, so no unpenalised fit exists."
+            )
+        if not (tied := _tied(solution)):
+            return None
+        if len(self.terms) >= len(self.y):
+            return f"{len(self.y):,} rows cannot tell {len(self.terms):,} terms apart."
+        groups = [name_columns(group, self.terms) for group in tied[:2]]
+        others = f" (and {counted(len(tied) - 2, 'more group')})" * (len(tied) > 2)
+        return (
+            "Without a penalty these terms cannot be told apart, since some follow "
+            f"from the others: {'; '.join(groups)}{others}."
+        )
+
+    def uncertainty(self) -> Uncertainty | None:
+        """Return the unpenalised fit's standard errors, tests and 95% intervals."""
+        from snapline.inference import infer
+
+        objective, solution = self._unpenalised
+        found = infer(objective, solution.parameters)
+        if found.withheld:
+            warnings.warn(found.withheld, stacklevel=3)
+            return None
+        figures = found.std_error, found.p_value, found.low, found.high
+        return Uncertainty(*([*map(finite, each.ravel())] for each in figures))
+
+    def _objective(self, features: list[Feature]) -> Objective:
+        loss: Loss
+        if self.present is None:
+            loss, y = Squared(), self.y[:, None]
+        elif self.target.is_binary:
+            loss, y = Logistic(), 2.0 * self.y - 1
+        else:
+            loss, y = Softmax(len(self.present)), np.searchsorted(self.present, self.y)
+        weights = None if np.all(self.weights == 1) else self.weights
+        source = MemorySource(design_matrix(features), y, weights, self.terms)
+        return Objective(source, loss, Penalty())
+
+    @cached_property
+    def _unpenalised(self) -> tuple[Objective, Solution]:
+        objective = self._objective(self.features)
+        return objective, solve(objective)
+
+    @cached_property
+    def _standardised(self) -> tuple[Objective, Floats, Floats]:
+        parts = (feature.standardised() for feature in self.features)
+        features, centres, scales = zip(*parts, strict=True)
+        return self._objective([*features]), np.hstack(centres), np.hstack(scales)
+
+    @cached_property
+    def _largest_l1(self) -> float:
+        from snapline.solvers.l1_path import largest_l1
+
+        return largest_l1(self._standardised[0]) or 1.0
+
+    def _penalty(self, penalties: Penalties, step: float) -> Penalty:
+        if not (share := penalties.l1_share):
+            return Penalty(l2=step * self.weights.mean())
+        l1 = step * self._largest_l1
+        # As in glmnet, the mix of the two does not depend on the target's units.
+        unit = 1.0 if self.target.classes else self.y.std() or 1.0
+        return Penalty(l2=l1 * (1 - share) / share / unit, l1=l1)
+
+    def _line(self, solution: Solution, penalty: Penalty) -> Line:
+        _, centre, scale = self._standardised
+        coef = solution.parameters.coef / scale
+        intercept = solution.parameters.intercept - coef @ centre
+        if len(coef) > 1:
+            coef, intercept = self._with_absent_classes(coef, intercept)
+        is_unique = penalty.is_bounding or not _tied(solution)
+        return Line(coef, intercept, _strength(penalty), is_unique)
+
+    def _constant(self) -> Line:
+        """The fit of a fold that has one class, or one level and nothing else."""
+        if self.present is None:
+            mean = np.average(self.y, weights=self.weights, keepdims=True)
+            return Line(np.zeros((1, 0)), mean, 0.0)
+        totals = np.bincount(self.y, self.weights)[self.present]
+        zeros = np.zeros((len(totals), len(self.terms)))
+        coef, intercept = self._with_absent_classes(zeros, np.log(totals))
+        if self.target.is_binary:
+            coef, intercept = coef[:1], np.diff(intercept)
+        return Line(coef, intercept, 0.0)
+
+    def _with_absent_classes(
+        self, coef: Floats, intercept: Floats
+    ) -> tuple[Floats, Floats]:
+        """Give a class that these rows lack the odds of less than one row."""
+        n_classes = len(self.target.classes)
+        all_coef = np.tile(coef.mean(axis=0), (n_classes, 1))
+        all_intercept = np.full(n_classes, intercept.mean() - np.log(2 * len(self.y)))
+        all_coef[self.present], all_intercept[self.present] = coef, intercept
+        return all_coef, all_intercept
+
+
+def _strength(penalty: Penalty) -> float:
+    return float(penalty.l1 or penalty.l2)
+
+
+def _tied(solution: Solution) -> list[tuple[int, ...]]:
+    """List the groups of terms that follow from each other. A constant is harmless."""
+    return [group for group in solution.redundant if len(group) > 1]

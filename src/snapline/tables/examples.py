@@ -1,0 +1,142 @@
+"""From a file or a frame to the rows that a model learns from, or is scored on."""
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from snapline.tables.columns import (
+    Columns,
+    Floats,
+    Rows,
+    Vectors,
+    is_missing,
+    merge_spellings,
+    spelled,
+    take_all,
+)
+from snapline.tables.options import Options
+from snapline.tables.reading import (
+    Numbers,
+    Table,
+    Text,
+    first_libsvm_index,
+    is_libsvm,
+    read_libsvm,
+    read_table,
+)
+from snapline.tables.words import counted, listed
+
+LIBSVM_TARGET, LIBSVM_FEATURES = "label", "features"
+
+
+def libsvm_table(path: Any, first: int, width: int | None = None) -> Table:
+    """Read a LIBSVM file as two columns: the labels, and a vector for each row."""
+    from scipy.sparse import csr_array
+
+    X, labels = read_libsvm(path, width, first)
+    columns: Any = {
+        LIBSVM_TARGET: Numbers(labels),
+        LIBSVM_FEATURES: Vectors(csr_array(X), first),
+    }
+    name = Path(path).name if isinstance(path, str | os.PathLike) else "the files"
+    return Table(
+        name, len(labels), columns, [*columns], [], lambda i: f"row {i + 1} of {name}"
+    )
+
+
+def training_table(data: Any, options: Options) -> tuple[Table, Options]:
+    """Read the table, and spell the columns that the options name as it does."""
+    if is_libsvm(data):
+        table = libsvm_table(data, first_libsvm_index(data))
+        options = replace(options, target=options.target or LIBSVM_TARGET)
+    else:
+        text = [*options.categorical, *map(str, options.ordinal)]
+        if options.group is not None and options.group not in options.keep:
+            text.append(str(options.group))
+        if options.task == "classification":
+            text.append(str(options.target))
+        needed = {options.weight, options.group, options.time}
+        unread = [name for name in options.drop if name not in needed]
+        table = read_table(data, options, text=text, drop=unread)
+    if options.target is None:
+        raise ValueError(
+            f"Name the column to predict with --target: {listed(table.names, 20)}."
+        )
+    try:
+        return table, options.with_names_from(table.names)
+    except ValueError as error:
+        if not table.headerless or "There is no" not in str(error):
+            raise
+        raise ValueError(
+            f"{error} {table.name} seems to have no header, so its columns are named "
+            "by position. If it has one, add --header."
+        ) from None
+
+
+def declared_orders(data: Any) -> dict[str, list[str]]:
+    """Return the levels of a dataframe's ordered categorical columns."""
+    if isinstance(data, str | os.PathLike | list | tuple):
+        return {}
+    import narwhals.stable.v2 as nw
+
+    return {
+        str(column.name): [spelled(level) for level in column.cat.get_categories()]
+        for column in nw.from_native(data).lazy().head(1).collect().iter_columns()
+        if nw.is_ordered_categorical(column)
+    }
+
+
+@dataclass(frozen=True)
+class Examples:
+    """The rows of a table that have a target and a weight above zero."""
+
+    columns: Columns
+    weights: Floats
+    kept: Rows  # their positions in the table
+    notes: list[str]
+
+    @classmethod
+    def of(cls, table: Table, target: str, weight: str | None) -> "Examples":
+        columns: Columns = dict(table.columns)
+        unlabelled = is_missing(columns[target])
+        weights = (
+            np.ones(table.n_rows) if weight is None else _weights(table, weight, target)
+        )
+        weightless = ~unlabelled & (weights == 0)
+        notes = [
+            f"{counted(rows.sum(), 'row')} {why} left out."
+            for rows, why in [
+                (unlabelled, f"without a value of `{target}`"),
+                (weightless, f"with a `{weight}` of 0"),
+            ]
+            if rows.any()
+        ]
+        kept = np.flatnonzero(~unlabelled & ~weightless) if notes else slice(None)
+        columns = take_all(columns, kept)
+        for name, column in columns.items():
+            if isinstance(column, Text):
+                columns[name], respelt = merge_spellings(column)
+                if respelt:
+                    notes.append(
+                        f"In `{name}`, levels that differ only in case or spacing are "
+                        f"merged: {listed(respelt, 3)}."
+                    )
+        weights = weights[kept]
+        if weight is not None and np.any(weights % 1):  # so they do not count rows
+            weights = weights / weights.mean()
+        return cls(columns, weights, kept, notes)
+
+
+def _weights(table: Table, name: str, target: str) -> Floats:
+    column = table.columns[name]
+    if not isinstance(column, Numbers):
+        raise ValueError(f"The weights in `{name}` must be numbers.")
+    bad = ~(column.values >= 0) & ~is_missing(table.columns[target])
+    if bad.any():
+        row = int(bad.argmax())
+        fault = "negative" if column.values[row] < 0 else "missing"
+        raise ValueError(f"The weight `{name}` is {fault} on {table.where(row)}.")
+    return column.values

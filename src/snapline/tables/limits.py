@@ -1,0 +1,12 @@
+"""The sizes beyond which a table is refused, and not left to run for hours."""
+
+LEVELS = 100_000  # terms from one column, or from one interaction
+CLASSES = 1_000
+DEGREE = 20
+POLYNOMIAL_TERMS = 2_000
+COEFFICIENTS = 5_000_000  # terms times classes
+MAGNITUDE = 1e100
+FEWEST_ROWS = 5
+
+# Standard errors invert a square matrix with this many rows at most.
+COEFFICIENTS_WITH_ERRORS = 2_000

@@ -1,0 +1,48 @@
+"""The penalties that validation chooses among."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from snapline.tables import limits
+
+L1_SHARE = {"ridge": 0.0, "lasso": 1.0, "elasticnet": 0.5}
+ROWS_TO_SPARE = 100
+
+
+@dataclass(frozen=True)
+class Penalties:
+    """The steps of a path, from the strongest penalty to the weakest, or to none.
+
+    A step is a multiple of a unit that each set of training rows works out for itself:
+    its mean weight for ridge, and otherwise the least penalty that leaves no term.
+    """
+
+    kind: str
+    steps: list[float]
+
+    @classmethod
+    def of(cls, asked: str, has_classes: bool, n_rows: int, size: int) -> "Penalties":
+        """`size` is the number of coefficients."""
+        if asked == "none":
+            return cls("ridge", [0.0])
+        if L1_SHARE.get(asked):
+            weakest = -2 if size > n_rows else -3 if has_classes else -4
+            return cls(asked, np.logspace(0, weakest, 21).tolist())
+        # Half decades, from where a standardised coefficient keeps a fifth of its size.
+        strongest = int(np.ceil(2 * np.log10(max(n_rows, size)))) + 1
+        weakest = -4 if has_classes else -6
+        # Each step costs a classifier several passes, and with many rows to a
+        # coefficient the loss is too flat for half decades to matter.
+        stride = 2 if has_classes and n_rows > ROWS_TO_SPARE * size else 1
+        steps = (10 ** (np.arange(weakest, strongest + 1, stride)[::-1] / 2)).tolist()
+        may_have_none = asked == "auto" and size <= limits.COEFFICIENTS_WITH_ERRORS
+        return cls("ridge", steps + [0.0] * may_have_none)
+
+    @property
+    def l1_share(self) -> float:
+        return L1_SHARE[self.kind]
+
+    @property
+    def tries_none(self) -> bool:
+        return self.steps[-1] == 0

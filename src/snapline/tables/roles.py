@@ -1,0 +1,223 @@
+"""Recognise what each column is, or why it has no place in a model."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from snapline.tables import limits
+from snapline.tables.columns import (
+    Column,
+    Columns,
+    Floats,
+    Vectors,
+    as_text,
+    is_missing,
+    level_counts,
+    spelled,
+)
+from snapline.tables.options import Options
+from snapline.tables.reading import Dates, Numbers, Text
+from snapline.tables.words import folded, listed
+
+SCALES = [
+    scale.split(", ")
+    for scale in (
+        "none, very low, low, med, medium, mid, moderate, high, very high",
+        "none, mild, moderate, severe",
+        "very small, small, med, medium, big, large, very large",
+        "xxs, xs, s, m, l, xl, xxl",
+        "very poor, poor, fair, average, good, very good, excellent",
+        "po, fa, ta, gd, ex",
+        "never, rarely, sometimes, often, usually, always",
+        "strongly disagree, disagree, neutral, agree, strongly agree",
+        "very dissatisfied, dissatisfied, neutral, satisfied, very satisfied",
+    )
+]
+LABEL_WORDS = {"id", "uid", "uuid", "zip", "zipcode", "postcode"}
+SERIAL_WORDS = {"no", "nr", "number", "index", "idx", "row", "serial", "unnamed"}
+TIME_WORDS = {"year", "yr", "quarter", "month", "week", "day", "hour", "time", "period"}
+CYCLES = {
+    **dict.fromkeys(["hr", "hour", "hourofday"], 24),
+    **dict.fromkeys(["mnth", "month", "monthofyear"], 12),
+    **dict.fromkeys(["dow", "weekday", "dayofweek"], 7),
+    **dict.fromkeys(["season", "quarter"], 4),
+}
+MEASURE_WORDS = TIME_WORDS | {f"{word}s" for word in TIME_WORDS} | {"age", "t", "x"}
+
+
+@dataclass(frozen=True)
+class Role:
+    """`kind` is continuous, discrete, nominal, ordinal, date or vectors."""
+
+    kind: str
+    order: list[str] | None = None
+    # An order that the user gave makes one term. One that was only recognised keeps a
+    # term for each level, since nobody has said that the steps are equal.
+    has_levels: bool = False
+
+    @property
+    def is_number(self) -> bool:
+        return self.kind in ("continuous", "discrete")
+
+
+NOMINAL = Role("nominal", has_levels=True)
+
+
+def assign_roles(
+    columns: Columns, options: Options, orders: dict[str, list[str]]
+) -> tuple[dict[str, Role], dict[str, str]]:
+    """Return the role of each column in use, and the reason for each that is not."""
+    roles, left_out = {}, {}
+    kept = {*options.keep, *options.categorical, *options.continuous, *options.discrete}
+    kept |= {*options.ordinal, *(name for pair in options.interact for name in pair)}
+    for name, column in columns.items():
+        reason = _emptiness(column)
+        if name in options.drop:
+            reason = "dropped"
+        elif name not in kept:
+            uses = {options.weight: "weights", options.group: "groups"}
+            reason = uses.get(name) or reason or _identification(name, column)
+            if reason == "row number" and len(columns) == 1:  # a table of x and y
+                reason = None
+        if reason:
+            left_out[name] = reason
+        else:
+            scales = [orders[name]] if name in orders else SCALES
+            roles[name] = _given(name, column, options) or _recognised(
+                name, column, scales
+            )
+            if roles[name].has_levels:
+                _check_level_count(name, as_text(column))
+    if not roles:
+        reasons = ", ".join(f"`{name}` ({why})" for name, why in left_out.items())
+        raise ValueError(
+            "No column is left to predict from."
+            + f" Left out: {reasons}. --keep puts a column back." * bool(reasons)
+        )
+    return roles, left_out
+
+
+def _emptiness(column: Column) -> str | None:
+    if isinstance(column, Vectors):
+        return None
+    missing = is_missing(column)
+    if missing.any():
+        return "empty" if missing.all() else None
+    values = column.codes if isinstance(column, Text) else column.values
+    return "constant" if values.min() == values.max() else None
+
+
+def _identification(name: str, column: Column) -> str | None:
+    """Say in what way the column names rows and does not describe them, if it does."""
+    if isinstance(column, Text):
+        return _text_identification(name, column)
+    if isinstance(column, Numbers):
+        return _number_identification(name, column.values[~is_missing(column)])
+    return None
+
+
+def _text_identification(name: str, column: Text) -> str | None:
+    counts, n = level_counts(column)[:-1], len(column.codes)
+    is_scattered = counts[counts <= 2].sum() >= 0.8 * n or _is_label(name)
+    if len(counts) < n and not (is_scattered and len(counts) > max(n / 2, 10)):
+        return None
+    words = np.mean([len(level.split()) for level in column.levels[:1000]])
+    return "free text" if words > 3 else "identifier"
+
+
+def _number_identification(name: str, values: Floats) -> str | None:
+    n, span, words = len(values), np.ptp(values), set(_words(name))
+    if n < limits.FEWEST_ROWS or span < 0.3 * n or not _are_whole(values):
+        return None
+    distinct = len(np.unique(values)) / n
+    if _is_label(name) and distinct > 0.5:
+        return "identifier"
+    if words & MEASURE_WORDS or 1800 <= values.min() <= values.max() <= 2200:
+        return None
+    counts_up = np.mean(np.diff(values) == 1) >= 0.8 and distinct >= 0.3
+    is_gapless = counts_up or (distinct == 1 and n >= 20 and span < 1.3 * n)
+    # A short run such as 10, 11, ..., 30 is more often a setting of an experiment.
+    if is_gapless and (
+        n >= 50 or not 1 < abs(values.min()) < 100 or words & SERIAL_WORDS
+    ):
+        return "row number"
+    is_serial = words & SERIAL_WORDS and distinct == 1 and n >= 50
+    return "identifier" if is_serial else None
+
+
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
+
+
+def _is_label(name: str) -> bool:
+    """Whether the name says that the values are labels: `store_id`, `PID`, `zip`."""
+    words = _words(name)
+    return bool({*words[:1], *words[-1:]} & LABEL_WORDS or re.fullmatch(".ID", name))
+
+
+def _are_whole(values: Floats) -> bool:
+    return all(np.array_equal(part, np.rint(part)) for part in (values[:50], values))
+
+
+def _given(name: str, column: Column, options: Options) -> Role | None:
+    if name in options.categorical:
+        return NOMINAL
+    if name in options.ordinal:
+        return Role("ordinal", _checked_order(name, column, options))
+    for kind in ("continuous", "discrete"):
+        if name in getattr(options, kind):
+            if not isinstance(column, Numbers):
+                holds = listed(as_text(column).levels, 3)
+                raise ValueError(f"`{name}` cannot be {kind}: it holds {holds}.")
+            return Role(kind)
+    return None
+
+
+def _checked_order(name: str, column: Column, options: Options) -> list[str]:
+    order = [spelled(level).strip() for level in options.ordinal[name]]
+    keys = {folded(level) for level in order}
+    if len(keys) < len(order):
+        raise ValueError(f"The order given for `{name}` repeats a level.")
+    if absent := [each for each in as_text(column).levels if folded(each) not in keys]:
+        raise ValueError(f"The order given for `{name}` lacks {listed(absent, 10)}.")
+    return order
+
+
+def _recognised(name: str, column: Column, scales: list[list[str]]) -> Role:
+    if isinstance(column, Vectors):
+        return Role("vectors")
+    if isinstance(column, Dates):
+        return Role("date")
+    if isinstance(column, Text):
+        levels = {folded(level): level for level in column.levels}
+        for scale in scales:
+            order = [levels[key] for key in map(folded, scale) if key in levels]
+            if len(order) == len(levels) > 2:
+                return Role("ordinal", order, has_levels=True)
+        return NOMINAL
+    values = column.values[~is_missing(column)]
+    if values.min() == values.max():  # only its presence says anything
+        return NOMINAL
+    if not _are_whole(values):
+        return Role("continuous")
+    return (
+        NOMINAL
+        if _is_label(name) or _is_calendar_code(name, values)
+        else Role("discrete")
+    )
+
+
+def _is_calendar_code(name: str, values: Floats) -> bool:
+    """Whether it numbers the hours or months, say, whose effects are not a line."""
+    cycle = CYCLES.get("".join(_words(name)), 0)
+    is_filled = 2 < cycle <= len(values) / 10
+    return is_filled and 0 <= values.min() <= values.max() <= cycle
+
+
+def _check_level_count(name: str, column: Text) -> None:
+    if len(column.levels) > limits.LEVELS:
+        raise ValueError(
+            f"`{name}` has {len(column.levels):,} levels, and the limit is "
+            f"{limits.LEVELS:,}. Leave it out with --drop."
+        )

@@ -1,0 +1,88 @@
+"""A table model as a model file, and back. docs/model-file.md gives the format."""
+
+import os
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from snapline.model_file import document
+from snapline.tables.columns import Column, Vectors
+from snapline.tables.encoders import Encoder
+from snapline.tables.encoding import Encoding
+from snapline.tables.model import TableModel
+from snapline.tables.reading import Dates, Numbers, Text
+from snapline.tables.summary import Summary
+from snapline.tables.target import Target
+
+
+class _Saved(msgspec.Struct):
+    target: Target
+    weight: str | None
+    threshold: float | None
+    columns: list[Encoder]
+    products: list[list[str]]
+    terms: list[str]
+    coef: list[list[float]]
+    intercept: list[float]
+    layout: dict[str, Any]
+    summary: Summary
+
+
+def save(model: TableModel, path: str | os.PathLike[str]) -> None:
+    saved = _Saved(
+        target=model.target,
+        weight=model.weight,
+        threshold=model.threshold,
+        columns=model.encoding.columns,
+        products=model.encoding.products,
+        terms=model.term_names,
+        coef=model.coef.tolist(),
+        intercept=model.intercept.tolist(),
+        layout=model.layout,
+        summary=model.summary,
+    )
+    document.write(path, "table", msgspec.to_builtins(saved))
+
+
+def restore(content: dict[str, Any]) -> TableModel:
+    saved = msgspec.convert(content, _Saved)
+    model = TableModel(
+        target=saved.target,
+        weight=saved.weight,
+        layout=saved.layout,
+        encoding=Encoding(saved.columns, saved.products),
+        term_names=saved.terms,
+        coef=np.array(saved.coef),
+        intercept=np.array(saved.intercept),
+        threshold=saved.threshold,
+        summary=saved.summary,
+    )
+    _check_that_parts_agree(model)
+    return model
+
+
+def _check_that_parts_agree(model: TableModel) -> None:
+    """A file that was edited must not predict with coefficients out of place."""
+    kinds = {name: each["kind"] for name, each in model.layout["columns"].items()}
+    empty = {e.column: _no_rows(kinds[e.column]) for e in model.encoding.columns}
+    terms = [term for each in model.encoding.features(empty) for term in each.terms]
+    rows = len(model.classes) if len(model.classes) > 2 else 1
+    if terms != model.term_names:
+        raise ValueError("its terms are not those that its columns make")
+    if model.coef.shape != (rows, len(terms)) or model.intercept.shape != (rows,):
+        raise ValueError("its coefficients do not match its terms and classes")
+    if len(model.summary.term_spreads) != len(terms):
+        raise ValueError("its summary does not match its terms")
+    if model.target.is_binary != (model.threshold is not None):
+        raise ValueError("it needs a threshold for two classes, and only then")
+
+
+def _no_rows(kind: str) -> Column:
+    empty: dict[str, Column] = {
+        "number": Numbers(np.empty(0)),
+        "date": Dates(np.empty(0, "M8[us]")),
+        "text": Text(np.empty(0, np.int32), []),
+        "vectors": Vectors(np.empty((0, 0))),
+    }
+    return empty[kind]

@@ -1,0 +1,130 @@
+"""Scores of predictions, and their standard errors.
+
+These are scikit-learn's metrics, which would take longer to import than most tables
+take to fit.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from snapline.tables.columns import Floats
+
+SMALLEST_PROBABILITY = np.finfo(float).eps
+
+
+def probabilities(scores: Floats) -> Floats:
+    """Turn the last axis of scores into probabilities. One score is the log-odds."""
+    if scores.shape[-1] == 1:
+        with np.errstate(over="ignore"):
+            return 1 / (1 + np.exp(scores * [1, -1]))
+    odds = np.exp(scores - scores.max(axis=-1, keepdims=True))
+    return odds / odds.sum(axis=-1, keepdims=True)
+
+
+def decide(probability: Floats, threshold: float | None) -> NDArray[np.intp]:
+    if threshold is None:
+        return probability.argmax(axis=1)
+    return (probability[:, 1] >= threshold).astype(np.intp)
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """The truth and a model's answers for some rows. Classes are given by position."""
+
+    y: NDArray
+    weights: Floats
+    predicted: NDArray
+    probability: Floats | None = None
+
+    @classmethod
+    def of(
+        cls, y: NDArray, weights: Floats, answers: Floats, threshold: float | None
+    ) -> "Predictions":
+        """`answers` holds a number, or a row of probabilities, for each row."""
+        if answers.ndim == 1:
+            return cls(y, weights, answers)
+        return cls(y, weights, decide(answers, threshold), answers)
+
+    @classmethod
+    def joined(cls, parts: list["Predictions"]) -> "Predictions":
+        fields = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls(*(np.concatenate(each) for each in fields if each[0] is not None))
+
+    def scorer(self, costs: list[float] | None) -> Callable[[Floats], dict[str, float]]:
+        """Return a function from row weights to scores, with the sorting done once."""
+        y, predicted, probability = self.y, self.predicted, self.probability
+        if probability is None:
+            return lambda weights: _regression_scores(y, predicted, weights)
+        losses, n_classes = log_losses(y, probability), probability.shape[1]
+        if n_classes == 2:
+            rank = np.unique(probability[:, 1], return_inverse=True)[1]
+
+        def score(weights: Floats) -> dict[str, float]:
+            right = np.bincount(y, weights * (predicted == y), n_classes)
+            actual = np.bincount(y, weights, n_classes)
+            total = actual.sum()
+            scores = {
+                "accuracy": right.sum() / total,
+                "log_loss": weights @ losses / total,
+            }
+            if n_classes > 2:
+                recalls = right[actual > 0] / actual[actual > 0]
+                return scores | {"balanced_accuracy": recalls.mean()}
+            called = weights @ predicted
+            scores["roc_auc"] = _roc_auc(y, rank, weights)
+            scores["precision"] = right[1] / called if called else 0.0
+            scores["recall"] = right[1] / actual[1]
+            scores["f1"] = 2 * right[1] / (called + actual[1])
+            if costs:
+                scores["cost"] = (actual - right) @ costs / total
+            return scores
+
+        return score
+
+    def scores(self, costs: list[float] | None = None) -> dict[str, float]:
+        """Return the scores by name. One that these rows cannot give is NaN."""
+        with np.errstate(invalid="ignore", divide="ignore"):
+            scores = self.scorer(costs)(self.weights)
+        return {name: float(value) for name, value in scores.items()}
+
+    def standard_errors(
+        self, batches: NDArray, costs: list[float] | None = None
+    ) -> dict[str, float]:
+        """Jackknife the scores, leaving out one batch of rows at a time."""
+        score = self.scorer(costs)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            runs = [
+                score(self.weights * (batches != out)) for out in np.unique(batches)
+            ]
+            return {
+                name: float(np.sqrt((len(runs) - 1) * np.var([r[name] for r in runs])))
+                for name in runs[0]
+            }
+
+
+def log_losses(y: NDArray, probability: Floats) -> Floats:
+    """Return minus the log of each row's probability for its own class."""
+    own = probability[np.arange(len(y)), ..., y]
+    return -np.log(np.maximum(own, SMALLEST_PROBABILITY))
+
+
+def _regression_scores(
+    y: Floats, predicted: Floats, weights: Floats
+) -> dict[str, float]:
+    share, errors = weights / weights.sum(), y - predicted
+    squared_error, variance = share @ errors**2, share @ (y - share @ y) ** 2
+    return {
+        "r2": 1 - squared_error / variance if np.ptp(y) else np.nan,
+        "rmse": np.sqrt(squared_error),
+        "mae": share @ abs(errors),
+    }
+
+
+def _roc_auc(y: NDArray, rank: NDArray, weights: Floats) -> float:
+    """The chance that a positive row outranks a negative one, ties counting half."""
+    positive, negative = (np.bincount(rank, weights * (y == each)) for each in (1, 0))
+    outranked = np.cumsum(negative) - negative / 2
+    return positive @ outranked / (positive.sum() * negative.sum())

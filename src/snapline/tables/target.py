@@ -1,0 +1,156 @@
+"""The column to predict: its task, its classes and which of them is positive."""
+
+from typing import Literal
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from snapline.tables import limits
+from snapline.tables.columns import (
+    Column,
+    as_numbers,
+    as_text,
+    level_counts,
+    numbers_in,
+    spelled,
+)
+from snapline.tables.options import Options
+from snapline.tables.reading import Dates, Numbers, Text
+from snapline.tables.words import counted, find, folded, listed
+
+POSITIVE_WORDS = {"yes", "y", "true", "t", "positive", "pos"}
+CLASS_WORDS = {"class", "label", "category"}
+MOST_CLASS_CODES = 10
+
+Label = bool | int | float | str
+
+
+class Target(Struct, frozen=True):
+    """The `target` of the model file. Of two classes, the second is the positive."""
+
+    column: str
+    task: Literal["regression", "classification"]
+    classes: list[Label] = []
+
+    @property
+    def names(self) -> list[str]:
+        return [spelled(label) for label in self.classes]
+
+    @property
+    def is_binary(self) -> bool:
+        return len(self.classes) == 2
+
+    def encode(self, column: Column) -> NDArray:
+        """Return the numbers to predict, or the position of each row's class."""
+        if self.task == "regression":
+            return as_numbers(column)
+        text = as_text(column)
+        position = {folded(name): i for i, name in enumerate(self.names)}
+        codes = np.array([position.get(folded(each), -1) for each in text.levels])
+        if unknown := np.flatnonzero(
+            (codes < 0) & (level_counts(text)[:-1] > 0)
+        ).tolist():
+            raise ValueError(
+                f"`{self.column}` holds {listed(text.levels[i] for i in unknown)}, but "
+                f"the model's classes are {listed(self.names, 10)}."
+            )
+        return codes[text.codes]
+
+
+def recognise_target(
+    name: str, column: Column, options: Options
+) -> tuple[Target, list[str]]:
+    """Return the target of a column with no gaps, and notes on what was decided."""
+    if isinstance(column, Dates):
+        raise ValueError(f"The target `{name}` holds dates, not numbers or classes.")
+    task = options.task
+    notes: list[str] = []
+    if isinstance(column, Numbers):
+        if np.ptp(column.values) == 0:
+            raise ValueError(_no_variety(name, spelled(column.values[0].item())))
+        if task is None:
+            task, notes = _task_of_numbers(name, column, options)
+    elif task == "regression":
+        holds = listed(as_text(column).levels, 3)
+        raise ValueError(f"Regression needs numbers, and `{name}` holds {holds}.")
+    if task == "regression":
+        target = Target(name, "regression")
+    else:
+        target = _classes(name, as_text(column), options, notes)
+    for option in ("positive", "threshold"):
+        if getattr(options, option) is not None and not target.is_binary:
+            has = f"has {len(target.classes)}" if target.classes else "is a number"
+            raise ValueError(f"--{option} needs two classes, and `{name}` {has}.")
+    return target, notes
+
+
+def _no_variety(name: str, value: str) -> str:
+    return f"The target `{name}` is `{value}` in every row: there is nothing to learn."
+
+
+def _task_of_numbers(
+    name: str, column: Numbers, options: Options
+) -> tuple[str, list[str]]:
+    distinct = np.unique(column.values)
+    if len(distinct) == 2 or options.positive is not None:
+        return "classification", []
+    most = limits.CLASSES if folded(name) in CLASS_WORDS else MOST_CLASS_CODES
+    if len(distinct) > min(most, len(column.values) / 5) or np.any(distinct % 1):
+        return "regression", []
+    holds = f"`{name}` holds {len(distinct)} whole numbers"
+    holds += f", {distinct[0]:.0f} to {distinct[-1]:.0f}"
+    are_codes = distinct[0] in (-1, 0, 1) and np.all(np.diff(distinct) == 1)
+    if are_codes or (folded(name) in CLASS_WORDS and len(distinct) <= MOST_CLASS_CODES):
+        note = f"{holds}, taken as classes. For amounts, add --task regression."
+        return "classification", [note]
+    note = f"{holds}, taken as amounts. For classes, add --task classification."
+    return "regression", [note]
+
+
+def _classes(name: str, text: Text, options: Options, notes: list[str]) -> Target:
+    names = list(text.levels)
+    counts = dict(zip(names, level_counts(text).tolist(), strict=False))
+    if len(names) == 1:
+        raise ValueError(_no_variety(name, names[0]))
+    if len(names) > limits.CLASSES:
+        raise ValueError(
+            f"The target `{name}` has {len(names):,} classes, and the limit is "
+            f"{limits.CLASSES:,}."
+        )
+    if len(names) > 0.5 * len(text.codes):
+        raise ValueError(
+            f"The target `{name}` has {len(names):,} classes in "
+            f"{counted(len(text.codes), 'row')}, too few rows to learn them from."
+        )
+    label = _labels(names)
+    names.sort(key=lambda each: label[each])
+    if len(names) == 2:
+        positive = _positive(names, counts, options)
+        names.sort(key=lambda each: each == positive)
+    if scarce := [each for each in names if counts[each] < 5]:
+        notes.append(f"Too few rows (under 5) to validate the class {listed(scarce)}.")
+    return Target(name, "classification", [label[each] for each in names])
+
+
+def _labels(names: list[str]) -> dict[str, Label]:
+    """Give classes the type that they were written in: truths, numbers or text."""
+    if sorted(names) == ["false", "true"]:
+        return {"false": False, "true": True}
+    numbers = numbers_in(names)
+    if numbers is None or [spelled(number) for number in numbers] != names:
+        return {name: name for name in names}
+    whole = all(number.is_integer() for number in numbers)
+    return {name: int(name) if whole else float(name) for name in names}
+
+
+def _positive(names: list[str], counts: dict[str, int], options: Options) -> str:
+    if options.positive is not None:
+        typed = spelled(options.positive)
+        if numbers_in(names) and typed not in names and numbers_in([typed]):
+            typed = spelled(float(typed))  # "+1" is "1"
+        return find(typed, names, "class")
+    if numbers_in(names):
+        return names[1]
+    # The event of interest is usually the rarer one.
+    return max(names[::-1], key=lambda n: (folded(n) in POSITIVE_WORDS, -counts[n]))
