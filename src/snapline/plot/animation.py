@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from PIL import Image
 
 from snapline.files import atomic_write
 from snapline.plot import models, style
@@ -31,6 +30,14 @@ def animate(
 
     The model needs a `history_`. Early epochs get more of the `frames`, since they move
     most. Other options go to `decision_boundary`, `sigmoid` or `fit_curve`.
+
+    >>> from tempfile import TemporaryDirectory
+    >>> from snapline import GradientDescent, LogisticRegression
+    >>> X, y = [[0, 0], [1, 0], [2, 3], [3, 3]], [0, 0, 1, 1]
+    >>> model = LogisticRegression(solver=GradientDescent(epochs=3)).fit(X, y)
+    >>> with TemporaryDirectory() as folder:
+    ...     animate(model, X, y, f"{folder}/training.gif").get_title()[:12]
+    'Epoch 3 of 3'
     """
     if Path(path).suffix.lower() != ".gif":
         raise ValueError(f"animate writes a GIF, so the path must end in .gif: {path}")
@@ -56,11 +63,7 @@ def animate(
         style.label(ax, ax.get_xlabel(), ax.get_ylabel(), "\n".join([heading, *scores]))
         pictures.append(style.snapshot(ax.get_figure(root=True)))
 
-    # One palette for all frames keeps the colours from flickering.
-    palette = _palette(pictures)
-    first, *rest = (
-        p.quantize(palette=palette, dither=Image.Dither.NONE) for p in pictures
-    )
+    first, *rest = pictures
     pauses = [1000 / fps] * len(rest) + [FINAL_PAUSE_MS]
     with atomic_write(path) as draft:
         first.save(draft, save_all=True, append_images=rest, duration=pauses, loop=0)
@@ -74,8 +77,3 @@ def _epochs(total: int, frames: int) -> list[int]:
         return [total]
     skipped = (total - frames) * np.linspace(0, 1, frames) ** 3
     return (np.arange(1, frames + 1) + skipped.round().astype(int)).tolist()
-
-
-def _palette(pictures: list[Image.Image]) -> Image.Image:
-    ends = np.vstack([np.asarray(pictures[0]), np.asarray(pictures[-1])])
-    return Image.fromarray(ends).quantize(255)
