@@ -84,3 +84,10 @@ def test_a_refusal_leaves_the_old_file(tmp_path):
     with pytest.raises(ValueError, match=r"end in \.gif"):
         plot.animate(descended(epochs=2), X, y, tmp_path / "a.mp4")
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"old"]
+
+
+def test_a_history_without_weights_is_explained():
+    model = descended(epochs=2)
+    del model.history_["coef"]
+    with pytest.raises(ValueError, match="no weights by epoch"):
+        plot.at_epoch(model, 1)

@@ -84,3 +84,17 @@ def test_bad_input_is_named():
         plot.coefficients(by_hand(np.ones(999), 0), top=999)
     with pytest.raises(ValueError, match="1 names for 2"):
         plot.coefficients(by_hand([1, 2], 0), names=["a"])
+
+
+def test_a_keras_style_network_is_read_through_its_kernel_and_probabilities():
+    kernel = np.array([[1.0, -1, 0], [0, 0, 1]])
+    network = SimpleNamespace(
+        get_weights=lambda: [kernel, np.zeros(3)],
+        predict=lambda X: sl.softmax(X @ kernel),
+    )
+    assert plot.weight_images(network, (1, 2)).images[1].get_array().tolist() == [
+        [-1, 0]
+    ]
+    X, one_hot = 5 * kernel.T, np.eye(3)
+    assert plot.confusion(network, X, one_hot).get_title() == "Accuracy 100.0%"
+    assert plot.roc(network, X, one_hot).get_title().endswith("1.000")

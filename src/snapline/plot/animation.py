@@ -44,7 +44,7 @@ def animate(
     if frames < 1 or not 0 < fps <= 50:
         raise ValueError(f"Need frames >= 1 and 0 < fps <= 50, not {frames} and {fps}.")
     record = models.history_of(model)
-    total = len(record["coef"])
+    total = models.recorded_epochs(model)
     draw: Any = fit_curve
     if hasattr(model, "classes_"):
         features = options.get("features")

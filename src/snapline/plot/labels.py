@@ -17,18 +17,16 @@ MIN_POINTS_PER_CLASS = 20
 class Classes:
     """A model's classes in its own order, or else the sorted labels of the data."""
 
-    def __init__(self, model: Any, *seen: Any) -> None:
+    def __init__(self, model: Any, y: Any = None, predicted: Any = None) -> None:
         known = classes_of(model)
-        found = set().union(*(_distinct(y) for y in seen if y is not None))
-        if known and seen and seen[0] is not None:
-            given = _distinct(seen[0])
-            if given.isdisjoint(known):
-                raise ValueError(
-                    f"y has labels such as {_sorted(given)[:5]}, "
-                    f"but the model's classes are {known[:5]}."
-                )
+        given = set() if y is None else _distinct(y)
+        if known and given and given.isdisjoint(known):
+            raise ValueError(
+                f"y has labels such as {_sorted(given)[:5]}, "
+                f"but the model's classes are {known[:5]}."
+            )
         self.values: list[Any] = known
-        self.include(found)
+        self.include(given if predicted is None else given | _distinct(predicted))
 
     def include(self, labels: Iterable[Any]) -> None:
         """Add the labels that are new, after the others."""
@@ -63,8 +61,9 @@ class Classes:
         labels = as_labels(y)
         if labels.dtype == object:
             return np.array([position[label] for label in labels], dtype=int)
-        distinct, inverse = np.unique(labels, return_inverse=True)
-        return np.array([position[label] for label in distinct.tolist()])[inverse]
+        distinct = np.unique(labels)
+        codes = np.array([position[label] for label in distinct.tolist()])
+        return codes[np.searchsorted(distinct, labels)]
 
     def marker(self, code: int, count: int = 0) -> dict[str, Any]:
         """Style the points of a class. Shapes differ too, for print without colour."""

@@ -124,22 +124,34 @@ def history_of(source: Any) -> Mapping[str, Any]:
     return require(source, "history_", remedy)
 
 
+def recorded_epochs(model: Any) -> int:
+    """Count the epochs whose weights the model kept."""
+    record = history_of(model)
+    if "coef" not in record:
+        raise ValueError(
+            "This history has no weights by epoch. An estimator keeps them in history_ "
+            "unless there are millions in all: fit fewer epochs or columns."
+        )
+    return len(record["coef"])
+
+
 def at_epoch(model: Any, epoch: int) -> Any:
     """Return a copy of the model with its weights after `epoch` epochs, counted from 1.
 
-    >>> from types import SimpleNamespace
-    >>> record = {"coef": [[0.5], [0.8]], "intercept": [0.1, 0.2]}
-    >>> at_epoch(SimpleNamespace(history_=record), 1).coef_
-    array([0.5])
+    >>> from snapline import GradientDescent, LogisticRegression
+    >>> steps = GradientDescent(learning_rate=1, epochs=50)
+    >>> model = LogisticRegression(solver=steps).fit([[-1], [1]], [0, 1])
+    >>> at_epoch(model, 1).coef_
+    array([[0.5]])
     """
     earlier = copy.copy(model)
     if hasattr(model, "steps"):
         name, last = model.steps[-1]
         earlier.steps = [*model.steps[:-1], (name, at_epoch(last, epoch))]
         return earlier
-    record = history_of(model)
-    if not 1 <= epoch <= len(record["coef"]):
-        raise ValueError(f"epoch must be from 1 to {len(record['coef'])}, not {epoch}.")
+    record, total = history_of(model), recorded_epochs(model)
+    if not 1 <= epoch <= total:
+        raise ValueError(f"epoch must be from 1 to {total}, not {epoch}.")
     earlier.coef_ = np.array(record["coef"][epoch - 1])
     earlier.intercept_ = np.array(record["intercept"][epoch - 1])
     return earlier

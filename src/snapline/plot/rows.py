@@ -200,7 +200,8 @@ def sample(total: int, count: int) -> Any:
     """Index `count` of `total` rows, the same ones each time."""
     if total <= count:
         return slice(None)
-    return np.sort(np.random.default_rng(0).choice(total, count, replace=False))
+    rng = np.random.default_rng(0)
+    return np.sort(rng.choice(total, count, replace=False, shuffle=False))
 
 
 def default_names(count: int) -> list[str]:
@@ -254,7 +255,11 @@ def _is_text(data: Any) -> bool:
 
 
 def _take(data: Any, chosen: Any) -> Any:
-    return data if isinstance(chosen, slice) else data[chosen]
+    if isinstance(chosen, slice):
+        return data
+    # On a C array, `take` is several times quicker; on others it would copy them whole.
+    is_plain = isinstance(data, np.ndarray) and data.flags.c_contiguous
+    return data.take(chosen, axis=0) if is_plain else data[chosen]
 
 
 def _as_table(data: Any) -> Any:

@@ -13,7 +13,7 @@ from snapline.plot import style
 from snapline.plot.labels import Classes, as_labels, classes_of
 from snapline.plot.rows import MAX_ROWS, Rows
 
-METRIC_NAMES = {"mse": "Mean squared error", "gap": "Distance from the optimum"}
+METRIC_NAMES = {"mse": "Mean squared error", "gap": "Loss above the optimum"}
 MAX_PATH_LINES = 200
 
 
@@ -120,11 +120,9 @@ def path(
 
     The `top` largest coefficients are named. `ax` is a pair of axes.
 
-    >>> from types import SimpleNamespace
-    >>> tried = SimpleNamespace(
-    ...     parameter="alpha", values=[0.1, 1, 10], coefs=[[3, 1], [2, 0], [0, 0]],
-    ...     errors=[[4], [3], [9]], error_name="mean squared error", best=1)
-    >>> weights, errors = path(SimpleNamespace(path_=tried))
+    >>> from snapline import RidgeCV
+    >>> model = RidgeCV(alphas=[1, 10, 100]).fit([[0], [1], [2], [3]], [0, 1, 2, 3])
+    >>> weights, errors = path(model)
     >>> weights.get_title()
     'Cross-validation chose alpha = 1'
     """
