@@ -61,6 +61,12 @@ def test_units_beyond_the_range_of_their_squares(unit):
     assert model.intercept_ == pytest.approx(intercept, 1e-11)
 
 
+def test_a_quartic_far_from_zero_keeps_its_digits():
+    rng = np.random.default_rng(4)
+    X, y = rng.normal(2000, 1.5, (300, 1)) ** np.arange(1, 5), rng.normal(size=300)
+    oracles.assert_digits(sl.LinearRegression().fit(X, y), *oracles.ridge(X, y), X)
+
+
 def test_a_column_that_the_sample_misses_is_not_taken_for_constant():
     X, y = draw(4, 300_000, 4, awkward=False)
     X[:, 0] = 0

@@ -31,10 +31,20 @@ class Compensated:
         lost = (self.high - (high - part)) + (other.high - part)  # Knuth's two-sum
         return Compensated(high, lost + (self.low + other.low))
 
+    def normalised(self) -> "Compensated":
+        """Return the same numbers, with `high` as near to them as it can be."""
+        return Compensated(self.high) + Compensated(np.asarray(self.low))
 
-def precise_gradient(objective: Objective, parameters: Parameters) -> Array:
-    """Return the gradient in theta of a squared loss, at the user's parameters."""
+
+def precise_gradient(
+    objective: Objective, parameters: Parameters, remainder: Array | float = 0.0
+) -> Array:
+    """Return the gradient in theta of a squared loss, at the user's parameters.
+
+    `remainder` holds digits of the coefficients and intercept that float64 cannot.
+    """
     stacked = np.column_stack(parameters)
+    remainder = np.zeros_like(stacked) + remainder
 
     def visit(rows: Rows) -> Compensated:
         A = np.ones((len(rows.y), stacked.shape[1]))
@@ -42,8 +52,7 @@ def precise_gradient(objective: Objective, parameters: Parameters) -> Array:
         scale = power_above(A, axis=0)
         slices = cut_into_slices(A / scale)
         errors = sliced_product(stacked * scale, [part.T for part in slices])
-        errors += Compensated(-rows.y.T)
-        errors = Compensated(errors.high) + Compensated(np.asarray(errors.low))
+        errors = (errors + Compensated(-rows.y.T, remainder @ A.T)).normalised()
         weights = 1.0 if rows.weights is None else rows.weights
         sums = sliced_product(errors.high * weights, slices)
         return Compensated(
@@ -54,7 +63,7 @@ def precise_gradient(objective: Objective, parameters: Parameters) -> Array:
     total = objective.source.reduce(visit, block_rows)
     sums = total.high + total.low
     gradient = objective.coordinates.pull_back(
-        sums[:, :-1] + objective.penalty.l2 * parameters.coef, sums[:, -1]
+        sums[:, :-1] + objective.penalty.l2 * stacked[:, :-1], sums[:, -1]
     )
     return gradient if objective.basis is None else gradient @ objective.basis
 

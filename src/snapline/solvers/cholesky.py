@@ -1,14 +1,14 @@
 """Factorise a Hessian, and say how far the factor can be trusted."""
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from snapline.arrays import Array
 from snapline.objective import Objective
 
 _ROUTINES = {
-    "d": (lapack.dpotrf, lapack.dpotrs, lapack.dpocon),
-    "f": (lapack.spotrf, lapack.spotrs, lapack.spocon),
+    "d": (lapack.dpotrf, lapack.dpotrs, lapack.dpocon, blas.dtrsv),
+    "f": (lapack.spotrf, lapack.spotrs, lapack.spocon, blas.strsv),
 }
 
 
@@ -20,7 +20,8 @@ class Cholesky:
     """Solves `step @ hessian = gradient`, damping a matrix that is singular."""
 
     def __init__(self, hessian: Array) -> None:
-        factorise, self._solve, self._estimate = _ROUTINES[hessian.dtype.char]
+        routines = _ROUTINES[hessian.dtype.char]
+        factorise, self._solve, self._estimate, self._substitute = routines
         self.diagonal = hessian.diagonal().copy()
         # The transpose of a symmetric matrix is itself, in the order LAPACK wants.
         self.lower, failed = factorise(hessian.T, 1, 0)
@@ -34,6 +35,11 @@ class Cholesky:
 
     def solve(self, gradient: Array) -> Array:
         rows = gradient.reshape(-1, len(self.lower))
+        if len(rows) == 1 and rows.size > 50:  # the routine for many rows would copy
+            half = self._substitute(self.lower, rows[0], lower=1)
+            return self._substitute(self.lower, half, lower=1, trans=1).reshape(
+                gradient.shape
+            )
         return self._solve(self.lower, rows.T, 1)[0].T.reshape(gradient.shape)
 
     def weakest(self) -> float:

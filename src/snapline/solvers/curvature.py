@@ -48,6 +48,7 @@ class Curvature:
             and n_scores * width**2 <= _MAX_BLOCK_ENTRIES
             and not (objective.source.is_sparse and objective.penalty.l2)
         )
+        self.is_rough = size > 50  # whether float32 will do
         self.n_rows = 5 * width
         if self.is_whole:
             affordable = _pass_work(objective) // size**2
@@ -79,9 +80,12 @@ class Curvature:
         objective = self.objective
         while True:
             evenly = self.evenly and not self.builds
-            factor = preconditioners.sampled_hessian(
-                objective, theta, self.n_rows, evenly
-            )
+            sample = preconditioners.sampled(objective, theta, self.n_rows, evenly)
+            if self.is_rough:
+                factor = Cholesky(sample.expand(theta, np.float32).hessian)
+                self.is_rough = factor.weakest() > 1e-5
+            if not self.is_rough:
+                factor = Cholesky(sample.expand(theta).hessian)
             if self._has_all_rows() or factor.weakest() >= weakest_allowed(objective):
                 break
             self.n_rows *= 8
@@ -106,6 +110,7 @@ class Curvature:
         if not self.is_whole:
             return point.value < 0.9 * self.point.value or age > 20 * self.builds
         if not self.is_current(point.theta):
+            self.n_rows *= 1 + (self.builds >= 3)  # a long fit is worth a better sample
             return True
         if self._has_all_rows() or steps_left < 8 * cost + 4:
             return age > 20

@@ -43,12 +43,16 @@ def separation_error(
 
 def _enough_columns(objective: Objective, columns: list[int]) -> list[int]:
     """Return a few of the leading columns, if those alone separate the classes."""
+    entries = objective.source.n_rows * objective.loss.n_scores**2
     for count in (1, 2, 3, 5, 8):
-        if count >= len(columns) or count * objective.source.n_rows > _REFIT_ENTRIES:
+        if count >= len(columns) or count * entries > _REFIT_ENTRIES:
             break
         fewer = objective.select(np.array(columns[:count]))
         solution = solve(fewer)
-        if solution.convergence.status is Status.SEPARATED:
+        if solution.convergence.status is not Status.SEPARATED:
+            continue
+        counts = separation.count_separated(fewer, solution.parameters)
+        if counts.sum() == objective.source.n_rows:
             kept = separation.leading_columns(fewer, solution.parameters, 1e-6)
             return [columns[j] for j in kept]
     return columns

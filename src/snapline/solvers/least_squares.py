@@ -11,7 +11,7 @@ import numpy as np
 from snapline import progress
 from snapline.arrays import Array
 from snapline.objective import Objective, Parameters, Point
-from snapline.objective.compensated import precise_gradient
+from snapline.objective.compensated import Compensated, precise_gradient
 from snapline.solvers.cholesky import Cholesky, require_conditioned
 from snapline.solvers.solution import TOLERANCE, Convergence, Solution, Status
 
@@ -91,13 +91,17 @@ def _refine_precisely(
     objective: Objective, factor: Cholesky, parameters: Parameters, taken: int
 ) -> Solution:
     """Go on with compensated gradients, in the user's units."""
-    error = math.inf
+    total, decrement = Compensated(np.column_stack(parameters)), math.inf
     for steps in range(taken + 1, taken + _MAX_STEPS):
         progress.report(f"refining with compensated sums, step {steps}")
-        step = objective.to_user(factor.solve(precise_gradient(objective, parameters)))
-        parameters = Parameters(*map(np.subtract, parameters, step))
-        previous, error = error, objective.coordinates.relative_size(step, parameters)
-        if not _allowed(objective) < error < previous / 2:
+        gradient = precise_gradient(objective, parameters, total.low)
+        step = factor.solve(gradient)
+        change = objective.to_user(step)
+        total = (total + Compensated(-np.column_stack(change))).normalised()
+        parameters = Parameters(total.high[:, :-1], total.high[:, -1])
+        error = objective.coordinates.relative_size(change, parameters)
+        previous, decrement = decrement, np.vdot(step, gradient)
+        if not (error > _allowed(objective) and decrement < previous):
             break
     if not math.isfinite(error):
         raise FloatingPointError

@@ -15,6 +15,7 @@ from snapline.data.source import spread_rows
 from snapline.data.threads import sum_over_ranges
 from snapline.objective import Objective
 from snapline.solvers.cholesky import Cholesky
+from snapline.solvers.sampling import draw_rows
 
 
 class Preconditioner(Protocol):
@@ -22,67 +23,35 @@ class Preconditioner(Protocol):
         """Return the approximate inverse Hessian times a gradient."""
 
 
-def influential_rows(
-    objective: Objective, theta: Array, n_rows: int, by_class: bool
-) -> list[tuple[Array, Array, Array]]:
-    """Draw about `n_rows` rows with chances that follow their curvature.
-
-    Returns their positions, chances and curvatures: once, or once for each class.
-    The draw is systematic, so it needs no random numbers.
-    """
-    loss, share = objective.loss, n_rows / objective.source.n_rows
-
-    def visit(scores: Array, rows: Rows) -> tuple[list[tuple[Array, ...]], ...]:
-        curvature = loss.curvature(scores, loss.evaluate(scores, rows.y)[1])
-        curvature = curvature if by_class else curvature.sum(0, keepdims=True)
-        pull = curvature if rows.weights is None else curvature * rows.weights
-        pull = pull / (pull.mean(1, keepdims=True, dtype=float) + 1e-300)
-        chances = np.minimum(share * pull, 1)
-        marks = (np.cumsum(chances, axis=1) + 0.5).astype(np.int32)
-        drawn = map(np.flatnonzero, np.diff(marks, axis=1, prepend=0))
-        return tuple(
-            [(rows.start + picks, chances[k, picks], curvature[k, picks])]
-            for k, picks in enumerate(drawn)
+def sampled(objective: Objective, theta: Array, n_rows: int, evenly: bool) -> Objective:
+    """Return an objective on about `n_rows` rows that has nearly the same Hessian."""
+    source, loss = objective.source, objective.loss
+    if 2 * n_rows >= source.n_rows:
+        return objective
+    rows = spread_rows(source.n_rows, n_rows)
+    chances = np.full(n_rows, n_rows / source.n_rows)
+    if not evenly:
+        [(rows, chances, _)] = draw_rows(
+            objective, theta, n_rows, lambda *at: loss.curvature(*at).sum(0)[None]
         )
-
-    draws = objective.reduce_scores(theta, visit, objective.rough_dtype)
-    return [tuple(map(np.concatenate, zip(*parts, strict=True))) for parts in draws]  # type: ignore[misc]
-
-
-def sampled_hessian(
-    objective: Objective, theta: Array, n_rows: int, evenly: bool = False
-) -> Cholesky:
-    """Factorise the whole Hessian, estimated from about `n_rows` rows."""
-    source = objective.source
-    if 2 * n_rows < source.n_rows:
-        rows = spread_rows(source.n_rows, n_rows)
-        chances = np.full(n_rows, n_rows / source.n_rows)
-        if not evenly:
-            [(rows, chances, _)] = influential_rows(objective, theta, n_rows, False)
-        if rows.size:
-            objective = objective.replace(source=source.take(rows, 1 / chances))
-    if objective.size > 50:
-        factor = Cholesky(objective.expand(theta, np.float32).hessian)
-        if factor.weakest() > 1e-5:
-            return factor
-    return Cholesky(objective.expand(theta).hessian)
+    return (
+        objective.replace(source=source.take(rows, 1 / chances))
+        if rows.size
+        else objective
+    )
 
 
 class ClassBlocks:
     """One Hessian block for each class, from the rows that matter to that class."""
 
     def __init__(self, objective: Objective, theta: Array, n_rows: int) -> None:
-        draws = influential_rows(objective, theta, n_rows, by_class=True)
+        draws = draw_rows(objective, theta, n_rows, objective.loss.curvature)
 
         def factorise(k: int, _: int) -> list[Cholesky]:
-            rows, chances, curvature = draws[k]
-            if not rows.size:
-                rows, chances, curvature = np.zeros(1, int), np.ones(1), np.ones(1)
-            source = objective.source.take(rows, curvature / chances)
-            block = objective.replace(source=source)
-            factor = Cholesky(block.with_ridge(block.gram(np.float32)))
-            if factor.weakest() < 1e-6:
-                factor = Cholesky(block.with_ridge(block.gram()))
+            for dtype in (np.float32, np.float64):
+                factor = Cholesky(objective.with_ridge(draws[k].gram(objective, dtype)))
+                if factor.weakest() > 1e-6:
+                    break
             return [factor]
 
         self.factors = sum_over_ranges(factorise, len(draws), 1)

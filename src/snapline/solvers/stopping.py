@@ -12,6 +12,7 @@ CLOSE = 1e-7
 # About the relative decrement at which parameters have settled.
 _SETTLED = 1e-18
 _SLOWEST = 0.999
+_SLOW_FIT = 100
 
 
 class Stopping:
@@ -24,11 +25,13 @@ class Stopping:
     def __init__(self, objective: Objective, gap: float | None, window: int) -> None:
         self.objective, self.gap, self.window = objective, gap, window
         self.decrements: list[float] = []
+        self.values: list[float] = []
         self.rate = _SLOWEST
 
     def is_settled(self, point: Point, step: Array, decrement: float) -> bool:
         """Record a step, and say whether taking it would finish the fit."""
         self.decrements.append(decrement / point.value)
+        self.values.append(point.value)
         window = min(self.window, len(self.decrements) // 2)
         if before := sum(self.decrements[-2 * window : -window]):
             ratio = sum(self.decrements[-window:]) / before
@@ -53,7 +56,10 @@ class Stopping:
     def _gap_left(self) -> float:
         """Add up the falls to come as a geometric series, with a margin of two."""
         recent = reversed(self.decrements[-3:])
-        return max(d * self.rate**ago for ago, d in enumerate(recent)) / (1 - self.rate)
+        latest = max(d * self.rate**ago for ago, d in enumerate(recent))
+        # A slow fit's decrements are erratic, so it must also have stopped falling.
+        earlier = self.values[-1 - max(len(self.values) - _SLOW_FIT, 0) // 8]
+        return max(latest / (1 - self.rate), earlier / self.values[-1] - 1)
 
 
 def unsettled_columns(objective: Objective, step: Array) -> tuple[int, ...]:
