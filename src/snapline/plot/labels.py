@@ -61,7 +61,7 @@ class Classes:
         labels = as_labels(y)
         if labels.dtype == object:
             return np.array([position[label] for label in labels], dtype=int)
-        distinct = np.unique(labels)
+        distinct = _unique(labels)
         codes = np.array([position[label] for label in distinct.tolist()])
         return codes[np.searchsorted(distinct, labels)]
 
@@ -124,7 +124,7 @@ def points_to_draw(codes: np.ndarray, usable: np.ndarray) -> np.ndarray:
         rows[codes[rows] == code][:MIN_POINTS_PER_CLASS]
         for code in np.flatnonzero(counts < MIN_POINTS_PER_CLASS)
     ]
-    return np.unique(np.concatenate([chosen, *rare]))
+    return _unique(np.concatenate([chosen, *rare]))
 
 
 def jitter(count: int, spread: float) -> np.ndarray:
@@ -142,11 +142,16 @@ def as_labels(y: Any) -> np.ndarray:
 
 def _distinct(y: Any) -> set[Any]:
     labels = as_labels(y)
-    found = set(labels if labels.dtype == object else np.unique(labels).tolist())
+    found = set(labels if labels.dtype == object else _unique(labels).tolist())
     # NaN and pandas' NA do not equal themselves.
     if any(v is None or str(v == v) != "True" for v in found):
         raise ValueError("y has missing labels. Drop those rows first.")
     return found
+
+
+def _unique(values: np.ndarray) -> np.ndarray:
+    # Asking for counts makes NumPy sort, several times quicker here than its hashing.
+    return np.unique(values, return_counts=True)[0]
 
 
 def _sorted(labels: set[Any]) -> list[Any]:
