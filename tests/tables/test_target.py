@@ -17,7 +17,7 @@ def fitted(labels, **options):
         ([0, 1, 1], {}, [0, 1]),
         ([-1.0, 1.0], {"positive": "-1.0"}, [1, -1]),
         ([True, True, False], {}, [False, True]),
-        (["Yes", "yes ", "Yes", "No"], {}, ["No", "Yes"]),
+        (["Yes", "yes ", "Yes", "Yes.", "No"], {}, ["No", "Yes"]),
         (["good", "good", "bad"], {}, ["good", "bad"]),
         (["good", "good", "bad"], {"positive": "GOOD"}, ["bad", "good"]),
         (["c", "a", "b"], {}, ["a", "b", "c"]),

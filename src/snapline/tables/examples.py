@@ -121,8 +121,8 @@ class Examples:
                 columns[name], respelt = merge_spellings(column)
                 if respelt:
                     notes.append(
-                        f"In `{name}`, levels that differ only in case or spacing are "
-                        f"merged: {listed(respelt, 3)}."
+                        f"In `{name}`, levels that differ only in case, spacing or a "
+                        f"closing period are merged: {listed(respelt, 3)}."
                     )
         weights = weights[kept]
         if weight is not None and np.any(weights % 1):  # so they do not count rows

@@ -8,12 +8,13 @@ from snapline.tables.reading.words import match_names, quoted
 
 
 def folded(name: str) -> str:
-    """Return `name` without the differences of case and spacing that people ignore.
+    """Return `name` without what people ignore: case, spacing and a closing period.
 
-    >>> folded(" Rent ") == folded("rent")
+    >>> folded(" Rent ") == folded("rent") == folded("rent.")
     True
     """
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+    plain = " ".join(unicodedata.normalize("NFC", name).casefold().split())
+    return plain.removesuffix(".") or plain
 
 
 def find(wanted: object, names: Sequence[str], what: str = "column") -> str:

@@ -19,6 +19,7 @@ def column(cells, separator=","):
         (["1'234.5", "12,34,567"], [1234.5, 1234567]),
         (["$1,200.10", "-$3", "$-4", "($5.50)", "6"], [1200.1, -3, -4, -5.5, 6]),
         (["1.200,10 €", "-3 €", "€ 4"], [1200.1, -3, 4]),
+        (["39.1 mm", "1,040mm", "-2.5 mm"], [39.1, 1040, -2.5]),
         (["7.1%", "100 %", "0"], [0.071, 1, 0]),
         (["\u22122.5", "3.5-", "+1", "\uff11\uff0e\uff15"], [-2.5, -3.5, 1, 1.5]),
         (["1", "NA", " ", "n/a", "?", "-", "#DIV/0!", "nan", "None"], [1] + [None] * 8),
@@ -26,6 +27,13 @@ def column(cells, separator=","):
 )
 def test_number_spellings(read, plain, cells, values, blanks):
     assert plain(read(column([""] * blanks + cells, ";")))["x"][blanks:] == values
+
+
+def test_new_rows_must_be_in_the_unit_of_training(read):
+    like = read(column(["1.5 cm", "2 cm"])).layout()
+    assert read(column(["7"]), like=like).columns["x"].values.tolist() == [7]
+    with pytest.raises(ValueError, match=r"is in `mm`.* fitted on `cm`"):
+        read(column(["70 mm"]), like=like)
 
 
 def test_kinds_come_from_all_rows(read, plain):
@@ -44,13 +52,15 @@ def test_kinds_come_from_all_rows(read, plain):
         ([1, "1e999"], "not a finite number"),
         ([1.5, 2.5, "3,5"], "`3,5` on line 4 .* decimal mark `.`"),
         (["$1.5", "$2", "€3"], "`€3` on line 4 .* another unit"),
+        (["1.5 kg", "2 kg", "300 g"], "`300 g` on line 4 .* another unit"),
+        (["1.5 kg", "2 kg", "300"], "`300` on line 4 .* another unit"),
         ([5, 6, "7%"], "`7%` on line 4 .* another unit"),
         (["2024-01-31", "2024-02-30", "2024-03-01"], "line 3 .* not a date"),
         (["2024-01-31 10:00", "soon"], "`soon` on line 3 .* not a date"),
         (["31/01/2024", "30/01/2024", "01/31/2024"], "line 4 .* not a date"),
         (["31/01/45", "30/01/55", "29/01/55"], "century"),
     ],
-    ids=range(12),
+    ids=range(14),
 )
 def test_a_stray_cell_is_reported_with_its_line(read, cells, message):
     with pytest.raises(ValueError, match=message):

@@ -63,9 +63,9 @@ class ColumnReader:
         values = np.array([p[0] if p else np.nan for p in parsed])
         if faults := set(compress(self._cells, ~np.isfinite(values))):
             self._refuse(faults, "number", mark)
-        self._check_units([p for p in parsed if p])
+        unit = self._unit([p for p in parsed if p])
         shows_mark = self.scanned.source_type == "varchar"
-        return Numbers(self._merge(values, np.nan), mark if shows_mark else None)
+        return Numbers(self._merge(values, np.nan), mark if shows_mark else None, unit)
 
     def as_dates(self, known: str | None, likely: str | None = None) -> Dates:
         """Read in the order `known`, else the column's own, else `likely`."""
@@ -100,23 +100,27 @@ class ColumnReader:
             return "."
         return None if separator == ";" or "," in self._first(_has_mark) else "."
 
-    def _check_units(self, parsed: list[tuple[float, str]]) -> None:
-        """Refuse `$5` beside `€5`, and `5%` beside a `5` that may be 500%."""
+    def _unit(self, parsed: list[tuple[float, str]]) -> str:
+        """Refuse `$5` beside `€5`, and `5%` or `5 kg` beside a bare `5`."""
         units = {unit for value, unit in parsed if value}
         shortcut, converted = self.scanned.shortcut, self.scanned.values
-        if units and shortcut and converted is not None and (abs(converted) > 0).any():
+        if shortcut and converted is not None and (abs(converted) > 0).any():
             units.add(shortcut.unit)
-        if len(units - {""}) > 1 or units == {"", "%"}:
+        unit = max(units, default="")
+        if len(units - {""}) > 1 or (len(units) > 1 and not numbers.is_currency(unit)):
             pairs = zip(self._cells, parsed, strict=True)
             odd = {cell: unit for cell, (value, unit) in pairs if value and unit}
             usual = shortcut.unit if shortcut and shortcut.unit else min(units)
             cell = self._first(lambda cell: odd.get(cell, usual) != usual)
+            if not cell:  # the odd ones are those without a unit
+                cell = self._first(lambda cell: cell not in odd)
             raise ValueError(
                 f"{self._show(cell)} is in another unit than the cells with "
                 f"{quoted(usual) if usual else 'none'}. Write the column in one unit."
             )
         if "%" in units:
             self._note("percentages are read as fractions, so 5% is 0.05")
+        return unit
 
     def _check_century(self, values: NDArray[np.datetime64]) -> None:
         years = values.astype("datetime64[Y]").astype(int) + 1970

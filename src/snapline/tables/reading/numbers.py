@@ -1,10 +1,15 @@
-"""Numbers as people write them: `1,234.5`, `1.234,5`, `-$12`, `(12)`, `7 %`."""
+"""Numbers as people write them: `1,234.5`, `1.234,5`, `-$12`, `(12)`, `7 %`, `3 kg`."""
 
 import re
 from collections.abc import Iterable
 
 MARKS = (".", ",")
 _CURRENCY = r"(?:US|[ACR])?\$|[€£¥₹₩₽₺₪]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|kr\.?|zł"
+# A single letter needs a space before it: `3g` and `12m` are as often labels.
+_MEASURE = (
+    "[mck]m|[mk]g|lbs?|oz|m[lL]|ft|km/h|m/s|mph|mpg|kmpl|kWh?|b?hp|cc|°[CF]?|m²|sq ?ft"
+    "|(?<= )[mglL]"
+)
 _SIGN = "[-+\N{MINUS SIGN}]?"
 
 
@@ -18,7 +23,7 @@ def _grammar(mark: str, other: str) -> re.Pattern[str]:
         rf"(?P<debit>\()?(?P<prefix>{_SIGN}(?:(?P<before>{_CURRENCY}) ?)?)"
         rf"(?P<sign>(?<![-+]){_SIGN})(?=[{mark}]?\d)(?P<whole>{whole})?"
         rf"(?:[{mark}](?P<fraction>\d*))?(?:[eE](?P<exponent>[-+]?\d{{1,4}}))?"
-        rf"(?: ?(?P<after>%|{_CURRENCY}))?(?(debit)\)|(?P<minus>-)?)"
+        rf"(?: ?(?P<after>%|{_CURRENCY}|{_MEASURE}))?(?(debit)\)|(?P<minus>-)?)"
     )
 
 
@@ -45,6 +50,10 @@ def parse_number(cell: str, mark: str) -> tuple[float, str] | None:
 
 def is_number(cell: str) -> bool:
     return bool(_GRAMMAR["."].fullmatch(cell) or _GRAMMAR[","].fullmatch(cell))
+
+
+def is_currency(unit: str) -> bool:
+    return bool(re.fullmatch(_CURRENCY, unit))
 
 
 def marks_shown(cells: Iterable[str]) -> list[str]:

@@ -87,7 +87,9 @@ def read_table(
         options=options,
         cells=cells,
     )
-    if not like:
+    if like:
+        _refuse_other_units(table, like)
+    else:
         _refuse_totals(table)
     return table
 
@@ -174,6 +176,16 @@ def _convert(
             mark = likely(reader.name, "decimal") or reader.usual_mark(separator)
             columns[reader.name] = reader.as_numbers(None, mark)
     return {reader.name: columns[reader.name] for reader, _ in readers}
+
+
+def _refuse_other_units(table: Table, like: Layout) -> None:
+    for name, column in table.columns.items():
+        unit, trained = getattr(column, "unit", ""), like["columns"][name].get("unit")
+        if unit and trained and unit != trained:
+            raise ValueError(
+                f"Column `{name}` of {table.name} is in `{unit}`, and the model was "
+                f"fitted on `{trained}`."
+            )
 
 
 def _refuse_totals(table: Table) -> None:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 Kind = Literal["number", "date", "text"]
 Layout = dict[str, Any]
 
-SPELLINGS = ("decimal", "date_order", "numeric")
+SPELLINGS = ("decimal", "date_order", "numeric", "unit")
 SEPARATORS = "\t;|, :"
 
 
@@ -51,6 +51,7 @@ class Numbers:
     kind: ClassVar[Kind] = "number"
     values: NDArray[np.float64]
     decimal: str | None = None  # the decimal mark, where the file showed one
+    unit: str = ""  # written beside the numbers, such as $ or kg
 
 
 @dataclass(frozen=True, eq=False)
