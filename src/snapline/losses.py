@@ -60,6 +60,34 @@ def softmax(scores: Array, y: Array) -> tuple[Array, Array]:
     return np.log1p(own - 1 + others) - log_odds, odds
 
 
+# Losses on a layer's outputs, by the chain rule. The squared ones are not convex.
+
+
+def logistic_tanh(scores: Array, y: Array) -> tuple[Array, Array]:
+    """Cross-entropy of the probability (1 + tanh(scores)) / 2."""
+    losses, slopes = logistic(2 * scores, y)
+    return losses, 2 * slopes
+
+
+def squared_sigmoid(scores: Array, y: Array) -> tuple[Array, Array]:
+    outputs = np.exp(-softplus(-scores))
+    losses, errors = squared(outputs, y)
+    return losses, errors * outputs * (1 - outputs)
+
+
+def squared_tanh(scores: Array, y: Array) -> tuple[Array, Array]:
+    outputs = np.tanh(scores)
+    losses, errors = squared(outputs, y)
+    return losses, errors * (1 - outputs * outputs)
+
+
+def squared_softmax(scores: Array, y: Array) -> tuple[Array, Array]:
+    odds = np.exp(scores - _largest(scores))
+    outputs = odds / _total(odds)
+    losses, errors = squared(outputs, y)
+    return losses, outputs * (errors - _total(errors * outputs))
+
+
 class Loss(ABC):
     """A convex loss with `n_scores` scores for each example."""
 

@@ -24,14 +24,34 @@ from benchmarks.data import Dense
 ESTIMATORS = [
     sl.LinearRegression(),
     sl.Ridge(),
+    sl.RidgeCV(),
+    sl.LassoCV(),
+    sl.ElasticNetCV(),
+    sl.LogisticRegressionCV(),
     sl.LogisticRegression(),
+    sl.Lasso(0.1),
+    sl.ElasticNet(0.1),
+    sl.LogisticRegression(l1_ratio=1),
+    sl.Ridge(solver=sl.Adam(0.05, 20), random_state=0),
+    sl.LogisticRegression(solver=sl.GradientDescent()),
+    sl.Perceptron(max_iter=20),
+    sl.SGDRegressor(),
+    sl.SGDClassifier(),
+    sl.SGDClassifier("log_loss"),
 ]
 every_estimator = pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
 
 
 def expected_failures(estimator):
     """Return {check: reason} for the checks that an estimator fails by design."""
-    return {}
+    on_batches = isinstance(getattr(estimator, "solver", None), sl.Adam)
+    if not (on_batches or hasattr(estimator, "partial_fit")):
+        return {}
+    reason = "a weight scales a step, where a copy of the row would add one"
+    return {
+        f"check_sample_weight_equivalence_on_{kind}_data": reason
+        for kind in ("dense", "sparse")
+    }
 
 
 def data_for(estimator, rows=300):

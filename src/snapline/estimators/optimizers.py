@@ -61,7 +61,9 @@ class Optimizer(BaseEstimator, ABC):
         coef = np.zeros((loss.n_scores, train.n_columns))
         if parameters.choice(self, "start", ("zeros", "random")) == "random":
             coef = rng.normal(0, _RANDOM_START_SD, coef.shape)
-        descent = Descent(start or Parameters(coef, np.zeros(len(coef))), has_intercept)
+        start = start or Parameters(coef, np.zeros(len(coef)))
+        is_single = train.dtype == np.float32 and schedule.batch_size
+        descent = Descent(start, has_intercept, np.float32 if is_single else np.float64)
         # The textbook's loss is the squared error, where the exact solvers use half.
         scale = 2.0 if loss.is_quadratic else 1.0
         ridge = scale * penalty.l2 / train.total_weight
@@ -183,6 +185,14 @@ class Adam(Optimizer):
             lambda t: rate * update_rules.adam_correction(t, beta_1, beta_2),
             (1 - beta_1, 1 - beta_2, training.positive(self, "epsilon")),
         )
+
+
+class RMSprop(Adam):
+    """Steps along the gradient, divided by its running size: Keras's default."""
+
+    def method(self) -> Method:
+        rate, constants = self.learning_rate, (0.0, 0.1, self.epsilon)
+        return Method(update_rules.rmsprop, lambda t: np.full_like(t, rate), constants)
 
 
 def is_stepwise(model: Any, names: Sequence[str], X_val: Any, y_val: Any) -> bool:

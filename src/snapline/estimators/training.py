@@ -71,11 +71,11 @@ def validation_set(
 
 
 @contextmanager
-def running(title: str, verbose: Any, source: MemorySource) -> Iterator[None]:
+def running(title: str, verbose: Any, source: MemorySource) -> Iterator[Progress]:
     """Show progress, and trace numbers that are not finite to their cause."""
     try:
-        with np.errstate(all="ignore"), Progress(title, always=bool(verbose)):
-            yield
+        with np.errstate(all="ignore"), Progress(title, always=bool(verbose)) as bar:
+            yield bar
     except FloatingPointError:
         checks.require_finite(source.X, source.names)
         raise ValueError(

@@ -60,9 +60,9 @@ class Descent:
     holds the coefficients and then the intercepts.
     """
 
-    def __init__(self, start: Parameters, has_intercept: bool) -> None:
+    def __init__(self, start: Parameters, has_intercept: bool, dtype: Any) -> None:
         self.n_scores, self.has_intercept = len(start.coef), has_intercept
-        self.state = np.zeros((4, start.coef.size + self.n_scores))
+        self.state = np.zeros((4, start.coef.size + self.n_scores), dtype)
         self.state[0] = np.append(*start)
         self.n_steps = 0
 
@@ -102,9 +102,7 @@ class Descent:
         measured: bool = False,
     ) -> Any:
         """Take a step for each batch. If `measured`, return totals along the way."""
-        source = history.train
-        dtype = np.float32 if source.dtype == np.float32 else np.float64
-        self.state = self.state.astype(dtype, copy=False)
+        source, dtype = history.train, self.state.dtype.type
         constants = tuple(map(dtype, method.constants))
         share = history.scale * source.n_rows / source.total_weight
         lines = _LINES_PER_BATCH * source.n_rows / batch_size

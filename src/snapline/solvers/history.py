@@ -11,6 +11,7 @@ from snapline.data import MemorySource, Rows, checks, storage
 from snapline.errors import DivergenceError
 from snapline.losses import Loss
 from snapline.objective import Parameters
+from snapline.objective.measure import NEAR
 from snapline.penalties import Penalty
 from snapline.solvers.solution import Convergence, Solution, Status
 
@@ -29,6 +30,8 @@ class History:
 
     "loss" is `scale` times the weighted mean of the loss, plus the penalty.
     """
+
+    weighs_metrics = keeps_weights = True
 
     def __init__(
         self,
@@ -54,7 +57,8 @@ class History:
             measured = self.measure(self.validation, parameters)
             entry |= {f"val_{name}": value for name, value in measured.items()}
         self.entries.append(entry)
-        if len(self.entries) * parameters.coef.size <= MAX_RECORDED_WEIGHTS:
+        recorded = len(self.entries) * parameters.coef.size
+        if self.keeps_weights and recorded <= MAX_RECORDED_WEIGHTS:
             self.weights.append(parameters)
         else:
             self.weights.clear()
@@ -93,7 +97,8 @@ class History:
         parts = [self.loss.evaluate(scores, rows.y)[0]]
         parts += [metric(scores, rows.y) for metric in self.metrics.values()]
         if rows.weights is not None:
-            parts = [part * rows.weights for part in parts]
+            weighed = len(parts) if self.weighs_metrics else 1
+            parts[:weighed] = [part * rows.weights for part in parts[:weighed]]
         return np.array([np.add.reduce(part, None, float) for part in parts])
 
     def solution(self, parameters: Parameters, settled: bool) -> Solution:
@@ -191,11 +196,11 @@ def over_scores(
 ) -> Any:
     """Add up `visit(scores, rows)` over a source."""
     coef, intercept = parameters
-    # In float32, a large intercept means that the products' digits cancel.
-    is_large = source.dtype == np.float32 and source.n_stored > storage.BLOCK_ENTRIES
-    dtype = (
-        np.float32 if is_large and np.abs(intercept).max() < 1e3 * coef.any() else float
-    )
+    dtype: Any = np.float64
+    if source.dtype == np.float32 and source.n_stored > storage.BLOCK_ENTRIES:
+        # Where the scores are small beside the intercept, float32 loses their digits.
+        spread = storage.times(coef, source.sample(16).X).std(1)
+        dtype = np.float32 if (np.abs(intercept) <= NEAR * spread).all() else dtype
     coef = coef.astype(dtype, "F" if source.is_sparse else "C", copy=False)
 
     def visit_block(rows: Rows) -> Any:

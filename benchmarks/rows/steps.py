@@ -1,0 +1,83 @@
+"""Stepwise learners, each raced for the same number of epochs.
+
+Their answers differ, so the objective is the error rate, or for regression the squared
+error. An error rate within 5% of the lowest counts as equal accuracy.
+"""
+
+import os
+from functools import partial
+
+import numpy as np
+
+from benchmarks.data import fashion_mnist
+from benchmarks.models import scikit, snapline
+from benchmarks.race import Row
+
+EQUAL = 0.05
+TRAINING_SHARE = 5 / 6  # lesson 4 trains on 50,000 pictures and validates on 10,000
+
+
+def _ours():
+    from snapline import layers
+
+    return layers.Sequential([layers.Input((784,)), layers.Dense(10, "softmax")])
+
+
+def _keras():
+    os.environ["KERAS_BACKEND"] = "jax"
+    from keras import Sequential, layers
+
+    return Sequential([layers.Input((784,)), layers.Dense(10, "softmax")])
+
+
+def _lesson_4(model, X, y):
+    cut, one_hot = round(len(y) * TRAINING_SHARE), np.eye(10, dtype=np.float32)[y]
+    model.compile("adam", "categorical_crossentropy", metrics=["accuracy"])
+    held = X[cut:], one_hot[cut:]
+    return partial(
+        model.fit, X[:cut], one_hot[:cut], epochs=20, validation_data=held, verbose=0
+    )
+
+
+def _validation_error(history, X, y):
+    return 1 - np.mean(history.history["val_accuracy"][-5:])
+
+
+def _error_rate(model, X, y):
+    return np.mean(model.predict(X) != y)
+
+
+def _squared_error(model, X, y):
+    return np.mean((model.predict(X) - y) ** 2)
+
+
+def five_epochs(name, goal, data, estimator, objective=_error_rate, **options):
+    options |= {"max_iter": 5, "tol": None, "random_state": 0}
+    peers = {"scikit-learn": scikit(estimator, **options)}
+    if data is fashion_mnist:
+        peers["scikit-learn, 2 jobs"] = scikit(estimator, n_jobs=2, **options)
+    # The race counts only peers as accurate as the best, and ours is often better.
+    return Row(
+        name,
+        goal,
+        data,
+        snapline(estimator, **options),
+        peers,
+        objective,
+        tolerance=EQUAL,
+    )
+
+
+ROWS = [
+    Row(
+        "Adam, Fashion-MNIST, batch 32, 20 epochs",
+        10,
+        fashion_mnist,
+        _ours,
+        {"Keras on JAX": _keras},
+        _validation_error,
+        _lesson_4,
+        EQUAL,
+    ),
+    five_epochs("Perceptron, Fashion-MNIST, 5 epochs", 4, fashion_mnist, "Perceptron"),
+]
