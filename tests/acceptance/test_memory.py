@@ -21,6 +21,10 @@ CASES = {
     "logistic": (sl.LogisticRegression(), large(classes=2)),
     "logistic, narrow": (sl.LogisticRegression(), Dense(6_000_000, 5, classes=2)),
     "softmax": (sl.LogisticRegression(), large(classes=4, dtype=np.float32)),
+    "leave-one-out": (sl.RidgeCV(), large()),
+    "leave-one-out, wide": (sl.RidgeCV(), Dense(400, 60_000)),
+    "lasso by folds": (sl.LassoCV(), large()),
+    "logistic by folds": (sl.LogisticRegressionCV(Cs=[0.1, 1], cv=3), large(classes=2)),
 }
 
 

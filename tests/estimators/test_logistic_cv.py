@@ -78,6 +78,18 @@ def test_scores_and_path_are_those_of_refits(shape, ratios, store):
         assert_allclose(coef, alone.coef_, rtol=1e-5, atol=1e-6)
 
 
+def test_folds_of_a_large_softmax_reach_their_own_optima():
+    rng = np.random.default_rng(0)
+    y = np.arange(900) % 30
+    X = rng.normal(size=(30, 80))[y] + 3 * rng.normal(size=(900, 80))
+    model = sl.LogisticRegressionCV(Cs=[0.001, 0.01, 0.1], cv=3, **LOG_LOSS).fit(X, y)
+    train, test = next(StratifiedKFold(3).split(X, y))
+    for C, error in zip(model.Cs_, model.path_.errors[:, 0], strict=True):
+        alone = linear_model.LogisticRegression(C=C, solver="newton-cg", tol=1e-9)
+        chances = alone.fit(X[train], y[train]).predict_proba(X[test])
+        assert error == pytest.approx(log_loss(y[test], chances), rel=1e-3)
+
+
 @pytest.mark.parametrize("unit", [1e-4, 1e4])
 def test_the_default_grid_widens_to_follow_the_units(unit):
     X, y, _ = data()
@@ -109,9 +121,13 @@ def test_a_class_too_rare_for_the_folds_is_named():
     X, y, _ = data()
     y[:2] = "z"
     with pytest.raises(ValueError, match="class 'z' has only 2 rows, too few for 5"):
+        sl.LogisticRegressionCV(cv=5).fit(X, y)
+    with pytest.raises(ValueError, match="class 'z' has only 2 rows, too few for 3"):
         sl.LogisticRegressionCV().fit(X, y)
     with pytest.raises(ValueError, match=r"Split 1 of cv has no training row of.*'z'"):
         sl.LogisticRegressionCV(cv=KFold(3)).fit(X, y)
+    y[:4] = "z"
+    assert sl.LogisticRegressionCV().fit(X, y).path_.errors.shape[1] == 4
 
 
 @pytest.mark.parametrize(

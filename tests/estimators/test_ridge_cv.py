@@ -72,6 +72,15 @@ def test_leave_one_out_errors_are_exact_in_any_units(hard_cases):
     assert_allclose(model.path_.errors[:, 0], exact, rtol=1e-8)
 
 
+@pytest.mark.parametrize("largest", [1, 1e2, 1e8])
+def test_a_wide_fit_is_exact_in_any_units(hard_cases, largest):
+    X, y, weights = data(10, 25)
+    X = (X + 50) * np.geomspace(1, largest, 25)
+    model = sl.RidgeCV([0.5, 5.0]).fit(X, y, weights)
+    exact = hard_cases.exact_ridge(X, y, model.alpha_, weights).astype(float)
+    assert_allclose(np.append(model.coef_, model.intercept_), exact, rtol=1e-6)
+
+
 @pytest.mark.parametrize("cv", [None, 3])
 @pytest.mark.parametrize("n_columns", [6, 120])
 @pytest.mark.parametrize("store", [np.asarray, sparse.csc_matrix, pd.DataFrame])

@@ -32,6 +32,8 @@ from snapline.selection.grid import Widening, search
 from snapline.solvers import Solution, diagnosis
 
 _WIDENING = Widening(steps=1, reach=1e8)
+# Fits that only choose C, and that stop at a gap, may stop at a wider one.
+_SEARCH_SLACK = 100
 
 
 class LogisticRegressionCV(ProbabilisticClassifier):
@@ -134,7 +136,9 @@ class LogisticRegressionCV(ProbabilisticClassifier):
             self._objective(*problem, _penalty(1.0, max(ratios))) as objective,
             objective.threads(),
         ):
-            engine = WarmFolds(objective, splits, judge, gap)
+            engine = WarmFolds(
+                objective, splits, judge, gap * _SEARCH_SLACK if refit else gap
+            )
             try:
                 Cs, trials = search(Cs, attempt, least_error, widening)
             except Separated as found:

@@ -1,5 +1,6 @@
 """Ridge regression whose penalty is chosen by cross-validation."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -31,6 +32,8 @@ from snapline.selection.spectrum import factorising
 
 _ALPHAS = (0.1, 1.0, 10.0)
 _WIDENING = Widening(steps=4, reach=1e16)
+# With many columns a pass is costly, so the first takes in the likeliest widening.
+_FEW_COLUMNS, _LIKELY = 20, np.array([*_ALPHAS, 1e2, 1e3, 1e4, 1e5])
 
 
 class _Outcome(NamedTuple):
@@ -93,7 +96,8 @@ class RidgeCV(LinearRegressor):
         problem = matrix, Y, weights, names, loss, Penalty(1.0)
         with self._objective(*problem) as objective, factorising(objective):
             if self.cv is None:
-                attempt = self._leave_one_out(objective, scoring, y.shape[1:])
+                engine = self._engine(objective, scoring, widening)
+                attempt = self._leave_one_out(engine, scoring, y.shape[1:])
             else:
                 splits = make_splits(self, X, y, groups, weights)
                 attempt = self._by_folds(objective, scoring, y.shape[1:], splits)
@@ -103,14 +107,18 @@ class RidgeCV(LinearRegressor):
         errors = np.array([outcome.errors for outcome in outcomes])
         best = errors.mean(2).argmin(0)
 
+        found = None
+        if self.cv is None and len(best) == 1:
+            found = engine.solution(alphas[best].item())
+        parts = zip(alphas[best].tolist(), np.hsplit(Y, len(best)), strict=True)
         solutions = [
-            self._solve(
+            found
+            or self._solve(
                 matrix, part, weights, names, Squared(part.shape[1]), Penalty(alpha)
             )
-            for alpha, part in zip(
-                alphas[best].tolist(), np.hsplit(Y, len(best)), strict=True
-            )
+            for alpha, part in parts
         ]
+        self._weight = objective.source.total_weight
         self._keep_regression(join_targets(solutions), names, y, flatten=True)
         scores = -errors.mean(2).min(0)
         if self.cv is None and self.scoring is None:
@@ -148,14 +156,22 @@ class RidgeCV(LinearRegressor):
         is_default = type(self.alphas) is tuple and self.alphas == _ALPHAS
         return alphas, _WIDENING if is_default else None
 
-    def _leave_one_out(
-        self, objective: Objective, scoring: Scoring, shape: tuple[int, ...]
-    ) -> Any:
-        source: Any = objective.source
-        if source.n_rows < 2:
+    def _engine(
+        self, objective: Objective, scoring: Scoring, widening: Widening | None
+    ) -> LeaveOneOut:
+        if objective.source.n_rows < 2:
             raise ValueError("Leave-one-out needs 2 rows or more, but n_samples=1.")
         is_squared = scoring.name == MEAN_SQUARED_ERROR
         engine = LeaveOneOut(objective, self.store_cv_results or not is_squared)
+        if widening and objective.width > _FEW_COLUMNS:
+            engine.run(_LIKELY)
+        return engine
+
+    def _leave_one_out(
+        self, engine: LeaveOneOut, scoring: Scoring, shape: tuple[int, ...]
+    ) -> Callable[[Array], list[_Outcome]]:
+        source: Any = engine.objective.source
+        is_squared = scoring.name == MEAN_SQUARED_ERROR
         y = source.y.reshape(-1, *shape)
 
         def errors(squares: Array, residuals: Any) -> Array:
@@ -177,7 +193,7 @@ class RidgeCV(LinearRegressor):
         scoring: Scoring,
         shape: tuple[int, ...],
         splits: list[Split],
-    ) -> Any:
+    ) -> Callable[[Array], list[_Outcome]]:
         source = objective.source
         assert isinstance(source, MemorySource)
 

@@ -9,7 +9,8 @@ from snapline.arrays import Array
 from snapline.estimators import parameters
 from snapline.selection.folds import Split
 
-_FOLDS = 5
+# By default, a rare class may bring the folds down to the second number.
+_FOLDS, _FEWEST_FOLDS = 5, 3
 
 
 def make_splits(
@@ -35,7 +36,9 @@ def make_splits(
     codes = None if classes is None else np.searchsorted(classes, y[kept])
     if model.cv is None or isinstance(model.cv, Integral):
         n_folds = _n_folds(model, len(kept))
-        if classes is not None:
+        if classes is not None and codes is not None:
+            if model.cv is None:
+                n_folds = int(np.clip(np.bincount(codes).min(), _FEWEST_FOLDS, n_folds))
             _require_enough_of_each(classes, codes, n_folds)
         groups = None if groups is None else np.asarray(groups)[kept]
         splits = _plain_splits(n_folds, kept, codes, groups)
@@ -43,14 +46,14 @@ def make_splits(
         positions = np.full(len(y), -1)
         positions[kept] = np.arange(len(kept))
         splits = [
-            Split(_among(positions, train), _among(positions, test))
+            Split(_among(positions, train), _among(positions, test), len(kept))
             for train, test in check_cv(model.cv).split(X, y, groups)
         ]
-    for fold, (train, test) in enumerate(splits, 1):
-        if test.size and not train.size:
+    for fold, split in enumerate(splits, 1):
+        if split.test.size and not split.train.size:
             raise ValueError(f"Split {fold} of cv has no training row with any weight.")
-        if test.size and classes is not None and codes is not None:
-            _require_every_class(classes, codes, train, fold)
+        if split.test.size and classes is not None and codes is not None:
+            _require_every_class(classes, codes, split.train, fold)
     if not (splits := [split for split in splits if split.test.size]):
         raise ValueError("cv gave no split that holds out a row with any weight.")
     return splits
@@ -78,7 +81,8 @@ def _plain_splits(
         kind = kinds.KFold if codes is None else kinds.StratifiedKFold
     else:
         kind = kinds.GroupKFold if codes is None else kinds.StratifiedGroupKFold
-    return [Split(*split) for split in kind(n_folds).split(rows, codes, groups)]
+    pairs = kind(n_folds).split(rows, codes, groups)
+    return [Split(train, test, len(rows)) for train, test in pairs]
 
 
 def _among(positions: Array, rows: Any) -> Array:
@@ -89,7 +93,7 @@ def _among(positions: Array, rows: Any) -> Array:
     return chosen[chosen >= 0]
 
 
-def _require_enough_of_each(classes: Array, codes: Any, n_folds: int) -> None:
+def _require_enough_of_each(classes: Array, codes: Array, n_folds: int) -> None:
     counts = np.bincount(codes)
     if (count := counts.min()) < n_folds:
         fewer = f"set cv={count}, " if count > 1 else ""

@@ -10,7 +10,8 @@ from snapline.arrays import Array
 from snapline.objective import Objective, Parameters
 from snapline.penalties import Penalty
 from snapline.selection.paths import narrowed, strongest_first
-from snapline.solvers import Solution, Status, solve
+from snapline.selection.sharing import SharedCurvature
+from snapline.solvers import Solution, Status
 from snapline.solvers.solution import GAP
 
 # Takes the positions of held-out rows and some models, and gives each model's error.
@@ -18,13 +19,35 @@ Judge = Callable[[Array, list[Parameters]], Array]
 
 # Folds that hold no more entries than this, together, are prepared only once.
 _KEPT_ENTRIES = 2**22
+_FASTEST_PACE = 10
 
 
-class Split(NamedTuple):
-    """The positions of the rows to fit on, and of those to judge by."""
+class Split:
+    """The positions of the rows to fit on, and of those to judge by.
 
-    train: Array
-    test: Array
+    Where the first are just the rest of the rows, they are not stored.
+    """
+
+    def __init__(self, train: Array, test: Array, n_rows: int) -> None:
+        self.test, self.n_rows = test, n_rows
+        self.trains_on_the_rest = is_partition([train, test], n_rows)
+        self._train = None if self.trains_on_the_rest else train
+
+    @property
+    def train(self) -> Array:
+        if self._train is not None:
+            return self._train
+        is_left = np.ones(self.n_rows, bool)
+        is_left[self.test] = False
+        return np.flatnonzero(is_left)
+
+
+def is_partition(parts: list[Array], n_rows: int) -> bool:
+    """Whether the parts hold every row exactly once."""
+    seen = np.zeros(n_rows, bool)
+    for part in parts:
+        seen[part] = True
+    return sum(map(len, parts)) == n_rows and bool(seen.all())
 
 
 class Trial(NamedTuple):
@@ -80,28 +103,26 @@ class WarmFolds:
         ]
 
     def _fit(self, penalty: Penalty) -> list[Solution]:
-        nearest = min(self.solved, key=lambda p: _distance(p, penalty), default=None)
-        before = [] if nearest is None else [s.parameters for s in self.solved[nearest]]
-        whole = self._solve(self.objective, penalty, before[0] if before else None)
+        nearest = sorted(self.solved, key=lambda p: _distance(p, penalty))[:2]
+        past = [[s.parameters for s in self.solved[p]] for p in nearest]
+        shared = SharedCurvature(self.gap)
+
+        def fit(objective: Objective, start: Parameters | None) -> Solution:
+            objective = objective.replace(penalty=penalty)
+            solution = shared.solve(objective, start)
+            if solution.convergence.status is Status.SEPARATED:
+                raise Separated(objective, solution)
+            return Solution(solution.parameters, solution.convergence)
+
+        whole = fit(self.objective, past[0][0] if past else None)
         solutions = [whole]
         for fold in range(len(self.splits)):
             progress.report(f"penalty {len(self.solved) + 1}, fold {fold + 1}")
-            start = before[fold + 1] if before else whole.parameters
-            if before and penalty.is_smooth:
-                # A fold's optimum moves much as that of all the rows has just done.
-                move = map(np.subtract, whole.parameters, before[0])
-                start = Parameters(*map(np.add, start, move))
-            solutions.append(self._solve(self._training(fold), penalty, start))
+            own = [(models[0], models[fold + 1]) for models in past]
+            is_guessed = penalty.is_smooth or not own
+            start = _guess(whole.parameters, own) if is_guessed else own[0][1]
+            solutions.append(fit(self._training(fold), start))
         return solutions
-
-    def _solve(
-        self, objective: Objective, penalty: Penalty, start: Parameters | None
-    ) -> Solution:
-        objective = objective.replace(penalty=penalty)
-        solution = solve(objective, start, self.gap)
-        if solution.convergence.status is Status.SEPARATED:
-            raise Separated(objective, solution)
-        return solution
 
     def _training(self, fold: int) -> Objective:
         if fold in self.kept:
@@ -116,6 +137,25 @@ class WarmFolds:
     def _restored(self, solutions: Sequence[Solution]) -> list[Solution]:
         models = self.restore([solution.parameters for solution in solutions])
         return list(map(Solution, models, (s.convergence for s in solutions)))
+
+
+def _guess(whole: Parameters, past: list[tuple[Parameters, Parameters]]) -> Parameters:
+    """Guess a fold's optimum, from that of all rows and the nearest pairs of the two.
+
+    How the fold differs from the whole changes at about the pace that the whole does.
+    """
+    if not past:
+        return whole
+    now = np.column_stack(whole)
+    wholes, folds = (
+        np.array(list(map(np.column_stack, p))) for p in zip(*past, strict=True)
+    )
+    differences = folds - wholes
+    guess = now + differences[0]
+    if len(past) > 1 and (earlier := np.linalg.norm(wholes[0] - wholes[1])):
+        pace = min(np.linalg.norm(now - wholes[0]) / earlier, _FASTEST_PACE)
+        guess += pace * (differences[0] - differences[1])
+    return Parameters(guess[:, :-1], guess[:, -1])
 
 
 def _distance(one: Penalty, other: Penalty) -> float:

@@ -10,7 +10,7 @@ from snapline.arrays import Array
 from snapline.data import Source
 from snapline.objective import Objective, Parameters, Point
 from snapline.penalties import Penalty
-from snapline.selection.folds import Judge, Split, Trial
+from snapline.selection.folds import Judge, Split, Trial, is_partition
 from snapline.selection.held_out import held_out_means, squared_errors, unstack
 from snapline.selection.paths import narrowed, solve_path
 from snapline.selection.spectrum import Spectrum, bands
@@ -51,7 +51,7 @@ class GramFolds:
             return
         if len(splits) * width**2 <= _KEPT_ENTRIES:
             self.held = [self._sums(split.test) for split in splits]
-        if self.held and self._cover([split.test for split in splits]):
+        if self.held and is_partition([split.test for split in splits], n_rows):
             self.total = reduce(_combined, self.held)
         else:
             self.total = self._sums(None)
@@ -69,12 +69,13 @@ class GramFolds:
         return list(map(Trial, models, np.transpose(errors), self.stalls.tolist()))
 
     def _errors(self, fold: int, penalties: Sequence[Penalty]) -> Array:
-        train, test = self.splits[fold]
+        split = self.splits[fold]
+        train, test = split.train, split.test
         training, held_out = self.source.take(train), self.source.take(test)
         penalties, thetas = self._scaled(penalties, training), None
         if self.total:
             held = self.held[fold] if self.held else self._sums(test)
-            is_rest = self._cover([train, test])
+            is_rest = split.trains_on_the_rest
             sums = _combined(self.total, held, -1) if is_rest else self._sums(train)
             thetas = self._from_sums(sums, penalties)
         if thetas is not None and not self.judge:
@@ -103,13 +104,6 @@ class GramFolds:
         solutions = solve_path(fresh, penalties)
         self.stalls += [not solution.converged for solution in solutions]
         return [solution.parameters for solution in solutions]
-
-    def _cover(self, parts: list[Array]) -> bool:
-        """Whether the parts hold every row exactly once."""
-        seen = np.zeros(self.objective.source.n_rows, bool)
-        for part in parts:
-            seen[part] = True
-        return sum(map(len, parts)) == len(seen) and bool(seen.all())
 
     def _sums(self, rows: Array | None) -> Point:
         objective = self.objective

@@ -16,14 +16,11 @@ from snapline.data import storage
 from snapline.data.threads import sum_over_ranges
 from snapline.objective import Objective, Parameters
 from snapline.selection.held_out import unstack
-from snapline.selection.spectrum import bands
-from snapline.solvers.cholesky import Cholesky
 
 _WEAKEST = 1e-8
 # An entry of C's diagonal keeps seven digits above this share of the largest.
 _LEAST_SHARE = 1e-9
-# For so few penalties, a Cholesky factor each is quicker than shared eigenvectors.
-_FEW_PENALTIES, _MANY_ROWS = 5, 200
+_EPSILON = 2.2e-16
 
 
 class Kernel:
@@ -31,27 +28,27 @@ class Kernel:
 
     def __init__(self, objective: Objective) -> None:
         source, coordinates = objective.source, objective.coordinates
-        self.X, y, self.weights, _ = source.sample(source.n_rows)
+        self.source = source
+        _, y, self.weights, _ = source.select(slice(1)).sample(source.n_rows)
         self.centre, self.has_intercept = coordinates.centre, coordinates.has_intercept
         self.roots = np.ones(len(y)) if self.weights is None else np.sqrt(self.weights)
         self.shares = self.roots**2 / source.total_weight
         self.y_mean = self.shares @ y * self.has_intercept
         self.y = (y - self.y_mean).T * self.roots
         self.block = max(storage.BLOCK_ENTRIES // len(y), min(len(y), 2048))
-        # One row for each column of X, less its centre if it is sparse.
-        self.columns = self.X.T
         if source.is_sparse:
             ones = sparse.csr_array(np.ones((1, len(y))))
             offsets = sparse.csr_array(self.centre[:, None]) @ ones
-            self.columns = storage.to_csr(self.columns) - offsets
-        self.products = self._products(None)
-        if not np.isfinite(self.products).all():
+            self.columns = storage.to_csr(source.sample(len(y)).X.T) - offsets
+        products = self._products(None)
+        if not np.isfinite(products).all():
             raise FloatingPointError
+        self.values, self.vectors = _eigh(self._shifted(products, 0.0))
 
-    def bands(self, alphas: Array) -> list[Array]:
-        if len(alphas) <= _FEW_PENALTIES and len(self.roots) > _MANY_ROWS:
-            return list(np.arange(len(alphas))[:, None])
-        return bands(alphas)
+    def rounding_error(self, alpha: float) -> float:
+        """Estimate the relative error of working from the inner products."""
+        least = max(self.values[0], 0.0) + alpha
+        return float(_EPSILON * (self.values[-1] + alpha) / least)
 
     def leave_one_out(
         self, alphas: Array
@@ -60,31 +57,33 @@ class Kernel:
 
         `alphas` is a band. A doubtful row's residual is zero.
         """
-        root, is_plain = self._root(alphas[0])
-        gains = np.ones((1, len(root)))
-        if len(alphas) > 1:
-            values, root = linalg.eigh(root @ root.T, driver="evd", overwrite_a=True)
+        is_plain = self.rounding_error(alphas[0]) <= _EPSILON / _WEAKEST
+        if is_plain:
+            vectors, gains = self.vectors, 1 / (self.values + alphas[:, None])
+        else:
+            root = self._graded_root(alphas[0])
+            if self.has_intercept:  # before squaring, which would lose twice the digits
+                along = self.roots @ root
+                root -= np.outer(root @ along, along / (along @ along))
+            values, vectors = _eigh(root @ root.T)
             gains = values / (1 + (alphas[:, None] - alphas[0]) * values)
-        along = self.y @ root * gains[:, None]
-        duals = (along.reshape(-1, len(root)) @ root.T).reshape(along.shape)
-        diagonal = gains @ np.square(root, out=root).T
-        doubtful = np.flatnonzero(diagonal[0] <= _LEAST_SHARE * diagonal[0].max())
+
+        def solved(right: Array) -> Array:
+            along = right @ vectors * gains[:, None]
+            return (along.reshape(-1, len(vectors)) @ vectors.T).reshape(along.shape)
+
+        duals, diagonal = solved(self.y), gains @ np.square(vectors).T
+        least = _LEAST_SHARE * diagonal[0].max()
+        if self.has_intercept and is_plain:
+            constant = solved(self.roots[None])
+            share = constant / (constant @ self.roots)[..., None]
+            duals -= (duals @ self.roots)[..., None] * share
+            diagonal -= (constant * share)[:, 0]
+        doubtful = np.flatnonzero(diagonal[0] <= least)
         diagonal[:, doubtful] = np.inf
         residuals = duals / (diagonal * self.roots)[:, None]
         trusted = is_plain and not doubtful.size
         return residuals, doubtful, self._models(duals) if trusted else None
-
-    def _root(self, alpha: float) -> tuple[Array, bool]:
-        """Return N with N @ N.T = C, and whether the inner products sufficed."""
-        factor = Cholesky(self._shifted(self.products, alpha))
-        if is_plain := factor.weakest() >= _WEAKEST:
-            root = lapack.dtrtri(np.tril(factor.lower), lower=1)[0].T
-        else:
-            root = self._graded_root(alpha)
-        if self.has_intercept:
-            constant = self.roots @ root
-            root -= np.outer(root @ constant, constant / (constant @ constant))
-        return root, is_plain
 
     def _shifted(self, products: Array, alpha: float) -> Array:
         """Add the penalty, and fill the direction that centring has emptied."""
@@ -95,9 +94,10 @@ class Kernel:
         return shifted
 
     def _graded_root(self, alpha: float) -> Array:
-        """Keep columns in large units out of the products, where they drown the rest.
+        """Return N, with N @ N.T the inverse of K + alpha * I, in any units.
 
-        They are taken in by Householder QR instead, which keeps the digits of small
+        Columns in large units would drown the rest in the inner products. They are
+        taken in by Householder QR instead, which keeps the digits of small
         rows if it pivots and meets the large rows first (Cox and Higham, 1998).
         """
         by_size = np.argsort(self._sizes)
@@ -124,9 +124,10 @@ class Kernel:
 
     def _take(self, chosen: slice | Array) -> Array:
         """Return some columns of X, centred, as rows."""
-        if storage.is_sparse(self.columns):
+        if self.source.is_sparse:
             return self.columns[chosen]
-        return self.columns[chosen] - self.centre[chosen, None]
+        X = self.source.select(chosen).sample(len(self.roots)).X
+        return (X - self.centre[chosen]).T
 
     def _products(self, chosen: Array | None) -> Array:
         def visit(start: int, stop: int) -> Array:
@@ -134,7 +135,7 @@ class Kernel:
             return storage.gram(self._take(part))
 
         count = len(self.centre if chosen is None else chosen)
-        size = count if storage.is_sparse(self.columns) else self.block
+        size = count if self.source.is_sparse else self.block
         products = sum_over_ranges(visit, count, size)
         if self.weights is not None:
             products *= np.outer(self.roots, self.roots)
@@ -153,3 +154,7 @@ class Kernel:
         coef, means = sums[:-1], (sums[-1] + self.centre) * self.has_intercept
         intercept = np.tile(self.y_mean, len(duals)) - coef @ means
         return unstack(Parameters(coef, intercept), len(duals))
+
+
+def _eigh(matrix: Array) -> tuple[Array, Array]:
+    return linalg.eigh(matrix.T, driver="evd", overwrite_a=True, check_finite=False)

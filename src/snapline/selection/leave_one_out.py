@@ -18,6 +18,7 @@ from snapline.selection.held_out import stack, unstack
 from snapline.selection.kernel import Kernel
 from snapline.selection.paths import narrowed, solve_path
 from snapline.selection.spectrum import Spectrum, bands
+from snapline.solvers import Convergence, Solution, Status
 
 # The side of the largest square matrix that is factorised: about 1 GB.
 MAX_SIDE = 12_000
@@ -25,6 +26,8 @@ _WEAKEST = 1e-7
 # One minus a leverage keeps seven digits above this, in well-conditioned coordinates.
 _LEAST_SLACK = 1e-8
 _FEW_REFITS = 10
+# A relative error in the whole that leaves six digits in its small parts.
+_ACCURATE = 1e-11
 
 
 class LeftOut(NamedTuple):
@@ -61,9 +64,21 @@ class LeaveOneOut:
             )
         self.objective, self.keep_residuals = objective, keep_residuals
         self.kernel = Kernel(objective) if source.n_rows <= objective.width else None
+        self.results: dict[float, LeftOut] = {}
 
     def run(self, alphas: Array) -> list[LeftOut]:
-        results = {}
+        """Return each alpha's result. Asking for many at once costs little more."""
+        self._add(np.array(list(set(alphas.tolist()) - set(self.results))))
+        return [self.results[alpha] for alpha in alphas.tolist()]
+
+    def solution(self, alpha: float) -> Solution | None:
+        """Return the fit to all rows, if it is already as accurate as a new one."""
+        if not self.kernel or (error := self.kernel.rounding_error(alpha)) > _ACCURATE:
+            return None
+        convergence = Convergence(Status.CONVERGED, 1, "rounding error", error)
+        return Solution(self.results[alpha].parameters, convergence)
+
+    def _add(self, alphas: Array) -> None:
         for band in self._wide(alphas) if self.kernel else self._tall(alphas):
             penalties = [Penalty(alpha) for alpha in alphas[band.positions].tolist()]
             if band.doubtful.size:
@@ -73,10 +88,9 @@ class LeaveOneOut:
                 for solution in solve_path(self.objective, penalties)
             ]
             errors = band.squares / self.objective.source.total_weight
-            for k, position in enumerate(band.positions):
+            for k, penalty in enumerate(penalties):
                 residuals = None if band.residuals is None else band.residuals[k]
-                results[position] = LeftOut(models[k], errors[k], residuals)
-        return [results[position] for position in range(len(alphas))]
+                self.results[penalty.l2] = LeftOut(models[k], errors[k], residuals)
 
     def _tall(self, alphas: Array) -> Iterator[_Band]:
         for positions in bands(alphas):
@@ -122,7 +136,7 @@ class LeaveOneOut:
 
     def _wide(self, alphas: Array) -> Iterator[_Band]:
         assert self.kernel is not None
-        for positions in self.kernel.bands(alphas):
+        for positions in bands(alphas):
             residuals, doubtful, models = self.kernel.leave_one_out(alphas[positions])
             squares = _sum_of_squares(residuals, self.kernel.weights)
             kept = residuals if self.keep_residuals else None
