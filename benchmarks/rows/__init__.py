@@ -5,6 +5,7 @@ from importlib import import_module
 TOPICS = [
     "engine",
     "shapes",
+    "selection",
     "steps",
     "prediction",
     "summaries",
