@@ -28,6 +28,7 @@ def columns(kind):
         X[:, 4:] = X[:, :3] + [1e-4, 1e-6, 1e-8] * X[:, 4:]
     if kind == "powers":
         X = np.linspace(1, 3, len(X))[:, None] ** np.arange(1, 8)
+        y += np.exp(X[:, 0]) - 8
     return X, y
 
 

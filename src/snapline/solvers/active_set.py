@@ -14,10 +14,10 @@ from scipy.linalg import blas, lapack
 from snapline.arrays import Array
 from snapline.penalties import Kink
 
-_MAX_FACES = 2000
-# Above this many entries in the way, it pays to move them all at once.
+_MAX_FACES = 300
 _CROWD = 6
 _LEAST_ROOM = 16
+_NO_FACTOR = b"", np.empty(0, np.intp), np.empty((0, 0))
 
 
 class Quadratic(ABC):
@@ -57,6 +57,8 @@ class Factored(Quadratic):
 
     # The least curvature that is told from none, and what stands in for less.
     floor: Array
+    # The latest face, as given and in pivot order, and its factor, if of full rank.
+    _latest = _NO_FACTOR
 
     @abstractmethod
     def factorise(self, face: Array, priority: Array) -> tuple[Array, Array]:
@@ -73,32 +75,40 @@ class Factored(Quadratic):
         self, kink: Kink, start: Array, gradient: Array, noise: Array, accuracy: float
     ) -> Array:
         step, tried, pull, doubt = np.zeros(len(start)), set(), gradient, noise
-        signs = kink.signs(start, pull, noise)
+        x, signs = start, kink.signs(start, pull, noise)
         for _ in range(_MAX_FACES):
             slopes = pull + kink.strength * signs
-            signs = self._admit(start + step, signs, slopes)
-            face, lower = self._factor(kink, start + step, signs, slopes, doubt)
+            signs = self._admit(x, signs, slopes)
+            face, lower = self._factor(kink, x, signs, slopes, doubt)
             if not face.size:
                 break
-            x = start[face] + step[face]
-            move, left = self._cross(kink, face, lower, x, signs[face], slopes[face])
+            move, left, settled = self._cross(lower, x[face], signs[face], slopes[face])
             step[face] += move
             step[face[left]] = -start[face[left]]
-            pull = gradient + self.times(step)
+            x, pull = start + step, gradient + self.times(step)
+            if not settled:  # the rest settle before others may join
+                signs[face[left]] = 0
+                continue
             doubt = noise + self.error * blas.dnrm2(step * self.norms) * self.norms
-            # After a crowd has left, the rest settle before others may join.
-            crowded = np.count_nonzero(left) > _CROWD and not self._is_settled
-            previous = signs
-            signs = kink.signs(start + step, pull, np.inf if crowded else doubt)
-            key = (signs + (start + step != 0) / 2).tobytes()
-            if not crowded and (key in tried or np.array_equal(signs, previous)):
+            previous, signs = signs, kink.signs(x, pull, doubt)
+            # In exact arithmetic no state would come twice.
+            state = signs.tobytes(), (x != 0).tobytes()
+            if state in tried or (signs == previous).all():
                 break
-            if not crowded:
-                tried.add(key)
+            tried.add(state)
         else:
             self.weakest = 0.0
-        dust = (np.abs(start + step) * self.norms**2 < noise) & ~kink.free
+        dust = (np.abs(x) * self.norms**2 < noise) & ~kink.free
         return np.where(dust, -start, step)
+
+    def tangent(self, x: Array) -> Array | None:
+        """Return how the latest optimum x moves as all strengths fall by one."""
+        face, lower = self._latest[1:]
+        if not face.size or len(face) != np.count_nonzero(x) or not x[face].all():
+            return None
+        tangent = np.zeros(len(x))
+        tangent[face] = lapack.dpotrs(lower, np.sign(x[face]), 1)[0]
+        return tangent
 
     def _admit(self, x: Array, signs: Array, slopes: Array) -> Array:
         """Let only the most urgent entries join, since most of a crowd would leave."""
@@ -121,6 +131,9 @@ class Factored(Quadratic):
         face = (kink.free | (signs != 0)).nonzero()[0]
         if not face.size:
             return face, np.empty((0, 0))
+        if (key := face.tobytes()) == self._latest[0]:
+            return self._latest[1:]
+        self._latest = _NO_FACTOR
         face, lower = self.factorise(face, (0.5 + 0.5 * (x != 0) + kink.free)[face])
         rank = lower.shape[1]
         kept, repeats = face[:rank], face[rank:]
@@ -128,6 +141,7 @@ class Factored(Quadratic):
         self.weakest = float(pivots.min(initial=1.0)) ** 2
         self.has_repeats = bool(repeats.size)
         if not repeats.size:
+            self._latest = key, face, lower
             return face, lower
 
         recipes = linalg.solve_triangular(
@@ -145,31 +159,30 @@ class Factored(Quadratic):
         return face, square
 
     def _cross(
-        self,
-        kink: Kink,
-        face: Array,
-        lower: Array,
-        x: Array,
-        signs: Array,
-        slopes: Array,
-    ) -> tuple[Array, Array]:
-        """Head for the face's optimum. Return the move, and the entries that left."""
-        lower = np.asfortranarray(lower)
+        self, lower: Array, x: Array, signs: Array, slopes: Array
+    ) -> tuple[Array, Array, bool]:
+        """Head for the face's optimum.
+
+        Return the move, the entries that left, and whether the rest have settled.
+        """
         whitened = -blas.dtrsv(lower, slopes, lower=1)
         direction = blas.dtrsv(lower, whitened, lower=1, trans=1)
         left = signs * (x + direction) < 0
-        self._is_settled = True
         if not left.any():
-            return direction, left
+            return direction, left, True
 
-        if np.count_nonzero(left) > _CROWD and self.weakest:
-            for length in (1.0, 0.5, 0.25):
-                left = signs * (x + length * direction) < 0
-                move = np.where(left, -x, length * direction)
-                lowers = slopes @ move + 0.5 * np.sum((move @ lower) ** 2) < 0
-                if lowers and np.count_nonzero(left) > _CROWD:
-                    self._is_settled = False
-                    return move, left
+        # Where many are in the way, a new factor costs less than holding each in turn.
+        crowd = max(_CROWD, len(x) // 70)
+        for length in (1.0, 0.5, 0.25, 0.1, 0.03) if self.weakest else ():
+            left = signs * (x + length * direction) < 0
+            if np.count_nonzero(left) <= crowd:
+                break
+            move = np.where(left, -x, length * direction)
+            if slopes @ move + 0.5 * np.sum((move @ lower) ** 2) < 0:
+                return move, left, False
+        left &= x == 0
+        if np.count_nonzero(left) > crowd:
+            return np.zeros(len(x)), left, False
 
         # Holding an entry at zero keeps the whitened step at right angles to a vector,
         # so the one factor serves however many entries leave.
@@ -190,7 +203,7 @@ class Factored(Quadratic):
             whitened = (1 - length) * (whitened - normal @ whitened * normal)
             direction = blas.dtrsv(lower, whitened, lower=1, trans=1)
             direction[left] = 0
-        return move, left
+        return move, left, True
 
 
 class Gram(Factored):
@@ -208,6 +221,7 @@ class Gram(Factored):
 
     def add_ridge(self, ridge: Array) -> None:
         """Add to the diagonal."""
+        self._latest = _NO_FACTOR
         diagonal = self.unit.diagonal() + ridge / self.norms**2
         np.fill_diagonal(self.unit, diagonal)
         growth = np.sqrt(np.where(diagonal > 0, diagonal, 1))
@@ -256,4 +270,4 @@ class Root(Factored):
         scale = self.rounding[face] / priority
         upper, order = linalg.qr(self.root[:, face] / scale, mode="r", pivoting=True)
         rank = np.count_nonzero(np.abs(upper.diagonal()) > 0.5)
-        return face[order], upper[:rank].T * scale[order, None]
+        return face[order], np.asfortranarray(upper[:rank].T * scale[order, None])

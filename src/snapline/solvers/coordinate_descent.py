@@ -112,10 +112,10 @@ class Streamed(Quadratic):
             if residual**2 @ inverse <= max(enough**2, beyond @ beyond):
                 break
             steered = precondition(residual)
-            previous, size = size, residual @ steered
+            previous, size = size, float(residual @ steered)
             direction = steered + size / previous * direction
             bent = self.times(direction)
-            length = size / max(direction @ bent, 1e-12 * size)
+            length = size / max(float(direction @ bent), 1e-12 * size)
             move += length * direction
             residual -= length * bent
             self.products += 1

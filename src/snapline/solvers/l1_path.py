@@ -14,6 +14,8 @@ from snapline.solvers.proximal_newton import kink_of, proximal_newton
 from snapline.solvers.solution import GAP, Solution
 from snapline.solvers.working_set import WorkingSet
 
+_LOOK_AHEAD = 32
+
 
 @np.errstate(all="ignore")
 def largest_l1(objective: Objective) -> float:
@@ -76,16 +78,36 @@ def gram_path(gram: Array, moments: Array, penalties: Sequence[Penalty]) -> Arra
     size = len(moments)
     moments = moments * (gram.diagonal() > 0)
     coefs, coef = np.zeros((len(penalties), size)), np.zeros(size)
-    model, l2 = Gram(gram.copy()), 0.0
-    for index, penalty in enumerate(penalties):
-        if penalty.l2 != l2:
-            model.add_ridge(np.full(size, penalty.l2 - l2))
-            l2 = penalty.l2
-        kink = Kink(np.full(size, penalty.l1), np.zeros(size, bool), penalty.positive)
-        fit = np.linalg.norm(coef * model.norms)
-        noise = 1e-15 * (fit * model.norms + np.abs(moments) + penalty.l1)
-        coef = coef + model.minimise(
-            kink, coef, model.times(coef) - moments, noise, 0.0
+    l2s, l1s, positives = np.array(penalties, float).reshape(-1, 3).T
+    model, free, l2, index = Gram(gram.copy()), np.zeros(size, bool), 0.0, 0
+    while index < len(penalties):
+        l1, positive = l1s[index], bool(positives[index])
+        if l2s[index] != l2:
+            model.add_ridge(np.full(size, l2s[index] - l2))
+            l2 = l2s[index]
+        kink = Kink(np.full(size, l1), free, positive)
+        coef = coef.clip(0) if positive else coef
+        effects = coef * model.norms
+        noise = 1e-15 * (
+            (effects @ effects) ** 0.5 * model.norms + np.abs(moments) + l1
         )
+        coef = coef + model.minimise(kink, coef, model.times(coef) - moments, noise, 0)
         coefs[index] = coef
+        index += 1
+
+        # Until a coefficient meets or leaves zero, the optimum moves on a line.
+        ahead = np.s_[index : index + _LOOK_AHEAD]
+        alike = (l2s[ahead] == l2) & (positives[ahead] == positive)
+        if alike.any() and (tangent := model.tangent(coef)) is not None:
+            falls = l1 - l1s[ahead, None]
+            line = coef + falls * tangent
+            gradients = model.times(coef) - moments + falls * model.times(tangent)
+            holds = np.where(
+                coef, line * coef > 0, kink.excess(gradients) + falls <= noise
+            )
+            count = int(np.logical_and.accumulate(alike & holds.all(1)).sum())
+            coefs[index : index + count] = line[:count]
+            index += count
+            if count < len(line) and alike[count]:
+                coef = np.where(line[count] * coef > 0, line[count], 0.0)
     return coefs

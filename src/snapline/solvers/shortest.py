@@ -54,10 +54,14 @@ def shortest_positive(
     redundant = tuple(tuple(tied[list(group)].tolist()) for group in found.redundant)
     if not redundant:
         return solution
-    least = total * coordinates.spread[tied].min() ** 2
-    for share in (1e-7, 1e-10, 1e-13):
+    # The ridge must be faint beside the smallest column, yet show beside the largest.
+    squares = total * coordinates.spread[tied] ** 2
+    strengths = np.maximum(
+        np.array([1e-11, 1e-7]) * squares.min(), 1e-19 * squares.max()
+    )
+    for l2 in np.unique(strengths)[::-1]:
         if shortest is None and in_use.any():
-            vanishing = Penalty(l2=share * least, positive=True)
+            vanishing = Penalty(l2=l2, positive=True)
             ridge = solve(objective.select(tied).replace(penalty=vanishing))
             shortest = unconstrained(tied[ridge.parameters.coef[0] > 0])[1]
     return solution._replace(

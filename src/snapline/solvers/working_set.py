@@ -151,5 +151,5 @@ def _choose(objective: Objective, kink: Kink, needed: Array, excess: Array) -> A
     chosen[candidates] = True
     # A model needs a column, and picking out nearly all of them would save nothing.
     chosen[0] |= not (chosen & ~kink.free).any()
-    most = chosen.mean() > 0.7 and _fits(objective, size)
+    most = chosen.mean() > (0.7 if size < 500 else 0.95) and _fits(objective, size)
     return np.arange(size) if most else chosen.nonzero()[0]
