@@ -71,6 +71,15 @@ def test_a_degree_adds_powers_and_products_but_does_not_square_a_flag():
     assert estimates(frame, degree=2) == close_to(expected)
 
 
+def test_degree_10_gives_the_certified_figures_for_filip(shared):
+    lines = (shared / "data/nist/Filip.dat").read_text().splitlines()
+    certified = np.loadtxt(lines[30:41], usecols=(1, 2))
+    frame = pd.DataFrame(np.loadtxt(lines[60:]), columns=["y", "x"])
+    terms = sl.fit(frame, target="y", degree=10, penalty="none").terms
+    found = [(term["estimate"], term["std_error"]) for term in terms]
+    np.testing.assert_allclose(found, certified, rtol=1e-6)
+
+
 def test_powers_of_years_are_measured_from_the_middle():
     year = np.arange(1990, 2031)
     found = estimates(pd.DataFrame({"year": year, "y": (year - 2010.0) ** 3}), degree=3)

@@ -82,5 +82,6 @@ def test_a_libsvm_file_needs_no_target_and_may_lack_its_last_feature(tmp_path):
     lines = [f"{1 + 2 * u - 3 * v} 1:{u} 2:{v}\n" for u, v in zip(a, b, strict=True)]
     (tmp_path / "train").write_text("".join(lines))
     (tmp_path / "test").write_text("0 1:10\n0 1:1\n")
-    model = sl.fit(tmp_path / "train")
+    sl.fit(tmp_path / "train").save(tmp_path / "model.json")
+    model = sl.load(tmp_path / "model.json")
     np.testing.assert_allclose(model.predict(tmp_path / "test"), [21, 3])

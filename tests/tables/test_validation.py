@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import snapline as sl
-from snapline.tables import fitting
+from snapline.tables import problem
 from snapline.tables.folds import FOLDS, Folds
 
 
@@ -17,7 +17,7 @@ def test_a_row_is_scored_by_a_model_that_never_saw_its_fold(
     """Spoil the first fold, all but one row: that row's prediction must not move."""
     turn = np.arange(len(loans))
     monkeypatch.setattr(
-        fitting, "shuffled_folds", lambda *_: Folds(turn % FOLDS, turn % 7)
+        problem, "shuffled_folds", lambda *_: Folds(turn % FOLDS, turn % 7)
     )
     loans.loc[0, "income"] = np.nan  # so that the fill value counts too
     spoilt, others = loans.copy(), turn[FOLDS::FOLDS]
@@ -42,7 +42,7 @@ def test_the_threshold_is_not_tuned_on_the_rows_that_it_scores(monkeypatch):
     """Swapping a fold's labels must change none of the decisions made about it."""
     rng, turn = np.random.default_rng(0), np.arange(200)
     monkeypatch.setattr(
-        fitting, "shuffled_folds", lambda *_: Folds(turn % FOLDS, turn % 7)
+        problem, "shuffled_folds", lambda *_: Folds(turn % FOLDS, turn % 7)
     )
     x = rng.normal(size=200)
     y = x + rng.normal(size=200) > 0.5
@@ -79,7 +79,7 @@ def test_time_order_shows_a_rule_that_has_changed():
     when = pd.Timestamp("2024-01-01") + pd.to_timedelta(day, "D")
     frame = pd.DataFrame({"when": when, "x": x, "y": np.where(day < 400, x, -x)})
     assert sl.fit(frame, target="y").scores["r2"] > 0.25
-    ordered = sl.fit(frame, target="y", time="when", drop="when")
+    ordered = sl.fit(frame, target="y", time="when", drop="When")
     assert ordered.scores["r2"] < 0
     assert "last 300 rows by `when`" in ordered.summary.validation
 

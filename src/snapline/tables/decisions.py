@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from snapline.tables.columns import Column, Columns, as_numbers, is_missing
-from snapline.tables.design import Line
+from snapline.tables.columns import Column, is_missing
 from snapline.tables.encoders import (
     DateEncoder,
     Encoder,
@@ -12,8 +11,7 @@ from snapline.tables.encoders import (
     level_name,
 )
 from snapline.tables.encoding import Encoding
-from snapline.tables.folds import Folds
-from snapline.tables.options import Options
+from snapline.tables.problem import Problem
 from snapline.tables.roles import Role
 from snapline.tables.summary import ColumnUse
 from snapline.tables.words import counted, listed
@@ -21,21 +19,14 @@ from snapline.tables.words import counted, listed
 LEFT_OUT = "left out"
 
 
-def column_uses(
-    names: list[str],
-    target: str,
-    roles: dict[str, Role],
-    left_out: dict[str, str],
-    columns: Columns,
-    encoding: Encoding,
-) -> list[ColumnUse]:
+def column_uses(problem: Problem, encoding: Encoding) -> list[ColumnUse]:
     encoders = {encoder.column: encoder for encoder in encoding.columns}
     return [
-        _use(encoders[name], roles[name], columns[name])
-        if name in roles
-        else ColumnUse(name, LEFT_OUT, left_out.get(name, "dropped"))
-        for name in names
-        if name != target
+        _use(encoders[name], problem.recipe.roles[name], problem.columns[name])
+        if name in encoders
+        else ColumnUse(name, LEFT_OUT, problem.left_out.get(name, "dropped"))
+        for name in problem.table.names
+        if name != problem.target.column
     ]
 
 
@@ -76,36 +67,24 @@ def column_rows(uses: list[ColumnUse], encoding: Encoding) -> list[list[str]]:
     return rows + [[product, "product", "added"] for product in products]
 
 
-def weight_notes(name: str | None, columns: Columns) -> list[str]:
-    if name is None:
-        return []
-    if np.any((weights := as_numbers(columns[name])) % 1):
-        return [f"The weights in `{name}` have fractions, so only their ratios count."]
-    return [
-        f"The weights in `{name}` count copies of a row: {weights.sum():,.0f} in all."
-    ]
-
-
-def penalty_reason(
-    asked: str, line: Line, obstacle: str | None, tried_none: bool
-) -> str:
-    if asked == "none":
+def penalty_reason(problem: Problem, strength: float, obstacle: str | None) -> str:
+    if problem.options.penalty == "none":
         return obstacle or "As asked."
-    if not line.strength:
+    if not strength:
         return "It validates as well as the best ridge penalty."
     chosen = "Chosen by validation, on standardised columns."
     if obstacle:
         return f"{chosen} {obstacle}"
-    return chosen + " It validates better than no penalty." * tried_none
+    return (
+        chosen + " It validates better than no penalty." * problem.penalties.tries_none
+    )
 
 
-def validation_method(folds: Folds, options: Options, n_rows: int) -> str:
-    rows = counted(n_rows, "row")
+def validation_method(problem: Problem, n_rows: int) -> str:
+    folds, options, rows = problem.folds, problem.options, counted(n_rows, "row")
     if folds.in_order:
         return f"the last {rows} by `{options.time}`, predicted from earlier ones"
-    method = (
-        f"{rows} held out"
-        if folds.hold_out
-        else f"{len(folds.all)}-fold nested cross-validation"
-    )
+    method = f"{len(folds.all)}-fold nested cross-validation"
+    if folds.hold_out:
+        method = f"{rows} held out"
     return method + f", grouped by `{options.group}`" * (options.group is not None)

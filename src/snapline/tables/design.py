@@ -118,6 +118,10 @@ class Design:
             return (
                 f"{str(error).rpartition(', so no')[0]}, so no unpenalised fit exists."
             )
+        if not solution.converged:
+            return (
+                "The unpenalised fit does not settle: its terms are nearly dependent."
+            )
         if not (tied := _tied(solution)):
             return None
         if len(self.terms) >= len(self.y):
@@ -184,7 +188,7 @@ class Design:
         intercept = solution.parameters.intercept - coef @ centre
         if len(coef) > 1:
             coef, intercept = self._with_absent_classes(coef, intercept)
-        is_unique = penalty.is_bounding or not _tied(solution)
+        is_unique = penalty.is_bounding or (solution.converged and not _tied(solution))
         return Line(coef, intercept, _strength(penalty), is_unique)
 
     def _constant(self) -> Line:

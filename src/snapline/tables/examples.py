@@ -27,6 +27,7 @@ from snapline.tables.reading import (
     read_libsvm,
     read_table,
 )
+from snapline.tables.reading.words import match_names
 from snapline.tables.words import counted, listed
 
 LIBSVM_TARGET, LIBSVM_FEATURES = "label", "features"
@@ -54,11 +55,14 @@ def training_table(data: Any, options: Options) -> tuple[Table, Options]:
         options = replace(options, target=options.target or LIBSVM_TARGET)
     else:
         text = [*options.categorical, *map(str, options.ordinal)]
-        if options.group is not None and options.group not in options.keep:
+        if options.group is not None and not match_names(
+            [str(options.group)], options.keep
+        ):
             text.append(str(options.group))
         if options.task == "classification":
             text.append(str(options.target))
-        needed = {options.weight, options.group, options.time}
+        others = (options.weight, options.group, options.time)
+        needed = match_names(options.drop, [str(n) for n in others if n is not None])
         unread = [name for name in options.drop if name not in needed]
         table = read_table(data, options, text=text, drop=unread)
     if options.target is None:

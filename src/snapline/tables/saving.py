@@ -67,7 +67,7 @@ def _check_that_parts_agree(model: TableModel) -> None:
     kinds = {name: each["kind"] for name, each in model.layout["columns"].items()}
     empty = {e.column: _no_rows(kinds[e.column]) for e in model.encoding.columns}
     terms = [term for each in model.encoding.features(empty) for term in each.terms]
-    rows = len(model.classes) if len(model.classes) > 2 else 1
+    rows = model.target.n_scores
     if terms != model.term_names:
         raise ValueError("its terms are not those that its columns make")
     if model.coef.shape != (rows, len(terms)) or model.intercept.shape != (rows,):

@@ -41,6 +41,10 @@ class Target(Struct, frozen=True):
     def is_binary(self) -> bool:
         return len(self.classes) == 2
 
+    @property
+    def n_scores(self) -> int:
+        return len(self.classes) if len(self.classes) > 2 else 1
+
     def encode(self, column: Column) -> NDArray:
         """Return the numbers to predict, or the position of each row's class."""
         if self.task == "regression":

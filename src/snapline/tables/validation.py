@@ -6,20 +6,18 @@ themselves, and fitting. A path is fitted once for each set of folds, however ma
 these inner and outer splits use it, which makes 15 paths where there would be 30.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from snapline.tables.columns import Columns, Floats, take_all
+from snapline.tables.columns import Floats, take_all
 from snapline.tables.design import Design, Line
-from snapline.tables.encoding import Encoding, Recipe
+from snapline.tables.encoding import Encoding
 from snapline.tables.features import Feature, linear_scores
-from snapline.tables.folds import Chosen, Folds
-from snapline.tables.penalties import Penalties
+from snapline.tables.folds import Chosen
+from snapline.tables.problem import Problem
 from snapline.tables.scores import Predictions, log_losses, probabilities
-from snapline.tables.target import Target
-from snapline.tables.thresholds import ThresholdRule
 
 # Differences in validation loss, in standard errors of the lowest. Of penalties that
 # are tied the strongest is the safest, and no penalty is the easiest to explain.
@@ -44,22 +42,16 @@ class Choice:
         )
 
 
-@dataclass
 class Validator:
-    columns: Columns
-    y: NDArray
-    weights: Floats
-    target: Target
-    recipe: Recipe
-    penalties: Penalties
-    rule: ThresholdRule
-    folds: Folds
-    _paths: dict[Chosen, tuple[Encoding, list[Line]]] = field(default_factory=dict)
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.target, self.folds = problem, problem.target, problem.folds
+        self.y, self.weights = problem.y, problem.weights
+        self._paths: dict[Chosen, tuple[Encoding, list[Line]]] = {}
 
     def design(self, rows: NDArray | slice) -> tuple[Encoding, Design]:
         """Learn an encoding from `rows` alone, and apply it to them."""
-        columns = take_all(self.columns, rows)
-        encoding = self.recipe.learn(columns)
+        columns = take_all(self.problem.columns, rows)
+        encoding = self.problem.recipe.learn(columns)
         features = encoding.features(columns)
         return encoding, Design(features, self.y[rows], self.weights[rows], self.target)
 
@@ -70,7 +62,7 @@ class Validator:
         losses = np.hstack([part.losses(self.y[part.rows]) for part in parts])
         share = self.weights[rows] / self.weights[rows].sum()
         mean = losses @ share
-        tries_none = self.penalties.tries_none
+        tries_none = self.problem.penalties.tries_none
         best = int(np.argmin(mean[: max(1, len(mean) - tries_none)]))
         error = np.linalg.norm(share * (losses[best] - mean[best]))
         as_well = tries_none and bool(mean[-1] <= mean[best] + AS_WELL * error)
@@ -78,7 +70,7 @@ class Validator:
         thresholds: dict[int, float | None] = dict.fromkeys([best, len(mean) - 1])
         for step in thresholds if self.target.is_binary else ():
             chance = np.concatenate([part.answers(step)[:, 1] for part in parts])
-            thresholds[step] = self.rule.choose(self.y[rows], chance, share)
+            thresholds[step] = self.problem.rule.choose(self.y[rows], chance, share)
         return Choice(mean, best, as_well, thresholds)
 
     def validate(self) -> tuple[NDArray, Predictions, Predictions]:
@@ -110,16 +102,18 @@ class Validator:
         shares = np.bincount(seen, share, len(self.target.classes))
         threshold = None
         if self.target.is_binary:
-            threshold = self.rule.choose(seen, np.full(len(seen), shares[1]), share)
+            threshold = self.problem.rule.choose(
+                seen, np.full(len(seen), shares[1]), share
+            )
         return Predictions.of(y, weights, np.tile(shares, (len(y), 1)), threshold)
 
     def _held_out(self, training: Chosen, fold: int) -> "_HeldOut":
         if training not in self._paths:
             encoding, design = self.design(self.folds.rows(training))
-            self._paths[training] = encoding, design.path(self.penalties)
+            self._paths[training] = encoding, design.path(self.problem.penalties)
         encoding, lines = self._paths[training]
         rows = self.folds.rows((fold,))
-        features = encoding.features(take_all(self.columns, rows))
+        features = encoding.features(take_all(self.problem.columns, rows))
         return _HeldOut(rows, features, lines, bool(self.target.classes))
 
 

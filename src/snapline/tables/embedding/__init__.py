@@ -1,0 +1,1 @@
+"""Turn texts and pictures into vectors. See docs/probes.md."""

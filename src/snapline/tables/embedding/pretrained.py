@@ -1,0 +1,182 @@
+"""Find a pre-trained encoder, identify it by its files, and load it."""
+
+import hashlib
+import os
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, Literal
+
+from msgspec import Struct
+
+Kind = Literal["text", "picture"]
+
+DEFAULTS: dict[Kind, str] = {
+    "text": "sentence-transformers/all-MiniLM-L6-v2",
+    "picture": "facebook/dinov2-small",
+}
+INSTALL = 'Install it with `pip install ".[embed]"` in a copy of snapline.'
+# Settings, vocabularies and weights. Code and pickles are never even downloaded.
+NEEDED = (".json", ".txt", ".model", ".jinja", ".safetensors")
+OTHER_RUNTIMES = ("onnx", "openvino", "coreml")
+
+
+class Identity(Struct, frozen=True):
+    """What a model file records of an encoder."""
+
+    name: str  # on the Hugging Face Hub, or the full path of a folder
+    revision: str | None  # the Hub's commit
+    checksum: str
+
+    def __str__(self) -> str:
+        return f"{self.name} at {(self.revision or self.checksum)[:7]}"
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    """An encoder whose files are on this machine."""
+
+    identity: Identity
+    folder: Path
+
+    def load(self, kind: Kind, device: str | None = None) -> Any:
+        """Return the SentenceTransformer, on a GPU if there is one."""
+        name = self.identity.name
+        try:
+            network = _network(self, device)
+        except Exception as error:  # each file format and architecture raises its own
+            raise _cannot_load(name, error) from error
+        if not network.supports("image" if kind == "picture" else "text"):
+            raise ValueError(
+                f"The encoder `{name}` does not take {kind}s. `{DEFAULTS[kind]}` does."
+            )
+        return network
+
+
+def is_installed() -> bool:
+    return find_spec("sentence_transformers") is not None
+
+
+def find_encoder(name: str | os.PathLike[str]) -> Pretrained:
+    """Find a folder, or else fetch `owner/model` or `owner/model@revision`."""
+    name = os.fspath(name)
+    if not is_installed():
+        raise ValueError(f"The encoder `{name}` needs the `embed` extra. {INSTALL}")
+    if name and (folder := Path(name).expanduser()).is_dir():
+        name, revision = str(folder := folder.resolve()), None
+    elif on_hub := re.fullmatch(r"(\w[\w.-]*(?:/[\w.-]+)?)(?:@(.+))?", name):
+        name, folder = on_hub[1], _download(*on_hub.groups())
+        revision = folder.name
+    else:
+        raise ValueError(f"The encoder `{name}` cannot be loaded: no such folder.")
+    return Pretrained(Identity(name, revision, _checksum(name, folder)), folder)
+
+
+def find_again(
+    saved: Identity, name: str | os.PathLike[str] | None = None
+) -> Pretrained:
+    """Find the encoder that a model was fitted with, or its copy under `name`."""
+    pinned = f"{saved.name}@{saved.revision}" if saved.revision else saved.name
+    try:
+        found = find_encoder(pinned if name in (None, saved.name) else name or "")
+    except ValueError as error:
+        if name or not is_installed():
+            raise
+        raise ValueError(f"{error} Name a copy of it with --encoder.") from error
+    if found.identity.checksum != saved.checksum:
+        raise ValueError(
+            f"The encoder `{found.identity}` differs from `{saved}`, which the model "
+            "was fitted with. Name that one with --encoder, or fit the model again."
+        )
+    return found
+
+
+def _download(name: str, revision: str | None) -> Path:
+    from huggingface_hub import snapshot_download
+    from tqdm.auto import tqdm
+
+    class Bar(tqdm):
+        def __init__(self, *args: Any, **options: Any) -> None:
+            options.pop("name", None)
+            quiet = {"delay": 2, "leave": False, "disable": None}  # None: on a terminal
+            super().__init__(*args, **options | quiet)
+
+    try:
+        folder = snapshot_download(
+            name,
+            revision=revision,
+            allow_patterns=[f"*{suffix}" for suffix in NEEDED],
+            ignore_patterns=[f"{runtime}/*" for runtime in OTHER_RUNTIMES],
+            tqdm_class=Bar,
+        )
+    except Exception as error:  # the Hub's, the network's or the disk's
+        raise ValueError(
+            f"The encoder `{name}` is not a folder, and cannot be fetched from the "
+            f"Hugging Face Hub: {_first_line(error)}"
+        ) from error
+    return Path(folder)
+
+
+def _checksum(name: str, folder: Path) -> str:
+    if not any((folder / each).is_file() for each in ("config.json", "modules.json")):
+        raise ValueError(
+            f"The encoder `{name}` cannot be loaded: it has no config.json."
+        )
+    files = {
+        part.as_posix(): folder / part
+        for part in (path.relative_to(folder) for path in folder.rglob("*"))
+        if part.suffix in NEEDED
+        and part.parts[0] not in OTHER_RUNTIMES
+        and not any(each.startswith(".") for each in part.parts)
+    }
+    safe = {path.parent for path in files.values() if path.suffix == ".safetensors"}
+    if not safe or {path.parent for path in folder.rglob("pytorch_model*.bin")} - safe:
+        raise ValueError(
+            f"The encoder `{name}` lacks weights in the safetensors format. Pickled "
+            "weights, such as pytorch_model.bin, can run code and are never loaded."
+        )
+    whole = hashlib.sha256()
+    for part in sorted(files):
+        with files[part].open("rb") as file:
+            whole.update(part.encode() + hashlib.file_digest(file, "sha256").digest())
+    return whole.hexdigest()
+
+
+@lru_cache(maxsize=2)
+def _network(encoder: Pretrained, device: str | None) -> Any:
+    from sentence_transformers import SentenceTransformer
+    from sentence_transformers.sentence_transformer.modules import Pooling
+    from transformers.utils import logging
+
+    logging.disable_progress_bar()
+    network = SentenceTransformer(
+        str(encoder.folder),
+        device=device,
+        trust_remote_code=False,
+        local_files_only=True,
+        # A setting for attention can name code on the Hub.
+        model_kwargs={
+            "use_safetensors": True,
+            "dtype": "float32",
+            "attn_implementation": None,
+        },
+    )
+    is_bare = not (encoder.folder / "modules.json").exists()
+    if is_bare and network.modalities == ["image"] and isinstance(network[-1], Pooling):
+        # As in DINOv2's own linear probes: the class token beside the patches' mean.
+        network[-1] = Pooling(network[-1].embedding_dimension, ("cls", "mean"))
+    return network
+
+
+def _cannot_load(name: str, error: Exception) -> ValueError:
+    reason = _first_line(error)
+    if "trust_remote_code" in str(error):
+        reason = "it needs code of its own, which is never run."
+    return ValueError(f"The encoder `{name}` cannot be loaded: {reason}")
+
+
+def _first_line(error: Exception) -> str:
+    line = str(error).strip().partition("\n")[0] or type(error).__name__
+    return line.removesuffix(".") + "."

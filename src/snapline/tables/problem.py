@@ -1,0 +1,126 @@
+"""Everything that is settled about a table before the first fit."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from snapline.tables import limits
+from snapline.tables.columns import Columns, Floats, as_numbers, as_text, is_missing
+from snapline.tables.encoding import Recipe
+from snapline.tables.examples import Examples, declared_orders, training_table
+from snapline.tables.folds import Folds, grouped_folds, shuffled_folds, timed_folds
+from snapline.tables.options import Options
+from snapline.tables.penalties import Penalties
+from snapline.tables.reading import Table, Text
+from snapline.tables.roles import assign_roles
+from snapline.tables.target import Target, recognise_target
+from snapline.tables.thresholds import ThresholdRule
+from snapline.tables.words import counted
+
+# One hold-out replaces cross-validation where a fifth of the rows is plenty, or where
+# it is enough and the model is large.
+PLENTY_OF_ROWS, ENOUGH_ROWS, LARGE_MODEL = 20_000, 5_000, 2_000
+PLENTY_OF_EVENTS, PLENTY_OF_GROUPS = 500, 100
+
+
+@dataclass(frozen=True)
+class Problem:
+    table: Table
+    options: Options
+    target: Target
+    columns: Columns  # those in the model, for the rows in use
+    y: NDArray
+    weights: Floats
+    recipe: Recipe
+    penalties: Penalties
+    rule: ThresholdRule
+    folds: Folds
+    left_out: dict[str, str]  # the reason for each column
+    notes: list[str]
+
+    @classmethod
+    def of(cls, data: Any, options: Options) -> "Problem":
+        table, options = training_table(data, options)
+        name = str(options.target)
+        examples = Examples.of(table, name, options.weight)
+        if (n := len(examples.weights)) < limits.FEWEST_ROWS:
+            raise ValueError(
+                f"A validated model needs at least {limits.FEWEST_ROWS} rows, and "
+                f"{table.name} has {counted(n, 'row')} with a value of `{name}`."
+            )
+        others = dict(examples.columns)
+        target, target_notes = recognise_target(name, others[name], options)
+        y = target.encode(others.pop(name))
+        roles, left_out = assign_roles(others, options, declared_orders(data))
+        columns = {each: others[each] for each in roles}
+        recipe = Recipe.of(roles, columns, n, options)
+        size = recipe.count_terms(columns) * target.n_scores
+        if size > limits.COEFFICIENTS:
+            raise ValueError(
+                f"The model would have about {size:,} coefficients, and the limit is "
+                f"{limits.COEFFICIENTS:,}. --drop the columns with the most levels."
+            )
+        notes = [*table.notes, *examples.notes, *target_notes]
+        if options.weight is not None:
+            notes.append(
+                _weight_note(options.weight, as_numbers(others[options.weight]))
+            )
+        return cls(
+            table=table,
+            options=options,
+            target=target,
+            columns=columns,
+            y=y,
+            weights=examples.weights,
+            recipe=recipe,
+            penalties=Penalties.of(options.penalty, bool(target.classes), n, size),
+            rule=ThresholdRule.parse(options.threshold),
+            folds=_folds(table, examples, options, target, y, size),
+            left_out=left_out,
+            notes=notes,
+        )
+
+
+def _weight_note(name: str, weights: Floats) -> str:
+    if np.any(weights % 1):
+        return f"The weights in `{name}` have fractions, so only their ratios count."
+    return (
+        f"The weights in `{name}` count copies of a row: {weights.sum():,.0f} in all."
+    )
+
+
+def _folds(
+    table: Table,
+    examples: Examples,
+    options: Options,
+    target: Target,
+    y: NDArray,
+    size: int,
+) -> Folds:
+    is_large = len(y) >= (ENOUGH_ROWS if size > LARGE_MODEL else PLENTY_OF_ROWS)
+    if target.is_binary and np.bincount(y).min() < PLENTY_OF_EVENTS:
+        is_large = False
+    if options.group is not None:
+        groups = as_text(examples.columns[options.group])
+        is_large &= len(groups.levels) >= PLENTY_OF_GROUPS
+        folds = grouped_folds(options.group, groups.codes, options.seed)
+    elif options.time is not None:
+        folds = timed_folds(options.time, _times(table, examples, options.time))
+    else:
+        folds = shuffled_folds(y if target.classes else np.zeros(len(y)), options.seed)
+    return replace(folds, hold_out=is_large)
+
+
+def _times(table: Table, examples: Examples, name: str) -> NDArray:
+    column = examples.columns[name]
+    if isinstance(column, Text):
+        raise ValueError(
+            f"--time needs dates or numbers, and `{name}` holds text, such as "
+            f"`{column.levels[0]}`."
+        )
+    if (missing := is_missing(column)).any():
+        row = int(np.arange(table.n_rows)[examples.kept][missing.argmax()])
+        raise ValueError(f"The time `{name}` is missing on {table.where(row)}.")
+    return as_numbers(column)
