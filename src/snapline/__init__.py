@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from snapline.measures import categorical_cross_entropy as categorical_cross_entropy
     from snapline.measures import mean_squared_error as mean_squared_error
     from snapline.report import write_report as write_report
+    from snapline.tables.embedding.embedder import Embedder as Embedder
     from snapline.tables.fitting import fit as fit
     from snapline.tables.model import TableModel as TableModel
 
@@ -49,6 +50,7 @@ _SUBMODULES = ("datasets", "plot")
 _HOMES = {
     "Adam": "snapline.estimators.optimizers",
     "DivergenceError": "snapline.errors",
+    "Embedder": "snapline.tables.embedding.embedder",
     "GradientDescent": "snapline.estimators.optimizers",
     "Perceptron": "snapline.estimators.perceptron",
     "SGDClassifier": "snapline.estimators.sgd",

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from snapline.datasets.synthetic import Examples
-from snapline.files import atomic_write
+from snapline.files import atomic_write, cache_folder
 
 FASHION_MNIST_CLASSES = (
     "T-shirt/top",
@@ -69,8 +69,7 @@ def fashion_mnist(
 def _default_folder() -> Path:
     if DEBIAN_FOLDER.is_dir():
         return DEBIAN_FOLDER
-    caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    cache = caches / "snapline" / "fashion-mnist"
+    cache = cache_folder() / "fashion-mnist"
     cache.mkdir(parents=True, exist_ok=True)
     for name, checksum in SHA256.items():
         path = cache / f"{name}.gz"
