@@ -1,7 +1,7 @@
 """Stepwise learners, each raced for the same number of epochs.
 
-Their answers differ, so the objective is the error rate, or for regression the squared
-error. An error rate within 5% of the lowest counts as equal accuracy.
+Their answers differ, so the objective is the error rate. One within 5% of the lowest
+counts as equal accuracy.
 """
 
 import os
@@ -47,16 +47,11 @@ def _error_rate(model, X, y):
     return np.mean(model.predict(X) != y)
 
 
-def _squared_error(model, X, y):
-    return np.mean((model.predict(X) - y) ** 2)
-
-
 def five_epochs(name, goal, data, estimator, objective=_error_rate, **options):
     options |= {"max_iter": 5, "tol": None, "random_state": 0}
     peers = {"scikit-learn": scikit(estimator, **options)}
     if data is fashion_mnist:
         peers["scikit-learn, 2 jobs"] = scikit(estimator, n_jobs=2, **options)
-    # The race counts only peers as accurate as the best, and ours is often better.
     return Row(
         name,
         goal,

@@ -1,5 +1,9 @@
 """The perceptron and the stochastic descent presets."""
 
+import signal
+import threading
+from _thread import interrupt_main
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -205,3 +209,17 @@ def test_early_stopping_holds_rows_out(model):
 def test_bad_input_names_the_cause(action, message):
     with pytest.raises(ValueError, match=message):
         action()
+
+
+def test_ctrl_c_stops_a_long_run():
+    X, y = RNG.normal(size=(30_000, 100)), RNG.integers(0, 3, 30_000)
+    sl.Perceptron(max_iter=1).fit(X, y)  # compiles
+    model, timer = sl.Perceptron(max_iter=10**6), threading.Timer(0.2, interrupt_main)
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            timer.start()
+            model.fit(X, y)
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    assert not hasattr(model, "coef_")

@@ -100,6 +100,8 @@ class Perceptron(OnlineClassifier):
         rule = PerceptronRule(
             train, memory, standardiser, self._average(), epochs, rate=rate, margin=lead
         )
+        if standardize and not rule.average:  # float32 rows then go twice as fast
+            rule.weights = rule.weights.astype(standardiser.dtype)
         plateau = Plateau(None)
         if self.tol is not None or self.early_stopping:
             tol = 0.0 if self.tol is None else parameters.number(self, "tol")

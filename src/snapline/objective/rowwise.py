@@ -87,7 +87,9 @@ class Standardiser:
         """Return rows in the form that `dot` and `add` take."""
         if not self.is_sparse:
             if not self.is_identity:
-                X = np.subtract(X, self.centre, dtype=self.dtype, order="C")
+                # Shuffled rows are a copy already; the caller's rows come as a view.
+                spare = X if X.flags.owndata and X.dtype == self.dtype else None
+                X = np.subtract(X, self.centre, spare, dtype=self.dtype, order="C")
                 X *= self.factor
             return batches.for_kernel(X, self.dtype), self.one
         values, columns, edges = batches.for_kernel(X, self.dtype)
@@ -112,7 +114,7 @@ class Standardiser:
         return weights
 
     def to_user(self, weights: Array) -> Parameters:
-        coef = weights[:, :INTERCEPT]
+        coef = weights[:, :INTERCEPT].astype(float)
         if self.is_sparse:
             coef = coef - weights[:, _OWED, None] * self.held_apart
         coef = coef * self.factor
@@ -129,7 +131,7 @@ def _row_totals(values: Array, edges: Array) -> Array:
 
 def dense_dot(weights: Array, k: int, block: Any, i: int) -> float:
     Z, _ = block
-    total = 0.0
+    total = weights.dtype.type(0)
     for j in range(Z.shape[1]):
         total += weights[k, j] * Z[i, j]
     return total + weights[k, INTERCEPT]

@@ -199,8 +199,8 @@ def over_scores(
     dtype: Any = np.float64
     if source.dtype == np.float32 and source.n_stored > storage.BLOCK_ENTRIES:
         # Where the scores are small beside the intercept, float32 loses their digits.
-        spread = storage.times(coef, source.sample(16).X).std(1)
-        dtype = np.float32 if (np.abs(intercept) <= NEAR * spread).all() else dtype
+        spread = storage.times(coef, source.sample(16).X).std(1).mean()
+        dtype = np.float32 if np.abs(intercept).max() <= NEAR * spread else dtype
     coef = coef.astype(dtype, "F" if source.is_sparse else "C", copy=False)
 
     def visit_block(rows: Rows) -> Any:

@@ -16,6 +16,7 @@ from snapline.solvers.solution import Solution
 
 # Below this learning rate the "adaptive" schedule stops, as scikit-learn's does.
 _SLOWEST = 1e-6
+_CLEAR_GAIN = 0.003
 
 
 @Kernel
@@ -108,6 +109,14 @@ class StochasticDescent(RowLearner):
         ledger = np.zeros((len(self.weights), len(l1) + 1))
         self.penalty = l2, l1, ledger, self.standardiser.held_apart
 
+    def adapt(self, ratio: float) -> None:
+        """Slow down after a pass that raised the loss; speed up after a clear gain."""
+        if ratio > 1:
+            self.slowdown /= 2
+        elif 0 < ratio < 1 - _CLEAR_GAIN:
+            first, now = self.schedule(np.array([1.0, self.n_steps]))
+            self.slowdown = min(1.5 * self.slowdown, first / now)
+
     def arguments(self, block: Any, rows: Rows, t: Array) -> tuple[Any, ...]:
         rates = self.schedule(t) * self.slowdown
         due = np.zeros_like(rates)
@@ -136,8 +145,8 @@ def until_flat(
 ) -> Solution:
     """Make passes until the loss named `judge` stops falling.
 
-    The "auto" `adaptation` halves the rate after any pass that raises the loss, and the
-    "adaptive" one divides it by 5 at each plateau.
+    The "auto" `adaptation` adapts the rate after each pass, and the "adaptive" one
+    divides it by 5 at each plateau.
     """
     remedy = "Lower eta0, or leave standardize=True and learning_rate='auto'."
     watchdog, previous = Watchdog(history, descent.parameters, remedy), np.inf
@@ -147,8 +156,8 @@ def until_flat(
         entry = history.record(parameters)
         watchdog.check_epoch(parameters)
         history.report(descent.epochs)
-        if adaptation == "auto" and entry["loss"] > previous:
-            descent.slowdown /= 2
+        if adaptation == "auto":
+            descent.adapt(entry["loss"] / previous if previous else 1)
         previous = entry["loss"]
         if stopped := plateau.is_reached(entry[judge], parameters):
             rate = descent.schedule(np.ones(1))[0] * descent.slowdown
