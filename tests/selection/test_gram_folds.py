@@ -49,7 +49,7 @@ def test_ridge_errors_are_those_of_exact_refits(awkward, exact_predictions, shap
         assert_allclose([trial.errors for trial in trials], expected, rtol=2e-6)
 
 
-@pytest.mark.parametrize("shape", [(60, 6), (30, 50), (21, 250)], ids=str)
+@pytest.mark.parametrize("shape", [(60, 6), (30, 50), (21, 1100)], ids=str)
 def test_lasso_errors_are_those_of_refits(awkward, shape):
     X, y = awkward(*shape)
     splits = list(KFold(3).split(X))

@@ -21,7 +21,9 @@ from snapline.solvers.l1_path import gram_path
 # A difference that is this share of its terms still has seven or eight digits.
 _LEAST_SHARE = 1e-8
 _KEPT_ENTRIES = 2**23
-_FEW_COLUMNS = 200
+# So few columns are worth a Gram matrix even where they outnumber the rows. A lasso
+# factorises only the part that is in use.
+_FEW_FOR_RIDGE, _FEW_FOR_LASSO = 200, 1000
 
 
 class GramFolds:
@@ -47,7 +49,8 @@ class GramFolds:
         self.total: Point | None = None
         self.held: list[Point] = []
         n_rows, width = objective.source.n_rows, objective.width
-        if not fits_in_a_matrix(objective) or width > max(n_rows + 1, _FEW_COLUMNS):
+        few = _FEW_FOR_RIDGE if objective.penalty.is_smooth else _FEW_FOR_LASSO
+        if not fits_in_a_matrix(objective) or width > max(n_rows + 1, few):
             return
         if len(splits) * width**2 <= _KEPT_ENTRIES:
             self.held = [self._sums(split.test) for split in splits]
