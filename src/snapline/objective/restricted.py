@@ -36,10 +36,14 @@ class Restricted:
             used, self.columns = np.unique(used, return_inverse=True)
         else:
             self.columns = np.arange(len(used))
-        if len(used) < objective.width:
-            objective = objective.select(used[used < objective.coordinates.n_columns])
-        self.objective, self.theta = objective, theta[:, used]
-        self.ridge = objective.ridge[self.columns] + damping
+        self.whole, self._whole_theta, self.theta = objective, theta, theta[:, used]
+        self._kept = used[used < objective.coordinates.n_columns]
+        self.ridge = objective.ridge[used[self.columns]] + damping
+
+    @cached_property
+    def objective(self) -> Objective:
+        every = len(self._kept) == self.whole.coordinates.n_columns
+        return self.whole if every else self.whole.select(self._kept)
 
     def matrix(self, dtype: DTypeLike) -> Array:
         """Return the Hessian, with products in `dtype`."""
@@ -112,10 +116,31 @@ class Restricted:
 
     def by_column(self) -> sparse.csc_array:
         """Return a float32 copy of the columns of a sparse Z that are in use."""
-        blocks = self.objective.reduce_matrix(
-            lambda Z, _: [Z.tocsc()], self.objective.block_rows(float), np.float32
-        )
-        return sparse.vstack(blocks, "csc")
+        coordinates = self.whole.coordinates.select(self._kept)
+
+        def visit(rows: Rows) -> list[sparse.csc_array]:
+            Z = coordinates.standardise(rows.X[:, self._kept], np.float32).tocsc()
+            parts = Z.data, Z.indices.astype(np.int32), Z.indptr.astype(np.int32)
+            return [sparse.csc_array(parts, Z.shape)]
+
+        # Going block by block spares a float64 copy of the columns.
+        blocks = self.whole.source.reduce(visit, self.whole.block_rows(float) // 4 + 1)
+        shape = self.whole.source.n_rows, coordinates.width
+        Z = sparse.csc_array(shape, dtype=np.float32)
+        counts = sum(np.diff(block.indptr).astype(np.intp) for block in blocks)
+        Z.indptr = np.append(0, np.cumsum(counts))
+        index = np.int32 if Z.indptr[-1] < 2**31 else np.intp
+        Z.indptr = Z.indptr.astype(index)
+        Z.data, Z.indices = np.empty(Z.nnz, np.float32), np.empty(Z.nnz, index)
+        ends, first_row = Z.indptr[:-1].copy(), 0
+        while blocks:  # SciPy's vstack would hold several copies at once
+            block = blocks.pop(0)
+            counts = np.diff(block.indptr)
+            places = (ends - block.indptr[:-1]).repeat(counts) + np.arange(block.nnz)
+            Z.data[places], Z.indices[places] = block.data, block.indices + first_row
+            ends += counts
+            first_row += block.shape[0]
+        return Z
 
     @cached_property
     def by_row(self) -> tuple[Array, Array]:
@@ -124,8 +149,8 @@ class Restricted:
         Where the scores are not coupled, c has no rows.
         """
         loss, shape = (
-            self.objective.loss,
-            (len(self.theta), self.objective.source.n_rows),
+            self.whole.loss,
+            (len(self.theta), self.whole.source.n_rows),
         )
         own = np.empty(shape)
         coupling = np.empty((shape[0] * loss.is_relative, shape[1]))
@@ -138,7 +163,7 @@ class Restricted:
                 own[part] += coupled**2
             return 0
 
-        self.objective.reduce_scores(self.theta, visit)
+        self.whole.reduce_scores(self._whole_theta, visit)
         return own, coupling
 
     def _ties(self, diagonal: Array) -> Iterator[Array]:
@@ -164,7 +189,7 @@ class Restricted:
 
     def _of_scores(self, scores: Array, rows: Rows) -> tuple[Array, Array | None]:
         """Return the loss's weighted curvature and coupling."""
-        loss, scores = self.objective.loss, scores.astype(float, copy=False)
+        loss, scores = self.whole.loss, scores.astype(float, copy=False)
         slopes = loss.evaluate(scores, rows.y)[1]
         own, coupling = loss.curvature(scores, slopes), loss.coupling(slopes)
         if rows.weights is None:

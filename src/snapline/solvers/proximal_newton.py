@@ -14,7 +14,7 @@ from snapline.arrays import Array
 from snapline.objective import Objective, Point, shifts
 from snapline.penalties import Kink
 from snapline.solvers import separation
-from snapline.solvers.active_set import Factored, Root
+from snapline.solvers.active_set import Factored
 from snapline.solvers.polish import gradient_noise, needs_polish, polish
 from snapline.solvers.solution import (
     TOLERANCE,
@@ -55,16 +55,15 @@ def proximal_newton(
         progress.report(f"step {steps}, {np.count_nonzero(point.theta):,} non-zero")
         working.update(objective, point, kink)
         step = _propose(objective, point, working, kink, accuracy, previous)
-        model = working.model
-        trusted = model.weakest > (0 if isinstance(model, Root) else 300 * model.error)
+        trusted = working.is_sound
         if not trusted and (working.is_rough or step.relative < _FAINT):
             if working.take_more_care(objective):
                 previous = np.inf
                 continue
-            trusted = model.weakest > 0
+            trusted = working.model.weakest > 0
 
         error = _error_left(objective, point, working, kink, step)
-        near = gap and model.left < 0.3 and _is_within(gap, point, kink, step)
+        near = gap and working.model.left < 0.3 and _is_within(gap, point, kink, step)
         if trusted and (error <= TOLERANCE or near):
             converged = True
             break
@@ -78,7 +77,7 @@ def proximal_newton(
                 break
             previous, stuck = np.inf, 0
             continue
-        if model.left > 0.3:
+        if working.model.left > 0.3:
             working.take_more_care(objective)
         if not is_quadratic:
             _review(objective, working, kink, point, step, lower)

@@ -90,13 +90,19 @@ class WorkingSet:
         return True
 
     @property
+    def is_sound(self) -> bool:
+        """Whether the model had the digits for its latest step."""
+        model = self.model
+        return model.weakest > (0 if isinstance(model, Root) else 300 * model.error)
+
+    @property
     def is_rough(self) -> bool:
         return not isinstance(self.model, Factored) or self.model.error > 1e-10
 
     def _build(
         self, restricted: Restricted, point: Point, Z: Matrix | None
     ) -> Quadratic:
-        objective, side = restricted.objective, len(self.chosen)
+        objective, side = restricted.whole, len(self.chosen)
         source = objective.source
         work = (source.n_rows + 10 * side) * side**2
         rough = self.care is Care.ROUGH
@@ -113,7 +119,7 @@ class WorkingSet:
                 return SparseColumns(restricted, Z)
             return Streamed(restricted)
         if self.care is Care.ROOT and side <= _MAX_ROOT_SIDE:
-            coordinates, root = objective.coordinates, restricted.root()
+            coordinates, root = restricted.objective.coordinates, restricted.root()
             centre = np.abs(coordinates.scaled(coordinates.centre))
             norms = np.linalg.norm(root, axis=0)
             sizes = (
