@@ -31,6 +31,8 @@ class Penalties:
             return cls(asked, np.logspace(0, weakest, 21).tolist())
         # Half decades, from where a standardised coefficient keeps a fifth of its size.
         strongest = int(np.ceil(2 * np.log10(max(n_rows, size)))) + 1
+        if n_rows > 10 * ROWS_TO_SPARE * size:  # even on noise, more would gain 0.1%
+            strongest = min(strongest, 7)
         weakest = -4 if has_classes else -6
         # Each step costs a classifier several passes, and with many rows to a
         # coefficient the loss is too flat for half decades to matter.
