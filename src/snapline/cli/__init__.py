@@ -9,6 +9,7 @@ import typer
 
 from snapline.cli.evaluate import evaluate
 from snapline.cli.fit import fit
+from snapline.cli.lessons import lessons
 from snapline.cli.messages import reporting_bad_input
 from snapline.cli.predict import predict
 from snapline.cli.show import show
@@ -21,6 +22,6 @@ def snapline() -> None:
     """Linear models that reach the true optimum, fast, and show their work."""
 
 
-COMMANDS: list[Callable[..., None]] = [fit, predict, evaluate, show]
+COMMANDS: list[Callable[..., None]] = [fit, predict, evaluate, show, lessons]
 for command in COMMANDS:
     app.command()(reporting_bad_input(command))

@@ -1,0 +1,1 @@
+"""Four hands-on lessons: marimo notebooks, and the exercises and widgets they use."""

@@ -1,0 +1,1 @@
+"""The exercises of each lesson, with their checks and solutions."""
