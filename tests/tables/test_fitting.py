@@ -138,6 +138,15 @@ def test_redundant_columns_are_named_and_get_no_standard_errors(loans):
     assert by_term(model)["income"]["std_error"] > 0
 
 
+def test_a_total_that_was_rounded_does_not_make_the_model_fragile():
+    a, b, noise = np.random.default_rng(0).normal(size=(3, 300))
+    frame = pd.DataFrame({"a": a, "b": b, "total": (a + b).round(4), "y": a + noise})
+    model = sl.fit(frame, target="y")
+    assert "`a`, `b` and `total` all but follow" in model.summary.penalty.reason
+    mistyped = pd.DataFrame({"a": [0.0], "b": [0.0], "total": [1.0]})
+    assert abs(model.predict(mistyped)[0]) < 1
+
+
 def test_only_rows_without_a_target_are_dropped(loans):
     loans.loc[:49, "income"] = loans.loc[30:79, "home"] = loans.loc[:6, "status"] = None
     summary = sl.fit(loans, target="status").summary

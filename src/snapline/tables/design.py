@@ -7,6 +7,7 @@ tables take to fit.
 import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +27,11 @@ from snapline.tables.summary import Uncertainty, finite
 from snapline.tables.target import Target
 from snapline.tables.words import counted
 
+if TYPE_CHECKING:
+    from snapline.inference import Inference
+
+# A variance inflation factor: the others explain all but this part of a term.
+FRAGILE_INFLATION = 1e5
 # Stands in for no penalty in a fold whose classes are separated.
 SLIGHT_RIDGE = 0.01
 
@@ -133,12 +139,32 @@ class Design:
             f"from the others: {'; '.join(groups)}{others}."
         )
 
-    def uncertainty(self) -> Uncertainty | None:
-        """Return the unpenalised fit's standard errors, tests and 95% intervals."""
+    def fragility(self) -> str | None:
+        """Name the terms that follow from each other but for rounding, if any do.
+
+        Their unpenalised estimates are huge and cancel out, until a new row breaks the
+        pattern.
+        """
+        if (columns := self._inference.columns) is None:
+            return None
+        inflation = np.nan_to_num(columns.inflation, posinf=0)
+        if not (nearly := np.flatnonzero(inflation > FRAGILE_INFLATION).tolist()):
+            return None
+        return (
+            f"{name_columns(nearly, self.terms)} all but follow from the other terms, "
+            "which makes the unpenalised fit fragile."
+        )
+
+    @cached_property
+    def _inference(self) -> "Inference":
         from snapline.inference import infer
 
         objective, solution = self._unpenalised
-        found = infer(objective, solution.parameters)
+        return infer(objective, solution.parameters)
+
+    def uncertainty(self) -> Uncertainty | None:
+        """Return the unpenalised fit's standard errors, tests and 95% intervals."""
+        found = self._inference
         if found.withheld:
             warnings.warn(found.withheld, stacklevel=3)
             return None

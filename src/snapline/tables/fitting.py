@@ -51,6 +51,8 @@ def _solved(problem: Problem) -> TableModel:
 
     choice = validator.choose(problem.folds.all)
     obstacle = design.obstacle if choice.needs_no_penalty else None
+    if choice.needs_no_penalty and choice.penalty_does_no_harm and not obstacle:
+        obstacle = design.fragility()
     step = choice.step(not obstacle)
     line = design.fit(penalties, step)
     tried = [*zip(design.strengths(penalties), choice.losses.tolist(), strict=True)]

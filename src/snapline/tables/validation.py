@@ -31,6 +31,7 @@ class Choice:
     losses: Floats  # the mean loss at each step
     best_penalised: int
     needs_no_penalty: bool
+    penalty_does_no_harm: bool
     thresholds: dict[int, float | None]
 
     def step(self, unpenalised_exists: bool) -> int:
@@ -66,12 +67,13 @@ class Validator:
         best = int(np.argmin(mean[: max(1, len(mean) - tries_none)]))
         error = np.linalg.norm(share * (losses[best] - mean[best]))
         as_well = tries_none and bool(mean[-1] <= mean[best] + AS_WELL * error)
+        harmless = best < len(mean) - 1 and mean[best] <= mean[-1] + AS_WELL * error
         best = int(np.argmax(mean <= mean[best] + TIED * error))
         thresholds: dict[int, float | None] = dict.fromkeys([best, len(mean) - 1])
         for step in thresholds if self.target.is_binary else ():
             chance = np.concatenate([part.answers(step)[:, 1] for part in parts])
             thresholds[step] = self.problem.rule.choose(self.y[rows], chance, share)
-        return Choice(mean, best, as_well, thresholds)
+        return Choice(mean, best, as_well, bool(harmless), thresholds)
 
     def validate(self) -> tuple[NDArray, Predictions, Predictions]:
         """Return the rows scored, the model's predictions, and the baseline's."""
