@@ -96,6 +96,23 @@ def test_columns_labelled_by_number_cannot_be_reordered_in_silence():
         model.predict(numbered[[2022, 2021, 2023]])
 
 
+def test_default_column_labels_cannot_be_reordered_in_silence():
+    plain = pd.DataFrame(X)
+    for fitted, given in [(plain, plain[[1, 0, 2]]), (plain[[1, 0, 2]], plain)]:
+        with pytest.raises(ValueError, match="stands where"):
+            sl.Ridge().fit(fitted, y).predict(given)
+    model = sl.Ridge().fit(table, y)
+    np.testing.assert_allclose(model.predict(plain), model.predict(table))
+
+
+@pytest.mark.parametrize(
+    "target", [pd.to_timedelta([1, None, 3], "D"), np.array(["1", "two", "3"])]
+)
+def test_a_target_of_dates_or_text_is_refused(target):
+    with pytest.raises(ValueError, match="`y` is not numeric: row"):
+        sl.Ridge().fit([[0], [1], [2]], target)
+
+
 def test_a_failed_fit_leaves_the_model_as_it_was():
     model = sl.LogisticRegression(C=np.inf).fit(table, y)
     before = model.predict(table)

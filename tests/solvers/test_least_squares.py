@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 
 import snapline as sl
 from tests import oracles
@@ -52,7 +53,7 @@ def test_integer_input_is_exact(dtype, n_rows):
     np.testing.assert_allclose([*model.coef_, model.intercept_], [3, -2, 0.5, 7], 1e-9)
 
 
-@pytest.mark.parametrize("unit", [1e-200, 1e-30, 1e30, 1e200])
+@pytest.mark.parametrize("unit", [1e-200, 1e-120, 1e-30, 1e30, 1e200])
 def test_units_beyond_the_range_of_their_squares(unit):
     X, y = draw(3, 30, 3, awkward=False)
     coef, intercept = oracles.ridge(X, y)
@@ -137,6 +138,29 @@ def test_sparse_ridge_with_many_columns(weighted):
     model = sl.Ridge().fit(X, y, weights)
     dense = sl.Ridge().fit(X.toarray(), y, weights)
     oracles.assert_digits(model, dense.coef_, dense.intercept_, X)
+
+
+@pytest.mark.parametrize(("shift", "unit"), [(0, 1), (2.0**30, 1), (0, 1e-170)])
+def test_sparse_ridge_sees_cents_in_an_amount_whatever_the_target(shift, unit):
+    X, y = words(11, 1500, 1100)
+    amount = np.random.default_rng(0).lognormal(9, 1, (1500, 1))
+    X, y = sparse.hstack([X, amount, amount.round(2)]), np.round(y * 1024) / 1024
+    dense = sl.Ridge().fit(X.toarray(), y)
+    model = sl.Ridge().fit(X, y * unit + shift)
+    np.testing.assert_allclose(model.coef_ / unit, dense.coef_, 1e-6, 1e-9)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_wide_sparse_least_squares_in_mixed_units_fits_exactly(seed):
+    X, y = words(seed, 25, 2500)
+    X = X * 10.0 ** np.random.default_rng(seed).uniform(-4, 4, 2500)
+    np.testing.assert_allclose(sl.LinearRegression().fit(X, y).predict(X), y, 1e-7)
+
+
+def test_ridge_says_when_rounding_drowns_its_penalty():
+    X = np.arange(1985.0, 2025)[:, None] ** np.arange(1, 10)
+    with pytest.warns(sl.RedundantColumnsWarning, match="strengthen the penalty"):
+        sl.Ridge().fit(X, np.cos(X[:, 0]))
 
 
 def test_sparse_least_squares_with_many_columns_is_the_shortest():

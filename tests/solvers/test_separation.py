@@ -50,6 +50,13 @@ def test_complete_separation_names_only_the_columns_that_it_takes(n_rows):
     assert sorted(separation_error(X * units, X[:, 1] > X[:, 5]).columns) == [1, 5]
 
 
+def test_of_a_full_set_of_levels_only_the_separated_one_is_named():
+    X, y = draw(5, 400, 2, 2)
+    level = np.arange(400) % 6 + 1
+    level[:2], y[:2] = 0, 1
+    assert separation_error(np.column_stack([X, np.eye(7)[level]]), y).columns == (2,)
+
+
 def test_ties_on_the_boundary_are_separation():
     error = separation_error([[0.1], [0.2], [0.3], [0.3], [0.4]], [0, 0, 0, 1, 1])
     assert error.columns == (0,)

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import sparse
 from sklearn.datasets import load_breast_cancer, load_digits
 from sklearn.exceptions import ConvergenceWarning
 
@@ -145,6 +146,54 @@ def test_a_penalty_lost_in_rounding_names_the_column_that_runs_away():
     X[:, 2] = 1e12 * (y * (X[:, 0] > 1))
     with pytest.warns(ConvergenceWarning, match="`x2` had not settled"):
         sl.LogisticRegression().fit(X, y)
+
+
+@pytest.mark.parametrize(
+    ("store", "n_columns", "n_classes"),
+    [(sparse.csr_array, 2500, 2), (sparse.csr_array, 800, 3), (np.asarray, 300, 8)],
+)
+def test_the_difference_of_two_timestamps_is_not_overlooked(
+    store, n_columns, n_classes
+):
+    rng = np.random.default_rng(14)
+    start, duration = rng.uniform(1.6e9, 1.7e9, 2000), rng.uniform(0, 600, 2000)
+    y = np.digitize(
+        duration + rng.normal(0, 30, 2000), np.arange(1, n_classes) * 600 / n_classes
+    )
+    text = words(14, 2000, n_columns)[0].toarray()
+    X = np.column_stack([text, start, start + duration])
+    model = sl.LogisticRegression().fit(store(X), y)
+    # The same scores can be had, at a known cost in penalty, from the duration.
+    plain = np.column_stack([text, duration / np.sqrt(2)])
+    rival = sl.LogisticRegression(tol=1e-12).fit(store(plain), y)
+    assert duality_gap(rival, plain, y) < 1e-8
+    reachable = oracles.cross_entropy_objective(rival, plain, y)
+    assert oracles.cross_entropy_objective(model, X, y) <= reachable * (1 + 1e-7)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_an_optimum_of_zero_is_reached_without_complaint(n_classes):
+    X = np.tile(np.random.default_rng(15).normal(size=(50, 2)), (n_classes, 1))
+    model = sl.LogisticRegression().fit(X, np.arange(len(X)) // 50)
+    assert np.abs(model.coef_).max() < 1e-12
+
+
+@pytest.mark.parametrize("C", [1, np.inf])
+@pytest.mark.parametrize("sentinel", [999_999_999, 1e12])
+@pytest.mark.parametrize(
+    ("n_rows", "n_columns"), [(300, 2), (200_000, 2), (60_000, 12)]
+)
+def test_one_huge_cell_on_the_right_side_changes_nothing(
+    C, sentinel, n_rows, n_columns
+):
+    X, y = draw(16, n_rows, n_columns, 2, awkward=False)
+    clean = sl.LogisticRegression(C=C).fit(X, y)
+    X, y = (
+        np.vstack([X, sentinel * np.eye(n_columns)[0]]),
+        np.append(y, clean.coef_[0, 0] > 0),
+    )
+    model = sl.LogisticRegression(C=C).fit(X, y)
+    np.testing.assert_allclose(model.coef_, clean.coef_, 1e-6)
 
 
 def test_a_fit_that_runs_out_of_steps_names_the_columns(monkeypatch):

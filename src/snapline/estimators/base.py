@@ -105,7 +105,7 @@ class LinearModel(SummaryMixin, BaseEstimator):
         report_trouble(objective, solution, labels)
         # Lets `summary` tell other rows from these.
         self._weight = objective.source.total_weight
-        return solution._replace(redundant=()) if penalty.is_bounding else solution
+        return solution
 
     @contextmanager
     def _objective(
@@ -164,7 +164,7 @@ class LinearModel(SummaryMixin, BaseEstimator):
     def _map_scores(self, X: Any, convert: Callable[[Array], Array]) -> Array:
         """Return `convert(scores)` for X, where scores has one row per output."""
         self._require_fitted()
-        X, names = inputs.as_matrix(X)
+        X, names = inputs.as_matrix(X, name_by_position=True)
         # One layout, so that equal weights give equal scores to the last bit.
         coef = np.ascontiguousarray(np.atleast_2d(self.coef_), float)
         inputs.require_same_columns(self, X, names)

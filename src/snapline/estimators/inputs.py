@@ -16,15 +16,18 @@ from snapline.errors import name_columns
 _PLAIN_DTYPES = frozenset("dfe?bhilqBHILQ")
 
 
-def as_matrix(X: Any) -> tuple[Matrix, Array | None]:
-    """Return the matrix, and its column names if it has them."""
+def as_matrix(X: Any, name_by_position: bool = False) -> tuple[Matrix, Array | None]:
+    """Return the matrix, and its column names if it has them.
+
+    A frame's default labels 0, 1, ... are names only if `name_by_position`.
+    """
     if type(X) is np.ndarray and X.ndim == 2 and X.size and _is_plain(X):
         return X, None
-    if hasattr(X, "columns") and (frame := _from_frame(X)):
+    if hasattr(X, "columns") and (frame := _from_frame(X, name_by_position)):
         return frame
     require_unmasked(X, "X")
     if not sparse.issparse(X):
-        _require_numbers(X)
+        require_numbers(X, "X")
     X = check_array(X, accept_sparse=True, ensure_all_finite=False, input_name="X")
     if sparse.issparse(X):
         return storage.to_csr(X), None
@@ -34,15 +37,23 @@ def as_matrix(X: Any) -> tuple[Matrix, Array | None]:
 def require_same_columns(model: Any, X: Matrix, names: Array | None) -> None:
     """Raise unless X has the columns that the model was fitted on, in their order."""
     fitted = getattr(model, "feature_names_in_", None)
-    if names is not None and fitted is not None and not np.array_equal(names, fitted):
-        raise ValueError(_difference(list(fitted), list(names)))
-    if X.shape[1] != model.n_features_in_:
+    count = (
+        np.shape(model.coef_)[-1] if "coef_" in vars(model) else model.n_features_in_
+    )
+    if names is not None and not np.array_equal(names, fitted):
+        positions = [str(j) for j in range(count)]
+        given, wanted = list(names), positions if fitted is None else list(fitted)
+        # Where just one side has real names, columns match by position.
+        by_name = fitted is not None and given != positions
+        if given != wanted and (by_name or {*given} == {*wanted}):
+            raise ValueError(_difference(wanted, given))
+    if X.shape[1] != count:
         expected = (
             "" if fitted is None else f" ({name_columns(range(len(fitted)), fitted)})"
         )
         raise ValueError(
             f"X has {X.shape[1]} features, but {type(model).__name__} is expecting "
-            f"{model.n_features_in_} features as input{expected}."
+            f"{count} features as input{expected}."
         )
 
 
@@ -59,12 +70,12 @@ def _is_plain(values: Any) -> bool:
     return values.dtype.char in _PLAIN_DTYPES and values.dtype.isnative
 
 
-def _require_numbers(X: Any) -> None:
-    """Name the first entry that is text or a date."""
-    values = np.asarray(X)
-    if values.ndim == 2 and values.size and values.dtype.kind in "OUSMm":
-        for column in range(values.shape[1]):
-            _to_float(values[:, column], name_columns([column]))
+def require_numbers(given: Any, name: str) -> None:
+    """Name the first entry of X or y that is text or a date."""
+    values = np.asarray(given)
+    if values.size and values.ndim in (1, 2) and values.dtype.kind in "OUSMm":
+        for j, column in enumerate(values.reshape(len(values), -1).T):
+            _to_float(column, name_columns([j]) if name == "X" else f"`{name}`")
 
 
 def _to_float(values: Array, name: str) -> Array:
@@ -90,14 +101,14 @@ def _is_number(value: Any) -> bool:
     return True
 
 
-def _from_frame(X: Any) -> tuple[Matrix, Array | None] | None:
+def _from_frame(X: Any, name_by_position: bool) -> tuple[Matrix, Array | None] | None:
     import narwhals
 
     frame = narwhals.from_native(X, eager_only=True, pass_through=True)
     if frame is X or 0 in frame.shape:
         return None
     labels = frame.columns
-    unnamed = labels == list(range(len(labels)))
+    unnamed = not name_by_position and labels == list(range(len(labels)))
     names = None if unnamed else np.array([*map(str, labels)], object)
     is_pandas = frame.implementation.is_pandas()
     if is_pandas and _is_one_array(X):

@@ -11,10 +11,10 @@ from snapline.estimators import inputs, parameters, targets, training
 from snapline.estimators.base import LinearModel
 from snapline.estimators.optimizers import is_stepwise
 from snapline.losses import Squared
-from snapline.objective import Parameters
 from snapline.penalties import Penalty
 from snapline.solvers import Solution
 from snapline.solvers.history import squared_error
+from snapline.solvers.kinked import join_targets
 
 _SKLEARN_SOLVERS = (
     "auto",
@@ -223,12 +223,3 @@ class Ridge(LinearRegressor):
                 self, "alpha", f"one number or {n_targets}, one for each target"
             )
         return alphas.astype(float).tolist()
-
-
-def join_targets(solutions: list[Solution]) -> Solution:
-    """Stack solutions for separate targets, with the weakest evidence among them."""
-    if len(solutions) == 1:
-        return solutions[0]
-    worst = max(solutions, key=lambda s: (not s.converged, s.convergence.evidence))
-    parts = zip(*(solution.parameters for solution in solutions), strict=True)
-    return worst._replace(parameters=Parameters(*map(np.concatenate, parts)))

@@ -7,13 +7,14 @@ from scipy import sparse
 from sklearn.utils.validation import check_array, column_or_1d
 
 from snapline.arrays import Array
-from snapline.estimators.inputs import require_unmasked
+from snapline.estimators.inputs import require_numbers, require_unmasked
 
 
 def as_targets(y: Any, n_rows: int) -> Array:
     """Return finite float64 targets, with one dimension or two."""
     if not (type(y) is np.ndarray and y.dtype == float and y.ndim == 1):
         _require_given(y)
+        require_numbers(y, "y")
         y = check_array(
             y,
             ensure_2d=False,

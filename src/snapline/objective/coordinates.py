@@ -36,13 +36,19 @@ class Coordinates:
 
     The solvers do not depend on units, so `factor` is 1 except where squares would
     leave the range of float32, and 0 for a constant column. None stands for all 1.
+    A change in the scores below `least_effect` counts as none.
     """
 
     def __init__(
-        self, centre: Array, spread: Array, factor: Array | None, has_intercept: bool
+        self,
+        centre: Array,
+        spread: Array,
+        factor: Array | None,
+        has_intercept: bool,
+        least_effect: float,
     ) -> None:
         self.centre, self.spread, self.factor = centre, spread, factor
-        self.has_intercept = has_intercept
+        self.has_intercept, self.least_effect = has_intercept, least_effect
         self.is_centred = not np.count_nonzero(centre)
         self.n_columns = len(centre)
         self.width = self.n_columns + has_intercept
@@ -72,7 +78,9 @@ class Coordinates:
     def select(self, columns: Array) -> "Coordinates":
         factor = None if self.factor is None else self.factor[columns]
         centre, spread = self.centre[columns], self.spread[columns]
-        return Coordinates(centre, spread, factor, self.has_intercept)
+        return Coordinates(
+            centre, spread, factor, self.has_intercept, self.least_effect
+        )
 
     def standardise(self, X: Matrix, dtype: DTypeLike = np.float64) -> Matrix:
         """Return the rows of Z for a block of X."""
@@ -123,8 +131,8 @@ class Coordinates:
         """Return the largest ratio of a change to the parameter that it changes."""
         effects = np.abs(parameters.coef) * self.spread
         intercept = np.abs(parameters.intercept)
-        # Where no column has any effect, the intercept sets the scale.
-        floor = _NEGLIGIBLE * np.maximum(effects.max(1), 1e-10 * intercept) + 1e-300
+        floor = _NEGLIGIBLE * np.maximum(effects.max(1), 1e-10 * intercept)
+        floor += self.least_effect
         ratios = np.abs(change.coef) * self.spread / (effects + floor[:, None])
         worst = (np.abs(change.intercept) / (intercept + floor)).max()
         return float(max(ratios.max(), worst))

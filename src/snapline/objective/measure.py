@@ -7,20 +7,24 @@ from snapline.data import Rows, Source, storage
 from snapline.objective.coordinates import NEAR, Coordinates
 
 SAMPLE_ROWS = 1024
+_OUTLIER = 6  # standard deviations
 # Spreads whose squares add up safely in float32.
 _SMALL, _LARGE = 1e-12, 1e12
 
 
-def measure(source: Source, sample: Rows, has_intercept: bool) -> Coordinates:
+def measure(
+    source: Source, sample: Rows, has_intercept: bool, least_effect: float
+) -> Coordinates:
     """Return coordinates for a source. They affect the speed, never the answer."""
     locate = _locate_sparse if source.is_sparse else _locate
-    centre, spread = locate(sample, has_intercept)
+    # Wide data must be centred by a mean of its rows, which a median is not.
+    centre, spread = locate(sample, has_intercept, source.n_rows >= source.n_columns)
     if spread.min() > _SMALL and spread.max() < _LARGE:
         # On tall data that is centred already, subtracting would only cost time.
         tall = source.n_rows > max(SAMPLE_ROWS, source.n_columns)
         if tall and (np.abs(centre) < spread / 4).all():
             centre[:] = 0
-        return Coordinates(centre, spread, None, has_intercept)
+        return Coordinates(centre, spread, None, has_intercept, least_effect)
 
     # A column that is constant in the sample may vary elsewhere.
     doubtful = np.flatnonzero(~((spread > 0) & (spread < np.inf)))
@@ -31,25 +35,40 @@ def measure(source: Source, sample: Rows, has_intercept: bool) -> Coordinates:
     ordinary = (spread > _SMALL) & (spread < _LARGE)
     factor = np.where(ordinary, 1.0, (spread > 0) / np.maximum(spread, 1e-100))
     spread[spread == 0] = 1.0
-    unscaled = (factor == 1).all()
-    return Coordinates(centre, spread, None if unscaled else factor, has_intercept)
+    scaling = None if (factor == 1).all() else factor
+    return Coordinates(centre, spread, scaling, has_intercept, least_effect)
 
 
-def _locate(sample: Rows, centred: bool) -> tuple[Array, Array]:
-    """Return each column's mean, or zero, and its root mean square about that."""
+def _locate(sample: Rows, centred: bool, robust: bool) -> tuple[Array, Array]:
+    """Return each column's mean, or zero, and its root mean square about that.
+
+    If `robust`, columns with outliers get medians: a centre far from most of the
+    rows would cost those rows their digits.
+    """
     X, weights = sample.X, sample.weights
     shares = np.full(len(X), 1 / len(X)) if weights is None else weights / weights.sum()
-    if not centred:
-        return np.zeros(X.shape[1]), np.sqrt(
-            _weighted_sum(shares, np.square(X, dtype=float))
-        )
     # Measuring from one of the rows gives a constant column its exact value.
-    anchor = X[0 if weights is None else weights.argmax()].astype(float)
-    deviations = X - anchor
-    mean = _weighted_sum(shares, deviations)
-    deviations -= mean
+    centre = X[0 if weights is None else weights.argmax()].astype(float) * centred
+    deviations = X - centre
+    if centred:
+        mean = _weighted_sum(shares, deviations)
+        centre += mean
+        deviations -= mean
     deviations *= deviations
-    return anchor + mean, np.sqrt(_weighted_sum(shares, deviations))
+    variance = _weighted_sum(shares, deviations)
+    spread = np.sqrt(variance)
+    if (
+        robust
+        and (wild := (deviations.max(0) > _OUTLIER**2 * variance).nonzero()[0]).size
+    ):
+        middle = len(X) // 2
+        values = X.T[wild].astype(float)
+        centre[wild] = np.partition(values, middle)[:, middle] * centred
+        typical = np.partition(np.abs(values - centre[wild, None]), middle)[:, middle]
+        spread[wild] = np.where(
+            typical > 0, np.minimum(10 * typical, spread[wild]), spread[wild]
+        )
+    return centre, spread
 
 
 def _weighted_sum(shares: Array, X: Array) -> Array:
@@ -57,7 +76,7 @@ def _weighted_sum(shares: Array, X: Array) -> Array:
     return shares @ X if X.size < 4096 else np.einsum("i,ij", shares, X)
 
 
-def _locate_sparse(sample: Rows, centred: bool) -> tuple[Array, Array]:
+def _locate_sparse(sample: Rows, centred: bool, robust: bool) -> tuple[Array, Array]:
     """Centre only the columns that are far from zero: those are full anyway."""
     X = sample.X
     n_rows, n_columns = X.shape
@@ -67,7 +86,9 @@ def _locate_sparse(sample: Rows, centred: bool) -> tuple[Array, Array]:
     spread = np.divide(sizes, counts, out=np.ones(n_columns), where=counts > 0)
     full = np.flatnonzero(counts == n_rows)
     if centred and full.size:
-        mean, spread[full] = _locate(sample._replace(X=X[:, full].toarray()), True)
+        mean, spread[full] = _locate(
+            sample._replace(X=X[:, full].toarray()), True, robust
+        )
         centre[full] = np.where(np.abs(mean) > NEAR * spread[full], mean, 0)
     return centre, spread
 

@@ -44,7 +44,11 @@ class Objective:
         # Wide rows make a smaller sample, so that it stays within a block.
         affordable = storage.BLOCK_ENTRIES * source.n_rows // (source.n_stored + 1)
         self._sample = source.sample(min(SAMPLE_ROWS, max(affordable, 64)))
-        self.coordinates = measure(source, self._sample, fit_intercept)
+        # Log odds have a unit of their own. Other scores have that of their targets.
+        least = 1e-7
+        if loss.is_quadratic:
+            least = 1e-14 * float(np.abs(self._sample.y).max(0).min()) + 1e-300
+        self.coordinates = measure(source, self._sample, fit_intercept, least)
         self.basis: Array | None = None
         self._prepare()
 
@@ -171,7 +175,9 @@ class Objective:
             return value, gradient, curvature
 
         side = self.width if loss.is_quadratic else self.size
-        value, gradient, curvature = self.reduce_matrix(visit, _gram_rows(side), dtype)
+        value, gradient, curvature = self.reduce_matrix(
+            visit, _gram_rows(side + 4 * loss.n_scores), dtype
+        )
         curvature = curvature.astype(np.float64, copy=False)
         curvature = hessian.penalised(curvature, self.ridge, loss.is_relative)
         return self._penalised(theta, value, gradient, curvature)

@@ -66,7 +66,9 @@ class Curvature:
         if self.is_whole:
             built = self._whole(theta)
         elif self.has_blocks:
-            built = preconditioners.ClassBlocks(objective, theta, self.n_rows)
+            built = preconditioners.ClassBlocks(
+                objective, theta, self.n_rows, not self.builds
+            )
         else:
             dense = not objective.source.is_sparse or objective.basis is not None
             if self.has_matrix and dense and self.axes is None:
@@ -93,6 +95,16 @@ class Curvature:
             require_conditioned(objective, factor)
         self.is_flat = factor.weakest() < 1e-12
         return factor
+
+    def gap_bound(self, gradient: Array) -> float:
+        """Return a proven bound on the gap where an estimate could miss a direction.
+
+        A plain diagonal cannot see that two large columns are nearly the same.
+        """
+        built = self.preconditioner
+        if isinstance(built, preconditioners.Diagonal) and built.axes is None:
+            return built.gap_bound(gradient)
+        return 0.0
 
     def is_current(self, theta: Array) -> bool:
         """Whether the scores have moved too little to change the curvature much."""

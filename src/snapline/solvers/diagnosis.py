@@ -21,8 +21,12 @@ def separation_error(
 ) -> SeparationError:
     """Return the error for a solution whose status is SEPARATED."""
     source = objective.source
-    columns = separation.leading_columns(objective, solution.parameters, 1e-6)
-    counts = separation.count_separated(objective, solution.parameters)
+    direction = solution.parameters
+    counts = separation.count_separated(objective, direction)
+    # A single level is a plainer culprit than the mix of columns that equals it.
+    if counts.sum() < source.n_rows and (plain := separation.by_signs(objective)):
+        direction, counts = plain, separation.count_separated(objective, plain)
+    columns = separation.leading_columns(objective, direction, 1e-6)
     rows = ""
     remedy = "Set a finite C" + (" or firth=True" if len(counts) == 2 else "")
     if counts.sum() == source.n_rows:
@@ -65,12 +69,13 @@ def redundancy_message(objective: Objective, solution: Solution) -> str | None:
     """
     source, centre = objective.source, objective.coordinates.centre
     groups = [g for g in solution.redundant if len(g) != 1 or centre[g[0]] != 1]
-    if not groups or objective.penalty.is_bounding:
+    if not groups:
         return None
     facts = describe_redundancy(groups, source.names, source.n_rows)
+    remedy = "strengthen the" if objective.penalty.is_bounding else "add a"
     return (
-        f"Redundant columns: {facts}. Many coefficients fit equally well, "
-        "and these are the shortest. Drop a column from each group, or add a penalty."
+        f"Redundant columns: {facts}. Many coefficients fit equally well, and these "
+        f"are the shortest. Drop a column from each group, or {remedy} penalty."
     )
 
 
@@ -88,7 +93,8 @@ def describe_redundancy(
         facts.append(f"so are {len(tied) - _GROUPS_SHOWN:,} more groups")
     involved = sorted({j for group in tied for j in group})
     if len(involved) >= n_rows:
-        facts = [f"{n_rows:,} rows cannot tell {name_columns(involved, names)} apart"]
+        rows = "1 row" if n_rows == 1 else f"{n_rows:,} rows"
+        facts = [f"{rows} cannot tell {name_columns(involved, names)} apart"]
     if constant:
         verb = "is" if len(constant) == 1 else "are"
         facts.append(f"{name_columns(constant, names)} {verb} constant")

@@ -40,14 +40,12 @@ def _solve(objective: Objective, start: Parameters | None, gap: float) -> Soluti
     if wide and source.n_rows <= MAX_WIDTH and not source.is_sparse:
         square, restore = to_row_space(objective)
         solution = solve(square, None, gap)
-        every_column = (tuple(range(source.n_columns)),)
-        return Solution(
-            restore(solution.parameters), solution.convergence, every_column
-        )
+        tied = () if objective.penalty.l2 else (tuple(range(source.n_columns)),)
+        return Solution(restore(solution.parameters), solution.convergence, tied)
 
     try:
         solution = _minimise(objective, start, gap)
-        if objective.coordinates.factor is None:
+        if objective.coordinates.factor is None or objective.penalty.l2:
             return solution
         constant = np.flatnonzero(objective.coordinates.factor == 0)
         return solution._replace(redundant=tuple((j,) for j in constant.tolist()))

@@ -100,7 +100,7 @@ def _refine_precisely(
         total = (total + Compensated(-np.column_stack(change))).normalised()
         parameters = Parameters(total.high[:, :-1], total.high[:, -1])
         error = objective.coordinates.relative_size(change, parameters)
-        previous, decrement = decrement, np.vdot(step, gradient)
+        previous, decrement = decrement, float(np.vdot(step, gradient))
         if not (error > _allowed(objective) and decrement < previous):
             break
     if not math.isfinite(error):

@@ -14,7 +14,7 @@ from snapline.data import Rows, storage
 from snapline.data.source import spread_rows
 from snapline.data.threads import sum_over_ranges
 from snapline.objective import Objective
-from snapline.solvers.cholesky import Cholesky
+from snapline.solvers.cholesky import Cholesky, require_conditioned
 from snapline.solvers.sampling import draw_rows
 
 
@@ -44,7 +44,9 @@ def sampled(objective: Objective, theta: Array, n_rows: int, evenly: bool) -> Ob
 class ClassBlocks:
     """One Hessian block for each class, from the rows that matter to that class."""
 
-    def __init__(self, objective: Objective, theta: Array, n_rows: int) -> None:
+    def __init__(
+        self, objective: Objective, theta: Array, n_rows: int, is_first: bool
+    ) -> None:
         draws = draw_rows(objective, theta, n_rows, objective.loss.curvature)
 
         def factorise(k: int, _: int) -> list[Cholesky]:
@@ -52,6 +54,8 @@ class ClassBlocks:
                 factor = Cholesky(objective.with_ridge(draws[k].gram(objective, dtype)))
                 if factor.weakest() > 1e-6:
                     break
+            if is_first:
+                require_conditioned(objective, factor)
             return [factor]
 
         self.factors = sum_over_ranges(factorise, len(draws), 1)
@@ -107,12 +111,20 @@ class Diagonal:
         step[:, -1] -= np.einsum("ij,ij->i", *np.broadcast_arrays(self.means, step))
         return step if self.axes is None else step @ self.axes.T
 
+    def gap_bound(self, gradient: Array) -> float:
+        """Bound the distance to the minimum, by the curvature of the penalty alone."""
+        centred = gradient - self.means * gradient[:, -1:]
+        ridge = self.objective.ridge
+        return (
+            float((centred**2 * np.where(ridge > 0, 1 / ridge, self.inverse)).sum()) / 2
+        )
+
     def uniform(self) -> Self:
         """Return a copy that treats all columns alike, in the user's units."""
         coordinates, changed = self.objective.coordinates, copy.copy(self)
         squares = coordinates.scaled(np.ones(coordinates.n_columns)) ** 2
         inverse = np.divide(1, squares, np.zeros_like(squares), where=squares > 0)
-        typical = np.median(self.inverse[self.inverse > 0])
+        typical = np.median(self.inverse[self.inverse > 0]) if self.inverse.any() else 1
         changed.inverse = coordinates.padded(
             inverse[None] * typical, self.inverse[:, -1]
         )
@@ -130,6 +142,7 @@ def shared_axes(objective: Objective, n_rows: int) -> Array:
     if objective.ends_in_intercept:
         gram = gram - np.outer(gram[-1], gram[-1]) / gram[-1, -1]
     total = (gram + ridge)[free, free]
+    require_conditioned(objective, Cholesky(total))
     total += np.diag(1e-10 * total.diagonal() + (total.diagonal() <= 0))
     axes[free, free] = linalg.eigh(ridge[free, free], total)[1]
     return axes

@@ -16,9 +16,11 @@ from snapline.solvers import separation
 from snapline.solvers.curvature import Curvature
 from snapline.solvers.line_search import backtrack
 from snapline.solvers.solution import Convergence, Solution, Status
-from snapline.solvers.stopping import Stopping, unsettled_columns
+from snapline.solvers.stopping import Stopping, is_gentle, unsettled_columns
 
 _MEMORY = 10
+# A relative decrement below this is rounding error, and can prove no more.
+_ROUNDING = 1e-22
 
 
 class InverseHessian:
@@ -28,6 +30,13 @@ class InverseHessian:
         self.curvature = curvature
         self.pairs: deque[tuple[Array, Array, float]] = deque(maxlen=_MEMORY)
         self.scale, self.age = 1.0, 0
+
+    def renew(self, point: Point) -> None:
+        self.curvature.build(point)
+        self.age = 0
+        # A whole Hessian knows better than old steps. A partial one still needs them.
+        if self.curvature.is_whole:
+            self.pairs.clear()
 
     def learn(self, before: Point, after: Point) -> None:
         move, change = after.theta - before.theta, after.gradient - before.gradient
@@ -56,7 +65,8 @@ def quasi_newton(
     curvature: Curvature,
 ) -> Solution:
     """Stop at a relative objective `gap` or, if None, when all parameters settle."""
-    dtype = objective.rough_dtype if gap and gap >= 1e-8 else np.float64
+    rough = gap and gap >= 1e-8 and curvature.has_matrix
+    dtype = objective.rough_dtype if rough else np.float64
     evaluate = partial(objective.evaluate, dtype=dtype)
     noise = 1e-6 if dtype == np.float32 else 1e-11
     may_separate = separation.is_possible(objective)
@@ -70,13 +80,16 @@ def quasi_newton(
     point = evaluate(theta)
     if not np.isfinite(point.gradient).all():
         raise FloatingPointError
-    curvature.build(point)
     inverse = InverseHessian(curvature)
+    inverse.renew(point)
     for steps in range(1, max_steps + 1):
         step = inverse.solve(point.gradient)
         decrement = abs(float(np.vdot(point.gradient, step)))
         settled = stopping.is_settled(point, step, decrement)
         progress.report(f"step {steps}, relative gap {decrement / point.value:.0e}")
+        if settled and gap and decrement > _ROUNDING * point.value:
+            settled = curvature.gap_bound(point.gradient) <= gap * point.value
+        settled = settled and is_gentle(objective, step, point.theta)
         # An old Hessian may overstate the curvature, and so hide a long way to go.
         if settled and (gap or curvature.is_current(point.theta)):
             flat = may_separate and curvature.is_flat
@@ -91,6 +104,5 @@ def quasi_newton(
         if settled or curvature.is_stale(point, inverse.age, stopping.steps_left()):
             if may_separate and separation.separates(objective, point.theta):
                 return finish(Status.SEPARATED, point.theta)
-            curvature.build(point)
-            inverse = InverseHessian(curvature)
+            inverse.renew(point)
     return finish(Status.STALLED, point.theta)

@@ -37,7 +37,9 @@ def find(objective: Objective, point: Point, step: Array, flat: bool) -> Array |
 def separates(objective: Objective, direction: Array, slack: float = SLACK) -> bool:
     """Whether a direction helps some rows and hurts none."""
     lowest, highest = margin_range(objective, direction)
-    return highest > 0 and lowest >= -slack * highest
+    # One outlier's margin must not make all the others look like rounding.
+    typical = 100 * np.abs(direction * objective.units).max()
+    return highest > 0 and lowest >= -slack * min(highest, typical)
 
 
 def margin_range(objective: Objective, direction: Array) -> tuple[float, float]:

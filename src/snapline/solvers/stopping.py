@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from snapline.arrays import Array
 from snapline.objective import Objective, Point
 from snapline.solvers.separation import leading_columns
@@ -60,6 +62,17 @@ class Stopping:
         # A slow fit's decrements are erratic, so it must also have stopped falling.
         earlier = self.values[-1 - max(len(self.values) - _SLOW_FIT, 0) // 8]
         return max(latest / (1 - self.rate), earlier / self.values[-1] - 1)
+
+
+def is_gentle(objective: Objective, step: Array, theta: Array) -> bool:
+    """Whether a step leaves every row's curvature nearly as it is.
+
+    One huge entry can make its column's steps tiny while its row still counts, long
+    before the optimum. Only a weight that is itself tiny can hide that.
+    """
+    if not (np.abs(step) > 1e-3 * np.abs(theta)).any():
+        return True
+    return max(objective.reduce_scores(step, lambda s, _: [np.abs(s).max()])) < 0.3
 
 
 def unsettled_columns(objective: Objective, step: Array) -> tuple[int, ...]:

@@ -19,9 +19,13 @@ def whiten(objective: Objective) -> tuple[Array, tuple[tuple[int, ...], ...]]:
     """
     coordinates = objective.coordinates
     root = gram_root(objective)
-    null = _null_space(root, _noise(objective, root), coordinates.has_intercept)
+    noise = _noise(objective, root)
+    null = _null_space(root, noise.copy(), coordinates.has_intercept)
     null = null[: coordinates.n_columns]
     groups = sorted(tuple(np.flatnonzero(vector).tolist()) for vector in null.T)
+    if objective.penalty.l2:  # which settles a group, unless rounding drowns it
+        drowned = noise**2 > objective.ridge
+        groups = [g for g in groups if len(g) > 1 and drowned[list(g)].any()]
 
     factor = coordinates.scaled(np.ones(coordinates.n_columns))
     factor[factor == 0] = 1
