@@ -53,3 +53,17 @@ def pytest_runtest_makereport():
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_make_collect_report():
     return fail_if_skipped_in_ci((yield))
+
+
+@pytest.fixture
+def encoders(tmp_path, monkeypatch):
+    """The default encoders, fetched, with an empty cache of embeddings."""
+    from snapline.tables.embedding import pretrained
+
+    try:
+        names = pretrained.DEFAULTS.items()
+        found = {kind: pretrained.find_encoder(name) for kind, name in names}
+    except ValueError as error:
+        pytest.skip(str(error))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    return found

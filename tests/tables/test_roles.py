@@ -46,7 +46,7 @@ def test_a_column_is_recognised(name, values, role):
         ("Unnamed: 0", rng.choice(10**4, N, replace=False), "identifier"),
         ("customerID", rng.choice(10**9, N, replace=False), "identifier"),
         ("ref", [f"A-{i}" for i in range(N)], "identifier"),
-        ("note", [f"called back on day {i}" for i in range(N)], "free text"),
+        ("home", [f"{i} Long Mill Lane" for i in range(N)], "free text"),
         ("region", ["north", "North "] * (N // 2), "constant"),
         ("blank", [np.nan] * N, "empty"),
     ],

@@ -19,11 +19,14 @@ def option(help: str, metavar: str | None, panel: str, *flags: str) -> Any:
 
 
 READING = "Reading, where the file leaves it open"
+PROBES = "Text, pictures and embeddings"
 
 Data = Annotated[
     str,
     typer.Argument(
-        metavar="DATA", help="A CSV, TSV, Parquet, xlsx or LIBSVM file, or a glob."
+        metavar="DATA",
+        help="A CSV, TSV, Parquet, xlsx, LIBSVM or .npy file, a glob, "
+        "or a folder of pictures.",
     ),
 ]
 Model = Annotated[
@@ -31,6 +34,12 @@ Model = Annotated[
     typer.Argument(metavar="MODEL", help="A model file from `snapline fit --save`."),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+Encoder = Annotated[
+    str | None, option("Where the model's encoder is now.", "NAME", PROBES)
+]
+Labels = Annotated[
+    Path | None, option("The labels of a .npy file's rows.", "FILE", PROBES)
+]
 Sheet = Annotated[str | None, option("The sheet of a workbook.", "NAME", READING)]
 Header = Annotated[
     bool | None,
@@ -45,7 +54,7 @@ Missing = Annotated[
 DateOrder = Annotated[str | None, option("dmy, mdy or ymd.", "ORDER", READING)]
 
 
-def table_model(path: Path) -> "TableModel":
+def table_model(path: Path, encoder: str | None = None) -> "TableModel":
     from snapline.loading import load
     from snapline.tables.model import TableModel
 
@@ -55,7 +64,7 @@ def table_model(path: Path) -> "TableModel":
             f"`{path}` holds a {type(model).__name__}, which takes arrays. Use it in "
             "Python, with snapline.load. This command takes a model of `snapline fit`."
         )
-    return model
+    return model if encoder is None else model.with_encoder(encoder)
 
 
 def refuse_overwriting(inputs: list[Any], outputs: list[Path | None]) -> None:

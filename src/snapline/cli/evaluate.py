@@ -11,6 +11,8 @@ def evaluate(
     model: shared.Model,
     data: shared.Data,
     as_json: shared.Json = False,
+    labels: shared.Labels = None,
+    encoder: shared.Encoder = None,
     sheet: shared.Sheet = None,
     header: shared.Header = None,
     separator: shared.Separator = None,
@@ -23,6 +25,6 @@ def evaluate(
     reading = shared.reading_options(locals())
     from snapline.tables.screen import evaluation_screen
 
-    loaded = shared.table_model(model)
-    result = loaded.evaluate(data, **reading)
+    loaded = shared.table_model(model, encoder)
+    result = loaded.evaluate(data, labels, **reading)
     typer.echo(json.dumps(result) if as_json else evaluation_screen(loaded, result))

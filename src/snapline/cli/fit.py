@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from snapline.cli import arguments as shared
-from snapline.cli.arguments import option
+from snapline.cli.arguments import PROBES, option
 from snapline.cli.messages import tell
 from snapline.files import atomic_write
 
@@ -43,6 +43,16 @@ def fit(
     pool_below: Annotated[
         int | None, option("Pool levels with fewer rows (3).", "N", COLUMNS)
     ] = None,
+    embed: Annotated[
+        Many, option("Embed a column of text, or of pictures' paths.", "COL", PROBES)
+    ] = None,
+    encoder: Annotated[
+        One, option("A Hugging Face name, or a folder.", "NAME", PROBES)
+    ] = None,
+    ngrams: Annotated[
+        Many, option("Use a column's words and pieces of words.", "COL", PROBES)
+    ] = None,
+    labels: shared.Labels = None,
     degree: Annotated[
         int, option("Add powers and products of numeric columns.", "N", MODEL)
     ] = 1,
@@ -93,7 +103,7 @@ def fit(
         options.pop(name, None)
     options["ordinal"] = dict(map(_order, ordinal or []))
     options["interact"] = [_pair(text) for text in interact or []]
-    shared.refuse_overwriting([data], [save, report])
+    shared.refuse_overwriting([data, labels or data], [save, report])
 
     from snapline.tables import explanation, fitting
 

@@ -15,6 +15,11 @@ def predict(
     out: Annotated[
         Path, typer.Option(metavar="FILE", help="A CSV, TSV or Parquet file to write.")
     ],
+    top_k: Annotated[
+        int | None,
+        typer.Option(metavar="K", help="Write only each row's K leading classes."),
+    ] = None,
+    encoder: shared.Encoder = None,
     sheet: shared.Sheet = None,
     header: shared.Header = None,
     separator: shared.Separator = None,
@@ -26,5 +31,7 @@ def predict(
     """Write every row of a table, in order, with its prediction."""
     reading = shared.reading_options(locals())
     shared.refuse_overwriting([model, data], [out])
-    rows = shared.table_model(model).write_predictions(data, out, **reading)
+    rows = shared.table_model(model, encoder).write_predictions(
+        data, out, top_k, **reading
+    )
     tell(f"Wrote {rows:,} row{'s' * (rows != 1)} to {out}")

@@ -86,14 +86,15 @@ def of_validation(model: TableModel) -> list[Figure]:
 
 
 def of_effects(model: TableModel) -> list[Figure]:
-    effects = explanation.effects(model, MOST_BARS)
-    sizes = SimpleNamespace(
-        coef_=np.array([effect.size for effect in effects]),
-        classes_=model.classes if model.target.is_binary else [],
-    )
-    ax = plot.coefficients(sizes, names=[effect.name for effect in effects])
-    ax.set_xlabel("Estimate \N{MULTIPLICATION SIGN} standard deviation")
-    figures = [_figure("The largest effects, on one scale.", ax)]
+    figures = []
+    if effects := explanation.effects(model, MOST_BARS):
+        sizes = SimpleNamespace(
+            coef_=np.array([effect.size for effect in effects]),
+            classes_=model.classes if model.target.is_binary else [],
+        )
+        ax = plot.coefficients(sizes, names=[effect.name for effect in effects])
+        ax.set_xlabel("Estimate \N{MULTIPLICATION SIGN} standard deviation")
+        figures.append(_figure("The largest effects, on one scale.", ax))
     if len(model.summary.penalty.tried) > 1:
         caption = "How the penalty was chosen. Lower is better."
         figures.append(_figure(caption, _penalty_curve(model)))

@@ -1,11 +1,12 @@
 """Small operations on a table's columns."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from snapline.tables.embedding.pretrained import Identity, Kind
 from snapline.tables.reading import Dates, Numbers, Text
 from snapline.tables.words import folded
 
@@ -20,6 +21,21 @@ class Vectors:
     kind: ClassVar[str] = "vectors"
     values: Any
     first: int = 1  # the number of the matrix's first column
+
+
+@dataclass(frozen=True, eq=False)
+class Embedded(Vectors):
+    """Dense vectors. The row of a picture that could not be read is NaN."""
+
+    of: Kind | None = None
+    encoder: Identity | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Ngrams(Vectors):
+    """Sparse counts, with each n-gram's position in a row."""
+
+    positions: dict[str, int] = field(default_factory=dict)
 
 
 Column = Numbers | Dates | Text | Vectors
@@ -38,6 +54,8 @@ def take_all(columns: Columns, rows: Rows) -> Columns:
 
 
 def is_missing(column: Column) -> NDArray[np.bool_]:
+    if isinstance(column, Embedded):
+        return np.isnan(column.values[:, 0])
     if isinstance(column, Vectors):
         return np.zeros(column.values.shape[0], bool)
     return column.codes < 0 if isinstance(column, Text) else np.isnan(column.values)
@@ -60,6 +78,13 @@ def as_text(column: Column) -> Text:
     codes = np.full(len(present), -1, np.int32)
     codes[present] = positions
     return Text(codes, [spelled(value) for value in distinct.tolist()])
+
+
+def text_column(values: list[str]) -> Text:
+    """Return the values as a column, in which an empty one is missing."""
+    levels = sorted(set(values) - {""})
+    code = {level: i for i, level in enumerate(levels)}
+    return Text(np.array([code.get(each, -1) for each in values], np.int32), levels)
 
 
 def spelled(value: object) -> str:

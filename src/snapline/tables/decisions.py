@@ -5,15 +5,15 @@ import numpy as np
 from snapline.tables.columns import Column, is_missing
 from snapline.tables.encoders import (
     DateEncoder,
-    Encoder,
     LevelEncoder,
     VectorEncoder,
     level_name,
 )
-from snapline.tables.encoding import Encoding
+from snapline.tables.encoding import Encoder, Encoding
 from snapline.tables.problem import Problem
 from snapline.tables.roles import Role
 from snapline.tables.summary import ColumnUse
+from snapline.tables.vector_encoders import EmbeddingEncoder, NgramEncoder
 from snapline.tables.words import counted, listed
 
 LEFT_OUT = "left out"
@@ -31,6 +31,12 @@ def column_uses(problem: Problem, encoding: Encoding) -> list[ColumnUse]:
 
 
 def _use(encoder: Encoder, role: Role, column: Column) -> ColumnUse:
+    if isinstance(encoder, NgramEncoder):
+        return ColumnUse(encoder.column, "text", counted(len(encoder.ngrams), "n-gram"))
+    if isinstance(encoder, EmbeddingEncoder):
+        source = f" from {encoder.encoder}" * bool(encoder.encoder)
+        numbers = counted(encoder.width, "number") + source
+        return ColumnUse(encoder.column, encoder.kind or "vectors", numbers)
     detail, rare = " < ".join(role.order or []), 0
     if isinstance(encoder, VectorEncoder):
         detail = counted(encoder.width, "number")
@@ -59,7 +65,11 @@ def column_rows(uses: list[ColumnUse], encoding: Encoding) -> list[list[str]]:
                     "" if encoder.pooled else f" with {level_name(encoder.commonest)}"
                 )
                 parts.append(f"pooled{home}: {listed(rare, 8).replace('`', '')}")
-        elif encoder and use.missing and not isinstance(encoder, VectorEncoder):
+        elif (
+            encoder
+            and use.missing
+            and not isinstance(encoder, VectorEncoder | EmbeddingEncoder | NgramEncoder)
+        ):
             fill = encoder.shown(encoder.fill)
             parts.append(f"{use.missing:,} missing, filled with {fill} and flagged")
         rows.append([use.name, use.role, "; ".join(filter(None, parts)) or "as it is"])
@@ -72,7 +82,9 @@ def penalty_reason(problem: Problem, strength: float, obstacle: str | None) -> s
         return obstacle or "As asked."
     if not strength:
         return "It validates as well as the best ridge penalty."
-    chosen = "Chosen by validation, on standardised columns."
+    chosen = "Chosen by validation" + (
+        "." if problem.is_probe else ", on standardised columns."
+    )
     if obstacle:
         return f"{chosen} {obstacle}"
     return (

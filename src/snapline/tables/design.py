@@ -5,6 +5,7 @@ tables take to fit.
 """
 
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -18,6 +19,7 @@ from snapline.losses import Logistic, Loss, Softmax, Squared
 from snapline.objective import Objective
 from snapline.penalties import Penalty
 from snapline.selection import solve_path
+from snapline.selection.paths import narrowed
 from snapline.solvers import Solution, Status, diagnosis, solve
 from snapline.tables import limits
 from snapline.tables.columns import Floats
@@ -34,6 +36,8 @@ if TYPE_CHECKING:
 FRAGILE_INFLATION = 1e5
 # Stands in for no penalty in a fold whose classes are separated.
 SLIGHT_RIDGE = 0.01
+# Close enough to the optimum to rank penalties. The model itself is fitted in full.
+RANKING_GAP = 1e-4
 
 
 @dataclass(frozen=True)
@@ -67,7 +71,7 @@ class Design:
         named = [(self.target.column, self.y)]
         named += [(each.terms[0], each.values) for each in self.features if each.terms]
         for name, values in named:
-            largest = max(values.max(), -values.min())
+            largest = float(max(values.max(), -values.min()))
             if largest and not 1 / limits.MAGNITUDE < largest < limits.MAGNITUDE:
                 raise ValueError(
                     f"`{name}` reaches {largest:.1e}, and the limits are "
@@ -77,9 +81,28 @@ class Design:
     def spreads(self) -> Floats:
         return np.concatenate([feature.spreads() for feature in self.features])
 
+    def walk(self, penalties: Penalties) -> Iterator[Line]:
+        """Fit the steps for validation, if need be one at a time as they are wanted."""
+        if not penalties.stops_early or self._is_trivial:
+            yield from self.path(penalties)
+            return
+        first = self._penalty(penalties, penalties.steps[0])
+        objective, restore = narrowed(self._standardised[0].replace(penalty=first))
+        start = None
+        for step in penalties.steps:
+            penalty = self._penalty(penalties, step)
+            solution = solve(objective.replace(penalty=penalty), start, RANKING_GAP)
+            start = solution.parameters
+            whole = Solution(restore([start])[0], solution.convergence)
+            yield self._line(whole, penalty)
+
+    @property
+    def _is_trivial(self) -> bool:
+        return not self.terms or (self.present is not None and len(self.present) == 1)
+
     def path(self, penalties: Penalties) -> list[Line]:
         """Fit every step, for validation."""
-        if not self.terms or (self.present is not None and len(self.present) == 1):
+        if self._is_trivial:
             return [self._constant()] * len(penalties.steps)
         objective = self._standardised[0]
         ladder = [self._penalty(penalties, step) for step in penalties.steps]

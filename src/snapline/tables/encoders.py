@@ -28,7 +28,7 @@ ROWS_FOR_CYCLES = 100
 Cycle = Literal["year", "week", "day"]
 
 
-class _Encoder(Struct, tag_field="encoding", frozen=True):
+class ColumnEncoder(Struct, tag_field="encoding", frozen=True):
     column: str
 
     def features(self, column: Column) -> list[Feature]:
@@ -43,7 +43,7 @@ class _Encoder(Struct, tag_field="encoding", frozen=True):
         return []
 
 
-class _Filled(_Encoder, frozen=True):
+class _Filled(ColumnEncoder, frozen=True):
     """A column that has a number in each row, or else takes the training median."""
 
     fill: float
@@ -193,7 +193,7 @@ def _ranks(column: Column, order: list[str]) -> Floats:
     return np.array([*ranks, np.nan])[text.codes]
 
 
-class LevelEncoder(_Encoder, tag="levels", frozen=True):
+class LevelEncoder(ColumnEncoder, tag="levels", frozen=True):
     """An indicator for each level but the first, and one for the `pooled` levels.
 
     None is the level of missing values. The levels in `rare` are too few even for a
@@ -266,7 +266,7 @@ def _unseen(column: Column, known: list[str | None], stand_in: str) -> list[str]
     return [found] * bool(unseen)
 
 
-class VectorEncoder(_Encoder, tag="vectors", frozen=True):
+class VectorEncoder(ColumnEncoder, tag="vectors", frozen=True):
     """The `width` numbers of each row as they are, named by position from `first`."""
 
     width: int
@@ -282,6 +282,3 @@ class VectorEncoder(_Encoder, tag="vectors", frozen=True):
         return [
             Feature([str(self.first + i) for i in range(self.width)], column.values)
         ]
-
-
-Encoder = NumberEncoder | DateEncoder | RankEncoder | LevelEncoder | VectorEncoder

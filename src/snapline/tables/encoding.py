@@ -10,10 +10,16 @@ import numpy as np
 from msgspec import Struct
 
 from snapline.tables import limits
-from snapline.tables.columns import Columns, Vectors, as_numbers, as_text
+from snapline.tables.columns import (
+    Columns,
+    Embedded,
+    Ngrams,
+    Vectors,
+    as_numbers,
+    as_text,
+)
 from snapline.tables.encoders import (
     DateEncoder,
-    Encoder,
     LevelEncoder,
     NumberEncoder,
     RankEncoder,
@@ -22,6 +28,17 @@ from snapline.tables.encoders import (
 from snapline.tables.features import Feature
 from snapline.tables.options import Options
 from snapline.tables.roles import Role
+from snapline.tables.vector_encoders import EmbeddingEncoder, NgramEncoder
+
+Encoder = (
+    NumberEncoder
+    | DateEncoder
+    | RankEncoder
+    | LevelEncoder
+    | VectorEncoder
+    | EmbeddingEncoder
+    | NgramEncoder
+)
 
 RARE_BELOW = 3  # rows
 RARE_SHARE = 0.02  # in a tiny table, two rows are not rare
@@ -67,10 +84,16 @@ class Recipe:
     roles: dict[str, Role]
     products: list[list[str]]
     pool_below: int
+    most_ngrams: int  # for each column of text
 
     @classmethod
     def of(
-        cls, roles: dict[str, Role], columns: Columns, n_rows: int, options: Options
+        cls,
+        roles: dict[str, Role],
+        columns: Columns,
+        n_rows: int,
+        n_scores: int,
+        options: Options,
     ) -> "Recipe":
         products = _polynomial(roles, columns, options.degree)
         for pair in options.interact:
@@ -79,13 +102,17 @@ class Recipe:
                 products.append(list(pair))
         usual = min(RARE_BELOW, int(np.ceil(RARE_SHARE * n_rows)))
         pool_below = usual if options.pool_below is None else options.pool_below
-        return cls(roles, products, pool_below)
+        texts = sum(isinstance(column, Ngrams) for column in columns.values())
+        ngrams = min(limits.NGRAMS, limits.NGRAM_COEFFICIENTS // n_scores)
+        return cls(roles, products, pool_below, ngrams // max(1, texts))
 
     def count_terms(self, columns: Columns) -> int:
         """Count the terms roughly, as if no level were pooled and no value missing."""
 
         def width(name: str) -> int:
-            if isinstance(column := columns[name], Vectors):
+            if isinstance(column := columns[name], Ngrams):
+                return min(column.values.shape[1], self.most_ngrams)
+            if isinstance(column, Vectors):
                 return column.values.shape[1]
             return len(as_text(column).levels) if self.roles[name].has_levels else 1
 
@@ -104,6 +131,10 @@ class Recipe:
             return RankEncoder.learn(name, column, role.order)
         if role.kind == "date":
             return DateEncoder.learn(name, column)
+        if isinstance(column, Embedded):
+            return EmbeddingEncoder.learn(name, column)
+        if isinstance(column, Ngrams):
+            return NgramEncoder.learn(name, column, self.most_ngrams)
         if role.kind == "vectors":
             return VectorEncoder.learn(name, column)
         return NumberEncoder.learn(name, column)

@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from snapline.tables import folders, stored
 from snapline.tables.columns import (
     Columns,
+    Embedded,
     Floats,
     Rows,
     Vectors,
@@ -50,11 +52,20 @@ def libsvm_table(path: Any, first: int, width: int | None = None) -> Table:
 
 def training_table(data: Any, options: Options) -> tuple[Table, Options]:
     """Read the table, and spell the columns that the options name as it does."""
-    if is_libsvm(data):
+    if stored.is_stored(data):
+        table, options = _stored_table(data, options)
+    elif options.labels is not None:
+        raise ValueError("--labels goes with a .npy file. For a table, give --target.")
+    elif folders.is_picture_folder(data):
+        label = options.target or folders.LABEL
+        table = folders.folder_table(data, label=label)
+        options = replace(options, target=label, embed=[folders.FILE])
+    elif is_libsvm(data):
         table = libsvm_table(data, first_libsvm_index(data))
         options = replace(options, target=options.target or LIBSVM_TARGET)
     else:
         text = [*options.categorical, *map(str, options.ordinal)]
+        text += [*options.embed, *options.ngrams]
         if options.group is not None and not match_names(
             [str(options.group)], options.keep
         ):
@@ -80,9 +91,30 @@ def training_table(data: Any, options: Options) -> tuple[Table, Options]:
         ) from None
 
 
+def _stored_table(data: Any, options: Options) -> tuple[Table, Options]:
+    if options.labels is None:
+        raise ValueError("Give the embeddings' labels with --labels, a row for a row.")
+    for option in ("embed", "ngrams", "encoder", "keep"):
+        if getattr(options, option):
+            raise ValueError(f"Stored embeddings are used alone, without --{option}.")
+    table = stored.stored_table(data, options.labels, options.target, options)
+    if options.target is None and len(table.names) == 2:
+        options = replace(options, target=folders.LABEL)
+    labels = table.columns.get(str(options.target))
+    if isinstance(labels, Numbers) and options.task is None:
+        known = labels.values[~is_missing(labels)]
+        if not np.any(known % 1) and 2 * len(np.unique(known)) <= len(known):
+            options = replace(options, task="classification")
+    # New embeddings come without the labels' table, so its columns predict nothing.
+    uses = [options.target, options.weight, options.group, options.time]
+    needed = {*match_names([*filter(None, uses)], table.names).values()}
+    spare = [name for i, name in enumerate(table.names[:-1]) if i not in needed]
+    return table, replace(options, drop=[*spare, *filter(None, [options.time])])
+
+
 def declared_orders(data: Any) -> dict[str, list[str]]:
     """Return the levels of a dataframe's ordered categorical columns."""
-    if isinstance(data, str | os.PathLike | list | tuple):
+    if isinstance(data, str | os.PathLike | list | tuple | np.ndarray):
         return {}
     import narwhals.stable.v2 as nw
 
@@ -118,7 +150,9 @@ class Examples:
             ]
             if rows.any()
         ]
-        kept = np.flatnonzero(~unlabelled & ~weightless) if notes else slice(None)
+        unread = [is_missing(c) for c in columns.values() if isinstance(c, Embedded)]
+        unused = np.any([unlabelled, weightless, *unread], axis=0)
+        kept = np.flatnonzero(~unused) if unused.any() else slice(None)
         columns = take_all(columns, kept)
         for name, column in columns.items():
             if isinstance(column, Text):

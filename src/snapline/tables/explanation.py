@@ -7,6 +7,7 @@ import numpy as np
 
 from snapline.tables.encoders import LevelEncoder, level_name
 from snapline.tables.model import TableModel
+from snapline.tables.vector_encoders import EmbeddingEncoder
 from snapline.tables.words import counted, figure, listed
 
 Row = list[str]
@@ -86,6 +87,43 @@ class Effect(NamedTuple):
         )
 
 
+def _explained(model: TableModel) -> list[int]:
+    """List the terms that mean something alone, as an embedding's numbers do not."""
+    embeddings = [e for e in model.encoding.columns if isinstance(e, EmbeddingEncoder)]
+    opaque = {term for encoder in embeddings for term in encoder.terms}
+    return [i for i, term in enumerate(model.term_names) if term not in opaque]
+
+
+def count_effects(model: TableModel) -> int:
+    return len(model.coef) * len(_explained(model))
+
+
+def confusion_rows(model: TableModel, most: int | None = None) -> list[Row]:
+    return [["actual", "predicted", "rows"]] + [
+        [each.actual, each.predicted, f"{each.rows:,} of {each.out_of:,}"]
+        for each in model.summary.confusions[:most]
+    ]
+
+
+def mistake_rows(model: TableModel) -> list[Row]:
+    return [["row", "actual", "predicted", "probability"]] + [
+        [
+            f"{each.where}: {excerpt(each.content, 300)}"
+            if each.content
+            else each.where,
+            each.actual,
+            each.predicted,
+            f"{each.probability:.3f}",
+        ]
+        for each in model.mistakes
+    ]
+
+
+def excerpt(text: str, most: int) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= most else text[: most - 3] + "..."
+
+
 def effects(model: TableModel, most: int | None) -> list[Effect]:
     """Return the largest effects, in order."""
     references: dict[str, str] = {}
@@ -93,8 +131,10 @@ def effects(model: TableModel, most: int | None) -> list[Effect]:
         if isinstance(encoder, LevelEncoder):
             references |= dict.fromkeys(encoder.terms, level_name(encoder.levels[0]))
     sizes, found = model.coef * model.summary.term_spreads, []
-    for flat in np.argsort(-abs(sizes), axis=None, kind="stable")[:most].tolist():
-        row, column = divmod(flat, sizes.shape[1])
+    shown = _explained(model)
+    ranks = np.argsort(-abs(sizes[:, shown]), axis=None, kind="stable")
+    for flat in ranks[:most].tolist():
+        row, column = flat // len(shown), shown[flat % len(shown)]
         term = model.term(row, column + 1)
         name = f"{model.target.names[row]}: " if len(sizes) > 1 else ""
         name += "column " * model.layout["headerless"] + term["term"]
@@ -156,9 +196,9 @@ def effect_unit(model: TableModel) -> str:
 
 
 def effects_title(model: TableModel, most: int | None) -> str:
-    if most is None or most >= model.coef.size:
+    if most is None or most >= count_effects(model):
         return "Effects"
-    return f"Largest {most} of {counted(model.coef.size, 'effect')}"
+    return f"Largest {most} of {counted(count_effects(model), 'effect')}"
 
 
 def as_json(model: TableModel) -> dict[str, Any]:
@@ -181,5 +221,7 @@ def as_json(model: TableModel) -> dict[str, Any]:
         "scores": model.scores,
         "std_errors": {name: each.std_error for name, each in summary.scores.items()},
         "baseline": {name: each.baseline for name, each in summary.scores.items()},
+        "confusions": msgspec.to_builtins(summary.confusions),
+        "mistakes": [mistake._asdict() for mistake in model.mistakes],
         "terms": model.terms,
     }

@@ -12,6 +12,9 @@ from snapline.tables.columns import Floats
 # A matrix with more than this many cells for each one in use is stored sparse,
 # unless it is small.
 SPARSE_ABOVE, SMALL_MATRIX = 3, 2**20
+# The length that embeddings and n-grams are scaled to. Their best penalty is then near
+# 1, as that of levels is, so one penalty can serve both.
+WHOLE_LENGTH = 5.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,16 +24,22 @@ class Feature:
     - One term: `values` is a vector.
     - A term for each level: row i holds values[i] in term slots[i], and zeros in the
       others. Where slots[i] is -1 it holds only zeros.
-    - A term for each column of `values`, which is a matrix.
+    - A term for each column of `values`, which is a matrix. If it `is_whole`, as an
+      embedding is, its columns share one unit.
     """
 
     terms: list[str]
     values: Any
     slots: NDArray[np.intp] | None = None
+    is_whole: bool = False
 
     @property
     def is_single(self) -> bool:
         return self.slots is None and self.values.ndim == 1
+
+    @property
+    def is_dense_matrix(self) -> bool:
+        return isinstance(self.values, np.ndarray) and self.values.ndim == 2
 
     def times(self, other: "Feature") -> "Feature":
         """Multiply each term by each of the other's."""
@@ -47,6 +56,8 @@ class Feature:
         values, n = self.values, self.values.shape[0]
         if self.is_single:
             return np.array([values.std()])
+        if self.is_dense_matrix:
+            return values.std(axis=0, dtype=float)
         if self.slots is None:
             mean, square = values.mean(axis=0), (values * values).mean(axis=0)
         else:
@@ -69,6 +80,17 @@ class Feature:
             scale = 1.0 if low == high else values.std()
             scaled = Feature(self.terms, (values - centre) / scale)
             return scaled, zeros + centre, zeros + scale
+        if self.is_whole:
+            centres = zeros
+            if self.is_dense_matrix:
+                centres = values.mean(axis=0, dtype=float).astype(values.dtype)
+                values = values - centres
+            stored = values if self.is_dense_matrix else values.data
+            length = float(np.linalg.norm(stored)) / values.shape[0] ** 0.5
+            scale = length / WHOLE_LENGTH or 1.0
+            if not self.is_dense_matrix and np.prod(values.shape) < SMALL_MATRIX / 4:
+                values = values.toarray()  # few rows are fitted in their own span
+            return Feature(self.terms, values / scale), zeros + centres, zeros + scale
         if self.slots is None:
             scales = abs(values).max(axis=0).toarray()
             scales[scales == 0] = 1
@@ -89,13 +111,16 @@ def design_matrix(features: list[Feature]) -> Any:
     """Put the features side by side: in an array, or a CSR array if mostly zeros."""
     *starts, width = _starts(features)
     n = features[0].values.shape[0]
-    is_worth_it = width > SPARSE_ABOVE * len(features) and n * width > SMALL_MATRIX
-    if is_worth_it or any(feature.values.ndim == 2 for feature in features):
+    if len(features) == 1 and features[0].is_dense_matrix:
+        return features[0].values
+    used = sum(len(each.terms) if each.is_dense_matrix else 1 for each in features)
+    is_worth_it = width > SPARSE_ABOVE * used and n * width > SMALL_MATRIX
+    if is_worth_it or not all(isinstance(each.values, np.ndarray) for each in features):
         return _sparse_matrix(features)
     X = np.zeros((width, n)).T
     for start, feature in zip(starts, features, strict=True):
         if feature.slots is None:
-            X[:, start] = feature.values
+            X[:, start : start + len(feature.terms)] = feature.values.reshape(n, -1)
         else:
             rows = np.flatnonzero(feature.slots >= 0)
             X[rows, start + feature.slots[rows]] = feature.values[rows]

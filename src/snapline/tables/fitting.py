@@ -10,6 +10,7 @@ from snapline.data.threads import serial_blas
 from snapline.progress import Progress
 from snapline.tables.decisions import column_uses, penalty_reason, validation_method
 from snapline.tables.leaks import find_leaks
+from snapline.tables.mistakes import confident_mistakes, confusions
 from snapline.tables.model import TableModel
 from snapline.tables.options import Options
 from snapline.tables.problem import Problem
@@ -22,8 +23,8 @@ from snapline.tables.validation import Validator
 def fit(data: Any, target: str | None = None, **options: Any) -> TableModel:
     """Fit and validate a linear model that predicts the column `target` of a table.
 
-    `data` is a file, a glob, or a pandas or Polars frame. The options are those of
-    `snapline fit`, and docs/tables.md lists them.
+    `data` is a file, a glob, a pandas or Polars frame, a folder of pictures, or stored
+    embeddings. The options are those of `snapline fit`, and docs/tables.md lists them.
 
     >>> import pandas as pd
     >>> flats = pd.DataFrame({"area": [30, 45, 52, 64, 70, 85, 91, 99, 108, 120]})
@@ -55,7 +56,7 @@ def _solved(problem: Problem) -> TableModel:
         obstacle = design.fragility()
     step = choice.step(not obstacle)
     line = design.fit(penalties, step)
-    tried = [*zip(design.strengths(penalties), choice.losses.tolist(), strict=True)]
+    tried = [*zip(design.strengths(penalties), choice.losses.tolist(), strict=False)]
     rows, held_out, baseline = validator.validate()
 
     summary = Summary(
@@ -78,6 +79,7 @@ def _solved(problem: Problem) -> TableModel:
         scores=_scores(held_out, baseline, problem.folds.batch[rows], problem.rule),
         term_spreads=design.spreads().tolist(),
         uncertainty=None if line.strength else design.uncertainty(),
+        confusions=confusions(problem, held_out),
     )
     layout, needed = table.layout(), {*roles, target.column, options.weight}
     layout["columns"] = {k: v for k, v in layout["columns"].items() if k in needed}
@@ -92,6 +94,7 @@ def _solved(problem: Problem) -> TableModel:
         threshold=choice.thresholds[step],
         summary=summary,
         held_out=held_out,
+        mistakes=confident_mistakes(problem, rows, held_out),
     )
 
 

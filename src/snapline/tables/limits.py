@@ -6,6 +6,8 @@ DEGREE = 20
 POLYNOMIAL_TERMS = 2_000
 COEFFICIENTS = 5_000_000  # terms times classes
 MAGNITUDE = 1e100
+EMBEDDING_MAGNITUDE = 1e12
+NGRAMS, NGRAM_COEFFICIENTS = 50_000, 1_000_000  # beyond these, the rarest are dropped
 FEWEST_ROWS = 5
 
 # Standard errors invert a square matrix with this many rows at most.

@@ -8,24 +8,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from snapline.tables import contents
 from snapline.tables.columns import Columns, Floats, take_all
-from snapline.tables.encoders import VectorEncoder
 from snapline.tables.encoding import Encoding
-from snapline.tables.examples import Examples, libsvm_table
+from snapline.tables.examples import Examples
 from snapline.tables.features import linear_scores
+from snapline.tables.folders import legible
+from snapline.tables.mistakes import Mistake
+from snapline.tables.new_rows import read_rows
 from snapline.tables.reading import (
     ReadOptions,
     Table,
     Text,
     check_output,
-    is_libsvm,
-    read_table,
     write_table,
 )
-from snapline.tables.scores import Predictions, decide, probabilities
+from snapline.tables.scores import Predictions, leading, probabilities
 from snapline.tables.summary import Summary, finite
 from snapline.tables.target import Target
-from snapline.tables.words import listed
 
 BLOCK_CELLS = 2**20  # rows are encoded a block at a time, to stay in the cache
 
@@ -48,8 +48,9 @@ class TableModel:
     intercept: Floats
     threshold: float | None
     summary: Summary
-    # The validation's predictions, for the report's plots. They are not saved.
+    # The validation's predictions, and its most confident mistakes. They are not saved.
     held_out: Predictions | None = field(default=None)
+    mistakes: list[Mistake] = field(default_factory=list)
 
     @property
     def task(self) -> str:
@@ -93,11 +94,17 @@ class TableModel:
         return term
 
     def predict(self, data: Any, **reading: Any) -> NDArray:
-        """Return a number or a class for every row, in order."""
-        answers = self._answers(self._read(data, reading))
-        if not self.classes:
-            return answers
-        return np.array(self.classes)[decide(answers, self.threshold)]
+        """Return a number or a class for every row, in order.
+
+        A picture that cannot be read keeps its place, with None or NaN.
+        """
+        answers = self._predicted(data, reading)[1]
+        return self._leading(answers, 1)[:, 0] if self.classes else answers
+
+    def predict_top_k(self, data: Any, k: int, **reading: Any) -> NDArray:
+        """Return each row's `k` leading classes, the predicted one first."""
+        self._check_top_k(k)
+        return self._leading(self._predicted(data, reading)[1], k)
 
     def predict_proba(self, data: Any, **reading: Any) -> Floats:
         """Return each row's probabilities, in the order of `classes`."""
@@ -105,30 +112,48 @@ class TableModel:
             raise ValueError(
                 "This model predicts a number, so it has no probabilities."
             )
-        return self._answers(self._read(data, reading))
+        return self._predicted(data, reading)[1]
 
     def write_predictions(
-        self, data: Any, out: str | os.PathLike[str], **reading: Any
+        self,
+        data: Any,
+        out: str | os.PathLike[str],
+        top_k: int | None = None,
+        **reading: Any,
     ) -> int:
-        """Write the rows of `data` with their predictions, and return how many."""
+        """Write the rows of `data` with their predictions, and return how many.
+
+        With `top_k`, the leading classes take the place of every class's probability.
+        """
         check_output(out)
-        table = self._read(data, reading)
-        answers = self._answers(table)
-        added: dict[str, Any] = {"prediction": answers}
-        if names := self.target.names:
-            decided = decide(answers, self.threshold).astype(np.int32)
-            added["prediction"] = Text(decided, names)
-            added |= {f"probability_{n}": answers[:, i] for i, n in enumerate(names)}
-        write_table(out, None if self._libsvm else table, added)
+        if top_k is not None:
+            self._check_top_k(top_k)
+        table, answers = self._predicted(data, reading)
+        added: dict[str, Any] = {}
+        if table.cells is None:  # there is no file to copy the rows from
+            name, first = next(iter(table.columns.items()))
+            if isinstance(first, Text):
+                added[name] = legible(first)
+        added |= self._answer_columns(answers, top_k)
+        write_table(out, None if table.cells is None else table, added)
         return table.n_rows
 
-    def evaluate(self, data: Any, **reading: Any) -> dict[str, Any]:
-        """Score the model on a table that has the target: task, rows and scores."""
+    def with_encoder(self, name: str | os.PathLike[str]) -> "TableModel":
+        """Return this model, with its encoder found in another folder or name."""
+        encoding = contents.with_encoder(self.encoding, name)
+        return replace(self, encoding=encoding)
+
+    def evaluate(self, data: Any, labels: Any = None, **reading: Any) -> dict[str, Any]:
+        """Score the model on a table that has the target: task, rows and scores.
+
+        Stored embeddings have their target in `labels`.
+        """
         name = self.target.column
-        table = self._read(data, reading, labelled=True)
+        table = read_rows(self, data, ReadOptions(**reading), True, labels)
+        table = contents.for_prediction(table, self.encoding, data)
         weight = self.weight if self.weight in table.columns else None
         examples = Examples.of(table, name, weight)
-        notes = list(examples.notes)
+        notes = [*table.notes, *examples.notes]
         if weight != self.weight:
             notes.append(f"There is no weight `{self.weight}`, so rows count equally.")
         if not len(examples.weights):
@@ -145,32 +170,45 @@ class TableModel:
             "scores": {name: finite(value) for name, value in scores.items()},
         }
 
-    @property
-    def _libsvm(self) -> VectorEncoder | None:
-        first = self.encoding.columns[0]
-        return first if isinstance(first, VectorEncoder) else None
+    def _predicted(self, data: Any, reading: dict[str, Any]) -> tuple[Table, Floats]:
+        table = read_rows(self, data, ReadOptions(**reading))
+        converted = contents.for_prediction(table, self.encoding, data)
+        _warn(converted.notes)
+        return table, self._answers(converted)
 
-    def _read(
-        self, data: Any, reading: dict[str, Any], labelled: bool = False
-    ) -> Table:
-        if vectors := self._libsvm:
-            if not is_libsvm(data):
-                raise ValueError(
-                    "This model was fitted to a LIBSVM file, and needs one."
-                )
-            return libsvm_table(data, vectors.first, vectors.width)
-        needed = [encoder.column for encoder in self.encoding.columns]
-        needed += [self.target.column] * labelled
-        wanted = {*needed, self.weight if labelled else None}
-        columns = {k: v for k, v in self.layout["columns"].items() if k in wanted}
-        like = self.layout | {"columns": columns}
-        table = read_table(data, ReadOptions(**reading), like=like)
-        if absent := [name for name in needed if name not in table.columns]:
+    def _check_top_k(self, k: int) -> None:
+        if not self.classes:
+            raise ValueError("--top-k needs classes, and this model predicts a number.")
+        if not (isinstance(k, int | np.integer) and 1 <= k <= len(self.classes)):
             raise ValueError(
-                f"The model needs {listed(absent, 10)}, which {table.name} lacks. "
-                f"Its columns are {listed(table.names, 20)}."
+                f"--top-k must be a whole number from 1 to {len(self.classes)}, the "
+                f"number of classes, not {k}."
             )
-        return table
+
+    def _ranked(self, probability: Floats, k: int) -> NDArray[np.intp]:
+        """Return the positions of the leading classes, or -1 for a row with none."""
+        ranked = leading(probability, self.threshold, k)
+        ranked[np.isnan(probability[:, 0])] = -1
+        return ranked
+
+    def _leading(self, probability: Floats, k: int) -> NDArray:
+        ranked = self._ranked(probability, k)
+        return np.array(self.classes + [None] * bool((ranked < 0).any()))[ranked]
+
+    def _answer_columns(self, answers: Floats, top_k: int | None) -> dict[str, Any]:
+        if not (names := self.target.names):
+            return {"prediction": answers}
+        ranked = self._ranked(answers, top_k or 1).astype(np.int32)
+        columns: dict[str, Any] = {"prediction": Text(ranked[:, 0], names)}
+        if top_k is None:
+            return columns | {
+                f"probability_{name}": answers[:, i] for i, name in enumerate(names)
+            }
+        chances = np.take_along_axis(answers, ranked, axis=1)
+        for i in range(top_k):
+            columns[f"top_{i + 1}"] = Text(ranked[:, i], names)
+            columns[f"top_{i + 1}_probability"] = chances[:, i]
+        return columns
 
     def _answers(self, table: Table) -> Floats:
         """Return a number, or a row of probabilities, for each row."""

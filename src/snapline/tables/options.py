@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import combinations
+from itertools import combinations, product
 from typing import Any
 
 from snapline.tables import limits
@@ -13,11 +13,24 @@ from snapline.tables.words import find, listed
 TASKS = ("regression", "classification")
 PENALTIES = ("auto", "none", "ridge", "lasso", "elasticnet")
 ONE_COLUMN = ("target", "weight", "group", "time")
-SOME_COLUMNS = ("drop", "keep", "categorical", "continuous", "discrete")
+SOME_COLUMNS = (
+    "drop",
+    "keep",
+    "categorical",
+    "continuous",
+    "discrete",
+    "embed",
+    "ngrams",
+)
 CONFLICTS = [
     *combinations(("drop", "categorical", "continuous", "discrete", "ordinal"), 2),
     *(("target", other) for other in ("drop", "ordinal", "weight", "group", "time")),
     ("drop", "keep"),
+    ("embed", "ngrams"),
+    *product(
+        ("embed", "ngrams"),
+        (*ONE_COLUMN, "drop", "categorical", "continuous", "discrete", "ordinal"),
+    ),
 ]
 
 
@@ -34,6 +47,10 @@ class Options(ReadOptions):
     continuous: Sequence[str] = ()
     discrete: Sequence[str] = ()
     ordinal: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    embed: Sequence[str] = ()
+    ngrams: Sequence[str] = ()
+    encoder: Any = None
+    labels: Any = field(default=None, compare=False)
     pool_below: int | None = None
     degree: int = 1
     interact: Sequence[Sequence[str]] = ()
@@ -83,6 +100,12 @@ class Options(ReadOptions):
                     f"{listed(sorted(both))} cannot be both --{one} and --{other}."
                 )
         return options
+
+    @property
+    def columns_with_a_role(self) -> set[str]:
+        """The columns whose use an option has settled."""
+        given = {*ONE_COLUMN, *SOME_COLUMNS, "ordinal"} - {"keep"}
+        return set().union(*map(self._columns_of, given), *self.interact)
 
     def _columns_of(self, option: str) -> set[str]:
         value = getattr(self, option)

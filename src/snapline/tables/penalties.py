@@ -20,15 +20,27 @@ class Penalties:
 
     kind: str
     steps: list[float]
+    # Where weak penalties are the slow ones, validation stops once it is past the best.
+    stops_early: bool = False
 
     @classmethod
-    def of(cls, asked: str, has_classes: bool, n_rows: int, size: int) -> "Penalties":
+    def of(
+        cls,
+        asked: str,
+        has_classes: bool,
+        n_rows: int,
+        size: int,
+        is_probe: bool = False,
+    ) -> "Penalties":
         """`size` is the number of coefficients."""
         if asked == "none":
             return cls("ridge", [0.0])
         if L1_SHARE.get(asked):
             weakest = -2 if size > n_rows else -3 if has_classes else -4
             return cls(asked, np.logspace(0, weakest, 21).tolist())
+        if is_probe:
+            halves = np.arange(int(2 * np.log10(n_rows)), -9, -1)
+            return cls("ridge", (10 ** (halves / 2)).tolist(), stops_early=True)
         # Half decades, from where a standardised coefficient keeps a fifth of its size.
         strongest = int(np.ceil(2 * np.log10(max(n_rows, size)))) + 1
         if n_rows > 10 * ROWS_TO_SPARE * size:  # even on noise, more would gain 0.1%

@@ -6,8 +6,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from snapline.tables import limits
-from snapline.tables.columns import Columns, Floats, as_numbers, as_text, is_missing
+from snapline.tables import contents, limits
+from snapline.tables.columns import (
+    Columns,
+    Embedded,
+    Floats,
+    Ngrams,
+    Rows,
+    as_numbers,
+    as_text,
+    is_missing,
+)
 from snapline.tables.encoding import Recipe
 from snapline.tables.examples import Examples, declared_orders, training_table
 from snapline.tables.folds import Folds, grouped_folds, shuffled_folds, timed_folds
@@ -31,6 +40,7 @@ class Problem:
     options: Options
     target: Target
     columns: Columns  # those in the model, for the rows in use
+    kept: Rows  # their positions in the table
     y: NDArray
     weights: Floats
     recipe: Recipe
@@ -40,11 +50,16 @@ class Problem:
     left_out: dict[str, str]  # the reason for each column
     notes: list[str]
 
+    @property
+    def is_probe(self) -> bool:
+        return _is_probe(self.columns)
+
     @classmethod
     def of(cls, data: Any, options: Options) -> "Problem":
         table, options = training_table(data, options)
         name = str(options.target)
-        examples = Examples.of(table, name, options.weight)
+        converted = contents.for_training(table, options, data)
+        examples = Examples.of(converted, name, options.weight)
         if (n := len(examples.weights)) < limits.FEWEST_ROWS:
             raise ValueError(
                 f"A validated model needs at least {limits.FEWEST_ROWS} rows, and "
@@ -55,14 +70,14 @@ class Problem:
         y = target.encode(others.pop(name))
         roles, left_out = assign_roles(others, options, declared_orders(data))
         columns = {each: others[each] for each in roles}
-        recipe = Recipe.of(roles, columns, n, options)
+        recipe = Recipe.of(roles, columns, n, target.n_scores, options)
         size = recipe.count_terms(columns) * target.n_scores
         if size > limits.COEFFICIENTS:
             raise ValueError(
                 f"The model would have about {size:,} coefficients, and the limit is "
                 f"{limits.COEFFICIENTS:,}. --drop the columns with the most levels."
             )
-        notes = [*table.notes, *examples.notes, *target_notes]
+        notes = [*converted.notes, *examples.notes, *target_notes]
         if options.weight is not None:
             notes.append(
                 _weight_note(options.weight, as_numbers(others[options.weight]))
@@ -72,15 +87,22 @@ class Problem:
             options=options,
             target=target,
             columns=columns,
+            kept=examples.kept,
             y=y,
             weights=examples.weights,
             recipe=recipe,
-            penalties=Penalties.of(options.penalty, bool(target.classes), n, size),
+            penalties=Penalties.of(
+                options.penalty, bool(target.classes), n, size, _is_probe(columns)
+            ),
             rule=ThresholdRule.parse(options.threshold),
             folds=_folds(table, examples, options, target, y, size),
             left_out=left_out,
             notes=notes,
         )
+
+
+def _is_probe(columns: Columns) -> bool:
+    return any(isinstance(each, Embedded | Ngrams) for each in columns.values())
 
 
 def _weight_note(name: str, weights: Floats) -> str:

@@ -44,6 +44,7 @@ CYCLES = {
     **dict.fromkeys(["season", "quarter"], 4),
 }
 MEASURE_WORDS = TIME_WORDS | {f"{word}s" for word in TIME_WORDS} | {"age", "t", "x"}
+FEWEST_TEXTS = 20
 
 
 @dataclass(frozen=True)
@@ -98,6 +99,33 @@ def assign_roles(
     return roles, left_out
 
 
+def is_prose(name: str, column: Column) -> bool:
+    """Whether it holds sentences: not levels, nor labels such as names or addresses."""
+    if not isinstance(column, Text) or not column.levels:
+        return False
+    # Judged by the rows that have a text: many forms leave the comment blank.
+    written = Text(column.codes[column.codes >= 0], column.levels)
+    if len(written.codes) < FEWEST_TEXTS or not _are_phrases(column):
+        return False
+    words = " ".join(_some(column.levels)).split()
+    capitals = sum(word.istitle() or not word.strip("0123456789,") for word in words)
+    is_varied = len(column.levels) > max(len(written.codes) / 2, 10)
+    return is_varied and capitals < 0.6 * len(words) and not _is_label(name)
+
+
+def _are_phrases(column: Text) -> bool:
+    # A character of Chinese or Japanese, which have no spaces, is about half a word.
+    lengths = [
+        len(level.split()) + len(re.findall("[\u3040-\u9fff]", level)) / 2
+        for level in _some(column.levels)
+    ]
+    return bool(np.mean(lengths) > 3)
+
+
+def _some(levels: list[str]) -> list[str]:
+    return levels[:: len(levels) // 1000 + 1]
+
+
 def _emptiness(column: Column) -> str | None:
     if isinstance(column, Vectors):
         return None
@@ -122,8 +150,7 @@ def _text_identification(name: str, column: Text) -> str | None:
     is_scattered = counts[counts <= 2].sum() >= 0.8 * n or _is_label(name)
     if len(counts) < n and not (is_scattered and len(counts) > max(n / 2, 10)):
         return None
-    words = np.mean([len(level.split()) for level in column.levels[:1000]])
-    return "free text" if words > 3 else "identifier"
+    return "free text" if _are_phrases(column) else "identifier"
 
 
 def _number_identification(name: str, values: Floats) -> str | None:

@@ -7,13 +7,14 @@ import msgspec
 import numpy as np
 
 from snapline.model_file import document
-from snapline.tables.columns import Column, Vectors
-from snapline.tables.encoders import Encoder
-from snapline.tables.encoding import Encoding
+from snapline.tables.columns import Column, Embedded, Vectors, text_column
+from snapline.tables.contents import counted_ngrams
+from snapline.tables.encoding import Encoder, Encoding
 from snapline.tables.model import TableModel
 from snapline.tables.reading import Dates, Numbers, Text
 from snapline.tables.summary import Summary
 from snapline.tables.target import Target
+from snapline.tables.vector_encoders import EmbeddingEncoder, NgramEncoder
 
 
 class _Saved(msgspec.Struct):
@@ -65,7 +66,7 @@ def restore(content: dict[str, Any]) -> TableModel:
 def _check_that_parts_agree(model: TableModel) -> None:
     """A file that was edited must not predict with coefficients out of place."""
     kinds = {name: each["kind"] for name, each in model.layout["columns"].items()}
-    empty = {e.column: _no_rows(kinds[e.column]) for e in model.encoding.columns}
+    empty = {e.column: _no_rows(e, kinds[e.column]) for e in model.encoding.columns}
     terms = [term for each in model.encoding.features(empty) for term in each.terms]
     rows = model.target.n_scores
     if terms != model.term_names:
@@ -78,7 +79,11 @@ def _check_that_parts_agree(model: TableModel) -> None:
         raise ValueError("it needs a threshold for two classes, and only then")
 
 
-def _no_rows(kind: str) -> Column:
+def _no_rows(encoder: Encoder, kind: str) -> Column:
+    if isinstance(encoder, EmbeddingEncoder):
+        return Embedded(np.empty((0, encoder.width)))
+    if isinstance(encoder, NgramEncoder):
+        return counted_ngrams(text_column([]))
     empty: dict[str, Column] = {
         "number": Numbers(np.empty(0)),
         "date": Dates(np.empty(0, "M8[us]")),

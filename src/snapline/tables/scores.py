@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from snapline.tables.columns import Floats
 
 SMALLEST_PROBABILITY = np.finfo(float).eps
+TOP = 5
 
 
 def probabilities(scores: Floats) -> Floats:
@@ -22,6 +23,16 @@ def probabilities(scores: Floats) -> Floats:
             return 1 / (1 + np.exp(scores * [1, -1]))
     odds = np.exp(scores - scores.max(axis=-1, keepdims=True))
     return odds / odds.sum(axis=-1, keepdims=True)
+
+
+def leading(probability: Floats, threshold: float | None, k: int) -> NDArray[np.intp]:
+    """Return each row's `k` leading classes, the predicted one first."""
+    if k == 1:
+        return decide(probability, threshold)[:, None]
+    if threshold is None:
+        return np.argsort(-probability, axis=1, kind="stable")[:, :k]
+    first = decide(probability, threshold)
+    return np.column_stack([first, 1 - first])
 
 
 def decide(probability: Floats, threshold: float | None) -> NDArray[np.intp]:
@@ -59,6 +70,8 @@ class Predictions:
         if probability is None:
             return lambda weights: _regression_scores(y, predicted, weights)
         losses, n_classes = log_losses(y, probability), probability.shape[1]
+        if n_classes > TOP:
+            is_near = (leading(probability, None, TOP) == y[:, None]).any(axis=1)
         if n_classes == 2:
             rank = np.unique(probability[:, 1], return_inverse=True)[1]
 
@@ -66,10 +79,10 @@ class Predictions:
             right = np.bincount(y, weights * (predicted == y), n_classes)
             actual = np.bincount(y, weights, n_classes)
             total = actual.sum()
-            scores = {
-                "accuracy": right.sum() / total,
-                "log_loss": weights @ losses / total,
-            }
+            scores = {"accuracy": right.sum() / total}
+            if n_classes > TOP:
+                scores[f"top_{TOP}_accuracy"] = weights @ is_near / total
+            scores["log_loss"] = weights @ losses / total
             if n_classes > 2:
                 recalls = right[actual > 0] / actual[actual > 0]
                 return scores | {"balanced_accuracy": recalls.mean()}

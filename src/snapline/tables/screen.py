@@ -13,8 +13,18 @@ from snapline.tables.words import listed
 
 WIDTH, MARGIN = 88, 13
 MOST_EFFECTS, MOST_NAMES = 10, 12
-MOST_CODES = 12
-ROLES = ("continuous", "discrete", "nominal", "ordinal", "date", "vectors", LEFT_OUT)
+MOST_CODES, MOST_MISTAKES = 12, 5
+ROLES = (
+    "continuous",
+    "discrete",
+    "nominal",
+    "ordinal",
+    "date",
+    "text",
+    "picture",
+    "vectors",
+    LEFT_OUT,
+)
 JOINER = "\N{NO-BREAK SPACE}"  # keeps a name, or an option to type, on one line
 
 
@@ -32,11 +42,14 @@ def screen(model: TableModel, everything: bool = False) -> str:
             *_aligned(explanation.score_rows(model)),
             _wrapped(explanation.baseline(model), "  "),
         ],
+        _confusions(model, None if everything else MOST_MISTAKES),
+        _mistakes(model),
         [
             explanation.effects_title(model, most),
             *_aligned([[_short(label, most), *cells] for label, *cells in effects]),
             _wrapped(explanation.effect_unit(model), "  "),
-        ],
+        ]
+        * bool(explanation.count_effects(model)),
     ]
     return "\n\n".join("\n".join(lines) for lines in sections if lines)
 
@@ -49,6 +62,23 @@ def evaluation_screen(model: TableModel, result: dict[str, Any]) -> str:
     ]
     facts = [explanation.facts(model)[0], ("Rows", f"{result['rows']:,}")]
     return "\n".join([*(_entry(*fact) for fact in facts), "", *_aligned(rows)])
+
+
+def _confusions(model: TableModel, most: int | None) -> list[str]:
+    if not model.summary.confusions:
+        return []
+    rows = explanation.confusion_rows(model, most)
+    return ["Most confused classes", *_aligned(rows, left=2)]
+
+
+def _mistakes(model: TableModel) -> list[str]:
+    lines = ["Most confident mistakes"] * bool(model.mistakes)
+    for each in model.mistakes[:MOST_MISTAKES]:
+        verdict = f"`{each.actual}`, taken for `{each.predicted}`"
+        lines.append(_entry(f"  {each.probability:.3f}", f"{each.where}: {verdict}", 9))
+        if each.content:
+            lines.append(_entry("", f'"{explanation.excerpt(each.content, 77)}"', 9))
+    return lines
 
 
 def _with_remedy_whole(warning: str) -> str:
@@ -112,13 +142,19 @@ def _wrapped(text: str, indent: str = "") -> str:
     ).replace(JOINER, " ")
 
 
-def _aligned(rows: list[Row]) -> list[str]:
-    """Set a table's first column to the left, and the others to the right."""
+def _aligned(rows: list[Row], left: int = 1) -> list[str]:
+    """Set a table's first columns to the left, and the others to the right."""
     rows = [[_printable(cell) for cell in row] for row in rows]
-    first, *others = (max(map(len, column)) for column in zip(*rows, strict=True))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return [
-        "  ".join(["", name.ljust(first), *map(str.rjust, cells, others)]).rstrip()
-        for name, *cells in rows
+        "  ".join(
+            [
+                "",
+                *map(str.ljust, row[:left], widths),
+                *map(str.rjust, row[left:], widths[left:]),
+            ]
+        ).rstrip()
+        for row in rows
     ]
 
 

@@ -43,6 +43,15 @@ class Uncertainty(Struct, frozen=True):
     high: list[float | None]
 
 
+class Confusion(Struct, frozen=True):
+    """Of the `out_of` held-out rows of one class, `rows` were taken for another."""
+
+    actual: str
+    predicted: str
+    rows: int
+    out_of: int
+
+
 class Summary(Struct, frozen=True):
     source: str
     rows_read: int
@@ -58,6 +67,7 @@ class Summary(Struct, frozen=True):
     scores: dict[str, Score]
     term_spreads: list[float]
     uncertainty: Uncertainty | None
+    confusions: list[Confusion] = []
 
 
 def finite(value: float) -> float | None:

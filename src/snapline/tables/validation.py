@@ -6,7 +6,9 @@ themselves, and fitting. A path is fitted once for each set of folds, however ma
 these inner and outer splits use it, which makes 15 paths where there would be 30.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +24,7 @@ from snapline.tables.scores import Predictions, log_losses, probabilities
 # Differences in validation loss, in standard errors of the lowest. Of penalties that
 # are tied the strongest is the safest, and no penalty is the easiest to explain.
 TIED, AS_WELL = 0.1, 0.4
+PAST_THE_BEST = 1.01  # times the lowest validation loss
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ class Validator:
     def __init__(self, problem: Problem) -> None:
         self.problem, self.target, self.folds = problem, problem.target, problem.folds
         self.y, self.weights = problem.y, problem.weights
-        self._paths: dict[Chosen, tuple[Encoding, list[Line]]] = {}
+        self._paths: dict[Chosen, tuple[Encoding, list[Line], Iterator[Line]]] = {}
 
     def design(self, rows: NDArray | slice) -> tuple[Encoding, Design]:
         """Learn an encoding from `rows` alone, and apply it to them."""
@@ -60,8 +63,8 @@ class Validator:
         """Pick a penalty and a threshold, looking at no row outside `folds`."""
         parts = [self._held_out(*split) for split in self.folds.splits(folds)]
         rows = np.concatenate([part.rows for part in parts])
-        losses = np.hstack([part.losses(self.y[part.rows]) for part in parts])
         share = self.weights[rows] / self.weights[rows].sum()
+        losses = self._losses(parts, share)
         mean = losses @ share
         tries_none = self.problem.penalties.tries_none
         best = int(np.argmin(mean[: max(1, len(mean) - tries_none)]))
@@ -75,6 +78,19 @@ class Validator:
             thresholds[step] = self.problem.rule.choose(self.y[rows], chance, share)
         return Choice(mean, best, as_well, bool(harmless), thresholds)
 
+    def _losses(self, parts: list["_HeldOut"], share: Floats) -> Floats:
+        """Return each row's loss at each step of the path that is worth taking."""
+        penalties = self.problem.penalties
+        stride = 1 if penalties.stops_early else len(penalties.steps)
+        found, means = [], []
+        for first in range(0, len(penalties.steps), stride):
+            steps = range(first, first + stride)
+            found.append(np.hstack([p.losses(self.y[p.rows], steps) for p in parts]))
+            means.append(found[-1][-1] @ share)
+            if means[-1] > PAST_THE_BEST * min(means):
+                break
+        return np.vstack(found)
+
     def validate(self) -> tuple[NDArray, Predictions, Predictions]:
         """Return the rows scored, the model's predictions, and the baseline's."""
         rows, model, baseline = [], [], []
@@ -82,7 +98,9 @@ class Validator:
             if len(training) < 2:  # nothing to choose a penalty with
                 continue
             part, choice = self._held_out(training, fold), self.choose(training)
-            step = choice.step(part.lines[-1].is_unique)
+            step = choice.step(
+                choice.needs_no_penalty and part.line(len(choice.losses) - 1).is_unique
+            )
             truth = self.y[part.rows], self.weights[part.rows]
             rows.append(part.rows)
             model.append(
@@ -112,11 +130,11 @@ class Validator:
     def _held_out(self, training: Chosen, fold: int) -> "_HeldOut":
         if training not in self._paths:
             encoding, design = self.design(self.folds.rows(training))
-            self._paths[training] = encoding, design.path(self.problem.penalties)
-        encoding, lines = self._paths[training]
+            self._paths[training] = encoding, [], design.walk(self.problem.penalties)
+        encoding, lines, ahead = self._paths[training]
         rows = self.folds.rows((fold,))
         features = encoding.features(take_all(self.problem.columns, rows))
-        return _HeldOut(rows, features, lines, bool(self.target.classes))
+        return _HeldOut(rows, features, lines, ahead, bool(self.target.classes))
 
 
 @dataclass(frozen=True)
@@ -125,21 +143,26 @@ class _HeldOut:
 
     rows: NDArray[np.intp]
     features: list[Feature]
-    lines: list[Line]
+    lines: list[Line]  # those fitted so far
+    ahead: Iterator[Line]
     has_classes: bool
 
+    def line(self, step: int) -> Line:
+        self.lines.extend(islice(self.ahead, max(0, step + 1 - len(self.lines))))
+        return self.lines[step]
+
     def answers(self, step: int) -> Floats:
-        line = self.lines[step]
+        line = self.line(step)
         scores = linear_scores(self.features, line.coef, line.intercept)
         return probabilities(scores) if self.has_classes else scores[:, 0]
 
-    def losses(self, y: NDArray) -> Floats:
+    def losses(self, y: NDArray, steps: range) -> Floats:
         """Return a row of log losses, or of squared errors, for each step."""
-        if len(self.lines[0].coef) > 1:
-            steps = range(len(self.lines))
+        lines = [self.line(step) for step in steps]
+        if len(lines[0].coef) > 1:
             return np.array([log_losses(y, self.answers(step)) for step in steps])
-        coef = np.vstack([line.coef for line in self.lines])
-        intercept = np.hstack([line.intercept for line in self.lines])
+        coef = np.vstack([line.coef for line in lines])
+        intercept = np.hstack([line.intercept for line in lines])
         scores = linear_scores(self.features, coef, intercept).T
         if self.has_classes:
             return np.logaddexp(0, np.where(y, -scores, scores))

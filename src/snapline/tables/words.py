@@ -32,16 +32,20 @@ def find(wanted: object, names: Sequence[str], what: str = "column") -> str:
     raise ValueError(f"There is no {what} `{typed}`. {hint}")
 
 
-def listed(names: Iterable[object], most: int = 5) -> str:
+def listed(names: Iterable[object], most: int = 5, in_full: bool = False) -> str:
     """Quote the first few names.
 
     >>> listed("abcd", most=2)
     '`a`, `b` and 2 more'
     """
-    shown = [quoted(str(name)) for name in names]
+    shown = [_quoted_in_full(str(n)) if in_full else quoted(str(n)) for n in names]
     if len(shown) > most + 1:
         shown[most:] = [f"{len(shown) - most:,} more"]
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def _quoted_in_full(name: str) -> str:
+    return "`" + "".join(c if c.isprintable() else " " for c in name) + "`"
 
 
 def counted(count: float, noun: str) -> str:

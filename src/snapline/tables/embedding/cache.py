@@ -64,7 +64,7 @@ class Cache:
         try:
             try:
                 _transact(self.path, job)
-            except sqlite3.DatabaseError as error:
+            except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
                 if getattr(error, "sqlite_errorcode", 0) & 0xFF in OUT_OF_REACH:
                     raise
                 self.path.unlink(missing_ok=True)  # the file itself is damaged

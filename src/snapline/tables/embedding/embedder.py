@@ -11,13 +11,13 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from snapline.tables.embedding.batches import embed
-from snapline.tables.embedding.pictures import is_picture_name
 from snapline.tables.embedding.pretrained import (
     DEFAULTS,
     Kind,
     find_again,
     find_encoder,
 )
+from snapline.tables.folders import is_picture_name
 from snapline.tables.words import counted, listed
 
 CHANNELS = ((), (1,), (3,), (4,))
@@ -32,9 +32,12 @@ class Embedder(TransformerMixin, BaseEstimator):
     True for the usual one, or False. Fitting learns nothing: it fixes the encoder's
     revision, in `encoder_`.
 
-    >>> Embedder().fit_transform(["Where is my card?", "I lost it."]).shape  # doctest: +SKIP
-    (2, 384)
-    """  # noqa: E501
+    >>> from sklearn.pipeline import make_pipeline
+    >>> from snapline import LogisticRegression
+    >>> probe = make_pipeline(Embedder(), LogisticRegression(C=10))
+    >>> probe[0].get_params()["cache"]
+    True
+    """
 
     def __init__(
         self,
@@ -87,7 +90,7 @@ class Embedder(TransformerMixin, BaseEstimator):
         )
         if faults:
             named = [f"{items[row]} ({why})" for row, why in faults.items()]
-            raise ValueError(f"Cannot read the picture {listed(named)}.")
+            raise ValueError(f"Cannot read the picture {listed(named, in_full=True)}.")
         return X
 
     def __sklearn_tags__(self) -> Any:

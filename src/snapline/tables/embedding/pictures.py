@@ -10,10 +10,6 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 
 # Not all that Pillow knows: it hands some formats to other programs.
 FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "PPM")
-SUFFIXES = (
-    *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".webp", ".gif", ".bmp"),
-    *(".tif", ".tiff", ".avif", ".ppm", ".pgm", ".pbm"),
-)
 MOST_PIXELS = 150_000_000
 # Encoders look at a few hundred pixels a side, and enlarge a thin strip to match.
 AMPLE_SIDE, MOST_ELONGATED = 768, 10
@@ -23,10 +19,6 @@ Picture = str | os.PathLike[str] | Image.Image
 
 class Unreadable(ValueError):
     """Its message is the reason, without the picture's name."""
-
-
-def is_picture_name(name: str | os.PathLike[str]) -> bool:
-    return os.fspath(name).lower().endswith(SUFFIXES)
 
 
 def picture_key(picture: Picture) -> bytes:

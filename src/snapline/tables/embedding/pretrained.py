@@ -86,11 +86,15 @@ def find_again(
             raise
         raise ValueError(f"{error} Name a copy of it with --encoder.") from error
     if found.identity.checksum != saved.checksum:
-        raise ValueError(
-            f"The encoder `{found.identity}` differs from `{saved}`, which the model "
-            "was fitted with. Name that one with --encoder, or fit the model again."
-        )
+        raise mismatch(found.identity, saved)
     return found
+
+
+def mismatch(found: Identity, saved: Identity) -> ValueError:
+    return ValueError(
+        f"The encoder `{found}` differs from `{saved}`, which the model was fitted "
+        "with. Name that one with --encoder, or fit the model again."
+    )
 
 
 def _download(name: str, revision: str | None) -> Path:
@@ -151,6 +155,7 @@ def _network(encoder: Pretrained, device: str | None) -> Any:
     from transformers.utils import logging
 
     logging.disable_progress_bar()
+    logging.get_logger("transformers.modeling_utils").setLevel(logging.ERROR)
     network = SentenceTransformer(
         str(encoder.folder),
         device=device,
@@ -163,11 +168,23 @@ def _network(encoder: Pretrained, device: str | None) -> Any:
             "attn_implementation": None,
         },
     )
+    _check_weights(network.transformers_model)
     is_bare = not (encoder.folder / "modules.json").exists()
     if is_bare and network.modalities == ["image"] and isinstance(network[-1], Pooling):
         # As in DINOv2's own linear probes: the class token beside the patches' mean.
         network[-1] = Pooling(network[-1].embedding_dimension, ("cls", "mean"))
     return network
+
+
+def _check_weights(model: Any) -> None:
+    """transformers fills a gap in the weights with new random numbers on every run."""
+    is_read = {
+        name: hasattr(weights, "_is_hf_initialized")
+        for name, weights in (model.named_parameters() if model else ())
+        if not re.search("pooler|mask_token", name)  # these have no part in embedding
+    }
+    if any(is_read.values()) and not all(is_read.values()):
+        raise ValueError(f"its weights lack {min(is_read, key=is_read.__getitem__)}")
 
 
 def _cannot_load(name: str, error: Exception) -> ValueError:

@@ -1,0 +1,104 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import softmax
+
+import snapline as sl
+from snapline.tables.features import WHOLE_LENGTH
+from snapline.tables.stored import stored_table
+
+X = np.arange(8.0).reshape(4, 2)
+
+
+def labels_of(table):
+    column = table.columns["label"]
+    return [column.levels[code] if code >= 0 else None for code in column.codes]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("y.txt", "a, b\n\nc d\na, b\n"),
+        ("y.txt", "a, b\r\n\r\nc d\r\na, b\r\n\r\n\r\n"),
+        ("y.csv", '\ufeffkind\n"a, b"\n""\nc d\n"a, b"'),
+    ],
+)
+def test_a_blank_label_keeps_its_row(tmp_path, name, text):
+    (tmp_path / name).write_bytes(text.encode())
+    assert labels_of(stored_table(X, tmp_path / name)) == ["a, b", None, "c d", "a, b"]
+
+
+@pytest.mark.parametrize("text", ["a\nb\na", "a\nb\na\nb\na", "label\na\nb\na"])
+def test_labels_of_another_length_are_refused(tmp_path, text):
+    (tmp_path / "y.txt").write_text(text)
+    with pytest.raises(ValueError, match=r"4 rows, but there are [35] labels"):
+        stored_table(X, tmp_path / "y.txt")
+
+
+@pytest.mark.parametrize(
+    ("array", "reason"),
+    [
+        (X.astype(object), "pickled"),
+        (X.ravel(), r"shape \(8,\)"),
+        (np.where(X == 5, np.nan, X), "Row 3"),
+    ],
+)
+def test_bad_matrices(tmp_path, array, reason):
+    np.save(tmp_path / "X.npy", array)
+    with pytest.raises(ValueError, match=reason):
+        stored_table(tmp_path / "X.npy")
+
+
+@pytest.fixture(scope="module")
+def clouds():
+    rng = np.random.default_rng(0)
+    y = np.arange(280) % 7
+    X = 40 + rng.normal(size=(7, 12))[y] + 1.5 * rng.normal(size=(280, 12))
+    return X, 10 * y
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_probe_is_the_optimum_of_its_penalty(clouds, dtype):
+    X, y = clouds[0].astype(dtype), clouds[1]
+    model = sl.fit(X, labels=y)
+    assert model.classes == [0, 10, 20, 30, 40, 50, 60]
+    l2 = model.summary.penalty.strength * X.var(axis=0).sum() / WHOLE_LENGTH**2
+    errors = softmax(X @ model.coef.T + model.intercept, axis=1) - np.eye(7)[y // 10]
+    gradient = errors.T @ (X - X.mean(axis=0)) + l2 * model.coef
+    np.testing.assert_allclose(gradient, 0, atol=5e-3)
+
+    losses = [loss for _, loss in model.summary.penalty.tried]
+    assert 0 < np.argmin(losses) < len(losses) - 1 < 10  # stopped once past the best
+
+
+def test_top_five_confusions_and_mistakes(clouds):
+    from sklearn.metrics import confusion_matrix, top_k_accuracy_score
+
+    X, y = clouds
+    model = sl.fit(X, labels=y)
+    expected = top_k_accuracy_score(y, model.predict_proba(X), k=5)
+    assert model.evaluate(X, y)["scores"]["top_5_accuracy"] == pytest.approx(expected)
+    assert model.summary.scores["top_5_accuracy"].baseline == pytest.approx(5 / 7)
+    assert np.array_equal(model.predict_top_k(X, 3)[:, 0], model.predict(X))
+
+    wrong = confusion_matrix(model.held_out.y, model.held_out.predicted)
+    np.fill_diagonal(wrong, 0)
+    worst = model.summary.confusions[0]
+    assert wrong[int(worst.actual) // 10, int(worst.predicted) // 10] == wrong.max()
+    assert (worst.rows, worst.out_of) == (wrong.max(), 40)
+
+    labels = y.astype(float)
+    labels[:50] = np.nan
+    for mistake in sl.fit(X, labels=labels).mistakes:
+        assert int(mistake.actual) == y[int(mistake.where.split()[1]) - 1]
+
+
+def test_a_table_of_labels_can_group_the_validation(clouds):
+    X, y = clouds
+    labels = pd.DataFrame({"id": range(280), "site": np.arange(280) % 9, "kind": y})
+    model = sl.fit(X, "kind", labels=labels, group="site")
+    assert model.coef.shape == (7, 12)
+    assert "grouped by `site`" in model.summary.validation
+    with pytest.raises(ValueError, match="have 3 numbers"):
+        model.predict(X[:, :3])
