@@ -70,8 +70,10 @@ def _verdict(verdict: Verdict) -> str:
     color = _COLORS[verdict.passed]
     body = prose(f"**{verdict.heading}** {verdict.message}".removeprefix("**** "))
     if verdict.detail:
-        look = "white-space: pre-wrap; font-size: 0.8rem; padding-bottom: 0.6rem"
+        look = "white-space: pre-wrap; font-size: 0.8rem; background: none"
         body += f'<pre style="{look}">{html.escape(verdict.detail)}</pre>'
-    look = f"border-left: 4px solid {color}; background: {color}18; padding: 1px 1rem"
+    look = (
+        f"border-left: 4px solid {color}; background: {color}18; padding: 0.4rem 1rem"
+    )
     box = f'<div role="status" class="verdict" style="{look}">{body}</div>'
     return box + "".join(map(_picture, verdict.pictures))

@@ -80,7 +80,7 @@ def ask(quiz: Quiz) -> Panel:
             options=list(question.replies), value=None, layout={"width": "auto"}
         )
         prompt = display.prose(f"**{number}.** {question.prompt}")
-        rows += [widgets.HTML(prompt), options]
+        rows += [widgets.HTMLMath(prompt), options]
     return Panel(fields, rows)
 
 

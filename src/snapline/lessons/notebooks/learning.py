@@ -81,8 +81,8 @@ def _():
     An **epoch** is one visit to all the points, which here makes one step.
 
     **Try it.** Slide the epoch to replay the training. Then change the rate: a small one
-    crawls, and at 100 the loss jumps about. A random start begins with another boundary.
-    Does it end with another?
+    crawls, and at 100 the first step overshoots, to a loss far above the 0.693 of zero
+    weights. The random start gets most points wrong. Where does it end?
     """)
 
 

@@ -362,7 +362,7 @@ def _(digits, validation_digits):
         return trained(digits, validation_digits, epochs, SGD(0.1))
 
     epochs_panel = page.controls(
-        epochs=Slider("Epochs", [2, 5, 10, 20, 50, 100], 20),
+        epochs=Slider("Epochs", [1, 2, 5, 10, 20, 50, 100], 5),
         metric=Choice("History of", ["accuracy", "loss"]),
     )
     epochs_panel
@@ -421,11 +421,15 @@ def _(fashion_button):
         except OSError as error:
             return f"The pictures could not be fetched. {error}"
         y = np.eye(10)[labels]
-        model, history = trained((x[:50000], y[:50000]), (x[50000:], y[50000:]), 20)
+        sets = (x[:50000], y[:50000]), (x[50000:], y[50000:])
+        _, history = trained(*sets, epochs=20)
+        brief, _ = trained(*sets, epochs=1, optimizer=SGD(0.003))
         return [
             views.samples(x, labels, FASHION_MNIST_CLASSES),
-            sl.plot.weight_images(model, names=FASHION_MNIST_CLASSES),
             sl.plot.history(history, "accuracy"),
+            "Adam gives large weights to pixels that are rarely inked, and those hide the "
+            "shapes. One epoch of plain gradient descent is less accurate, but shows them:",
+            sl.plot.weight_images(brief, names=FASHION_MNIST_CLASSES),
         ]
 
     page.when_pressed(fashion_button, _train)
