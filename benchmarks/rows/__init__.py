@@ -12,6 +12,7 @@ TOPICS = [
     "start",
     "tables",
     "plots",
+    "probes",
 ]
 
 

@@ -1,11 +1,22 @@
 """Softmax at the scale of linear probes: many classes on float32 embeddings."""
 
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
+import snapline as sl
+from benchmarks import objectives
 from benchmarks.data import Dense
-from benchmarks.models import logistic
+from benchmarks.models import logistic, scikit_solvers, snapline
+from benchmarks.race import Row
+
+BANKING77 = Path(__file__).parents[3] / "shared/data/text/banking77_train.csv"
+NEWTON = "scikit-learn newton-cg"
 
 
 @dataclass(frozen=True)
@@ -34,6 +45,33 @@ class Embeddings:
         return X / np.linalg.norm(X, axis=1, keepdims=True), y
 
 
+@dataclass(frozen=True)
+class Banking77:
+    """The training texts in ../shared, embedded by all-MiniLM-L6-v2."""
+
+    rows, columns, classes = 10_003, 384, 77
+
+    def __call__(self):
+        # In a process apart, or torch's threads would be forked into the race.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            return pool.submit(_embed_banking77).result()
+
+
+def _embed_banking77():
+    table = pd.read_csv(BANKING77)
+    embedder = sl.Embedder("sentence-transformers/all-MiniLM-L6-v2")
+    X = embedder.fit_transform(table["text"].tolist())
+    return X, pd.factorize(table["category"], sort=True)[0]
+
+
+def sweep(name, goal, data, best):
+    grid = np.logspace(-4, 4, 10)
+    model = {"name": "LogisticRegressionCV", "Cs": grid, "scoring": "neg_log_loss"}
+    peers = scikit_solvers(solvers=["newton-cg", "lbfgs"], **model)
+    objective = partial(objectives.logistic, C=grid[best])
+    return Row(name, goal, data, snapline(**model), peers, objective, runs=1)
+
+
 ROWS = [
     logistic("Softmax, 30k x 512, 300 classes", 3, Embeddings(30_000, 512, 300), C=10),
     logistic(
@@ -45,3 +83,9 @@ ROWS = [
         "Softmax, 100k x 768, 1,000 classes", 3, Embeddings(100_000, 768, 1000), C=10
     ),
 ]
+if BANKING77.exists():
+    ROWS += [
+        logistic("Softmax, Banking77 embeddings, C=1", 3, Banking77(), first=NEWTON),
+        logistic("Softmax, Banking77 embeddings, C=10", 3, Banking77(), 10, NEWTON),
+        sweep("Penalty sweep, Banking77 embeddings", 5, Banking77(), best=6),
+    ]

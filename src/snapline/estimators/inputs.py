@@ -40,7 +40,7 @@ def require_same_columns(model: Any, X: Matrix, names: Array | None) -> None:
     count = (
         np.shape(model.coef_)[-1] if "coef_" in vars(model) else model.n_features_in_
     )
-    if names is not None and not np.array_equal(names, fitted):
+    if names is not None and (fitted is None or not np.array_equal(names, fitted)):
         positions = [str(j) for j in range(count)]
         given, wanted = list(names), positions if fitted is None else list(fitted)
         # Where just one side has real names, columns match by position.

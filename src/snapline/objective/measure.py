@@ -13,7 +13,11 @@ _SMALL, _LARGE = 1e-12, 1e12
 
 
 def measure(
-    source: Source, sample: Rows, has_intercept: bool, least_effect: float
+    source: Source,
+    sample: Rows,
+    has_intercept: bool,
+    least_effect: float,
+    is_ridged: bool,
 ) -> Coordinates:
     """Return coordinates for a source. They affect the speed, never the answer."""
     locate = _locate_sparse if source.is_sparse else _locate
@@ -32,7 +36,8 @@ def measure(
         spread[doubtful] = _reach(source.select(doubtful), centre[doubtful])
     if not np.isfinite(spread).all():
         raise FloatingPointError
-    ordinary = (spread > _SMALL) & (spread < _LARGE)
+    # A ridge gives a tiny column all the curvature that it needs.
+    ordinary = (spread > (0 if is_ridged else _SMALL)) & (spread < _LARGE)
     factor = np.where(ordinary, 1.0, (spread > 0) / np.maximum(spread, 1e-100))
     spread[spread == 0] = 1.0
     scaling = None if (factor == 1).all() else factor

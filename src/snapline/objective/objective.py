@@ -48,7 +48,9 @@ class Objective:
         least = 1e-7
         if loss.is_quadratic:
             least = 1e-14 * float(np.abs(self._sample.y).max(0).min()) + 1e-300
-        self.coordinates = measure(source, self._sample, fit_intercept, least)
+        self.coordinates = measure(
+            source, self._sample, fit_intercept, least, penalty.l2 > 1e-12
+        )
         self.basis: Array | None = None
         self._prepare()
 

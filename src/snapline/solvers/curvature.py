@@ -11,6 +11,9 @@ from snapline.solvers.solution import MANY_COEFFICIENTS
 MAX_WIDTH = 5000
 _MAX_SPARSE_WIDTH = 1000
 _MAX_BLOCK_ENTRIES = 2.5e7
+_FEW_CLASSES = 20
+# Steps after which, with twice as many still to go, a diagonal gives way to blocks.
+_PATIENCE = 35
 
 
 def fits_in_a_matrix(objective: Objective) -> bool:
@@ -43,7 +46,7 @@ class Curvature:
         self.has_matrix = fits_in_a_matrix(objective)
         few = n_scores * objective.coordinates.n_columns <= MANY_COEFFICIENTS
         self.is_whole = self.has_matrix and (few or n_scores == 1)
-        self.has_blocks = (
+        self.blocks_fit = (
             self.has_matrix
             and n_scores * width**2 <= _MAX_BLOCK_ENTRIES
             and not (objective.source.is_sparse and objective.penalty.l2)
@@ -53,8 +56,12 @@ class Curvature:
         if self.is_whole:
             affordable = _pass_work(objective) // size**2
             self.n_rows = min(max(affordable, 10 * size, 2000), 1000 * size)
+        # Blocks for many classes are dear, so they wait until a diagonal proves slow.
+        self.has_blocks = self.blocks_fit and (
+            n_scores <= _FEW_CLASSES or self._block_cost() < 10
+        )
         self.axes: Array | None = None
-        self.builds, self.is_flat = 0, False
+        self.builds, self.steps, self.is_flat = 0, 0, False
 
     def solve(self, gradient: Array) -> Array:
         return self.objective.balance(self.preconditioner.solve(gradient))
@@ -116,6 +123,11 @@ class Curvature:
 
         Where it is the sample, not its age, that holds the fit back, the sample grows.
         """
+        self.steps += 1
+        if self.blocks_fit and not (self.is_whole or self.has_blocks):
+            self.has_blocks = min(self.steps, steps_left / 2) > _PATIENCE
+            if self.has_blocks:
+                return True
         cost = self._cost()
         if age < max(2, cost / 2) or steps_left < cost + 4:
             return False
@@ -134,12 +146,15 @@ class Curvature:
 
     def _cost(self) -> float:
         """Return the time that building takes, in passes."""
+        if not self.is_whole:
+            return self._block_cost() if self.has_blocks else 8
+        size, n_rows = (
+            self.objective.size,
+            min(self.n_rows, self.objective.source.n_rows),
+        )
+        return 1 + (n_rows + size) * size**2 / _pass_work(self.objective)
+
+    def _block_cost(self) -> float:
         objective = self.objective
-        n_rows = min(self.n_rows, objective.source.n_rows)
-        if self.is_whole:
-            work = (n_rows + objective.size) * objective.size**2
-        elif self.has_blocks:
-            work = (n_rows + 2 * objective.width) * objective.width * objective.size
-        else:
-            return 4
-        return 1 + work / _pass_work(objective)
+        n_rows = min(self.n_rows, objective.source.n_rows) + 2 * objective.width
+        return 1 + n_rows * objective.width * objective.size / _pass_work(objective)

@@ -4,6 +4,7 @@ They only steer: the exact gradient decides where a fit ends.
 """
 
 import copy
+from collections.abc import Callable
 from typing import Protocol, Self
 
 import numpy as np
@@ -16,6 +17,8 @@ from snapline.data.threads import sum_over_ranges
 from snapline.objective import Objective
 from snapline.solvers.cholesky import Cholesky, require_conditioned
 from snapline.solvers.sampling import draw_rows
+
+Precision = type[np.floating]
 
 
 class Preconditioner(Protocol):
@@ -50,10 +53,9 @@ class ClassBlocks:
         draws = draw_rows(objective, theta, n_rows, objective.loss.curvature)
 
         def factorise(k: int, _: int) -> list[Cholesky]:
-            for dtype in (np.float32, np.float64):
-                factor = Cholesky(objective.with_ridge(draws[k].gram(objective, dtype)))
-                if factor.weakest() > 1e-6:
-                    break
+            factor = _factorise(
+                lambda dtype: objective.with_ridge(draws[k].gram(objective, dtype))
+            )
             if is_first:
                 require_conditioned(objective, factor)
             return [factor]
@@ -135,14 +137,26 @@ def shared_axes(objective: Objective, n_rows: int) -> Array:
     """Return directions along which both the data and the penalty are diagonal."""
     source = objective.source
     rows = spread_rows(source.n_rows, min(n_rows, source.n_rows))
-    gram = objective.replace(source=source.take(rows)).gram()
-    ridge = objective.with_ridge(np.zeros_like(gram))
-    axes = np.eye(objective.width)
+    sample = objective.replace(source=source.take(rows))
     free = slice(objective.width - objective.ends_in_intercept)
-    if objective.ends_in_intercept:
-        gram = gram - np.outer(gram[-1], gram[-1]) / gram[-1, -1]
-    total = (gram + ridge)[free, free]
-    require_conditioned(objective, Cholesky(total))
-    total += np.diag(1e-10 * total.diagonal() + (total.diagonal() <= 0))
-    axes[free, free] = linalg.eigh(ridge[free, free], total)[1]
+
+    def centred_gram(dtype: Precision) -> Array:
+        gram = sample.gram(dtype)
+        if objective.ends_in_intercept:
+            gram -= np.outer(gram[-1], gram[-1] / gram[-1, -1])
+        return objective.with_ridge(gram)[free, free]
+
+    factor = _factorise(centred_gram)
+    require_conditioned(objective, factor)
+    # Whiten the two together, and then turn until the penalty alone is diagonal.
+    axes = np.eye(objective.width)
+    axes[free, free] = linalg.lapack.dtrtri(np.tril(factor.lower), lower=1)[0].T
+    ridge = (objective.shrinkage(axes.T) @ axes)[free, free].astype(np.float32)
+    axes[free, free] = axes[free, free] @ linalg.eigh(ridge, driver="evd")[1]
     return axes
+
+
+def _factorise(build: Callable[[Precision], Array]) -> Cholesky:
+    """Factorise a matrix in float32, or in float64 if it is too near singular."""
+    factor = Cholesky(build(np.float32))
+    return factor if factor.weakest() > 1e-6 else Cholesky(build(np.float64))
