@@ -94,6 +94,14 @@ def test_top_five_confusions_and_mistakes(clouds):
         assert int(mistake.actual) == y[int(mistake.where.split()[1]) - 1]
 
 
+def test_fractions_are_amounts(clouds):
+    X, y = clouds
+    model = sl.fit(X, labels=X[:, 0] - X[:, 1])
+    assert model.scores["r2"] > 0.999
+    with pytest.raises(ValueError, match="labels are text"):
+        model.evaluate(X, [f"class {each}" for each in y])
+
+
 def test_a_table_of_labels_can_group_the_validation(clouds):
     X, y = clouds
     labels = pd.DataFrame({"id": range(280), "site": np.arange(280) % 9, "kind": y})

@@ -173,8 +173,10 @@ def _check_interaction(
 ) -> None:
     terms = 1
     for name in pair:
-        if name not in roles or roles[name].kind == "vectors":
+        if name not in roles:
             raise ValueError(f"--interact names `{name}`, which is not in the model.")
+        if roles[name].kind == "vectors":
+            raise ValueError(f"--interact cannot take `{name}`: it is many numbers.")
         if roles[name].has_levels:
             terms *= len(as_text(columns[name]).levels)
             if pair[0] == pair[1]:

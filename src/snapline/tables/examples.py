@@ -60,6 +60,11 @@ def training_table(data: Any, options: Options) -> tuple[Table, Options]:
         label = options.target or folders.LABEL
         table = folders.folder_table(data, label=label)
         options = replace(options, target=label, embed=[folders.FILE])
+    elif isinstance(data, str | os.PathLike) and os.path.isdir(data):
+        raise ValueError(
+            f"`{data}` is a folder, and holds no PNG, JPEG, WebP, GIF, BMP, TIFF or "
+            f'AVIF picture. For tables, name its files: "{Path(data, "*.csv")}".'
+        )
     elif is_libsvm(data):
         table = libsvm_table(data, first_libsvm_index(data))
         options = replace(options, target=options.target or LIBSVM_TARGET)

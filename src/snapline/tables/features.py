@@ -12,8 +12,8 @@ from snapline.tables.columns import Floats
 # A matrix with more than this many cells for each one in use is stored sparse,
 # unless it is small.
 SPARSE_ABOVE, SMALL_MATRIX = 3, 2**20
-# The length that embeddings and n-grams are scaled to. Their best penalty is then near
-# 1, as that of levels is, so one penalty can serve both.
+# The length that embeddings and n-grams are scaled to. Their best penalty is then of
+# much the same size as that of levels, so one penalty can serve both.
 WHOLE_LENGTH = 5.0
 
 

@@ -8,7 +8,7 @@ from snapline.tables import folders, stored
 from snapline.tables.columns import text_column
 from snapline.tables.encoders import VectorEncoder
 from snapline.tables.examples import libsvm_table
-from snapline.tables.reading import ReadOptions, Table, is_libsvm, read_table
+from snapline.tables.reading import ReadOptions, Table, Text, is_libsvm, read_table
 from snapline.tables.vector_encoders import EmbeddingEncoder, NgramEncoder
 from snapline.tables.words import listed
 
@@ -56,7 +56,10 @@ def _of_another_kind(
             raise ValueError("This model was fitted to a .npy file, and needs one.")
         if target is not None and labels is None:
             raise ValueError("Give the embeddings' labels with --labels.")
-        return stored.stored_table(data, labels, target, reading)
+        table = stored.stored_table(data, labels, target, reading)
+        if not model.classes and isinstance(table.columns.get(target or ""), Text):
+            raise ValueError("This model predicts a number, and the labels are text.")
+        return table
     if labels is not None or stored.is_stored(data):
         raise ValueError(
             "A .npy file or an array, and --labels, are for a model that was fitted "

@@ -3,6 +3,8 @@
 import hashlib
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from importlib.util import find_spec
@@ -148,14 +150,28 @@ def _checksum(name: str, folder: Path) -> str:
     return whole.hexdigest()
 
 
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Keep the library's bars and reports on unused weights off the screen."""
+    from transformers.utils import logging
+
+    verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if had_bars:
+            logging.enable_progress_bar()
+
+
 @lru_cache(maxsize=2)
+@_quietly()
 def _network(encoder: Pretrained, device: str | None) -> Any:
     from sentence_transformers import SentenceTransformer
     from sentence_transformers.sentence_transformer.modules import Pooling
-    from transformers.utils import logging
 
-    logging.disable_progress_bar()
-    logging.get_logger("transformers.modeling_utils").setLevel(logging.ERROR)
     network = SentenceTransformer(
         str(encoder.folder),
         device=device,
@@ -170,7 +186,8 @@ def _network(encoder: Pretrained, device: str | None) -> Any:
     )
     _check_weights(network.transformers_model)
     is_bare = not (encoder.folder / "modules.json").exists()
-    if is_bare and network.modalities == ["image"] and isinstance(network[-1], Pooling):
+    has_token = any("cls_token" in name for name, _ in network.named_parameters())
+    if is_bare and has_token and isinstance(network[-1], Pooling):
         # As in DINOv2's own linear probes: the class token beside the patches' mean.
         network[-1] = Pooling(network[-1].embedding_dimension, ("cls", "mean"))
     return network
