@@ -1,4 +1,4 @@
-"""L1 penalties and `positive=True` on published data."""
+"""L1 penalties, `positive=True` and sparse input on published data."""
 
 import tracemalloc
 
@@ -25,7 +25,7 @@ def test_positive_least_squares_has_the_certified_digits(nist):
     assert_allclose(found, nist.estimates, rtol=1e-7 if nist.name == "Filip" else 1e-13)
 
 
-def relative_duality_gap(model, X, y, C):
+def relative_duality_gap(model, X, y, C, l1_ratio):
     """Bound the distance from the optimum, and so from any other solver's answer."""
     scores = model.decision_function(X)
     if scores.ndim == 1:
@@ -33,23 +33,27 @@ def relative_duality_gap(model, X, y, C):
     truth = np.eye(scores.shape[1])[y]
     slopes = softmax(scores, axis=1) - truth
     assert abs(slopes.sum(0)).max() < 1e-4
-    mixed = truth + slopes / max(1, C * abs(X.T @ slopes).max())
+    pulls = (X.T @ slopes)[:, -len(model.coef_) :]
+    mixed = truth + slopes / max(1, l1_ratio * C * abs(pulls).max())
     dual = -np.sum(mixed * np.log(mixed + 1e-300))
-    return 1 - dual / objectives.logistic(model, X, y, C, l1_ratio=1)
+    dual -= (1 - l1_ratio) * C * np.sum(pulls**2) / 2
+    return 1 - dual / objectives.logistic(model, X, y, C, l1_ratio)
 
 
-def test_a9a(shared):
+@pytest.mark.parametrize("l1_ratio", [0, 1])
+def test_a9a(shared, l1_ratio):
     X, y = load_svmlight_file(shared / "data" / "sparse" / "a9a")
     y = (y > 0).astype(int)
-    model = sl.LogisticRegression(l1_ratio=1).fit(X, y)
-    assert abs(relative_duality_gap(model, X, y, C=1)) < 1e-9
+    model = sl.LogisticRegression(l1_ratio=l1_ratio).fit(X, y)
+    assert abs(relative_duality_gap(model, X, y, 1, l1_ratio)) < 1e-9
 
 
-def test_banking77(shared):
+@pytest.mark.parametrize("l1_ratio", [0, 1])
+def test_banking77(shared, l1_ratio):
     table = pd.read_csv(shared / "data" / "text" / "banking77_train.csv")
     X, y = CountVectorizer().fit_transform(table.text), pd.factorize(table.category)[0]
-    model = sl.LogisticRegression(l1_ratio=1, tol=1e-14).fit(X, y)
-    assert abs(relative_duality_gap(model, X, y, C=1)) < 1e-7
+    model = sl.LogisticRegression(l1_ratio=l1_ratio, tol=1e-14).fit(X, y)
+    assert abs(relative_duality_gap(model, X, y, 1, l1_ratio)) < 1e-7
 
 
 def test_memory_on_sparse_input_follows_the_stored_entries():

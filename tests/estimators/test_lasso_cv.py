@@ -107,3 +107,11 @@ def test_several_targets_are_refused():
     X = data()[0]
     with pytest.raises(ValueError, match="one target, but y has 2 columns"):
         sl.LassoCV().fit(X, X[:, :2])
+
+
+def test_the_grid_widens_for_rare_words_beside_a_large_column():
+    rng = np.random.default_rng(0)
+    X = (rng.random((2000, 6)) < 0.01).astype(float)
+    y = 2.5 * X[:, 1] + rng.normal(size=2000)
+    X[:, 0] = 1e6 * rng.normal(size=2000)
+    assert sl.LassoCV(alphas=20).fit(sparse.csr_array(X), y).coef_[1] > 1.5

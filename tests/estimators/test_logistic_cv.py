@@ -145,3 +145,20 @@ def test_a_class_too_rare_for_the_folds_is_named():
 def test_bad_arguments_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         sl.LogisticRegressionCV(**options).fit(*data()[:2])
+
+
+def test_the_threshold_sets_predictions_and_held_out_scores():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 3))
+    y = X[:, 0] + rng.logistic(size=200) > 0
+    model = sl.LogisticRegressionCV(
+        Cs=[1.0], cv=[(np.arange(150), np.arange(150, 200))]
+    )
+    model.set_params(threshold=0.2).fit(X, y)
+    assert (model.predict(X) == (model.predict_proba(X)[:, 1] >= 0.2)).all()
+    chances = sl.LogisticRegression().fit(X[:150], y[:150]).predict_proba(X[150:])[:, 1]
+    assert model.path_.errors.item() == pytest.approx(
+        np.mean((chances >= 0.2) != y[150:])
+    )
+    with pytest.raises(ValueError, match="threshold"):
+        model.fit(X, np.arange(200) % 3)

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, special
 
+import snapline as sl
 from benchmarks.data import Dense, Words
 from snapline.data import MemorySource
 from snapline.losses import Logistic, Softmax, Squared
@@ -138,3 +139,15 @@ def test_a_bad_start_changes_nothing(classes, factor):
     with np.errstate(all="ignore"):
         start = expected._replace(coef=factor * (expected.coef + 0.01))
     assert_allclose(solve(objective, start).parameters.coef, expected.coef, rtol=1e-6)
+
+
+def test_a_dense_softmax_with_too_many_coefficients_for_a_matrix():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1200, 300))
+    y = (0.1 * X @ rng.normal(size=(300, 5)) + rng.gumbel(size=(1200, 5))).argmax(1)
+    model = sl.LogisticRegression(l1_ratio=1).fit(X, y)
+    pulls = (np.eye(5)[y] - model.predict_proba(X)).T @ X
+    used = model.coef_ != 0
+    assert used.sum() > 1000
+    assert abs(pulls[used] - np.sign(model.coef_[used])).max() < 1e-5
+    assert abs(pulls).max() < 1 + 1e-5

@@ -43,6 +43,7 @@ class LogisticRegressionCV(ProbabilisticClassifier):
     while the best lies at an edge. `scoring` is accuracy unless given; "neg_log_loss"
     chooses more steadily. `refit=False` averages each fold's best fit. The fitted
     attributes have the shapes that scikit-learn gives them for `use_legacy_attributes`.
+    `threshold` sets the predictions, held-out ones included.
     `dual`, `max_iter`, `n_jobs`, `random_state`, `verbose` and the names of
     scikit-learn's solvers have no effect.
 
@@ -72,6 +73,7 @@ class LogisticRegressionCV(ProbabilisticClassifier):
         intercept_scaling: float = 1.0,
         random_state: Any = None,
         use_legacy_attributes: bool | str = "warn",
+        threshold: float = 0.5,
     ) -> None:
         self.Cs = Cs
         self.l1_ratios = l1_ratios
@@ -90,6 +92,7 @@ class LogisticRegressionCV(ProbabilisticClassifier):
         self.intercept_scaling = intercept_scaling
         self.random_state = random_state
         self.use_legacy_attributes = use_legacy_attributes
+        self.threshold = threshold
 
     def fit(
         self,
@@ -109,6 +112,7 @@ class LogisticRegressionCV(ProbabilisticClassifier):
         given = targets.as_weights(sample_weight, len(codes))
         weights = targets.with_class_weight(self.class_weight, classes, codes, given)
         classes, codes = targets.weighted_classes(classes, codes, weights)
+        threshold = self._threshold(len(classes))
         splits = make_splits(self, X, labels, groups, weights, classes)
         kept = np.arange(len(codes)) if weights is None else np.flatnonzero(weights)
         # Scorers by name take the class 1 to be the positive one.
@@ -118,7 +122,9 @@ class LogisticRegressionCV(ProbabilisticClassifier):
         problem = matrix, codes, weights, names, loss
 
         def as_estimator(model: Parameters) -> LogisticRegression:
-            return holding(LogisticRegression(), *model, classes_=shown)
+            return holding(
+                LogisticRegression(threshold=threshold), *model, classes_=shown
+            )
 
         def judge(test: Array, models: list[Parameters]) -> Array:
             # As in scikit-learn, class weights shape the fit but not its score.

@@ -28,6 +28,7 @@ class Scoring:
     def __init__(self, model: Any, default: str) -> None:
         scoring = model.scoring
         self.scoring = default if scoring is None or scoring == "warn" else scoring
+        self.threshold = getattr(model, "threshold", 0.5)
         self.name = self.scoring if isinstance(self.scoring, str) else None
         if self.scoring != default and not callable(self.scoring):
             from sklearn.metrics import get_scorer_names
@@ -67,7 +68,7 @@ class Scoring:
         """
         if loss.is_quadratic and self.name == "r2":
             return -_r2(held, models, y)
-        if not loss.is_quadratic and self.name == "accuracy":
+        if not loss.is_quadratic and self.name == "accuracy" and self.threshold == 0.5:
             return -held_out_means(held, hits, models)
         if not loss.is_quadratic and self.name == "neg_log_loss":
             return held_out_losses(held, loss, models)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -13,6 +13,9 @@ from snapline.data import Rows, storage
 from snapline.objective.objective import Objective
 from snapline.objective.shifts import tied_columns
 
+# Picking out more than this share of the columns takes longer than reading them all.
+_WORTH_PICKING = 0.15
+
 
 class Restricted:
     """The Hessian at `theta`, in the rows and columns that `chosen` lists.
@@ -20,7 +23,8 @@ class Restricted:
     `chosen` holds rising positions in `theta.ravel()`, and includes every intercept
     and every entry that is not zero. Entry i belongs to score `scores[i]` and to
     column `columns[i]` of `objective`, which keeps only the columns in use.
-    `damping` is added to the diagonal.
+    `twins` marks the entries whose columns `find_twins` did. `damping` is added to
+    the diagonal of the others.
     """
 
     def __init__(
@@ -28,17 +32,19 @@ class Restricted:
         objective: Objective,
         theta: Array,
         chosen: Array,
+        twins: Array,
         damping: Array | float = 0.0,
     ) -> None:
         self.scores, self.columns = np.divmod(chosen, objective.width)
-        used = self.columns
+        used = self._whole_columns = self.columns
         if len(theta) > 1:
             used, self.columns = np.unique(used, return_inverse=True)
         else:
             self.columns = np.arange(len(used))
         self.whole, self._whole_theta, self.theta = objective, theta, theta[:, used]
         self._kept = used[used < objective.coordinates.n_columns]
-        self.ridge = objective.ridge[used[self.columns]] + damping
+        self.twins = twins[self._whole_columns]
+        self.ridge = objective.ridge[self._whole_columns] + damping * ~self.twins
 
     @cached_property
     def objective(self) -> Objective:
@@ -87,6 +93,22 @@ class Restricted:
         extra = [np.diag(np.sqrt(self.ridge)), *self._ties((total.rows**2).sum(0))]
         return (total + _Triangle(np.vstack(extra))).rows
 
+    def twin_roots(self) -> Iterator[tuple[Array, Array]]:
+        """Yield each score's twin entries, and the `root` of their Hessian."""
+        own, coupling = self.by_row
+        for k, curvature in enumerate(own):
+            members = (self.twins & (self.scores == k)).nonzero()[0]
+            columns = self.columns[members]
+            columns = columns[columns < len(self._kept)]
+            if not columns.size:
+                continue
+            bent = curvature - coupling[k] ** 2 if coupling.size else curvature
+            visit = partial(_weighted_rows, np.sqrt(bent.clip(0)))
+            narrow = self.whole.select(self._kept[columns])
+            total = narrow.reduce_matrix(visit, narrow.block_rows(float))
+            ridge = _Triangle(np.diag(np.sqrt(self.ridge[members])))
+            yield members, (total + ridge).rows
+
     def times(self, direction: Array) -> Array:
         """Return the Hessian times a direction, in one pass."""
         own, coupling = self.by_row
@@ -98,10 +120,13 @@ class Restricted:
                 bent -= coupling[part] * (coupling[part] * moves).sum(0)
             return 0.0, bent
 
-        spread_out = np.zeros_like(self.theta)
-        spread_out[self.scores, self.columns] = direction
-        product = self.objective.sweep(spread_out, visit)[1]
-        return product[self.scores, self.columns] + self.ridge * direction
+        objective, columns = self.whole, self._whole_columns
+        if len(self._kept) < _WORTH_PICKING * objective.width:
+            objective, columns = self.objective, self.columns
+        spread_out = np.zeros((len(self.theta), objective.width))
+        spread_out[self.scores, columns] = direction
+        product = objective.sweep(spread_out, visit)[1]
+        return product[self.scores, columns] + self.ridge * direction
 
     def diagonal(self) -> Array:
         """Return the Hessian's diagonal."""
@@ -115,23 +140,24 @@ class Restricted:
         return sums[self.scores, self.columns] + self.ridge
 
     def by_column(self) -> sparse.csc_array:
-        """Return a float32 copy of the columns of a sparse Z that are in use."""
+        """Copy a sparse Z's columns in use, in float32 if that will do."""
+        dtype = np.float64 if self.twins.any() else np.float32
         coordinates = self.whole.coordinates.select(self._kept)
 
         def visit(rows: Rows) -> list[sparse.csc_array]:
-            Z = coordinates.standardise(rows.X[:, self._kept], np.float32).tocsc()
+            Z = coordinates.standardise(rows.X[:, self._kept], dtype).tocsc()
             parts = Z.data, Z.indices.astype(np.int32), Z.indptr.astype(np.int32)
             return [sparse.csc_array(parts, Z.shape)]
 
         # Going block by block spares a float64 copy of the columns.
         blocks = self.whole.source.reduce(visit, self.whole.block_rows(float) // 4 + 1)
         shape = self.whole.source.n_rows, coordinates.width
-        Z = sparse.csc_array(shape, dtype=np.float32)
+        Z = sparse.csc_array(shape, dtype=dtype)
         counts = sum(np.diff(block.indptr).astype(np.intp) for block in blocks)
         Z.indptr = np.append(0, np.cumsum(counts))
         index = np.int32 if Z.indptr[-1] < 2**31 else np.intp
         Z.indptr = Z.indptr.astype(index)
-        Z.data, Z.indices = np.empty(Z.nnz, np.float32), np.empty(Z.nnz, index)
+        Z.data, Z.indices = np.empty(Z.nnz, dtype), np.empty(Z.nnz, index)
         ends, first_row = Z.indptr[:-1].copy(), 0
         while blocks:  # SciPy's vstack would hold several copies at once
             block = blocks.pop(0)
@@ -208,3 +234,8 @@ class _Triangle:
     def __add__(self, other: "_Triangle") -> "_Triangle":
         stacked = np.vstack([self.rows, other.rows])
         return _Triangle(np.asarray(np.linalg.qr(stacked, mode="r")))
+
+
+def _weighted_rows(factors: Array, Z: Matrix, rows: Rows) -> _Triangle:
+    part = factors[rows.start : rows.start + len(rows.y), None]
+    return _Triangle(part * storage.to_dense(Z))

@@ -5,8 +5,10 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from snapline.arrays import Array
+from snapline.arrays import Array, Matrix
+from snapline.data import Rows, storage
 from snapline.objective import Objective, Parameters
+from snapline.objective.twins import find_twins
 from snapline.penalties import Penalty
 
 T = TypeVar("T")
@@ -73,11 +75,19 @@ def shuts_out_a_column(objective: Objective, model: Parameters) -> bool:
     unused = (model.coef[0] == 0) & coordinates.varying
     if not unused.any():
         return False
+    if find_twins(objective)[: len(unused)][unused].any():
+        return True  # what it adds to its twin would not show below
     point = objective.replace(penalty=Penalty()).evaluate(objective.start(model))
-    pulls = -(point.gradient[0] / objective.units)[: len(unused)][unused]
+    # A sparse column's unit is that of its stored entries, which overstates its size.
+    squares = objective.reduce_matrix(_column_squares, objective.block_rows(float))
+    pulls = -(point.gradient[0] / np.sqrt(squares.clip(1e-300)))[: len(unused)][unused]
     strongest = (pulls if objective.penalty.positive else np.abs(pulls)).max(initial=0)
-    squares = 2 * point.value * source.total_weight / source.n_rows
-    return bool(strongest**2 > _CLEARLY_HELPS * squares > 0)
+    return bool(strongest**2 > _CLEARLY_HELPS * 2 * point.value / source.n_rows > 0)
+
+
+def _column_squares(Z: Matrix, rows: Rows) -> Array:
+    weights = np.ones(len(rows.y)) if rows.weights is None else rows.weights
+    return storage.weighted_sums(weights[None], Z**2)[0]
 
 
 def _falls_at_the_end(errors: Array) -> bool:

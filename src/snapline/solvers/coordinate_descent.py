@@ -5,14 +5,15 @@ others, which correlated columns would keep coordinate descent from doing.
 """
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 
 from snapline.arrays import Array
 from snapline.compiled import Kernel
 from snapline.objective.restricted import Restricted
+from snapline.objective.twins import ROUNDING
 from snapline.penalties import Kink
 from snapline.solvers.active_set import Quadratic
 from snapline.solvers.cholesky import Cholesky
@@ -34,6 +35,7 @@ class Streamed(Quadratic):
         if not np.isfinite(diagonal).all():
             raise FloatingPointError
         self.norms = np.sqrt(np.where(diagonal > 0, diagonal, 1))
+        self._roots = list(restricted.twin_roots()) if restricted.twins.any() else []
 
     def _diagonal(self) -> Array:
         return self.restricted.diagonal()
@@ -56,14 +58,14 @@ class Streamed(Quadratic):
             return signs, face, face * (pull + kink.strength * signs)
 
         step = np.zeros(len(start))
-        first = np.linalg.norm(slopes_at(start, gradient)[2] / self.norms)
+        first = self._length(*slopes_at(start, gradient)[1:])
         least = np.linalg.norm((noise / self.norms)[kink.free | (start != 0)])
         goal = max(accuracy * first, 0.1 * least)
         for _ in range(_MAX_ROUNDS):
             pull = self._descend(kink, start, gradient, noise, step)
             x = start + step
             signs, face, slopes = slopes_at(x, pull)
-            size = np.linalg.norm(slopes / self.norms)
+            size = self._length(face, slopes)
             if size <= goal:
                 break
             enough = max(0.5 * goal, 0.01 * size)
@@ -71,6 +73,28 @@ class Streamed(Quadratic):
             step = np.where(x + move, step + move, -start)
         self.left = float(size / first) if size > goal else 0.0
         return step
+
+    def _length(self, face: Array, slopes: Array) -> float:
+        return float(slopes @ self._rescaler(face)(slopes)) ** 0.5
+
+    def _rescaler(self, face: Array) -> Callable[[Array], Array]:
+        """Return the inverse of the face's diagonal, and of each block of twins."""
+        inverse, factors = face / self.norms**2, []
+        for members, root in self._roots:
+            if (kept := face[members]).any():
+                upper = np.linalg.qr(root[:, kept], mode="r")
+                norms = self.norms[members[kept]]
+                repeats = (np.abs(upper.diagonal()) < ROUNDING * norms).nonzero()[0]
+                upper[repeats, repeats] = norms[repeats]
+                factors.append((members[kept], (upper, False)))
+
+        def rescale(slopes: Array) -> Array:
+            steered = inverse * slopes
+            for members, factor in factors:
+                steered[members] = linalg.cho_solve(factor, slopes[members], 0, False)
+            return steered
+
+        return rescale
 
     def _settle(
         self, x: Array, signs: Array, face: Array, slopes: Array, enough: float
@@ -92,10 +116,13 @@ class Streamed(Quadratic):
             if (on_face := move == raw[-1]).all():
                 break
             face = face & on_face
+        # A twin that is clipped no longer cancels the other, so stop where it is zero.
+        blocking = self.restricted.twins & (signs * (x + raw[0]) < 0) & (x != 0)
+        reach = 2 * (1 + 1e-12) * (-x / raw[0])[blocking].min(initial=np.inf)
         for halvings in range(1, _MAX_HALVINGS):
             if lowest < 0:
                 break
-            move, _, lowest = clipped(raw[0] / 2**halvings)
+            move, _, lowest = clipped(raw[0] * min(reach, 1) / 2**halvings)
             best = move * (lowest < 0)
         return best
 
@@ -103,13 +130,13 @@ class Streamed(Quadratic):
         self, x: Array, signs: Array, face: Array, slopes: Array, enough: float
     ) -> Array:
         """Head for the face's optimum, until that is near or plainly off the face."""
-        inverse = face / self.norms**2
+        rescale = self._rescaler(face)
         move, residual = np.zeros(len(x)), -slopes
         precondition = self._preconditioner(face)
         direction, size = np.zeros(len(x)), 1.0
         for _ in range(_MAX_PRODUCTS):
             beyond = np.minimum(signs * (x + move), 0) * self.norms
-            if residual**2 @ inverse <= max(enough**2, beyond @ beyond):
+            if residual @ rescale(residual) <= max(enough**2, beyond @ beyond):
                 break
             steered = precondition(residual)
             previous, size = size, float(residual @ steered)
@@ -122,7 +149,7 @@ class Streamed(Quadratic):
         return move
 
     def _preconditioner(self, face: Array) -> Callable[[Array], Array]:
-        return partial(np.multiply, face / self.norms**2)
+        return self._rescaler(face)
 
 
 class SparseColumns(Streamed):
@@ -148,14 +175,14 @@ class SparseColumns(Streamed):
         sizes = np.bincount(self.restricted.scores)
         if self.products < _PATIENCE or sizes @ sizes > _MAX_BLOCK_ENTRIES:
             return super()._preconditioner(face)
-        factors = []
+        factors, rescale = [], self._rescaler(face)
         for members, block in self._blocks:
-            kept = face[members]
+            kept = face[members] & ~self.restricted.twins[members]
             if kept.any():
                 factors.append((members[kept], Cholesky(block[kept][:, kept])))
 
         def precondition(residual: Array) -> Array:
-            steered = np.zeros(len(residual))
+            steered = rescale(residual)
             for members, factor in factors:
                 steered[members] = factor.solve(residual[members])
             return steered

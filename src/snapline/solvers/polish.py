@@ -24,6 +24,9 @@ def gradient_noise(
     """Estimate the rounding error in the working set's plain gradient."""
     norms = working.model.norms
     effects = point.theta.ravel()[working.chosen] * norms
+    # Twins cancel, and what rounding leaves of them differs from row to row.
+    twins = working.twins[working.chosen % objective.width]
+    effects[twins] /= objective.source.n_rows**0.5
     size = (effects @ effects) ** 0.5 + (2 * point.value) ** 0.5
     size *= 1 + min(objective.coordinates.offset, NEAR)
     return 4 * _EPSILON * (size * norms + part.strength)
@@ -38,7 +41,8 @@ def needs_polish(
         return False
     few = source.n_stored <= _FEW_ENTRIES and not objective.penalty.is_bounding
     faint_ridge = model.has_repeats and objective.penalty.l2
-    if few or faint_ridge or not converged or isinstance(model, Root):
+    lacked_digits = isinstance(model, Root) and not working.twins.any()
+    if few or faint_ridge or not converged or lacked_digits:
         return True
     part, x = kink.select(chosen), point.theta[0, chosen]
     moving, noise = (

@@ -56,14 +56,15 @@ def proximal_newton(
         working.update(objective, point, kink)
         step = _propose(objective, point, working, kink, accuracy, previous)
         trusted = working.is_sound
-        if not trusted and (working.is_rough or step.relative < _FAINT):
+        is_lost = working.is_rough or not working.model.weakest
+        if not trusted and (is_lost or step.relative < _FAINT):
             if working.take_more_care(objective):
                 previous = np.inf
                 continue
             trusted = working.model.weakest > 0
 
         error = _error_left(objective, point, working, kink, step)
-        near = gap and working.model.left < 0.3 and _is_within(gap, point, kink, step)
+        near = gap and _is_within(gap, point, working, kink, step)
         if trusted and (error <= TOLERANCE or near):
             converged = True
             break
@@ -184,12 +185,16 @@ def _total(point: Point, kink: Kink) -> float:
     return point.value + kink.value(point.theta.ravel())
 
 
-def _is_within(gap: float, point: Point, kink: Kink, step: _Step) -> bool:
+def _is_within(
+    gap: float, point: Point, working: WorkingSet, kink: Kink, step: _Step
+) -> bool:
     """Whether both the step and every entry's optimality condition bear out a gap."""
-    if step.relative > gap / 10:
+    if step.relative > gap / 10 or working.model.left >= 0.3:
         return False
     misses = kink.misses(point.theta.ravel(), point.gradient.ravel())
-    return bool((kink.free | (misses <= 3 * np.sqrt(gap) * kink.strength)).all())
+    # A twin's slope is mostly rounding, and the step has measured the rest of it.
+    exempt = kink.free | np.tile(working.twins, len(point.theta))
+    return bool((exempt | (misses <= 3 * np.sqrt(gap) * kink.strength)).all())
 
 
 def _holds(
@@ -211,10 +216,13 @@ def _backtrack(
     if objective.loss.is_quadratic:
         return objective.evaluate(point.theta + step.move)
     value = _total(point, kink)
+    # Large terms that cancel leave their rounding in the scores.
+    terms = (np.abs(point.theta) @ objective.units).max()
+    blur = 1e-12 * value + 1e-15 * terms * value / objective.source.n_rows**0.5
     for halvings in range(_MAX_HALVINGS):
         length = 0.5**halvings
         theta = shifts.shifted(objective, point.theta + length * step.move)
         trial = objective.evaluate(theta)
-        if value - _total(trial, kink) >= 0.1 * length * step.decrement - 1e-12 * value:
+        if value - _total(trial, kink) >= 0.1 * length * step.decrement - blur:
             return trial
     return None

@@ -7,6 +7,7 @@ import numpy as np
 from snapline.arrays import Array, Matrix
 from snapline.objective import Objective, Point
 from snapline.objective.restricted import Restricted
+from snapline.objective.twins import find_twins
 from snapline.penalties import Kink
 from snapline.solvers.active_set import Factored, Gram, Quadratic, Root
 from snapline.solvers.coordinate_descent import SparseColumns, Streamed
@@ -17,6 +18,8 @@ _MAX_SIDE, _MAX_SPARSE_SIDE, _MAX_ROOT_SIDE = 5000, 2500, 1500
 # Multiplications in a Hessian: so few that all entries may as well take part, enough
 # to be worth float32, and more than sweeps over sparse columns would take.
 _LITTLE_WORK, _FLOAT32_WORK, _SPARSE_WORK = 2e7, 5e7, 4e9
+# Past this side, a classifier's many Hessians cost more than conjugate gradients do.
+_CLASSIFIER_SIDE = 1000
 _FLOAT32_ERROR = 3e-7
 
 
@@ -36,6 +39,7 @@ class WorkingSet:
     """
 
     model: Quadratic
+    twins: Array
 
     def __init__(self) -> None:
         self.chosen = np.empty(0, np.intp)
@@ -45,6 +49,8 @@ class WorkingSet:
 
     def update(self, objective: Objective, point: Point, kink: Kink) -> None:
         """Take in the entries that want to move, and renew the model if need be."""
+        if not self.chosen.size:
+            self.twins = find_twins(objective)
         theta, excess = point.theta.ravel(), kink.excess(point.gradient.ravel())
         needed = kink.free | (theta != 0)
         missing = needed | (excess > 0)
@@ -61,7 +67,9 @@ class WorkingSet:
                 point.theta.shape
             )
             damping = self.caution * (misses * objective.units).ravel()[self.chosen]
-        restricted = Restricted(objective, point.theta, self.chosen, damping)
+        restricted = Restricted(
+            objective, point.theta, self.chosen, self.twins, damping
+        )
         before = vars(self).pop("model", None)
         Z = before.Z if same and isinstance(before, SparseColumns) else None
         products = before.products if before else 0
@@ -80,13 +88,12 @@ class WorkingSet:
     def take_more_care(self, objective: Objective) -> bool:
         """Ask for a more faithful model, if there is one."""
         side = len(self.chosen)
-        possible = _fits(objective, side) if self.is_rough else side <= _MAX_ROOT_SIDE
+        to_gram = self.is_rough and not self.twins.any()
+        possible = _fits(objective, side) if to_gram else side <= _MAX_ROOT_SIDE
         if isinstance(self.model, Root) or not possible:
             return False
-        self.care, self.is_stale = (
-            max(self.care, Care.GRAM if self.is_rough else Care.ROOT),
-            True,
-        )
+        self.care = max(self.care, Care.GRAM if to_gram else Care.ROOT)
+        self.is_stale = True
         return True
 
     @property
@@ -106,19 +113,13 @@ class WorkingSet:
         source = objective.source
         work = (source.n_rows + 10 * side) * side**2
         rough = self.care is Care.ROUGH
-        if (
-            source.is_sparse
-            and rough
-            and (source.n_rows + side) * side**2 > _SPARSE_WORK
-        ):
-            return SparseColumns(restricted, Z)
-        # Under a ridge penalty, far more columns than rows can be in use.
-        spread_thin = objective.penalty.l2 and side > max(1000, 3 * source.n_rows)
-        if not _fits(objective, side) or (rough and spread_thin):
+        has_twins = restricted.twins.any()  # a Gram matrix cannot tell them apart
+        too_large = side > _MAX_ROOT_SIDE if has_twins else not _fits(objective, side)
+        if too_large or (rough and _is_faster_streamed(objective, side, has_twins)):
             if source.is_sparse:
                 return SparseColumns(restricted, Z)
             return Streamed(restricted)
-        if self.care is Care.ROOT and side <= _MAX_ROOT_SIDE:
+        if has_twins or (self.care is Care.ROOT and side <= _MAX_ROOT_SIDE):
             coordinates, root = restricted.objective.coordinates, restricted.root()
             centre = np.abs(coordinates.scaled(coordinates.centre))
             norms = np.linalg.norm(root, axis=0)
@@ -133,6 +134,17 @@ class WorkingSet:
 
 def _fits(objective: Objective, side: int) -> bool:
     return side <= (_MAX_SPARSE_SIDE if objective.source.is_sparse else _MAX_SIDE)
+
+
+def _is_faster_streamed(objective: Objective, side: int, has_twins: bool) -> bool:
+    n_rows = objective.source.n_rows
+    work = (n_rows + side) * side**2 * (10 if has_twins else 1)  # QR is the slower
+    if (objective.source.is_sparse or has_twins) and work > _SPARSE_WORK:
+        return True
+    # Under a ridge penalty, far more columns than rows can be in use.
+    if objective.penalty.l2 and side > max(1000, 3 * n_rows):
+        return True
+    return not objective.loss.is_quadratic and side > _CLASSIFIER_SIDE
 
 
 def _choose(objective: Objective, kink: Kink, needed: Array, excess: Array) -> Array:

@@ -1,0 +1,70 @@
+"""Start and end times: two large columns whose small difference carries the signal."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+from scipy.special import softmax
+
+import snapline as sl
+
+pytestmark = pytest.mark.filterwarnings("error")
+SHAPES = [(300, 8, np.asarray), (3000, 2500, sparse.csr_array)]
+
+
+def events(n_rows, n_columns, per_second=1000):
+    rng = np.random.default_rng(0)
+    X = (rng.random((n_rows, n_columns)) < min(0.3, 15 / n_columns)).astype(float)
+    durations = rng.integers(0, 600, n_rows)
+    X[:, 0] = 1.7e9 * per_second + rng.integers(0, 3e7 * per_second, n_rows)
+    X[:, 1] = X[:, 0] + durations
+    signal = X[:, 2:8] @ [3, -3, 1, -1, 0, 0] + (durations - 300) / 150
+    return X, signal + rng.logistic(size=n_rows)
+
+
+def scores_of(model, X):
+    """Work from the durations, so that nothing large cancels."""
+    coef = np.atleast_2d(model.coef_)
+    both = coef[:, 0] + coef[:, 1]
+    scores = np.outer(X[:, 0], both) + np.outer(X[:, 1] - X[:, 0], coef[:, 1])
+    return scores + X[:, 2:] @ coef[:, 2:].T + model.intercept_
+
+
+def assert_optimal(model, X, slopes, l1):
+    coef, durations = np.atleast_2d(model.coef_), X[:, 1] - X[:, 0]
+    assert abs(slopes.T @ X[:, 2:]).max() < l1 * 1.001
+    # A trade between the two times costs 2 * l1 at the most.
+    assert abs(durations @ slopes).max() < 2 * l1 + 1e-4 * np.linalg.norm(durations)
+    assert coef[-1, 1] > 2e-3
+
+
+@pytest.mark.parametrize(("n_rows", "n_columns", "store"), SHAPES)
+def test_a_lasso_finds_the_duration(n_rows, n_columns, store):
+    X, y = events(n_rows, n_columns)
+    model = sl.Lasso(4 / n_rows).fit(store(X), y)
+    assert_optimal(model, X, scores_of(model, X) - y[:, None], l1=4)
+
+
+@pytest.mark.parametrize("edges", [[0], [-1, 1]])
+@pytest.mark.parametrize(("n_rows", "n_columns", "store"), SHAPES)
+def test_a_classifier_finds_the_duration(n_rows, n_columns, store, edges):
+    X, y = events(n_rows, n_columns)
+    y = np.digitize(y, edges)
+    model = sl.LogisticRegression(l1_ratio=1).fit(store(X), y)
+    scores = scores_of(model, X)
+    if len(edges) == 1:
+        scores = np.column_stack([0 * scores, scores])
+    assert_optimal(model, X, softmax(scores, axis=1) - np.eye(len(edges) + 1)[y], l1=1)
+
+
+def test_a_lasso_of_only_the_two_times():
+    X, y = events(300, 8)
+    model = sl.Lasso(1e-9).fit(X[:, :2], y)
+    plain = np.column_stack([X[:, 1] - X[:, 0], X[:, 0] / 1e12, np.ones(300)])
+    assert_allclose(model.coef_[1], np.linalg.lstsq(plain, y)[0][0], rtol=1e-6)
+
+
+def test_a_lasso_grid_widens_until_the_duration_is_in():
+    X, y = events(300, 8, per_second=1)
+    X[:, 2:] = np.random.default_rng(1).normal(size=(300, 6))
+    assert sl.LassoCV(alphas=10, cv=3).fit(X, y).coef_[1] > 4e-3
