@@ -8,11 +8,12 @@ with app.setup:
 
     import marimo as mo
     import numpy as np
+    from sklearn.feature_extraction.text import CountVectorizer
 
     import snapline as sl
     from snapline.datasets.fashion import FASHION_MNIST_CLASSES
     from snapline.layers import SGD, Dense, Input, Sequential
-    from snapline.lessons import page, views
+    from snapline.lessons import page, probe, views
     from snapline.lessons.controls import Choice, Slider
     from snapline.lessons.exercises import predictors as exercises
 
@@ -402,7 +403,7 @@ def _():
     of 784 pixels. The button trains the same model with Adam for 20 epochs on 50,000 of them, and
     validates on 10,000 more. Keras reaches an accuracy of about 0.85.
 
-    This is the one step that may need the internet: it downloads 30 MB, once.
+    This step may need the internet: it downloads 30 MB, once.
     """)
 
 
@@ -458,6 +459,63 @@ def _():
     | The encoder runs | Once for each example | In every epoch |
     | Labelled examples needed | Often a few hundred | Usually far more |
     | The features | Stay general | Adapt to the task |
+
+    ## A linear probe: raw features against embeddings
+
+    A linear predictor on a frozen encoder is called a **linear probe**, and the encoder's
+    numbers are an **embedding**. To see what they add, we sort made-up messages to a bank
+    into three topics, with six examples of each, such as "I lost my card" and "I forgot my
+    password". The new messages were written to ask the same things in other words.
+
+    First the raw features: one count for each word of the training messages. A word that
+    the model has never met counts for nothing, so "thief" says no more than "yen".
+    """)
+
+
+@app.cell
+def _():
+    def _on_words():
+        return probe.compare(CountVectorizer())
+
+    page.show(_on_words)
+
+
+@app.cell(hide_code=True)
+def _():
+    mo.md(r"""
+    **Try it.** The button swaps the word counts for embeddings. The messages, the labels
+    and the softmax stay the same. Watch the topics draw apart: the encoder has already
+    learned which words mean alike, so straight boundaries are enough.
+
+    It needs snapline's `embed` extra, and downloads the encoder (90 MB), once.
+    """)
+
+
+@app.cell
+def _():
+    encoder_button = page.button("Fetch the encoder and train a probe")
+    encoder_button
+    return (encoder_button,)
+
+
+@app.cell
+def _(encoder_button):
+    def _on_embeddings():
+        try:
+            return probe.compare(sl.Embedder())
+        except ValueError as error:
+            return str(error)
+
+    page.when_pressed(encoder_button, _on_embeddings)
+
+
+@app.cell(hide_code=True)
+def _():
+    mo.md(r"""
+    These messages are as hard as can be for word counts. With thousands of examples most
+    words have been met, and the gap narrows. On data of your own, a probe is one command:
+    `snapline fit tickets.csv --target topic --embed text`, or `snapline fit photos/` with a
+    subfolder for each class.
 
     ## To remember
 
