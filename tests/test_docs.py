@@ -25,11 +25,13 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda p: p.name)
-def test_the_examples_run(page, tmp_path, monkeypatch):
+def test_the_examples_run(page, tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "agg")
     namespace = {"__name__": "__main__"}
     for code in examples(page):
         if "fashion_mnist(" in code and not DEBIAN_FOLDER.is_dir():
             pytest.skip("Debian's dataset-fashion-mnist is not installed")
+        if "embed=" in code or "Embedder(" in code:
+            request.getfixturevalue("encoders")
         exec(compile(code, str(page), "exec"), namespace)
