@@ -29,7 +29,8 @@ class InverseHessian:
     def __init__(self, curvature: Curvature) -> None:
         self.curvature = curvature
         self.pairs: deque[tuple[Array, Array, float]] = deque(maxlen=_MEMORY)
-        self.scale, self.age = 1.0, 0
+        # A partial Hessian misses how weights move together, so its steps overshoot.
+        self.scale, self.age = 1.0 if curvature.is_whole else 0.3, 0
 
     def renew(self, point: Point) -> None:
         self.curvature.build(point)
