@@ -1,5 +1,7 @@
 """Models set by hand, and the way from scores to decisions."""
 
+from enum import Enum
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -129,3 +131,31 @@ def test_evaluate_agrees_with_scikit_learn(first_row):
             ),
         }
     )
+
+
+@pytest.mark.parametrize("kind", [sl.LogisticRegression, sl.Perceptron])
+@pytest.mark.parametrize("labels", [(3, 7), (False, True), Enum("Size", "SMALL BIG")])
+def test_score_takes_any_labels_that_fit_takes(kind, labels):
+    X, y = [[-2], [-1], [1], [2]], np.array(list(labels), object).repeat(2)
+    model = kind().fit(X, y)
+    assert model.score(X, y[[0, 1, 2, 0]]) == 0.75
+    assert model.score(X, y[[0, 1, 2, 0], None], [1, 1, 2, 4]) == 0.5
+
+
+def test_score_counts_an_unseen_class_as_wrong_but_refuses_another_type():
+    model = sl.LogisticRegression().fit([[-1], [1]], [0, 1])
+    assert model.score([[-1], [1]], [0, 2]) == 0.5
+    with pytest.raises(ValueError, match="label '0'"):
+        model.score([[-1], [1]], ["0", "1"])
+    with pytest.raises(ValueError, match="mixes text and numbers"):
+        sl.Perceptron.from_parameters([1], classes=[0, "yes"])
+
+
+def test_distance_checks_the_columns():
+    line = sl.Perceptron.from_parameters([3, 4], feature_names=["a", "b"]).boundary()
+    frame = pd.DataFrame({"a": [5], "b": [0]})
+    assert line.distance(frame).tolist() == [3]
+    with pytest.raises(ValueError, match="in that order"):
+        line.distance(frame[["b", "a"]])
+    with pytest.raises(ValueError, match="rows of length 2"):
+        line.distance([[1, 2, 3]])

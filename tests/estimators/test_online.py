@@ -174,6 +174,36 @@ def test_a_stream_of_raw_rows_is_learned(model, y, size):
     assert model.score(RAW, y) > exact.fit(X, y).score(X, y) - 0.1
 
 
+def test_rare_words_do_not_outweigh_common_ones():
+    rng = np.random.default_rng(1)
+    y, rates = rng.integers(0, 2, 4000), 8 / np.arange(1, 2001)
+    tilt = np.exp(np.outer(2 * y - 1, 0.25 * rng.normal(size=2000)))
+    counts = sparse.csr_array(rng.poisson(rates * tilt))
+
+    def held_out(model):
+        return model.fit(counts[:1000], y[:1000]).score(counts[1000:], y[1000:])
+
+    assert held_out(sl.Perceptron()) > held_out(sl.Perceptron(standardize=False)) - 0.03
+
+
+@pytest.mark.parametrize("form", [np.asarray, np.float32, sparse.csr_array])
+@pytest.mark.parametrize("alpha", [0, 1e-4, 1])
+def test_the_presets_come_near_the_optimum_on_raw_powers(alpha, form):
+    rng = np.random.default_rng(2)
+    x = rng.uniform(0, 10, 300)
+    powers, y = x[:, None] ** [0, 1, 1, 2, 3], rng.normal(5 * np.sin(x / 2))
+    design = np.c_[powers, np.ones(300)]
+    ridge = np.sqrt(300 * alpha) * np.eye(5, 6)
+    stacked, padded = np.r_[design, ridge], np.r_[y, np.zeros(5)]
+    best = np.linalg.lstsq(stacked, padded)[0]
+    model = sl.SGDRegressor(alpha=alpha, random_state=0).fit(form(powers), y)
+    ours = np.r_[model.coef_, model.intercept_]
+    lowest, reached = (np.sum((stacked @ w - padded) ** 2) for w in (best, ours))
+    assert reached < 1.02 * lowest
+    model.set_params(warm_start=True, max_iter=2, eta0=1e-12).fit(form(powers), y)
+    assert_allclose(model.coef_, ours[:5], atol=1e-4)
+
+
 def test_starts_are_honoured():
     first = sl.SGDRegressor(max_iter=1, learning_rate="constant", **TEXTBOOK)
     expected = clone(first).set_params(max_iter=2).fit(X, VALUES).coef_

@@ -146,3 +146,8 @@ def test_a_run_that_diverges_leaves_the_weights_alone():
 def test_bad_input_says_what_was_expected(action, message):
     with pytest.raises(ValueError, match=message):
         action()
+
+
+def test_a_hidden_layer_is_sent_to_keras():
+    with pytest.raises(ValueError, match="one Dense layer: for hidden layers"):
+        Sequential([Dense(8, activation="relu"), Dense(1)])

@@ -64,7 +64,9 @@ def for_kernel(X: Matrix, dtype: Any) -> Any:
     """Return a block as a kernel takes it: one array, or the three of CSR."""
     if storage.is_sparse(X):
         # Unsigned indices spare the compiled code a test for negative ones.
-        return X.data, X.indices.astype(np.uint32), X.indptr.astype(np.intp)
+        columns = X.indices.astype(np.int32, copy=False).view(np.uint32)
+        values, columns = (np.require(a, None, ["C", "W"]) for a in (X.data, columns))
+        return values, columns, X.indptr.astype(np.uintp)
     return np.require(X, dtype, ["C", "W", "A"])
 
 

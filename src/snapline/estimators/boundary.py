@@ -1,9 +1,11 @@
 """Where a linear classifier changes its mind."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from snapline.arrays import Array
 
@@ -51,7 +53,19 @@ class Boundary:
 
     def distance(self, X: ArrayLike) -> Array:
         """Return each row's distance from the boundary, negative on that side."""
-        return (np.asarray(X, float) @ self.normal + self.offset) / self._length()
+        columns = getattr(X, "columns", None)
+        if self.names and columns is not None and tuple(columns) != self.names:
+            raise ValueError(
+                f"X must have the columns {list(self.names)}, in that order, not "
+                f"{list(columns)}."
+            )
+        rows: Any = X if sparse.issparse(X) else np.asarray(X, float)
+        if rows.shape[-1:] != self.normal.shape:
+            raise ValueError(
+                f"X needs rows of length {len(self.normal)}, but its shape is "
+                f"{rows.shape}."
+            )
+        return (rows @ self.normal + self.offset) / self._length()
 
     def __str__(self) -> str:
         if self.kind == "none":

@@ -32,6 +32,8 @@ def as_distinct(values: Any, count: int, name: str, one_for: str) -> Array:
         raise ValueError(
             f"{name} must list {count} different labels, {one_for}, not {values!r}."
         )
+    if labels.dtype.kind == "U" and not all(isinstance(each, str) for each in values):
+        raise ValueError(f"{name} mixes text and numbers: {values!r}. Use one type.")
     return labels
 
 

@@ -115,12 +115,13 @@ class LinearClassifier(ClassifierMixin, LinearModel):
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> float:
         """Return the share of rows whose class is predicted."""
-        from sklearn.metrics import accuracy_score
-
-        predicted = self.predict(X)
-        if not hasattr(self, "n_iter_"):  # set by hand, so the classes may be a guess
-            positions(self.classes_, y, len(predicted))
-        return accuracy_score(y, predicted, sample_weight=sample_weight)
+        predicted = self._map_scores(X, self._decide)
+        y = np.ravel(y) if np.shape(y)[1:] == (1,) else y
+        # Classes that were set by hand may be a guess, so a stray label is an error.
+        is_fitted = hasattr(self, "n_iter_")
+        actual = positions(self.classes_, y, len(predicted), allow_unseen=is_fitted)
+        weights = targets.as_weights(sample_weight, len(actual))
+        return float(np.average(predicted == actual, weights=weights))
 
     def evaluate(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
@@ -194,16 +195,22 @@ class ProbabilisticClassifier(LinearClassifier):
         return self._map_scores(X, lambda s: _log_probabilities(self._log_odds(s)))
 
 
-def positions(classes: Array, y: Any, n_rows: int, name: str = "y") -> Array:
-    """Return each label's position among the classes, which must include it."""
+def positions(classes: Array, y: Any, n_rows: int, allow_unseen: bool = False) -> Array:
+    """Return each label's position among the classes, or -1 for an unseen one.
+
+    Text where the classes are numbers, or the reverse, is always an error.
+    """
     labels, codes = targets.as_labels(y, n_rows)
-    position = {label: k for k, label in enumerate(classes.tolist())}
-    if unknown := [label for label in labels.tolist() if label not in position]:
+    known, given = classes.tolist(), labels.tolist()
+    position = {label: k for k, label in enumerate(known)}
+    unseen = [label for label in given if label not in position]
+    is_alike = isinstance(given[0], str) == isinstance(known[0], str)
+    if unseen and not (allow_unseen and is_alike):
         raise ValueError(
-            f"{name} holds the label {unknown[0]!r}, but the model's classes are "
-            f"{classes.tolist()}. Was it left out of classes=?"
+            f"y holds the label {unseen[0]!r}, but the model's classes are {known}."
+            + " Was it left out of classes=?" * is_alike
         )
-    return np.array([position[label] for label in labels.tolist()]).take(codes)
+    return np.array([position.get(label, -1) for label in given]).take(codes)
 
 
 _BOTH_CLASSES = np.array([[-1.0], [1.0]])

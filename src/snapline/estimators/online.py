@@ -97,14 +97,12 @@ class OnlineModel(LinearModel):
     ) -> Solution:
         shuffler = rng if parameters.flag(self, "shuffle") else None
         with training.running(type(self).__name__, self.verbose, train):
-            moments = moments_of(train)
-            if memory:
-                memory = memory._replace(
-                    parameters=start, moments=memory.moments.joined(moments)
-                )
+            moments = moments_of(train, memory.moments if memory else None)
             memory = memory or Memory(start, moments)
             total = memory.total_weight + train.total_weight
-            memory = memory._replace(total_weight=total)
+            memory = memory._replace(
+                parameters=start, moments=moments, total_weight=total
+            )
             learner, history, solution = self._passes(
                 train, validation, memory, epochs, shuffler
             )

@@ -93,12 +93,12 @@ class Perceptron(OnlineClassifier):
             raise parameters.invalid(self, "penalty", expected)
         standardize = parameters.flag(self, "standardize")
         standardiser, _ = standardiser_for(
-            train, memory.moments, self.fit_intercept, standardize
+            train, memory.moments, self.fit_intercept, standardize, damp_rare=True
         )
         rate = training.positive(self, "eta0")
         lead = _CLEAR_LEAD * standardize * memory.total_weight / memory.moments.n_rows
         rule = PerceptronRule(
-            train, memory, standardiser, self._average(), epochs, rate=rate, margin=lead
+            memory, standardiser, self._average(), epochs, rate=rate, margin=lead
         )
         if standardize and not rule.average:  # float32 rows then go twice as fast
             rule.weights = rule.weights.astype(standardiser.dtype)

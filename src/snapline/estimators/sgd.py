@@ -39,6 +39,8 @@ class _SGD(OnlineModel):
     _usual: tuple[str, float]
     # The first "auto" rate, times the mean squared length of a row.
     _boldness: float
+    # With fewer rows for each column, mixing the columns only hastens overfitting.
+    _rows_to_mix: int
 
     def _loss(self, n_scores: int) -> losses.Loss:
         raise NotImplementedError
@@ -60,19 +62,22 @@ class _SGD(OnlineModel):
         standardize = parameters.flag(self, "standardize")
         kind = parameters.choice(self, "learning_rate", _SCHEDULES)
         kind = self._usual[0] if kind == "auto" and not standardize else kind
+        # L1 needs a weight for each column, and one pass gains little from mixing.
+        can_mix = kind == "auto" and not penalty.l1 and epochs > 1
         standardiser, length = standardiser_for(
-            train, moments, self.fit_intercept, standardize, penalty.l2 / mean_weight
+            train,
+            moments,
+            self.fit_intercept,
+            standardize,
+            penalty.l2 / mean_weight,
+            decorrelate=can_mix and train.n_rows >= self._rows_to_mix * train.n_columns,
         )
         # The penalty costs a visit to every weight, which should not outweigh the rows.
-        sparsity = (
-            train.n_columns * moments.n_rows // (moments.n_nonzero + moments.n_rows)
-        )
+        sparsity = int(train.n_columns / (moments.n_unusual.sum() / moments.n_rows + 1))
         period = 8 * max(sparsity, 1) if standardize else max(sparsity // 2, 1)
         if kind == "auto":
             decay = (
-                min(period, moments.n_rows)
-                * penalty.l2
-                * standardiser.factor.max() ** 2
+                min(period, moments.n_rows) * penalty.l2 * standardiser.reach.max() ** 2
             )
             first = self._boldness / max(
                 length * mean_weight, 2 * self._boldness * decay
@@ -81,7 +86,6 @@ class _SGD(OnlineModel):
         else:
             schedule = self._named_schedule(kind)
         descent = StochasticDescent(
-            train,
             memory,
             standardiser,
             self._average(),
@@ -148,7 +152,7 @@ class SGDRegressor(LinearRegressor, _SGD):
     array([300.])
     """
 
-    _usual, _boldness = ("invscaling", 0.25), 0.5
+    _usual, _boldness, _rows_to_mix = ("invscaling", 0.25), 0.5, 3
 
     def __init__(
         self,
@@ -250,7 +254,7 @@ class SGDClassifier(OnlineClassifier, _SGD):
     ['flat', 'house']
     """
 
-    _usual, _boldness = ("optimal", 0.5), 4.0
+    _usual, _boldness, _rows_to_mix = ("optimal", 0.5), 4.0, 30
 
     def __init__(
         self,

@@ -65,7 +65,12 @@ class Dense:
         self.parameters: Parameters | None = None
         training.count(self, "units")
         parameters.flag(self, "use_bias")
-        parameters.choice(self, "activation", ACTIVATIONS)
+        if not (isinstance(self.activation, str) and self.activation in ACTIVATIONS):
+            raise ValueError(
+                f"The activation must be one of {', '.join(map(repr, ACTIVATIONS))}, "
+                f"not {activation!r}. snapline fits linear models, with one Dense "
+                "layer: for hidden layers, use Keras."
+            )
         parameters.choice(self, "kernel_initializer", ("glorot_uniform", "zeros"))
         parameters.choice(self, "bias_initializer", ("zeros",))
         if self.activation == "softmax" and units == 1:

@@ -122,6 +122,9 @@ class Sequential:
             batch_size = 32 if batch_size is None else batch_size
             self._train(record, self.optimizer, epochs, batch_size, shuffle, verbose)
         values = {name: each.tolist() for name, each in record.arrays().items()}
+        if labels.shape[1:] == (1,) and task.name == "binary_crossentropy":
+            # For the plots, since `predict` gives no labels.
+            self.classes_ = np.array([-1 if np.min(y) < 0 else 0, 1])
         self.history = History(values, list(range(len(record.entries))))
         return self.history
 

@@ -27,21 +27,39 @@ def require(model: Any, attribute: str, remedy: str) -> Any:
 
 def threshold_of(model: Any) -> float:
     """Return the probability from which the positive class is predicted."""
-    threshold = getattr(final_step(model), "threshold", None)
+    last = final_step(model)
+    if hasattr(last, "best_estimator_"):  # A search predicts with its winner.
+        return threshold_of(last.best_estimator_)
+    threshold = getattr(last, "best_threshold_", getattr(last, "threshold", None))
     return float(threshold) if isinstance(threshold, int | float | np.number) else 0.5
+
+
+def predict_numbers(model: Any, X: Any) -> np.ndarray:
+    """Predict one number a row."""
+    predicted = np.ravel(model.predict(X))
+    if predicted.dtype.kind in "US" or isinstance(predicted[0], str):
+        raise ValueError(
+            f"{type(final_step(model)).__name__} predicts classes, not numbers. "
+            "Draw it with sigmoid, decision_boundary or confusion."
+        )
+    return predicted
 
 
 def predict_labels(model: Any, X: Any) -> np.ndarray:
     """Predict one label a row, even where `predict` gives probabilities (Keras)."""
-    predicted = np.asarray(model.predict(X))
-    if _is_network(model) and predicted.shape[1:] == (1,):
-        return (predicted[:, 0] >= 0.5).astype(int)
-    return as_labels(predicted)
+    if not _is_network(model):
+        return as_labels(model.predict(X))
+    outputs = _network_outputs(model, X)
+    if outputs.shape[1] > 1:
+        return as_labels(outputs)
+    return np.take(getattr(model, "classes_", [0, 1]), outputs[:, 0] >= 0.5)
 
 
 def has_probabilities(model: Any) -> bool:
     """Tell whether `probabilities` can answer."""
-    return hasattr(model, "predict_proba") or _is_network(model)
+    if _is_network(model):
+        return _activation(model) != "linear"
+    return hasattr(model, "predict_proba")
 
 
 def probabilities(model: Any, X: Any) -> np.ndarray:
@@ -51,7 +69,9 @@ def probabilities(model: Any, X: Any) -> np.ndarray:
             f"This plot needs probabilities, and {type(final_step(model)).__name__} "
             "has no predict_proba. Use a model that has, such as LogisticRegression."
         )
-    chances = np.asarray(getattr(model, "predict_proba", model.predict)(X), float)
+    if not _is_network(model):
+        return np.asarray(model.predict_proba(X), float)
+    chances = _network_outputs(model, X)
     return np.hstack([1 - chances, chances]) if chances.shape[1] == 1 else chances
 
 
@@ -127,6 +147,11 @@ def history_of(source: Any) -> Mapping[str, Any]:
 def recorded_epochs(model: Any) -> int:
     """Count the epochs whose weights the model kept."""
     record = history_of(model)
+    if "coef" not in record and hasattr(model, "history"):
+        raise ValueError(
+            "A Sequential model keeps no weights by epoch. Fit an estimator that does, "
+            "such as LogisticRegression(solver=Adam())."
+        )
     if "coef" not in record:
         raise ValueError(
             "This history has no weights by epoch. An estimator keeps them in history_ "
@@ -170,3 +195,14 @@ def _was_fitted_without_names(model: Any) -> bool:
 
 def _is_network(model: Any) -> bool:
     return hasattr(model, "get_weights")
+
+
+def _activation(network: Any) -> str | None:
+    layers = getattr(network, "layers", [None])
+    return getattr(layers[-1], "activation", None)
+
+
+def _network_outputs(network: Any, X: Any) -> np.ndarray:
+    """Return what `predict` gives, with tanh turned into its probability."""
+    outputs = np.asarray(network.predict(X), float)
+    return (1 + outputs) / 2 if _activation(network) == "tanh" else outputs

@@ -9,7 +9,10 @@ from snapline.arrays import Array
 from snapline.compiled import Kernel
 from snapline.data import MemorySource, Rows, batches
 from snapline.objective import Parameters
-from snapline.objective.rowwise import Moments, Standardiser
+from snapline.objective.rowwise import Decorrelator, Moments, Standardiser
+
+# Mixing this many columns takes about as long as a step does.
+_MAX_MIXED_COLUMNS = 100
 
 
 class Memory(NamedTuple):
@@ -30,13 +33,12 @@ class RowLearner(ABC):
 
     def __init__(
         self,
-        source: MemorySource,
         memory: Memory,
         standardiser: Standardiser,
         average: int,
         epochs: int,
     ) -> None:
-        self.source, self.standardiser = source, standardiser
+        self.source, self.standardiser = standardiser.source, standardiser
         self.first, self.n_steps = memory, memory.n_steps
         self.average, self.epochs = average, epochs
         self.weights = standardiser.from_user(memory.parameters)
@@ -61,7 +63,7 @@ class RowLearner(ABC):
             return self.arguments(self.standardiser.block(rows.X), rows, t)
 
         size = batches.block_rows(source, n_scores)
-        blocks = batches.in_blocks(source, order, size, prepare)
+        blocks = batches.in_blocks(self.standardiser.visited, order, size, prepare)
         self.n_steps += source.n_rows
         return sum(run(*arguments) for arguments in blocks)
 
@@ -92,13 +94,36 @@ def standardiser_for(
     has_intercept: bool,
     standardize: bool,
     ridge: float = 0.0,
+    *,
+    damp_rare: bool = False,
+    decorrelate: bool = False,
 ) -> tuple[Standardiser, float]:
-    """Return coordinates for the steps, and a row's mean squared length in them."""
+    """Return coordinates for the steps, and a row's mean squared length in them.
+
+    `damp_rare` scales a column by the size of its unusual entries. By its spread alone,
+    a word seen once would outweigh all the others in its row. `decorrelate` mixes
+    columns that nearly repeat each other, if they are few.
+    """
     centre = moments.mean * (standardize and has_intercept)
     squares = moments.variance + (moments.mean - centre) ** 2
     factor = np.ones_like(centre)
     if standardize:
+        sizes = squares
+        if damp_rare:
+            share = np.minimum((moments.n_unusual + 1) / moments.n_rows, 1)
+            sizes = squares + moments.variance * (1 / share - 1)
         # A penalty adds to a column's curvature just as its spread does.
-        factor = (np.where(squares > 0, squares, 1) + ridge) ** -0.5
+        factor = (np.where(sizes > 0, sizes, 1) + ridge) ** -0.5
+        if decorrelate and _can_mix(source):
+            mixed = Decorrelator(source, centre, factor, has_intercept, ridge=ridge)
+            if mixed.is_needed:
+                unpenalised = 1 - ridge * mixed.reach**2
+                return mixed, max(float(unpenalised.sum()), 1.0) + has_intercept
     length = float(squares @ factor**2) + has_intercept
     return Standardiser(source, centre, factor, has_intercept), length or 1.0
+
+
+def _can_mix(source: MemorySource) -> bool:
+    """Whether the columns are few and dense."""
+    is_dense = 8 * source.n_stored >= source.n_rows * source.n_columns
+    return is_dense and 1 < source.n_columns <= _MAX_MIXED_COLUMNS

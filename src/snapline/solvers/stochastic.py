@@ -103,9 +103,9 @@ class StochasticDescent(RowLearner):
         self.formula, self.schedule = formula, schedule
         self.period, self.cautious, self.slowdown = period, cautious, 1.0
         self.is_penalised = penalty.is_bounding
-        factor = self.standardiser.factor.astype(float)
-        l2 = penalty.l2 * factor**2 if penalty.l2 else factor[:0]
-        l1 = penalty.l1 * factor if penalty.l1 else factor[:0]
+        reach = self.standardiser.reach
+        l2 = penalty.l2 * reach**2 if penalty.l2 else reach[:0]
+        l1 = penalty.l1 * reach if penalty.l1 else reach[:0]
         ledger = np.zeros((len(self.weights), len(l1) + 1))
         self.penalty = l2, l1, ledger, self.standardiser.held_apart
 
@@ -128,7 +128,8 @@ class StochasticDescent(RowLearner):
         if rows.weights is not None:
             rates = rates * rows.weights
         if self.cautious:
-            rates = np.minimum(rates, 1 / self.standardiser.squared_lengths(block))
+            lengths = self.standardiser.squared_lengths(rows.X, block)
+            rates = np.minimum(rates, 1 / lengths)
         functions = self.formula, self.standardiser.dot, self.standardiser.add
         learner = self.weights, self.lag, self.ages(t)
         y = np.array(rows.y, float, order="C")
