@@ -31,8 +31,8 @@ def shifted(objective: Objective, theta: Array, is_final: bool = False) -> Array
     else:
         low, high = np.sort(weights, axis=0)[[(n_classes - 1) // 2, n_classes // 2]]
         near = mean * is_final
-        is_low: Array = np.abs(low - near) <= np.abs(high - near)
-        shift = np.where(is_low, low, high)
+        is_low = np.abs(low - near) <= np.abs(high - near)
+        shift = np.asarray(np.where(is_low, low, high))
     theta = theta.copy()
     theta[:, columns] -= shift
     return theta

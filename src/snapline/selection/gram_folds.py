@@ -50,7 +50,7 @@ class GramFolds:
         self.held: list[Point] = []
         n_rows, width = objective.source.n_rows, objective.width
         few = _FEW_FOR_RIDGE if objective.penalty.is_smooth else _FEW_FOR_LASSO
-        if not fits_in_a_matrix(objective) or width > max(n_rows + 1, few):
+        if not fits_in_a_matrix(objective) or width > max(n_rows, few) + 1:
             return
         if len(splits) * width**2 <= _KEPT_ENTRIES:
             self.held = [self._sums(split.test) for split in splits]

@@ -17,6 +17,8 @@ from snapline.penalties import Kink
 _MAX_FACES = 300
 _CROWD = 6
 _LEAST_ROOM = 16
+# Columns with this share of their squares to themselves may go in any order.
+_NEEDS_NO_PIVOTS = 0.1
 _NO_FACTOR = b"", np.empty(0, np.intp), np.empty((0, 0))
 
 
@@ -230,10 +232,18 @@ class Gram(Factored):
         self.norms, self.floor = self.norms * growth, self.floor * growth**2
 
     def times(self, direction: Array) -> Array:
-        return self.unit @ (direction * self.norms) * self.norms
+        scaled, used = direction * self.norms, direction.nonzero()[0]
+        if 4 * len(used) < len(direction):
+            return scaled[used] @ self.unit[used] * self.norms
+        return self.unit @ scaled * self.norms
 
     def factorise(self, face: Array, priority: Array) -> tuple[Array, Array]:
         part = self.unit.take(face, 0).take(face, 1)
+        if self.weakest > _NEEDS_NO_PIVOTS and not self.has_repeats:
+            lower, failed = lapack.dpotrf(part.T, 1)
+            if not failed and lower.diagonal().min() ** 2 > _NEEDS_NO_PIVOTS:
+                lower *= self.norms[face, None]
+                return face, lower
         part *= priority
         part *= priority[:, None]
         lower, order, rank, _ = lapack.dpstrf(part.T, 25 * self.error, 1, 1)

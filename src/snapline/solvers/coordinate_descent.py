@@ -82,7 +82,7 @@ class Streamed(Quadratic):
         inverse, factors = face / self.norms**2, []
         for members, root in self._roots:
             if (kept := face[members]).any():
-                upper = np.linalg.qr(root[:, kept], mode="r")
+                upper = np.asarray(np.linalg.qr(root[:, kept], mode="r"))
                 norms = self.norms[members[kept]]
                 repeats = (np.abs(upper.diagonal()) < ROUNDING * norms).nonzero()[0]
                 upper[repeats, repeats] = norms[repeats]

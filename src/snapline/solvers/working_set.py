@@ -113,7 +113,7 @@ class WorkingSet:
         source = objective.source
         work = (source.n_rows + 10 * side) * side**2
         rough = self.care is Care.ROUGH
-        has_twins = restricted.twins.any()  # a Gram matrix cannot tell them apart
+        has_twins = bool(restricted.twins.any())  # too alike for a Gram matrix
         too_large = side > _MAX_ROOT_SIDE if has_twins else not _fits(objective, side)
         if too_large or (rough and _is_faster_streamed(objective, side, has_twins)):
             if source.is_sparse:
