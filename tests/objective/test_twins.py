@@ -68,3 +68,10 @@ def test_a_lasso_grid_widens_until_the_duration_is_in():
     X, y = events(300, 8, per_second=1)
     X[:, 2:] = np.random.default_rng(1).normal(size=(300, 6))
     assert sl.LassoCV(alphas=10, cv=3).fit(X, y).coef_[1] > 4e-3
+
+
+def test_times_so_large_that_the_solver_rescales_them():
+    X, y = events(3000, 2500)
+    X[:, :2] *= 1e6
+    model = sl.LogisticRegression(l1_ratio=1).fit(sparse.csr_array(X), y > 0)
+    assert model.coef_[0, 1] > 2e-9

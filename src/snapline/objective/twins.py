@@ -19,7 +19,7 @@ ROUNDING, _FAINT = 1e-12, 1e-4
 def find_twins(objective: Objective) -> Array:
     """Mark the large columns of Z and its intercept, if any of them are twins."""
     coordinates, marked = objective.coordinates, np.zeros(objective.width, bool)
-    units = objective.units[: coordinates.n_columns]
+    units = coordinates.spread  # in the user's units, where the penalty acts
     if units.max() <= _LARGE * units.min():
         return marked
     large = (units > _LARGE * np.median(units)).nonzero()[0]
