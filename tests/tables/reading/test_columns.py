@@ -185,3 +185,9 @@ def test_new_rows_without_a_header_match_by_position(read, plain):
 def test_one_new_column_with_decimal_commas(read, plain):
     like = read("x;y\n1,5;2\n").layout()
     assert plain(read("x\n1,5\n2,5\n", like=like)) == {"x": [1.5, 2.5]}
+
+
+def test_long_codes_that_would_round_together_stay_apart(read, plain):
+    codes = [str(10**17 + i) for i in range(3)]
+    assert plain(read(column(codes)))["x"] == codes
+    assert plain(read(column([10**17, 2 * 10**17])))["x"] == [1e17, 2e17]

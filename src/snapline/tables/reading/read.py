@@ -57,7 +57,7 @@ def read_table(
     n_rows, scanned = scan(cells, kinds, spelt)
     if not n_rows:
         raise ValueError(f"There are no rows of data in {cells.name}.")
-    kinds = {i: kind or find_kind(scanned[i]) for i, kind in kinds.items()}
+    kinds = {i: kind or _kind(cells, i, scanned[i]) for i, kind in kinds.items()}
     # A column may begin like numbers and turn out not to be.
     if again := {
         i: kind
@@ -92,6 +92,21 @@ def read_table(
     else:
         _refuse_totals(table)
     return table
+
+
+def _kind(cells: Cells, position: int, column: Scanned) -> Kind:
+    """Long codes are text if, as floating-point numbers, some would become equal."""
+    kind = find_kind(column)
+    if kind != "number" or column.values is None:
+        return kind
+    if not np.fmax.reduce(column.values) >= 2**53:
+        return kind
+    whole = f"try_cast(c{position} AS HUGEINT)"
+    [(merges,)] = cells.workspace.rows(
+        f"SELECT count(DISTINCT {whole}) > count(DISTINCT {whole}::DOUBLE) "
+        f"FROM ({cells.query})"
+    )
+    return "text" if merges else kind
 
 
 def _is_empty(column: Scanned) -> bool:
