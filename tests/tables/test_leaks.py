@@ -59,3 +59,19 @@ def test_a_smooth_series_is_not_leaked_by_its_dates(loans):
     loans["day"] = np.datetime64("2020-01-01") + np.arange(len(loans))
     loans["balance"] = loans["amount"].cumsum()
     assert leaks(loans, "balance") == []
+
+
+def test_series_that_grow_together_do_not_leak_each_other(loans):
+    rng = np.random.default_rng(2)
+    loans["output"] = rng.normal(1, 1, len(loans)).cumsum()
+    loans["people"] = rng.uniform(0, 1, len(loans)).cumsum()
+    assert leaks(loans, "output") == []
+    loans["tell"] = np.sqrt(loans["output"] + 10)
+    for table in (loans, loans.sort_values("output")):
+        assert ["tell"] in [leak.columns for leak in leaks(table, "output")]
+
+
+def test_a_sum_is_found_in_a_target_taken_for_classes(loans):
+    a, b, c = np.random.default_rng(1).integers(0, 3, (3, len(loans)))
+    (leak,) = leaks(loans.assign(a=a, b=b, c=c, total=a + b + c), "total")
+    assert leak.columns == ["a", "b", "c"]

@@ -13,6 +13,7 @@ from snapline.tables.columns import (
     as_numbers,
     as_text,
     is_missing,
+    numbers_in,
     take,
 )
 from snapline.tables.roles import Role
@@ -41,6 +42,12 @@ def find_leaks(
     rows = _sample(y, target)
     y, leaks, numbers = y[rows], [], {}
     outcome = y if target.classes else _ranks(y)
+    allowed = UNEXPLAINED[target.task]
+    if not target.classes:
+        # Series that grow through time follow each other as closely as the rows' order
+        # does. That order leaves nothing unexplained in a table sorted by the target.
+        by_order = _unexplained(rows, outcome, has_levels=False, is_amount=True)
+        allowed = min(allowed, by_order / 10 or allowed)
     for name, role in roles.items():
         # An amount that moves smoothly through time is not leaked by the date.
         if role.kind == "vectors" or (role.kind == "date" and not target.classes):
@@ -54,11 +61,15 @@ def find_leaks(
             _unexplained(key[part], outcome[part], has_levels, not target.classes)
             for part in parts
         )
-        if unexplained < UNEXPLAINED[target.task]:
+        if unexplained < allowed:
             leaks.append(Leak([name], f"`{name}` alone gives `{target.column}` away."))
         elif role.is_number and present.mean() > 0.8:
             numbers[name] = as_numbers(column)
-    return leaks if target.classes else leaks + _exact_sum(numbers, target.column, y)
+    if target.classes:  # a total from 0 to 9, say, is taken for classes
+        if target.is_binary or not (amounts := numbers_in(target.names)):
+            return leaks
+        y = np.array(amounts)[y]
+    return leaks + _exact_sum(numbers, target.column, y)
 
 
 def _sample(y: NDArray, target: Target) -> NDArray[np.intp]:
@@ -111,7 +122,7 @@ def _exact_sum(numbers: dict[str, Floats], target: str, y: Floats) -> list[Leak]
         return []
     table = np.column_stack([*numbers.values(), y])
     table = table[~np.isnan(table).any(axis=1)][: 500 + 4 * len(names)]
-    if len(table) < len(names) + 10 or np.ptp(table[:, -1]) == 0:
+    if len(np.unique(table, axis=0)) < len(names) + 10 or np.ptp(table[:, -1]) == 0:
         return []
     scale = table.std(axis=0)
     scale[scale == 0] = 1
