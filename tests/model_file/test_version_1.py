@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy.special import expit
+from scipy.special import expit, softmax
 
 import snapline as sl
 
@@ -43,6 +43,23 @@ def test_a_table_model(tmp_path):
     np.testing.assert_allclose(found[0][:, 1], chances, rtol=1e-9)
     assert list(found[1]) == ["bad" if chance >= 0.3 else "good" for chance in chances]
     assert "1,003 read from loans.csv" in str(model)
+
+
+def test_three_classes_from_a_file_with_no_header(tmp_path):
+    (tmp_path / "new.csv").write_text("-95,500;1,0\n-104;3\n")
+    scores = [[-0.955 + 0.5, 0, 0.955 - 0.5], [-1.04 + 1.1, 0, 1.04 - 2.3]]
+    model = sl.load(FOLDER / "classes.json")
+    found = model.predict_proba(tmp_path / "new.csv")
+    np.testing.assert_allclose(found, softmax(scores, axis=1))
+    assert list(model.predict(tmp_path / "new.csv")) == [2, 0]
+
+
+def test_a_regression_on_a_libsvm_file(tmp_path):
+    (tmp_path / "new.txt").write_text("0 1:1 3:4\n0 2:3\n")
+    assert list(sl.load(FOLDER / "libsvm.json").predict(tmp_path / "new.txt")) == [
+        14,
+        7,
+    ]
 
 
 def test_an_estimator():

@@ -54,6 +54,7 @@ def test_a_file_cut_off_anywhere_is_refused(saved):
         ({"coef": [["1"]]}, r"damaged.*coef"),
         ({"columns": []}, "terms are not those"),
         ({"threshold": None}, "needs a threshold"),
+        ({"threshold": 30}, "threshold"),
         ({"layout": {}}, "damaged"),
     ],
 )
@@ -67,3 +68,28 @@ def test_a_pickle_is_not_loaded(saved):
     saved.write_bytes(pickle.dumps({"format": "snapline model"}))
     with pytest.raises(ValueError, match="not a snapline model"):
         sl.load(saved)
+
+
+@pytest.mark.parametrize(
+    ("part", "key", "value"),
+    [
+        ("layout", "names", None),
+        ("layout", "missing", 7),
+        ("summary", "class_rows", []),
+    ],
+)
+def test_a_damaged_part_is_refused_on_loading(saved, part, key, value):
+    content = json.loads(saved.read_text())
+    content[part][key] = value
+    saved.write_text(json.dumps(content))
+    with pytest.raises(ValueError, match="damaged"):
+        sl.load(saved)
+
+
+@pytest.mark.parametrize("target", ["status", "amount", "home"])
+def test_a_row_has_one_answer_whatever_rows_come_with_it(loans, target):
+    loans[[*"abcdef"]] = np.random.default_rng(0).normal(size=(len(loans), 6))
+    model = sl.fit(loans, target=target)
+    predict = model.predict_proba if model.classes else model.predict
+    alone = np.concatenate([predict(loans[i : i + 1]) for i in range(8)])
+    np.testing.assert_array_equal(alone, predict(loans)[:8])

@@ -151,11 +151,20 @@ def _sparse_matrix(features: list[Feature]) -> Any:
     return blocks[0] if len(blocks) == 1 else sparse.hstack(blocks, format="csr")
 
 
-def linear_scores(features: list[Feature], coef: Floats, intercept: Floats) -> Floats:
-    """Return X @ coef.T + intercept, without building the levels' part of X."""
+def linear_scores(
+    features: list[Feature], coef: Floats, intercept: Floats, steady: bool = False
+) -> Floats:
+    """Return X @ coef.T + intercept, without building the levels' part of X.
+
+    BLAS rounds a row differently beside other rows. `steady` adds term by term.
+    """
     placed = list(zip(_starts(features), features, strict=False))
     scores = np.tile(intercept, (features[0].values.shape[0], 1))
-    if singles := {start: each.values for start, each in placed if each.is_single}:
+    singles = {start: each.values for start, each in placed if each.is_single}
+    if steady:
+        for start, values in singles.items():
+            scores += values[:, None] * coef[:, start]
+    elif singles:
         scores += np.array(list(singles.values())).T @ coef.T[list(singles)]
     for start, feature in placed:
         own = coef.T[start : start + len(feature.terms)]

@@ -221,7 +221,7 @@ class TableModel:
         for start in range(0, table.n_rows, size):
             rows = slice(start, start + size)
             features = self.encoding.features(take_all(columns, rows))
-            scores[rows] = linear_scores(features, self.coef, self.intercept)
+            scores[rows] = linear_scores(features, self.coef, self.intercept, True)
         return probabilities(scores) if self.classes else scores[:, 0]
 
     def save(self, path: str | os.PathLike[str]) -> None:

@@ -1,7 +1,7 @@
 """A table model as a model file, and back. docs/model-file.md gives the format."""
 
 import os
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
@@ -17,16 +17,24 @@ from snapline.tables.target import Target
 from snapline.tables.vector_encoders import EmbeddingEncoder, NgramEncoder
 
 
+class _Layout(msgspec.Struct):
+    names: list[str]
+    headerless: bool
+    separator: str | None
+    missing: list[str]
+    columns: dict[str, dict[str, Any]]
+
+
 class _Saved(msgspec.Struct):
     target: Target
     weight: str | None
-    threshold: float | None
+    threshold: Annotated[float, msgspec.Meta(ge=0, le=1)] | None
     columns: list[Encoder]
     products: list[list[str]]
     terms: list[str]
     coef: list[list[float]]
     intercept: list[float]
-    layout: dict[str, Any]
+    layout: _Layout
     summary: Summary
 
 
@@ -40,7 +48,7 @@ def save(model: TableModel, path: str | os.PathLike[str]) -> None:
         terms=model.term_names,
         coef=model.coef.tolist(),
         intercept=model.intercept.tolist(),
-        layout=model.layout,
+        layout=_Layout(**model.layout),
         summary=model.summary,
     )
     document.write(path, "table", msgspec.to_builtins(saved))
@@ -51,7 +59,7 @@ def restore(content: dict[str, Any]) -> TableModel:
     model = TableModel(
         target=saved.target,
         weight=saved.weight,
-        layout=saved.layout,
+        layout=msgspec.structs.asdict(saved.layout),
         encoding=Encoding(saved.columns, saved.products),
         term_names=saved.terms,
         coef=np.array(saved.coef),
@@ -73,8 +81,16 @@ def _check_that_parts_agree(model: TableModel) -> None:
         raise ValueError("its terms are not those that its columns make")
     if model.coef.shape != (rows, len(terms)) or model.intercept.shape != (rows,):
         raise ValueError("its coefficients do not match its terms and classes")
-    if len(model.summary.term_spreads) != len(terms):
-        raise ValueError("its summary does not match its terms")
+    summary = model.summary
+    figures = (
+        msgspec.structs.astuple(summary.uncertainty) if summary.uncertainty else ()
+    )
+    if (
+        len(summary.term_spreads) != len(terms)
+        or len(summary.class_rows) != len(model.classes)
+        or any(len(each) != rows * (len(terms) + 1) for each in figures)
+    ):
+        raise ValueError("its summary does not match its terms and classes")
     if model.target.is_binary != (model.threshold is not None):
         raise ValueError("it needs a threshold for two classes, and only then")
 
