@@ -67,6 +67,7 @@ def test_groups_stop_a_model_from_recognising_the_patient():
     patient = np.repeat(np.arange(30), 10)
     frame = pd.DataFrame(rng.normal(size=(30, 40))[patient]).add_prefix("c")
     frame = frame.assign(patient=patient, y=rng.normal(size=30)[patient])
+    frame["pulse"] = rng.normal(size=300)  # so that the visits are not copies
     assert sl.fit(frame, target="y", drop="patient").scores["r2"] > 0.99
     grouped = sl.fit(frame, target="y", group="patient")
     assert grouped.scores["r2"] < 0.3
@@ -108,3 +109,25 @@ def test_a_class_with_one_row_is_noted_and_does_no_harm(labels):
     assert "lone" in model.classes
     assert model.scores["log_loss"] < 1
     assert "`lone`" in model.summary.notes[0]
+
+
+def test_copied_rows_do_not_make_noise_look_predictable():
+    rng = np.random.default_rng(0)
+    noise = pd.DataFrame(rng.normal(size=(40, 51))).add_prefix("v")
+    model = sl.fit(pd.concat([noise] * 3), target="v0")
+    assert model.scores["r2"] < 0.1
+    assert model.summary.leaks == []
+    assert "80 rows equal to another" in model.summary.notes[0]
+
+
+def test_rows_that_repeat_by_chance_are_not_copies(loans):
+    model = sl.fit(loans[["children", "home", "status"]][:200], target="status")
+    assert model.summary.notes == []
+
+
+def test_a_large_classifier_stops_once_weaker_penalties_do_worse():
+    rng = np.random.default_rng(0)
+    noise = pd.DataFrame(rng.normal(size=(300, 70))).add_prefix("v")
+    model = sl.fit(noise.assign(y=rng.choice([*"abc"], 300)), target="y")
+    assert min(strength for strength, _ in model.summary.penalty.tried) > 1
+    assert "no penalty" not in model.summary.penalty.reason

@@ -77,7 +77,9 @@ def column_rows(uses: list[ColumnUse], encoding: Encoding) -> list[list[str]]:
     return rows + [[product, "product", "added"] for product in products]
 
 
-def penalty_reason(problem: Problem, strength: float, obstacle: str | None) -> str:
+def penalty_reason(
+    problem: Problem, strength: float, obstacle: str | None, weakest_tried: float
+) -> str:
     if problem.options.penalty == "none":
         return obstacle or "As asked."
     if not strength:
@@ -87,9 +89,7 @@ def penalty_reason(problem: Problem, strength: float, obstacle: str | None) -> s
     )
     if obstacle:
         return f"{chosen} {obstacle}"
-    return (
-        chosen + " It validates better than no penalty." * problem.penalties.tries_none
-    )
+    return chosen + " It validates better than no penalty." * (weakest_tried == 0)
 
 
 def validation_method(problem: Problem, n_rows: int) -> str:

@@ -89,12 +89,20 @@ class Design:
         first = self._penalty(penalties, penalties.steps[0])
         objective, restore = narrowed(self._standardised[0].replace(penalty=first))
         start = None
-        for step in penalties.steps:
+        for step in filter(None, penalties.steps):
             penalty = self._penalty(penalties, step)
             solution = solve(objective.replace(penalty=penalty), start, RANKING_GAP)
             start = solution.parameters
             whole = Solution(restore([start])[0], solution.convergence)
-            yield self._line(whole, penalty)
+            yield (line := self._line(whole, penalty))
+        if penalties.tries_none:
+            solution = solve(self._standardised[0], whole.parameters)
+            is_separated = solution.convergence.status is Status.SEPARATED
+            yield (
+                replace(line, is_unique=False)
+                if is_separated
+                else self._line(solution, Penalty())
+            )
 
     @property
     def _is_trivial(self) -> bool:

@@ -70,7 +70,7 @@ def _solved(problem: Problem) -> TableModel:
         penalty=Penalty(
             kind=penalties.kind if line.strength else "none",
             strength=line.strength,
-            reason=penalty_reason(problem, line.strength, obstacle),
+            reason=penalty_reason(problem, line.strength, obstacle, tried[-1][0]),
             tried=tried[:-1] if obstacle else tried,
         ),
         threshold_reason=problem.rule.describe(),

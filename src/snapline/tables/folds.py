@@ -41,8 +41,14 @@ class Folds:
         return splits[-1:] if self.hold_out else splits
 
 
-def shuffled_folds(strata: NDArray, seed: int) -> Folds:
-    """Deal the rows out like cards, a stratum at a time, so that folds are alike."""
+def shuffled_folds(strata: NDArray, seed: int, copies: NDArray | None = None) -> Folds:
+    """Deal the rows out like cards, a stratum at a time, so that folds are alike.
+
+    Rows with the same number in `copies` are one card.
+    """
+    if copies is not None:
+        cards = shuffled_folds(strata[np.unique(copies, return_index=True)[1]], seed)
+        return Folds(cards.fold[copies], cards.batch[copies])
     order = np.random.default_rng(seed).permutation(len(strata))
     order = order[np.argsort(strata[order], kind="stable")]
     turn = np.empty_like(order)
@@ -76,3 +82,20 @@ def _check_enough(count: int, option: str, noun: str) -> None:
         raise ValueError(
             f"{option} has {counted(count, noun)}, and validation needs {FEWEST_FOLDS}."
         )
+
+
+def copied_rows(columns: list[NDArray]) -> NDArray[np.intp] | None:
+    """Number the distinct rows, if more rows repeat than chance would explain.
+
+    A few columns of a few levels repeat by chance, and such rows are separate cases.
+    """
+    n = len(columns[0])
+    row, pairs_by_chance = np.zeros(n, np.intp), n * (n - 1) / 2
+    for values in columns:
+        _, value, counts = np.unique(values, return_inverse=True, return_counts=True)
+        pairs_by_chance *= np.sum((counts / n) ** 2)
+        row = np.unique(row * len(counts) + value, return_inverse=True)[1]
+        if row.max() == n - 1:
+            return None
+    distinct = row.max() + 1
+    return row if distinct >= FOLDS and n - distinct > 100 * pairs_by_chance else None

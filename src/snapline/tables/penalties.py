@@ -8,6 +8,7 @@ from snapline.tables import limits
 
 L1_SHARE = {"ridge": 0.0, "lasso": 1.0, "elasticnet": 0.5}
 ROWS_TO_SPARE = 100
+SLOW_CLASSIFIER = 200  # coefficients
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,8 @@ class Penalties:
         stride = 2 if has_classes and n_rows > ROWS_TO_SPARE * size else 1
         steps = (10 ** (np.arange(weakest, strongest + 1, stride)[::-1] / 2)).tolist()
         may_have_none = asked == "auto" and size <= limits.COEFFICIENTS_WITH_ERRORS
-        return cls("ridge", steps + [0.0] * may_have_none)
+        is_slow = has_classes and size > SLOW_CLASSIFIER
+        return cls("ridge", steps + [0.0] * may_have_none, stops_early=is_slow)
 
     @property
     def l1_share(self) -> float:

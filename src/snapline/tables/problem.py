@@ -13,15 +13,22 @@ from snapline.tables.columns import (
     Floats,
     Ngrams,
     Rows,
+    Vectors,
     as_numbers,
     as_text,
     is_missing,
 )
 from snapline.tables.encoding import Recipe
 from snapline.tables.examples import Examples, declared_orders, training_table
-from snapline.tables.folds import Folds, grouped_folds, shuffled_folds, timed_folds
+from snapline.tables.folds import (
+    Folds,
+    copied_rows,
+    grouped_folds,
+    shuffled_folds,
+    timed_folds,
+)
 from snapline.tables.options import Options
-from snapline.tables.penalties import Penalties
+from snapline.tables.penalties import ROWS_TO_SPARE, Penalties
 from snapline.tables.reading import Table, Text
 from snapline.tables.roles import assign_roles
 from snapline.tables.target import Target, recognise_target
@@ -82,6 +89,12 @@ class Problem:
             notes.append(
                 _weight_note(options.weight, as_numbers(others[options.weight]))
             )
+        copies = _copies(columns, y, size, options)
+        if copies is not None:
+            notes.append(
+                f"Found {counted(n - copies.max() - 1, 'row')} equal to another in "
+                "every column used. Validation keeps such copies in one fold."
+            )
         return cls(
             table=table,
             options=options,
@@ -95,7 +108,7 @@ class Problem:
                 options.penalty, bool(target.classes), n, size, _is_probe(columns)
             ),
             rule=ThresholdRule.parse(options.threshold),
-            folds=_folds(table, examples, options, target, y, size),
+            folds=_folds(table, examples, options, target, y, size, copies),
             left_out=left_out,
             notes=notes,
         )
@@ -113,6 +126,20 @@ def _weight_note(name: str, weights: Floats) -> str:
     )
 
 
+def _copies(
+    columns: Columns, y: NDArray, size: int, options: Options
+) -> NDArray[np.intp] | None:
+    """Find copied rows, where the model is large enough to learn them by heart."""
+    if options.group or options.time or len(y) > ROWS_TO_SPARE * size:
+        return None
+    if any(isinstance(each, Vectors) for each in columns.values()):
+        return None
+    cells = (
+        c.codes if isinstance(c, Text) else as_numbers(c) for c in columns.values()
+    )
+    return copied_rows([y, *cells])
+
+
 def _folds(
     table: Table,
     examples: Examples,
@@ -120,6 +147,7 @@ def _folds(
     target: Target,
     y: NDArray,
     size: int,
+    copies: NDArray[np.intp] | None,
 ) -> Folds:
     is_large = len(y) >= (ENOUGH_ROWS if size > LARGE_MODEL else PLENTY_OF_ROWS)
     if target.is_binary and np.bincount(y).min() < PLENTY_OF_EVENTS:
@@ -131,7 +159,8 @@ def _folds(
     elif options.time is not None:
         folds = timed_folds(options.time, _times(table, examples, options.time))
     else:
-        folds = shuffled_folds(y if target.classes else np.zeros(len(y)), options.seed)
+        strata = y if target.classes else np.zeros(len(y))
+        folds = shuffled_folds(strata, options.seed, copies)
     return replace(folds, hold_out=is_large)
 
 

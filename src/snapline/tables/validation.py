@@ -66,7 +66,7 @@ class Validator:
         share = self.weights[rows] / self.weights[rows].sum()
         losses = self._losses(parts, share)
         mean = losses @ share
-        tries_none = self.problem.penalties.tries_none
+        tries_none = self.problem.penalties.steps[len(mean) - 1] == 0
         best = int(np.argmin(mean[: max(1, len(mean) - tries_none)]))
         error = np.linalg.norm(share * (losses[best] - mean[best]))
         as_well = tries_none and bool(mean[-1] <= mean[best] + AS_WELL * error)
