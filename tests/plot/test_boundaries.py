@@ -1,3 +1,6 @@
+from datetime import date
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -8,7 +11,11 @@ from scipy.special import expit
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_blobs
 from sklearn.linear_model import Perceptron
-from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.model_selection import (
+    FixedThresholdClassifier,
+    GridSearchCV,
+    TunedThresholdClassifierCV,
+)
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
@@ -284,3 +291,46 @@ def test_a_boundary_that_only_touches_the_view(draw, coef, bias):
         x0, x1 = line.get_data_3d()[:2] if ax.name == "3d" else line.get_data()
         assert coef[0] * x0 + coef[1] * x1 + bias == pytest.approx(0, abs=0.01)
     assert drawn(ax, "boundary") or "predicted as class 0" in words(ax)
+
+
+@pytest.mark.parametrize(
+    "wrapped",
+    [
+        GridSearchCV(sl.LogisticRegression(), {"threshold": [0.9]}, cv=2),
+        TunedThresholdClassifierCV(sl.LogisticRegression(), thresholds=[1e-9, 0.9]),
+    ],
+)
+def test_a_threshold_that_a_search_chose_is_the_one_drawn(wrapped):
+    model = wrapped.fit(X, y)
+    (mark,) = drawn(plot.thresholds(model, X, y), "threshold")
+    assert mark.get_xdata()[0] == 0.9
+    (cut,) = drawn(plot.surface(model, X, y), "boundary")
+    assert cut.get_data_3d()[2] == pytest.approx(0.9)
+
+
+def test_without_rows_the_view_holds_an_extreme_threshold():
+    (line,) = drawn(plot.sigmoid(by_hand([1], 0, threshold=0.999)), "boundary")
+    assert line.get_xdata()[0] == pytest.approx(np.log(999))
+
+
+@pytest.mark.parametrize("kind", [pd.Timestamp, np.datetime64, date.fromisoformat])
+def test_limits_may_be_dates(kind):
+    days = pd.DataFrame({"day": pd.to_datetime(X[:, 0], unit="D"), "x": X[:, 1]})
+    late = SimpleNamespace(predict=lambda rows: rows["day"] > "1970-01-06")
+    ax = plot.decision_boundary(
+        late, days, xlim=(kind("1970-01-01"), kind("1970-01-11"))
+    )
+    assert ax.get_xlim() == (0, 10)
+    assert vertices(ax, "boundary")[:, 0] == pytest.approx(5, abs=0.03)
+
+
+@pytest.mark.parametrize(("scale", "threshold"), [(1, 0.5), (4, 0.9), (40, 0.5)])
+def test_contour_labels_cover_neither_the_boundary_nor_a_mistake(scale, threshold):
+    ax = plot.decision_boundary(by_hand(scale * COEF, BIAS, threshold), X, y)
+    ax.figure.canvas.draw()
+    line = np.linspace(*vertices(ax, "boundary"), 500)
+    vital = ax.transData.transform(np.vstack([line, vertices(ax, "mistakes")]))
+    labels = [text for text in ax.texts if text.get_text().startswith("90%")]
+    assert len(labels) == 2
+    for text in labels:
+        assert not text.get_window_extent().count_contains(vital)

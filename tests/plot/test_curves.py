@@ -117,3 +117,23 @@ def test_a_wild_curve_does_not_flatten_the_data():
 def test_knobs(power):
     x, height = vertices(plot.knobs(-1.5, 2, power=power), "curve").T
     assert height == pytest.approx(-1.5 * x**power + 2)
+
+
+@pytest.mark.parametrize("spread", [1, 1e4, 1e-6])
+def test_a_long_title_and_a_timestamp_offset_stay_apart_and_in_view(spread):
+    rng = np.random.default_rng(0)
+    x, stamps = (
+        rng.normal(0, 1e-8, (30, 1)),
+        1.7e9 * (1 + spread * rng.random(30) / 1e8),
+    )
+    ax = plot.fit_curve(sl.LinearRegression().fit(x, stamps), x, stamps, x, stamps)
+    ax.figure.canvas.draw()
+    title, offset = (t.get_window_extent() for t in (ax.title, ax.yaxis.offsetText))
+    assert 0 <= offset.x0 < offset.x1 <= title.x0 < title.x1 <= ax.figure.bbox.x1
+
+
+@pytest.mark.parametrize("draw", [plot.fit_curve, plot.residuals])
+def test_a_regression_plot_of_named_classes_points_to_other_plots(draw):
+    x, names = [[0], [1], [2], [3]], ["no", "no", "yes", "yes"]
+    with pytest.raises(ValueError, match="predicts classes, not numbers"):
+        draw(sl.LogisticRegression().fit(x, names), x, [0, 0, 1, 1])

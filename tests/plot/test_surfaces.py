@@ -76,3 +76,8 @@ def test_surface_says_what_it_needs():
         plot.surface(by_hand(COEF, BIAS), ax=plt.subplots()[1])
     with pytest.raises(ValueError, match="Perceptron has no predict_proba"):
         plot.surface(Perceptron().fit(X, y), X, y)
+
+
+def test_the_view_from_above_has_no_height_labels():
+    ax = plot.surface(by_hand([1, 1], 0), elevation=90)
+    assert (len(ax.get_zticks()), ax.get_zlabel()) == (0, "")

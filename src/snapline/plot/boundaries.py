@@ -18,6 +18,9 @@ from snapline.plot.rows import MAX_ROWS, Column, Features, Rows, missing_note, p
 from snapline.plot.scene import Scene
 from snapline.plot.style import Limits
 
+# Moves on the unit square that take a label just off its line.
+BESIDE = np.array([[-1, -1], [-1, 1], [1, -1], [1, 1]]) * [0.085, 0.032]
+
 
 def classes(
     X: Any,
@@ -121,10 +124,12 @@ def decision_boundary(
         title = f"{scene.no_boundary(only)}\n{title}".strip()
     if contours and models.has_probabilities(model):
         crowd = view.to_unit(np.column_stack(scene.coordinates))
-        avoid = [_dotted(border) for border in regions.borders]
-        crowd = np.vstack([crowd if points else crowd[:0], *avoid])
-        straight = regions.planes is not None and len(known) == 2
-        _probability_contours(ax, view, known, crowd, cells=20 if straight else 80)
+        wrong = (scene.predicted != scene.actual)[scene.drawn] & points
+        vital = np.vstack([crowd[wrong], *map(_dotted, regions.borders)])
+        cells = 20 if regions.planes is not None and len(known) == 2 else 80
+        _probability_contours(
+            ax, view, known, crowd if points else crowd[:0], vital, cells
+        )
 
     frame(ax, scene.columns, scene.limits, title)
     style.legend(ax, handles)
@@ -161,17 +166,25 @@ def _joined(view: View, lines: Sequence[np.ndarray], **options: Any) -> Line2D:
 
 def _dotted(line: np.ndarray) -> np.ndarray:
     """Return points along a line, straight or traced."""
-    return np.linspace(line[0], line[1], 30) if len(line) == 2 else line[::8]
+    return np.linspace(line[0], line[1], 60) if len(line) == 2 else line[::8]
 
 
 def _probability_contours(
-    ax: Axes, view: View, known: Classes, crowd: np.ndarray, cells: int
+    ax: Axes,
+    view: View,
+    known: Classes,
+    crowd: np.ndarray,
+    vital: np.ndarray,
+    cells: int,
 ) -> None:
-    """Draw where each class has probability 0.9, and 0.5 if that is no boundary."""
+    """Draw where each class has probability 0.9, and 0.5 if that is no boundary.
+
+    Labels avoid the `crowd` if they can, and those of 0.9 never cover a `vital` point.
+    """
     chances = view.probabilities(grid(cells))
     wanted = [(code, 0.9) for code in range(chances.shape[1])]
     if len(wanted) == 2 and models.threshold_of(view.model) != 0.5:
-        wanted.append((1, 0.5))
+        wanted.insert(0, (1, 0.5))
     for code, level in wanted:
         # Log-odds are linear for a logistic model, so tracing them is exact.
         odds = logit(np.clip(chances[:, code], 1e-15, 1 - 1e-15))
@@ -185,9 +198,17 @@ def _probability_contours(
         line = _joined(view, lines, color=color, linewidth=1.1, linestyle="--")
         line.set(gid="contour", label=name, zorder=1.5)
         ax.add_line(line)
-        spot = _clearest(np.vstack(lines), crowd)
+        spots = np.vstack(lines)
+        spot = _clearest(spots, crowd, vital)
+        if spot is None and level == 0.5:
+            spot = _clearest(spots, np.vstack([crowd, vital]), vital[:0])
+        elif spot is None:  # Beside the line, where the class is likelier still.
+            spots = np.vstack([spots + shift for shift in BESIDE]).clip(0, 1)
+            spots = spots[view.probabilities(spots)[:, code] > level]
+            spot = _clearest(spots, crowd, vital)
         if spot is not None:
-            crowd = np.vstack([crowd, spot + np.outer([-0.08, 0, 0.08], [1, 0])])
+            corners = (2 * grid(2) - 1) * [0.08, 0.02]
+            vital = np.vstack([vital, spot + corners])
             x, y = view.to_data(spot)
             place: dict[str, Any] = {
                 "ha": "center",
@@ -197,15 +218,20 @@ def _probability_contours(
             ax.text(x, y, name, fontsize=8, color=style.INK, **place, **style.AS_TYPED)
 
 
-def _clearest(spots: np.ndarray, crowd: np.ndarray) -> np.ndarray | None:
-    """Pick the spot for a label that is farthest from the points and other labels."""
+def _clearest(
+    spots: np.ndarray, crowd: np.ndarray, vital: np.ndarray
+) -> np.ndarray | None:
+    """Pick the spot for a label that is farthest from all points, if one is free."""
     inside = (np.abs(spots - [0.5, 0.48]) < [0.41, 0.36]).all(axis=1)
     spots = spots[inside][:: max(1, inside.sum() // 24)]
+    spots = spots[_clearance(spots, vital) > 0.025]
     if not len(spots):
         return None
-    if not len(crowd):
-        return spots[0]
+    return spots[_clearance(spots, np.vstack([crowd, vital])).argmax()]
+
+
+def _clearance(spots: np.ndarray, points: np.ndarray) -> np.ndarray:
     # A label is about three times as wide as it is high.
-    across = np.abs(spots[:, :1] - crowd[:, 0]) / 3
-    up = np.abs(spots[:, 1:] - crowd[:, 1])
-    return spots[np.maximum(across, up).min(axis=1).argmax()]
+    across = np.abs(spots[:, :1] - points[:, 0]) / 3
+    up = np.abs(spots[:, 1:] - points[:, 1])
+    return np.maximum(across, up).min(axis=1, initial=np.inf)

@@ -193,7 +193,7 @@ def fit_curve(
         (column,) = models.model_columns(model, rows, features, [1])
         target = Column(0, rows.target, rows.numeric_target())
         finite = placed([column, target])
-        predicted = np.ravel(model.predict(rows.only(finite)))
+        predicted = models.predict_numbers(model, rows.only(finite))
         error = np.mean((predicted - target.values[finite]) ** 2)
         # An exact fit leaves only rounding, which would read as a real error.
         error *= error > 1e-20 * np.var(target.values[finite])

@@ -31,7 +31,8 @@ def residuals(
     'Root mean squared error 1'
     """
     rows = _rows(model, X, y, max_rows)
-    actual, predicted = rows.numeric_target(), np.ravel(model.predict(rows.native))
+    predicted = models.predict_numbers(model, rows.native)
+    actual = rows.numeric_target()
     error = metrics.root_mean_squared_error(actual, predicted)
     drawn = sample(rows.count, MAX_POINTS)
     ax = style.fitted_axes(ax)

@@ -1,11 +1,14 @@
 """Gather what the pictures of a classifier share: columns, classes and mistakes."""
 
 from collections.abc import Sequence
+from datetime import date
 from typing import Any
 
 import numpy as np
+from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
+from scipy.special import logit
 from sklearn.base import is_regressor
 
 from snapline.plot import models, style
@@ -108,7 +111,10 @@ class Scene:
 
 
 def _checked(limits: Limits) -> Limits:
-    low, high = map(float, limits)
+    low, high = (
+        float(dates.date2num(end) if isinstance(end, date | np.datetime64) else end)
+        for end in limits
+    )
     if not (np.isfinite(high - low) and low < high):
         raise ValueError(f"Limits must be finite, the lower one first: {limits}.")
     return low, high
@@ -127,5 +133,6 @@ def _rows_around_boundary(model: Any, limits: Sequence[Limits | None]) -> np.nda
         coef, intercept = coef[1:] - coef[0], intercept[1:] - intercept[0]
     centre = np.linalg.lstsq(coef, -intercept)[0]
     # A score of 6 either way takes the sigmoid from 0.002 to 0.998.
-    reach = 6 / (np.linalg.norm(coef, axis=1).max() or 1)
+    cut = abs(logit(np.clip(models.threshold_of(model), 1e-15, 1 - 1e-15)))
+    reach = max(6, cut + 2) / (np.linalg.norm(coef, axis=1).max() or 1)
     return np.array([centre - reach, centre + reach])

@@ -120,7 +120,12 @@ def label(ax: Axes, x: str = "", y: str = "", title: str = "") -> None:
     ax.set_ylabel(y, **AS_TYPED)
     # A fixed height spares Matplotlib a search for what the title might touch.
     # It lowers the title of 3-D axes by 8%, which would put it on the legend.
-    ax.set_title(title, y=1.09 if ax.name == "3d" else 1.0, fontsize=11, **AS_TYPED)
+    height = 1.09 if ax.name == "3d" else 1.0
+    letters = max(map(len, title.splitlines()), default=1)
+    size = np.clip(size_in_points(ax)[0] / (0.55 * letters), 8, 11)
+    ax.set_title(title, y=height, fontsize=size, **AS_TYPED)
+    # An offset such as +1.7e9 goes in the margin, where the title cannot cover it.
+    ax.yaxis.get_offset_text().set(horizontalalignment="right", fontsize=8)
 
 
 def note(ax: Axes, *lines: str, at: Limits = (0.015, 0.015)) -> None:

@@ -84,6 +84,8 @@ def surface(
     ax.set_zlabel(f"P({style.shorten(known.names[1], 20)})", **style.AS_TYPED)
     ax.tick_params(labelsize=style.SMALL, pad=0)
     ax.view_init(elevation, azimuth)
+    if abs(elevation) > 75:  # Seen end-on, the height's labels would pile up.
+        ax.set(zticks=[], zlabel="")
     style.legend(ax, handles, borderaxespad=0.1)
     style.note(ax, *notes, at=(-0.2, -0.04))
     return ax
