@@ -62,6 +62,14 @@ def test_a_quiz_passes_only_when_every_answer_is_right(exercises):
         (by_hand.PREDICT_1D, "x >= -b / w", "can be negative"),
         (by_hand.PREDICT_2D, "(X @ w + b < 0) * 1", "swapped"),
         (by_hand.PREDICT_2D, "np.where(X @ w + b > 0, 0, 1)", "5%"),
+        (by_hand.SIGMOID, "1 / (1 + math.exp(-z))", "`np.exp`"),
+        (by_hand.SIGMOID, "1 / (1 + e**-z)", "`np.exp(a)`"),
+        (by_hand.PREDICT_1D, "np.sign(w * x + b)", "labels here are 0 and 1"),
+        (by_hand.PREDICT_1D, "x >= boundary_point(w, b)", "in this same answer"),
+        (by_hand.BOUNDARY_2D, "(0.5 - w0 * x0 - b) / w1", "*score* is 0"),
+        (by_hand.PREDICT_2D, "w[0] * X[0] + w[1] * X[1] + b >= 0", "first *row*"),
+        (by_hand.PREDICT_2D, "np.dot(w, X) + b >= 0", "the other order"),
+        (overfitting.MSE, "np.mean(y - predictions**2)", "brackets"),
         (predictors.SOFTMAX, "np.exp(z) / sum(np.exp(z))", "overflows"),
     ],
 )
@@ -117,7 +125,9 @@ def test_a_faulty_keras_script_is_explained(old, new, advice):
         ((0, 0, 1), False, "no weight"),
         ((0.04, 0.09, 5), False, "Lower the bias"),
         ((0.04, 0.09, -5), False, "Raise the bias"),
-        ((-0.1, 0.1, 0), False, "cuts through"),
+        ((0.01, 0.01, -0.25), False, "Raise the bias"),
+        ((-0.1, -0.1, 5), False, "the wrong way"),
+        ((-0.1, 0.1, 0), False, "the wrong way"),
     ],
 )
 def test_weights_set_by_hand_get_fitting_advice(parameters, passed, advice):
@@ -163,3 +173,19 @@ def test_an_answer_is_recalled_until_it_is_cleared():
     assert answers.recall(by_hand.PREDICT_1D) == by_hand.PREDICT_1D.starter
     answers.keep(exercise, "\n")
     assert answers.recall(exercise) == exercise.starter
+
+
+def test_later_answers_may_use_the_sigmoid_but_it_is_no_answer_itself():
+    exercise = by_hand.PREDICT_1D
+    assert exercise.check(returning(exercise, "sigmoid(w * x + b) >= 0.5"))
+    assert "Keep the line" in by_hand.SIGMOID.check("# nothing").message
+
+
+def test_cross_entropy_may_guard_its_logarithms():
+    guarded = "-np.mean(y * np.log(p + 1e-7) + (1 - y) * np.log(1 - p + 1e-7))"
+    assert learning.CROSS_ENTROPY.check(returning(learning.CROSS_ENTROPY, guarded))
+
+
+def test_descent_with_a_missing_bracket_is_explained():
+    slip = learning.DESCENT.code.replace("-(X @ w + b)", "-X @ w + b")
+    assert "cover the bias" in learning.DESCENT.check(slip).message

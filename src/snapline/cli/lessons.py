@@ -67,3 +67,4 @@ def _copy(chosen: list[Lesson], folder: Path, ipynb: bool) -> None:
             tell(f"Kept `{path}` as it is. For a fresh copy, name another folder.")
     editor = "jupyter lab" if ipynb else "marimo edit"
     tell(f"To edit: {editor} {shlex.quote(str(next(iter(copies))))}")
+    tell("Then run all cells, to see the sliders and pictures.")

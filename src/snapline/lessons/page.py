@@ -16,7 +16,8 @@ from snapline.lessons.controls import Control, Slider
 
 _GRID = (
     "display: grid; grid-template-columns: max-content 1fr; gap: 0.2rem 1rem; "
-    "line-height: 1.1; align-items: start; max-width: 36rem; margin: 0 auto"
+    "line-height: 1.1; align-items: start; max-width: 36rem; margin: 0 auto; "
+    "--text-xs: 0.9rem"  # the size of a slider's value
 )
 
 

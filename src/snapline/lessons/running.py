@@ -1,7 +1,9 @@
 """Run a learner's code: stop it if it never ends, and put its errors into words."""
 
+import builtins
 import ctypes
 import linecache
+import math
 import threading
 import traceback
 from collections.abc import Iterator
@@ -37,6 +39,15 @@ HINTS = {
     ),
     "name 'exp'": "Write `np.exp`.",
     "name 'log'": "Write `np.log`.",
+    "name 'e'": "Write `np.exp(a)` for e to the power a.",
+    "is not defined": (
+        "Python does not know that name. Check its spelling, put text in quotes, and "
+        "define any helper in this same answer."
+    ),
+    "not aligned": (
+        "For `np.dot(A, B)`, the last size of `A` must equal the first of `B`. Print "
+        "their `.shape`, and try the other order."
+    ),
     "indent": "Start the lines of one block with the same number of spaces.",
 }
 
@@ -46,13 +57,16 @@ class TooSlow(BaseException):
 
 
 def definitions(code: str) -> dict[str, Any]:
-    """Run code that may use `np` and `sl` with no import, and return what it defines.
+    """Run code that may use `np`, `math`, `sl` and `sigmoid`; return what it defines.
 
     >>> definitions("two = int(np.sqrt(4))")["two"]
     2
     """
     linecache.cache[FILENAME] = (len(code), None, code.splitlines(True), FILENAME)
-    names = {"np": np, "sl": sl, "input": _no_input, "__name__": "answer"}
+    # As built-ins these stay out of the result, so none can pass for the answer.
+    given = {"np": np, "math": math, "sl": sl, "sigmoid": sl.sigmoid}
+    known = vars(builtins) | given | {"input": _no_input}
+    names = {"__builtins__": known, "__name__": "answer"}
     exec(compile(code, FILENAME, "exec"), names)
     return names
 

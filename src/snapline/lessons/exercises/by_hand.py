@@ -99,6 +99,9 @@ def _prediction_mistakes(score: Function) -> dict[str, Function]:
             lambda *a: sigmoid(score(*a))
         ),
         "Those are scores. Apply the threshold to get labels.": score,
+        "`np.sign` gives -1, 0 or 1. The labels here are 0 and 1.": (
+            lambda *a: np.sign(score(*a))
+        ),
         "The bias is missing from the score.": lambda x, w, b: step(score(x, w, 0)),
         "Every probability is above 0. Compare it with 0.5.": (
             lambda *a: sigmoid(score(*a)) > 0
@@ -162,6 +165,9 @@ BOUNDARY_2D = Coding(
             "The bias has to be divided by w1 as well.": (
                 lambda x0, w0, w1, b: -w0 * x0 / w1 - b
             ),
+            "It is the *probability* that is 0.5 there. The *score* is 0.": (
+                lambda x0, w0, w1, b: (0.5 - w0 * x0 - b) / w1
+            ),
             "The bias has the wrong sign.": lambda x0, w0, w1, b: (b - w0 * x0) / w1,
             "The bias is missing.": lambda x0, w0, w1, b: -w0 * x0 / w1,
         },
@@ -198,6 +204,9 @@ PREDICT_2D = Coding(
         | {
             "`X * w` leaves two products in each row. `X @ w` adds them up.": (
                 lambda X, w, b: step(X * w + b)
+            ),
+            "`X[0]` is the first *row*. The first column is `X[:, 0]`.": (
+                lambda X, w, b: step(w @ X[:2] + b)
             ),
             "The weights are swapped: `w[0]` goes with `X[:, 0]`.": (
                 lambda X, w, b: step(X @ w[::-1] + b)
@@ -264,7 +273,8 @@ WEIGHTS = Quiz(
 
 
 def _judge_weights(model: Any, X: Any, y: Any) -> Verdict:
-    accuracy, predicted = model.score(X, y), model.predict(X)
+    accuracy, scores = model.score(X, y), model.decision_function(X)
+    halfway = (scores[y == 0].mean() + scores[y == 1].mean()) / 2
     score = f"Your accuracy is {accuracy:.1%}."
     if accuracy > TARGET_ACCURACY:
         return Verdict(True, f"{score} How close to the best can you get?")
@@ -275,16 +285,15 @@ def _judge_weights(model: Any, X: Any, y: Any) -> Verdict:
             "The boundary is well placed, but the labels are swapped. Change the sign "
             f"of every weight and of the bias, and you have {1 - accuracy:.1%}."
         )
-    elif not 0.25 <= predicted.mean() <= 0.75:
+    elif np.mean((scores >= halfway) == y) > TARGET_ACCURACY:
         advice = (
-            "Most points fall on one side. "
-            f"{'Lower' if predicted.mean() > 0.5 else 'Raise'} the bias to bring the "
-            "boundary between the two groups."
+            f"The weights point the right way. {'Lower' if halfway > 0 else 'Raise'} "
+            "the bias to bring the boundary between the two groups."
         )
     else:
         advice = (
-            "The boundary cuts through the groups. Give each weight the sign of the "
-            "direction in which class 1 lies."
+            "The weights point the wrong way, so turn the boundary before you slide "
+            "it. Give each weight the sign of the direction in which class 1 lies."
         )
     return Verdict(False, f"{score} {advice}")
 

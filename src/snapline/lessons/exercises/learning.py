@@ -36,7 +36,8 @@ CROSS_ENTROPY = Coding(
         sl.binary_cross_entropy,
         [
             {"y": np.array([1, 0, 1]), "p": np.array([0.9, 0.2, 0.4])},
-            {"y": np.array([0, 0]), "p": np.array([0.5, 0.99])},
+            # Far enough from 1 that the usual guard, log(p + 1e-7), changes nothing.
+            {"y": np.array([0, 0]), "p": np.array([0.5, 0.8])},
         ],
         {
             "The minus sign is missing: the logarithm of a probability is negative.": (
@@ -89,9 +90,10 @@ def _faulty_descent(
     on_w: float = 1,
     on_b: float = 1,
     output: Any = sl.sigmoid,
+    bias_sign: float = 1,
 ) -> Any:
     for _ in range(epochs):
-        error = output(X @ w + b) - y
+        error = output(X @ w + bias_sign * b) - y
         w = w - on_w * rate * X.T @ error / len(y)
         b = b - on_b * rate * error.mean()
     return w, b
@@ -137,6 +139,9 @@ DESCENT = Coding(
                 partial(_faulty_descent, on_b=len(y))
             ),
             "The bias never moves. Update it too.": partial(_faulty_descent, on_b=0),
+            "The minus sign must cover the bias too: `np.exp(-(X @ w + b))`.": (
+                partial(_faulty_descent, bias_sign=-1)
+            ),
             "The sigmoid is missing: `p` must be a probability, not a score.": (
                 partial(_faulty_descent, output=np.asarray)
             ),
@@ -153,7 +158,8 @@ DESCENT = Coding(
             ),
         },
         "Your loop and snapline's end at the same weights, from both starts.",
-        "In each epoch compute `p` once, and use it for both updates. Return `w, b`.",
+        "Compute `p` once in each epoch. The gradient for `w` has one entry for each "
+        "weight, `X.T @ (p - y) / len(y)`, and that for `b` is the mean of `p - y`.",
         "snapline",
         show_agreement=True,
     ),
@@ -250,8 +256,8 @@ PERCEPTRON = Coding(
             ),
         },
         "Your loop and snapline's end at the same weights, from both starts.",
-        "Update after every row, and only by `rate * (label - prediction)`: times the "
-        "row for `w`, and as it is for `b`. Return `w, b`.",
+        "The score is `row @ w + b`. Update after every row by `rate * (label - "
+        "prediction)`: times the row for `w`, and as it is for `b`. Return `w, b`.",
         "snapline",
         show_agreement=True,
     ),

@@ -53,6 +53,12 @@ MSE = Coding(
             "Those are the squared errors, one for each point. Now average them.": (
                 lambda y, p: (y - p) ** 2
             ),
+            "Square the whole difference: put brackets around `y - predictions`.": (
+                lambda y, p: np.mean(y - p**2)
+            ),
+            "Some books halve the error, to tidy its gradient. Here it is whole.": (
+                lambda y, p: np.mean((y - p) ** 2) / 2
+            ),
             "The errors are not squared, so they cancel.": lambda y, p: np.mean(y - p),
         },
         "Squaring makes one large miss cost more than several small ones.",

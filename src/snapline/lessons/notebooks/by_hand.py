@@ -266,7 +266,8 @@ def _():
     on the boundary. Seen from above, this is the flat picture again.
 
     **Try it.** Turn the view until you look along the grey plane. The surface then shows
-    the S of the one-input sigmoid.
+    the S of the one-input sigmoid. Then look down from 90 degrees, and compare the two
+    views side by side.
     """)
 
 
@@ -275,6 +276,7 @@ def _(POINTS, weight_sliders):
     surface_panel = page.controls(
         **weight_sliders(0.037, 0.085, 0.07),
         azimuth=Slider("Turn the view", range(-180, 180, 6), -42),
+        elevation=Slider.between("Look down", 0, 90, 10, value=22),
         view=Choice("View", ["3-D", "side by side"]),
         points=POINTS,
     )
@@ -284,10 +286,10 @@ def _(POINTS, weight_sliders):
 
 @app.cell
 def _(plane_data, surface_panel):
-    def _draw(w0, w1, b, azimuth, view, points):
+    def _draw(w0, w1, b, view, points, **angles):
         draw = sl.plot.surface if view == "3-D" else sl.plot.surface_and_boundary
         model = classifier([w0, w1], b)
-        return draw(model, *plane_data, points=points == "shown", azimuth=azimuth)
+        return draw(model, *plane_data, points=points == "shown", **angles)
 
     page.show(_draw, surface_panel)
 

@@ -205,6 +205,8 @@ def _():
     none can, it never does.
 
     **Try it.** Replay the passes. Unlike the loss above, the mistakes do not fall steadily.
+    The curve counts those made *during* a pass, while the line was still moving. The left
+    picture shows the line *after* that pass, so its count can differ.
     """)
 
 

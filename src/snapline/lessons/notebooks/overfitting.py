@@ -216,7 +216,8 @@ def _():
     ## Side by side
 
     The noise alone causes a test MSE of about $0.2^2 = 0.04$, and no model can expect to
-    do better. The fit to 100 points is tested on the fresh ones.
+    do better. The fit to 100 points is tested on the fresh ones, and dips just below 0.04
+    only because their noise happens to be a little smaller.
     """)
 
 
