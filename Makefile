@@ -15,7 +15,7 @@ demo: $(VENV)/.has-demo
 	$(BIN)/snapline fit "$(PENGUINS)" --target sex --save build/penguins.json --report build/penguins.html
 
 test: lint
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: $(VENV)/.has-dev
 	$(BIN)/ruff check
