@@ -151,3 +151,15 @@ def test_a_command_loads_only_the_libraries_that_it_needs():
         "numpy",
     } == {"numpy"}
     assert not imported_by("predict m.json loans.csv --out a.csv") & {*slow, "scipy"}
+
+
+@pytest.mark.parametrize(
+    ("other", "option"), [("EU", ""), ("Asia", "--not-missing NA")]
+)
+def test_a_level_named_na_stays_one_in_new_rows(other, option):
+    rows = f"NA,5\n{other},1\n,9\n" * 10
+    Path("sales.csv").write_text(f"region,sales\n{rows}")
+    Path("new.csv").write_text("region\nNA\n")
+    run(f"fit sales.csv --target sales --penalty none --save model.json {option}")
+    run("predict model.json new.csv --out scored.csv")
+    assert pd.read_csv("scored.csv")["prediction"].tolist() == pytest.approx([5])

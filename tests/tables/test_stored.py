@@ -110,3 +110,10 @@ def test_a_table_of_labels_can_group_the_validation(clouds):
     assert "grouped by `site`" in model.summary.validation
     with pytest.raises(ValueError, match="have 3 numbers"):
         model.predict(X[:, :3])
+
+
+def test_the_word_none_is_a_class_among_words_and_a_gap_among_numbers():
+    words = stored_table(X, ["None", None, "Mild", "NA"])
+    assert labels_of(words) == ["None", None, "Mild", "NA"]
+    numbers = stored_table(X, ["1", "None", "NA", "2"]).columns["label"].values
+    np.testing.assert_array_equal(numbers, [1, np.nan, np.nan, 2])

@@ -51,3 +51,21 @@ def test_the_task_and_the_positive_class(labels, options, classes):
 def test_a_target_that_cannot_be_learned_is_refused(labels, options, message):
     with pytest.raises(ValueError, match=message):
         fitted(labels, **options)
+
+
+@pytest.mark.parametrize(
+    ("labels", "options", "rows", "hint"),
+    [
+        (["EU", "NA", "SA"], {}, 60, "--missing NA"),
+        (["APAC", "EMEA", "NA"], {}, 60, "--missing NA"),
+        (["EU", "NA", "SA"], {"missing": "NA"}, 40, "20 rows without"),
+        (["NO", "NA", "YES"], {}, 40, "--not-missing NA"),
+        (["a", "?", "b"], {}, 40, "--not-missing '?'"),
+        (["NO", "NA", "YES"], {"not_missing": "NA"}, 60, ""),
+        (["Mild", "None", "Severe"], {}, 60, ""),
+    ],
+)
+def test_a_word_that_may_be_a_class_or_a_gap(labels, options, rows, hint):
+    model = fitted(labels, **options)
+    assert (model.summary.rows_used, len(model.classes)) == (rows, rows / 20)
+    assert hint in " ".join(model.summary.notes)

@@ -51,6 +51,9 @@ Decimal = Annotated[str | None, option("The decimal mark: . or ,", "CHAR", READI
 Missing = Annotated[
     list[str] | None, option("Another word for a missing value.", "WORD", READING)
 ]
+NotMissing = Annotated[
+    list[str] | None, option("A word such as NA that is a level.", "WORD", READING)
+]
 DateOrder = Annotated[str | None, option("dmy, mdy or ymd.", "ORDER", READING)]
 
 

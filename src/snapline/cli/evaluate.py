@@ -20,6 +20,7 @@ def evaluate(
     decimal: shared.Decimal = None,
     date_order: shared.DateOrder = None,
     missing: shared.Missing = None,
+    not_missing: shared.NotMissing = None,
 ) -> None:
     """Score a model on a table that has the target."""
     reading = shared.reading_options(locals())

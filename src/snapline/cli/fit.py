@@ -93,6 +93,7 @@ def fit(
     decimal: shared.Decimal = None,
     date_order: shared.DateOrder = None,
     missing: shared.Missing = None,
+    not_missing: shared.NotMissing = None,
 ) -> None:
     """Fit, validate and explain a model of one column of a table.
 

@@ -27,6 +27,7 @@ def predict(
     decimal: shared.Decimal = None,
     date_order: shared.DateOrder = None,
     missing: shared.Missing = None,
+    not_missing: shared.NotMissing = None,
 ) -> None:
     """Write every row of a table, in order, with its prediction."""
     reading = shared.reading_options(locals())

@@ -1,6 +1,7 @@
 """From a file or a frame to the rows that a model learns from, or is scored on."""
 
 import os
+import shlex
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -154,6 +155,11 @@ class Examples:
                 (weightless, f"with a `{weight}` of 0"),
             ]
             if rows.any()
+        ]
+        notes += [
+            f"In `{target}`, `{word}` is read as no value. If it is a class, add "
+            f"--not-missing {shlex.quote(word)}"
+            for word in getattr(columns[target], "gaps", ())
         ]
         unread = [is_missing(c) for c in columns.values() if isinstance(c, Embedded)]
         unused = np.any([unlabelled, weightless, *unread], axis=0)

@@ -9,6 +9,7 @@ from snapline.tables.columns import text_column
 from snapline.tables.encoders import VectorEncoder
 from snapline.tables.examples import libsvm_table
 from snapline.tables.reading import ReadOptions, Table, Text, is_libsvm, read_table
+from snapline.tables.truths import synonyms, trained_values
 from snapline.tables.vector_encoders import EmbeddingEncoder, NgramEncoder
 from snapline.tables.words import listed
 
@@ -29,7 +30,13 @@ def read_rows(
     table = _of_another_kind(model, data, reading, target, labels)
     if table is None:
         wanted = {*needed, target, model.weight if labelled else None}
-        columns = {k: v for k, v in model.layout["columns"].items() if k in wanted}
+        levels = {each.column: trained_values(each) for each in model.encoding.columns}
+        levels[model.target.column] = model.target.names
+        columns = {
+            name: spelling | {"synonyms": synonyms(levels.get(name, []))}
+            for name, spelling in model.layout["columns"].items()
+            if name in wanted
+        }
         like = model.layout | {"columns": columns}
         table = replace(read_table(data, reading, like=like), notes=[])
     needed += [model.target.column] * labelled

@@ -13,6 +13,7 @@ from snapline.tables.columns import Embedded, numbers_in, spelled, text_column
 from snapline.tables.folders import LABEL
 from snapline.tables.reading import Numbers, ReadOptions, Table, read_table
 from snapline.tables.reading.text_files import read_text
+from snapline.tables.reading.words import is_missing
 from snapline.tables.words import counted, find
 
 EMBEDDING = "embedding"
@@ -101,7 +102,8 @@ def _labels(
                 f"The labels have the shape {array.shape}, not one for each row."
             )
         array = array.astype(str) if array.dtype.kind == "S" else array
-        values = [spelled(each).strip() for each in array.ravel().tolist()]
+        cells = array.ravel().tolist()
+        values = ["" if each is None else spelled(each).strip() for each in cells]
     if values is not None:
         return {target or LABEL: _column(values)}, notes, len(values)
     table = read_table(labels, reading)
@@ -141,7 +143,7 @@ def _lines(
 
 
 def _column(values: list[str]) -> Any:
-    text = text_column(["" if each in ("nan", "None") else each for each in values])
+    text = text_column(["" if is_missing(each) else each for each in values])
     if numbers := numbers_in(text.levels):
         return Numbers(np.array([*numbers, np.nan])[text.codes])
-    return text
+    return text_column(["" if each == "nan" else each for each in values])

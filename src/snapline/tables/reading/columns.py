@@ -1,7 +1,7 @@
 """Turn a scanned column into numbers, dates or text, or name the cell at fault."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import compress
 from typing import Any, NoReturn
@@ -13,7 +13,7 @@ from snapline.tables.reading import dates, numbers
 from snapline.tables.reading.scan import Scanned
 from snapline.tables.reading.shortcuts import NUMBER_TYPE
 from snapline.tables.reading.table import Dates, Numbers, Text
-from snapline.tables.reading.words import MISSING, counted, quoted
+from snapline.tables.reading.words import MISSING, are_place_codes, counted, quoted
 
 
 class Ambiguous(ValueError):
@@ -31,19 +31,29 @@ class ColumnReader:
     def __post_init__(self) -> None:
         self._present, self._cells = self.scanned.present, self.scanned.cells
 
-    def as_text(self, numeric: bool | None) -> Text:
+    def as_text(self, numeric: bool | None, not_missing: Sequence[str]) -> Text:
         spellings, codes = self.scanned.spellings, self.scanned.codes
+        gaps = MISSING.intersection(spellings).difference(not_missing, [""])
+        if self.can_be_text and "NA" in gaps and are_place_codes(self._cells):
+            gaps -= {"NA"}
+            self._note(
+                f"`NA` is read as a code, like {quoted(self._cells[0])}. If it means "
+                "no value, add --missing NA"
+            )
         if numeric is None:
             numeric = bool(self._cells) and all(map(numbers.is_number, self._cells))
         if numeric or NUMBER_TYPE.fullmatch(self.scanned.source_type):
             pairs = zip(spellings, self._present, strict=True)
-            spellings = [numbers.plain_level(s) if ok else "" for s, ok in pairs]
-        levels = sorted(s for s in dict.fromkeys(spellings) if s not in MISSING)
+            spellings = [
+                numbers.plain_level(s) if ok or s in not_missing else ""
+                for s, ok in pairs
+            ]
+        levels = sorted(s for s in dict.fromkeys(spellings) if s and s not in gaps)
         if levels != spellings:
             index = {level: code for code, level in enumerate(levels)}
             lookup = np.array([*(index.get(s, -1) for s in spellings), -1], np.int32)
             codes = lookup[codes]
-        return Text(np.ascontiguousarray(codes), levels, numeric)
+        return Text(np.ascontiguousarray(codes), levels, numeric, sorted(gaps))
 
     def as_numbers(self, known: str | None, likely: str | None = None) -> Numbers:
         """Read with the mark `known`, else the column's own, else `likely`."""

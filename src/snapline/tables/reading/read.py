@@ -40,7 +40,7 @@ def read_table(
 
     Columns in `text` are text whatever they look like, and those in `drop` are not
     read. Given `like`, another table's `layout()`, only that table's columns are read,
-    each as the kind that it was there.
+    each as the kind that it was there, and with any `synonyms` of its cells replaced.
 
     >>> import polars as pl
     >>> frame = pl.DataFrame({"rent": ["$1,200.50", "n/a"], "pet": ["cat", ""]})
@@ -65,6 +65,10 @@ def read_table(
         if (shortcut := scanned[i].shortcut) and shortcut.kind != kind
     }:
         scanned |= scan(cells, again, spelt)[1]
+    for name, i in positions.items():
+        if like and (synonyms := like["columns"][name].get("synonyms")):
+            spellings = scanned[i].spellings
+            scanned[i].spellings = [synonyms.get(s.casefold(), s) for s in spellings]
 
     spare = {i for i in cells.unnamed if i in scanned and _is_empty(scanned[i])}
     readers = [
@@ -171,8 +175,11 @@ def _convert(
             elif kind == "date":
                 columns[reader.name] = reader.as_dates(options.date_order)
             else:
-                numeric = "numeric" in like["columns"][reader.name] if like else None
-                columns[reader.name] = reader.as_text(numeric)
+                trained = like["columns"][reader.name] if like else {}
+                columns[reader.name] = reader.as_text(
+                    "numeric" in trained if like else None,
+                    [*options.not_missing, *trained.get("not_missing", [])],
+                )
         except Ambiguous:
             unsure.append((reader, kind))
 

@@ -7,10 +7,12 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from snapline.tables.reading.words import MISSING
+
 Kind = Literal["number", "date", "text"]
 Layout = dict[str, Any]
 
-SPELLINGS = ("decimal", "date_order", "numeric", "unit")
+SPELLINGS = ("decimal", "date_order", "numeric", "unit", "not_missing")
 SEPARATORS = "\t;|, :"
 
 
@@ -25,6 +27,7 @@ class ReadOptions:
     decimal: str | None = None  # "." or ","
     date_order: str | None = None  # "dmy", "mdy" or "ymd"
     missing: Sequence[str] = ()  # words for a missing value, beside the usual ones
+    not_missing: Sequence[str] = ()  # usual ones that are levels in columns of text
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -40,8 +43,9 @@ class ReadOptions:
                 f"--separator is one of `,` `;` `|` `:` `tab` or a space, "
                 f"not `{self.separator}`."
             )
-        if isinstance(self.missing, str):
-            object.__setattr__(self, "missing", [self.missing])
+        for option in ("missing", "not_missing"):
+            if isinstance(word := getattr(self, option), str):
+                object.__setattr__(self, option, [word])
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +75,12 @@ class Text:
     codes: NDArray[np.int32]
     levels: list[str]
     numeric: bool = False  # the levels are numbers, so `1.0` was read as `1`
+    gaps: Sequence[str] = ()  # the words that were read as missing
+
+    @property
+    def not_missing(self) -> list[str]:
+        """The levels that would be missing values in another column."""
+        return sorted(MISSING.intersection(self.levels))
 
 
 Column = Numbers | Dates | Text

@@ -27,6 +27,7 @@ MISSING_AMONG_VALUES = frozenset(
     + ["none", "n.a.", "missing", ".", "..", "-", "--", "\N{EN DASH}", "\N{EM DASH}"]
     + ["#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"]
 )
+_PLACE_CODE = re.compile("[A-Z]{2}|AMER|ANZ|APAC|APJ|ASIA|EMEA|LATAM|MEA|MENA|ROW")
 
 
 def tidy(cell: str) -> str:
@@ -46,6 +47,15 @@ def tidy(cell: str) -> str:
 def is_missing(cell: str) -> bool:
     """Whether a tidy cell, among numbers or dates, stands for no value."""
     return cell.lower() in MISSING_AMONG_VALUES
+
+
+def are_place_codes(cells: Sequence[str]) -> bool:
+    """Whether `NA` beside these cells would be North America or Namibia.
+
+    >>> are_place_codes(["EU", "APAC"]), are_place_codes(["YES", "NO"])
+    (True, False)
+    """
+    return bool(cells) and all(map(_PLACE_CODE.fullmatch, cells))
 
 
 def match_names(wanted: Iterable[str], names: Sequence[str]) -> dict[str, int]:
