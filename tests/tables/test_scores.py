@@ -60,3 +60,10 @@ def test_a_score_that_one_class_cannot_give_is_nan():
     scores = Predictions.of(np.zeros(2, int), np.ones(2), chances, 0.5).scores()
     assert np.isnan(scores["roc_auc"])
     assert scores["accuracy"] == 0.5
+
+
+def test_roc_auc_compares_rows_of_one_fold_only():
+    chance = np.array([0.8, 0.9, 0.1, 0.2, 0.3, 0.4, 0.5])
+    y, fold = np.array([0, 0, 0, 1, 0, 0, 1]), np.array([0, 0, 1, 1, 1, 2, 2])
+    held = Predictions(y, np.ones(7), y, np.c_[1 - chance, chance], fold)
+    assert held.scores()["roc_auc"] == pytest.approx(2 / 3)

@@ -131,3 +131,12 @@ def test_a_large_classifier_stops_once_weaker_penalties_do_worse():
     model = sl.fit(noise.assign(y=rng.choice([*"abc"], 300)), target="y")
     assert min(strength for strength, _ in model.summary.penalty.tried) > 1
     assert "no penalty" not in model.summary.penalty.reason
+
+
+def test_folds_without_positives_do_not_turn_the_roc_auc_upside_down():
+    day = np.arange(200)
+    # Only the third fifth has events, and the model that scores it has seen none.
+    frame = pd.DataFrame({"day": day, "y": (day // 40 == 2) & (day % 4 == 0)})
+    frame["x"] = np.random.default_rng(0).normal(size=200)
+    model = sl.fit(frame, target="y", time="day")
+    assert model.scores["roc_auc"] == pytest.approx(0.5, abs=0.2)

@@ -1,6 +1,7 @@
 """The report's plots, as pictures that the page carries inside itself."""
 
 import base64
+import copy
 import io
 import re
 import warnings
@@ -15,6 +16,7 @@ from snapline import plot
 from snapline.plot import style
 from snapline.tables import explanation
 from snapline.tables.model import TableModel
+from snapline.tables.scores import Predictions
 
 MOST_BARS = 15
 MOST_CURVES, MOST_CONFUSED = 12, 100  # classes
@@ -60,13 +62,16 @@ def of_validation(model: TableModel) -> list[Figure]:
         predict=lambda X: classes[held.predicted[X[:, 0]]],
         predict_proba=lambda X: probability[X[:, 0]],
     )
+    ranking = copy.copy(replay)
+    ranking.predict_proba = lambda X: _standings(held, len(classes))[X[:, 0]]
     has_variety = np.ptp(held.y) > 0
     plots: list[tuple[Any, bool, str]] = [
         (plot.confusion, len(classes) <= MOST_CONFUSED, "Which classes get confused."),
         (
             plot.roc,
             has_variety and len(classes) <= MOST_CURVES,
-            "How well the model ranks the rows.",
+            "How well the model ranks the rows. The curve joins the folds' rankings, "
+            "so its area can differ a little from the score.",
         ),
         (plot.calibration, has_variety, "Whether its probabilities come true."),
         (
@@ -78,11 +83,27 @@ def of_validation(model: TableModel) -> list[Figure]:
     unweighted = " Rows count equally here." * (model.weight is not None)
     return [
         _figure(
-            caption + unweighted, draw(replay, rows, classes[held.y], max_rows=None)
+            caption + unweighted,
+            draw(
+                ranking if draw is plot.roc else replay,
+                rows,
+                classes[held.y],
+                max_rows=None,
+            ),
         )
         for draw, is_wanted, caption in plots
         if is_wanted
     ]
+
+
+def _standings(held: Predictions, n_classes: int) -> Any:
+    """Return, for each class, the share of its own fold that each row outranks."""
+    shares = np.empty((len(held.y), n_classes))
+    for code in range(n_classes):
+        for rows, rank in held.ranks(code):
+            ties = np.bincount(rank)
+            shares[rows, code] = (np.cumsum(ties) - ties / 2)[rank] / len(rows)
+    return shares
 
 
 def of_effects(model: TableModel) -> list[Figure]:

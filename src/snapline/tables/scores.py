@@ -49,6 +49,7 @@ class Predictions:
     weights: Floats
     predicted: NDArray
     probability: Floats | None = None
+    fold: NDArray[np.intp] | None = None  # where each fold had a model of its own
 
     @classmethod
     def of(
@@ -64,6 +65,19 @@ class Predictions:
         fields = zip(*(vars(part).values() for part in parts), strict=True)
         return cls(*(np.concatenate(each) for each in fields if each[0] is not None))
 
+    def ranks(self, code: int) -> list[tuple[NDArray[np.intp], NDArray[np.intp]]]:
+        """Return each fold's rows, and their ranks by the probability of a class.
+
+        Folds are not ranked against each other, since their models differ in level:
+        the more positive rows a fold holds, the fewer its model has seen.
+        """
+        assert self.probability is not None
+        fold = np.zeros(len(self.y), np.intp) if self.fold is None else self.fold
+        return [
+            (rows, np.unique(self.probability[rows, code], return_inverse=True)[1])
+            for rows in (np.flatnonzero(fold == each) for each in np.unique(fold))
+        ]
+
     def scorer(self, costs: list[float] | None) -> Callable[[Floats], dict[str, float]]:
         """Return a function from row weights to scores, with the sorting done once."""
         y, predicted, probability = self.y, self.predicted, self.probability
@@ -73,7 +87,7 @@ class Predictions:
         if n_classes > TOP:
             is_near = (leading(probability, None, TOP) == y[:, None]).any(axis=1)
         if n_classes == 2:
-            rank = np.unique(probability[:, 1], return_inverse=True)[1]
+            ranks = self.ranks(1)
 
         def score(weights: Floats) -> dict[str, float]:
             right = np.bincount(y, weights * (predicted == y), n_classes)
@@ -87,7 +101,8 @@ class Predictions:
                 recalls = right[actual > 0] / actual[actual > 0]
                 return scores | {"balanced_accuracy": recalls.mean()}
             called = weights @ predicted
-            scores["roc_auc"] = _roc_auc(y, rank, weights)
+            pairs = [_pairs(y[rows], rank, weights[rows]) for rows, rank in ranks]
+            scores["roc_auc"] = np.divide(*np.sum(pairs, axis=0))
             scores["precision"] = right[1] / called if called else 0.0
             scores["recall"] = right[1] / actual[1]
             scores["f1"] = 2 * right[1] / (called + actual[1])
@@ -136,8 +151,8 @@ def _regression_scores(
     }
 
 
-def _roc_auc(y: NDArray, rank: NDArray, weights: Floats) -> float:
-    """The chance that a positive row outranks a negative one, ties counting half."""
+def _pairs(y: NDArray, rank: NDArray, weights: Floats) -> tuple[float, float]:
+    """Count the positive-negative pairs in the right order (a tie is half), and all."""
     positive, negative = (np.bincount(rank, weights * (y == each)) for each in (1, 0))
     outranked = np.cumsum(negative) - negative / 2
-    return positive @ outranked / (positive.sum() * negative.sum())
+    return float(positive @ outranked), positive.sum() * negative.sum()

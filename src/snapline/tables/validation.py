@@ -7,7 +7,7 @@ these inner and outer splits use it, which makes 15 paths where there would be 3
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
@@ -107,11 +107,9 @@ class Validator:
                 Predictions.of(*truth, part.answers(step), choice.thresholds[step])
             )
             baseline.append(self._baseline(training, *truth))
-        return (
-            np.concatenate(rows),
-            Predictions.joined(model),
-            Predictions.joined(baseline),
-        )
+        scored = np.concatenate(rows)
+        held_out = replace(Predictions.joined(model), fold=self.folds.fold[scored])
+        return scored, held_out, Predictions.joined(baseline)
 
     def _baseline(self, training: Chosen, y: NDArray, weights: Floats) -> Predictions:
         """Predict the training rows' mean, or the shares of their classes."""
