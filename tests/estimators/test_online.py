@@ -253,3 +253,8 @@ def test_ctrl_c_stops_a_long_run():
     finally:
         signal.signal(signal.SIGINT, previous)
     assert not hasattr(model, "coef_")
+
+
+def test_a_negative_seed_is_refused_by_name():
+    with pytest.raises(ValueError, match="random_state must be 0 or more"):
+        sl.SGDRegressor(random_state=-1).fit([[0], [1]], [0, 1])

@@ -194,3 +194,9 @@ def test_too_many_classes_are_refused():
     )
     with pytest.raises(ValueError, match="1,001 classes, and the limit is 1,000"):
         sl.fit(frame, target="y")
+
+
+@pytest.mark.parametrize("seed", [-1, 0.5, "a"])
+def test_a_bad_seed_is_refused_by_name(loans, seed):
+    with pytest.raises(ValueError, match="--seed must be a whole number from 0"):
+        sl.fit(loans, target="status", seed=seed)

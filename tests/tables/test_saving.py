@@ -93,3 +93,27 @@ def test_a_row_has_one_answer_whatever_rows_come_with_it(loans, target):
     predict = model.predict_proba if model.classes else model.predict
     alone = np.concatenate([predict(loans[i : i + 1]) for i in range(8)])
     np.testing.assert_array_equal(alone, predict(loans)[:8])
+
+
+@pytest.mark.parametrize(
+    ("path", "value"),
+    [
+        (["columns", 2, "fill"], 3),
+        (["columns", 2, "fill"], -1),
+        (["columns", 3, "fill"], 1e300),
+        (["summary", "uncertainty", "low", 1], None),
+        (["summary", "uncertainty", "high", 0], None),
+        (["layout", "columns", "home", "not_missing"], 7),
+    ],
+)
+def test_an_impossible_value_is_refused_on_loading(loans, tmp_path, path, value):
+    loans["signed"] = pd.date_range("2020-01-01", periods=len(loans), freq="31h")
+    order, file = {"home": ["rent", "family", "own"]}, tmp_path / "model.json"
+    sl.fit(loans, "status", drop="amount", ordinal=order, penalty="none").save(file)
+    part = content = json.loads(file.read_text())
+    for key in path[:-1]:
+        part = part[key]
+    part[path[-1]] = value
+    file.write_text(json.dumps(content))
+    with pytest.raises(ValueError, match="damaged"):
+        sl.load(file)

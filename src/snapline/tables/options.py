@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations, product
+from numbers import Integral
 from typing import Any
 
 from snapline.tables import limits
@@ -76,6 +77,8 @@ class Options(ReadOptions):
                 f"--degree must be a whole number from 1 to {limits.DEGREE}, "
                 f"not {self.degree}."
             )
+        if not isinstance(self.seed, Integral) or self.seed < 0:
+            raise ValueError(f"--seed must be a whole number from 0, not {self.seed}.")
         if self.group is not None and self.time is not None:
             raise ValueError("Validate by --group or by --time, not by both.")
         for pair in self.interact:

@@ -1,7 +1,7 @@
 """A table model as a model file, and back. docs/model-file.md gives the format."""
 
 import os
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 import numpy as np
@@ -9,12 +9,21 @@ import numpy as np
 from snapline.model_file import document
 from snapline.tables.columns import Column, Embedded, Vectors, text_column
 from snapline.tables.contents import counted_ngrams
+from snapline.tables.encoders import DateEncoder, LevelEncoder, RankEncoder
 from snapline.tables.encoding import Encoder, Encoding
 from snapline.tables.model import TableModel
 from snapline.tables.reading import Dates, Numbers, Text
 from snapline.tables.summary import Summary
 from snapline.tables.target import Target
 from snapline.tables.vector_encoders import EmbeddingEncoder, NgramEncoder
+
+_MOST_DAYS = 1.1e8  # from 1970, in datetime64[us]
+
+
+class _Spelling(msgspec.Struct):
+    decimal: Literal[".", ","] | None = None
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    not_missing: list[str] = []
 
 
 class _Layout(msgspec.Struct):
@@ -73,6 +82,10 @@ def restore(content: dict[str, Any]) -> TableModel:
 
 def _check_that_parts_agree(model: TableModel) -> None:
     """A file that was edited must not predict with coefficients out of place."""
+    msgspec.convert(model.layout["columns"], dict[str, _Spelling])
+    for encoder in model.encoding.columns:
+        if not _fill_fits(encoder):
+            raise ValueError(f"the fill or range of `{encoder.column}` is impossible")
     kinds = {name: each["kind"] for name, each in model.layout["columns"].items()}
     empty = {e.column: _no_rows(e, kinds[e.column]) for e in model.encoding.columns}
     terms = [term for each in model.encoding.features(empty) for term in each.terms]
@@ -91,8 +104,21 @@ def _check_that_parts_agree(model: TableModel) -> None:
         or any(len(each) != rows * (len(terms) + 1) for each in figures)
     ):
         raise ValueError("its summary does not match its terms and classes")
+    if any(
+        error is not None and None in ends
+        for error, _, *ends in zip(*figures, strict=True)
+    ):
+        raise ValueError("a term has a standard error but no interval")
     if model.target.is_binary != (model.threshold is not None):
         raise ValueError("it needs a threshold for two classes, and only then")
+
+
+def _fill_fits(encoder: Encoder) -> bool:
+    if isinstance(encoder, RankEncoder):
+        return 0 <= encoder.fill < len(encoder.order)
+    if isinstance(encoder, DateEncoder):
+        return max(map(abs, (encoder.fill, encoder.low, encoder.high))) < _MOST_DAYS
+    return not isinstance(encoder, LevelEncoder) or encoder.commonest in encoder.levels
 
 
 def _no_rows(encoder: Encoder, kind: str) -> Column:
