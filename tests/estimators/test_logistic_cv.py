@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import linear_model
-from sklearn.metrics import log_loss
+from sklearn.metrics import get_scorer, log_loss
 from sklearn.model_selection import KFold, StratifiedKFold
 
 import snapline as sl
@@ -162,3 +162,17 @@ def test_the_threshold_sets_predictions_and_held_out_scores():
     )
     with pytest.raises(ValueError, match="threshold"):
         model.fit(X, np.arange(200) % 3)
+
+
+@pytest.mark.parametrize("scoring", ["f1", "average_precision", "neg_brier_score"])
+@pytest.mark.parametrize("names", [["a", "b"], [1, 2]])
+def test_score_takes_the_second_class_as_positive(scoring, names):
+    X, y, weights = data()
+    codes = (y == "b").astype(int)
+    model = sl.LogisticRegressionCV(Cs=[1.0], scoring=scoring)
+    plain = sl.LogisticRegression().fit(X, codes)
+    expected = get_scorer(scoring)(plain, X, codes, sample_weight=weights)
+    labels = np.take(names, codes)
+    found = model.fit(X, labels).score(X, labels, weights)
+    assert found == pytest.approx(expected, abs=1e-4)
+    assert model.classes_.tolist() == names

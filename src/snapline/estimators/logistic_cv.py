@@ -1,5 +1,6 @@
 """Logistic and softmax regression whose penalty is chosen by cross-validation."""
 
+import copy
 from numbers import Integral
 from typing import Any, Self
 
@@ -173,11 +174,16 @@ class LogisticRegressionCV(ProbabilisticClassifier):
     def score(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> float:
-        """Return the score that `scoring` names."""
+        """Return the score that `scoring` names, with `classes_[1]` as positive."""
         scoring = Scoring(self, "accuracy")
         if scoring.name == "accuracy":
             return super().score(X, y, sample_weight)
-        return scoring.score(self, X, y, sample_weight)
+        model, classes = self, getattr(self, "classes_", [])
+        if scoring.name and len(classes) == 2 and np.isin(y, classes).all():
+            # Scorers by name take the class 1 to be the positive one.
+            model, y = copy.copy(self), (np.asarray(y) == classes[1]).astype(int)
+            model.classes_ = np.arange(2)
+        return scoring.score(model, X, y, sample_weight)
 
     def _grid(self) -> tuple[Array, Widening | None]:
         if isinstance(self.Cs, Integral):
