@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.special import expit
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_blobs
-from sklearn.linear_model import Perceptron
+from sklearn.linear_model import Perceptron, RidgeClassifier
 from sklearn.model_selection import (
     FixedThresholdClassifier,
     GridSearchCV,
@@ -334,3 +334,18 @@ def test_contour_labels_cover_neither_the_boundary_nor_a_mistake(scale, threshol
     assert len(labels) == 2
     for text in labels:
         assert not text.get_window_extent().count_contains(vital)
+
+
+@pytest.mark.parametrize("positive", [0, 1])
+@pytest.mark.parametrize("has_chances", [True, False])
+def test_a_threshold_on_the_decision_function_is_a_score(positive, has_chances):
+    inner = sl.LogisticRegression() if has_chances else RidgeClassifier()
+    method = "decision_function" if has_chances else "auto"
+    model = FixedThresholdClassifier(
+        inner, threshold=2.0, response_method=method, pos_label=positive
+    ).fit(X, y)
+    (mark,) = drawn(plot.thresholds(model, X, y, positive=positive), "threshold")
+    expected = 1 / (1 + np.exp(-2)) if has_chances else 2
+    assert mark.get_xdata()[0] == pytest.approx(expected)
+    line = vertices(plot.decision_boundary(model, X, y), "boundary")
+    assert model.decision_function(line) == pytest.approx(2 if positive else -2)

@@ -228,8 +228,9 @@ def thresholds(
         heights = np.r_[values[0], values[:-1]]
         handles += ax.step(x, heights, look, color=color, lw=2, label=name, gid=name)
     if len(choices) == 2:
-        own = models.threshold_of(model)
-        own = (own if code else 1 - own) if is_chance else 0.0
+        own = (models.threshold_of if is_chance else models.score_threshold_of)(model)
+        if not code:
+            own = 1 - own if is_chance else 0 - own
         at = np.searchsorted(cuts, own)
         hits = f"{precision[at]:.2f}" if at < len(cuts) else "undefined"
         title = f"At threshold {own:.3g}: precision {hits}, recall {recall[at]:.2f}"

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.special import expit, logit
 
 from snapline.plot.labels import as_labels
 from snapline.plot.rows import Column, Features, Rows, default_names
@@ -27,11 +28,32 @@ def require(model: Any, attribute: str, remedy: str) -> Any:
 
 def threshold_of(model: Any) -> float:
     """Return the probability from which the positive class is predicted."""
+    threshold, is_score = _threshold(model)
+    return float(expit(threshold)) if is_score else threshold
+
+
+def score_threshold_of(model: Any) -> float:
+    """Return the decision function's value from which that class is predicted."""
+    threshold, is_score = _threshold(model)
+    return threshold if is_score else float(logit(threshold))
+
+
+def _threshold(model: Any) -> tuple[float, bool]:
+    """Return the second class's threshold, and whether it applies to a raw score."""
     last = final_step(model)
     if hasattr(last, "best_estimator_"):  # A search predicts with its winner.
-        return threshold_of(last.best_estimator_)
+        return _threshold(last.best_estimator_)
     threshold = getattr(last, "best_threshold_", getattr(last, "threshold", None))
-    return float(threshold) if isinstance(threshold, int | float | np.number) else 0.5
+    if not isinstance(threshold, int | float | np.number):
+        return 0.5, False
+    method = getattr(last, "response_method", None)
+    is_score = method == "decision_function" or (
+        method == "auto" and not has_probabilities(last)
+    )
+    positive = getattr(last, "pos_label", None)
+    if positive is not None and positive == last.classes_[0]:
+        threshold = -threshold if is_score else 1 - threshold
+    return float(threshold), is_score
 
 
 def predict_numbers(model: Any, X: Any) -> np.ndarray:

@@ -12,7 +12,6 @@ import numpy as np
 from contourpy import FillType, LineType, contour_generator
 from matplotlib.path import Path
 from scipy.ndimage import uniform_filter1d
-from scipy.special import logit
 
 from snapline.plot import models
 from snapline.plot.rows import Column, Rows
@@ -108,7 +107,7 @@ def _linear_regions(view: View) -> Regions | None:
     scores = np.asarray(model.decision_function(view.inputs(probes)), float)
     scores = scores.reshape(len(probes), -1)
     if scores.shape[1] == 1:
-        cut = np.clip(logit(models.threshold_of(model)), -1e300, 1e300)
+        cut = np.clip(models.score_threshold_of(model), -1e300, 1e300)
         scores = np.column_stack([np.full(len(probes), cut), scores])
     planes = np.column_stack([scores[1] - scores[0], scores[2] - scores[0], scores[0]])
     misfit = np.abs(probes @ planes[:, :2].T + planes[:, 2] - scores).max()
