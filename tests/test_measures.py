@@ -54,3 +54,9 @@ def test_cross_entropies_take_labels_in_each_form():
 def test_bad_input_says_what_was_expected(function, y, predictions, message):
     with pytest.raises(ValueError, match=message):
         function(y, predictions)
+
+
+@pytest.mark.filterwarnings("error")
+def test_infinite_scores_take_all_of_softmax():
+    scores = [[np.inf, 0, -np.inf], [np.inf, 5, np.inf], [0, 0, -np.inf]]
+    assert sl.softmax(scores).tolist() == [[1, 0, 0], [0.5, 0, 0.5], [0.5, 0.5, 0]]

@@ -54,10 +54,16 @@ def step(scores: ArrayLike, threshold: float = 0.0) -> Array:
 def softmax(scores: ArrayLike, axis: int = -1) -> Array:
     """Return exp(scores), scaled to add up to one along an axis.
 
+    Infinite scores share all of the probability.
+
     >>> softmax([1000, 1000])
     array([0.5, 0.5])
     """
     scores = np.asarray(scores, dtype=float)
-    with np.errstate(over="ignore"):  # a difference of -inf has the right odds, 0
-        odds = np.exp(scores - scores.max(axis, keepdims=True))
+    top = scores.max(axis, keepdims=True)
+    # A difference of -inf has the right odds, 0.
+    with np.errstate(over="ignore", invalid="ignore"):
+        odds = np.exp(scores - top)
+    if np.isinf(top).any():
+        odds = np.where(scores == top, 1.0, odds)
     return odds / odds.sum(axis, keepdims=True)

@@ -151,3 +151,11 @@ def test_bad_input_says_what_was_expected(action, message):
 def test_a_hidden_layer_is_sent_to_keras():
     with pytest.raises(ValueError, match="one Dense layer: for hidden layers"):
         Sequential([Dense(8, activation="relu"), Dense(1)])
+
+
+@pytest.mark.parametrize("optimizer", ["adam", "exact"])
+def test_a_quiet_fit_draws_no_progress(optimizer, monkeypatch, capsys):
+    monkeypatch.setattr("snapline.progress.QUIET_SECONDS", 0)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    compiled(1, "sigmoid", BINARY, optimizer).fit(X, CLASSES > 0, epochs=2, verbose=0)
+    assert not capsys.readouterr().err

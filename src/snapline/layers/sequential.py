@@ -18,6 +18,7 @@ from snapline.layers.parts import ACTIVATIONS, Dense, Flatten, Input
 from snapline.layers.tasks import Task
 from snapline.objective import Parameters
 from snapline.objective.prediction import map_scores
+from snapline.progress import Progress
 from snapline.solvers import gradient_steps, history
 
 _OPTIMIZERS = {"adam": Adam, "sgd": GradientDescent, "rmsprop": RMSprop, "exact": None}
@@ -240,7 +241,10 @@ class Sequential:
         task, train = self._compiled, record.train
         X: Any = train.X[:] if isinstance(train.X, storage.View) else train.X
         weights = None if train.weights is None else train.weights - _NEXT_TO_NOTHING
-        self._dense.parameters = task.optimum(X, train.y, weights)
+        with Progress(self.name) as bar:
+            if not verbose:
+                bar.due = math.inf
+            self._dense.parameters = task.optimum(X, train.y, weights)
         scores = record.record(self._parameters)
         if task.name != "mse":
             print("Solved exactly, with the L2 penalty of LogisticRegression(C=1).")
@@ -277,8 +281,7 @@ class Sequential:
                 )
 
         with training.running(self.name, False, record.train) as bar:
-            if verbose:
-                bar.due = math.inf  # the lines take the place of the bar
+            bar.due = math.inf  # the lines take the place of the bar
             solution = gradient_steps.descend(
                 descent, optimizer.method(), schedule, record, after_epoch=show
             )
