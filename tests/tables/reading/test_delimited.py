@@ -155,3 +155,10 @@ def test_what_the_csv_module_writes_comes_back(read, plain, seed):
     rows = [("word", "number"), *zip(words, numbers, strict=True)]
     csv.writer(file, delimiter=",;\t|"[seed % 4]).writerows(rows)
     assert plain(read(file.getvalue())) == {"word": words, "number": numbers}
+
+
+@pytest.mark.parametrize("row", [("q", 2_200_000, 1), ("é", 600_000, 600_000)])
+def test_a_row_past_the_limit_is_refused_with_its_line(read, row):
+    letter, first, second = row
+    with pytest.raises(ValueError, match=r"Line 302 of t.csv is longer than .* 2 MB"):
+        read("a,b\n" + "x,1\n" * 300 + f"{letter * first},{letter * second}\ny,2\n")

@@ -2,7 +2,7 @@
 
 import csv
 import glob
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -74,13 +74,22 @@ class Body:
             return self.width == max(len(cells), 1)
         return any(cell.strip(" \xa0") for cell in cells)
 
+    def _within_limit(self, lines: Iterable[str]) -> Iterator[str]:
+        for number, line in enumerate(lines, self.first):
+            if len(line.encode()) > MAX_ROW_BYTES:
+                raise ValueError(
+                    f"Line {number} of {self.name} is longer than the limit of "
+                    f"{MAX_ROW_BYTES // 10**6} MB for one row."
+                )
+            yield line
+
     def _rows(
         self, strict: bool = False, quotes: bool = True
     ) -> Iterator[tuple[int, Row]]:
         line = self.first
         with self.path.open(encoding="utf-8", newline="") as file:
             reader = csv.reader(
-                file,
+                self._within_limit(file),
                 delimiter=self.separator,
                 skipinitialspace=True,
                 strict=strict,
