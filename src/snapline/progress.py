@@ -59,5 +59,5 @@ def advance(fraction: float) -> None:
 
 
 def _watched() -> bool:
-    in_notebook = "ipykernel" in sys.modules or "marimo" in sys.modules
+    in_notebook = type(sys.stderr).__module__.startswith(("ipykernel", "marimo"))
     return sys.stderr is not None and (in_notebook or sys.stderr.isatty())
