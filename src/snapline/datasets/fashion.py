@@ -45,10 +45,7 @@ def fashion_mnist(
     Each picture is a row of 784 float32 pixels in [0, 1]; with `raw=True` it is
     28 x 28 bytes, as Keras gives it. The files come from `folder` if one is named,
     else from Debian's dataset-fashion-mnist, else from a cached download (30 MB).
-
-    >>> (X, y), (X_test, y_test) = fashion_mnist()  # doctest: +SKIP
-    >>> X.shape, FASHION_MNIST_CLASSES[y[0]]  # doctest: +SKIP
-    ((60000, 784), 'Ankle boot')
+    The result is `(X, y), (X_test, y_test)`; `FASHION_MNIST_CLASSES` names the labels.
     """
     source = _default_folder() if folder is None else Path(folder).expanduser()
 
