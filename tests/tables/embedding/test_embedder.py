@@ -92,6 +92,33 @@ def test_pickled_or_damaged_weights_are_refused(copy):
         sl.Embedder(copy).fit(["word"])
 
 
+class Trap:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return open, (str(self.path), "w")
+
+
+@pytest.mark.parametrize("route", ["index", "setting"])
+def test_a_pickle_under_another_name_is_never_opened(copy, tmp_path, route):
+    import torch
+
+    torch.save({"a": Trap(tmp_path / "ran")}, copy / "adapter_model.bin")
+    allow = {"model_args": {"weights_only": False}}
+    edit(copy / "sentence_bert_config.json", lambda config: config | allow)
+    if route == "index":
+        (copy / "model.safetensors").rename(copy / "unused.safetensors")
+        index = {"metadata": {}, "weight_map": {"a": "adapter_model.bin"}}
+        (copy / "model.safetensors.index.json").write_text(json.dumps(index))
+    else:
+        setting = {"transformers_weights": "adapter_model.bin"}
+        edit(copy / "config.json", lambda config: config | setting)
+    with pytest.raises(ValueError, match="Pickled weights"):
+        sl.Embedder(copy).fit_transform(["word"])
+    assert not (tmp_path / "ran").exists()
+
+
 def test_weights_that_lack_a_layer_are_refused(copy):
     edit(copy / "config.json", lambda config: config | {"num_hidden_layers": 7})
     with pytest.raises(ValueError, match="weights lack"):

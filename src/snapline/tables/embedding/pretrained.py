@@ -1,10 +1,11 @@
 """Find a pre-trained encoder, identify it by its files, and load it."""
 
 import hashlib
+import json
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from importlib.util import find_spec
@@ -138,7 +139,8 @@ def _checksum(name: str, folder: Path) -> str:
         and not any(each.startswith(".") for each in part.parts)
     }
     safe = {path.parent for path in files.values() if path.suffix == ".safetensors"}
-    if not safe or {path.parent for path in folder.rglob("pytorch_model*.bin")} - safe:
+    pickled = {path.parent for path in folder.rglob("pytorch_model*.bin")} - safe
+    if not safe or pickled or any(map(_names_a_pickle, files.values())):
         raise ValueError(
             f"The encoder `{name}` lacks weights in the safetensors format. Pickled "
             "weights, such as pytorch_model.bin, can run code and are never loaded."
@@ -148,6 +150,24 @@ def _checksum(name: str, folder: Path) -> str:
         with files[part].open("rb") as file:
             whole.update(part.encode() + hashlib.file_digest(file, "sha256").digest())
     return whole.hexdigest()
+
+
+def _names_a_pickle(path: Path) -> bool:
+    """An index or a setting can name the weights, which are then read by suffix."""
+    if not re.search(r"(config|safetensors\.index.*)\.json$", path.name):
+        return False
+    named: list[Any] = []
+
+    def collect(settings: dict[str, Any]) -> dict[str, Any]:
+        named.append(settings.get("transformers_weights"))
+        if isinstance(shards := settings.get("weight_map"), dict):
+            named.extend(shards.values())
+        return settings
+
+    with suppress(ValueError):  # loading it reports the damage
+        json.loads(path.read_bytes(), object_hook=collect)
+    safe = (".safetensors", ".safetensors.index.json")
+    return any(each and not str(each).endswith(safe) for each in named)
 
 
 @contextmanager
@@ -177,9 +197,10 @@ def _network(encoder: Pretrained, device: str | None) -> Any:
         device=device,
         trust_remote_code=False,
         local_files_only=True,
-        # A setting for attention can name code on the Hub.
+        # The encoder's own settings could allow pickles, or name code for attention.
         model_kwargs={
             "use_safetensors": True,
+            "weights_only": True,
             "dtype": "float32",
             "attn_implementation": None,
         },
