@@ -117,3 +117,8 @@ def test_the_word_none_is_a_class_among_words_and_a_gap_among_numbers():
     assert labels_of(words) == ["None", None, "Mild", "NA"]
     numbers = stored_table(X, ["1", "None", "NA", "2"]).columns["label"].values
     np.testing.assert_array_equal(numbers, [1, np.nan, np.nan, 2])
+
+
+def test_a_gap_in_a_pandas_column_is_no_class():
+    labels = pd.Series(["a", None, "b", "a"], dtype="string")
+    assert labels_of(stored_table(X, labels)) == ["a", None, "b", "a"]

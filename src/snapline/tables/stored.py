@@ -102,8 +102,7 @@ def _labels(
                 f"The labels have the shape {array.shape}, not one for each row."
             )
         array = array.astype(str) if array.dtype.kind == "S" else array
-        cells = array.ravel().tolist()
-        values = ["" if each is None else spelled(each).strip() for each in cells]
+        values = [*map(_label, array.ravel().tolist())]
     if values is not None:
         return {target or LABEL: _column(values)}, notes, len(values)
     table = read_table(labels, reading)
@@ -113,6 +112,11 @@ def _labels(
     elif target is not None:
         columns[target] = columns.pop(find(target, table.names))
     return columns, table.notes, table.n_rows
+
+
+def _label(value: object) -> str:
+    is_gap = value is None or repr(value) == "<NA>"  # pandas need not be installed
+    return "" if is_gap else spelled(value).strip()
 
 
 def _lines(
