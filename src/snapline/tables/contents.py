@@ -14,7 +14,7 @@ from snapline.tables.embedding import pretrained
 from snapline.tables.embedding.ngrams import count_ngrams
 from snapline.tables.embedding.pretrained import Kind, Pretrained
 from snapline.tables.encoding import Encoding
-from snapline.tables.folders import MOST_NAMED, is_picture_name
+from snapline.tables.folders import MOST_NAMED, are_picture_files, is_picture_name
 from snapline.tables.options import Options
 from snapline.tables.reading import Table, Text
 from snapline.tables.roles import is_prose
@@ -152,7 +152,7 @@ def _embedded(
 def _paths(names: list[str], data: Any) -> list[Path]:
     """A table's paths start from its own folder, or else from the working one."""
     paths = [Path(os.path.expanduser(name)) for name in names]
-    if isinstance(data, str | os.PathLike) and not is_picture_name(data):
+    if isinstance(data, str | os.PathLike) and not are_picture_files(data):
         table = Path(data).expanduser()
         beside = [table.parent / path for path in paths]
         if not table.is_dir() and any(map(os.path.isfile, beside)):

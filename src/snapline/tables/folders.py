@@ -32,6 +32,8 @@ def is_picture_folder(data: Any) -> bool:
 def are_picture_files(data: Any) -> bool:
     """Whether `data` is a picture's path, a glob of such, or a list of them."""
     names = data if isinstance(data, list | tuple) else [data]
+    if isinstance(data, str):
+        names = [data, *_matches(data)]
     return any(
         isinstance(name, str | os.PathLike) and is_picture_name(name) for name in names
     )
@@ -64,7 +66,7 @@ def files_table(data: Any, column: str) -> Table:
         paths = [os.path.expanduser(path) for path in data]
     elif os.path.exists(path := os.path.expanduser(data)):
         paths = [path]
-    elif not (paths := sorted(glob.glob(path, recursive=True))):
+    elif not (paths := _matches(path)):
         raise FileNotFoundError(f"There is no file `{data}`.")
     return _table("the pictures", column, paths, {}, [])
 
@@ -81,6 +83,11 @@ def _table(
     return Table(
         name, len(paths), columns, [*columns], notes, lambda row: _legible(paths[row])
     )
+
+
+def _matches(pattern: str) -> list[str]:
+    paths = glob.glob(os.path.expanduser(pattern), recursive=True)
+    return sorted(path for path in paths if not os.path.isdir(path))
 
 
 def _entries(folder: Path, above: set[Path]) -> Iterator[Path]:

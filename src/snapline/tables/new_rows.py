@@ -16,6 +16,8 @@ from snapline.tables.words import listed
 if TYPE_CHECKING:
     from snapline.tables.model import TableModel
 
+GAPS = ("None", "nan", "<NA>")
+
 
 def read_rows(
     model: "TableModel",
@@ -67,6 +69,9 @@ def _of_another_kind(
         if not model.classes and isinstance(table.columns.get(target or ""), Text):
             raise ValueError("This model predicts a number, and the labels are text.")
         return table
+    takes_text = not others and (kind == "text" or isinstance(first, NgramEncoder))
+    if takes_text and len(getattr(data, "shape", ())) == 1:  # a Series or an array
+        data = list(data)
     if labels is not None or stored.is_stored(data):
         raise ValueError(
             "A .npy file or an array, and --labels, are for a model that was fitted "
@@ -88,8 +93,9 @@ def _of_another_kind(
         and os.path.isdir(data)
     ):
         raise ValueError(f"There is no picture in `{data}`.")
-    if (kind == "text" or isinstance(first, NgramEncoder)) and _are_texts(data):
-        column = {first.column: text_column([(each or "").strip() for each in data])}
+    if takes_text and _are_texts(data):
+        texts = [each.strip() if isinstance(each, str) else "" for each in data]
+        column = {first.column: text_column(texts)}
         return Table(
             "the texts", len(data), {**column}, [*column], [], lambda i: f"item {i}"
         )
@@ -100,6 +106,6 @@ def _are_texts(data: Any) -> bool:
     """Tell a list of texts from a list of files."""
     return (
         isinstance(data, list | tuple)
-        and all(isinstance(each, str | None) for each in data)
-        and not all(os.path.isfile(each or "") for each in data)
+        and all(isinstance(each, str) or str(each) in GAPS for each in data)
+        and not all(isinstance(each, str) and os.path.isfile(each) for each in data)
     )
