@@ -105,6 +105,14 @@ assert not {"sklearn", "torch"} & set(sys.modules)"""
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
+@pytest.mark.parametrize("form", [pd.Series, np.array, lambda x: pd.array(x, "string")])
+def test_texts_come_in_any_one_column(form):
+    model = sl.fit("tickets.csv", "topic")
+    with pytest.warns(UserWarning, match="item 1"):
+        predicted = model.predict(form(["a rabbit", None, "a sandwich"]))
+    assert predicted[::2].tolist() == ["animal", "food"]
+
+
 def test_names_are_not_free_text(tickets):
     tickets["who"] = [f"Doe, Mr. John Smith {'I' * (i + 1)}" for i in range(54)]
     uses = {use.name: use.role for use in sl.fit(tickets, "topic").summary.columns}
@@ -144,6 +152,8 @@ def test_a_picture_probe(encoders):
     out = pd.read_csv("p.csv", keep_default_na=False)
     assert out["file"].tolist() == ["new/a.png", "new/b.png", "new/c.png"]
     assert out["prediction"].tolist() == ["rectangle", "", "ellipse"]
+    run("predict m.json new/* --out q.csv")
+    assert Path("q.csv").read_text() == Path("p.csv").read_text()
     model = sl.load("m.json")
     assert model.predict("new/c.png").tolist() == ["ellipse"]
     with pytest.warns(UserWarning, match="b.png"):
@@ -156,6 +166,16 @@ def test_a_picture_probe(encoders):
     listed = sl.fit("shapes/list.csv", "shape", embed="photo")
     assert listed.summary.rows_used == 16
     assert listed.predict("new/a.png").tolist() == ["rectangle"]
+
+
+def test_copied_pictures_do_not_make_noise_look_predictable(encoders):
+    for seed in range(20):  # both classes are drawn alike, so chance is 0.5
+        for copy in "xyz":
+            draw(f"noise/{'ab'[seed % 2]}/{seed}{copy}.png", "ellipse", 100 + seed)
+    model = sl.fit("noise")
+    assert model.summary.rows_used == 60
+    assert model.scores["accuracy"] < 0.8
+    assert "40 rows equal to another" in " ".join(model.summary.notes)
 
 
 @pytest.mark.parametrize(

@@ -84,13 +84,15 @@ def _check_enough(count: int, option: str, noun: str) -> None:
         )
 
 
-def copied_rows(columns: list[NDArray]) -> NDArray[np.intp] | None:
+def copied_rows(
+    columns: list[NDArray], by_chance: bool = True
+) -> NDArray[np.intp] | None:
     """Number the distinct rows, if more rows repeat than chance would explain.
 
     A few columns of a few levels repeat by chance, and such rows are separate cases.
     """
     n = len(columns[0])
-    row, pairs_by_chance = np.zeros(n, np.intp), n * (n - 1) / 2
+    row, pairs_by_chance = np.zeros(n, np.intp), by_chance * n * (n - 1) / 2
     for values in columns:
         _, value, counts = np.unique(values, return_inverse=True, return_counts=True)
         pairs_by_chance *= np.sum((counts / n) ** 2)

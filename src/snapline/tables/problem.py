@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from snapline.tables import contents, limits
 from snapline.tables.columns import (
+    Column,
     Columns,
     Embedded,
     Floats,
@@ -132,12 +133,21 @@ def _copies(
     """Find copied rows, where the model is large enough to learn them by heart."""
     if options.group or options.time or len(y) > ROWS_TO_SPARE * size:
         return None
-    if any(isinstance(each, Vectors) for each in columns.values()):
+    vectors = [each for each in columns.values() if isinstance(each, Vectors)]
+    if not all(isinstance(each, Embedded) and each.of == "picture" for each in vectors):
         return None
-    cells = (
-        c.codes if isinstance(c, Text) else as_numbers(c) for c in columns.values()
-    )
-    return copied_rows([y, *cells])
+    # Two pictures are never the same by chance, as two short texts often are.
+    return copied_rows([y, *map(_cells, columns.values())], by_chance=not vectors)
+
+
+def _cells(column: Column) -> NDArray:
+    """Return a number for each row, which is equal where the values are."""
+    if isinstance(column, Vectors):
+        seen: dict[bytes, int] = {}
+        return np.array(
+            [seen.setdefault(r.tobytes(), len(seen)) for r in column.values]
+        )
+    return column.codes if isinstance(column, Text) else as_numbers(column)
 
 
 def _folds(
