@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from snapline.data import MemorySource
-from snapline.estimators import inputs, parameters, targets
+from snapline.estimators import parameters, targets
 from snapline.estimators.regression import LinearRegressor
 from snapline.losses import Squared
 from snapline.objective import Objective, Parameters
@@ -73,9 +73,7 @@ class ElasticNet(LinearRegressor):
         ratio = parameters.number(self, "l1_ratio", 0, 1)
         positive = parameters.flag(self, "positive")
         parameters.choice(self, "selection", ("cyclic", "random"))
-        matrix, names = inputs.as_matrix(X)
-        y = targets.as_targets(y, matrix.shape[0])
-        weights = targets.as_weights(sample_weight, len(y))
+        matrix, names, y, weights = targets.as_regression(X, y, sample_weight)
         Y = y.reshape(len(y), -1)
         total = len(y) if weights is None else float(weights.sum())
         loss = Squared(Y.shape[1])

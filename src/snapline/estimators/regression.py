@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from snapline.arrays import Array, Matrix
-from snapline.estimators import inputs, parameters, targets, training
+from snapline.estimators import parameters, targets, training
 from snapline.estimators.base import LinearModel
 from snapline.estimators.optimizers import is_stepwise
 from snapline.losses import Squared
@@ -134,9 +134,7 @@ class LinearRegression(LinearRegressor):
     ) -> Self:
         """Fit to X and y, which may have a column for each of several targets."""
         penalty = Penalty(positive=parameters.flag(self, "positive"))
-        matrix, names = inputs.as_matrix(X)
-        y = targets.as_targets(y, matrix.shape[0])
-        weights = targets.as_weights(sample_weight, len(y))
+        matrix, names, y, weights = targets.as_regression(X, y, sample_weight)
         if is_stepwise(self, ("auto",), X_val, y_val):
             return self._take_steps(matrix, y, weights, names, penalty, X_val, y_val)
         Y = y.reshape(len(y), -1)
@@ -188,9 +186,7 @@ class Ridge(LinearRegressor):
     ) -> Self:
         """Fit to X and y, which may have a column for each of several targets."""
         positive = parameters.flag(self, "positive")
-        matrix, names = inputs.as_matrix(X)
-        y = targets.as_targets(y, matrix.shape[0])
-        weights = targets.as_weights(sample_weight, len(y))
+        matrix, names, y, weights = targets.as_regression(X, y, sample_weight)
         Y = y.reshape(len(y), -1)
         alphas = self._alphas(Y.shape[1])
         if is_stepwise(self, _SKLEARN_SOLVERS, X_val, y_val):

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from snapline.arrays import Array, Matrix
 from snapline.data import MemorySource
-from snapline.estimators import inputs, parameters, targets
+from snapline.estimators import parameters, targets
 from snapline.estimators.cross_validated import (
     LARGEST,
     SMALLEST,
@@ -88,9 +88,7 @@ class RidgeCV(LinearRegressor):
         """Choose alpha and fit to all rows. Folds keep `groups` together."""
         alphas, widening = self._grid(groups)
         scoring = Scoring(self, MEAN_SQUARED_ERROR if self.cv is None else "r2")
-        matrix, names = inputs.as_matrix(X)
-        y = targets.as_targets(y, matrix.shape[0])
-        weights = targets.as_weights(sample_weight, len(y))
+        matrix, names, y, weights = targets.as_regression(X, y, sample_weight)
         Y = y.reshape(len(y), -1)
         loss = Squared(Y.shape[1])
         problem = matrix, Y, weights, names, loss, Penalty(1.0)

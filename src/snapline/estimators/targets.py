@@ -6,8 +6,17 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_array, column_or_1d
 
-from snapline.arrays import Array
-from snapline.estimators.inputs import require_numbers, require_unmasked
+from snapline.arrays import Array, Matrix
+from snapline.estimators.inputs import as_matrix, require_numbers, require_unmasked
+
+
+def as_regression(
+    X: Any, y: Any, sample_weight: Any
+) -> tuple[Matrix, Array | None, Array, Array | None]:
+    """Return a regressor's matrix, column names, targets and weights."""
+    matrix, names = as_matrix(X)
+    y = as_targets(y, matrix.shape[0])
+    return matrix, names, y, as_weights(sample_weight, len(y))
 
 
 def as_targets(y: Any, n_rows: int) -> Array:

@@ -6,10 +6,9 @@ from snapline.solvers import Solution, solve
 from snapline.solvers.cholesky import IllConditioned
 from snapline.solvers.curvature import Curvature
 from snapline.solvers.quasi_newton import quasi_newton
-from snapline.solvers.solution import MANY_COEFFICIENTS
+from snapline.solvers.smooth import hessian_is_cheap
+from snapline.solvers.stopping import has_many_coefficients
 
-# Up to this many multiplications, a Hessian of one's own costs next to nothing.
-_SMALL_WORK = 4e6
 _MAX_STEPS = 300
 
 
@@ -21,10 +20,10 @@ class SharedCurvature:
         self.lender: Curvature | None = None
 
     def solve(self, objective: Objective, start: Parameters | None) -> Solution:
-        penalty, work = objective.penalty, objective.source.n_rows * objective.size**2
+        penalty = objective.penalty
         if (
             start is None
-            or work <= _SMALL_WORK
+            or hessian_is_cheap(objective)
             or not penalty.l2
             or not penalty.is_smooth
         ):
@@ -32,8 +31,7 @@ class SharedCurvature:
         curvature = (
             _Borrowed(objective, self.lender) if self.lender else Curvature(objective)
         )
-        count = objective.loss.n_scores * objective.coordinates.n_columns
-        gap = self.gap if count > MANY_COEFFICIENTS else None
+        gap = self.gap if has_many_coefficients(objective) else None
         try:
             theta = objective.start(start)
             solution = quasi_newton(objective, theta, gap, _MAX_STEPS, curvature)

@@ -6,7 +6,7 @@ from snapline.arrays import Array
 from snapline.objective import Objective, Point
 from snapline.solvers import preconditioners
 from snapline.solvers.cholesky import Cholesky, require_conditioned, weakest_allowed
-from snapline.solvers.solution import MANY_COEFFICIENTS
+from snapline.solvers.stopping import has_many_coefficients
 
 MAX_WIDTH = 5000
 _MAX_SPARSE_WIDTH = 1000
@@ -44,7 +44,7 @@ class Curvature:
         self.objective, self.evenly = objective, evenly
         n_scores, width, size = objective.loss.n_scores, objective.width, objective.size
         self.has_matrix = fits_in_a_matrix(objective)
-        few = n_scores * objective.coordinates.n_columns <= MANY_COEFFICIENTS
+        few = not has_many_coefficients(objective)
         self.is_whole = self.has_matrix and (few or n_scores == 1)
         self.blocks_fit = (
             self.has_matrix
@@ -88,8 +88,10 @@ class Curvature:
         """Add rows while the sample seems to have missed a direction."""
         objective = self.objective
         while True:
-            evenly = self.evenly and not self.builds
-            sample = preconditioners.sampled(objective, theta, self.n_rows, evenly)
+            sample = objective
+            if not self._has_all_rows():
+                evenly = self.evenly and not self.builds
+                sample = preconditioners.sampled(objective, theta, self.n_rows, evenly)
             if self.is_rough:
                 factor = Cholesky(sample.expand(theta, np.float32).hessian)
                 self.is_rough = factor.weakest() > 1e-5

@@ -9,7 +9,8 @@ from snapline.data import MemorySource
 from snapline.losses import Squared
 from snapline.objective import Objective, Parameters, Point
 from snapline.solvers.proximal_newton import kink_of, proximal_newton
-from snapline.solvers.solution import MANY_COEFFICIENTS, Solution
+from snapline.solvers.solution import Solution
+from snapline.solvers.stopping import has_many_coefficients
 from snapline.solvers.working_set import LEAST_GROWTH, WorkingSet
 
 _SAMPLE_SHARE, _ROWS_PER_PARAMETER, _ROUGH_GAP = 16, 30, 1e-2
@@ -51,8 +52,8 @@ def _stages(objective: Objective, point: Point) -> Array:
 
 def stopping_gap(objective: Objective, gap: float) -> float | None:
     """Return the gap if it applies, as it does to classifiers of many coefficients."""
-    count = objective.loss.n_scores * objective.coordinates.n_columns
-    return None if objective.loss.is_quadratic or count <= MANY_COEFFICIENTS else gap
+    applies = has_many_coefficients(objective) and not objective.loss.is_quadratic
+    return gap if applies else None
 
 
 def first_point(objective: Objective, start: Parameters | None) -> Point:

@@ -29,11 +29,10 @@ class Preconditioner(Protocol):
 def sampled(objective: Objective, theta: Array, n_rows: int, evenly: bool) -> Objective:
     """Return an objective on about `n_rows` rows that has nearly the same Hessian."""
     source, loss = objective.source, objective.loss
-    if 2 * n_rows >= source.n_rows:
-        return objective
-    rows = spread_rows(source.n_rows, n_rows)
-    chances = np.full(n_rows, n_rows / source.n_rows)
-    if not evenly:
+    if evenly:
+        rows = spread_rows(source.n_rows, n_rows)
+        chances = np.full(n_rows, n_rows / source.n_rows)
+    else:
         [(rows, chances, _)] = draw_rows(
             objective, theta, n_rows, lambda *at: loss.curvature(*at).sum(0)[None]
         )
@@ -110,7 +109,7 @@ class Diagonal:
         if self.axes is not None:
             gradient = gradient @ self.axes
         step = (gradient - self.means * gradient[:, -1:]) * self.inverse
-        step[:, -1] -= np.einsum("ij,ij->i", *np.broadcast_arrays(self.means, step))
+        step[:, -1] -= np.einsum("ij,ij->i", self.means, step)
         return step if self.axes is None else step @ self.axes.T
 
     def gap_bound(self, gradient: Array) -> float:

@@ -10,13 +10,18 @@ from snapline.solvers.cholesky import IllConditioned
 from snapline.solvers.curvature import Curvature, fits_in_a_matrix
 from snapline.solvers.newton import newton
 from snapline.solvers.quasi_newton import quasi_newton
-from snapline.solvers.solution import MANY_COEFFICIENTS, Convergence, Solution, Status
+from snapline.solvers.solution import Convergence, Solution, Status
+from snapline.solvers.stopping import has_many_coefficients
 
-# Up to this many multiplications, a Hessian costs little more than a gradient.
-_SMALL_WORK = 4e6
+_SMALL_WORK = 4e6  # multiplications
 _MAX_NEWTON_SIZE = 4000
 _MAX_STEPS = 5000
 _ROWS_PER_PARAMETER = 200
+
+
+def hessian_is_cheap(objective: Objective) -> bool:
+    """Whether the exact Hessian costs little more than a gradient."""
+    return objective.source.n_rows * objective.size**2 <= _SMALL_WORK
 
 
 def minimise_smooth(
@@ -32,11 +37,11 @@ def minimise_smooth(
 def _minimise(objective: Objective, start: Parameters | None, gap: float) -> Solution:
     """Use Newton's method where it is cheap, or where quasi-Newton steps fail."""
     theta = objective.start(start)
-    if objective.source.n_rows * objective.size**2 <= _SMALL_WORK:
+    if hessian_is_cheap(objective):
         return newton(objective, theta)
 
     may_separate = separation.is_possible(objective)
-    many = objective.loss.n_scores * objective.coordinates.n_columns > MANY_COEFFICIENTS
+    many = has_many_coefficients(objective)
     has_matrix = fits_in_a_matrix(objective)
     if many and may_separate and objective.basis is None:
         if separated := _separated_by_signs(objective):

@@ -8,8 +8,7 @@ from snapline.objective import Parameters
 # The estimated relative error at which a parameter is settled: six digits, and a
 # margin for the error of the estimate.
 TOLERANCE = 5e-8
-# A classifier with more coefficients than this stops at a relative objective gap.
-MANY_COEFFICIENTS = 2000
+# The relative objective gap at which a classifier with many coefficients stops.
 GAP = 1e-7
 
 

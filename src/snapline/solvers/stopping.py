@@ -15,6 +15,13 @@ CLOSE = 1e-7
 _SETTLED = 1e-18
 _SLOWEST = 0.999
 _SLOW_FIT = 100
+_MANY_COEFFICIENTS = 2000
+
+
+def has_many_coefficients(objective: Objective) -> bool:
+    """Whether a classifier is so large that it stops at a relative objective gap."""
+    count = objective.loss.n_scores * objective.coordinates.n_columns
+    return count > _MANY_COEFFICIENTS
 
 
 class Stopping:
