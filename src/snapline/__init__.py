@@ -21,20 +21,22 @@ if TYPE_CHECKING:
     from snapline.errors import SeparationError as SeparationError
     from snapline.estimators.lasso import ElasticNet as ElasticNet
     from snapline.estimators.lasso import Lasso as Lasso
-    from snapline.estimators.lasso_cv import ElasticNetCV as ElasticNetCV
-    from snapline.estimators.lasso_cv import LassoCV as LassoCV
     from snapline.estimators.logistic import LogisticRegression as LogisticRegression
-    from snapline.estimators.logistic_cv import (
-        LogisticRegressionCV as LogisticRegressionCV,
-    )
-    from snapline.estimators.optimizers import Adam as Adam
-    from snapline.estimators.optimizers import GradientDescent as GradientDescent
-    from snapline.estimators.perceptron import Perceptron as Perceptron
     from snapline.estimators.regression import LinearRegression as LinearRegression
     from snapline.estimators.regression import Ridge as Ridge
-    from snapline.estimators.ridge_cv import RidgeCV as RidgeCV
-    from snapline.estimators.sgd import SGDClassifier as SGDClassifier
-    from snapline.estimators.sgd import SGDRegressor as SGDRegressor
+    from snapline.estimators.stepwise.optimizers import Adam as Adam
+    from snapline.estimators.stepwise.optimizers import (
+        GradientDescent as GradientDescent,
+    )
+    from snapline.estimators.stepwise.perceptron import Perceptron as Perceptron
+    from snapline.estimators.stepwise.sgd import SGDClassifier as SGDClassifier
+    from snapline.estimators.stepwise.sgd import SGDRegressor as SGDRegressor
+    from snapline.estimators.validated.lasso_cv import ElasticNetCV as ElasticNetCV
+    from snapline.estimators.validated.lasso_cv import LassoCV as LassoCV
+    from snapline.estimators.validated.logistic_cv import (
+        LogisticRegressionCV as LogisticRegressionCV,
+    )
+    from snapline.estimators.validated.ridge_cv import RidgeCV as RidgeCV
     from snapline.loading import load as load
     from snapline.measures import binary_cross_entropy as binary_cross_entropy
     from snapline.measures import categorical_cross_entropy as categorical_cross_entropy
@@ -48,24 +50,24 @@ __version__ = "0.1.0"
 
 _SUBMODULES = ("datasets", "plot")
 _HOMES = {
-    "Adam": "snapline.estimators.optimizers",
+    "Adam": "snapline.estimators.stepwise.optimizers",
     "DivergenceError": "snapline.errors",
     "Embedder": "snapline.tables.embedding.embedder",
-    "GradientDescent": "snapline.estimators.optimizers",
-    "Perceptron": "snapline.estimators.perceptron",
-    "SGDClassifier": "snapline.estimators.sgd",
-    "SGDRegressor": "snapline.estimators.sgd",
+    "GradientDescent": "snapline.estimators.stepwise.optimizers",
+    "Perceptron": "snapline.estimators.stepwise.perceptron",
+    "SGDClassifier": "snapline.estimators.stepwise.sgd",
+    "SGDRegressor": "snapline.estimators.stepwise.sgd",
     "ElasticNet": "snapline.estimators.lasso",
-    "ElasticNetCV": "snapline.estimators.lasso_cv",
+    "ElasticNetCV": "snapline.estimators.validated.lasso_cv",
     "Lasso": "snapline.estimators.lasso",
-    "LassoCV": "snapline.estimators.lasso_cv",
+    "LassoCV": "snapline.estimators.validated.lasso_cv",
     "LinearRegression": "snapline.estimators.regression",
     "LogisticRegression": "snapline.estimators.logistic",
-    "LogisticRegressionCV": "snapline.estimators.logistic_cv",
+    "LogisticRegressionCV": "snapline.estimators.validated.logistic_cv",
     "PolynomialFeatures": "sklearn.preprocessing",
     "RedundantColumnsWarning": "snapline.errors",
     "Ridge": "snapline.estimators.regression",
-    "RidgeCV": "snapline.estimators.ridge_cv",
+    "RidgeCV": "snapline.estimators.validated.ridge_cv",
     "SeparationError": "snapline.errors",
     "TableModel": "snapline.tables.model",
     "fit": "snapline.tables.fitting",

@@ -128,8 +128,8 @@ def test_the_duality_gap_bounds_the_distance_from_the_optimum(monkeypatch):
     X, y = Dense(60, 900, informative=20)()
     best = sl.Lasso(0.02).fit(X, y)
     assert 0 <= best.dual_gap_ < 1e-10
-    monkeypatch.setattr("snapline.solvers.proximal_newton._MAX_STEPS", 1)
-    monkeypatch.setattr("snapline.solvers.polish._MAX_STEPS", 1)
+    monkeypatch.setattr("snapline.solvers.kinked.proximal_newton._MAX_STEPS", 1)
+    monkeypatch.setattr("snapline.solvers.kinked.polish._MAX_STEPS", 1)
     with pytest.warns(UserWarning, match="did not reach the optimum"):
         early = sl.Lasso(0.02).fit(X, y)
     values = [objectives.lasso(model, X, y, 0.02) for model in (early, best)]

@@ -4,8 +4,8 @@ import pytest
 from scipy.special import softmax
 
 import snapline as sl
-from snapline.tables.features import WHOLE_LENGTH
 from snapline.tables.stored import stored_table
+from snapline.tables.terms.features import WHOLE_LENGTH
 
 X = np.arange(8.0).reshape(4, 2)
 

@@ -24,7 +24,7 @@ def evaluate(
 ) -> None:
     """Score a model on a table that has the target."""
     reading = shared.reading_options(locals())
-    from snapline.tables.screen import evaluation_screen
+    from snapline.tables.explaining.screen import evaluation_screen
 
     loaded = shared.table_model(model, encoder)
     result = loaded.evaluate(data, labels, **reading)

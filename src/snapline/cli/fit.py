@@ -106,7 +106,8 @@ def fit(
     options["interact"] = [_pair(text) for text in interact or []]
     shared.refuse_overwriting([data, labels or data], [save, report])
 
-    from snapline.tables import explanation, fitting
+    from snapline.tables import fitting
+    from snapline.tables.explaining import explanation
 
     # Neither file is replaced until both are whole, and a bad path fails at once.
     with ExitStack() as drafts:

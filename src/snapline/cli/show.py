@@ -17,7 +17,7 @@ def show(
 ) -> None:
     """Print what `snapline fit` printed for a saved model."""
     from snapline.loading import load
-    from snapline.tables import explanation, screen
+    from snapline.tables.explaining import explanation, screen
     from snapline.tables.model import TableModel
 
     if as_json:

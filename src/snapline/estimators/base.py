@@ -14,7 +14,8 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from snapline.arrays import Array, Matrix
 from snapline.data import checks
 from snapline.errors import RedundantColumnsWarning
-from snapline.estimators import by_hand, inputs, parameters, training
+from snapline.estimators.arguments import by_hand, inputs, parameters
+from snapline.estimators.stepwise import training
 from snapline.inference.methods import SummaryMixin
 from snapline.losses import Loss
 from snapline.objective import Objective, Parameters

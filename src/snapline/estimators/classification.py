@@ -11,10 +11,10 @@ from sklearn.base import ClassifierMixin
 
 from snapline.activations import sigmoid, softmax, softplus
 from snapline.arrays import Array
-from snapline.estimators import by_hand, parameters, targets
+from snapline.estimators.arguments import by_hand, parameters, targets
 from snapline.estimators.base import LinearModel
 from snapline.estimators.boundary import Boundary
-from snapline.solvers.history import Metric, accuracy
+from snapline.solvers.stepwise.history import Metric, accuracy
 
 
 class LinearClassifier(ClassifierMixin, LinearModel):

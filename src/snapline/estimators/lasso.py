@@ -7,12 +7,12 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from snapline.data import MemorySource
-from snapline.estimators import parameters, targets
+from snapline.estimators.arguments import parameters, targets
 from snapline.estimators.regression import LinearRegressor
 from snapline.losses import Squared
 from snapline.objective import Objective, Parameters
 from snapline.penalties import Penalty
-from snapline.solvers.kinked import duality_gap
+from snapline.solvers.kinked.minimise import duality_gap
 
 
 class ElasticNet(LinearRegressor):

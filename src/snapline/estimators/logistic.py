@@ -6,14 +6,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from snapline.arrays import Array
-from snapline.estimators import inputs, parameters, targets, training
+from snapline.estimators.arguments import inputs, parameters, targets
 from snapline.estimators.classification import ProbabilisticClassifier, positions
-from snapline.estimators.optimizers import is_stepwise
+from snapline.estimators.stepwise import training
+from snapline.estimators.stepwise.optimizers import is_stepwise
 from snapline.losses import CrossEntropy, Logistic, Softmax
 from snapline.objective import Parameters
 from snapline.penalties import Penalty
 from snapline.solvers import solve
-from snapline.solvers.firth import firth
+from snapline.solvers.smooth.firth import firth
 from snapline.solvers.solution import GAP
 
 _SKLEARN_SOLVERS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")

@@ -7,14 +7,15 @@ from numpy.typing import ArrayLike
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from snapline.arrays import Array, Matrix
-from snapline.estimators import parameters, targets, training
+from snapline.estimators.arguments import parameters, targets
 from snapline.estimators.base import LinearModel
-from snapline.estimators.optimizers import is_stepwise
+from snapline.estimators.stepwise import training
+from snapline.estimators.stepwise.optimizers import is_stepwise
 from snapline.losses import Squared
 from snapline.penalties import Penalty
 from snapline.solvers import Solution
-from snapline.solvers.history import squared_error
-from snapline.solvers.kinked import join_targets
+from snapline.solvers.kinked.minimise import join_targets
+from snapline.solvers.stepwise.history import squared_error
 
 _SKLEARN_SOLVERS = (
     "auto",

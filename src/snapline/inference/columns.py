@@ -12,8 +12,8 @@ from snapline.objective.compensated import (
     power_above,
     sliced_product,
 )
-from snapline.solvers.cholesky import Cholesky, weakest_allowed
-from snapline.solvers.whitening import rounding_of, whiten
+from snapline.solvers.conditioning.cholesky import Cholesky, weakest_allowed
+from snapline.solvers.conditioning.whitening import rounding_of, whiten
 
 # The inverse of a Gram matrix with no smaller eigenvalue has eleven digits.
 _WELL_CONDITIONED = 1e-5

@@ -9,8 +9,8 @@ from snapline.data import Rows, storage
 from snapline.inference.columns import Columns, inverse_root
 from snapline.losses import CrossEntropy
 from snapline.objective import Objective, Parameters, hessian
-from snapline.solvers.cholesky import Cholesky
-from snapline.solvers.firth import jeffreys
+from snapline.solvers.conditioning.cholesky import Cholesky
+from snapline.solvers.smooth.firth import jeffreys
 
 # A Newton step this short, in squared standard errors, changes no conclusion.
 _NEGLIGIBLE = 1e-6

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from snapline.arrays import Array, Matrix
 from snapline.data import MemorySource, checks
-from snapline.estimators import inputs, targets
+from snapline.estimators.arguments import inputs, targets
 from snapline.inference import notes, wording
 from snapline.inference.intervals import Intervals
 from snapline.inference.likelihood import Gaussian

@@ -7,8 +7,8 @@
 1.0
 """
 
-from snapline.estimators.optimizers import Adam
-from snapline.estimators.optimizers import GradientDescent as SGD
+from snapline.estimators.stepwise.optimizers import Adam
+from snapline.estimators.stepwise.optimizers import GradientDescent as SGD
 from snapline.layers.parts import Dense, Flatten, Input, to_categorical
 from snapline.layers.sequential import Sequential
 

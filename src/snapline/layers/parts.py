@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 
 from snapline import activations, measures
 from snapline.arrays import Array
-from snapline.estimators import parameters, training
+from snapline.estimators.arguments import parameters
+from snapline.estimators.stepwise import training
 from snapline.objective import Parameters
 
 # Each takes scores with a row for each unit.

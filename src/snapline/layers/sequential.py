@@ -12,14 +12,20 @@ from scipy import sparse
 
 from snapline.arrays import Array, Matrix
 from snapline.data import MemorySource, checks, storage
-from snapline.estimators import inputs, training
-from snapline.estimators.optimizers import Adam, GradientDescent, Optimizer, RMSprop
+from snapline.estimators.arguments import inputs
+from snapline.estimators.stepwise import training
+from snapline.estimators.stepwise.optimizers import (
+    Adam,
+    GradientDescent,
+    Optimizer,
+    RMSprop,
+)
 from snapline.layers.parts import ACTIVATIONS, Dense, Flatten, Input
 from snapline.layers.tasks import Task
 from snapline.objective import Parameters
 from snapline.objective.prediction import map_scores
 from snapline.progress import Progress
-from snapline.solvers import gradient_steps, history
+from snapline.solvers.stepwise import gradient_steps, history
 
 _OPTIMIZERS = {"adam": Adam, "sgd": GradientDescent, "rmsprop": RMSprop, "exact": None}
 # An optimizer's arguments that `fit` or the layer decides here.

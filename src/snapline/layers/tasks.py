@@ -8,12 +8,12 @@ import numpy as np
 
 from snapline import losses, measures
 from snapline.arrays import Array, Matrix
-from snapline.estimators import targets
+from snapline.estimators.arguments import targets
 from snapline.estimators.logistic import LogisticRegression
 from snapline.estimators.regression import LinearRegression
 from snapline.layers.parts import ACTIVATIONS, Dense
 from snapline.objective import Parameters
-from snapline.solvers.history import Metric, accuracy
+from snapline.solvers.stepwise.history import Metric, accuracy
 
 _BINARY, _SPARSE = "binary_crossentropy", "sparse_categorical_crossentropy"
 _FORMULAS: dict[str, dict[str, losses.Formula]] = {

@@ -14,9 +14,9 @@ import numpy as np
 
 from snapline import plot
 from snapline.plot import style
-from snapline.tables import explanation
+from snapline.tables.explaining import explanation
 from snapline.tables.model import TableModel
-from snapline.tables.scores import Predictions
+from snapline.tables.validating.scores import Predictions
 
 MOST_BARS = 15
 MOST_CURVES, MOST_CONFUSED = 12, 100  # classes

@@ -9,8 +9,8 @@ from markupsafe import Markup
 
 from snapline.files import atomic_write
 from snapline.report import figures
-from snapline.tables import explanation
-from snapline.tables.decisions import column_rows
+from snapline.tables.explaining import explanation
+from snapline.tables.explaining.decisions import column_rows
 from snapline.tables.model import TableModel
 
 MOST_EFFECTS = 500

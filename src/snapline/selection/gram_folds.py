@@ -14,9 +14,9 @@ from snapline.selection.folds import Judge, Split, Trial, is_partition
 from snapline.selection.held_out import held_out_means, squared_errors, unstack
 from snapline.selection.paths import narrowed, solve_path
 from snapline.selection.spectrum import Spectrum, bands
-from snapline.solvers.cholesky import Cholesky, weakest_allowed
-from snapline.solvers.curvature import fits_in_a_matrix
+from snapline.solvers.conditioning.cholesky import Cholesky, weakest_allowed
 from snapline.solvers.l1_path import gram_path
+from snapline.solvers.smooth.curvature import fits_in_a_matrix
 
 # A difference that is this share of its terms still has seven or eight digits.
 _LEAST_SHARE = 1e-8

@@ -12,9 +12,9 @@ from snapline.penalties import Penalty
 from snapline.selection.held_out import stack, unstack
 from snapline.selection.spectrum import Spectrum, bands
 from snapline.solvers import Convergence, Solution, Status, solve
-from snapline.solvers.curvature import MAX_WIDTH, fits_in_a_matrix
+from snapline.solvers.conditioning.row_space import to_row_space
 from snapline.solvers.l1_path import l1_path
-from snapline.solvers.row_space import to_row_space
+from snapline.solvers.smooth.curvature import MAX_WIDTH, fits_in_a_matrix
 from snapline.solvers.solution import GAP, TOLERANCE
 
 Restore = Callable[[list[Parameters]], list[Parameters]]

@@ -3,11 +3,11 @@
 from snapline.arrays import Array
 from snapline.objective import Objective, Parameters, Point
 from snapline.solvers import Solution, solve
-from snapline.solvers.cholesky import IllConditioned
-from snapline.solvers.curvature import Curvature
-from snapline.solvers.quasi_newton import quasi_newton
-from snapline.solvers.smooth import hessian_is_cheap
-from snapline.solvers.stopping import has_many_coefficients
+from snapline.solvers.conditioning.cholesky import IllConditioned
+from snapline.solvers.smooth.curvature import Curvature
+from snapline.solvers.smooth.minimise import hessian_is_cheap
+from snapline.solvers.smooth.quasi_newton import quasi_newton
+from snapline.solvers.smooth.stopping import has_many_coefficients
 
 _MAX_STEPS = 300
 

@@ -14,8 +14,8 @@ from scipy.linalg import lapack
 from snapline.arrays import Array
 from snapline.objective import Objective, Point
 from snapline.penalties import Penalty
-from snapline.solvers.cholesky import Cholesky, weakest_allowed
-from snapline.solvers.whitening import whiten
+from snapline.solvers.conditioning.cholesky import Cholesky, weakest_allowed
+from snapline.solvers.conditioning.whitening import whiten
 
 # Going from one penalty to a stronger one loses their ratio in accuracy.
 _WIDEST_BAND = 1e7

@@ -6,8 +6,8 @@ import numpy as np
 
 from snapline.errors import SeparationError, name_columns
 from snapline.objective import Objective
-from snapline.solvers import separation
 from snapline.solvers.exact import solve
+from snapline.solvers.smooth import separation
 from snapline.solvers.solution import Solution, Status
 
 _GROUPS_SHOWN = 5

@@ -3,17 +3,21 @@
 import numpy as np
 
 from snapline.objective import Objective, Parameters
-from snapline.solvers.cholesky import IllConditioned
-from snapline.solvers.conjugate_gradient import conjugate_gradient
-from snapline.solvers.curvature import MAX_WIDTH, fits_in_a_matrix
-from snapline.solvers.kinked import join_targets, minimise_kinked, split_targets
-from snapline.solvers.least_squares import least_squares
-from snapline.solvers.row_space import to_row_space
-from snapline.solvers.shortest import shortest_positive
-from snapline.solvers.smooth import minimise_smooth
+from snapline.solvers.conditioning.cholesky import IllConditioned
+from snapline.solvers.conditioning.row_space import to_row_space
+from snapline.solvers.conditioning.whitening import whiten
+from snapline.solvers.kinked.minimise import (
+    join_targets,
+    minimise_kinked,
+    split_targets,
+)
+from snapline.solvers.kinked.shortest import shortest_positive
+from snapline.solvers.kinked.working_set import WorkingSet
+from snapline.solvers.quadratic.conjugate_gradient import conjugate_gradient
+from snapline.solvers.quadratic.least_squares import least_squares
+from snapline.solvers.smooth.curvature import MAX_WIDTH, fits_in_a_matrix
+from snapline.solvers.smooth.minimise import minimise_smooth
 from snapline.solvers.solution import GAP, Convergence, Solution, Status
-from snapline.solvers.whitening import whiten
-from snapline.solvers.working_set import WorkingSet
 
 # With fewer columns than this, a wide problem is quick enough as it is.
 _WIDE = 100

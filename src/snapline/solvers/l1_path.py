@@ -7,12 +7,12 @@ import numpy as np
 from snapline.arrays import Array
 from snapline.objective import Objective, Point
 from snapline.penalties import Kink, Penalty
-from snapline.solvers.active_set import Gram
 from snapline.solvers.exact import solve
-from snapline.solvers.kinked import first_point, stopping_gap, with_duality_gap
-from snapline.solvers.proximal_newton import kink_of, proximal_newton
+from snapline.solvers.kinked.active_set import Gram
+from snapline.solvers.kinked.minimise import first_point, stopping_gap, with_duality_gap
+from snapline.solvers.kinked.proximal_newton import kink_of, proximal_newton
+from snapline.solvers.kinked.working_set import WorkingSet
 from snapline.solvers.solution import GAP, Solution
-from snapline.solvers.working_set import WorkingSet
 
 _LOOK_AHEAD = 32
 

@@ -23,10 +23,10 @@ from snapline.selection.paths import narrowed
 from snapline.solvers import Solution, Status, diagnosis, solve
 from snapline.tables import limits
 from snapline.tables.columns import Floats
-from snapline.tables.features import Feature, design_matrix
-from snapline.tables.penalties import Penalties
-from snapline.tables.summary import Uncertainty, finite
+from snapline.tables.explaining.summary import Uncertainty, finite
 from snapline.tables.target import Target
+from snapline.tables.terms.features import Feature, design_matrix
+from snapline.tables.validating.penalties import Penalties
 from snapline.tables.words import counted
 
 if TYPE_CHECKING:

@@ -8,16 +8,20 @@ from numpy.typing import NDArray
 
 from snapline.data.threads import serial_blas
 from snapline.progress import Progress
-from snapline.tables.decisions import column_uses, penalty_reason, validation_method
-from snapline.tables.leaks import find_leaks
-from snapline.tables.mistakes import confident_mistakes, confusions
+from snapline.tables.explaining.decisions import (
+    column_uses,
+    penalty_reason,
+    validation_method,
+)
+from snapline.tables.explaining.mistakes import confident_mistakes, confusions
+from snapline.tables.explaining.summary import Penalty, Score, Summary, finite
 from snapline.tables.model import TableModel
 from snapline.tables.options import Options
 from snapline.tables.problem import Problem
-from snapline.tables.scores import Predictions
-from snapline.tables.summary import Penalty, Score, Summary, finite
-from snapline.tables.thresholds import ThresholdRule
-from snapline.tables.validation import Validator
+from snapline.tables.validating.leaks import find_leaks
+from snapline.tables.validating.scores import Predictions
+from snapline.tables.validating.thresholds import ThresholdRule
+from snapline.tables.validating.validation import Validator
 
 
 def fit(data: Any, target: str | None = None, **options: Any) -> TableModel:

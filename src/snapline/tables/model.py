@@ -8,13 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from snapline.tables import contents
 from snapline.tables.columns import Columns, Floats, take_all
-from snapline.tables.encoding import Encoding
 from snapline.tables.examples import Examples
-from snapline.tables.features import linear_scores
+from snapline.tables.explaining.mistakes import Mistake
+from snapline.tables.explaining.summary import Summary, finite
 from snapline.tables.folders import legible
-from snapline.tables.mistakes import Mistake
 from snapline.tables.new_rows import read_rows
 from snapline.tables.reading import (
     ReadOptions,
@@ -23,9 +21,11 @@ from snapline.tables.reading import (
     check_output,
     write_table,
 )
-from snapline.tables.scores import Predictions, leading, probabilities
-from snapline.tables.summary import Summary, finite
 from snapline.tables.target import Target
+from snapline.tables.terms import contents
+from snapline.tables.terms.encoding import Encoding
+from snapline.tables.terms.features import linear_scores
+from snapline.tables.validating.scores import Predictions, leading, probabilities
 
 BLOCK_CELLS = 2**20  # rows are encoded a block at a time, to stay in the cache
 
@@ -231,7 +231,7 @@ class TableModel:
         save(self, path)
 
     def __repr__(self) -> str:
-        from snapline.tables.screen import screen
+        from snapline.tables.explaining.screen import screen
 
         return screen(self)
 

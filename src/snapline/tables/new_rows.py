@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 from snapline.tables import folders, stored
 from snapline.tables.columns import text_column
-from snapline.tables.encoders import VectorEncoder
 from snapline.tables.examples import libsvm_table
 from snapline.tables.reading import ReadOptions, Table, Text, is_libsvm, read_table
+from snapline.tables.terms.encoders import VectorEncoder
+from snapline.tables.terms.vector_encoders import EmbeddingEncoder, NgramEncoder
 from snapline.tables.truths import synonyms, trained_values
-from snapline.tables.vector_encoders import EmbeddingEncoder, NgramEncoder
 from snapline.tables.words import listed
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from typing import Any
 
 from snapline.tables import limits
 from snapline.tables.reading import ReadOptions
-from snapline.tables.thresholds import ThresholdRule
+from snapline.tables.validating.thresholds import ThresholdRule
 from snapline.tables.words import find, listed
 
 TASKS = ("regression", "classification")

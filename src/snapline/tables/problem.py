@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from snapline.tables import contents, limits
+from snapline.tables import limits
 from snapline.tables.columns import (
     Column,
     Columns,
@@ -19,21 +19,22 @@ from snapline.tables.columns import (
     as_text,
     is_missing,
 )
-from snapline.tables.encoding import Recipe
 from snapline.tables.examples import Examples, declared_orders, training_table
-from snapline.tables.folds import (
+from snapline.tables.options import Options
+from snapline.tables.reading import Table, Text
+from snapline.tables.target import Target, recognise_target
+from snapline.tables.terms import contents
+from snapline.tables.terms.encoding import Recipe
+from snapline.tables.terms.roles import assign_roles
+from snapline.tables.validating.folds import (
     Folds,
     copied_rows,
     grouped_folds,
     shuffled_folds,
     timed_folds,
 )
-from snapline.tables.options import Options
-from snapline.tables.penalties import ROWS_TO_SPARE, Penalties
-from snapline.tables.reading import Table, Text
-from snapline.tables.roles import assign_roles
-from snapline.tables.target import Target, recognise_target
-from snapline.tables.thresholds import ThresholdRule
+from snapline.tables.validating.penalties import ROWS_TO_SPARE, Penalties
+from snapline.tables.validating.thresholds import ThresholdRule
 from snapline.tables.words import counted
 
 # One hold-out replaces cross-validation where a fifth of the rows is plenty, or where

@@ -8,14 +8,14 @@ import numpy as np
 
 from snapline.model_file import document
 from snapline.tables.columns import Column, Embedded, Vectors, text_column
-from snapline.tables.contents import counted_ngrams
-from snapline.tables.encoders import DateEncoder, LevelEncoder, RankEncoder
-from snapline.tables.encoding import Encoder, Encoding
+from snapline.tables.explaining.summary import Summary
 from snapline.tables.model import TableModel
 from snapline.tables.reading import Dates, Numbers, Text
-from snapline.tables.summary import Summary
 from snapline.tables.target import Target
-from snapline.tables.vector_encoders import EmbeddingEncoder, NgramEncoder
+from snapline.tables.terms.contents import counted_ngrams
+from snapline.tables.terms.encoders import DateEncoder, LevelEncoder, RankEncoder
+from snapline.tables.terms.encoding import Encoder, Encoding
+from snapline.tables.terms.vector_encoders import EmbeddingEncoder, NgramEncoder
 
 _MOST_DAYS = 1.1e8  # from 1970, in datetime64[us]
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from snapline.tables.encoders import LevelEncoder, NumberEncoder, RankEncoder
-from snapline.tables.encoding import Encoder
+from snapline.tables.terms.encoders import LevelEncoder, NumberEncoder, RankEncoder
+from snapline.tables.terms.encoding import Encoder
 from snapline.tables.words import folded
 
 FALSE = ("false", "no", "f", "n", "0", "0.0")

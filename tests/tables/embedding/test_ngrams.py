@@ -2,9 +2,9 @@ import numpy as np
 from sklearn.feature_extraction.text import TfidfTransformer
 
 from snapline.tables.columns import text_column
-from snapline.tables.contents import counted_ngrams
 from snapline.tables.embedding.ngrams import count_ngrams
-from snapline.tables.vector_encoders import NgramEncoder
+from snapline.tables.terms.contents import counted_ngrams
+from snapline.tables.terms.vector_encoders import NgramEncoder
 
 
 def test_counts():

@@ -1,0 +1,1 @@
+"""Estimators and solver objects that learn step by step."""

@@ -1,0 +1,1 @@
+"""Estimators that choose their penalty by cross-validation."""

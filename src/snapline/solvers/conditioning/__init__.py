@@ -1,0 +1,1 @@
+"""Factorise a Hessian, and change coordinates where it cannot be trusted."""

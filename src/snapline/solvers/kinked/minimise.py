@@ -1,0 +1,162 @@
+"""Start and finish a fit whose penalty has a kink at zero: L1, or `positive`."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from snapline.arrays import Array
+from snapline.data import MemorySource
+from snapline.losses import Squared
+from snapline.objective import Objective, Parameters, Point
+from snapline.solvers.kinked.proximal_newton import kink_of, proximal_newton
+from snapline.solvers.kinked.working_set import LEAST_GROWTH, WorkingSet
+from snapline.solvers.smooth.stopping import has_many_coefficients
+from snapline.solvers.solution import Solution
+
+_SAMPLE_SHARE, _ROWS_PER_PARAMETER, _ROUGH_GAP = 16, 30, 1e-2
+_WORTH_SAMPLING = 10**6
+_STAGE_RATIO = 4.0
+
+
+def minimise_kinked(
+    objective: Objective, start: Parameters | None, gap: float, working: WorkingSet
+) -> Solution:
+    """Minimise for one target, or for a classifier."""
+    point = first_point(objective, start)
+    for l1 in _stages(objective, point):
+        stage = objective.replace(penalty=objective.penalty._replace(l1=l1))
+        point = proximal_newton(stage, point, working, _ROUGH_GAP)[1]
+    stop_at = stopping_gap(objective, gap)
+    return with_duality_gap(
+        objective, *proximal_newton(objective, point, working, stop_at)
+    )
+
+
+def _stages(objective: Objective, point: Point) -> Array:
+    """Return stronger L1 penalties to fit first, for a dense, wide lasso.
+
+    A weak one alone lets in far more columns than can stay, which is slow to undo.
+    """
+    source, (l2, l1, _) = objective.source, objective.penalty
+    is_lasso = objective.loss.is_quadratic and l1 and not l2
+    wide = LEAST_GROWTH < source.n_rows < objective.size and not source.is_sparse
+    if not (is_lasso and wide):
+        return np.empty(0)
+    # In mixed units the hardest pulls say little, so look further down the list.
+    kink = kink_of(objective)
+    pulls = (kink.excess(point.gradient.ravel()) / kink.strength)[kink.strength > 0]
+    ratio = np.sort(pulls)[-LEAST_GROWTH:].min(initial=1e12)
+    count = np.log(max(ratio, 1)) // np.log(_STAGE_RATIO)
+    return l1 * _STAGE_RATIO ** np.arange(count, 0, -1)
+
+
+def stopping_gap(objective: Objective, gap: float) -> float | None:
+    """Return the gap if it applies, as it does to classifiers of many coefficients."""
+    applies = has_many_coefficients(objective) and not objective.loss.is_quadratic
+    return gap if applies else None
+
+
+def first_point(objective: Objective, start: Parameters | None) -> Point:
+    """Evaluate the start, unless it would be worse than none."""
+    if start is None:
+        theta = _fit_to_sample(objective)
+    else:
+        coef = start.coef.clip(0) if objective.penalty.positive else start.coef
+        theta = objective.start(start._replace(coef=coef))
+    point, loss = objective.evaluate(theta), objective.loss
+    guessing = objective.source.total_weight * np.log(max(loss.n_scores, 2))
+    if point.value < (np.inf if loss.is_quadratic else 1.01 * guessing):
+        return point
+    return objective.evaluate(objective.start())
+
+
+def _fit_to_sample(objective: Objective) -> Array:
+    """Find the likely columns, and their rough weights, on a few of the rows."""
+    source, theta = objective.source, objective.start()
+    n_rows = min(source.n_rows // _SAMPLE_SHARE, 200 * objective.size)
+    if (
+        source.n_stored < _WORTH_SAMPLING
+        or n_rows < _ROWS_PER_PARAMETER * objective.size
+        or (objective.loss.is_quadratic and objective.size <= 1.5 * LEAST_GROWTH)
+    ):
+        return theta
+    X, y, weights, _ = source.sample(n_rows)
+    rows = MemorySource(X, y, weights)
+    penalty, share = objective.penalty, rows.total_weight / source.total_weight
+    penalty = penalty._replace(l1=share * penalty.l1, l2=share * penalty.l2)
+    sample = objective.replace(source=rows, penalty=penalty)
+    point = sample.evaluate(theta)
+    return proximal_newton(sample, point, WorkingSet(), _ROUGH_GAP)[0].theta
+
+
+def with_duality_gap(
+    objective: Objective, solution: Solution, point: Point
+) -> Solution:
+    """Give a lasso the duality gap as evidence. It ended at `point`, or below it."""
+    if not (objective.loss.is_quadratic and objective.penalty.l1):
+        return solution
+    convergence = solution.convergence._replace(
+        measure="duality gap", evidence=duality_gap(objective, point)
+    )
+    return solution._replace(convergence=convergence)
+
+
+def duality_gap(objective: Objective, point: Point) -> float:
+    """Return a bound on how far a least-squares objective is above its least value.
+
+    The residuals, shrunk until no column pulls harder than the L1 penalty, solve the
+    dual problem. With no penalty there is no bound: this is then the fall in the
+    objective that the columns' slopes promise, each taken alone.
+    """
+    kink = kink_of(objective)
+    x, gradient = point.theta.ravel(), point.gradient.ravel()
+    total = objective.source.total_weight
+    if not objective.penalty.l1:
+        slopes = kink.misses(x, gradient)
+        ridge, alone = objective.ridge, total * objective.units**2
+        curvature = np.where(ridge > 0, ridge, alone)
+        return float((slopes.reshape(point.theta.shape) ** 2 / curvature).sum() / 2)
+    penalised = kink.strength > 0
+    overshoot = kink.excess(gradient)[penalised] / kink.strength[penalised]
+    shrink = 1 / (1 + overshoot.max(initial=0.0))
+    gap = (1 - shrink) ** 2 * point.value + kink.value(x)
+    gap += shrink * (gradient @ (x * penalised))
+    return max(float(gap + (gradient**2 @ kink.free) / (2 * total)), 0.0)
+
+
+class _OneTarget(Squared):
+    """The squared loss of one column of y."""
+
+    def __init__(self, column: int) -> None:
+        self.column = np.s_[:, column : column + 1]
+
+    def evaluate(self, scores: Array, y: Array) -> tuple[Array, Array]:
+        return super().evaluate(scores, y[self.column])
+
+    def baseline(self, y: Array, weights: Array | None) -> Array:
+        return super().baseline(y[self.column], weights)
+
+
+def split_targets(
+    objective: Objective, start: Parameters | None
+) -> Iterator[tuple[Objective, Parameters | None]]:
+    """Yield the separate problems that an objective is made of, with their starts."""
+    if not objective.loss.is_quadratic or objective.loss.n_scores == 1:
+        yield objective, start
+        return
+    for k in range(objective.loss.n_scores):
+        first = start and Parameters(start.coef[[k]], start.intercept[[k]])
+        yield objective.replace(loss=_OneTarget(k)), first
+
+
+def join_targets(solutions: list[Solution]) -> Solution:
+    """Stack solutions for separate targets, with the weakest evidence among them."""
+    if len(solutions) == 1:
+        return solutions[0]
+    worst = max(solutions, key=lambda s: (not s.converged, s.convergence.evidence))
+    parts = zip(*(solution.parameters for solution in solutions), strict=True)
+    groups = {group for solution in solutions for group in solution.redundant}
+    return worst._replace(
+        parameters=Parameters(*map(np.concatenate, parts)),
+        redundant=tuple(sorted(groups)),
+    )

@@ -1,0 +1,173 @@
+"""Choose the entries of theta worth moving, and the cheapest Hessian that will do."""
+
+from enum import IntEnum
+
+import numpy as np
+
+from snapline.arrays import Array, Matrix
+from snapline.objective import Objective, Point
+from snapline.objective.restricted import Restricted
+from snapline.objective.twins import find_twins
+from snapline.penalties import Kink
+from snapline.solvers.conditioning.whitening import rounding_of
+from snapline.solvers.kinked.active_set import Factored, Gram, Quadratic, Root
+from snapline.solvers.kinked.coordinate_descent import SparseColumns, Streamed
+
+LEAST_GROWTH = 100
+_MAX_SIDE, _MAX_SPARSE_SIDE, _MAX_ROOT_SIDE = 5000, 2500, 1500
+# Multiplications in a Hessian: so few that all entries may as well take part, enough
+# to be worth float32, and more than sweeps over sparse columns would take.
+_LITTLE_WORK, _FLOAT32_WORK, _SPARSE_WORK = 2e7, 5e7, 4e9
+# Past this side, a classifier's many Hessians cost more than conjugate gradients do.
+_CLASSIFIER_SIDE = 1000
+_FLOAT32_ERROR = 3e-7
+
+
+class Care(IntEnum):
+    """The forms of a Hessian, from the cheapest to the most faithful."""
+
+    ROUGH = 0
+    GRAM = 1
+    ROOT = 2
+
+
+class WorkingSet:
+    """The `chosen` positions in `theta.ravel()`, and the Hessian `model` along them.
+
+    It may serve several fits in turn, if they differ only in L1 strength or target.
+    `caution` damps the steps where a loss has too little curvature to bound them.
+    """
+
+    model: Quadratic
+    twins: Array
+
+    def __init__(self) -> None:
+        self.chosen = np.empty(0, np.intp)
+        self.care = Care.ROUGH
+        self.is_stale = True
+        self.caution = 0.0
+
+    def update(self, objective: Objective, point: Point, kink: Kink) -> None:
+        """Take in the entries that want to move, and renew the model if need be."""
+        if not self.chosen.size:
+            self.twins = find_twins(objective)
+        theta, excess = point.theta.ravel(), kink.excess(point.gradient.ravel())
+        needed = kink.free | (theta != 0)
+        missing = needed | (excess > 0)
+        missing[self.chosen] = False
+        same = self.chosen.size and not missing.any()
+        if same and not self.is_stale:
+            return
+        if not same:
+            self.chosen = _choose(objective, kink, needed, excess)
+        damping: Array | float = 0.0
+        if self.caution and not objective.loss.is_quadratic:
+            # Alone, an entry then moves a typical score by 1 / caution at the most.
+            misses = kink.misses(theta, point.gradient.ravel()).reshape(
+                point.theta.shape
+            )
+            damping = self.caution * (misses * objective.units).ravel()[self.chosen]
+        restricted = Restricted(
+            objective, point.theta, self.chosen, self.twins, damping
+        )
+        before = vars(self).pop("model", None)
+        Z = before.Z if same and isinstance(before, SparseColumns) else None
+        products = before.products if before else 0
+        del before  # frees its memory
+        self.model = self._build(restricted, point, Z)
+        self.model.products = products
+        self.is_stale = False
+
+    def change_ridge(self, change: Array) -> None:
+        """Follow a change in the smooth penalty's Hessian."""
+        if isinstance(self.model, Gram):
+            self.model.add_ridge(change[self.chosen % len(change)])
+        else:
+            self.is_stale = True
+
+    def take_more_care(self, objective: Objective) -> bool:
+        """Ask for a more faithful model, if there is one."""
+        side = len(self.chosen)
+        to_gram = self.is_rough and not self.twins.any()
+        possible = _fits(objective, side) if to_gram else side <= _MAX_ROOT_SIDE
+        if isinstance(self.model, Root) or not possible:
+            return False
+        self.care = max(self.care, Care.GRAM if to_gram else Care.ROOT)
+        self.is_stale = True
+        return True
+
+    @property
+    def is_sound(self) -> bool:
+        """Whether the model had the digits for its latest step."""
+        model = self.model
+        return model.weakest > (0 if isinstance(model, Root) else 300 * model.error)
+
+    @property
+    def is_rough(self) -> bool:
+        return not isinstance(self.model, Factored) or self.model.error > 1e-10
+
+    def _build(
+        self, restricted: Restricted, point: Point, Z: Matrix | None
+    ) -> Quadratic:
+        objective, side = restricted.whole, len(self.chosen)
+        source = objective.source
+        work = (source.n_rows + 10 * side) * side**2
+        rough = self.care is Care.ROUGH
+        has_twins = bool(restricted.twins.any())  # too alike for a Gram matrix
+        too_large = side > _MAX_ROOT_SIDE if has_twins else not _fits(objective, side)
+        if too_large or (rough and _is_faster_streamed(objective, side, has_twins)):
+            if source.is_sparse:
+                return SparseColumns(restricted, Z)
+            return Streamed(restricted)
+        if has_twins or (self.care is Care.ROOT and side <= _MAX_ROOT_SIDE):
+            coordinates, root = restricted.objective.coordinates, restricted.root()
+            centre = np.abs(coordinates.scaled(coordinates.centre))
+            norms = np.linalg.norm(root, axis=0)
+            sizes = (
+                norms + coordinates.padded(centre, 0)[restricted.columns] * norms[-1]
+            )
+            return Root(root, rounding_of(objective) * sizes, np.sqrt(2 * point.value))
+        if rough and work > _FLOAT32_WORK and source.n_rows > 4 * side:
+            return Gram(restricted.matrix(np.float32), _FLOAT32_ERROR)
+        return Gram(restricted.matrix(np.float64))
+
+
+def _fits(objective: Objective, side: int) -> bool:
+    return side <= (_MAX_SPARSE_SIDE if objective.source.is_sparse else _MAX_SIDE)
+
+
+def _is_faster_streamed(objective: Objective, side: int, has_twins: bool) -> bool:
+    n_rows = objective.source.n_rows
+    work = (n_rows + side) * side**2 * (10 if has_twins else 1)  # QR is the slower
+    if (objective.source.is_sparse or has_twins) and work > _SPARSE_WORK:
+        return True
+    # Under a ridge penalty, far more columns than rows can be in use.
+    if objective.penalty.l2 and side > max(1000, 3 * n_rows):
+        return True
+    return not objective.loss.is_quadratic and side > _CLASSIFIER_SIDE
+
+
+def _choose(objective: Objective, kink: Kink, needed: Array, excess: Array) -> Array:
+    """Return the needed entries, and those that are pulled hardest away from zero."""
+    source, size = objective.source, objective.size
+    if size <= 8 or (source.n_rows + 10 * size) * size**2 <= _LITTLE_WORK:
+        return np.arange(size)
+    growth = max(LEAST_GROWTH, int(needed.sum()))
+    if source.is_sparse:
+        growth = max(growth, min(source.n_rows // 20, size // 20))
+    # Entries that are nearly pulled away may be so after the next step.
+    nearly = excess > -0.3 * kink.strength
+    if not kink.strength.any():
+        nearly[:] = True
+    candidates = (nearly & ~needed).nonzero()[0]
+    if len(candidates) > growth:
+        urgency = excess[candidates] / objective.units[
+            candidates % objective.width
+        ].clip(1e-300)
+        candidates = candidates[np.argpartition(-urgency, growth)[:growth]]
+    chosen = needed.copy()
+    chosen[candidates] = True
+    # A model needs a column, and picking out nearly all of them would save nothing.
+    chosen[0] |= not (chosen & ~kink.free).any()
+    most = chosen.mean() > (0.7 if size < 500 else 0.95) and _fits(objective, size)
+    return np.arange(size) if most else chosen.nonzero()[0]

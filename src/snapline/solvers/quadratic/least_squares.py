@@ -1,0 +1,130 @@
+"""Least squares by the normal equations, refined until the error is negligible.
+
+The Gram matrix only steers, so it may be rough. Exact gradients correct its errors,
+and the size of the last correction is the evidence that the optimum was reached.
+"""
+
+import math
+
+import numpy as np
+
+from snapline import progress
+from snapline.arrays import Array
+from snapline.objective import Objective, Parameters, Point
+from snapline.objective.compensated import Compensated, precise_gradient
+from snapline.solvers.conditioning.cholesky import Cholesky, require_conditioned
+from snapline.solvers.solution import TOLERANCE, Convergence, Solution, Status
+
+_MEASURE = "refinement residual"
+_MAX_STEPS = 12
+_EPSILON = 2.2e-16
+# The relative error of an entry of the Gram matrix, with a margin.
+_GRAM32_ERROR, _GRAM64_ERROR = 3e-7, 2e-14
+# A float32 Gram matrix needs a second pass, which only wide, large data repay.
+_FLOAT32_WIDTH, _FLOAT32_ENTRIES = 48, 2**20
+# On so few numbers, an unpenalised fit can afford every digit.
+_FEW_ENTRIES, _EVERY_DIGIT = 2000, 1e-13
+
+
+def least_squares(objective: Objective) -> Solution:
+    """Minimise a quadratic objective, in no more precision than it needs."""
+    start, whitened = objective.start(), objective.basis is not None
+    large = objective.source.n_stored > _FLOAT32_ENTRIES
+    if large and objective.width > _FLOAT32_WIDTH and not whitened:
+        point = objective.expand(start, np.float32)
+        factor = Cholesky(point.hessian)
+        if factor.weakest() > 30 * _GRAM32_ERROR:
+            solution = _refine(objective, factor, point, _GRAM32_ERROR)
+            if solution.converged:
+                return solution
+
+    point = objective.expand(start)
+    factor = Cholesky(point.hessian)
+    require_conditioned(objective, factor)
+    if not whitened and (solution := _at_once(objective, factor, point)).converged:
+        return solution
+    return _refine(objective, factor, point, _GRAM64_ERROR)
+
+
+def _at_once(objective: Objective, factor: Cholesky, point: Point) -> Solution:
+    """Take one Newton step, and bound its error by the condition of the Gram matrix."""
+    theta = point.theta - factor.solve(point.gradient)
+    parameters = objective.to_user(theta)
+    size = _size_of_fit(objective, theta) + _size_of_residuals(objective, point)
+    error = _relative(objective, _GRAM64_ERROR * size / factor.weakest(), parameters)
+    status = Status.CONVERGED if error <= _allowed(objective) else Status.STALLED
+    return Solution(parameters, Convergence(status, 1, "rounding error bound", error))
+
+
+def _refine(
+    objective: Objective, factor: Cholesky, point: Point, gram_error: float
+) -> Solution:
+    """Take Newton steps until the error left is negligible or stops shrinking."""
+    weakest = factor.weakest()
+    step = factor.solve(point.gradient)
+    theta, decrement = point.theta - step, np.vdot(step, point.gradient)
+    for steps in range(2, _MAX_STEPS):
+        progress.report(f"refining, step {steps}")
+        point = objective.evaluate(theta)
+        step = factor.solve(point.gradient)
+        theta = theta - step
+        previous, decrement = decrement, np.vdot(step, point.gradient)
+        rate = math.sqrt(decrement / previous) if previous > decrement > 0 else 1.0
+        share_left = min(max(10 * rate, gram_error / weakest), 1)
+        error = objective.relative_size(step, theta) * share_left
+        if error <= _allowed(objective) or rate > 0.3:
+            break
+
+    # What float64 gradients cannot see: the fit's rounding times the condition
+    # number, and the residuals' rounding times its square.
+    parameters = objective.to_user(theta)
+    residuals = _size_of_residuals(objective, point) / objective.source.n_rows**0.5
+    unseen = _size_of_fit(objective, theta) / weakest**0.5 + residuals / weakest
+    rounding = _relative(objective, _EPSILON * unseen, parameters)
+    if error + rounding <= _allowed(objective) and objective.basis is None:
+        convergence = Convergence(Status.CONVERGED, steps, _MEASURE, error)
+        return Solution(parameters, convergence)
+    return _refine_precisely(objective, factor, parameters, steps)
+
+
+def _refine_precisely(
+    objective: Objective, factor: Cholesky, parameters: Parameters, taken: int
+) -> Solution:
+    """Go on with compensated gradients, in the user's units."""
+    total, decrement = Compensated(np.column_stack(parameters)), math.inf
+    for steps in range(taken + 1, taken + _MAX_STEPS):
+        progress.report(f"refining with compensated sums, step {steps}")
+        gradient = precise_gradient(objective, parameters, total.low)
+        step = factor.solve(gradient)
+        change = objective.to_user(step)
+        total = (total + Compensated(-np.column_stack(change))).normalised()
+        parameters = Parameters(total.high[:, :-1], total.high[:, -1])
+        error = objective.coordinates.relative_size(change, parameters)
+        previous, decrement = decrement, float(np.vdot(step, gradient))
+        if not (error > _allowed(objective) and decrement < previous):
+            break
+    if not math.isfinite(error):
+        raise FloatingPointError
+    status = Status.CONVERGED if error <= 10 * TOLERANCE else Status.STALLED
+    return Solution(parameters, Convergence(status, steps, _MEASURE, error))
+
+
+def _allowed(objective: Objective) -> float:
+    few = objective.source.n_stored <= _FEW_ENTRIES and not objective.penalty.l2
+    return _EVERY_DIGIT if few else TOLERANCE
+
+
+def _size_of_fit(objective: Objective, theta: Array) -> Array:
+    return np.abs(theta) @ objective.units
+
+
+def _size_of_residuals(objective: Objective, point: Point) -> float:
+    return math.sqrt(2 * abs(point.value) / objective.source.total_weight)
+
+
+def _relative(objective: Objective, errors: Array, parameters: Parameters) -> float:
+    """Return the worst relative error, if each column's effect is off by `errors`."""
+    coordinates = objective.coordinates
+    coef = errors[:, None] * (coordinates.varying / coordinates.spread)
+    intercept = (errors + coef @ np.abs(coordinates.centre)) * coordinates.has_intercept
+    return coordinates.relative_size(Parameters(coef, intercept), parameters)

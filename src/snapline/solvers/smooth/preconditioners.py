@@ -1,0 +1,161 @@
+"""Approximate Hessians, from the most faithful to the cheapest.
+
+They only steer: the exact gradient decides where a fit ends.
+"""
+
+import copy
+from collections.abc import Callable
+from typing import Protocol, Self
+
+import numpy as np
+from scipy import linalg
+
+from snapline.arrays import Array, Matrix
+from snapline.data import Rows, storage
+from snapline.data.source import spread_rows
+from snapline.data.threads import sum_over_ranges
+from snapline.objective import Objective
+from snapline.solvers.conditioning.cholesky import Cholesky, require_conditioned
+from snapline.solvers.smooth.sampling import draw_rows
+
+Precision = type[np.floating]
+
+
+class Preconditioner(Protocol):
+    def solve(self, gradient: Array) -> Array:
+        """Return the approximate inverse Hessian times a gradient."""
+
+
+def sampled(objective: Objective, theta: Array, n_rows: int, evenly: bool) -> Objective:
+    """Return an objective on about `n_rows` rows that has nearly the same Hessian."""
+    source, loss = objective.source, objective.loss
+    if evenly:
+        rows = spread_rows(source.n_rows, n_rows)
+        chances = np.full(n_rows, n_rows / source.n_rows)
+    else:
+        [(rows, chances, _)] = draw_rows(
+            objective, theta, n_rows, lambda *at: loss.curvature(*at).sum(0)[None]
+        )
+    return (
+        objective.replace(source=source.take(rows, 1 / chances))
+        if rows.size
+        else objective
+    )
+
+
+class ClassBlocks:
+    """One Hessian block for each class, from the rows that matter to that class."""
+
+    def __init__(
+        self, objective: Objective, theta: Array, n_rows: int, is_first: bool
+    ) -> None:
+        draws = draw_rows(objective, theta, n_rows, objective.loss.curvature)
+
+        def factorise(k: int, _: int) -> list[Cholesky]:
+            factor = _factorise(
+                lambda dtype: objective.with_ridge(draws[k].gram(objective, dtype))
+            )
+            if is_first:
+                require_conditioned(objective, factor)
+            return [factor]
+
+        self.factors = sum_over_ranges(factorise, len(draws), 1)
+
+    def solve(self, gradient: Array) -> Array:
+        pairs = zip(self.factors, gradient, strict=True)
+        return np.array([factor.solve(row) for factor, row in pairs], float)
+
+
+class Diagonal:
+    """Each class's Hessian as a diagonal, with columns centred by their curvature.
+
+    With `axes`, it is a diagonal along those directions, which all classes share.
+    """
+
+    def __init__(
+        self, objective: Objective, theta: Array, axes: Array | None = None
+    ) -> None:
+        loss, dtype = objective.loss, objective.rough_dtype
+        weights = theta.astype(dtype)
+        turn = None if axes is None else axes.astype(dtype)
+
+        def visit(Z: Matrix, rows: Rows) -> tuple[Array, Array]:
+            scores = storage.times(weights, Z)
+            curvature = loss.curvature(scores, loss.evaluate(scores, rows.y)[1])
+            if rows.weights is not None:
+                curvature = (curvature * rows.weights).astype(dtype)
+            Z = Z if turn is None else Z @ turn
+            return storage.weighted_sums(curvature, Z), storage.weighted_sums(
+                curvature, Z**2
+            )
+
+        sums, squares = objective.reduce_matrix(
+            visit, objective.block_rows(dtype), dtype
+        )
+        sums, squares = sums.astype(float), squares.astype(float)
+        ridge = objective.ridge
+        if axes is not None:
+            ridge = (objective.shrinkage(axes.T) * axes.T).sum(1)
+        self.means = np.zeros_like(sums)
+        if objective.ends_in_intercept:
+            self.means[:, :-1] = sums[:, :-1] / (sums[:, -1:] + 1e-300)
+        # Rounding must not make a constant column look easy to move.
+        least = 100 * np.finfo(dtype).eps * squares
+        diagonal = np.maximum(squares - sums * self.means, least) + ridge
+        self.inverse = np.divide(1, diagonal, np.zeros_like(sums), where=diagonal > 0)
+        self.axes, self.objective = axes, objective
+
+    def solve(self, gradient: Array) -> Array:
+        if self.axes is not None:
+            gradient = gradient @ self.axes
+        step = (gradient - self.means * gradient[:, -1:]) * self.inverse
+        step[:, -1] -= np.einsum("ij,ij->i", self.means, step)
+        return step if self.axes is None else step @ self.axes.T
+
+    def gap_bound(self, gradient: Array) -> float:
+        """Bound the distance to the minimum, by the curvature of the penalty alone."""
+        centred = gradient - self.means * gradient[:, -1:]
+        ridge = self.objective.ridge
+        return (
+            float((centred**2 * np.where(ridge > 0, 1 / ridge, self.inverse)).sum()) / 2
+        )
+
+    def uniform(self) -> Self:
+        """Return a copy that treats all columns alike, in the user's units."""
+        coordinates, changed = self.objective.coordinates, copy.copy(self)
+        squares = coordinates.scaled(np.ones(coordinates.n_columns)) ** 2
+        inverse = np.divide(1, squares, np.zeros_like(squares), where=squares > 0)
+        typical = np.median(self.inverse[self.inverse > 0]) if self.inverse.any() else 1
+        changed.inverse = coordinates.padded(
+            inverse[None] * typical, self.inverse[:, -1]
+        )
+        return changed
+
+
+def shared_axes(objective: Objective, n_rows: int) -> Array:
+    """Return directions along which both the data and the penalty are diagonal."""
+    source = objective.source
+    rows = spread_rows(source.n_rows, min(n_rows, source.n_rows))
+    sample = objective.replace(source=source.take(rows))
+    free = slice(objective.width - objective.ends_in_intercept)
+
+    def centred_gram(dtype: Precision) -> Array:
+        gram = sample.gram(dtype)
+        if objective.ends_in_intercept:
+            gram -= np.outer(gram[-1], gram[-1] / gram[-1, -1])
+        return objective.with_ridge(gram)[free, free]
+
+    factor = _factorise(centred_gram)
+    require_conditioned(objective, factor)
+    # Whiten the two together, and then turn until the penalty alone is diagonal.
+    axes = np.eye(objective.width)
+    axes[free, free] = linalg.lapack.dtrtri(np.tril(factor.lower), lower=1)[0].T
+    ridge = (objective.shrinkage(axes.T) @ axes)[free, free].astype(np.float32)
+    axes[free, free] = axes[free, free] @ linalg.eigh(ridge, driver="evd")[1]
+    return axes
+
+
+def _factorise(build: Callable[[Precision], Array]) -> Cholesky:
+    """Factorise a matrix in float32, or in float64 if it is too near singular."""
+    factor = Cholesky(build(np.float32))
+    return factor if factor.weakest() > 1e-6 else Cholesky(build(np.float64))

@@ -1,0 +1,109 @@
+"""L-BFGS on exact gradients, started from an approximate Hessian.
+
+For problems where an exact Hessian at every step would cost many passes.
+"""
+
+from collections import deque
+from functools import partial
+
+import numpy as np
+from scipy.linalg.blas import daxpy
+
+from snapline import progress
+from snapline.arrays import Array
+from snapline.objective import Objective, Point
+from snapline.solvers.smooth import separation
+from snapline.solvers.smooth.curvature import Curvature
+from snapline.solvers.smooth.line_search import backtrack
+from snapline.solvers.smooth.stopping import Stopping, is_gentle, unsettled_columns
+from snapline.solvers.solution import Convergence, Solution, Status
+
+_MEMORY = 10
+# A relative decrement below this is rounding error, and can prove no more.
+_ROUNDING = 1e-22
+
+
+class InverseHessian:
+    """An approximate Hessian, corrected by the latest steps (Nocedal's two loops)."""
+
+    def __init__(self, curvature: Curvature) -> None:
+        self.curvature = curvature
+        self.pairs: deque[tuple[Array, Array, float]] = deque(maxlen=_MEMORY)
+        # A partial Hessian misses how weights move together, so its steps overshoot.
+        self.scale, self.age = 1.0 if curvature.is_whole else 0.3, 0
+
+    def renew(self, point: Point) -> None:
+        self.curvature.build(point)
+        self.age = 0
+        # A whole Hessian knows better than old steps. A partial one still needs them.
+        if self.curvature.is_whole:
+            self.pairs.clear()
+
+    def learn(self, before: Point, after: Point) -> None:
+        move, change = after.theta - before.theta, after.gradient - before.gradient
+        if (product := float(np.vdot(move, change))) > 0:
+            self.pairs.append((move.ravel(), change.ravel(), product))
+            if not self.curvature.is_whole and self.age % 3 == 0:
+                self.scale = product / np.vdot(change, self.curvature.solve(change))
+        self.age += 1
+
+    def solve(self, gradient: Array) -> Array:
+        rest, shares = gradient.flatten(), []
+        for move, change, product in reversed(self.pairs):
+            shares.append(move @ rest / product)
+            daxpy(change, rest, a=-shares[-1])
+        step = self.scale * self.curvature.solve(rest.reshape(gradient.shape)).ravel()
+        for move, change, product in self.pairs:
+            daxpy(move, step, a=shares.pop() - change @ step / product)
+        return step.reshape(gradient.shape)
+
+
+def quasi_newton(
+    objective: Objective,
+    theta: Array,
+    gap: float | None,
+    max_steps: int,
+    curvature: Curvature,
+) -> Solution:
+    """Stop at a relative objective `gap` or, if None, when all parameters settle."""
+    rough = gap and gap >= 1e-8 and curvature.has_matrix
+    dtype = objective.rough_dtype if rough else np.float64
+    evaluate = partial(objective.evaluate, dtype=dtype)
+    noise = 1e-6 if dtype == np.float32 else 1e-11
+    may_separate = separation.is_possible(objective)
+    stopping = Stopping(objective, gap, window=2 if curvature.is_whole else 8)
+
+    def finish(status: Status, theta: Array) -> Solution:
+        convergence = Convergence(status, steps, *stopping.evidence())
+        moving = unsettled_columns(objective, step) if status is Status.STALLED else ()
+        return Solution(objective.to_user(theta), convergence, (), moving, theta)
+
+    point = evaluate(theta)
+    if not np.isfinite(point.gradient).all():
+        raise FloatingPointError
+    inverse = InverseHessian(curvature)
+    inverse.renew(point)
+    for steps in range(1, max_steps + 1):
+        step = inverse.solve(point.gradient)
+        decrement = abs(float(np.vdot(point.gradient, step)))
+        settled = stopping.is_settled(point, step, decrement)
+        progress.report(f"step {steps}, relative gap {decrement / point.value:.0e}")
+        if settled and gap and decrement > _ROUNDING * point.value:
+            settled = curvature.gap_bound(point.gradient) <= gap * point.value
+        settled = settled and is_gentle(objective, step, point.theta)
+        # An old Hessian may overstate the curvature, and so hide a long way to go.
+        if settled and (gap or curvature.is_current(point.theta)):
+            flat = may_separate and curvature.is_flat
+            return finish(
+                Status.STALLED if flat else Status.CONVERGED, point.theta - step
+            )
+
+        if not (lower := backtrack(evaluate, point, step, decrement, noise)):
+            break
+        inverse.learn(point, lower)
+        point = lower
+        if settled or curvature.is_stale(point, inverse.age, stopping.steps_left()):
+            if may_separate and separation.separates(objective, point.theta):
+                return finish(Status.SEPARATED, point.theta)
+            inverse.renew(point)
+    return finish(Status.STALLED, point.theta)

@@ -1,0 +1,87 @@
+"""Judge, from how fast the decrement shrinks, how far a fit is from the optimum."""
+
+import math
+
+import numpy as np
+
+from snapline.arrays import Array
+from snapline.objective import Objective, Point
+from snapline.solvers.smooth.separation import leading_columns
+from snapline.solvers.solution import TOLERANCE
+
+# The relative decrement from which it is worth looking at each parameter.
+CLOSE = 1e-7
+# About the relative decrement at which parameters have settled.
+_SETTLED = 1e-18
+_SLOWEST = 0.999
+_SLOW_FIT = 100
+_MANY_COEFFICIENTS = 2000
+
+
+def has_many_coefficients(objective: Objective) -> bool:
+    """Whether a classifier is so large that it stops at a relative objective gap."""
+    count = objective.loss.n_scores * objective.coordinates.n_columns
+    return count > _MANY_COEFFICIENTS
+
+
+class Stopping:
+    """Stop at a relative objective `gap` or, if None, when all parameters settle.
+
+    The decrement, gradient times step, is twice the fall that a step expects. Its
+    `rate` is measured over the last `window` steps.
+    """
+
+    def __init__(self, objective: Objective, gap: float | None, window: int) -> None:
+        self.objective, self.gap, self.window = objective, gap, window
+        self.decrements: list[float] = []
+        self.values: list[float] = []
+        self.rate = _SLOWEST
+
+    def is_settled(self, point: Point, step: Array, decrement: float) -> bool:
+        """Record a step, and say whether taking it would finish the fit."""
+        self.decrements.append(decrement / point.value)
+        self.values.append(point.value)
+        window = min(self.window, len(self.decrements) // 2)
+        if before := sum(self.decrements[-2 * window : -window]):
+            ratio = sum(self.decrements[-window:]) / before
+            self.rate = min(ratio ** (1 / window), _SLOWEST)
+        if self.gap:
+            return self._gap_left() <= self.gap
+        if self.decrements[-1] > CLOSE:
+            return False
+        shrink = math.sqrt(self.rate)
+        share_left = min(2 * shrink / (1 - shrink), 30)
+        return self.objective.relative_size(step, point.theta) * share_left <= TOLERANCE
+
+    def steps_left(self) -> float:
+        distance = max(self.decrements[-1] / (self.gap or _SETTLED), 1)
+        return math.log(distance) / -math.log(max(self.rate, 1e-16))
+
+    def evidence(self) -> tuple[str, float]:
+        if self.gap:
+            return "relative objective gap", self._gap_left()
+        return "Newton decrement", self.decrements[-1]
+
+    def _gap_left(self) -> float:
+        """Add up the falls to come as a geometric series, with a margin of two."""
+        recent = reversed(self.decrements[-3:])
+        latest = max(d * self.rate**ago for ago, d in enumerate(recent))
+        # A slow fit's decrements are erratic, so it must also have stopped falling.
+        earlier = self.values[-1 - max(len(self.values) - _SLOW_FIT, 0) // 8]
+        return max(latest / (1 - self.rate), earlier / self.values[-1] - 1)
+
+
+def is_gentle(objective: Objective, step: Array, theta: Array) -> bool:
+    """Whether a step leaves every row's curvature nearly as it is.
+
+    One huge entry can make its column's steps tiny while its row still counts, long
+    before the optimum. Only a weight that is itself tiny can hide that.
+    """
+    if not (np.abs(step) > 1e-3 * np.abs(theta)).any():
+        return True
+    return max(objective.reduce_scores(step, lambda s, _: [np.abs(s).max()])) < 0.3
+
+
+def unsettled_columns(objective: Objective, step: Array) -> tuple[int, ...]:
+    """Return the columns that a fit's last step moved most."""
+    return tuple(leading_columns(objective, objective.to_user(step), 0.1))

@@ -1,0 +1,1 @@
+"""Learners that take steps for a set number of epochs, and keep a history."""

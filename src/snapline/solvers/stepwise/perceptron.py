@@ -1,0 +1,91 @@
+"""The perceptron: after each mistake, move the weights towards the right answer."""
+
+from typing import Any
+
+import numpy as np
+
+from snapline.arrays import Array
+from snapline.compiled import Kernel
+from snapline.data import Rows
+from snapline.solvers.solution import Solution
+from snapline.solvers.stepwise.history import History, Plateau
+from snapline.solvers.stepwise.online import RowLearner
+
+
+@Kernel
+def two_classes(
+    dot: Any, add: Any, X: Any, y: Array, rates: Array, margin: float, learner: Any
+) -> int:
+    """weights += rate * (label - prediction) * row, for labels 0 and 1."""
+    weights, lag, ages = learner
+    mistakes = 0
+    for i in range(len(y)):
+        label = int(y[i] > 0)
+        prediction = int(dot(weights, 0, X, i) - margin * y[i] >= 0)
+        if prediction != label:
+            mistakes += 1
+            step = rates[i] * (label - prediction)
+            add(weights, 0, step, X, i)
+            if ages[i]:
+                add(lag, 0, ages[i] * step, X, i)
+    return mistakes
+
+
+@Kernel
+def many_classes(
+    dot: Any, add: Any, X: Any, y: Array, rates: Array, margin: float, learner: Any
+) -> int:
+    """Add the row to the true class's weights, and take it from the predicted one's."""
+    weights, lag, ages = learner
+    mistakes = 0
+    for i in range(len(y)):
+        label, prediction, highest = y[i], 0, -np.inf
+        for k in range(len(weights)):
+            score = dot(weights, k, X, i) - margin * (k == label)
+            if score > highest:
+                prediction, highest = k, score
+        if prediction != label:
+            mistakes += 1
+            add(weights, label, rates[i], X, i)
+            add(weights, prediction, -rates[i], X, i)
+            if ages[i]:
+                add(lag, label, ages[i] * rates[i], X, i)
+                add(lag, prediction, -ages[i] * rates[i], X, i)
+    return mistakes
+
+
+class PerceptronRule(RowLearner):
+    """A row is a mistake unless its class leads by `margin`, as a share of `rate`."""
+
+    def __init__(self, *common: Any, rate: float, margin: float) -> None:
+        super().__init__(*common)
+        self.rate, self.margin = rate, margin * rate
+        self.kernel = two_classes if len(self.weights) == 1 else many_classes
+
+    def arguments(self, block: Any, rows: Rows, t: Array) -> tuple[Any, ...]:
+        rates = self.rate * (np.ones_like(t) if rows.weights is None else rows.weights)
+        learner = self.weights, self.lag, self.ages(t)
+        functions = self.standardiser.dot, self.standardiser.add
+        return *functions, block, rows.y, rates, self.margin, learner
+
+
+def until_clean(
+    rule: PerceptronRule,
+    history: History,
+    plateau: Plateau,
+    rng: np.random.Generator | None,
+    keep_best: bool,
+    judge: str,
+) -> Solution:
+    """Make passes until one has no mistakes, or the accuracy `judge` stops rising."""
+    for _ in range(rule.epochs):
+        mistakes = rule.epoch(rng.permutation(rule.source.n_rows) if rng else None)
+        parameters = rule.parameters
+        entry = history.record(parameters, mistakes=mistakes)
+        if not np.isfinite(entry["loss"]):
+            raise FloatingPointError
+        history.report(rule.epochs)
+        if stopped := plateau.is_reached(1 - entry[judge], parameters) or not mistakes:
+            break
+    is_kept = keep_best and (mistakes or judge != "accuracy")
+    return history.solution(plateau.best if is_kept else parameters, stopped)

@@ -1,0 +1,102 @@
+"""Put each decision about the data, the penalty and the validation into words."""
+
+import numpy as np
+
+from snapline.tables.columns import Column, is_missing
+from snapline.tables.explaining.summary import ColumnUse
+from snapline.tables.problem import Problem
+from snapline.tables.terms.encoders import (
+    DateEncoder,
+    LevelEncoder,
+    VectorEncoder,
+    level_name,
+)
+from snapline.tables.terms.encoding import Encoder, Encoding
+from snapline.tables.terms.roles import Role
+from snapline.tables.terms.vector_encoders import EmbeddingEncoder, NgramEncoder
+from snapline.tables.words import counted, listed
+
+LEFT_OUT = "left out"
+
+
+def column_uses(problem: Problem, encoding: Encoding) -> list[ColumnUse]:
+    encoders = {encoder.column: encoder for encoder in encoding.columns}
+    return [
+        _use(encoders[name], problem.recipe.roles[name], problem.columns[name])
+        if name in encoders
+        else ColumnUse(name, LEFT_OUT, problem.left_out.get(name, "dropped"))
+        for name in problem.table.names
+        if name != problem.target.column
+    ]
+
+
+def _use(encoder: Encoder, role: Role, column: Column) -> ColumnUse:
+    if isinstance(encoder, NgramEncoder):
+        return ColumnUse(encoder.column, "text", counted(len(encoder.ngrams), "n-gram"))
+    if isinstance(encoder, EmbeddingEncoder):
+        source = f" from {encoder.encoder}" * bool(encoder.encoder)
+        numbers = counted(encoder.width, "number") + source
+        return ColumnUse(encoder.column, encoder.kind or "vectors", numbers)
+    detail, rare = " < ".join(role.order or []), 0
+    if isinstance(encoder, VectorEncoder):
+        detail = counted(encoder.width, "number")
+    elif isinstance(encoder, DateEncoder):
+        cycles = {"year": "season", "week": "weekday", "day": "time of day"}
+        detail = ", ".join(["trend", *(cycles[cycle] for cycle in encoder.cycles)])
+    elif isinstance(encoder, LevelEncoder):
+        levels = {*encoder.levels, *encoder.pooled, *encoder.rare} - {None}
+        detail = detail or counted(len(levels), "level")
+        rare = len(encoder.pooled + encoder.rare)
+    missing = int(np.count_nonzero(is_missing(column)))
+    return ColumnUse(encoder.column, role.kind, detail, missing, rare)
+
+
+def column_rows(uses: list[ColumnUse], encoding: Encoding) -> list[list[str]]:
+    """Tabulate all that was done with each column."""
+    encoders = {encoder.column: encoder for encoder in encoding.columns}
+    rows = [["column", "role", "treatment"]]
+    for use in uses:
+        parts, encoder = [use.detail], encoders.get(use.name)
+        if isinstance(encoder, LevelEncoder):
+            parts.append(f"compared with {level_name(encoder.levels[0])}")
+            parts += [f"{use.missing:,} missing, kept as a level"] * bool(use.missing)
+            if rare := [*map(level_name, encoder.pooled or encoder.rare)]:
+                home = (
+                    "" if encoder.pooled else f" with {level_name(encoder.commonest)}"
+                )
+                parts.append(f"pooled{home}: {listed(rare, 8).replace('`', '')}")
+        elif (
+            encoder
+            and use.missing
+            and not isinstance(encoder, VectorEncoder | EmbeddingEncoder | NgramEncoder)
+        ):
+            fill = encoder.shown(encoder.fill)
+            parts.append(f"{use.missing:,} missing, filled with {fill} and flagged")
+        rows.append([use.name, use.role, "; ".join(filter(None, parts)) or "as it is"])
+    products = [" * ".join(product) for product in encoding.products]
+    return rows + [[product, "product", "added"] for product in products]
+
+
+def penalty_reason(
+    problem: Problem, strength: float, obstacle: str | None, weakest_tried: float
+) -> str:
+    if problem.options.penalty == "none":
+        return obstacle or "As asked."
+    if not strength:
+        return "It validates as well as the best ridge penalty."
+    chosen = "Chosen by validation" + (
+        "." if problem.is_probe else ", on standardised columns."
+    )
+    if obstacle:
+        return f"{chosen} {obstacle}"
+    return chosen + " It validates better than no penalty." * (weakest_tried == 0)
+
+
+def validation_method(problem: Problem, n_rows: int) -> str:
+    folds, options, rows = problem.folds, problem.options, counted(n_rows, "row")
+    if folds.in_order:
+        return f"the last {rows} by `{options.time}`, predicted from earlier ones"
+    method = f"{len(folds.all)}-fold nested cross-validation"
+    if folds.hold_out:
+        method = f"{rows} held out"
+    return method + f", grouped by `{options.group}`" * (options.group is not None)

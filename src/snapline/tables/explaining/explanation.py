@@ -1,0 +1,227 @@
+"""What the screen and the report both say about a model, as rows of text."""
+
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from snapline.tables.model import TableModel
+from snapline.tables.terms.encoders import LevelEncoder, level_name
+from snapline.tables.terms.vector_encoders import EmbeddingEncoder
+from snapline.tables.words import counted, figure, listed
+
+Row = list[str]
+
+
+def warnings(model: TableModel) -> list[str]:
+    return [
+        f"{leak.finding} If {'that is' if len(leak.columns) == 1 else 'those are'} not "
+        f"known when you predict, the scores mislead. Add: {leak.remedy}"
+        for leak in model.summary.leaks
+    ]
+
+
+def facts(model: TableModel) -> list[tuple[str, str]]:
+    summary, penalty = model.summary, model.summary.penalty
+    rows = (
+        f"{summary.rows_read:,} read from {summary.source}, {summary.rows_used:,} used"
+    )
+    strength = f"{penalty.kind}, strength {figure(penalty.strength, 3)}"
+    found = [
+        ("Task", _task(model)),
+        ("Rows", rows + f", weighted by `{model.weight}`" * (model.weight is not None)),
+        ("Penalty", f"{strength if penalty.strength else 'none'}. {penalty.reason}"),
+    ]
+    if model.threshold is not None:
+        parts = [figure(model.threshold, 3), summary.threshold_reason]
+        found.append(("Threshold", ", ".join(filter(None, parts))))
+    return found
+
+
+def _task(model: TableModel) -> str:
+    target, rows = model.target, model.summary.class_rows
+    task = f"{target.task} of `{target.column}`"
+    if target.is_binary:
+        negative, positive = target.names
+        share = f"{figure(100 * rows[1] / sum(rows), 3)}% of rows"
+        return f"{task}: the positive class is `{positive}` ({share}), not `{negative}`"
+    if target.classes:
+        return f"{task} into {len(rows):,} classes: {listed(target.names, 8)}"
+    return task
+
+
+def score_rows(model: TableModel) -> list[Row]:
+    return [["score", "model", "std error", "baseline"]] + [
+        [name, *map(score_text, (score.value, score.std_error, score.baseline))]
+        for name, score in model.summary.scores.items()
+    ]
+
+
+def score_text(value: float | None) -> str:
+    if value is None:
+        return "n/a"
+    return (
+        f"{round(value, 3) + 0.0:.3f}"
+        if 5e-4 < abs(value) < 10 or not value
+        else figure(value)
+    )
+
+
+def baseline(model: TableModel) -> str:
+    guess = "answer" if model.classes else "mean"
+    return f"The baseline ignores the columns, and gives every row the same {guess}."
+
+
+class Effect(NamedTuple):
+    name: str
+    reference: str | None  # the level that it is compared with
+    size: float  # the estimate times the term's standard deviation
+    term: dict[str, Any]
+
+    @property
+    def label(self) -> str:
+        return (
+            self.name
+            if self.reference is None
+            else f"{self.name} (vs {self.reference})"
+        )
+
+
+def _explained(model: TableModel) -> list[int]:
+    """List the terms that mean something alone, as an embedding's numbers do not."""
+    embeddings = [e for e in model.encoding.columns if isinstance(e, EmbeddingEncoder)]
+    opaque = {term for encoder in embeddings for term in encoder.terms}
+    return [i for i, term in enumerate(model.term_names) if term not in opaque]
+
+
+def count_effects(model: TableModel) -> int:
+    return len(model.coef) * len(_explained(model))
+
+
+def confusion_rows(model: TableModel, most: int | None = None) -> list[Row]:
+    return [["actual", "predicted", "rows"]] + [
+        [each.actual, each.predicted, f"{each.rows:,} of {each.out_of:,}"]
+        for each in model.summary.confusions[:most]
+    ]
+
+
+def mistake_rows(model: TableModel) -> list[Row]:
+    return [["row", "actual", "predicted", "probability"]] + [
+        [
+            f"{each.where}: {excerpt(each.content, 300)}"
+            if each.content
+            else each.where,
+            each.actual,
+            each.predicted,
+            f"{each.probability:.3f}",
+        ]
+        for each in model.mistakes
+    ]
+
+
+def excerpt(text: str, most: int) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= most else text[: most - 3] + "..."
+
+
+def effects(model: TableModel, most: int | None) -> list[Effect]:
+    """Return the largest effects, in order."""
+    references: dict[str, str] = {}
+    for encoder in model.encoding.columns:
+        if isinstance(encoder, LevelEncoder):
+            references |= dict.fromkeys(encoder.terms, level_name(encoder.levels[0]))
+    sizes, found = model.coef * model.summary.term_spreads, []
+    shown = _explained(model)
+    ranks = np.argsort(-abs(sizes[:, shown]), axis=None, kind="stable")
+    for flat in ranks[:most].tolist():
+        row, column = flat // len(shown), shown[flat % len(shown)]
+        term = model.term(row, column + 1)
+        name = f"{model.target.names[row]}: " if len(sizes) > 1 else ""
+        name += "column " * model.layout["headerless"] + term["term"]
+        found.append(
+            Effect(name, references.get(term["term"]), sizes[row, column], term)
+        )
+    return found
+
+
+def effect_rows(
+    model: TableModel, most: int | None, intervals: bool = False
+) -> list[Row]:
+    shown = [(effect.label, effect.term) for effect in effects(model, most)]
+    if len(model.coef) == 1:
+        shown.append(("intercept", model.term(0, 0)))
+    headings = ["estimate"]
+    if model.summary.uncertainty:
+        headings += ["std error", "p-value", *["95% interval"] * intervals]
+    headings += ["odds ratio"] * model.target.is_binary
+    return [["term", *headings]] + [
+        [label, *(_cells(term).get(heading, "n/a") for heading in headings)]
+        for label, term in shown
+    ]
+
+
+def _cells(term: dict[str, Any]) -> dict[str, str]:
+    estimate, std_error, p_value = term["estimate"], term["std_error"], term["p_value"]
+    cells = {"estimate": figure(estimate), "odds ratio": ""}
+    if term["term"] != "intercept" and abs(estimate) < 20:
+        # The ratio of a small effect differs from 1 only in its later digits.
+        digits = max(4, 2 - int(np.log10(abs(estimate) or 1) // 1))
+        cells["odds ratio"] = figure(np.exp(estimate), digits)
+    if p_value is not None:
+        cells["p-value"] = "<0.001" if p_value < 0.001 else f"{p_value:.3f}"
+    if std_error is not None:
+        cells["estimate"], cells["std error"] = map(_in_full, (estimate, std_error))
+        cells["95% interval"] = f"{figure(term['low'])} to {figure(term['high'])}"
+    return cells
+
+
+def _in_full(value: float) -> str:
+    """Give the six decimals of a published table, where they suit the size."""
+    return (
+        f"{value:.6f}"
+        if 1e-4 <= abs(value) < 100
+        else figure(value, 6 if abs(value) > 1 else 4)
+    )
+
+
+def effect_unit(model: TableModel) -> str:
+    if model.target.is_binary:
+        changed = f"the log-odds of `{model.target.names[1]}`"
+    else:
+        changed = "a class's score" if model.classes else f"`{model.target.column}`"
+    return (
+        f"An estimate is the change in {changed} per unit of the term, the others held "
+        "fixed. Terms are ranked by estimate times standard deviation."
+    )
+
+
+def effects_title(model: TableModel, most: int | None) -> str:
+    if most is None or most >= count_effects(model):
+        return "Effects"
+    return f"Largest {most} of {counted(count_effects(model), 'effect')}"
+
+
+def as_json(model: TableModel) -> dict[str, Any]:
+    """Return the object that `--json` prints."""
+    summary = model.summary
+    return {
+        "task": model.task,
+        "target": model.target.column,
+        "classes": model.classes,
+        "positive": model.classes[1] if model.target.is_binary else None,
+        "threshold": model.threshold,
+        "rows": summary.rows_used,
+        "rows_read": summary.rows_read,
+        "leaks": msgspec.to_builtins(summary.leaks),
+        "notes": summary.notes,
+        "columns": msgspec.to_builtins(summary.columns),
+        "penalty": summary.penalty.kind,
+        "strength": summary.penalty.strength,
+        "validation": summary.validation,
+        "scores": model.scores,
+        "std_errors": {name: each.std_error for name, each in summary.scores.items()},
+        "baseline": {name: each.baseline for name, each in summary.scores.items()},
+        "confusions": msgspec.to_builtins(summary.confusions),
+        "mistakes": [mistake._asdict() for mistake in model.mistakes],
+        "terms": model.terms,
+    }

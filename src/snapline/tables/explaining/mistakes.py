@@ -1,0 +1,68 @@
+"""Where a classifier goes wrong on held-out rows: which classes, and which rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from snapline.tables.columns import Embedded, Ngrams, as_text
+from snapline.tables.explaining.summary import Confusion
+from snapline.tables.problem import Problem
+from snapline.tables.validating.scores import Predictions
+
+MOST = 20
+
+
+class Mistake(NamedTuple):
+    where: str
+    content: str  # the text, or the picture's name
+    actual: str
+    predicted: str
+    probability: float
+
+
+def confusions(problem: Problem, held: Predictions) -> list[Confusion]:
+    """List the commonest (actual, predicted) pairs among the wrong answers."""
+    if not problem.is_probe or len(names := problem.target.names) < 3:
+        return []
+    pairs = np.column_stack([held.y, held.predicted])[held.y != held.predicted]
+    pairs, counts = np.unique(pairs, axis=0, return_counts=True)
+    totals = np.bincount(held.y).tolist()
+    return [
+        Confusion(names[actual], names[predicted], int(counts[i]), totals[actual])
+        for i in np.argsort(-counts, kind="stable")[:MOST]
+        for actual, predicted in [pairs[i]]
+    ]
+
+
+def confident_mistakes(
+    problem: Problem, rows: NDArray[np.intp], held: Predictions
+) -> list[Mistake]:
+    """List the wrong answers that were given the highest probability."""
+    if not problem.is_probe or held.probability is None:
+        return []
+    table, names = problem.table, problem.target.names
+    wrong = np.flatnonzero(held.y != held.predicted)
+    sureness = held.probability[wrong, held.predicted[wrong]]
+    in_table = np.arange(table.n_rows)[problem.kept][rows]
+    texts = [
+        as_text(table.columns[name])
+        for name, column in problem.columns.items()
+        if isinstance(column, Embedded | Ngrams) and table.cells is not None
+    ]
+    found = []
+    for i in np.argsort(-sureness, kind="stable")[:MOST]:
+        row, actual, predicted = (
+            int(each[wrong[i]]) for each in (in_table, held.y, held.predicted)
+        )
+        content = [t.levels[t.codes[row]] for t in texts if t.codes[row] >= 0]
+        found.append(
+            Mistake(
+                table.where(row),
+                " | ".join(content),
+                names[actual],
+                names[predicted],
+                float(sureness[i]),
+            )
+        )
+    return found

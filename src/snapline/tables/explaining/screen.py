@@ -1,0 +1,163 @@
+"""A model on one screen of plain text."""
+
+import textwrap
+from typing import Any
+
+from snapline.tables.explaining import explanation
+from snapline.tables.explaining.decisions import LEFT_OUT
+from snapline.tables.explaining.explanation import Row
+from snapline.tables.explaining.summary import ColumnUse
+from snapline.tables.model import TableModel
+from snapline.tables.terms.encoders import NumberEncoder
+from snapline.tables.words import listed
+
+WIDTH, MARGIN = 88, 13
+MOST_EFFECTS, MOST_NAMES = 10, 12
+MOST_CODES, MOST_MISTAKES = 12, 5
+ROLES = (
+    "continuous",
+    "discrete",
+    "nominal",
+    "ordinal",
+    "date",
+    "text",
+    "picture",
+    "vectors",
+    LEFT_OUT,
+)
+JOINER = "\N{NO-BREAK SPACE}"  # keeps a name, or an option to type, on one line
+
+
+def screen(model: TableModel, everything: bool = False) -> str:
+    """Describe the model. Without `everything`, long lists are cut short."""
+    most = None if everything else MOST_EFFECTS
+    facts = explanation.facts(model) + [("Note", n) for n in model.summary.notes]
+    effects = explanation.effect_rows(model, most)
+    sections = [
+        [_entry("LEAK", _with_remedy_whole(w)) for w in explanation.warnings(model)],
+        [_entry(label, text) for label, text in facts],
+        ["Columns", *_columns(model, None if everything else MOST_NAMES)],
+        [
+            _wrapped(f"Validation: {model.summary.validation}"),
+            *_aligned(explanation.score_rows(model)),
+            _wrapped(explanation.baseline(model), "  "),
+        ],
+        _confusions(model, None if everything else MOST_MISTAKES),
+        _mistakes(model),
+        [
+            explanation.effects_title(model, most),
+            *_aligned([[_short(label, most), *cells] for label, *cells in effects]),
+            _wrapped(explanation.effect_unit(model), "  "),
+        ]
+        * bool(explanation.count_effects(model)),
+    ]
+    return "\n\n".join("\n".join(lines) for lines in sections if lines)
+
+
+def evaluation_screen(model: TableModel, result: dict[str, Any]) -> str:
+    """Set the scores on new rows beside those that validation led one to expect."""
+    rows = [["score", "these rows", "validated"]] + [
+        [name, *map(explanation.score_text, (value, model.scores.get(name)))]
+        for name, value in result["scores"].items()
+    ]
+    facts = [explanation.facts(model)[0], ("Rows", f"{result['rows']:,}")]
+    return "\n".join([*(_entry(*fact) for fact in facts), "", *_aligned(rows)])
+
+
+def _confusions(model: TableModel, most: int | None) -> list[str]:
+    if not model.summary.confusions:
+        return []
+    rows = explanation.confusion_rows(model, most)
+    return ["Most confused classes", *_aligned(rows, left=2)]
+
+
+def _mistakes(model: TableModel) -> list[str]:
+    lines = ["Most confident mistakes"] * bool(model.mistakes)
+    for each in model.mistakes[:MOST_MISTAKES]:
+        verdict = f"`{each.actual}`, taken for `{each.predicted}`"
+        lines.append(_entry(f"  {each.probability:.3f}", f"{each.where}: {verdict}", 9))
+        if each.content:
+            lines.append(_entry("", f'"{explanation.excerpt(each.content, 77)}"', 9))
+    return lines
+
+
+def _with_remedy_whole(warning: str) -> str:
+    finding, _, remedy = warning.partition("Add: --drop")
+    return finding + f"Add: --drop{remedy}".replace(" ", JOINER)
+
+
+def _columns(model: TableModel, most: int | None) -> list[str]:
+    uses = model.summary.columns
+
+    n_ordinal = sum(use.role == "ordinal" for use in uses)
+    brief = ["nominal", *["ordinal"] * (n_ordinal > 3)]
+
+    def named(use: ColumnUse) -> str:
+        is_telling = use.detail and (most is None or use.role not in brief)
+        return f"{use.name} ({use.detail})" if is_telling else use.name
+
+    lists = {role: [named(use) for use in uses if use.role == role] for role in ROLES}
+    lists["products"] = [" * ".join(product) for product in model.encoding.products]
+    lists["missing"] = [f"{use.name} ({use.missing:,})" for use in uses if use.missing]
+    lists["rare levels"] = [f"{use.name} ({use.rare:,})" for use in uses if use.rare]
+    leads = {"missing": "filled and flagged: ", "rare levels": "pooled: "}
+    lines = []
+    for label, names in lists.items():
+        if most and len(names) > most + 1 and label != LEFT_OUT:
+            names = [*names[:most], f"and {len(names) - most:,} more"]
+        if names:
+            text = ", ".join(
+                n.replace(" ", JOINER) if len(n) < 60 else n for n in names
+            )
+            lines.append(_entry(f"  {label}", leads.get(label, "") + text, MARGIN + 2))
+    discrete = {use.name for use in uses if use.role == "discrete"}
+    if doubtful := [
+        encoder.column
+        for encoder in model.encoding.columns
+        if isinstance(encoder, NumberEncoder)
+        and encoder.column in discrete
+        and 2 <= encoder.high - encoder.low <= MOST_CODES
+    ]:
+        hint = f"Taken as amounts: {listed(doubtful, 3)}. For codes, add --categorical."
+        lines.append(_wrapped(hint, "  "))
+    return lines
+
+
+def _short(label: str, most: int | None) -> str:
+    return f"{label[:36]}...{label[-9:]}" if most and len(label) > 48 else label
+
+
+def _entry(label: str, text: str, margin: int = MARGIN - 2) -> str:
+    return label.ljust(margin) + _wrapped(text, " " * margin)[margin:]
+
+
+def _wrapped(text: str, indent: str = "") -> str:
+    return textwrap.fill(
+        _printable(text),
+        WIDTH,
+        initial_indent=indent,
+        subsequent_indent=indent,
+        break_long_words=False,
+        break_on_hyphens=False,
+    ).replace(JOINER, " ")
+
+
+def _aligned(rows: list[Row], left: int = 1) -> list[str]:
+    """Set a table's first columns to the left, and the others to the right."""
+    rows = [[_printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [
+        "  ".join(
+            [
+                "",
+                *map(str.ljust, row[:left], widths),
+                *map(str.rjust, row[left:], widths[left:]),
+            ]
+        ).rstrip()
+        for row in rows
+    ]
+
+
+def _printable(text: str) -> str:
+    """Keep a table's text from steering the terminal."""
+    return "".join(c if c.isprintable() or c == JOINER else " " for c in text)

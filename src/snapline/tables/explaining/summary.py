@@ -1,0 +1,75 @@
+"""What is kept of a fit, beside the model: the `summary` of the model file."""
+
+import math
+
+from msgspec import Struct
+
+from snapline.tables.validating.leaks import Leak
+
+
+class Score(Struct, frozen=True):
+    """A validated score. What the rows cannot give is None."""
+
+    value: float | None
+    std_error: float | None
+    baseline: float | None
+
+
+class ColumnUse(Struct, frozen=True):
+    """`role` is "left out" for a column that the model does not use."""
+
+    name: str
+    role: str
+    detail: str
+    missing: int = 0  # rows
+    rare: int = 0  # levels
+
+
+class Penalty(Struct, frozen=True):
+    """The penalty in use, and the validation loss of each strength that was tried."""
+
+    kind: str
+    strength: float
+    reason: str
+    tried: list[tuple[float, float]]
+
+
+class Uncertainty(Struct, frozen=True):
+    """One list for each figure, in the order of `TableModel.terms`."""
+
+    std_error: list[float | None]
+    p_value: list[float | None]
+    low: list[float | None]
+    high: list[float | None]
+
+
+class Confusion(Struct, frozen=True):
+    """Of the `out_of` held-out rows of one class, `rows` were taken for another."""
+
+    actual: str
+    predicted: str
+    rows: int
+    out_of: int
+
+
+class Summary(Struct, frozen=True):
+    source: str
+    rows_read: int
+    rows_used: int
+    class_rows: list[int]
+    leaks: list[Leak]
+    notes: list[str]
+    columns: list[ColumnUse]
+    penalty: Penalty
+    threshold_reason: str
+    costs: list[float] | None
+    validation: str
+    scores: dict[str, Score]
+    term_spreads: list[float]
+    uncertainty: Uncertainty | None
+    confusions: list[Confusion] = []
+
+
+def finite(value: float) -> float | None:
+    """JSON has no NaN."""
+    return float(value) if math.isfinite(value) else None

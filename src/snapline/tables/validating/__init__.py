@@ -1,0 +1,1 @@
+"""Choose a penalty and a threshold, and score the result on held-out rows."""

@@ -1,0 +1,167 @@
+"""Choose the penalty and threshold, and score the result on rows that chose nothing.
+
+Validation is nested. To score a fold, the whole procedure runs on the other folds:
+learning the encoding, choosing the penalty and threshold by validating among
+themselves, and fitting. A path is fitted once for each set of folds, however many of
+these inner and outer splits use it, which makes 15 paths where there would be 30.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import numpy as np
+from numpy.typing import NDArray
+
+from snapline.tables.columns import Floats, take_all
+from snapline.tables.design import Design, Line
+from snapline.tables.problem import Problem
+from snapline.tables.terms.encoding import Encoding
+from snapline.tables.terms.features import Feature, linear_scores
+from snapline.tables.validating.folds import Chosen
+from snapline.tables.validating.scores import Predictions, log_losses, probabilities
+
+# Differences in validation loss, in standard errors of the lowest. Of penalties that
+# are tied the strongest is the safest, and no penalty is the easiest to explain.
+TIED, AS_WELL = 0.1, 0.4
+PAST_THE_BEST = 1.01  # times the lowest validation loss
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What validation among some folds prefers. Steps are positions on the path."""
+
+    losses: Floats  # the mean loss at each step
+    best_penalised: int
+    needs_no_penalty: bool
+    penalty_does_no_harm: bool
+    thresholds: dict[int, float | None]
+
+    def step(self, unpenalised_exists: bool) -> int:
+        last = len(self.losses) - 1
+        return (
+            last
+            if self.needs_no_penalty and unpenalised_exists
+            else self.best_penalised
+        )
+
+
+class Validator:
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.target, self.folds = problem, problem.target, problem.folds
+        self.y, self.weights = problem.y, problem.weights
+        self._paths: dict[Chosen, tuple[Encoding, list[Line], Iterator[Line]]] = {}
+
+    def design(self, rows: NDArray | slice) -> tuple[Encoding, Design]:
+        """Learn an encoding from `rows` alone, and apply it to them."""
+        columns = take_all(self.problem.columns, rows)
+        encoding = self.problem.recipe.learn(columns)
+        features = encoding.features(columns)
+        return encoding, Design(features, self.y[rows], self.weights[rows], self.target)
+
+    def choose(self, folds: Chosen) -> Choice:
+        """Pick a penalty and a threshold, looking at no row outside `folds`."""
+        parts = [self._held_out(*split) for split in self.folds.splits(folds)]
+        rows = np.concatenate([part.rows for part in parts])
+        share = self.weights[rows] / self.weights[rows].sum()
+        losses = self._losses(parts, share)
+        mean = losses @ share
+        tries_none = self.problem.penalties.steps[len(mean) - 1] == 0
+        best = int(np.argmin(mean[: max(1, len(mean) - tries_none)]))
+        error = np.linalg.norm(share * (losses[best] - mean[best]))
+        as_well = tries_none and bool(mean[-1] <= mean[best] + AS_WELL * error)
+        harmless = best < len(mean) - 1 and mean[best] <= mean[-1] + AS_WELL * error
+        best = int(np.argmax(mean <= mean[best] + TIED * error))
+        thresholds: dict[int, float | None] = dict.fromkeys([best, len(mean) - 1])
+        for step in thresholds if self.target.is_binary else ():
+            chance = np.concatenate([part.answers(step)[:, 1] for part in parts])
+            thresholds[step] = self.problem.rule.choose(self.y[rows], chance, share)
+        return Choice(mean, best, as_well, bool(harmless), thresholds)
+
+    def _losses(self, parts: list["_HeldOut"], share: Floats) -> Floats:
+        """Return each row's loss at each step of the path that is worth taking."""
+        penalties = self.problem.penalties
+        stride = 1 if penalties.stops_early else len(penalties.steps)
+        found, means = [], []
+        for first in range(0, len(penalties.steps), stride):
+            steps = range(first, first + stride)
+            found.append(np.hstack([p.losses(self.y[p.rows], steps) for p in parts]))
+            means.append(found[-1][-1] @ share)
+            if means[-1] > PAST_THE_BEST * min(means):
+                break
+        return np.vstack(found)
+
+    def validate(self) -> tuple[NDArray, Predictions, Predictions]:
+        """Return the rows scored, the model's predictions, and the baseline's."""
+        rows, model, baseline = [], [], []
+        for training, fold in self.folds.splits(self.folds.all):
+            if len(training) < 2:  # nothing to choose a penalty with
+                continue
+            part, choice = self._held_out(training, fold), self.choose(training)
+            step = choice.step(
+                choice.needs_no_penalty and part.line(len(choice.losses) - 1).is_unique
+            )
+            truth = self.y[part.rows], self.weights[part.rows]
+            rows.append(part.rows)
+            model.append(
+                Predictions.of(*truth, part.answers(step), choice.thresholds[step])
+            )
+            baseline.append(self._baseline(training, *truth))
+        scored = np.concatenate(rows)
+        held_out = replace(Predictions.joined(model), fold=self.folds.fold[scored])
+        return scored, held_out, Predictions.joined(baseline)
+
+    def _baseline(self, training: Chosen, y: NDArray, weights: Floats) -> Predictions:
+        """Predict the training rows' mean, or the shares of their classes."""
+        rows = self.folds.rows(training)
+        seen, share = self.y[rows], self.weights[rows] / self.weights[rows].sum()
+        if not self.target.classes:
+            return Predictions.of(y, weights, np.full(len(y), share @ seen), None)
+        shares = np.bincount(seen, share, len(self.target.classes))
+        threshold = None
+        if self.target.is_binary:
+            threshold = self.problem.rule.choose(
+                seen, np.full(len(seen), shares[1]), share
+            )
+        return Predictions.of(y, weights, np.tile(shares, (len(y), 1)), threshold)
+
+    def _held_out(self, training: Chosen, fold: int) -> "_HeldOut":
+        if training not in self._paths:
+            encoding, design = self.design(self.folds.rows(training))
+            self._paths[training] = encoding, [], design.walk(self.problem.penalties)
+        encoding, lines, ahead = self._paths[training]
+        rows = self.folds.rows((fold,))
+        features = encoding.features(take_all(self.problem.columns, rows))
+        return _HeldOut(rows, features, lines, ahead, bool(self.target.classes))
+
+
+@dataclass(frozen=True)
+class _HeldOut:
+    """One fold, facing a path that was fitted without it."""
+
+    rows: NDArray[np.intp]
+    features: list[Feature]
+    lines: list[Line]  # those fitted so far
+    ahead: Iterator[Line]
+    has_classes: bool
+
+    def line(self, step: int) -> Line:
+        self.lines.extend(islice(self.ahead, max(0, step + 1 - len(self.lines))))
+        return self.lines[step]
+
+    def answers(self, step: int) -> Floats:
+        line = self.line(step)
+        scores = linear_scores(self.features, line.coef, line.intercept)
+        return probabilities(scores) if self.has_classes else scores[:, 0]
+
+    def losses(self, y: NDArray, steps: range) -> Floats:
+        """Return a row of log losses, or of squared errors, for each step."""
+        lines = [self.line(step) for step in steps]
+        if len(lines[0].coef) > 1:
+            return np.array([log_losses(y, self.answers(step)) for step in steps])
+        coef = np.vstack([line.coef for line in lines])
+        intercept = np.hstack([line.intercept for line in lines])
+        scores = linear_scores(self.features, coef, intercept).T
+        if self.has_classes:
+            return np.logaddexp(0, np.where(y, -scores, scores))
+        return (scores - y) ** 2

@@ -1,0 +1,154 @@
+"""Every form of the Hessian leads to the optimality conditions, on awkward data."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse, special
+
+import snapline as sl
+from benchmarks.data import Dense, Words
+from snapline.data import MemorySource
+from snapline.losses import Logistic, Softmax, Squared
+from snapline.objective import Objective
+from snapline.penalties import Penalty
+from snapline.solvers import Status, solve
+from snapline.solvers.kinked import coordinate_descent, proximal_newton
+from snapline.solvers.kinked import working_set as working
+
+
+def objective_for(X, y, classes, penalty, weights=None, fit_intercept=True):
+    loss = {0: Squared(), 2: Logistic()}.get(classes) or Softmax(classes)
+    y = {0: y[:, None], 2: 2.0 * y - 1}.get(classes, y)
+    X = sparse.csr_array(X) if sparse.issparse(X) else X
+    return Objective(MemorySource(X, y, weights), loss, penalty, fit_intercept)
+
+
+def worst_miss(X, y, classes, penalty, parameters, weights=None, fit_intercept=True):
+    """Return the largest breach of an optimality condition, free of any units."""
+    X = X.toarray() if sparse.issparse(X) else X
+    weights = np.ones(len(y)) if weights is None else weights
+    coef, intercept = parameters
+    scores = X @ coef.T + intercept
+    if classes > 2:
+        slopes = special.softmax(scores, axis=1) - np.eye(classes)[y]
+    else:
+        slopes = (special.expit(scores) if classes else scores) - y[:, None]
+    centred = X - fit_intercept * np.average(X, 0, weights)
+    gradient = slopes.T * weights @ centred + penalty.l2 * coef
+    at_zero = (-gradient if penalty.positive else abs(gradient)) - penalty.l1
+    misses = np.where(coef, abs(gradient + penalty.l1 * np.sign(coef)), at_zero)
+    norms = np.sqrt(weights @ (centred**2 + 1e-12 * X**2) + penalty.l2) + 1e-300
+    level = fit_intercept * abs(weights @ slopes).max() / np.sqrt(weights.sum())
+    return max((misses / norms).max(), level) / np.sqrt(weights @ (1 + y**2))
+
+
+def awkward(rng, classes):
+    """Draw columns that may be correlated, repeated, sparse, or in any units."""
+    n_rows, n_columns = rng.choice([6, 40, 300]), rng.choice([1, 6, 30, 90])
+    shared = rng.choice([0, 0.9, 0.9999])
+    X = np.sqrt(1 - shared) * rng.normal(size=(n_rows, n_columns))
+    X += np.sqrt(shared) * rng.normal(size=(n_rows, 1))
+    is_sparse = rng.random() < 0.3
+    X *= rng.random(X.shape) < (0.2 if is_sparse else 1)
+    shape = n_columns, max(classes, 1)
+    scores = X @ (rng.normal(size=shape) * (rng.random(shape) < 0.3))
+    y = scores[:, 0] + rng.integers(2) * rng.normal(size=n_rows) + 5
+    if classes:
+        y = (scores + rng.gumbel(size=scores.shape)).argmax(1)
+        y[:classes] = range(classes)
+    if rng.random() < 0.4 and not is_sparse:
+        X += 10 ** rng.uniform(0, 4, n_columns)
+    if rng.random() < 0.5:
+        X *= 10 ** rng.uniform(-4, 5, n_columns)
+    if n_columns > 1 and rng.random() < 0.4:
+        X[:, 1], X[:, 2], X[:, 3] = X[:, 0], 3, -2 * X[:, 4]
+    return sparse.csr_array(X) if is_sparse else X, y
+
+
+@pytest.mark.parametrize("classes", [0, 2, 3, 4])
+@pytest.mark.parametrize("seed", range(30))
+def test_the_optimality_conditions_hold(seed, classes):
+    rng = np.random.default_rng([seed, classes])
+    X, y = awkward(rng, classes)
+    strength = 10 ** rng.uniform(-2 if classes else -7, 2)
+    l1, l2 = strength * rng.permutation([[1, 0], [1, 0], [1, 1], [0.01, 1]])[0]
+    penalty = Penalty(l2, l1)
+    if not classes and rng.random() < 0.5:
+        penalty = Penalty(l2, l1 * rng.integers(2), positive=True)
+    weights = rng.uniform(0.1, 3, len(y)) if rng.random() < 0.3 else None
+    options = weights, rng.random() < 0.8
+    solution = solve(objective_for(X, y, classes, penalty, *options))
+    assert solution.converged
+    assert worst_miss(X, y, classes, penalty, solution.parameters, *options) < 1e-8
+    assert not penalty.positive or solution.parameters.coef.min() >= 0
+
+
+@pytest.mark.parametrize("classes", [0, 2, 5])
+@pytest.mark.parametrize("form", ["streamed", "columns", "blocks"])
+def test_hessians_too_large_to_form_give_the_same_optimum(monkeypatch, form, classes):
+    X, y = Words(1500, 300, classes, words_per_row=8)()
+    X = X.toarray() if form == "streamed" else X
+    weights = np.random.default_rng(0).uniform(0.5, 2, len(y))
+    penalty = Penalty(l2=0.1, l1=2.0, positive=form == "columns" and not classes)
+    objective = objective_for(X, y, classes, penalty, weights)
+    expected = solve(objective).parameters
+    monkeypatch.setattr(working, "_fits", lambda *_: False)
+    if form == "blocks":
+        monkeypatch.setattr(coordinate_descent, "_PATIENCE", 0)
+    solution = solve(objective)
+    assert solution.converged
+    assert worst_miss(X, y, classes, penalty, solution.parameters, weights) < 1e-9
+    assert_array_equal(solution.parameters.coef == 0, expected.coef == 0)
+    assert_allclose(solution.parameters.coef, expected.coef, rtol=1e-6, atol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("data", "l1"),
+    [
+        (Dense(100_000, 160, informative=10, correlation=0.9), 500.0),
+        (Dense(40_000, 40, 2, informative=5, mixed_units=True), 30.0),
+        (Dense(40_000, 50, informative=5, correlation=0.99, dtype=np.float32), 30.0),
+        (Dense(150, 3000, informative=10), 1e-4),
+        (Dense(150, 1500, 2, informative=10), 0.1),
+    ],
+    ids=["tall", "tall logistic", "float32", "wide", "wide logistic"],
+)
+def test_samples_float32_hessians_and_working_sets_only_steer(data, l1):
+    X, y = data()
+    y = y if data.classes else y.astype(float)
+    penalty = Penalty(l1=l1)
+    solution = solve(objective_for(X, y, data.classes, penalty))
+    assert solution.converged
+    X = X.astype(float)
+    assert worst_miss(X, y, data.classes, penalty, solution.parameters) < 1e-10
+
+
+def test_a_fit_that_runs_out_of_steps_says_so(monkeypatch):
+    monkeypatch.setattr(proximal_newton, "_MAX_STEPS", 2)
+    X, y = Dense(200, 5, 2)()
+    solution = solve(objective_for(X, y, 2, Penalty(l1=0.1)))
+    assert solution.convergence.status is Status.STALLED
+    assert solution.unsettled
+
+
+@pytest.mark.parametrize("classes", [0, 2, 3])
+@pytest.mark.parametrize("factor", [-1, 1e6, np.nan])
+def test_a_bad_start_changes_nothing(classes, factor):
+    X, y = Dense(200, 8, classes, informative=3)()
+    objective = objective_for(X, y, classes, Penalty(l1=5.0))
+    expected = solve(objective).parameters
+    with np.errstate(all="ignore"):
+        start = expected._replace(coef=factor * (expected.coef + 0.01))
+    assert_allclose(solve(objective, start).parameters.coef, expected.coef, rtol=1e-6)
+
+
+def test_a_dense_softmax_with_too_many_coefficients_for_a_matrix():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1200, 300))
+    y = (0.1 * X @ rng.normal(size=(300, 5)) + rng.gumbel(size=(1200, 5))).argmax(1)
+    model = sl.LogisticRegression(l1_ratio=1).fit(X, y)
+    pulls = (np.eye(5)[y] - model.predict_proba(X)).T @ X
+    used = model.coef_ != 0
+    assert used.sum() > 1000
+    assert abs(pulls[used] - np.sign(model.coef_[used])).max() < 1e-5
+    assert abs(pulls).max() < 1 + 1e-5

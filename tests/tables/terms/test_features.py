@@ -1,0 +1,31 @@
+import numpy as np
+import pytest
+from scipy import sparse
+
+from snapline.tables.terms.features import Feature, design_matrix, linear_scores
+
+
+def levels(rng, n_terms):
+    terms = [f"level {i}" for i in range(n_terms)]
+    feature = Feature(terms, np.ones(50), rng.integers(-1, n_terms, 50))
+    return feature, (feature.slots[:, None] == np.arange(n_terms)) * 1.0
+
+
+@pytest.mark.parametrize(("n_terms", "is_sparse"), [(3, False), (200, True)])
+def test_every_form_agrees_with_the_plain_matrix(n_terms, is_sparse, monkeypatch):
+    monkeypatch.setattr("snapline.tables.terms.features.SMALL_MATRIX", 1000)
+    rng = np.random.default_rng(0)
+    number = Feature(["x"], rng.normal(5, 2, 50))
+    (one, A), (two, B) = levels(rng, n_terms), levels(rng, 2)
+    x = number.values[:, None]
+    features = [one, number, number.times(two), one.times(two)]
+    plain = np.hstack([A, x, x * B, (A[:, :, None] * B[:, None]).reshape(50, -1)])
+
+    X = design_matrix(features)
+    assert sparse.issparse(X) == is_sparse
+    np.testing.assert_array_equal(sparse.csr_array(X).toarray(), plain)
+    coef, intercept = rng.normal(size=(3, plain.shape[1])), rng.normal(size=3)
+    scores = linear_scores(features, coef, intercept)
+    np.testing.assert_allclose(scores, plain @ coef.T + intercept)
+    spreads = np.concatenate([feature.spreads() for feature in features])
+    np.testing.assert_allclose(spreads, plain.std(axis=0))
