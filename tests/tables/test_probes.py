@@ -168,6 +168,20 @@ def test_a_picture_probe(encoders):
     assert listed.predict("new/a.png").tolist() == ["rectangle"]
 
 
+def test_copied_texts_do_not_make_noise_look_predictable():
+    rng = np.random.default_rng(0)
+    texts = [" ".join(map(str, rng.integers(10**5, size=6))) for _ in range(100)]
+    frame = pd.DataFrame({"text": texts, "kind": rng.choice(["a", "b"], 100)})
+    model = sl.fit(pd.concat([frame] * 3), "kind", ngrams="text")
+    assert model.scores["accuracy"] < 0.7  # chance is 0.5, and by heart is 1
+
+
+def test_stock_phrases_are_learnt_and_not_held_out():
+    phrases = ["lost card", "late fee", "new pin", "no cash", "big bill", "old app"]
+    frame = pd.DataFrame({"text": phrases * 20, "kind": ["a", "b"] * 60})
+    assert sl.fit(frame, "kind", ngrams="text").scores["accuracy"] == 1
+
+
 def test_copied_pictures_do_not_make_noise_look_predictable(encoders):
     for seed in range(20):  # both classes are drawn alike, so chance is 0.5
         for copy in "xyz":

@@ -122,3 +122,11 @@ def test_the_word_none_is_a_class_among_words_and_a_gap_among_numbers():
 def test_a_gap_in_a_pandas_column_is_no_class():
     labels = pd.Series(["a", None, "b", "a"], dtype="string")
     assert labels_of(stored_table(X, labels)) == ["a", None, "b", "a"]
+
+
+def test_copied_embeddings_do_not_make_noise_look_predictable():
+    rng = np.random.default_rng(0)
+    noise, labels = rng.normal(size=(100, 200)), rng.choice(["a", "b"], 100)
+    model = sl.fit(np.repeat(noise, 3, axis=0), labels=np.repeat(labels, 3))
+    assert model.scores["accuracy"] < 0.7  # chance is 0.5, and by heart is 1
+    assert "200 rows equal to another" in " ".join(model.summary.notes)

@@ -27,6 +27,7 @@ from snapline.tables.terms import contents
 from snapline.tables.terms.encoding import Recipe
 from snapline.tables.terms.roles import assign_roles
 from snapline.tables.validating.folds import (
+    FOLDS,
     Folds,
     copied_rows,
     grouped_folds,
@@ -135,19 +136,28 @@ def _copies(
     if options.group or options.time or len(y) > ROWS_TO_SPARE * size:
         return None
     vectors = [each for each in columns.values() if isinstance(each, Vectors)]
-    if not all(isinstance(each, Embedded) and each.of == "picture" for each in vectors):
-        return None
-    # Two pictures are never the same by chance, as two short texts often are.
-    return copied_rows([y, *map(_cells, columns.values())], by_chance=not vectors)
+    if not all(isinstance(each, Embedded | Ngrams) for each in vectors):
+        return None  # a LIBSVM file's rows are often a few levels, spelled out
+    # Two texts or pictures are seldom the same by chance, unless they are a few stock
+    # phrases, which new rows will repeat too.
+    copies = copied_rows([y, *map(_cells, columns.values())], by_chance=not vectors)
+    return None if vectors and copies is not None and _are_few(copies, y) else copies
+
+
+def _are_few(copies: NDArray[np.intp], y: NDArray) -> bool:
+    """Whether there are too few distinct rows for each fold to have each class."""
+    n_classes = 1 if y.dtype.kind == "f" else y.max() + 1
+    return bool(copies.max() + 1 < 2 * FOLDS * n_classes)
 
 
 def _cells(column: Column) -> NDArray:
     """Return a number for each row, which is equal where the values are."""
     if isinstance(column, Vectors):
+        rows = column.values
+        if isinstance(column, Ngrams):
+            rows = np.split(rows.indices, rows.indptr[1:-1])
         seen: dict[bytes, int] = {}
-        return np.array(
-            [seen.setdefault(r.tobytes(), len(seen)) for r in column.values]
-        )
+        return np.array([seen.setdefault(r.tobytes(), len(seen)) for r in rows])
     return column.codes if isinstance(column, Text) else as_numbers(column)
 
 
