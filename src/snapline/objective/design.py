@@ -24,6 +24,10 @@ class Design:
     ) -> None:
         self.source, self.coordinates, self.basis = source, coordinates, basis
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Travel without the source: the work on one block does not need it."""
+        return {**vars(self), "source": None}
+
     def matrix(self, X: Matrix, dtype: DTypeLike) -> Matrix:
         if self.basis is None:
             return self.coordinates.standardise(X, dtype)

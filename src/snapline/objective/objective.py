@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -141,7 +141,8 @@ class Objective:
             np.float32 if self.source.dtype == np.float32 and not exact else np.float64
         )
 
-    # Passes over the data.
+    # Passes over the data. A visitor may be sent to other machines, so none holds on
+    # to the objective or its source.
 
     def threads(self) -> AbstractContextManager[object]:
         """Keep BLAS's own threads asleep while a solver runs.
@@ -157,7 +158,7 @@ class Objective:
 
     def evaluate(self, theta: Array, dtype: DTypeLike = np.float64) -> Point:
         """Return the value and gradient, with products in `dtype`."""
-        value, gradient = self.sweep(theta, self._weighted_loss, dtype)
+        value, gradient = self.sweep(theta, partial(_weighted_loss, self.loss), dtype)
         return self._penalised(theta, value, gradient)
 
     def expand(self, theta: Array, dtype: DTypeLike = np.float64) -> Point:
@@ -249,14 +250,11 @@ class Objective:
         entries = storage.BLOCK_ENTRIES * 8 // np.dtype(dtype).itemsize
         return max(entries, min(32 * self.size, 2**23)) // per_row + 1
 
-    def _weighted_loss(self, scores: Array, rows: Rows) -> tuple[float, Array]:
-        return _weigh(*self.loss.evaluate(scores, rows.y), rows.weights)
-
     def _penalised(
         self, theta: Array, value: float, gradient: Array, curvature: Any = None
     ) -> Point:
         shrinkage = self.shrinkage(theta)
-        value += 0.5 * float(np.vdot(theta, shrinkage))
+        value = float(value) + 0.5 * float(np.vdot(theta, shrinkage))
         return Point(theta, value, gradient + shrinkage, curvature)
 
 
@@ -265,7 +263,11 @@ def _gram_rows(side: int) -> int:
     return max(storage.BLOCK_ENTRIES // (side + 8), min(2 * side, 2048))
 
 
+def _weighted_loss(loss: Loss, scores: Array, rows: Rows) -> tuple[float, Array]:
+    return _weigh(*loss.evaluate(scores, rows.y), rows.weights)
+
+
 def _weigh(losses: Array, slopes: Array, weights: Array | None) -> tuple[float, Array]:
     if weights is not None:
         losses, slopes = losses * weights, slopes * weights
-    return float(np.add.reduce(losses, None, np.float64)), slopes
+    return np.add.reduce(losses, None, np.float64), slopes
