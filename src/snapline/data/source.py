@@ -31,6 +31,11 @@ class Source(ABC):
     is_sparse: bool
     dtype: np.dtype[Any]
     names: Sequence[str] | None
+    # Whether the rows lie in files or on other machines. Passes are then dear, and a
+    # visitor may run on a copy of what it holds, so it must return all that it finds.
+    is_streamed = False
+    # Each column's lowest and highest entry, where those are known without a pass.
+    ranges: tuple[Array, Array] | None = None
 
     @abstractmethod
     def reduce(self, visit: Callable[[Rows], T], block_rows: int) -> T:
