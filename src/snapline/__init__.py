@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from snapline.activations import step as step
     from snapline.activations import tanh as tanh
     from snapline.activations import tanh_probability as tanh_probability
+    from snapline.data.budget import memory_budget as memory_budget
     from snapline.errors import DivergenceError as DivergenceError
     from snapline.errors import RedundantColumnsWarning as RedundantColumnsWarning
     from snapline.errors import SeparationError as SeparationError
@@ -72,6 +73,7 @@ _HOMES = {
     "TableModel": "snapline.tables.model",
     "fit": "snapline.tables.fitting",
     "load": "snapline.loading",
+    "memory_budget": "snapline.data.budget",
     "write_report": "snapline.report",
     "binary_cross_entropy": "snapline.measures",
     "categorical_cross_entropy": "snapline.measures",
