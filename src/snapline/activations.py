@@ -1,5 +1,7 @@
 """Functions from scores to probabilities. None of them overflows."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -17,7 +19,7 @@ def sigmoid(scores: ArrayLike) -> Array:
     >>> sigmoid([-1000, 0, 1000])
     array([0. , 0.5, 1. ])
     """
-    scores = np.asarray(scores, dtype=float)
+    scores = _as_floats(scores)
     return np.exp(np.minimum(scores, 0.0)) / (1.0 + np.exp(-np.abs(scores)))
 
 
@@ -59,7 +61,7 @@ def softmax(scores: ArrayLike, axis: int = -1) -> Array:
     >>> softmax([1000, 1000])
     array([0.5, 0.5])
     """
-    scores = np.asarray(scores, dtype=float)
+    scores = _as_floats(scores)
     top = scores.max(axis, keepdims=True)
     # A difference of -inf has the right odds, 0.
     with np.errstate(over="ignore", invalid="ignore"):
@@ -67,3 +69,10 @@ def softmax(scores: ArrayLike, axis: int = -1) -> Array:
     if np.isinf(top).any():
         odds = np.where(scores == top, 1.0, odds)
     return odds / odds.sum(axis, keepdims=True)
+
+
+def _as_floats(scores: Any) -> Array:
+    """Convert to float64, leaving scores that are on a device there."""
+    if hasattr(type(scores), "is_on_device"):
+        return scores.astype(float, copy=False)
+    return np.asarray(scores, dtype=float)

@@ -3,8 +3,8 @@
 Scores have one row per output and one column per example, so that sums over the
 classes run along whole rows. A slope is the loss's derivative in a score.
 
-Each formula is a function that returns losses and slopes, in NumPy and in compiled
-epochs alike. The classes add what the exact solvers need.
+Each formula is a function that returns losses and slopes, in NumPy, in compiled
+epochs and on a GPU alike. The classes add what the exact solvers need.
 """
 
 from abc import ABC, abstractmethod
@@ -13,8 +13,9 @@ from collections.abc import Callable
 import numpy as np
 
 from snapline.activations import softplus
-from snapline.arrays import Array
+from snapline.arrays import Array, Matrix
 from snapline.compiled import compiled_as
+from snapline.data.device import DeviceArray
 
 Formula = Callable[[Array, Array], tuple[Array, Array]]
 
@@ -188,7 +189,7 @@ class Softmax(CrossEntropy):
         return slopes + (slopes < 0)
 
     def margins(self, scores: Array, y: Array) -> Array:
-        return scores[y, np.arange(len(y))] - scores
+        return _of_class(scores, y) - scores
 
     def classes(self, y: Array) -> Array:
         return y
@@ -255,10 +256,15 @@ def _total(values: Array) -> Array:
 
 
 @compiled_as(_of_class_by_loop)
-def _of_class(values: Array, y: Array) -> Array:
+def _of_class(values: Matrix, y: Array) -> Array:
+    if type(values) is DeviceArray:
+        return values.pick(y)
     return values[y, np.arange(len(y))]
 
 
 @compiled_as(_set_class_by_loop)
-def _set_class(values: Array, y: Array, chosen: Array) -> None:
-    values[y, np.arange(len(y))] = chosen
+def _set_class(values: Matrix, y: Array, chosen: Array) -> None:
+    if type(values) is DeviceArray:
+        values.place(y, chosen)
+    else:
+        values[y, np.arange(len(y))] = chosen

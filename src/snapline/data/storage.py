@@ -28,6 +28,9 @@ class View(ABC):
     @abstractmethod
     def select(self, columns: slice | Array) -> Matrix: ...
 
+    def take(self, rows: Array) -> Matrix:
+        return _ChosenRows(self, rows)
+
 
 class Columns(View):
     """Separate columns, as a dataframe holds them."""
@@ -101,6 +104,8 @@ def slice_rows(X: Matrix, start: int, stop: int) -> Matrix:
 
 
 def take_rows(X: Matrix, rows: Array) -> Matrix:
+    if isinstance(X, View):
+        return X.take(rows)
     return X[rows] if is_sparse(X) else _ChosenRows(X, rows)
 
 

@@ -46,20 +46,31 @@ def precise_gradient(
     stacked = np.column_stack(parameters)
     remainder = np.zeros_like(stacked) + remainder
 
-    def visit(rows: Rows) -> Compensated:
-        A = np.ones((len(rows.y), stacked.shape[1]))
-        A[:, :-1] = storage.to_dense(rows.X)
+    def of_block(X: Array, y: Array, weights: Array | float) -> Compensated:
+        A = np.ones((len(y), stacked.shape[1]))
+        A[:, :-1] = X
         scale = power_above(A, axis=0)
         slices = cut_into_slices(A / scale)
         errors = sliced_product(stacked * scale, [part.T for part in slices])
-        errors = (errors + Compensated(-rows.y.T, remainder @ A.T)).normalised()
-        weights = 1.0 if rows.weights is None else rows.weights
+        errors = (errors + Compensated(-y.T, remainder @ A.T)).normalised()
         sums = sliced_product(errors.high * weights, slices)
         return Compensated(
             sums.high * scale, sums.low * scale + errors.low * weights @ A
         )
 
     block_rows = min(_MAX_ROWS, storage.BLOCK_ENTRIES // (4 * stacked.shape[1]) + 1)
+
+    def visit(rows: Rows) -> Compensated:
+        # A source may hand over longer blocks than were asked for, or ones on a device.
+        X, y, total = storage.to_dense(rows.X), np.asarray(rows.y), None
+        for start in range(0, len(y), block_rows):
+            part = slice(start, start + block_rows)
+            weights = 1.0 if rows.weights is None else np.asarray(rows.weights[part])
+            sums = of_block(X[part], y[part], weights)
+            total = sums if total is None else total + sums
+        assert total is not None
+        return total
+
     total = objective.source.reduce(visit, block_rows)
     sums = total.high + total.low
     gradient = objective.coordinates.pull_back(

@@ -13,6 +13,7 @@ from scipy import sparse
 
 from snapline.arrays import Array, Matrix
 from snapline.data import storage
+from snapline.data.device import DeviceArray
 
 # A coefficient whose effect is below this share of the largest is held to the same
 # absolute error as one of that size, since a true zero has no digits to get right.
@@ -86,6 +87,8 @@ class Coordinates:
         """Return the rows of Z for a block of X."""
         if storage.is_sparse(X):
             return self._standardise_sparse(X).astype(dtype, copy=False)
+        if type(X) is DeviceArray:
+            return self._standardise_on_device(X, dtype)
         by_rows = X.shape[1] >= _NARROW and X.strides[0] > X.strides[1]
         order: Literal["C", "F"] = "C" if by_rows else "F"
         Z = np.empty((len(X), self.width), dtype, order)
@@ -101,6 +104,16 @@ class Coordinates:
             np.multiply(X - self.centre, self.factor, out=columns, order=order)
         Z[:, self.n_columns :] = 1
         return Z
+
+    def _standardise_on_device(self, X: Matrix, dtype: DTypeLike) -> Matrix:
+        """Build new arrays, since some libraries cannot write into a slice."""
+        if not self.is_centred:
+            is_rough = self.factor is None and self.offset <= NEAR
+            X = X - self.centre.astype(dtype if is_rough else np.float64)
+        X = self.scaled(X).astype(dtype, copy=False)
+        if not self.has_intercept:
+            return X
+        return np.concatenate([X, np.ones_like(X[:, :1])], axis=1)
 
     def _standardise_sparse(self, X: Matrix) -> Matrix:
         ones = sparse.csr_array(np.ones((X.shape[0], 1)))

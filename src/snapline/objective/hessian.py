@@ -24,7 +24,8 @@ def of_block(
     n_rows, width = Z.shape
     if weights is not None:
         coupling = coupling * np.sqrt(weights)
-    spread_out = coupling.astype(Z.dtype)[:, None, :] * np.ascontiguousarray(Z.T)
+    by_column = Z.T.astype(Z.dtype, "C", copy=False)
+    spread_out = coupling.astype(Z.dtype)[:, None, :] * by_column
     hessian = -storage.gram(spread_out.reshape(-1, n_rows).T)
     for k, own in enumerate(curvature):
         block = slice(k * width, (k + 1) * width)

@@ -33,7 +33,7 @@ def measure(
     # A column that is constant in the sample may vary elsewhere.
     doubtful = np.flatnonzero(~((spread > 0) & (spread < np.inf)))
     if doubtful.size:
-        spread[doubtful] = _reach(source.select(doubtful), centre[doubtful])
+        spread[doubtful] = _reach(source, doubtful, centre[doubtful])
     if not np.isfinite(spread).all():
         raise FloatingPointError
     # A ridge gives a tiny column all the curvature that it needs.
@@ -98,8 +98,11 @@ def _locate_sparse(sample: Rows, centred: bool, robust: bool) -> tuple[Array, Ar
     return centre, spread
 
 
-def _reach(source: Source, centre: Array) -> Array:
-    """Return each column's largest distance from its centre, over all rows."""
+def _reach(source: Source, columns: Array, centre: Array) -> Array:
+    """Return these columns' largest distances from their centres, over all rows."""
+    if source.ranges is not None:
+        return np.abs(np.array(source.ranges)[:, columns] - centre).max(0)
+    source = source.select(columns)
 
     def visit(rows: Rows) -> list[Array]:
         return [np.abs(storage.to_dense(rows.X) - centre).max(0)]

@@ -6,6 +6,7 @@ import numpy as np
 
 from snapline.arrays import Array, Matrix
 from snapline.data import storage
+from snapline.data.device import DeviceArray, DeviceMatrix
 from snapline.data.threads import sum_over_ranges
 from snapline.objective.coordinates import Parameters
 
@@ -17,13 +18,16 @@ def map_scores(
     """Return `convert(scores)` for all rows, computed in float64.
 
     `convert` takes one row of scores per output, and gives one entry per example.
+    The result lies where X does, unless it is text or other objects.
     Raises FloatingPointError if a score is not finite.
     """
     coef, intercept = parameters.coef, np.asarray(parameters.intercept).reshape(-1, 1)
 
     def visit(start: int, stop: int) -> Array:
-        block = storage.slice_rows(X, start, stop).astype(float, copy=False)
-        scores = storage.times(coef, block)
+        return of_block(storage.slice_rows(X, start, stop))
+
+    def of_block(block: Matrix) -> Array:
+        scores = storage.times(coef, block.astype(float, copy=False))
         scores += intercept
         if not np.isfinite(scores).all():
             raise FloatingPointError
@@ -32,6 +36,12 @@ def map_scores(
     n_rows = X.shape[0]
     per_row = X.nnz // n_rows if storage.is_sparse(X) else X.shape[1]
     block_rows = max(storage.BLOCK_ENTRIES // (per_row + 4 * len(coef)), 256)
+    if type(X) is DeviceMatrix:
+        with X.device.current():
+            whole = np.concatenate(
+                [of_block(X.block(*at)) for at in X.ranges(block_rows)]
+            )
+        return whole.value if isinstance(whole, DeviceArray) else whole
     if n_rows <= block_rows:
         return visit(0, n_rows)
 
