@@ -13,6 +13,7 @@ TOPICS = [
     "tables",
     "plots",
     "probes",
+    "devices",
 ]
 
 
