@@ -11,9 +11,12 @@ from numpy.typing import DTypeLike
 
 from snapline.arrays import Array, Matrix
 from snapline.data import MemorySource, Source, storage
+from snapline.data.device import DeviceSource
 from snapline.objective.coordinates import NEAR, Coordinates
 
 _STORED_ENTRIES = 2**20
+# A GPU is left only for so few entries that starting its kernels is most of a pass.
+_STORED_FROM_GPU = 2**16
 
 
 class Design:
@@ -87,7 +90,9 @@ def choose_design(
 ) -> Design:
     """Return the fastest design that keeps the digits."""
     design = Design(source, coordinates, basis)
-    if not source.is_sparse and source.n_stored <= _STORED_ENTRIES:
+    on_gpu = type(source) is DeviceSource and not source.X.device.is_cpu
+    most = _STORED_FROM_GPU if on_gpu else _STORED_ENTRIES
+    if not source.is_sparse and source.n_stored <= most:
         X, y, weights, _ = source.sample(source.n_rows)
         stored = MemorySource(design.matrix(X, np.float64), y, weights)
         return StoredDesign(stored, coordinates, None)

@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from snapline.arrays import Array, Matrix
-from snapline.data import Rows, Source, storage
-from snapline.data.source import T
+from snapline.data import MemorySource, Rows, Source, storage
+from snapline.data.device import DeviceSource
+from snapline.data.source import T, spread_rows
 from snapline.data.threads import serial_blas
 from snapline.losses import Loss
 from snapline.objective import hessian
@@ -89,6 +90,13 @@ class Objective:
         """Return the objective of a model with only these columns."""
         coordinates = self.coordinates.select(columns)
         return self.replace(source=self.source.select(columns), coordinates=coordinates)
+
+    def sample_source(self, n_rows: int) -> Source:
+        """Return rows spread over the source, held where passes over them are fast."""
+        source = self.source
+        if type(source) is DeviceSource and not source.X.device.is_cpu:
+            return source.take(spread_rows(source.n_rows, n_rows))
+        return MemorySource(*source.sample(n_rows)[:3])
 
     # Between theta and the user's units.
 

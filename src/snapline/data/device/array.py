@@ -18,10 +18,10 @@ from numpy.typing import DTypeLike
 from snapline.arrays import Array
 from snapline.data.device.transfer import Device
 
-# NumPy's ufuncs, by their names in the standard.
+# NumPy's ufuncs, by their names in the standard, which lacks only `fmax`.
 _NAMES = (
     "abs add subtract multiply divide negative pow square sqrt exp expm1 log log1p "
-    "tanh maximum minimum isfinite isinf isnan equal not_equal less less_equal "
+    "tanh fmax maximum minimum isfinite isinf isnan equal not_equal less less_equal "
     "greater greater_equal bitwise_and bitwise_or bitwise_invert matmul"
 )
 _UFUNCS = {getattr(np, name): name for name in _NAMES.split()}
@@ -43,9 +43,7 @@ class DeviceArray(NDArrayOperatorsMixin):
         self.value, self.device, self.xp = value, device, device.xp
         self.is_shared = is_shared
         self.shape, self.ndim = tuple(value.shape), value.ndim
-        self.dtype = next(
-            ours for ours, theirs in device.dtypes.items() if value.dtype == theirs
-        )
+        self.dtype = device.numpy_dtypes[value.dtype]
 
     def pick(self, rows: Any) -> Any:
         """Return the entry in row `rows[i]` of each column i."""
@@ -79,7 +77,8 @@ class DeviceArray(NDArrayOperatorsMixin):
 
     def __array_function__(self, function: Any, _: Any, inputs: Any, how: Any) -> Any:
         if translation := _FUNCTIONS.get(function):
-            with suppress(_Untranslated):
+            # A TypeError comes from an argument that the translation does not have.
+            with suppress(_Untranslated, TypeError):
                 return translation(self, *inputs, **how)
         return _on_host(function, inputs, how)
 
@@ -150,8 +149,11 @@ class DeviceArray(NDArrayOperatorsMixin):
     def _basic(self, key: Any) -> tuple[Any, ...]:
         """Spell out an index of numbers and slices, as the standard demands."""
         parts: list[Any] = []
-        lengths = iter(self.shape)
-        for part in _parts(key):
+        given, lengths = _parts(key), iter(self.shape)
+        if given and given[0] is ...:
+            used = sum(part is not None for part in given[1:])
+            given = (_ALL,) * (self.ndim - used) + given[1:]
+        for part in given:
             if type(part) is slice and part.step is None:
                 start, stop, _ = part.indices(next(lengths))
                 parts.append(slice(start, stop) if start < stop else slice(0, 0))
@@ -200,8 +202,10 @@ class DeviceArray(NDArrayOperatorsMixin):
             return getattr(self, _REDUCTIONS[ufunc])(**{"axis": 0, **how})
         if method != "__call__" or how.keys() - {"dtype"}:
             raise _Untranslated
-        if ufunc is np.fmax and not how:
+        if ufunc is np.fmax and not (how or hasattr(self.xp, "fmax")):
             return np.where((inputs[0] > inputs[1]) | np.isnan(inputs[1]), *inputs)
+        if ufunc is np.vecdot and not how:
+            return np.multiply(*inputs).sum(-1)
         if (name := _UFUNCS.get(ufunc)) is None:
             raise _Untranslated
         *dtypes, dtype = ufunc.resolve_dtypes((*map(_type_of, inputs), None))
@@ -321,6 +325,19 @@ def _argsort(on: DeviceArray, _: Any, axis: int = -1, kind: Any = None) -> Devic
     return on._new(on.xp.argsort(on.value, axis=axis, stable=True))
 
 
+def _cumsum(on: DeviceArray, _: Any, axis: int = 0) -> DeviceArray:
+    if on.dtype.kind != "f" or (on.ndim > 1 and not axis):
+        raise _Untranslated
+    return on._new(on.xp.cumulative_sum(on.value, axis=axis))
+
+
+def _diff(on: DeviceArray, _: Any, *, axis: int = -1, prepend: Any = None) -> Any:
+    if axis % on.ndim != on.ndim - 1 or type(prepend) is not int:
+        raise _Untranslated
+    edges = np.concatenate([np.int64(prepend) * np.ones_like(on[..., :1]), on], axis)
+    return on - edges[..., :-1]
+
+
 def _flatnonzero(on: DeviceArray, _: Any) -> DeviceArray:
     return on._new(on.xp.nonzero(on.reshape(-1).value)[0])
 
@@ -331,5 +348,7 @@ _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.where: _where,
     np.ones_like: _ones_like,
     np.argsort: _argsort,
+    np.cumsum: _cumsum,
+    np.diff: _diff,
     np.flatnonzero: _flatnonzero,
 }

@@ -16,6 +16,7 @@ from snapline.data.source import Rows, T, add
 
 # Blocks on the host fit a cache. A GPU needs larger ones, of about 128 MB, to be busy.
 _GROWTH_ON_GPU, _GROWTH_ON_CPU = 32, 2
+_MOST_ENTRIES = 2**25
 
 
 def as_matrix(X: Any) -> Matrix:
@@ -77,6 +78,7 @@ class DeviceMatrix(storage.View):
     def ranges(self, block_rows: int) -> Iterator[tuple[int, int]]:
         """Yield the device's blocks, given the rows that would make one on the host."""
         size = block_rows * (_GROWTH_ON_CPU if self.device.is_cpu else _GROWTH_ON_GPU)
+        size = max(min(size, _MOST_ENTRIES // self.shape[1]), block_rows)
         for start in range(0, self.shape[0], size):
             yield start, min(start + size, self.shape[0])
 

@@ -27,7 +27,8 @@ def to_host(values: Any) -> Any:
         return values
     values, device = plain(values), Device(values)
     if device.is_narrow_float(values):  # NumPy has no bfloat16
-        values = device.xp.astype(values, device.xp.float32, copy=False)
+        with device.current():
+            values = device.xp.astype(values, device.xp.float32, copy=False)
     return device.download(values)
 
 
@@ -59,6 +60,11 @@ class Device:
         self._is_torch = compat.is_torch_array(values)
         self._is_cupy = compat.is_cupy_array(values)
         self.dtypes = {np.dtype(name): getattr(self.xp, name) for name in _DTYPES}
+        # CuPy names a type by its class, but its arrays hold NumPy's dtype objects.
+        self.numpy_dtypes = {
+            ours if isinstance(theirs, type) else theirs: ours
+            for ours, theirs in self.dtypes.items()
+        }
 
     def current(self) -> AbstractContextManager[Any]:
         """CuPy computes on the thread's current GPU, whichever holds the arrays."""
