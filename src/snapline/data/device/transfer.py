@@ -68,7 +68,8 @@ class Device:
 
     def current(self) -> AbstractContextManager[Any]:
         """CuPy computes on the thread's current GPU, whichever holds the arrays."""
-        return self.place if self._is_cupy else nullcontext()
+        # A new context each time, since threads may enter at once.
+        return type(self.place)(self.place.id) if self._is_cupy else nullcontext()
 
     def upload(self, values: Array) -> Any:
         # A copy, since torch takes neither read-only arrays nor negative strides.
