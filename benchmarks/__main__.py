@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from benchmarks import race, report
+from benchmarks import page, race, report
 from benchmarks.rows import all_rows
 
 
@@ -15,7 +15,10 @@ def main() -> int:
     add("--alone", action="store_true", help="time snapline only, for tuning")
     add("--limit", type=float, default=60, help="seconds a peer may take (60)")
     add("--patient", action="store_true", help="let a peer that has lost run on")
+    add("--record", action="store_true", help="put the figures in docs/speed.md")
     args = parser.parse_args()
+    if args.alone and args.record:
+        parser.error("--record needs the peers, which --alone leaves out")
 
     def matches(name, topic, row):
         return name == topic or name.lower() in row.name.lower()
@@ -35,6 +38,10 @@ def main() -> int:
         print(row.name, flush=True)
         races.append(race.run(row, args.limit, args.alone, args.patient))
         print(report.details(races[-1]), end="\n\n", flush=True)
+        if args.record:
+            page.record(races[-1], rows)
+    if args.record:
+        page.draw().savefig(page.PAGE.parent / "images/speed.png", dpi=90)
     print(report.summary(races))
     # Times vary with the machine, so only a wrong answer is a failure.
     return 0 if all(each.is_right(each.ours) for each in races) else 1

@@ -1,8 +1,11 @@
 """Put races into words."""
 
 import math
+from collections.abc import Iterable
 
 from benchmarks.race import Race, Result
+
+COLUMNS = ["Work", "snapline", "Fastest right peer", "Ratio", "Goal", "Extra memory"]
 
 
 def duration(result: Result) -> str:
@@ -54,19 +57,21 @@ def memory(result: Result) -> str:
     return text if result.extra_bytes <= result.allowed_bytes else f"{text}, OVER"
 
 
+def cells(race: Race) -> list[str]:
+    row, ours, rival = race.row, race.ours, race.rival
+    peer = f"{duration(rival)}, {rival.name}" if rival else "-"
+    ratio, outcome = verdict(race)
+    goal = f"{row.goal:g}x, {outcome}".removesuffix(", -")
+    return [row.name, duration(ours), peer, ratio, goal, memory(ours)]
+
+
+def line(cells: Iterable[str]) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
 def summary(races: list[Race]) -> str:
     """A Markdown table with a line for each race."""
-    lines = [
-        ["Work", "snapline", "Fastest right peer", "Ratio", "Goal", "Extra memory"]
-    ]
-    for race in races:
-        row, ours, rival = race.row, race.ours, race.rival
-        peer = f"{duration(rival)}, {rival.name}" if rival else "-"
-        ratio, outcome = verdict(race)
-        goal = f"{row.goal:g}x, {outcome}".removesuffix(", -")
-        lines.append([row.name, duration(ours), peer, ratio, goal, memory(ours)])
+    lines = [COLUMNS, *map(cells, races)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, ["-" * width for width in widths])
-    return "\n".join(
-        f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines
-    )
+    return "\n".join(line(map(str.ljust, each, widths)) for each in lines)

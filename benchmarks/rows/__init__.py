@@ -2,19 +2,19 @@
 
 from importlib import import_module
 
-TOPICS = [
-    "engine",
-    "shapes",
-    "selection",
-    "steps",
-    "prediction",
-    "summaries",
-    "start",
-    "tables",
-    "plots",
-    "probes",
-    "devices",
-]
+TOPICS = {
+    "engine": "Least squares, ridge and logistic regression",
+    "shapes": "Other shapes",
+    "selection": "Sparse data, L1 penalties and cross-validation",
+    "steps": "Learning step by step",
+    "prediction": "Prediction",
+    "summaries": "Standard errors",
+    "start": "Start-up",
+    "tables": "From a file to a model",
+    "plots": "Plots",
+    "probes": "Many classes",
+    "devices": "Tensors",
+}
 
 
 def all_rows():

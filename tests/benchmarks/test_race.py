@@ -2,13 +2,14 @@
 
 import sys
 import time
+from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from benchmarks import objectives, race, report
+from benchmarks import objectives, page, race, report
 from benchmarks.race import Race, Result, Row
 from benchmarks.rows import all_rows
 
@@ -87,3 +88,20 @@ def test_the_objectives_match_sums_done_by_hand():
 def test_every_row_has_its_own_name():
     names = [row.name for _, row in all_rows()]
     assert len(set(names)) == len(names) > 0
+
+
+def test_recording_replaces_one_line_of_the_page(tmp_path):
+    path = tmp_path / "speed.md"
+    stale = "| gone | 1 s | 2 s, peer | 2.00x | 2x, met | - |\n"
+    path.write_text(f"Before\n\n{page.HEADER}{stale}\nAfter\n")
+    rows = [("engine", replace(row(), name=name)) for name in ("first", "second")]
+    for position, seconds in [(1, 3.0), (0, 5.0), (0, 0.5)]:
+        peers = [Result("peer", seconds, 1.0)]
+        page.record(Race(rows[position][1], Result("us", 1.0, 1.0), peers), rows, path)
+    assert path.read_text().endswith(
+        "| first | 1 s | 0.5 s, peer | 0.50x | 2x, MISSED | - |\n"
+        "| second | 1 s | 3 s, peer | 3.00x | 2x, met | - |\n\nAfter\n"
+    )
+    assert "gone" not in path.read_text()
+    bars = [bar for ax in page.draw(path).axes for bar in ax.patches][:2]
+    assert [1 + bar.get_width() for bar in bars] == [0.5, 3]
