@@ -67,3 +67,27 @@ def encoders(tmp_path, monkeypatch):
         pytest.skip(str(error))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     return found
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    """A real Dask cluster of two worker processes, which no test uses unasked."""
+    from distributed import LocalCluster
+
+    with LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+    ) as running:
+        yield running
+
+
+@pytest.fixture
+def client(cluster):
+    """Sends Dask's work to the cluster, for one test."""
+    from distributed import Client
+
+    with Client(cluster) as connected:
+        yield connected

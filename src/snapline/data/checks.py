@@ -9,8 +9,13 @@ from snapline.data import storage
 from snapline.errors import name_columns
 
 
-def require_finite(X: Matrix, names: Sequence[str] | None = None) -> None:
-    """Raise ValueError at the first NaN or infinity, naming its row and column."""
+def require_finite(
+    X: Matrix, names: Sequence[str] | None = None, first: int = 0
+) -> None:
+    """Raise ValueError at the first NaN or infinity, naming its row and column.
+
+    Rows are counted from `first`.
+    """
     block_rows = storage.BLOCK_ENTRIES // X.shape[1] + 1
     if storage.is_sparse(X):
         bad = np.flatnonzero(~np.isfinite(X.data))[:1]
@@ -24,6 +29,6 @@ def require_finite(X: Matrix, names: Sequence[str] | None = None) -> None:
             row, column = np.argwhere(~finite)[0]
             what = "NaN" if np.isnan(block[row, column]) else "infinity"
             raise ValueError(
-                f"X contains {what} in row {start + row}, column "
+                f"X contains {what} in row {first + start + row}, column "
                 f"{name_columns([column], names)}. Fill in or drop such values."
             )

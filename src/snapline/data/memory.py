@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from snapline.arrays import Array, Matrix
-from snapline.data import storage
+from snapline.data import checks, storage
 from snapline.data.source import Rows, Source, T, spread_rows
 from snapline.data.threads import sum_over_ranges
 
@@ -26,6 +26,7 @@ class MemorySource(Source):
         self.X, self.y, self.weights, self.names = X, y, weights, names
         self.n_rows, self.n_columns = X.shape
         self.total_weight = self.n_rows if weights is None else float(weights.sum())
+        self.is_weighted = weights is not None
         self.is_sparse, self.dtype = storage.is_sparse(X), X.dtype
         self.n_stored = X.nnz if self.is_sparse else self.n_rows * self.n_columns
         self._whole = None if isinstance(X, storage.View) else Rows(X, y, weights)
@@ -60,3 +61,6 @@ class MemorySource(Source):
         names = [f"x{j}" if self.names is None else self.names[j] for j in kept]
         X = storage.take_columns(self.X, columns)
         return MemorySource(X, self.y, self.weights, names)
+
+    def require_finite(self) -> None:
+        checks.require_finite(self.X, self.names)

@@ -33,11 +33,18 @@ class Parts(ABC, Generic[P]):
 
     @abstractmethod
     def map(self, function: Callable[..., T], *each: Iterable[Any]) -> "Parts[T]":
-        """Return `function(piece, *its entries of each)` for every piece, lazily."""
+        """Return `function(piece, *its entries of each)` for every piece, lazily.
+
+        Each has an entry for every piece: a list, or parts that lie in the same place.
+        """
 
     @abstractmethod
     def pick(self, positions: Iterable[int]) -> "Parts[P]":
         """Return only these pieces, lazily."""
+
+    @abstractmethod
+    def group(self, groups: Iterable[Iterable[int]]) -> "Parts[list[P]]":
+        """Return a list of pieces for each group of positions, lazily."""
 
     @abstractmethod
     def keep(self) -> "Parts[P]":
@@ -96,19 +103,35 @@ class LocalParts(Parts[P]):
                     progress.advance((index + 1) / len(self))
 
     def map(self, function: Callable[..., T], *each: Iterable[Any]) -> "LocalParts[T]":
+        columns = (
+            column._loaders
+            if isinstance(column, LocalParts)
+            else [partial(_same, entry) for entry in column]
+            for column in (self, *each)
+        )
         return LocalParts(
-            partial(_apply, function, load, entries)
-            for load, *entries in zip(self._loaders, *each, strict=True)
+            partial(_apply, function, loaders) for loaders in zip(*columns, strict=True)
         )
 
     def pick(self, positions: Iterable[int]) -> "LocalParts[P]":
         return LocalParts(self._loaders[position] for position in positions)
 
+    def group(self, groups: Iterable[Iterable[int]]) -> "LocalParts[list[P]]":
+        return LocalParts(
+            partial(_apply, listed, self.pick(group)._loaders) for group in groups
+        )
+
     def keep(self) -> "LocalParts[P]":
         return self.kept(self)
 
 
-def _apply(
-    function: Callable[..., T], load: Callable[[], Any], entries: Sequence[Any]
-) -> T:
-    return function(load(), *entries)
+def listed(*pieces: P) -> list[P]:
+    return list(pieces)
+
+
+def _same(value: T) -> T:
+    return value
+
+
+def _apply(function: Callable[..., T], loaders: Sequence[Callable[[], Any]]) -> T:
+    return function(*(load() for load in loaders))

@@ -28,6 +28,7 @@ class Source(ABC):
     n_columns: int
     n_stored: int
     total_weight: float
+    is_weighted: bool
     is_sparse: bool
     dtype: np.dtype[Any]
     names: Sequence[str] | None
@@ -36,6 +37,8 @@ class Source(ABC):
     is_streamed = False
     # Each column's lowest and highest entry, where those are known without a pass.
     ranges: tuple[Array, Array] | None = None
+    # What was subtracted from each column, whose entries were rounded at that size.
+    origin: Array | float = 0.0
 
     @abstractmethod
     def reduce(self, visit: Callable[[Rows], T], block_rows: int) -> T:
@@ -52,6 +55,10 @@ class Source(ABC):
     @abstractmethod
     def select(self, columns: slice | Array) -> "Source":
         """Return a source of these columns."""
+
+    @abstractmethod
+    def require_finite(self) -> None:
+        """Raise ValueError at the first NaN or infinity, naming its row and column."""
 
 
 def spread_rows(length: int, count: int) -> Array:

@@ -1,0 +1,232 @@
+"""A source for data that lies in parts: in files, or on other machines."""
+
+import copy
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+from itertools import pairwise
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+
+from snapline.arrays import Array
+from snapline.data import budget, checks, storage
+from snapline.data.memory import MemorySource
+from snapline.data.parts import Parts
+from snapline.data.source import Rows, Source, T, add, spread_rows
+from snapline.data.threads import serial_blas
+
+
+class _Census(NamedTuple):
+    n_rows: int
+    n_columns: int
+    n_stored: int
+    total_weight: float
+    is_weighted: bool
+    is_sparse: bool
+    dtype: np.dtype[Any]
+
+
+class PartSource(Source):
+    """Rows that are visited where their parts lie.
+
+    Making one opens every part, to count its rows. That also sets some aside, up to
+    `reserve` bytes in all, so that `sample` need not open the parts again. `passes`
+    counts the calls to `reduce`, with those on any source made from this one by the
+    share of the rows that they read. `take` puts its rows in the order of their parts.
+
+    >>> from snapline.data.parts import LocalParts
+    >>> pieces = (Rows(np.ones((n, 2)), np.arange(n)) for n in (3, 0, 2))
+    >>> source = PartSource(LocalParts.kept(pieces))
+    >>> source.n_rows, int(source.reduce(lambda rows: rows.y.sum(), 2)), source.passes
+    (5, 4, 1.0)
+    """
+
+    is_streamed = True
+
+    def __init__(
+        self,
+        parts: Parts[Rows],
+        names: Sequence[str] | None = None,
+        reserve: int | None = None,
+    ) -> None:
+        self.names = names
+        self._count(parts, budget.piece_bytes() if reserve is None else reserve)
+        self._all_rows, self._rows_read = self.n_rows, [0]
+
+    def _count(self, parts: Parts[Rows], reserve: int) -> None:
+        found = parts.map(partial(_census, reserve // (len(parts) or 1))).gather()
+        counts = [count for count, _, _ in found]
+        filled = [i for i, count in enumerate(counts) if count.n_rows]
+        if not filled:
+            raise ValueError("The data has no rows, or none with a weight above zero.")
+        lengths, widths, stored, weights, weighted, are_sparse, dtypes = zip(
+            *(counts[i] for i in filled), strict=True
+        )
+        if len({*widths}) > 1:
+            raise ValueError(
+                f"Some parts of the data have {min(widths)} columns, and others "
+                f"{max(widths)}."
+            )
+        self.parts, self._edges = parts.pick(filled), np.cumsum([0, *lengths])
+        self.n_rows, self.n_columns = sum(lengths), widths[0]
+        self.n_stored, self.total_weight = sum(stored), sum(weights)
+        self.is_weighted, self.is_sparse = any(weighted), any(are_sparse)
+        self.dtype = np.result_type(*{*dtypes})
+        # Messages count the rows without weight too.
+        self._firsts = np.cumsum([0, *(length for _, length, _ in found)])[filled]
+        alike = partial(_alike, self.is_sparse, self.is_weighted)
+        if self.is_sparse != all(are_sparse) or self.is_weighted != all(weighted):
+            self.parts = self.parts.map(alike)
+        spares = (found[i][2] for i in filled)
+        self._spares = [spare and alike(spare) for spare in spares]
+
+    @property
+    def passes(self) -> float:
+        return self._rows_read[0] / self._all_rows
+
+    def reduce(self, visit: Callable[[Rows], T], block_rows: int) -> T:
+        self._rows_read[0] += self.n_rows
+        work = partial(_reduce, visit, block_rows, np.geterr())
+        return self.parts.map(work, self._edges[:-1].tolist()).total()
+
+    def sample(self, n_rows: int) -> Rows:
+        spread = spread_rows(self.n_rows, min(n_rows, self.n_rows))
+        counts = np.diff(np.searchsorted(spread, self._edges)).tolist()
+        spares = self._spares
+        short = [
+            i
+            for i, (count, spare) in enumerate(zip(counts, spares, strict=True))
+            if count > (len(spare.y) if spare else 0)
+        ]
+        if short:
+            fetched = self.parts.pick(short).map(_sample, [counts[i] for i in short])
+            spares = [*spares]
+            for i, rows in zip(short, fetched.gather(), strict=True):
+                spares[i] = rows
+        X, y, weights, _ = zip(
+            *(
+                _opened(spare).sample(count)
+                for spare, count in zip(spares, counts, strict=True)
+                if spare and count
+            ),
+            strict=True,
+        )
+        return Rows(
+            sparse.vstack(X, "csr") if self.is_sparse else np.concatenate(X),
+            np.concatenate(y),
+            np.concatenate(weights) if self.is_weighted else None,
+        )
+
+    def take(self, rows: Array, boost: Array | None = None) -> Self:
+        homes = np.searchsorted(self._edges, rows, "right") - 1
+        order = np.argsort(homes, kind="stable")
+        used, firsts = np.unique(homes[order], return_index=True)
+        groups = np.split(order, firsts[1:])
+        within = [
+            _compact(rows[group] - self._edges[home])
+            for home, group in zip(used, groups, strict=True)
+        ]
+        boosts = [None if boost is None else boost[group] for group in groups]
+        return self._of(self.parts.pick(used.tolist()).map(_taken, within, boosts))
+
+    def select(self, columns: slice | Array) -> Self:
+        kept, change = np.arange(self.n_columns)[columns], partial(_columns, columns)
+        other = copy.copy(self)
+        other.parts, other.n_columns = self.parts.map(change), len(kept)
+        other.n_stored = self.n_stored * len(kept) // self.n_columns  # if sparse, about
+        other.names = [f"x{j}" if self.names is None else self.names[j] for j in kept]
+        other.ranges, other._spares = None, [s and change(s) for s in self._spares]
+        return other
+
+    def map_rows(self, change: Callable[[Rows], Rows]) -> Self:
+        """Return a source of `change(part)`, which is worked out anew in each pass."""
+        return self._of(self.parts.map(change))
+
+    def require_finite(self) -> None:
+        find = partial(_first_fault, self.names)
+        for fault in self.parts.map(find, self._firsts.tolist()).gather():
+            if fault:
+                raise fault
+
+    def _of(self, parts: Parts[Rows]) -> Self:
+        other = copy.copy(self)
+        other._count(parts, 0)
+        other.ranges = None
+        return other
+
+
+def _compact(rows: Array) -> Array | slice:
+    """Return positions in the form that is least to send, since each pass does."""
+    if (np.diff(rows) == 1).all():
+        return slice(int(rows[0]), int(rows[-1]) + 1)
+    return rows.astype(np.min_scalar_type(rows.max()))
+
+
+# What follows runs where the parts are.
+
+
+def _opened(part: Rows) -> MemorySource:
+    return MemorySource(part.X, part.y, part.weights)
+
+
+def _census(reserve: int, part: Rows) -> tuple[_Census, int, Rows | None]:
+    """Return a part's counts, its length, and about `reserve` bytes of its rows."""
+    source = _opened(part)
+    count = reserve * source.n_rows // (8 * (source.n_stored + source.n_rows) + 1)
+    return (
+        _Census(*(getattr(source, field) for field in _Census._fields)),
+        len(part.y),
+        _sample(part, count) if count else None,
+    )
+
+
+def _alike(is_sparse: bool, is_weighted: bool, part: Rows) -> Rows:
+    X, y, weights, _ = part
+    if is_sparse and not storage.is_sparse(X):
+        X = sparse.csr_array(X[:], dtype=float)
+    return Rows(X, y, np.ones(len(y)) if is_weighted and weights is None else weights)
+
+
+def _reduce(
+    visit: Callable[[Rows], T], block_rows: int, errors: Any, part: Rows, first: int
+) -> T:
+    source = _opened(part)
+    count = -(-source.n_rows // block_rows)
+    blocks = (
+        source.rows(start, stop)._replace(start=first + start)
+        for start, stop in pairwise(
+            source.n_rows * i // count for i in range(count + 1)
+        )
+    )
+    with serial_blas, np.errstate(**errors):
+        return reduce(add, map(visit, blocks))
+
+
+def _taken(part: Rows, rows: Array | slice, boost: Array | None) -> Rows:
+    source = _opened(part)
+    if isinstance(rows, slice):
+        if boost is None and rows == slice(0, source.n_rows):
+            return part
+        rows = np.arange(rows.start, rows.stop)
+    source = source.take(rows, boost)
+    return Rows(source.X, source.y, source.weights)
+
+
+def _columns(columns: slice | Array, part: Rows) -> Rows:
+    return part._replace(X=storage.take_columns(part.X, columns))
+
+
+def _sample(part: Rows, n_rows: int) -> Rows:
+    """Return rows that hold on to no file and to no larger array."""
+    return copy.deepcopy(_opened(part).sample(n_rows))
+
+
+def _first_fault(
+    names: Sequence[str] | None, part: Rows, first: int
+) -> ValueError | None:
+    try:
+        checks.require_finite(part.X, names, first)
+    except ValueError as fault:
+        return fault
+    return None
