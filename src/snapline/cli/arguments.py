@@ -2,6 +2,8 @@
 
 import csv
 import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -20,13 +22,14 @@ def option(help: str, metavar: str | None, panel: str, *flags: str) -> Any:
 
 READING = "Reading, where the file leaves it open"
 PROBES = "Text, pictures and embeddings"
+LARGE = "Large data"
 
 Data = Annotated[
     str,
     typer.Argument(
         metavar="DATA",
         help="A CSV, TSV, Parquet, xlsx, LIBSVM or .npy file, a glob, "
-        "or a folder of pictures.",
+        "or a folder of tables or pictures.",
     ),
 ]
 Model = Annotated[
@@ -55,6 +58,27 @@ NotMissing = Annotated[
     list[str] | None, option("A word such as NA that is a level.", "WORD", READING)
 ]
 DateOrder = Annotated[str | None, option("dmy, mdy or ymd.", "ORDER", READING)]
+Memory = Annotated[
+    str | None, option("The memory for data, by default 500MB.", "SIZE", LARGE)
+]
+Scheduler = Annotated[
+    str | None, option("A Dask scheduler, whose workers read DATA.", "ADDRESS", LARGE)
+]
+
+
+@contextmanager
+def resources(memory: str | None, scheduler: str | None) -> Iterator[None]:
+    """Work within `--memory`, and on the cluster of `--scheduler`."""
+    from snapline.data import budget
+
+    with ExitStack() as stack:
+        if memory is not None:
+            stack.enter_context(budget.memory_budget(memory))
+        if scheduler is not None:
+            from snapline.data.cluster import connect
+
+            stack.enter_context(connect(scheduler))
+        yield
 
 
 def table_model(path: Path, encoder: str | None = None) -> "TableModel":
