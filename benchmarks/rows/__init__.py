@@ -11,6 +11,7 @@ TOPICS = {
     "summaries": "Standard errors",
     "start": "Start-up",
     "tables": "From a file to a model",
+    "files": "Saving and loading",
     "plots": "Plots",
     "probes": "Many classes",
     "devices": "Tensors",
