@@ -1,7 +1,7 @@
 """What the columns can tell apart, whatever the target."""
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas
 
 from snapline.arrays import Array
 from snapline.data import Rows, storage
@@ -47,12 +47,13 @@ class Columns:
         squares = gram.diagonal()
         if coordinates.has_intercept:
             squares = squares - gram[-1] ** 2 / gram[-1, -1]
-        if (squares * np.square(self.basis).sum(1)).max() > _NEEDS_COMPENSATION:
+        inflation = squares * np.vecdot(self.basis, self.basis)
+        if inflation.max() > _NEEDS_COMPENSATION:
             self.basis = _straightened(objective, self.basis)
-        self.inflation = (squares * np.square(self.basis).sum(1))[
-            : coordinates.n_columns
-        ]
-        self.inflation[[j for group in self.redundant for j in group]] = np.nan
+            inflation = squares * np.vecdot(self.basis, self.basis)
+        self.inflation = inflation[: coordinates.n_columns]
+        for group in self.redundant:
+            self.inflation[list(group)] = np.nan
 
         self._constant = [group[0] for group in self.redundant if len(group) == 1]
         self._ties = _ties(gram, self.redundant, coordinates.has_intercept)
@@ -65,7 +66,7 @@ class Columns:
         zero, and so leaves the intercept determined.
         """
         coef, intercept = self.coordinates.to_user(self.basis.T)
-        terms = np.vstack([intercept, coef.T])
+        terms = np.concatenate([intercept[None], coef.T])
         terms[1:][np.isnan(self.inflation)] = np.nan
         if not self.coordinates.has_intercept or (
             self.redundant and self._breaks_ties(np.zeros((1, len(coef.T))))[0]
@@ -90,7 +91,7 @@ class Columns:
 
 def inverse_root(factor: Cholesky) -> Array:
     """Return F such that F @ F.T is the inverse of the factorised matrix."""
-    return np.tril(lapack.dtrtri(factor.lower, 1)[0]).T
+    return blas.dtrsm(1, factor.lower, np.eye(len(factor.lower)), lower=1, trans_a=1)
 
 
 def _straightened(objective: Objective, basis: Array) -> Array:

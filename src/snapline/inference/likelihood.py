@@ -9,6 +9,7 @@ from snapline.data import Rows, storage
 from snapline.inference.columns import Columns, inverse_root
 from snapline.losses import CrossEntropy
 from snapline.objective import Objective, Parameters, hessian
+from snapline.objective.objective import Point
 from snapline.solvers.conditioning.cholesky import Cholesky
 from snapline.solvers.smooth.firth import jeffreys
 
@@ -40,13 +41,12 @@ class Gaussian:
         # The sum of squares that rounding the parameters to float64 can account for.
         self._rounding = self.freedom * (_EPSILON * (sizes + np.abs(intercept))) ** 2
 
-    def residuals(self, scores: Array, rows: Rows) -> Array:
-        return scores - (rows.y - self.shift).T
-
     def _measure(self) -> None:
+        shift = self.shift  # a visitor may travel, so it must not hold the objective
+
         def visit(scores: Array, rows: Rows) -> tuple[Array, Array]:
-            errors, y = self.residuals(scores, rows), (rows.y - self.shift).T
-            weights = np.ones(len(rows.y)) if rows.weights is None else rows.weights
+            y, weights = (rows.y - shift).T, weights_of(rows)
+            errors = scores - y
             sums = [part @ weights for part in (errors * errors, y * y, y)]
             return np.array(sums), errors * weights
 
@@ -68,7 +68,7 @@ class Gaussian:
         whitened = self._gradient @ columns.basis
         step, decrement = whitened @ columns.basis.T, np.square(whitened).sum(1)
         allowed = _allowance(objective, columns) * self.squares + 100 * self._rounding
-        for k in np.flatnonzero(decrement > allowed):
+        for k in (decrement > allowed).nonzero()[0]:
             part = Parameters(*(values[k : k + 1] for values in self.parameters))
             if not _is_within_tolerance(objective, step[k : k + 1], part):
                 return False
@@ -115,29 +115,16 @@ class Categorical:
     ) -> None:
         self.objective, self.parameters, self.firth = objective, parameters, firth
         self.theta = objective.coordinates.from_user(parameters)
-        loss = objective.loss
-        assert isinstance(loss, CrossEntropy)
-        self._n_classes = max(loss.n_scores, 2)
-
-        def visit(scores: Array, rows: Rows) -> tuple[tuple[float, Array], Array]:
-            losses, slopes = loss.evaluate(scores, rows.y)
-            counts = np.bincount(loss.classes(rows.y), rows.weights, self._n_classes)
-            if rows.weights is not None:
-                losses, slopes = losses * rows.weights, slopes * rows.weights
-            return (losses.sum(), counts), slopes
-
-        (value, self._counts), self._gradient = objective.sweep(self.theta, visit)
-        if not np.isfinite(self._gradient).all():
-            raise FloatingPointError
-        self._deviance = 2 * float(value)
+        self._point: Point | None = None
 
     def settle(self, columns: Columns) -> bool:
         """Return whether the parameters are the optimum, and prepare for tests."""
         objective, basis = self.objective, columns.basis
-        factor = Cholesky(self._information(columns))
+        point = self._measured(with_hessian=columns.is_well_conditioned)
+        factor = Cholesky(self._information(columns, point.hessian))
         if factor.is_singular:
             return False
-        self.root, gradient = inverse_root(factor), self._gradient
+        self.root, gradient = inverse_root(factor), point.gradient
         if self.firth:
             gradient = gradient + jeffreys(objective, self.theta, basis @ self.root)[0]
         step = factor.solve(gradient @ basis)
@@ -149,17 +136,25 @@ class Categorical:
             return True
         return _is_within_tolerance(objective, step @ basis.T, self.parameters)
 
-    def _information(self, columns: Columns) -> Array:
-        """Return the Hessian on the basis."""
-        objective, basis, loss = self.objective, columns.basis, self.objective.loss
-        if columns.is_well_conditioned:
-            n_scores, width = self.theta.shape
-            plain = objective.expand(self.theta).hessian
+    def _measured(self, with_hessian: bool = False) -> Point:
+        if self._point is None:
+            measure = self.objective.expand if with_hessian else self.objective.evaluate
+            self._point = measure(self.theta)
+        if not np.isfinite(self._point.gradient).all():
+            raise FloatingPointError
+        return self._point
+
+    def _information(self, columns: Columns, plain: Array | None) -> Array:
+        """Return the Hessian on the basis: from the `plain` one, or by a pass."""
+        objective, basis, theta = self.objective, columns.basis, self.theta
+        loss = objective.loss
+        if plain is not None:
+            n_scores, width = theta.shape
             blocks = plain.reshape(n_scores, width, n_scores, width).swapaxes(1, 2)
             return (basis.T @ blocks @ basis).swapaxes(1, 2).reshape(plain.shape)
 
         def visit(Z: Matrix, rows: Rows) -> Array:
-            scores = storage.times(self.theta, Z)
+            scores = storage.times(theta, Z)
             slopes = loss.evaluate(scores, rows.y)[1]
             return hessian.of_block(Z @ basis, loss, scores, slopes, rows.weights)
 
@@ -168,18 +163,29 @@ class Categorical:
 
     def statistics(self, rank: int | None) -> dict[str, Any]:
         """Return measures of fit; with the `rank` of an optimum, those that need it."""
-        counts = self._counts[self._counts > 0]
+        loss, deviance = self.objective.loss, 2 * self._measured().value
+        assert isinstance(loss, CrossEntropy)
+        n_classes = max(loss.n_scores, 2)
+        counts = self.objective.source.reduce(
+            lambda rows: np.bincount(loss.classes(rows.y), rows.weights, n_classes),
+            self.objective.block_rows(np.float64),
+        )
+        counts = counts[counts > 0]
         shares = counts / counts.sum()
         if not self.objective.coordinates.has_intercept:
-            shares[:] = 1 / self._n_classes
+            shares[:] = 1 / n_classes
         null_deviance = -2 * float(counts @ np.log(shares)) + 0.0
-        found = {"deviance": self._deviance, "null_deviance": null_deviance}
+        found = {"deviance": deviance, "null_deviance": null_deviance}
         if rank is None:
             return found
         return found | {
-            "log_likelihood": -self._deviance / 2,
-            "aic": self._deviance + 2 * rank * (self._n_classes - 1),
+            "log_likelihood": -deviance / 2,
+            "aic": deviance + 2 * rank * (n_classes - 1),
         }
+
+
+def weights_of(rows: Rows) -> Array:
+    return np.ones(len(rows.y)) if rows.weights is None else rows.weights
 
 
 def block_rows(row_entries: int) -> int:
@@ -189,7 +195,7 @@ def block_rows(row_entries: int) -> int:
 
 def _allowance(objective: Objective, columns: Columns) -> float:
     """Return the Newton decrement that counts as zero, as a share of the loss."""
-    rounding = np.nansum(columns.inflation) * _EPSILON**2
+    rounding = np.fmax(columns.inflation, 0).sum() * _EPSILON**2  # NaN counts as 0
     return _NEGLIGIBLE / objective.source.n_rows + 10 * rounding
 
 

@@ -20,6 +20,7 @@ from snapline.inference.uncertainty import (
     Inference,
     infer,
     require_options,
+    side_by_side,
 )
 from snapline.losses import Logistic, Loss, Softmax, Squared
 from snapline.objective import Objective, Parameters
@@ -72,7 +73,7 @@ class SummaryMixin:
         position = _baseline(self, baseline)
         parameters = _parameters(self, position)
         has_intercept = bool(self.fit_intercept or parameters.intercept.any())
-        estimate = np.column_stack([parameters.intercept, parameters.coef])
+        estimate = side_by_side(parameters)
         figures = dict.fromkeys(FIGURES, np.full_like(estimate, np.nan))
         summary = Summary(
             type(self).__name__,
@@ -100,12 +101,13 @@ class SummaryMixin:
                 accuracy = self.score(X, y, sample_weight)
                 summary.statistics = {"accuracy": accuracy}
 
-        kept = [k for k in range(len(estimate)) if k != position]
-        summary.outputs = [summary.outputs[k] for k in kept]
-        summary.figures = {
-            key: values[kept, 1 - has_intercept :]
-            for key, values in summary.figures.items()
-        }
+        if position is not None or not has_intercept:
+            kept = [k for k in range(len(estimate)) if k != position]
+            summary.outputs = [summary.outputs[k] for k in kept]
+            summary.figures = {
+                key: values[kept, 1 - has_intercept :]
+                for key, values in summary.figures.items()
+            }
         if summary.has_odds:
             summary.notes.append(notes.on_odds(self, position))
         if summary.withheld:
@@ -149,7 +151,7 @@ def _baseline(model: Any, baseline: Any) -> int | None:
 
 
 def _parameters(model: Any, baseline: int | None = None) -> Parameters:
-    coef = np.atleast_2d(np.asarray(model.coef_, float))
+    coef = np.array(model.coef_, float, ndmin=2, copy=None)
     intercept = np.zeros(len(coef)) + model.intercept_
     if baseline is None:
         return Parameters(coef, intercept)
@@ -230,7 +232,7 @@ def _infer(
     try:
         with np.errstate(all="ignore"):
             objective = Objective(source, loss, Penalty(), has_intercept)
-        return infer(
+        found = infer(
             objective,
             _parameters(model),
             level=summary.level,
@@ -239,6 +241,11 @@ def _infer(
             firth=getattr(model, "firth", False),
             withheld=summary.withheld,
         )
+        summary.statistics = {
+            key: value.item() if getattr(value, "size", 0) == 1 else value
+            for key, value in found.statistics.items()
+        }
+        return found
     except FloatingPointError:
         checks.require_finite(source.X, source.names)
         raise ValueError("The scores overflow: X or coef_ is too large.") from None
@@ -252,10 +259,6 @@ def _add_findings(
     if found.withheld == NOT_OPTIMAL and not is_exact_fit:
         summary.withheld = _NOT_THERE
     summary.figures = {key: getattr(found, key) for key in FIGURES}
-    summary.statistics = {
-        key: np.asarray(value).item() if np.size(value) == 1 else value
-        for key, value in found.statistics.items()
-    }
     if isinstance(found.fit, Gaussian) and not found.fit.is_centred:
         summary.notes.append(
             "With no intercept, R2 measures y from zero, not its mean."
@@ -263,11 +266,10 @@ def _add_findings(
     if (columns := found.columns) is None:
         return
     summary.redundant = [[names[j] for j in group] for group in columns.redundant]
-    summary.nearly_redundant = {
-        names[j]: float(columns.inflation[j])
-        for j in np.argsort(-columns.inflation, kind="stable")
-        if columns.inflation[j] >= _NEARLY_REDUNDANT
-    }
+    inflation = columns.inflation.tolist()
+    near = [j for j, factor in enumerate(inflation) if factor >= _NEARLY_REDUNDANT]
+    near.sort(key=lambda j: -inflation[j])
+    summary.nearly_redundant = {names[j]: inflation[j] for j in near}
     is_classical = not found.withheld and summary.errors == "classical"
     if isinstance(found.fit, Gaussian) and is_classical:
         read = partial(_read, copy.copy(model))

@@ -9,7 +9,7 @@ import numpy as np
 
 from snapline.arrays import Array, Matrix
 from snapline.data import Rows, storage
-from snapline.inference.likelihood import Categorical, Gaussian, block_rows
+from snapline.inference.likelihood import Categorical, Gaussian, block_rows, weights_of
 
 # A row with a leverage this near 1 is fitted exactly, and hides its own variance.
 _HIDDEN = 1e-8
@@ -17,31 +17,31 @@ _HIDDEN = 1e-8
 
 def of_gaussian(fit: Gaussian, basis: Array, terms: Array) -> Array:
     """Return the variance, for each target, of terms of unit length on the basis."""
+    objective, theta, shift = fit.objective, fit.theta, fit.shift
 
     def visit(Z: Matrix, rows: Rows) -> tuple[Array, Array]:
         U = Z @ basis
         spare = 1 - np.einsum("ij,ij->i", U, U)
         hidden = spare < _HIDDEN
-        errors = fit.residuals(storage.times(fit.theta, Z), rows)
+        errors = storage.times(theta, Z) - (rows.y - shift).T
         left_out = np.square(errors / np.where(hidden, np.inf, spare))
         influence = U @ terms.T
         influence *= influence
-        weights = _weights(rows)
+        weights = weights_of(rows)
         return left_out * weights @ influence, weights[hidden] @ influence[hidden]
 
-    objective = fit.objective
     return _where_seen(*objective.reduce_matrix(visit, block_rows(objective.size)))
 
 
 def of_categorical(fit: Categorical, basis: Array, terms: Array) -> Array:
     """Return the variance of terms of unit length on the columns of `fit.root`."""
-    objective, loss = fit.objective, fit.objective.loss
+    objective, loss, theta = fit.objective, fit.objective.loss, fit.theta
     n_scores = loss.n_scores
     roots = fit.root.reshape(n_scores, basis.shape[1], -1)
     own = np.arange(n_scores)
 
     def visit(Z: Matrix, rows: Rows) -> tuple[Array, Array]:
-        scores = storage.times(fit.theta, Z)
+        scores = storage.times(theta, Z)
         slopes = loss.evaluate(scores, rows.y)[1]
         U = (Z @ basis @ roots).swapaxes(0, 1)  # row, score, direction
         curvature = np.zeros((len(U), n_scores, n_scores))
@@ -53,15 +53,11 @@ def of_categorical(fit: Categorical, basis: Array, terms: Array) -> Array:
         spare[hidden] = np.eye(n_scores)
         left_out = np.linalg.solve(spare, slopes.T[:, :, None])[:, :, 0]
         influence = np.square(np.einsum("ik,ikj->ij", left_out, U) @ terms.T)
-        weights = _weights(rows)
+        weights = weights_of(rows)
         return weights @ influence, weights[hidden] @ influence[hidden]
 
     size = n_scores * objective.size
     return _where_seen(*objective.reduce_matrix(visit, block_rows(size)))
-
-
-def _weights(rows: Rows) -> Array:
-    return np.ones(len(rows.y)) if rows.weights is None else rows.weights
 
 
 def _where_seen(variance: Array, hidden: Array) -> Array:

@@ -118,7 +118,7 @@ class Summary:
         return self.to_html()
 
     def _records(self, figures: dict[str, Array]) -> list[dict[str, Any]]:
-        cells = np.stack(list(figures.values()), -1)
+        cells = np.array(list(figures.values())).transpose(1, 2, 0)
         rows = np.where(np.isnan(cells), None, cells).tolist()  # type: ignore[call-overload]
         return [
             {"term": name, **output, **dict(zip(figures, values, strict=True))}

@@ -42,10 +42,17 @@ class Inference(NamedTuple):
     p_value: Array
     low: Array
     high: Array
-    statistics: dict[str, Any]
     withheld: str
     columns: Columns | None
     fit: Gaussian | Categorical
+
+    @property
+    @np.errstate(all="ignore")
+    def statistics(self) -> dict[str, Any]:
+        """The measures of fit. For a classifier they take another pass."""
+        rank = None if self.withheld or self.columns is None else self.columns.rank
+        with self.fit.objective.threads():
+            return self.fit.statistics(rank)
 
 
 @np.errstate(all="ignore")
@@ -78,8 +85,11 @@ def infer(
     is_robust = errors.upper() == "HC3"
     if firth and is_robust:
         raise ValueError("HC3 errors are not defined for a fit with firth=True.")
+    if firth and objective.loss.is_relative:
+        raise ValueError("firth=True needs two classes.")
     withheld = withheld or _obstacle(objective)
-    objective = objective.replace(penalty=Penalty())
+    if objective.penalty != Penalty():
+        objective = objective.replace(penalty=Penalty())
     fit: Gaussian | Categorical
     with objective.threads():
         if objective.loss.is_quadratic:
@@ -91,15 +101,13 @@ def infer(
             columns = Columns(objective)
             withheld = withheld or _settle(fit, columns)
 
-    estimate = np.column_stack([parameters.intercept, parameters.coef])
+    estimate = side_by_side(parameters)
     if baseline is not None:
         estimate -= estimate[baseline].copy()
     if withheld or columns is None:
         unknown = np.full_like(estimate, np.nan)
         figures = unknown, unknown, unknown, unknown
-        return Inference(
-            estimate, *figures, fit.statistics(None), withheld, columns, fit
-        )
+        return Inference(estimate, *figures, withheld, columns, fit)
 
     if isinstance(fit, Gaussian):
         std_error = _gaussian_errors(fit, columns, is_robust)
@@ -112,7 +120,12 @@ def infer(
         p_value = 2 * special.ndtr(-np.abs(estimate / std_error))
     margin = quantile(level, fit.freedom) * std_error
     figures = std_error, p_value, estimate - margin, estimate + margin
-    return Inference(estimate, *figures, fit.statistics(columns.rank), "", columns, fit)
+    return Inference(estimate, *figures, "", columns, fit)
+
+
+def side_by_side(parameters: Parameters) -> Array:
+    """Return a row for each score, intercept first."""
+    return np.concatenate([parameters.intercept[:, None], parameters.coef], axis=1)
 
 
 def require_options(level: float, errors: str = "classical") -> None:
@@ -188,6 +201,6 @@ def _categorical_errors(
 
 def _normalised(terms: Array) -> tuple[Array, Array]:
     """Return the rows' lengths and directions, with no square that could overflow."""
-    largest = np.abs(terms).max(1, keepdims=True)
-    lengths = largest * np.linalg.norm(terms / largest, axis=1, keepdims=True)
-    return lengths[:, 0], terms / lengths
+    lengths = np.hypot.reduce(terms, axis=1, initial=0)
+    lengths[lengths == 0] = np.nan
+    return lengths, terms / lengths[:, None]

@@ -114,21 +114,27 @@ def _chosen(model: Any, name: str, default: float | None = None) -> Any:
 
 def _logistic_penalty(model: Any) -> str:
     kind = getattr(model, "penalty", "deprecated")
-    C = np.ravel(_chosen(model, "C"))[0]
-    ratio = 1.0 if kind == "l1" else np.ravel(_chosen(model, "l1_ratio"))[0] or 0.0
+    C = _first(_chosen(model, "C", 1.0))
+    ratio = 1.0 if kind == "l1" else _chosen(model, "l1_ratio")
     words = _elastic(0.0 if kind is None else 1 / C, ratio)
     return words and f"{words} (C={C:.4g})"
 
 
-def _elastic(strength: float, l1_ratio: float) -> str:
+def _first(setting: Any) -> float:
+    """Cross-validation may repeat its choice for each class."""
+    return float(np.ravel(setting)[0] or 0.0)
+
+
+def _elastic(strength: Any, l1_ratio: Any) -> str:
+    strength, l1_ratio = _first(strength), _first(l1_ratio)
     l1, l2 = strength * l1_ratio, strength * (1 - l1_ratio)
     return _term(l1, _SIZES) + _term(l2 / 2, _SQUARES)
 
 
 def _term(strength: Any, what: str) -> str:
     """Return one term of a penalty, whose strength may differ between targets."""
-    strengths = np.ravel(strength)
-    if not strengths.any():
+    strengths = [strength] if isinstance(strength, float) else np.ravel(strength)
+    if not any(strengths):
         return ""
     listed = ", ".join(f"{each:.4g}" for each in strengths)
     return f" + {listed if len(strengths) == 1 else f'({listed})'} * {what}"
