@@ -8,6 +8,7 @@ import hashlib
 import inspect
 import os
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache, reduce, wraps
@@ -19,7 +20,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 # Python runs this many lines of arithmetic in less time than Numba takes to load.
 SMALL_JOB = 500_000
 # The other fastmath flags assume that NaN and infinity never occur.
-_OPTIONS: Any = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+_REORDERING = {"reassoc", "contract"}
+_OPTIONS: Any = {"error_model": "numpy"}
 
 _stand_ins: dict[Callable[..., Any], Callable[..., Any]] = {}
 _lock = threading.RLock()
@@ -41,6 +43,7 @@ class Kernel:
     def __init__(self, function: Callable[..., Any]) -> None:
         self.plain = function
         self.__doc__ = function.__doc__
+        self._lines_run: Counter[Any] = Counter()
 
     def for_job(self, steps: float) -> Callable[..., Any]:
         """Return the form for a job that would run about `steps` lines of Python.
@@ -50,11 +53,33 @@ class Kernel:
         return self.plain if steps <= SMALL_JOB else self.compiled
 
     def compiled(self, *arguments: Any) -> Any:
-        functions = tuple(takewhile(inspect.isfunction, arguments))
+        return self._call(_leading_functions(arguments), arguments, reorders=True)
+
+    def in_order(self, steps: float, *arguments: Any) -> Any:
+        """Run in Python until such calls add up to a large job, and then compiled.
+
+        Nothing is reordered, so the result is the same to the bit either way, provided
+        that the kernel keeps to loops, arithmetic and the `math` module.
+        """
+        functions = _leading_functions(arguments)
+        self._lines_run[functions] += int(steps)
+        if self._lines_run[functions] <= SMALL_JOB:
+            return self.plain(*arguments)
+        return self._call(functions, arguments, reorders=False)
+
+    def _call(self, functions: Any, arguments: Any, reorders: bool) -> Any:
         with _lock:
             _hold_during_fork(_lock)
-            dispatcher = _dispatcher(self.plain, functions)
+            dispatcher = _dispatcher(self.plain, functions, reorders)
         return dispatcher(arguments[len(functions) :])
+
+
+def _leading_functions(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(takewhile(inspect.isfunction, arguments))
+
+
+def prefetch(values: Any, position: int) -> None:
+    """Have compiled code bring an entry of a vector into the cache, without waiting."""
 
 
 def compiled_as(loops: Callable[..., Any]) -> Callable[[F], F]:
@@ -68,7 +93,7 @@ def compiled_as(loops: Callable[..., Any]) -> Callable[[F], F]:
 
 
 @cache
-def _dispatcher(kernel: Any, functions: tuple[Any, ...]) -> Any:
+def _dispatcher(kernel: Any, functions: tuple[Any, ...], reorders: bool) -> Any:
     import numba
     from numba.core.compiler_lock import global_compiler_lock
 
@@ -83,8 +108,10 @@ def _dispatcher(kernel: Any, functions: tuple[Any, ...]) -> Any:
         return call(*values)
 
     # The cache goes by this name, and would not notice a change in another file.
-    entry.__qualname__ = f"{kernel.__name__}_{_fingerprint(reached, functions)}"
-    dispatcher = numba.njit(entry, nogil=True, **_OPTIONS)
+    fingerprint = _fingerprint(reached, functions)
+    entry.__qualname__ = f"{kernel.__name__}_{fingerprint}_{reorders:d}"
+    fastmath: Any = reorders and _REORDERING  # the functions that it calls inherit this
+    dispatcher = numba.njit(entry, nogil=True, fastmath=fastmath, **_OPTIONS)
     with suppress(RuntimeError):  # no folder is writable: compile in each process
         dispatcher.enable_caching()
     return dispatcher
@@ -133,5 +160,35 @@ def _register(function: Any) -> None:
     from numba.extending import overload
 
     body = _stand_ins.get(function, function)
+    if function is prefetch:
+        body = _prefetch_instruction()
     options: Any = {**_OPTIONS, "forceinline": True}
     overload(function, jit_options=options, strict=False)(wraps(body)(lambda *_: body))
+
+
+def _prefetch_instruction() -> Callable[..., None]:
+    from llvmlite import ir
+    from numba import types
+    from numba.core import cgutils
+    from numba.extending import intrinsic
+
+    def generate(context: Any, builder: Any, signature: Any, given: Any) -> None:
+        vector = context.make_array(signature.args[0])(context, builder, given[0])
+        entry = builder.bitcast(builder.gep(vector.data, [given[1]]), cgutils.voidptr_t)
+        # For reading, into every level of the cache, as data.
+        operands = [entry, *map(cgutils.int32_t, (0, 3, 1))]
+        kind = ir.FunctionType(ir.VoidType(), [each.type for each in operands])
+        function = cgutils.get_or_insert_function(
+            builder.module, kind, "llvm.prefetch.p0"
+        )
+        builder.call(function, operands)
+
+    def typed(_: Any, values: Any, position: Any) -> Any:
+        return types.void(values, types.intp), generate
+
+    instruction: Any = intrinsic(typed)
+
+    def body(values: Any, position: int) -> None:
+        instruction(values, position)
+
+    return body

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from snapline.arrays import Array, Matrix
 from snapline.data import Rows, storage
+from snapline.losses import Loss
 from snapline.objective.objective import Objective
 from snapline.objective.shifts import tied_columns
 
@@ -45,6 +46,8 @@ class Restricted:
         self._kept = used[used < objective.coordinates.n_columns]
         self.twins = twins[self._whole_columns]
         self.ridge = objective.ridge[self._whole_columns] + damping * ~self.twins
+        # Visitors may be sent to other processes, so they must not hold `self`.
+        self._of_rows = partial(_of_rows, objective.loss, self.theta)
 
     @cached_property
     def objective(self) -> Objective:
@@ -54,14 +57,15 @@ class Restricted:
     def matrix(self, dtype: DTypeLike) -> Array:
         """Return the Hessian, with products in `dtype`."""
         edges = np.searchsorted(self.scores, np.arange(len(self.theta) + 1))
+        of_rows, scores, columns = self._of_rows, self.scores, self.columns
 
         def visit(Z: Matrix, rows: Rows) -> Array:
-            own, coupling = self._of_rows(Z, rows)
+            own, coupling = of_rows(Z, rows)
             if coupling is None:
                 return storage.gram(Z, None if own is None else own[0])
             assert own is not None
-            by_entry = storage.to_dense(Z).T[self.columns]
-            hessian = -storage.gram((by_entry * coupling.astype(dtype)[self.scores]).T)
+            by_entry = storage.to_dense(Z).T[columns]
+            hessian = -storage.gram((by_entry * coupling.astype(dtype)[scores]).T)
             for k, block in enumerate(map(slice, edges[:-1], edges[1:])):
                 hessian[block, block] = storage.gram(by_entry[block].T, own[k])
             return hessian
@@ -76,17 +80,18 @@ class Restricted:
 
     def root(self) -> Array:
         """Return R with R.T @ R = Hessian, by QR, which keeps twice the digits."""
+        of_rows, scores, columns = self._of_rows, self.scores, self.columns
 
         def visit(Z: Matrix, rows: Rows) -> _Triangle:
-            (own, coupling), Z = self._of_rows(Z, rows), storage.to_dense(Z)
+            (own, coupling), Z = of_rows(Z, rows), storage.to_dense(Z)
             if coupling is None:
                 return _Triangle(Z if own is None else Z * np.sqrt(own.T))
             # With probabilities p, diag(p) - outer(p, p) is the variance of a draw.
-            total, sums = _Triangle(np.empty((0, len(self.ridge)))), coupling.sum(0)
-            chances = (coupling / sums)[self.scores].T
+            total, sums = _Triangle(np.empty((0, len(scores)))), coupling.sum(0)
+            chances = (coupling / sums)[scores].T
             for k, share in enumerate(np.sqrt(coupling * sums)):
-                deviations = (self.scores == k) - chances
-                total += _Triangle(share[:, None] * deviations * Z[:, self.columns])
+                deviations = (scores == k) - chances
+                total += _Triangle(share[:, None] * deviations * Z[:, columns])
             return total
 
         total = self.objective.reduce_matrix(visit, self._block_rows)
@@ -111,28 +116,25 @@ class Restricted:
 
     def times(self, direction: Array) -> Array:
         """Return the Hessian times a direction, in one pass."""
-        own, coupling = self.by_row
-
-        def visit(moves: Array, rows: Rows) -> tuple[float, Array]:
-            part = np.s_[:, rows.start : rows.start + len(rows.y)]
-            bent = own[part] * moves
-            if coupling.size:
-                bent -= coupling[part] * (coupling[part] * moves).sum(0)
-            return 0.0, bent
-
         objective, columns = self.whole, self._whole_columns
         if len(self._kept) < _WORTH_PICKING * objective.width:
             objective, columns = self.objective, self.columns
         spread_out = np.zeros((len(self.theta), objective.width))
         spread_out[self.scores, columns] = direction
-        product = objective.sweep(spread_out, visit)[1]
+        if objective.source.is_streamed:  # nothing is kept for each row
+            theta = self._whole_theta if objective is self.whole else self.theta
+            visit = partial(_bend_afresh, objective.loss)
+            product = objective.sweep(np.vstack([spread_out, theta]), visit)[1]
+        else:
+            product = objective.sweep(spread_out, partial(_bend, *self.by_row))[1]
         return product[self.scores, columns] + self.ridge * direction
 
     def diagonal(self) -> Array:
         """Return the Hessian's diagonal."""
+        of_rows = self._of_rows
 
         def visit(Z: Matrix, rows: Rows) -> Array:
-            own = self._of_rows(Z, rows)[0]
+            own = of_rows(Z, rows)[0]
             own = np.ones((1, len(rows.y))) if own is None else own
             return storage.weighted_sums(own, Z**2)
 
@@ -174,22 +176,11 @@ class Restricted:
 
         Where the scores are not coupled, c has no rows.
         """
-        loss, shape = (
-            self.whole.loss,
-            (len(self.theta), self.whole.source.n_rows),
+        loss = self.whole.loss
+        blocks = self.whole.reduce_scores(
+            self._whole_theta, lambda scores, rows: [_by_row(loss, scores, rows)]
         )
-        own = np.empty(shape)
-        coupling = np.empty((shape[0] * loss.is_relative, shape[1]))
-
-        def visit(scores: Array, rows: Rows) -> int:
-            part = np.s_[:, rows.start : rows.start + len(rows.y)]
-            own[part], coupled = self._of_scores(scores, rows)
-            if coupled is not None:
-                coupling[part] = coupled
-                own[part] += coupled**2
-            return 0
-
-        self.whole.reduce_scores(self._whole_theta, visit)
+        own, coupling = (np.hstack(parts) for parts in zip(*blocks, strict=True))
         return own, coupling
 
     def _ties(self, diagonal: Array) -> Iterator[Array]:
@@ -208,21 +199,46 @@ class Restricted:
         side = len(self.columns)
         return max(storage.BLOCK_ENTRIES // (side + 8), min(2 * side, 2048))
 
-    def _of_rows(self, Z: Matrix, rows: Rows) -> tuple[Array | None, Array | None]:
-        if self.objective.loss.is_quadratic:
-            return None if rows.weights is None else rows.weights[None], None
-        return self._of_scores(storage.times(self.theta.astype(Z.dtype), Z), rows)
 
-    def _of_scores(self, scores: Array, rows: Rows) -> tuple[Array, Array | None]:
-        """Return the loss's weighted curvature and coupling."""
-        loss, scores = self.whole.loss, scores.astype(float, copy=False)
-        slopes = loss.evaluate(scores, rows.y)[1]
-        own, coupling = loss.curvature(scores, slopes), loss.coupling(slopes)
-        if rows.weights is None:
-            return own, coupling
-        if coupling is not None:
-            coupling = coupling * np.sqrt(rows.weights)
-        return own * rows.weights, coupling
+def _of_rows(
+    loss: Loss, theta: Array, Z: Matrix, rows: Rows
+) -> tuple[Array | None, Array | None]:
+    if loss.is_quadratic:
+        return None if rows.weights is None else rows.weights[None], None
+    return _of_scores(loss, storage.times(theta.astype(Z.dtype), Z), rows)
+
+
+def _of_scores(loss: Loss, scores: Array, rows: Rows) -> tuple[Array, Array | None]:
+    """Return the loss's weighted curvature and coupling."""
+    scores = scores.astype(float, copy=False)
+    slopes = loss.evaluate(scores, rows.y)[1]
+    own, coupling = loss.curvature(scores, slopes), loss.coupling(slopes)
+    if rows.weights is None:
+        return own, coupling
+    if coupling is not None:
+        coupling = coupling * np.sqrt(rows.weights)
+    return own * rows.weights, coupling
+
+
+def _by_row(loss: Loss, scores: Array, rows: Rows) -> tuple[Array, Array]:
+    own, coupling = _of_scores(loss, scores, rows)
+    return (own, own[:0]) if coupling is None else (own + coupling**2, coupling)
+
+
+def _bend(own: Array, coupling: Array, moves: Array, rows: Rows) -> tuple[float, Array]:
+    """Multiply the moves in each row's scores by that row's Hessian."""
+    part = np.s_[:, rows.start : rows.start + len(rows.y)]
+    bent = own[part] * moves
+    if coupling.size:
+        bent -= coupling[part] * (coupling[part] * moves).sum(0)
+    return 0.0, bent
+
+
+def _bend_afresh(loss: Loss, stacked: Array, rows: Rows) -> tuple[float, Array]:
+    """The same, given the moves above the scores themselves."""
+    moves, scores = stacked[: loss.n_scores], stacked[loss.n_scores :]
+    bent = _bend(*_by_row(loss, scores, rows), moves, rows._replace(start=0))[1]
+    return 0.0, np.vstack([bent, bent])
 
 
 @dataclass

@@ -5,151 +5,82 @@ the centre is held apart. For each score, the weights end in three extra entries
 intercept, how many centres are still to be subtracted, and weights @ centre.
 """
 
-import copy
-from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from snapline.arrays import Array, Matrix
+from snapline.compiled import Kernel, compiled_as, prefetch
 from snapline.data import MemorySource, Rows, batches, storage
 from snapline.objective.coordinates import Parameters
 
 INTERCEPT, _OWED, _ALONG = -3, -2, -1
 # Steps crawl along a direction whose curvature is below this share of a column's.
 _NARROW_VALLEY = 0.05
-
-
-class Moments(NamedTuple):
-    """Each column's mean and variance over `n_rows` rows.
-
-    `n_unusual` counts the entries that differ from a column's `usual` value. Unlike a
-    count of those that are not zero, it is the same in any units.
-    """
-
-    n_rows: int
-    mean: Array
-    variance: Array
-    usual: Array
-    n_unusual: Array
-
-    def joined(self, other: "Moments") -> "Moments":
-        count, shift = self.n_rows + other.n_rows, other.mean - self.mean
-        share = other.n_rows / count
-        variance = (1 - share) * (self.variance + share * shift**2)
-        variance += share * other.variance
-        mean, n_unusual = self.mean + share * shift, self.n_unusual + other.n_unusual
-        return Moments(count, mean, variance, self.usual, n_unusual)
-
-
-def moments_of(source: MemorySource, earlier: Moments | None = None) -> Moments:
-    """Measure all rows, as a sample would miss rare columns, and add `earlier` ones."""
-    n_rows, n_columns = source.n_rows, source.n_columns
-    # Measuring from one of the entries keeps the digits, and a constant's exact value.
-    usual = earlier.usual if earlier else _usual_values(source)
-
-    def visit(rows: Rows) -> tuple[Array, Array, Array]:
-        X = rows.X
-        if not source.is_sparse:
-            shifted = X - usual
-            sums = np.ones(len(X)) @ shifted
-            squares = np.einsum("ij,ij->j", shifted, shifted)
-            return sums, squares, (shifted != 0).sum(0, np.int32)
-
-        shifted = X.data - usual.take(X.indices)
-        absent = X.shape[0] - _column_totals(X, np.ones(X.nnz))
-        return (
-            _column_totals(X, shifted) - absent * usual,
-            _column_totals(X, shifted**2) + absent * usual**2,
-            _column_totals(X, 1.0 * (shifted != 0)) + absent * (usual != 0),
-        )
-
-    entries = max(storage.BLOCK_ENTRIES // 4, 8 * n_columns)
-    size = entries * n_rows // (source.n_stored + 1) + 1
-    sums, squares, n_unusual = source.reduce(visit, size)
-    variance = np.maximum(squares / n_rows - (sums / n_rows) ** 2, 0)
-    if not np.isfinite(variance).all():
-        raise FloatingPointError
-    mean = usual + sums / n_rows
-    moments = Moments(n_rows, mean, variance, usual, n_unusual.astype(float))
-    return earlier.joined(moments) if earlier else moments
-
-
-def _usual_values(source: MemorySource) -> Array:
-    """Return the medians of a few rows: for a rare word, zero."""
-    few = storage.to_dense(source.sample(5).X)
-    usual, used = np.zeros(source.n_columns), few.any(0)
-    usual[used] = np.sort(few[:, used], 0)[len(few) // 2]
-    return usual
+# Shuffled rows are asked for this many steps before their turn, a cache line at a time.
+_AHEAD, _LINE = 6, 8
+_FAR = 10  # spreads
 
 
 class Standardiser:
     """The way from rows to z, and between weights and the user's units.
 
-    `block` takes rows of `visited`. Scaling or gathering sparse rows takes longer than
-    a pass does, so they are scaled once and read in place: `visited` lists positions.
+    `block` takes rows of `visited`. Gathering shuffled rows takes longer than a pass
+    does, so where they can be read in place, `visited` lists only their positions.
     """
 
-    keeps_sparse = True
+    reads_in_place = True
 
     def __init__(
         self, source: MemorySource, centre: Array, factor: Array, has_intercept: bool
     ) -> None:
         self.source = self.visited = source
-        self.is_sparse = source.is_sparse and self.keeps_sparse
+        self.is_sparse = source.is_sparse and self.reads_in_place
         self.one = float(has_intercept)
         self.dtype: Any = np.float32 if source.dtype == np.float32 else np.float64
-        self.centre, self.factor = centre.astype(self.dtype), factor.astype(self.dtype)
-        self.is_identity = not centre.any() and bool((factor == 1).all())
+        self.centre: Array = centre.astype(self.dtype)
+        self.factor: Array = factor.astype(self.dtype)
         # The length in the user's units of a unit step in each weight.
         self.reach = self.factor.astype(float)
-        self.dot, self.add = dense_dot, dense_add
-        self.held_apart = np.zeros(0)
-        if self.is_sparse:
-            self.dot, self.add = sparse_dot, sparse_add
-            self._scale_entries(source)
-
-    def _scale_entries(self, source: MemorySource) -> None:
+        self.functions: Any = dense_load, dense_length, dense_dot, dense_add
+        self.held_apart: Array = np.zeros(0)
         X = source.X
-        centre: Array = self.centre
-        factor: Array = self.factor
-        # A full column may lie far from zero, and can be centred as it is.
-        full = _column_totals(X, np.ones(X.nnz)) == source.n_rows
-        self.held_apart = centre * factor * ~full
-        if not self.is_identity:
-            values = factor[X.indices]
-            values *= X.data - (centre * full)[X.indices] if full.any() else X.data
-            X = _holding(X, values)
-        self.scaled, self.entries = X, batches.for_kernel(X, self.dtype)
-        self.overlaps = X @ self.held_apart
+        is_packed = isinstance(X, np.ndarray) and X.flags.c_contiguous
+        is_packed = is_packed and X.dtype == self.dtype
+        if self.is_sparse:
+            self.functions = sparse_load, sparse_length, sparse_dot, sparse_add
+            self._scale_entries(X)
+        if self.is_sparse or (is_packed and self.reads_in_place):
+            positions = np.arange(source.n_rows)[:, None]
+            self.visited = MemorySource(positions, source.y, source.weights)
+
+    def _scale_entries(self, X: Matrix) -> None:
+        full = np.abs(self.centre * self.factor) > _FAR
+        if full.any():  # holding such centres apart would cost digits
+            full &= np.bincount(X.indices, minlength=len(full)) == X.shape[0]
+        self.held_apart = self.centre * self.factor * ~full
+        given = batches.for_kernel(X, float)
+        by_column = np.column_stack([self.centre * full, self.factor, self.held_apart])
+        self.entries = np.empty(X.nnz), *given[1:]
+        self.products = np.empty((X.shape[0], 2))
+        _scale.in_order(10 * X.nnz, given, by_column, self.entries[0], self.products)
         self.length = np.square(self.held_apart).sum()
-        positions = np.arange(source.n_rows)[:, None]
-        self.visited = MemorySource(positions, source.y, source.weights)
 
     def block(self, X: Matrix) -> tuple[Any, ...]:
-        """Return rows in the form that `dot` and `add` take."""
+        """Return rows in the form that the `functions` take."""
         if self.is_sparse:
-            (values, columns, edges), rows = self.entries, X[:, 0]
+            values, columns, edges = self.entries
             spans = edges.take(X + np.arange(2))
-            return values, columns, spans, self.overlaps[rows], self.length, self.one
-        if not self.is_identity:
-            # Shuffled rows are a copy already; the caller's rows come as a view.
-            spare = X if X.flags.owndata and X.dtype == self.dtype else None
-            X = np.subtract(X, self.centre, spare, dtype=self.dtype, order="C")
-            X *= self.factor
-        return batches.for_kernel(X, self.dtype), self.one
+            products = self.products.take(X[:, 0], 0)
+            return values, columns, spans, products, self.length, self.one
+        if self.visited is self.source:
+            return self._dense_block(X, np.arange(len(X)), self.centre, self.factor)
+        return self._dense_block(self.source.X, X.ravel(), self.centre, self.factor)
 
-    def squared_lengths(self, X: Matrix, block: tuple[Any, ...]) -> Array:
-        """Return z @ z for each row, given what `block` made of X."""
-        if self.is_sparse:
-            return self._sparse_lengths[X[:, 0]]
-        return np.einsum("ij,ij->i", block[0], block[0]) + self.one
-
-    @cached_property
-    def _sparse_lengths(self) -> Array:
-        X = self.scaled
-        squares = _holding(X, X.data**2) @ np.ones(X.shape[1])
-        return squares - 2 * self.overlaps + self.length + self.one
+    def _dense_block(self, X: Array, *how: Array) -> tuple[Any, ...]:
+        entries = np.ascontiguousarray(X, self.dtype).reshape(-1)
+        entries.flags.writeable = False  # so that one compiled form serves all input
+        return np.empty_like(self.centre), self.one, entries, *how
 
     def from_user(self, parameters: Parameters) -> Array:
         coef, intercept = parameters
@@ -175,7 +106,7 @@ class Decorrelator(Standardiser):
     angles in the user's units too, so an L2 penalty still acts on each weight alone.
     """
 
-    keeps_sparse = False
+    reads_in_place = False
 
     def __init__(self, *common: Any, ridge: float) -> None:
         super().__init__(*common)
@@ -198,8 +129,9 @@ class Decorrelator(Standardiser):
         self.is_needed = values.min() < _NARROW_VALLEY
 
     def block(self, X: Matrix) -> tuple[Any, ...]:
-        Z, one = super().block(storage.to_dense(X))
-        return Z @ self.mixer.astype(self.dtype), one
+        mixer = (self.factor[:, None] * self.mixer).astype(self.dtype)
+        Z, zeros = (storage.to_dense(X) - self.centre) @ mixer, 0 * self.centre
+        return self._dense_block(Z, np.arange(len(Z)), zeros, zeros + 1)
 
     def from_user(self, parameters: Parameters) -> Array:
         weights = super().from_user(parameters)
@@ -211,51 +143,91 @@ class Decorrelator(Standardiser):
         return super().to_user(np.hstack([mixed, weights[:, INTERCEPT:]]))
 
 
-def _holding(X: Matrix, values: Array) -> Matrix:
-    """Return a sparse matrix with other values in the same places."""
-    other = copy.copy(X)
-    other.data = values
-    return other
+@Kernel
+def _scale(X: Any, by_column: Array, scaled: Array, products: Array) -> None:
+    """Standardise the stored entries. Note each row times `held_apart`, and itself."""
+    values, columns, edges = X
+    for i in range(len(products)):
+        overlap, squares = 0.0, 0.0
+        for entry in range(edges[i], edges[i + 1]):
+            j = columns[entry]
+            scaled[entry] = value = (values[entry] - by_column[j, 0]) * by_column[j, 1]
+            overlap += value * by_column[j, 2]
+            squares += value * value
+        products[i, 0], products[i, 1] = overlap, squares
 
 
-def _column_totals(X: Matrix, values: Array) -> Array:
-    return storage.weighted_sums(np.ones(X.shape[0]), _holding(X, values))
+# For kernels. After `load` of row i, `length` is z @ z, `dot` is weights[k] @ z, and
+# `add` is weights[k] += step * z.
 
 
-# For kernels: `dot` is weights[k] @ z, and `add` is weights[k] += step * z, for row i.
+def _dense_load_by_loop(block: Any, i: int) -> None:
+    z, _, entries, positions, centre, factor = block
+    coming = positions[min(i + _AHEAD, len(positions) - 1)] * len(z)
+    for j in range(0, len(z) + _LINE, _LINE):
+        prefetch(entries, coming + j)
+    first = np.uintp(positions[i] * len(z))
+    for j in range(len(z)):
+        z[j] = (entries[first + np.uintp(j)] - centre[j]) * factor[j]
+
+
+@compiled_as(_dense_load_by_loop)
+def dense_load(block: Any, i: int) -> None:
+    z, _, entries, positions, centre, factor = block
+    first = positions[i] * len(z)
+    np.multiply(entries[first : first + len(z)] - centre, factor, z)
+
+
+def dense_length(block: Any, i: int) -> float:
+    z, total = block[0], np.float64(block[1])
+    for j in range(len(z)):
+        total += z[j] * z[j]
+    return total
 
 
 def dense_dot(weights: Array, k: int, block: Any, i: int) -> float:
-    Z, _ = block
-    total = weights.dtype.type(0)
-    for j in range(Z.shape[1]):
-        total += weights[k, j] * Z[i, j]
+    z, total = block[0], weights.dtype.type(0)
+    for j in range(len(z)):
+        total += weights[k, j] * z[j]
     return total + weights[k, INTERCEPT]
 
 
 def dense_add(weights: Array, k: int, step: float, block: Any, i: int) -> None:
-    Z, one = block
-    for j in range(Z.shape[1]):
-        weights[k, j] += step * Z[i, j]
+    z, one = block[0], block[1]
+    for j in range(len(z)):
+        weights[k, j] += step * z[j]
     weights[k, INTERCEPT] += step * one
 
 
+def sparse_load(block: Any, i: int) -> None:
+    values, columns, spans = block[0], block[1], block[2]
+    coming = min(i + _AHEAD, len(spans) - 1)
+    for entry in range(int(spans[coming, 0]), int(spans[coming, 1]) + _LINE, _LINE):
+        prefetch(values, entry)
+        prefetch(columns, entry)
+
+
+def sparse_length(block: Any, i: int) -> float:
+    _, _, _, products, length, one = block
+    return products[i, 1] - 2 * products[i, 0] + length + one
+
+
 def sparse_dot(weights: Array, k: int, block: Any, i: int) -> float:
-    values, columns, spans, overlaps, length, _ = block
+    values, columns, spans, products, length, _ = block
     total = 0.0
     for entry in range(spans[i, 0], spans[i, 1]):
         total += weights[k, columns[entry]] * values[entry]
-    total += weights[k, _OWED] * (length - overlaps[i]) - weights[k, _ALONG]
+    total += weights[k, _OWED] * (length - products[i, 0]) - weights[k, _ALONG]
     return total + weights[k, INTERCEPT]
 
 
 def sparse_add(weights: Array, k: int, step: float, block: Any, i: int) -> None:
-    values, columns, spans, overlaps, _, one = block
+    values, columns, spans, products, _, one = block
     for entry in range(spans[i, 0], spans[i, 1]):
         weights[k, columns[entry]] += step * values[entry]
     weights[k, INTERCEPT] += step * one
     weights[k, _OWED] += step
-    weights[k, _ALONG] += step * overlaps[i]
+    weights[k, _ALONG] += step * products[i, 0]
 
 
 def settle(weights: Array, k: int, held_apart: Array) -> None:

@@ -14,7 +14,7 @@ from snapline.estimators.base import LinearModel
 from snapline.estimators.classification import LinearClassifier, positions
 from snapline.estimators.stepwise import training
 from snapline.objective import Parameters
-from snapline.objective.rowwise import moments_of
+from snapline.objective.moments import moments_of
 from snapline.solvers import Solution
 from snapline.solvers.stepwise.history import History
 from snapline.solvers.stepwise.online import Memory, RowLearner

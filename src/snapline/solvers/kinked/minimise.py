@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from snapline.arrays import Array
-from snapline.data import MemorySource
 from snapline.losses import Squared
 from snapline.objective import Objective, Parameters, Point
 from snapline.solvers.kinked.proximal_newton import kink_of, proximal_newton
@@ -14,14 +13,14 @@ from snapline.solvers.smooth.stopping import has_many_coefficients
 from snapline.solvers.solution import Solution
 
 _SAMPLE_SHARE, _ROWS_PER_PARAMETER, _ROUGH_GAP = 16, 30, 1e-2
-_WORTH_SAMPLING = 10**6
+_WORTH_SAMPLING, _FEW_ROWS = 10**6, 32
 _STAGE_RATIO = 4.0
 
 
 def minimise_kinked(
     objective: Objective, start: Parameters | None, gap: float, working: WorkingSet
 ) -> Solution:
-    """Minimise for one target, or for a classifier."""
+    """Minimise for a loss whose scores cannot be fitted apart."""
     point = first_point(objective, start)
     for l1 in _stages(objective, point):
         stage = objective.replace(penalty=objective.penalty._replace(l1=l1))
@@ -63,11 +62,17 @@ def first_point(objective: Objective, start: Parameters | None) -> Point:
     else:
         coef = start.coef.clip(0) if objective.penalty.positive else start.coef
         theta = objective.start(start._replace(coef=coef))
-    point, loss = objective.evaluate(theta), objective.loss
-    guessing = objective.source.total_weight * np.log(max(loss.n_scores, 2))
-    if point.value < (np.inf if loss.is_quadratic else 1.01 * guessing):
-        return point
-    return objective.evaluate(objective.start())
+    point = objective.evaluate(theta)
+    limit = np.inf if objective.loss.is_quadratic else 1.01 * _blind_value(objective)
+    return point if point.value < limit else objective.evaluate(objective.start())
+
+
+def _blind_value(objective: Objective) -> float:
+    """Estimate the objective where every score is zero."""
+    source, loss = objective.source, objective.loss
+    y = source.sample(_FEW_ROWS).y
+    losses = loss.evaluate(np.zeros((loss.n_scores, len(y))), y)[0]
+    return source.total_weight * float(losses.sum()) / len(y)
 
 
 def _fit_to_sample(objective: Objective) -> Array:
@@ -80,8 +85,7 @@ def _fit_to_sample(objective: Objective) -> Array:
         or (objective.loss.is_quadratic and objective.size <= 1.5 * LEAST_GROWTH)
     ):
         return theta
-    X, y, weights, _ = source.sample(n_rows)
-    rows = MemorySource(X, y, weights)
+    rows = objective.sample_source(n_rows)
     penalty, share = objective.penalty, rows.total_weight / source.total_weight
     penalty = penalty._replace(l1=share * penalty.l1, l2=share * penalty.l2)
     sample = objective.replace(source=rows, penalty=penalty)

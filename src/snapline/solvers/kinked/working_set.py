@@ -20,6 +20,7 @@ _MAX_SIDE, _MAX_SPARSE_SIDE, _MAX_ROOT_SIDE = 5000, 2500, 1500
 _LITTLE_WORK, _FLOAT32_WORK, _SPARSE_WORK = 2e7, 5e7, 4e9
 # Past this side, a classifier's many Hessians cost more than conjugate gradients do.
 _CLASSIFIER_SIDE = 1000
+_FEW_BESIDE_A_READ = 300
 _FLOAT32_ERROR = 3e-7
 
 
@@ -116,7 +117,7 @@ class WorkingSet:
         has_twins = bool(restricted.twins.any())  # too alike for a Gram matrix
         too_large = side > _MAX_ROOT_SIDE if has_twins else not _fits(objective, side)
         if too_large or (rough and _is_faster_streamed(objective, side, has_twins)):
-            if source.is_sparse:
+            if source.is_sparse and not source.is_streamed:
                 return SparseColumns(restricted, Z)
             return Streamed(restricted)
         if has_twins or (self.care is Care.ROOT and side <= _MAX_ROOT_SIDE):
@@ -137,6 +138,8 @@ def _fits(objective: Objective, side: int) -> bool:
 
 
 def _is_faster_streamed(objective: Objective, side: int, has_twins: bool) -> bool:
+    if objective.source.is_streamed:  # each product would read all the data
+        return False
     n_rows = objective.source.n_rows
     work = (n_rows + side) * side**2 * (10 if has_twins else 1)  # QR is the slower
     if (objective.source.is_sparse or has_twins) and work > _SPARSE_WORK:
@@ -150,7 +153,8 @@ def _is_faster_streamed(objective: Objective, side: int, has_twins: bool) -> boo
 def _choose(objective: Objective, kink: Kink, needed: Array, excess: Array) -> Array:
     """Return the needed entries, and those that are pulled hardest away from zero."""
     source, size = objective.source, objective.size
-    if size <= 8 or (source.n_rows + 10 * size) * size**2 <= _LITTLE_WORK:
+    few = _FEW_BESIDE_A_READ if source.is_streamed else 8
+    if size <= few or (source.n_rows + 10 * size) * size**2 <= _LITTLE_WORK:
         return np.arange(size)
     growth = max(LEAST_GROWTH, int(needed.sum()))
     if source.is_sparse:

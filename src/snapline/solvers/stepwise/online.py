@@ -1,15 +1,17 @@
 """What the perceptron and stochastic descent share: a pass, one row at a time."""
 
 from abc import ABC, abstractmethod
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from snapline.arrays import Array
-from snapline.compiled import Kernel
+from snapline.compiled import SMALL_JOB, Kernel
 from snapline.data import MemorySource, Rows, batches
 from snapline.objective import Parameters
-from snapline.objective.rowwise import Decorrelator, Moments, Standardiser
+from snapline.objective.moments import Moments
+from snapline.objective.rowwise import Decorrelator, Standardiser
 
 # Mixing this many columns takes about as long as a step does.
 _MAX_MIXED_COLUMNS = 100
@@ -53,13 +55,14 @@ class RowLearner(ABC):
     def epoch(self, order: Array | None) -> int:
         """Visit every row, and return the total of what the kernel counts."""
         source, n_scores, done = self.source, len(self.weights), self.n_steps
-        # Nobody knows how long a run will be, so count on ten epochs or those so far.
-        n_steps = max(done, source.n_rows * min(self.epochs, 10))
-        lines = n_scores * (2 * source.n_stored / source.n_rows + 10)
-        run = self.kernel.for_job(n_steps * lines)
+        lines = n_scores * (2 * source.n_stored + 10 * source.n_rows)
+        run = self.kernel.compiled
+        # Nobody knows how long a run will be, so count on ten epochs.
+        if lines * min(self.epochs, 10) <= SMALL_JOB:
+            run = partial(self.kernel.in_order, lines)
 
         def prepare(rows: Rows) -> tuple[Any, ...]:
-            t = np.arange(len(rows.y)) + (done + rows.start + 1.0)
+            t = np.arange(done + rows.start + 1.0, done + rows.start + len(rows.y) + 1)
             return self.arguments(self.standardiser.block(rows.X), rows, t)
 
         size = batches.block_rows(source, n_scores)
@@ -69,7 +72,7 @@ class RowLearner(ABC):
 
     def ages(self, t: Array) -> Array:
         """Return how many averaged steps come before each of these."""
-        return np.maximum(t - self.average, 0.0) * bool(self.average)
+        return np.maximum(t - self.average, 0.0) if self.average else np.zeros(len(t))
 
     @property
     def parameters(self) -> Parameters:

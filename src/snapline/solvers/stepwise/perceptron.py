@@ -14,12 +14,13 @@ from snapline.solvers.stepwise.online import RowLearner
 
 @Kernel
 def two_classes(
-    dot: Any, add: Any, X: Any, y: Array, rates: Array, margin: float, learner: Any
+    load: Any, dot: Any, add: Any, X: Any, y: Array, rates: Array, learner: Any
 ) -> int:
     """weights += rate * (label - prediction) * row, for labels 0 and 1."""
-    weights, lag, ages = learner
+    weights, lag, ages, margin = learner
     mistakes = 0
     for i in range(len(y)):
+        load(X, i)
         label = int(y[i] > 0)
         prediction = int(dot(weights, 0, X, i) - margin * y[i] >= 0)
         if prediction != label:
@@ -33,12 +34,13 @@ def two_classes(
 
 @Kernel
 def many_classes(
-    dot: Any, add: Any, X: Any, y: Array, rates: Array, margin: float, learner: Any
+    load: Any, dot: Any, add: Any, X: Any, y: Array, rates: Array, learner: Any
 ) -> int:
     """Add the row to the true class's weights, and take it from the predicted one's."""
-    weights, lag, ages = learner
+    weights, lag, ages, margin = learner
     mistakes = 0
     for i in range(len(y)):
+        load(X, i)
         label, prediction, highest = y[i], 0, -np.inf
         for k in range(len(weights)):
             score = dot(weights, k, X, i) - margin * (k == label)
@@ -59,14 +61,16 @@ class PerceptronRule(RowLearner):
 
     def __init__(self, *common: Any, rate: float, margin: float) -> None:
         super().__init__(*common)
-        self.rate, self.margin = rate, margin * rate
+        self.rate, self.margin = float(rate), np.float64(margin * rate)
         self.kernel = two_classes if len(self.weights) == 1 else many_classes
 
     def arguments(self, block: Any, rows: Rows, t: Array) -> tuple[Any, ...]:
-        rates = self.rate * (np.ones_like(t) if rows.weights is None else rows.weights)
-        learner = self.weights, self.lag, self.ages(t)
-        functions = self.standardiser.dot, self.standardiser.add
-        return *functions, block, rows.y, rates, self.margin, learner
+        rates = np.full(len(t), self.rate)
+        if rows.weights is not None:
+            rates *= rows.weights
+        learner = self.weights, self.lag, self.ages(t), self.margin
+        load, _, dot, add = self.standardiser.functions
+        return load, dot, add, block, rows.y, rates, learner
 
 
 def until_clean(

@@ -1,5 +1,6 @@
 """Stochastic gradient descent: a step down the loss of each row in turn."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from snapline.arrays import Array
 from snapline.compiled import Kernel
 from snapline.data import Rows
+from snapline.losses import logistic
 from snapline.objective.rowwise import settle
 from snapline.penalties import Penalty
 from snapline.solvers.solution import Solution
@@ -22,6 +24,8 @@ _CLEAR_GAIN = 0.003
 @Kernel
 def step_by_rows(
     loss: Any,
+    load: Any,
+    length: Any,
     dot: Any,
     add: Any,
     X: Any,
@@ -32,19 +36,26 @@ def step_by_rows(
     learner: Any,
 ) -> int:
     """weights -= rate * slope * row, for each score. The penalty acts where `due`."""
-    weights, lag, ages = learner
+    weights, lag, ages, cautious = learner
     for i in range(len(y)):
+        load(X, i)
+        rate = min(rates[i], 1 / length(X, i)) if cautious else rates[i]
         for k in range(len(weights)):
             _, slope = loss(dot(weights, k, X, i), y[i, k])
             if due[i]:
                 _decay(weights, lag, k, ages[i], due[i], penalty)
             if slope:
-                add(weights, k, -rates[i] * slope, X, i)
+                add(weights, k, -rate * slope, X, i)
                 if ages[i]:
-                    add(lag, k, -ages[i] * rates[i] * slope, X, i)
+                    add(lag, k, -ages[i] * rate * slope, X, i)
             if due[i]:
                 _truncate(weights, lag, k, ages[i], due[i], penalty)
     return 0
+
+
+def _logistic_slope(score: float, y: float) -> tuple[float, float]:
+    """A step needs no loss, and `math.exp` rounds alike in Python and compiled."""
+    return 0.0, -y / (1.0 + math.exp(min(y * score, 700.0)))
 
 
 def _decay(
@@ -100,7 +111,8 @@ class StochasticDescent(RowLearner):
         cautious: bool,
     ) -> None:
         super().__init__(*common)
-        self.formula, self.schedule = formula, schedule
+        self.formula = _logistic_slope if formula is logistic else formula
+        self.schedule = schedule
         self.period, self.cautious, self.slowdown = period, cautious, 1.0
         self.is_penalised = penalty.is_bounding
         reach = self.standardiser.reach
@@ -119,7 +131,7 @@ class StochasticDescent(RowLearner):
 
     def arguments(self, block: Any, rows: Rows, t: Array) -> tuple[Any, ...]:
         rates = self.schedule(t) * self.slowdown
-        due = np.zeros_like(rates)
+        due = np.zeros(len(t))
         if self.is_penalised:
             first = (-rows.start - 1) % self.period
             due[first :: self.period] = self.period * rates[first :: self.period]
@@ -127,11 +139,8 @@ class StochasticDescent(RowLearner):
                 due[-1] += self.source.n_rows % self.period * rates[-1]
         if rows.weights is not None:
             rates = rates * rows.weights
-        if self.cautious:
-            lengths = self.standardiser.squared_lengths(rows.X, block)
-            rates = np.minimum(rates, 1 / lengths)
-        functions = self.formula, self.standardiser.dot, self.standardiser.add
-        learner = self.weights, self.lag, self.ages(t)
+        functions = self.formula, *self.standardiser.functions
+        learner = self.weights, self.lag, self.ages(t), self.cautious
         y = np.array(rows.y, float, order="C")
         return *functions, block, y, rates, due, self.penalty, learner
 
