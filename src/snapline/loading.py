@@ -5,6 +5,8 @@ from typing import Any
 
 from snapline.model_file import document
 
+_LONGEST_REASON = 300  # it may quote the file
+
 
 def load(path: str | os.PathLike[str]) -> Any:
     """Return the table model or the estimator that `model.save(path)` wrote.
@@ -19,17 +21,17 @@ def load(path: str | os.PathLike[str]) -> Any:
     array([4.])
     """
     content = document.read(path)
+    kind = content.get("kind")
     try:
-        if content["kind"] == "table":
+        if kind == "table":
             from snapline.tables import saving
 
             return saving.restore(content)
-        if content["kind"] == "estimator":
+        if kind == "estimator":
             from snapline.model_file import estimators
 
             return estimators.restore(content)
-        raise ValueError(f"its kind, `{content['kind']}`, is unknown")
-    except KeyError as error:
-        raise ValueError(f"`{path}` is damaged: it lacks {error}.") from None
-    except (ValueError, TypeError, IndexError, AttributeError) as error:
-        raise ValueError(f"`{path}` is damaged: {str(error).rstrip('.')}.") from None
+        raise ValueError(f"its kind, `{kind}`, is unknown")
+    except (ValueError, TypeError, LookupError, AttributeError) as error:
+        reason = str(error).rstrip(".")[:_LONGEST_REASON]
+        raise ValueError(f"`{path}` is damaged: {reason}.") from None

@@ -1,48 +1,72 @@
 """The JSON document around every saved model, with its format, version and kind."""
 
+import codecs
 import json
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
 
+from snapline.arrays import Array
 from snapline.files import atomic_write
 
 FORMAT, VERSION = "snapline model", 1
 
 
 def write(path: str | os.PathLike[str], kind: str, content: dict[str, Any]) -> None:
-    text = _laid_out({"format": FORMAT, "version": VERSION, "kind": kind, **content})
-    with atomic_write(path) as draft:
-        draft.write_text(text + "\n", encoding="utf-8")
+    whole = {"format": FORMAT, "version": VERSION, "kind": kind, **content}
+    with atomic_write(path) as draft, draft.open("wb") as file:
+        file.writelines(_laid_out(whole))
+        file.write(b"\n")
 
 
-def _laid_out(value: Any, indent: str = "") -> str:
+def _laid_out(value: Any, indent: bytes = b"\n") -> Iterator[bytes]:
     """Indent the JSON, but keep a list of numbers or names on one line."""
-    inner = indent + "  "
     if isinstance(value, dict) and value:
-        lines = [f"{_laid_out(k)}: {_laid_out(v, inner)}" for k, v in value.items()]
-        opening, closing = "{}"
-    elif isinstance(value, list) and value and isinstance(value[0], dict | list):
-        lines, (opening, closing) = [_laid_out(v, inner) for v in value], "[]"
+        parts = [(msgspec.json.encode(k) + b": ", v) for k, v in value.items()]
+        mark, closing = b"{", b"}"
+    elif _is_nested(value):
+        parts, mark, closing = [(b"", each) for each in value], b"[", b"]"
     else:
-        return json.dumps(value, ensure_ascii=False, allow_nan=False)
-    return f"{opening}\n{inner}" + f",\n{inner}".join(lines) + f"\n{indent}{closing}"
+        yield _line(value.tolist() if isinstance(value, np.ndarray) else value)
+        return
+    inner = indent + b"  "
+    for label, part in parts:
+        yield mark + inner + label
+        yield from _laid_out(part, inner)
+        mark = b","
+    yield indent + closing
+
+
+def _is_nested(value: Any) -> bool:
+    if isinstance(value, np.ndarray):
+        return value.ndim > 1
+    return isinstance(value, list) and bool(value) and isinstance(value[0], dict | list)
+
+
+def _line(value: Any) -> bytes:
+    line = msgspec.json.encode(value, enc_hook=np.generic.item)
+    if value is not None and b"null" in line:  # msgspec writes NaN so: refuse it
+        json.dumps(value, allow_nan=False)
+    return line
 
 
 def read(path: str | os.PathLike[str]) -> dict[str, Any]:
     """Return the document, if it is a whole model file of a version known here."""
     try:
-        raw = Path(path).expanduser().read_bytes()
+        with Path(path).expanduser().open("rb") as file:
+            # A table given in the model's place may be too large to read.
+            start = file.peek().removeprefix(codecs.BOM_UTF8).lstrip()
+            raw = file.read() if start[:1] in b"{" else b"null"
     except OSError as error:
         raise type(error)(f"Cannot read `{path}`: {error.strerror}.") from None
     try:
-        content = msgspec.json.decode(raw.removeprefix(b"\xef\xbb\xbf"))
+        content = msgspec.json.decode(raw.removeprefix(codecs.BOM_UTF8))
     except (ValueError, RecursionError) as error:
-        if raw.lstrip().startswith(b"{") or not raw:
-            raise ValueError(f"`{path}` is cut off or damaged: {error}.") from None
-        content = None
+        raise ValueError(f"`{path}` is cut off or damaged: {error}.") from None
     if not isinstance(content, dict) or content.get("format") != FORMAT:
         raise ValueError(f"`{path}` is not a snapline model file.")
     version = content.get("version")
@@ -54,3 +78,11 @@ def read(path: str | os.PathLike[str]) -> dict[str, Any]:
     if version != VERSION:
         raise ValueError(f"`{path}` is damaged: it has no valid version.")
     return content
+
+
+def as_array(coef: list[Any]) -> Array:
+    """Return a file's coefficients: numbers, or rows of them."""
+    try:
+        return np.array(coef, float)
+    except ValueError:
+        raise ValueError("the rows of its `coef` differ in length") from None

@@ -3,11 +3,11 @@
 import math
 import os
 from importlib import import_module
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
-from sklearn.base import is_classifier
+from sklearn.base import ClassifierMixin
 
 from snapline.model_file import document
 
@@ -19,6 +19,27 @@ ESTIMATORS = (
 )
 SOLVERS = ("GradientDescent", "Adam")
 CHOSEN = ("alpha", "C", "l1_ratio")
+_DEEPEST = 8  # levels of nesting in an argument
+
+_Size = Annotated[float, msgspec.Meta(ge=0)]
+_Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
+_Inverse = Annotated[float, msgspec.Meta(gt=0)]
+_NotEmpty = msgspec.Meta(min_length=1)
+_Pairs = list[tuple[bool | int | float | str | None, Any]]
+
+
+class _Settings(msgspec.Struct):
+    """What a fitted model reads of its arguments. `fit` checks the others."""
+
+    alpha: _Size | Annotated[list[_Size], _NotEmpty] = 0.0
+    C: _Inverse | Annotated[list[_Inverse], _NotEmpty] = 1.0
+    l1_ratio: _Share | Annotated[list[_Share | None], _NotEmpty] | None = None
+    penalty: str | None = None
+    loss: str = ""
+    fit_intercept: bool = True
+    positive: bool = False
+    firth: bool = False
+    class_weight: dict[Any, float] | str | None = None
 
 
 class _Saved(msgspec.Struct):
@@ -27,7 +48,7 @@ class _Saved(msgspec.Struct):
     chosen: dict[str, Any]
     feature_names: list[str] | None
     classes: list[bool | int | float | str] | None
-    coef: list[Any]
+    coef: list[float | list[float]]
     intercept: float | list[float]
 
 
@@ -55,27 +76,39 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         },
         feature_names=None if names is None else [*map(str, names)],
         classes=None if classes is None else [*map(_plain, classes)],
-        coef=model.coef_.tolist(),
+        coef=model.coef_,
         intercept=_plain(model.intercept_),
     )
+    _settings(saved)  # a file that would not load is not written
     document.write(path, "estimator", msgspec.structs.asdict(saved))
 
 
 def restore(content: dict[str, Any]) -> Any:
     saved = msgspec.convert(content, _Saved)
     kind = _public(saved.estimator, ESTIMATORS)
-    arguments = {name: _from_json(value) for name, value in saved.parameters.items()}
-    if is_classifier(kind()):
+    arguments, chosen = _settings(saved)
+    if issubclass(kind, ClassifierMixin):
         arguments["classes"] = saved.classes or []
     model = kind.from_parameters(
-        saved.coef, saved.intercept, feature_names=saved.feature_names, **arguments
+        document.as_array(saved.coef),
+        saved.intercept,
+        feature_names=saved.feature_names,
+        **arguments,
     )
-    for name in saved.chosen.keys() & CHOSEN:
-        value = _from_json(saved.chosen[name])
+    for name, value in chosen.items():
         setattr(
             model, f"{name}_", np.array(value) if isinstance(value, list) else value
         )
     return model
+
+
+def _settings(saved: _Saved) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return the constructor's arguments, and what cross-validation chose."""
+    arguments = {name: _from_json(value) for name, value in saved.parameters.items()}
+    chosen = {k: _from_json(saved.chosen[k]) for k in CHOSEN if k in saved.chosen}
+    msgspec.convert(arguments, _Settings)
+    msgspec.convert(chosen, _Settings)
+    return arguments, chosen
 
 
 def _public(name: str, allowed: tuple[str, ...]) -> Any:
@@ -115,15 +148,19 @@ def _to_json(value: Any) -> Any:
     raise TypeError(name)
 
 
-def _from_json(value: Any) -> Any:
+def _from_json(value: Any, depth: int = 0) -> Any:
+    if not isinstance(value, list | dict):
+        return value
     match value:
+        case _ if depth > _DEEPEST:
+            raise ValueError("an argument is nested too deeply")
         case list():
-            return [_from_json(item) for item in value]
-        case {"number": number}:
+            return [_from_json(item, depth + 1) for item in value]
+        case {"number": "inf" | "-inf" | "nan" as number}:
             return float(number)
         case {"pairs": pairs}:
-            return dict(_from_json(pairs))
-        case {"solver": name, "parameters": given}:
-            arguments = {key: _from_json(item) for key, item in given.items()}
+            return dict(msgspec.convert(_from_json(pairs, depth), _Pairs))
+        case {"solver": name, "parameters": dict(given)}:
+            arguments = {k: _from_json(item, depth + 1) for k, item in given.items()}
             return _public(name, SOLVERS)(**arguments)
-    return value
+    raise ValueError(f"an argument has the unknown keys {[*value]}")

@@ -1,26 +1,37 @@
 """A table model as a model file, and back. docs/model-file.md gives the format."""
 
+import math
 import os
+from itertools import chain
 from typing import Annotated, Any, Literal
 
 import msgspec
 import numpy as np
 
 from snapline.model_file import document
-from snapline.tables.columns import Column, Embedded, Vectors, text_column
+from snapline.tables.columns import Column, Embedded, text_column
 from snapline.tables.explaining.summary import Summary
 from snapline.tables.model import TableModel
-from snapline.tables.reading import Dates, Numbers, Text
+from snapline.tables.reading import Numbers
 from snapline.tables.target import Target
 from snapline.tables.terms.contents import counted_ngrams
-from snapline.tables.terms.encoders import DateEncoder, LevelEncoder, RankEncoder
+from snapline.tables.terms.encoders import (
+    DateEncoder,
+    LevelEncoder,
+    NumberEncoder,
+    RankEncoder,
+    VectorEncoder,
+)
 from snapline.tables.terms.encoding import Encoder, Encoding
 from snapline.tables.terms.vector_encoders import EmbeddingEncoder, NgramEncoder
 
 _MOST_DAYS = 1.1e8  # from 1970, in datetime64[us]
+_LARGEST = 1e250  # far above what a table gives, and safe to print and draw
 
 
 class _Spelling(msgspec.Struct):
+    kind: Literal["number", "date", "text", "vectors"]
+    unit: str = ""
     decimal: Literal[".", ","] | None = None
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     not_missing: list[str] = []
@@ -55,12 +66,12 @@ def save(model: TableModel, path: str | os.PathLike[str]) -> None:
         columns=model.encoding.columns,
         products=model.encoding.products,
         terms=model.term_names,
-        coef=model.coef.tolist(),
+        coef=[],  # written from the array, a row at a time
         intercept=model.intercept.tolist(),
         layout=_Layout(**model.layout),
         summary=model.summary,
     )
-    document.write(path, "table", msgspec.to_builtins(saved))
+    document.write(path, "table", msgspec.to_builtins(saved) | {"coef": model.coef})
 
 
 def restore(content: dict[str, Any]) -> TableModel:
@@ -71,7 +82,7 @@ def restore(content: dict[str, Any]) -> TableModel:
         layout=msgspec.structs.asdict(saved.layout),
         encoding=Encoding(saved.columns, saved.products),
         term_names=saved.terms,
-        coef=np.array(saved.coef),
+        coef=document.as_array(saved.coef),
         intercept=np.array(saved.intercept),
         threshold=saved.threshold,
         summary=saved.summary,
@@ -82,26 +93,58 @@ def restore(content: dict[str, Any]) -> TableModel:
 
 def _check_that_parts_agree(model: TableModel) -> None:
     """A file that was edited must not predict with coefficients out of place."""
-    msgspec.convert(model.layout["columns"], dict[str, _Spelling])
-    for encoder in model.encoding.columns:
-        if not _fill_fits(encoder):
-            raise ValueError(f"the fill or range of `{encoder.column}` is impossible")
-    kinds = {name: each["kind"] for name, each in model.layout["columns"].items()}
-    empty = {e.column: _no_rows(e, kinds[e.column]) for e in model.encoding.columns}
-    terms = [term for each in model.encoding.features(empty) for term in each.terms]
-    rows = model.target.n_scores
-    if terms != model.term_names:
+    target, terms = model.target, model.term_names
+    if (target.task == "regression") != (not target.classes) or (
+        len(set(target.names)) != len(target.classes) or len(target.classes) == 1
+    ):
+        raise ValueError("its classes do not suit its task")
+    if not model.encoding.columns or _terms(model) != terms:
         raise ValueError("its terms are not those that its columns make")
+    rows = target.n_scores
     if model.coef.shape != (rows, len(terms)) or model.intercept.shape != (rows,):
         raise ValueError("its coefficients do not match its terms and classes")
-    summary = model.summary
+    if target.is_binary != (model.threshold is not None):
+        raise ValueError("it needs a threshold for two classes, and only then")
+    _check_summary(model)
+
+
+def _terms(model: TableModel) -> list[str] | None:
+    """Name the terms that the columns make, unless they are far too many."""
+    encoding, most = model.encoding, len(model.term_names)
+    spellings = msgspec.convert(model.layout["columns"], dict[str, _Spelling])
+    encoders = {encoder.column: encoder for encoder in encoding.columns}
+    empty = {}
+    for name, encoder in encoders.items():
+        if name not in spellings or not _reads(encoder, spellings[name].kind):
+            raise ValueError(f"its layout does not suit the column `{name}`")
+        if not _fill_fits(encoder):
+            raise ValueError(f"the fill or range of `{name}` is impossible")
+        if not 0 <= getattr(encoder, "width", 0) <= most:
+            return None
+        most -= getattr(encoder, "width", 0)
+        empty[name] = _no_rows(encoder)
+    if len(encoders) < len(encoding.columns):
+        return None
+    for product in encoding.products:
+        if not product or not all(_multiplies(encoders.get(name)) for name in product):
+            raise ValueError(f"the product of {product} is impossible")
+        factors = (encoders[name] for name in set(product))
+        most -= math.prod(len(getattr(each, "terms", "1")) for each in factors)
+        if most < 0:
+            return None
+    return [term for each in encoding.features(empty) for term in each.terms]
+
+
+def _check_summary(model: TableModel) -> None:
+    summary, (rows, width) = model.summary, model.coef.shape
     figures = (
         msgspec.structs.astuple(summary.uncertainty) if summary.uncertainty else ()
     )
     if (
-        len(summary.term_spreads) != len(terms)
+        len(summary.term_spreads) != width
         or len(summary.class_rows) != len(model.classes)
-        or any(len(each) != rows * (len(terms) + 1) for each in figures)
+        or any(len(each) != rows * (width + 1) for each in figures)
+        or (summary.costs is not None and len(summary.costs) != 2)
     ):
         raise ValueError("its summary does not match its terms and classes")
     if any(
@@ -109,8 +152,27 @@ def _check_that_parts_agree(model: TableModel) -> None:
         for error, _, *ends in zip(*figures, strict=True)
     ):
         raise ValueError("a term has a standard error but no interval")
-    if model.target.is_binary != (model.threshold is not None):
-        raise ValueError("it needs a threshold for two classes, and only then")
+    with np.errstate(over="ignore"):
+        effects = np.abs(model.coef).max(0, initial=0) * summary.term_spreads
+    penalty = summary.penalty
+    sizes = [penalty.strength, *chain(*penalty.tried), *(summary.costs or ())]
+    counts = [summary.rows_read, summary.rows_used, *summary.class_rows]
+    if not (
+        all(0 <= size < _LARGEST for size in [*sizes, *counts])
+        and (any(summary.class_rows) or not model.classes)
+        and (np.abs(effects) < _LARGEST).all()
+    ):
+        raise ValueError("its summary holds an impossible figure")
+
+
+def _reads(encoder: Encoder, kind: str) -> bool:
+    if isinstance(encoder, NumberEncoder | DateEncoder | VectorEncoder):
+        return kind == encoder.__struct_config__.tag
+    return kind != "vectors" or isinstance(encoder, EmbeddingEncoder | NgramEncoder)
+
+
+def _multiplies(encoder: Encoder | None) -> bool:
+    return isinstance(encoder, NumberEncoder | DateEncoder | RankEncoder | LevelEncoder)
 
 
 def _fill_fits(encoder: Encoder) -> bool:
@@ -118,18 +180,18 @@ def _fill_fits(encoder: Encoder) -> bool:
         return 0 <= encoder.fill < len(encoder.order)
     if isinstance(encoder, DateEncoder):
         return max(map(abs, (encoder.fill, encoder.low, encoder.high))) < _MOST_DAYS
+    if isinstance(encoder, NumberEncoder):
+        numbers = encoder.fill, encoder.low, encoder.high, encoder.origin
+        return max(map(abs, numbers)) < _LARGEST
+    if isinstance(encoder, NgramEncoder):
+        return all(0 < rarity < 100 for rarity in encoder.rarity)  # a logarithm
     return not isinstance(encoder, LevelEncoder) or encoder.commonest in encoder.levels
 
 
-def _no_rows(encoder: Encoder, kind: str) -> Column:
-    if isinstance(encoder, EmbeddingEncoder):
+def _no_rows(encoder: Encoder) -> Column:
+    if isinstance(encoder, EmbeddingEncoder | VectorEncoder):
         return Embedded(np.empty((0, encoder.width)))
     if isinstance(encoder, NgramEncoder):
         return counted_ngrams(text_column([]))
-    empty: dict[str, Column] = {
-        "number": Numbers(np.empty(0)),
-        "date": Dates(np.empty(0, "M8[us]")),
-        "text": Text(np.empty(0, np.int32), []),
-        "vectors": Vectors(np.empty((0, 0))),
-    }
-    return empty[kind]
+    is_number = isinstance(encoder, NumberEncoder | DateEncoder)
+    return Numbers(np.empty(0)) if is_number else text_column([])
