@@ -1,7 +1,7 @@
 """Small operations on a table's columns."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,6 +36,59 @@ class Ngrams(Vectors):
     """Sparse counts, with each n-gram's position in a row."""
 
     positions: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Extent:
+    """What some numbers or dates, none missing, hold. Those of two stretches add up."""
+
+    count: int = 0
+    low: Any = None
+    high: Any = None
+    first: Any = None
+    last: Any = None
+    are_whole: bool = True
+    rises: int = 0  # whole numbers that are one more than the one before
+
+    @classmethod
+    def of(cls, values: NDArray) -> Self:
+        if not len(values):
+            return cls()
+        are_whole = values.dtype.kind == "f" and all(
+            np.array_equal(part, np.rint(part)) for part in (values[:50], values)
+        )
+        rises = int(np.count_nonzero(np.diff(values) == 1)) if are_whole else 0
+        ends = values.min(), values.max(), values[0], values[-1]
+        return cls(len(values), *ends, are_whole, rises)
+
+    def __add__(self, later: "Extent") -> "Extent":
+        if not (self.count and later.count):
+            return self if self.count else later
+        are_whole = self.are_whole and later.are_whole
+        return Extent(
+            self.count + later.count,
+            min(self.low, later.low),
+            max(self.high, later.high),
+            self.first,
+            later.last,
+            are_whole,
+            self.rises + later.rises + int(are_whole and later.first - self.last == 1),
+        )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Tally(Text):
+    """A tall column of text in brief: each code stands for `repeats` rows."""
+
+    repeats: NDArray[np.intp]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Digest(Numbers):
+    """A tall column of numbers in brief: a sample, with any gap and both extremes."""
+
+    extent: Extent
+    tally: Tally | None  # where the numbers may be levels
 
 
 Column = Numbers | Dates | Text | Vectors
@@ -73,11 +126,27 @@ def as_text(column: Column) -> Text:
     """Return the column with each distinct value as a level."""
     if isinstance(column, Text):
         return column
+    if isinstance(column, Digest) and column.tally:
+        return column.tally
     present = ~is_missing(column)
     distinct, positions = np.unique(column.values[present], return_inverse=True)
     codes = np.full(len(present), -1, np.int32)
     codes[present] = positions
     return Text(codes, [spelled(value) for value in distinct.tolist()])
+
+
+def extent_of(column: Numbers) -> Extent:
+    if isinstance(column, Digest):
+        return column.extent
+    return Extent.of(column.values[~is_missing(column)])
+
+
+def distinct_share(column: Numbers) -> float:
+    """Return the number of distinct values, as a share of the rows that have one."""
+    if isinstance(column, Digest) and column.tally:
+        return len(column.tally.levels) / column.extent.count
+    values = column.values[~is_missing(column)]
+    return len(np.unique(values)) / len(values)
 
 
 def text_column(values: list[str]) -> Text:
@@ -102,7 +171,15 @@ def spelled(value: object) -> str:
 
 def level_counts(column: Text) -> NDArray[np.intp]:
     """Count the rows of each level, and last those that are missing."""
-    return np.roll(np.bincount(column.codes + 1, minlength=len(column.levels) + 1), -1)
+    repeats = column.repeats if isinstance(column, Tally) else None
+    counts = np.bincount(column.codes + 1, repeats, len(column.levels) + 1)
+    return np.roll(counts.astype(np.intp, copy=False), -1)
+
+
+def without_unused_levels(column: Text) -> Text:
+    used, codes = np.unique(np.append(-1, column.codes), return_inverse=True)
+    levels = [column.levels[code] for code in used[1:].tolist()]
+    return replace(column, codes=codes[1:].astype(np.int32) - 1, levels=levels)
 
 
 def merge_spellings(column: Text) -> tuple[Text, list[str]]:
@@ -117,7 +194,8 @@ def merge_spellings(column: Text) -> tuple[Text, list[str]]:
     position = {key: place for place, key in enumerate(sorted(commonest))}
     recoded = np.full(len(levels) + 1, -1, np.int32)
     recoded[used] = [position[keys[code]] for code in used]
-    merged = Text(recoded[column.codes], [levels[commonest[key]] for key in position])
+    spellings = [levels[commonest[key]] for key in position]
+    merged = replace(column, codes=recoded[column.codes], levels=spellings)
     return merged, [levels[code] for code in used if commonest[keys[code]] != code]
 
 

@@ -11,21 +11,16 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
-from snapline.data import MemorySource
 from snapline.errors import SeparationError, name_columns
-from snapline.losses import Logistic, Loss, Softmax, Squared
 from snapline.objective import Objective
 from snapline.penalties import Penalty
 from snapline.selection import solve_path
 from snapline.selection.paths import narrowed
 from snapline.solvers import Solution, Status, diagnosis, solve
-from snapline.tables import limits
 from snapline.tables.columns import Floats
 from snapline.tables.explaining.summary import Uncertainty, finite
-from snapline.tables.target import Target
-from snapline.tables.terms.features import Feature, design_matrix
+from snapline.tables.training import Training
 from snapline.tables.validating.penalties import Penalties
 from snapline.tables.words import counted
 
@@ -53,33 +48,9 @@ class Line:
 class Design:
     """Some training rows, encoded, and the fits that they give."""
 
-    def __init__(
-        self, features: list[Feature], y: NDArray, weights: Floats, target: Target
-    ) -> None:
-        self.features, self.y, self.weights, self.target = features, y, weights, target
-        self.terms = [term for feature in features for term in feature.terms]
-        # A fold can lack a rare class.
-        self.present = np.flatnonzero(np.bincount(y)) if target.classes else None
-
-    def check(self) -> None:
-        """Refuse rows that make no term, or whose squares float64 cannot hold."""
-        if not self.terms:
-            raise ValueError(
-                "No term is left to predict from once rare levels are pooled. "
-                "--pool-below 1 keeps them."
-            )
-        named = [(self.target.column, self.y)]
-        named += [(each.terms[0], each.values) for each in self.features if each.terms]
-        for name, values in named:
-            largest = float(max(values.max(), -values.min()))
-            if largest and not 1 / limits.MAGNITUDE < largest < limits.MAGNITUDE:
-                raise ValueError(
-                    f"`{name}` reaches {largest:.1e}, and the limits are "
-                    f"{1 / limits.MAGNITUDE} and {limits.MAGNITUDE}. Change its unit."
-                )
-
-    def spreads(self) -> Floats:
-        return np.concatenate([feature.spreads() for feature in self.features])
+    def __init__(self, rows: Training) -> None:
+        self.rows, self.terms, self.target = rows, rows.terms, rows.target
+        self.present = rows.present
 
     def walk(self, penalties: Penalties) -> Iterator[Line]:
         """Fit the steps for validation, if need be one at a time as they are wanted."""
@@ -161,8 +132,8 @@ class Design:
             )
         if not (tied := _tied(solution)):
             return None
-        if len(self.terms) >= len(self.y):
-            return f"{len(self.y):,} rows cannot tell {len(self.terms):,} terms apart."
+        if len(self.terms) >= (n_rows := self.rows.n_rows):
+            return f"{n_rows:,} rows cannot tell {len(self.terms):,} terms apart."
         groups = [name_columns(group, self.terms) for group in tied[:2]]
         others = f" (and {counted(len(tied) - 2, 'more group')})" * (len(tied) > 2)
         return (
@@ -202,28 +173,15 @@ class Design:
         figures = found.std_error, found.p_value, found.low, found.high
         return Uncertainty(*([*map(finite, each.ravel())] for each in figures))
 
-    def _objective(self, features: list[Feature]) -> Objective:
-        loss: Loss
-        if self.present is None:
-            loss, y = Squared(), self.y[:, None]
-        elif self.target.is_binary:
-            loss, y = Logistic(), 2.0 * self.y - 1
-        else:
-            loss, y = Softmax(len(self.present)), np.searchsorted(self.present, self.y)
-        weights = None if np.all(self.weights == 1) else self.weights
-        source = MemorySource(design_matrix(features), y, weights, self.terms)
-        return Objective(source, loss, Penalty())
-
     @cached_property
     def _unpenalised(self) -> tuple[Objective, Solution]:
-        objective = self._objective(self.features)
+        objective = Objective(self.rows.source(), self.rows.loss, Penalty())
         return objective, solve(objective)
 
     @cached_property
     def _standardised(self) -> tuple[Objective, Floats, Floats]:
-        parts = (feature.standardised() for feature in self.features)
-        features, centres, scales = zip(*parts, strict=True)
-        return self._objective([*features]), np.hstack(centres), np.hstack(scales)
+        source, centre, scale = self.rows.standardised()
+        return Objective(source, self.rows.loss, Penalty()), centre, scale
 
     @cached_property
     def _largest_l1(self) -> float:
@@ -233,10 +191,11 @@ class Design:
 
     def _penalty(self, penalties: Penalties, step: float) -> Penalty:
         if not (share := penalties.l1_share):
-            return Penalty(l2=step * self.weights.mean())
-        l1 = step * self._largest_l1
+            return Penalty(l2=step * self.rows.mean_weight)
+        # The largest penalty grows with the rows, and the noise only with their root.
+        l1 = step * self._largest_l1 * self.rows.share_that_chose**0.5
         # As in glmnet, the mix of the two does not depend on the target's units.
-        unit = 1.0 if self.target.classes else self.y.std() or 1.0
+        unit = 1.0 if self.target.classes else self.rows.target_spread or 1.0
         return Penalty(l2=l1 * (1 - share) / share / unit, l1=l1)
 
     def _line(self, solution: Solution, penalty: Penalty) -> Line:
@@ -251,9 +210,9 @@ class Design:
     def _constant(self) -> Line:
         """The fit of a fold that has one class, or one level and nothing else."""
         if self.present is None:
-            mean = np.average(self.y, weights=self.weights, keepdims=True)
-            return Line(np.zeros((1, 0)), mean, 0.0)
-        totals = np.bincount(self.y, self.weights)[self.present]
+            weight, total = self.rows.totals
+            return Line(np.zeros((1, 0)), np.array([total / weight]), 0.0)
+        totals = self.rows.totals[self.present]
         zeros = np.zeros((len(totals), len(self.terms)))
         coef, intercept = self._with_absent_classes(zeros, np.log(totals))
         if self.target.is_binary:
@@ -266,7 +225,8 @@ class Design:
         """Give a class that these rows lack the odds of less than one row."""
         n_classes = len(self.target.classes)
         all_coef = np.tile(coef.mean(axis=0), (n_classes, 1))
-        all_intercept = np.full(n_classes, intercept.mean() - np.log(2 * len(self.y)))
+        unlikely = intercept.mean() - np.log(2 * self.rows.n_rows)
+        all_intercept = np.full(n_classes, unlikely)
         all_coef[self.present], all_intercept[self.present] = coef, intercept
         return all_coef, all_intercept
 

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from snapline.tables.columns import (
     Floats,
     Rows,
     Vectors,
+    as_numbers,
     is_missing,
     merge_spellings,
     spelled,
@@ -142,41 +144,102 @@ class Examples:
 
     @classmethod
     def of(cls, table: Table, target: str, weight: str | None) -> "Examples":
-        columns: Columns = dict(table.columns)
-        unlabelled = is_missing(columns[target])
-        weights = (
-            np.ones(table.n_rows) if weight is None else _weights(table, weight, target)
-        )
-        weightless = ~unlabelled & (weights == 0)
-        notes = [
-            f"{counted(rows.sum(), 'row')} {why} left out."
-            for rows, why in [
-                (unlabelled, f"without a value of `{target}`"),
-                (weightless, f"with a `{weight}` of 0"),
-            ]
-            if rows.any()
-        ]
-        notes += [
-            f"In `{target}`, `{word}` is read as no value. If it is a class, add "
-            f"--not-missing {shlex.quote(word)}"
-            for word in getattr(columns[target], "gaps", ())
-        ]
-        unread = [is_missing(c) for c in columns.values() if isinstance(c, Embedded)]
-        unused = np.any([unlabelled, weightless, *unread], axis=0)
-        kept = np.flatnonzero(~unused) if unused.any() else slice(None)
-        columns = take_all(columns, kept)
-        for name, column in columns.items():
-            if isinstance(column, Text):
-                columns[name], respelt = merge_spellings(column)
-                if respelt:
-                    notes.append(
-                        f"In `{name}`, levels that differ only in case, spacing or a "
-                        f"closing period are merged: {listed(respelt, 3)}."
-                    )
-        weights = weights[kept]
+        kept, weights, unused = usable_rows(table, target, weight)
+        notes = unused_notes(unused, table.columns, target, weight)
+        columns, merges = merge_all_spellings(take_all({**table.columns}, kept))
         if weight is not None and np.any(weights % 1):  # so they do not count rows
             weights = weights / weights.mean()
-        return cls(columns, weights, kept, notes)
+        return cls(columns, weights, kept, notes + merges)
+
+
+@dataclass(frozen=True)
+class Census:
+    """What is known of all the rows in use, and the rows that validation works on.
+
+    Of a tall table, `columns` holds digests, and each row had a `chance` to be in the
+    `sample`. Of any other, both are the rows themselves.
+    """
+
+    columns: Columns
+    missing: dict[str, int]
+    n_rows: int
+    total_weight: float  # as it is written
+    has_fractional_weights: bool
+    notes: list[str]
+    sample: Examples
+    chance: float = 1.0
+    countless: Collection[str] = ()  # columns with more levels than the limit
+
+    @classmethod
+    def of(cls, examples: Examples, weight: str | None) -> "Census":
+        columns, weights = examples.columns, examples.weights
+        written = weights if weight is None else as_numbers(columns[weight])
+        return cls(
+            columns=columns,
+            missing={k: int(is_missing(each).sum()) for k, each in columns.items()},
+            n_rows=len(weights),
+            total_weight=float(written.sum()),
+            has_fractional_weights=weight is not None and bool(np.any(written % 1)),
+            notes=examples.notes,
+            sample=examples,
+        )
+
+
+def usable_rows(
+    table: Table, target: str, weight: str | None
+) -> tuple[Rows, Floats, tuple[int, int]]:
+    """Return the rows to use and their weights, and count those that lack either."""
+    unlabelled = is_missing(table.columns[target])
+    weights = (
+        np.ones(table.n_rows) if weight is None else _weights(table, weight, target)
+    )
+    weightless = ~unlabelled & (weights == 0)
+    unread = [is_missing(c) for c in table.columns.values() if isinstance(c, Embedded)]
+    unused = np.any([unlabelled, weightless, *unread], axis=0)
+    kept = np.flatnonzero(~unused) if unused.any() else slice(None)
+    return kept, weights[kept], (int(unlabelled.sum()), int(weightless.sum()))
+
+
+def unused_notes(
+    counts: tuple[int, int], columns: Mapping[str, Any], target: str, weight: str | None
+) -> list[str]:
+    reasons = f"without a value of `{target}`", f"with a `{weight}` of 0"
+    notes = [
+        f"{counted(count, 'row')} {why} left out."
+        for count, why in zip(counts, reasons, strict=True)
+        if count
+    ]
+    return notes + [
+        f"In `{target}`, `{word}` is read as no value. If it is a class, add "
+        f"--not-missing {shlex.quote(word)}"
+        for word in getattr(columns[target], "gaps", ())
+    ]
+
+
+def merge_all_spellings(columns: Columns) -> tuple[Columns, list[str]]:
+    merged, notes = dict(columns), []
+    for name, column in columns.items():
+        if isinstance(column, Text):
+            merged[name], respelt = merge_spellings(column)
+            if respelt:
+                notes.append(
+                    f"In `{name}`, levels that differ only in case, spacing or a "
+                    f"closing period are merged: {listed(respelt, 3)}."
+                )
+    return merged, notes
+
+
+def require_times(table: Table, columns: Columns, name: str, kept: Rows) -> None:
+    """Refuse a --time that is text, or is missing in one of the `kept` rows."""
+    column = columns[name]
+    if isinstance(column, Text) and column.levels:
+        raise ValueError(
+            f"--time needs dates or numbers, and `{name}` holds text, such as "
+            f"`{column.levels[0]}`."
+        )
+    if (missing := is_missing(column)).any():
+        row = int(np.arange(table.n_rows)[kept][missing.argmax()])
+        raise ValueError(f"The time `{name}` is missing on {table.where(row)}.")
 
 
 def _weights(table: Table, name: str, target: str) -> Floats:

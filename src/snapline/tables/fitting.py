@@ -50,7 +50,7 @@ def _solved(problem: Problem) -> TableModel:
         Validator(problem),
     )
     encoding, design = validator.design(slice(None))
-    design.check()
+    design.rows.check()
     if options.penalty == "none":
         design.fit(penalties, 0)  # refuses separated classes before validation starts
 
@@ -81,7 +81,7 @@ def _solved(problem: Problem) -> TableModel:
         costs=problem.rule.costs,
         validation=validation_method(problem, len(rows)),
         scores=_scores(held_out, baseline, problem.folds.batch[rows], problem.rule),
-        term_spreads=design.spreads().tolist(),
+        term_spreads=design.rows.spreads().tolist(),
         uncertainty=None if line.strength else design.uncertainty(),
         confusions=confusions(problem, held_out),
     )

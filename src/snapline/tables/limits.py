@@ -10,5 +10,8 @@ EMBEDDING_MAGNITUDE = 1e12
 NGRAMS, NGRAM_COEFFICIENTS = 50_000, 1_000_000  # beyond these, the rarest are dropped
 FEWEST_ROWS = 5
 
+# A taller table is validated on a sample of this many cells, but within these rows.
+SAMPLE_CELLS, SAMPLE_ROWS = 5_000_000, (10_000, 200_000)
+
 # Standard errors invert a square matrix with this many rows at most.
 COEFFICIENTS_WITH_ERRORS = 2_000

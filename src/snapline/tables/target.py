@@ -50,8 +50,19 @@ class Target(Struct, frozen=True):
         if self.task == "regression":
             return as_numbers(column)
         text = as_text(column)
+        return self._class_of_levels(text)[text.codes]
+
+    def class_rows(self, column: Column) -> list[int]:
+        """Count the rows of each class, in a column with no gaps or unused levels."""
+        if not self.classes:
+            return []
+        text = as_text(column)
+        classes, counts = self._class_of_levels(text), level_counts(text)[:-1]
+        return np.bincount(classes, counts).astype(int).tolist()
+
+    def _class_of_levels(self, text: Text) -> NDArray[np.intp]:
         position = {folded(name): i for i, name in enumerate(self.names)}
-        codes = np.array([position.get(folded(each), -1) for each in text.levels])
+        codes = np.array([position.get(folded(each), -1) for each in text.levels], int)
         if unknown := np.flatnonzero(
             (codes < 0) & (level_counts(text)[:-1] > 0)
         ).tolist():
@@ -59,7 +70,7 @@ class Target(Struct, frozen=True):
                 f"`{self.column}` holds {listed(text.levels[i] for i in unknown)}, but "
                 f"the model's classes are {listed(self.names, 10)}."
             )
-        return codes[text.codes]
+        return codes
 
 
 def recognise_target(
@@ -122,10 +133,10 @@ def _classes(name: str, text: Text, options: Options, notes: list[str]) -> Targe
             f"The target `{name}` has {len(names):,} classes, and the limit is "
             f"{limits.CLASSES:,}."
         )
-    if len(names) > 0.5 * len(text.codes):
+    if len(names) > 0.5 * (n_rows := sum(counts.values())):
         raise ValueError(
             f"The target `{name}` has {len(names):,} classes in "
-            f"{counted(len(text.codes), 'row')}, too few rows to learn them from."
+            f"{counted(n_rows, 'row')}, too few rows to learn them from."
         )
     label = _labels(names)
     names.sort(key=lambda each: label[each])

@@ -9,7 +9,15 @@ import numpy as np
 from msgspec import structs
 from numpy.typing import NDArray
 
-from snapline.tables.columns import Column, Embedded, Ngrams, as_text, is_missing
+from snapline.tables.columns import (
+    Column,
+    Columns,
+    Embedded,
+    Ngrams,
+    as_text,
+    is_missing,
+    without_unused_levels,
+)
 from snapline.tables.embedding import pretrained
 from snapline.tables.embedding.ngrams import count_ngrams
 from snapline.tables.embedding.pretrained import Kind, Pretrained
@@ -22,14 +30,19 @@ from snapline.tables.terms.vector_encoders import EmbeddingEncoder, NgramEncoder
 from snapline.tables.words import counted, listed
 
 
-def for_training(table: Table, options: Options, data: Any) -> Table:
-    """Embed the columns that the options name, and count other free text's n-grams."""
+def free_text(columns: Columns, options: Options) -> list[str]:
+    """List the columns of sentences whose use no option has settled."""
     spoken_for = options.columns_with_a_role
-    prose = [
+    return [
         name
-        for name, column in table.columns.items()
+        for name, column in columns.items()
         if name not in spoken_for and is_prose(name, column)
     ]
+
+
+def for_training(table: Table, options: Options, data: Any) -> Table:
+    """Embed the columns that the options name, and count other free text's n-grams."""
+    prose = free_text({**table.columns}, options)
     to_embed, to_count = list(options.embed), [*options.ngrams, *prose]
     if options.encoder is not None and not to_embed:
         if not prose:
@@ -104,8 +117,7 @@ def with_encoder(encoding: Encoding, name: str | os.PathLike[str]) -> Encoding:
 
 def _only(text: Text, rows: NDArray[np.bool_]) -> Text:
     """Blank the other rows, which need no embedding."""
-    used, codes = np.unique([-1, *np.where(rows, text.codes, -1)], return_inverse=True)
-    return Text(codes[1:].astype(np.int32) - 1, [text.levels[i] for i in used[1:]])
+    return without_unused_levels(Text(np.where(rows, text.codes, -1), text.levels))
 
 
 def _kind(text: Text) -> Kind:

@@ -169,8 +169,15 @@ class RankEncoder(_Filled, tag="rank", frozen=True):
 
     @classmethod
     def learn(cls, name: str, column: Column, order: list[str]) -> Self:
-        fill, flag, _, _ = cls._measure(_ranks(column, order))
-        return cls(name, fill // 1, flag, 0.0, len(order) - 1.0, order)
+        text, rows = as_text(column), np.zeros(len(order))
+        *counts, missing = level_counts(text).tolist()
+        rank = {folded(level): i for i, level in enumerate(order)}
+        for level, count in zip(text.levels, counts, strict=True):
+            rows[rank[folded(level)]] += count
+        n = int(rows.sum())
+        middle = np.searchsorted(rows.cumsum(), [(n - 1) // 2, n // 2], "right")
+        fill = float(middle.sum() // 2) if n else 0.0
+        return cls(name, fill, missing > 0, 0.0, len(order) - 1.0, order)
 
     def _numbers(self, column: Column) -> Floats:
         return _ranks(column, self.order)

@@ -107,20 +107,43 @@ def _starts(features: list[Feature]) -> list[int]:
     return [0, *accumulate(len(feature.terms) for feature in features)]
 
 
-def design_matrix(features: list[Feature]) -> Any:
-    """Put the features side by side: in an array, or a CSR array if mostly zeros."""
+def rescaled(features: list[Feature], centre: Floats, scale: Floats) -> list[Feature]:
+    """Apply the centres and scales that `standardised` found for other rows."""
+    changed = []
+    for start, feature in zip(_starts(features), features, strict=False):
+        values = feature.values
+        if feature.is_single:
+            values = values - centre[start]
+        if feature.terms and scale[start] != 1:
+            values = values / scale[start]
+        changed.append(Feature(feature.terms, values, feature.slots))
+    return changed
+
+
+def is_stored_sparse(features: list[Feature], n_rows: int) -> bool:
+    width = _starts(features)[-1]
+    used = sum(len(each.terms) if each.is_dense_matrix else 1 for each in features)
+    is_worth_it = width > SPARSE_ABOVE * used and n_rows * width > SMALL_MATRIX
+    return is_worth_it or not all(isinstance(f.values, np.ndarray) for f in features)
+
+
+def design_matrix(features: list[Feature], of_rows: int | None = None) -> Any:
+    """Put the features side by side: in an array, or a CSR array if mostly zeros.
+
+    Pieces of one matrix, `of_rows` rows in all, are all stored alike.
+    """
     *starts, width = _starts(features)
     n = features[0].values.shape[0]
     if len(features) == 1 and features[0].is_dense_matrix:
         return features[0].values
-    used = sum(len(each.terms) if each.is_dense_matrix else 1 for each in features)
-    is_worth_it = width > SPARSE_ABOVE * used and n * width > SMALL_MATRIX
-    if is_worth_it or not all(isinstance(each.values, np.ndarray) for each in features):
+    if is_stored_sparse(features, of_rows or n):
         return _sparse_matrix(features)
     X = np.zeros((width, n)).T
     for start, feature in zip(starts, features, strict=True):
         if feature.slots is None:
-            X[:, start : start + len(feature.terms)] = feature.values.reshape(n, -1)
+            X[:, start : start + len(feature.terms)] = feature.values.reshape(
+                n, len(feature.terms)
+            )
         else:
             rows = np.flatnonzero(feature.slots >= 0)
             X[rows, start + feature.slots[rows]] = feature.values[rows]

@@ -9,9 +9,11 @@ from snapline.tables import limits
 from snapline.tables.columns import (
     Column,
     Columns,
-    Floats,
+    Extent,
     Vectors,
     as_text,
+    distinct_share,
+    extent_of,
     is_missing,
     level_counts,
     spelled,
@@ -104,12 +106,12 @@ def is_prose(name: str, column: Column) -> bool:
     if not isinstance(column, Text) or not column.levels:
         return False
     # Judged by the rows that have a text: many forms leave the comment blank.
-    written = Text(column.codes[column.codes >= 0], column.levels)
-    if len(written.codes) < FEWEST_TEXTS or not _are_phrases(column):
+    written = level_counts(column)[:-1].sum()
+    if written < FEWEST_TEXTS or not _are_phrases(column):
         return False
     words = " ".join(_some(column.levels)).split()
     capitals = sum(word.istitle() or not word.strip("0123456789,") for word in words)
-    is_varied = len(column.levels) > max(len(written.codes) / 2, 10)
+    is_varied = len(column.levels) > max(written / 2, 10)
     return is_varied and capitals < 0.6 * len(words) and not _is_label(name)
 
 
@@ -141,32 +143,33 @@ def _identification(name: str, column: Column) -> str | None:
     if isinstance(column, Text):
         return _text_identification(name, column)
     if isinstance(column, Numbers):
-        return _number_identification(name, column.values[~is_missing(column)])
+        return _number_identification(name, column)
     return None
 
 
 def _text_identification(name: str, column: Text) -> str | None:
-    counts, n = level_counts(column)[:-1], len(column.codes)
+    counts, n = level_counts(column)[:-1], level_counts(column).sum()
     is_scattered = counts[counts <= 2].sum() >= 0.8 * n or _is_label(name)
     if len(counts) < n and not (is_scattered and len(counts) > max(n / 2, 10)):
         return None
     return "free text" if _are_phrases(column) else "identifier"
 
 
-def _number_identification(name: str, values: Floats) -> str | None:
-    n, span, words = len(values), np.ptp(values), set(_words(name))
-    if n < limits.FEWEST_ROWS or span < 0.3 * n or not _are_whole(values):
+def _number_identification(name: str, column: Numbers) -> str | None:
+    extent, words = extent_of(column), set(_words(name))
+    n, span = extent.count, extent.high - extent.low
+    if n < limits.FEWEST_ROWS or span < 0.3 * n or not extent.are_whole:
         return None
-    distinct = len(np.unique(values)) / n
+    distinct = distinct_share(column)
     if _is_label(name) and distinct > 0.5:
         return "identifier"
-    if words & MEASURE_WORDS or 1800 <= values.min() <= values.max() <= 2200:
+    if words & MEASURE_WORDS or 1800 <= extent.low <= extent.high <= 2200:
         return None
-    counts_up = np.mean(np.diff(values) == 1) >= 0.8 and distinct >= 0.3
+    counts_up = extent.rises / (n - 1) >= 0.8 and distinct >= 0.3
     is_gapless = counts_up or (distinct == 1 and n >= 20 and span < 1.3 * n)
     # A short run such as 10, 11, ..., 30 is more often a setting of an experiment.
     if is_gapless and (
-        n >= 50 or not 1 < abs(values.min()) < 100 or words & SERIAL_WORDS
+        n >= 50 or not 1 < abs(extent.low) < 100 or words & SERIAL_WORDS
     ):
         return "row number"
     is_serial = words & SERIAL_WORDS and distinct == 1 and n >= 50
@@ -183,8 +186,9 @@ def _is_label(name: str) -> bool:
     return bool({*words[:1], *words[-1:]} & LABEL_WORDS or re.fullmatch(".ID", name))
 
 
-def _are_whole(values: Floats) -> bool:
-    return all(np.array_equal(part, np.rint(part)) for part in (values[:50], values))
+def may_name_levels(name: str) -> bool:
+    """Whether whole numbers under this name could be taken for levels."""
+    return _is_label(name) or "".join(_words(name)) in CYCLES
 
 
 def _given(name: str, column: Column, options: Options) -> Role | None:
@@ -223,23 +227,23 @@ def _recognised(name: str, column: Column, scales: list[list[str]]) -> Role:
             if len(order) == len(levels) > 2:
                 return Role("ordinal", order, has_levels=True)
         return NOMINAL
-    values = column.values[~is_missing(column)]
-    if values.min() == values.max():  # only its presence says anything
+    extent = extent_of(column)
+    if extent.low == extent.high:  # only its presence says anything
         return NOMINAL
-    if not _are_whole(values):
+    if not extent.are_whole:
         return Role("continuous")
     return (
         NOMINAL
-        if _is_label(name) or _is_calendar_code(name, values)
+        if _is_label(name) or _is_calendar_code(name, extent)
         else Role("discrete")
     )
 
 
-def _is_calendar_code(name: str, values: Floats) -> bool:
+def _is_calendar_code(name: str, extent: Extent) -> bool:
     """Whether it numbers the hours or months, say, whose effects are not a line."""
     cycle = CYCLES.get("".join(_words(name)), 0)
-    is_filled = 2 < cycle <= len(values) / 10
-    return is_filled and 0 <= values.min() <= values.max() <= cycle
+    is_filled = 2 < cycle <= extent.count / 10
+    return is_filled and 0 <= extent.low <= extent.high <= cycle
 
 
 def _check_level_count(name: str, column: Text) -> None:

@@ -18,6 +18,7 @@ from snapline.tables.design import Design, Line
 from snapline.tables.problem import Problem
 from snapline.tables.terms.encoding import Encoding
 from snapline.tables.terms.features import Feature, linear_scores
+from snapline.tables.training import HeldTraining
 from snapline.tables.validating.folds import Chosen
 from snapline.tables.validating.scores import Predictions, log_losses, probabilities
 
@@ -57,7 +58,8 @@ class Validator:
         columns = take_all(self.problem.columns, rows)
         encoding = self.problem.recipe.learn(columns)
         features = encoding.features(columns)
-        return encoding, Design(features, self.y[rows], self.weights[rows], self.target)
+        held = HeldTraining(features, self.y[rows], self.weights[rows], self.target)
+        return encoding, Design(held)
 
     def choose(self, folds: Chosen) -> Choice:
         """Pick a penalty and a threshold, looking at no row outside `folds`."""
