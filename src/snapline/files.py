@@ -4,7 +4,7 @@ import os
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
@@ -30,18 +30,33 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[Path]:
     target = path.resolve()  # write through a link, as open() does
     draft = target.with_name(f".draft-{secrets.token_hex(8)}{''.join(path.suffixes)}")
     try:
-        draft.touch(exist_ok=False)
-    except OSError as error:
-        raise type(error)(f"Cannot write `{path}`: {error.strerror}.") from None
-    try:
+        with explaining(f"Cannot write `{path}`"):
+            draft.touch(exist_ok=False)
         if target.exists():
             shutil.copymode(target, draft)
         yield draft
-        with draft.open("rb+") as written:
+        with explaining(f"Cannot write `{path}`"), draft.open("rb+") as written:
             os.fsync(written.fileno())
         draft.replace(target)
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):  # it was never made, or has replaced `path`
+            draft.unlink()
+
+
+@contextmanager
+def explaining(failure: str, remedy: str = "") -> Iterator[None]:
+    """Put what was being done in front of the system's reason for refusing it."""
+    try:
+        yield
+    except OSError as error:
+        raise type(error)(f"{failure}: {error.strerror}.{remedy}") from None
+
+
+def write_all(descriptor: int, content: bytes) -> None:
+    """Write with no buffer, so that a full disk fails here and not at closing."""
+    left = memoryview(content)
+    while left:
+        left = left[os.write(descriptor, left) :]
 
 
 def cache_folder() -> Path:

@@ -3,7 +3,7 @@
 import csv
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -96,7 +96,12 @@ def table_model(path: Path, encoder: str | None = None) -> "TableModel":
 
 def refuse_overwriting(inputs: list[Any], outputs: list[Path | None]) -> None:
     """Refuse an output that is also an input, or another output."""
+    from snapline.tables.reading.sources import find_files
+
     taken = {os.path.realpath(os.path.expanduser(path)) for path in inputs}
+    for source in inputs:
+        with suppress(ValueError, OSError):  # reading will say what is wrong
+            taken.update(map(os.path.realpath, find_files(source)))
     for path in filter(None, outputs):
         if (real := os.path.realpath(path.expanduser())) in taken:
             raise ValueError(f"`{path}` is given twice, and would be overwritten.")

@@ -21,11 +21,14 @@ def evaluate(
     date_order: shared.DateOrder = None,
     missing: shared.Missing = None,
     not_missing: shared.NotMissing = None,
+    memory: shared.Memory = None,
+    scheduler: shared.Scheduler = None,
 ) -> None:
     """Score a model on a table that has the target."""
     reading = shared.reading_options(locals())
     from snapline.tables.explaining.screen import evaluation_screen
 
     loaded = shared.table_model(model, encoder)
-    result = loaded.evaluate(data, labels, **reading)
+    with shared.resources(memory, scheduler):
+        result = loaded.evaluate(data, labels, **reading)
     typer.echo(json.dumps(result) if as_json else evaluation_screen(loaded, result))

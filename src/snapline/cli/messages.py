@@ -23,7 +23,7 @@ def reporting_bad_input(command: Callable[..., None]) -> Callable[..., None]:
                 command(**arguments)
             except BrokenPipeError:  # Typer ends quietly, as after `| head`
                 raise
-            except (ValueError, OSError) as error:
+            except (ValueError, OSError, ImportError) as error:
                 tell(f"Error: {error}")
                 raise typer.Exit(2) from None
 

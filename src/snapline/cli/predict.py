@@ -28,11 +28,13 @@ def predict(
     date_order: shared.DateOrder = None,
     missing: shared.Missing = None,
     not_missing: shared.NotMissing = None,
+    memory: shared.Memory = None,
+    scheduler: shared.Scheduler = None,
 ) -> None:
     """Write every row of a table, in order, with its prediction."""
     reading = shared.reading_options(locals())
     shared.refuse_overwriting([model, data], [out])
-    rows = shared.table_model(model, encoder).write_predictions(
-        data, out, top_k, **reading
-    )
+    loaded = shared.table_model(model, encoder)
+    with shared.resources(memory, scheduler):
+        rows = loaded.write_predictions(data, out, top_k, **reading)
     tell(f"Wrote {rows:,} row{'s' * (rows != 1)} to {out}")

@@ -1,33 +1,23 @@
 """A model fitted to a table: it predicts, is scored, explains itself and is saved."""
 
 import os
-import warnings
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from snapline.tables.columns import Columns, Floats, take_all
-from snapline.tables.examples import Examples
+from snapline.tables import predicting
+from snapline.tables.columns import Floats
 from snapline.tables.explaining.mistakes import Mistake
 from snapline.tables.explaining.summary import Summary, finite
-from snapline.tables.folders import legible
-from snapline.tables.new_rows import read_rows
-from snapline.tables.reading import (
-    ReadOptions,
-    Table,
-    Text,
-    check_output,
-    write_table,
-)
+from snapline.tables.reading import Output, ReadOptions, Text
 from snapline.tables.target import Target
 from snapline.tables.terms import contents
 from snapline.tables.terms.encoding import Encoding
-from snapline.tables.terms.features import linear_scores
-from snapline.tables.validating.scores import Predictions, leading, probabilities
-
-BLOCK_CELLS = 2**20  # rows are encoded a block at a time, to stay in the cache
+from snapline.tables.validating.scores import Predictions, leading
+from snapline.tables.validating.totals import final_scores
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -36,7 +26,8 @@ class TableModel:
 
     `coef` has a column for each of `term_names`, in the table's own units, and one row,
     or one for each of three or more classes. Methods that read a table take the reading
-    options of `snapline.fit`, such as `sheet`.
+    options of `snapline.fit`, such as `sheet`. They work a piece at a time, and for a
+    Dask dataframe the predictions are a lazy Dask array.
     """
 
     target: Target
@@ -98,13 +89,13 @@ class TableModel:
 
         A picture that cannot be read keeps its place, with None or NaN.
         """
-        answers = self._predicted(data, reading)[1]
-        return self._leading(answers, 1)[:, 0] if self.classes else answers
+        return predicting.predict(self, data, ReadOptions(**reading), TableModel._best)
 
     def predict_top_k(self, data: Any, k: int, **reading: Any) -> NDArray:
         """Return each row's `k` leading classes, the predicted one first."""
         self._check_top_k(k)
-        return self._leading(self._predicted(data, reading)[1], k)
+        finish = partial(TableModel._leading, k=k)
+        return predicting.predict(self, data, ReadOptions(**reading), finish)
 
     def predict_proba(self, data: Any, **reading: Any) -> Floats:
         """Return each row's probabilities, in the order of `classes`."""
@@ -112,7 +103,7 @@ class TableModel:
             raise ValueError(
                 "This model predicts a number, so it has no probabilities."
             )
-        return self._predicted(data, reading)[1]
+        return predicting.predict(self, data, ReadOptions(**reading), TableModel._all)
 
     def write_predictions(
         self,
@@ -125,18 +116,12 @@ class TableModel:
 
         With `top_k`, the leading classes take the place of every class's probability.
         """
-        check_output(out)
+        output = Output.of(out)
         if top_k is not None:
             self._check_top_k(top_k)
-        table, answers = self._predicted(data, reading)
-        added: dict[str, Any] = {}
-        if table.cells is None:  # there is no file to copy the rows from
-            name, first = next(iter(table.columns.items()))
-            if isinstance(first, Text):
-                added[name] = legible(first)
-        added |= self._answer_columns(answers, top_k)
-        write_table(out, None if table.cells is None else table, added)
-        return table.n_rows
+        columns = partial(TableModel._answer_columns, top_k=top_k)
+        options = ReadOptions(**reading)
+        return predicting.write_predictions(self, data, options, output, columns)
 
     def with_encoder(self, name: str | os.PathLike[str]) -> "TableModel":
         """Return this model, with its encoder found in another folder or name."""
@@ -148,33 +133,13 @@ class TableModel:
 
         Stored embeddings have their target in `labels`.
         """
-        name = self.target.column
-        table = read_rows(self, data, ReadOptions(**reading), True, labels)
-        table = contents.for_prediction(table, self.encoding, data)
-        weight = self.weight if self.weight in table.columns else None
-        examples = Examples.of(table, name, weight)
-        notes = [*table.notes, *examples.notes]
-        if weight != self.weight:
-            notes.append(f"There is no weight `{self.weight}`, so rows count equally.")
-        if not len(examples.weights):
-            raise ValueError(f"{table.name} has no row with a value of `{name}`.")
-        y = self.target.encode(examples.columns[name])
-        labelled: Any = examples.columns
-        answers = self._answers(replace(table, columns=labelled, n_rows=len(y)))
-        _warn(notes)
-        predictions = Predictions.of(y, examples.weights, answers, self.threshold)
-        scores = predictions.scores(self.summary.costs)
+        n_rows, totals = predicting.evaluate(self, data, ReadOptions(**reading), labels)
+        scores = final_scores(totals, self.summary.costs)
         return {
             "task": self.task,
-            "rows": len(y),
+            "rows": n_rows,
             "scores": {name: finite(value) for name, value in scores.items()},
         }
-
-    def _predicted(self, data: Any, reading: dict[str, Any]) -> tuple[Table, Floats]:
-        table = read_rows(self, data, ReadOptions(**reading))
-        converted = contents.for_prediction(table, self.encoding, data)
-        _warn(converted.notes)
-        return table, self._answers(converted)
 
     def _check_top_k(self, k: int) -> None:
         if not self.classes:
@@ -184,6 +149,12 @@ class TableModel:
                 f"--top-k must be a whole number from 1 to {len(self.classes)}, the "
                 f"number of classes, not {k}."
             )
+
+    def _all(self, answers: Floats) -> Floats:
+        return answers
+
+    def _best(self, answers: Floats) -> NDArray:
+        return self._leading(answers, 1)[:, 0] if self.classes else answers
 
     def _ranked(self, probability: Floats, k: int) -> NDArray[np.intp]:
         """Return the positions of the leading classes, or -1 for a row with none."""
@@ -210,20 +181,6 @@ class TableModel:
             columns[f"top_{i + 1}_probability"] = chances[:, i]
         return columns
 
-    def _answers(self, table: Table) -> Floats:
-        """Return a number, or a row of probabilities, for each row."""
-        columns: Columns = dict(table.columns)
-        _warn(self.encoding.surprises(columns))
-        scores = np.empty((table.n_rows, len(self.coef)))
-        width = len(self.encoding.columns) + len(self.encoding.products)
-        # Each block looks up every level, so it has at least as many rows as terms.
-        size = max(BLOCK_CELLS // width, len(self.term_names))
-        for start in range(0, table.n_rows, size):
-            rows = slice(start, start + size)
-            features = self.encoding.features(take_all(columns, rows))
-            scores[rows] = linear_scores(features, self.coef, self.intercept, True)
-        return probabilities(scores) if self.classes else scores[:, 0]
-
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, for `snapline.load`. See docs/model-file.md."""
         from snapline.tables.saving import save
@@ -234,8 +191,3 @@ class TableModel:
         from snapline.tables.explaining.screen import screen
 
         return screen(self)
-
-
-def _warn(notes: list[str]) -> None:
-    for note in notes:
-        warnings.warn(note, stacklevel=4)

@@ -1,13 +1,20 @@
 """Read the rows that a fitted model is to predict, or be scored on."""
 
 import os
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from snapline.tables import folders, stored
 from snapline.tables.columns import text_column
 from snapline.tables.examples import libsvm_table
-from snapline.tables.reading import ReadOptions, Table, Text, is_libsvm, read_table
+from snapline.tables.reading import (
+    ReadOptions,
+    Table,
+    TableParts,
+    Text,
+    is_libsvm,
+    is_table_folder,
+    open_table,
+)
 from snapline.tables.terms.encoders import VectorEncoder
 from snapline.tables.terms.vector_encoders import EmbeddingEncoder, NgramEncoder
 from snapline.tables.truths import synonyms, trained_values
@@ -25,11 +32,13 @@ def read_rows(
     reading: ReadOptions,
     labelled: bool = False,
     labels: Any = None,
-) -> Table:
-    """Return the model's columns of `data`. Its notes are those worth a warning."""
-    needed = [encoder.column for encoder in model.encoding.columns]
+) -> Table | TableParts:
+    """Return the model's columns of `data`: in pieces, if it is a table."""
     target = model.target.column if labelled else None
-    table = _of_another_kind(model, data, reading, target, labels)
+    needed = [encoder.column for encoder in model.encoding.columns]
+    table: Table | TableParts | None = _of_another_kind(
+        model, data, reading, target, labels
+    )
     if table is None:
         wanted = {*needed, target, model.weight if labelled else None}
         levels = {each.column: trained_values(each) for each in model.encoding.columns}
@@ -40,7 +49,7 @@ def read_rows(
             if name in wanted
         }
         like = model.layout | {"columns": columns}
-        table = replace(read_table(data, reading, like=like), notes=[])
+        table = open_table(data, reading, like=like)
     needed += [model.target.column] * labelled
     if absent := [name for name in needed if name not in table.columns]:
         raise ValueError(
@@ -91,6 +100,7 @@ def _of_another_kind(
         kind == "picture"
         and isinstance(data, str | os.PathLike)
         and os.path.isdir(data)
+        and not is_table_folder(data)
     ):
         raise ValueError(f"There is no picture in `{data}`.")
     if takes_text and _are_texts(data):

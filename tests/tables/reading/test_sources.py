@@ -136,8 +136,10 @@ def test_no_dataframe_library_is_imported(tmp_path):
     (tmp_path / "t.csv").write_text("a,b\n1,x\n")
     script = """
 import sys, numpy
-from snapline.tables.reading import read_table, write_table
-write_table("o.parquet", read_table("t.csv"), {"p": numpy.array(["yes"])})
+from snapline.tables.reading import Output, open_table, read_table
+table, output = open_table("t.csv"), Output.of("o.parquet")
+added = [{"p": numpy.array(["yes"])}]
+output.write(table.cells.pieces.map(output.encode, table.parts, added))
 assert read_table("o.parquet").names == ["a", "b", "p"]
 assert not {"pandas", "polars", "pyarrow"} & set(sys.modules)
 """

@@ -6,7 +6,30 @@ import numpy as np
 import polars as pl
 import pytest
 
-from snapline.tables.reading import Text, read_table, write_table
+from snapline.tables.reading import Output, Text, open_table
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content):
+        (tmp_path / "t.csv").write_bytes(content.encode())
+        return open_table(tmp_path / "t.csv")
+
+    return read
+
+
+def write_table(path, table, columns):
+    output, ends = Output.of(path), [*table.starts[1:], None]
+    added = [
+        {name: take(column, slice(*rows)) for name, column in columns.items()}
+        for rows in zip(table.starts, ends, strict=True)
+    ]
+    output.write(table.cells.pieces.map(output.encode, table.parts, added))
+
+
+def take(column, rows):
+    is_text = isinstance(column, Text)
+    return Text(column.codes[rows], column.levels) if is_text else column[rows]
 
 
 def rows_of(path, separator=","):
@@ -50,7 +73,7 @@ def test_text_cannot_become_a_formula(tmp_path):
     ]
     safe = ["-5", "-1.5e-3", "-1,200.50", "+7", "-$5", "-5%", "-", "a=b", "<=50K"]
     cells = risky + safe
-    table = read_table(pl.DataFrame({"=name": cells}), text=["=name"])
+    table = open_table(pl.DataFrame({"=name": cells}), text=["=name"])
     write_table(tmp_path / "o.csv", table, {"+new": np.array(cells)})
     expected = [f"'{cell}" for cell in risky] + safe
     assert rows_of(tmp_path / "o.csv") == [
@@ -62,25 +85,26 @@ def test_text_cannot_become_a_formula(tmp_path):
 def test_many_rows_keep_their_order_and_may_replace_their_source(tmp_path):
     path, n = tmp_path / "t.csv", 400_000
     pl.DataFrame({"i": np.arange(n)}).with_columns(pad=pl.lit("x" * 60)).write_csv(path)
-    table = read_table(path)
-    np.testing.assert_array_equal(table.columns["i"].values, np.arange(n))
+    table = open_table(path)
+    np.testing.assert_array_equal(table.whole().columns["i"].values, np.arange(n))
     write_table(path, table, {"j": np.arange(n)})
     written = pl.read_csv(path)
     assert written["i"].to_list() == written["j"].to_list() == list(range(n))
 
 
 def test_new_columns_alone(tmp_path):
-    write_table(tmp_path / "o.csv", None, {"p": np.array([[1.5, 0], [-2, 0]])[:, 0]})
+    output = Output.of(tmp_path / "o.csv")
+    output.write(
+        [output.encode(None, None, {"p": np.array([[1.5, 0], [-2, 0]])[:, 0]})]
+    )
     assert (tmp_path / "o.csv").read_text() == "p\n1.5\n-2.0\n"
 
 
 def test_a_failure_leaves_the_old_file(tmp_path):
     source, out = tmp_path / "t.parquet", tmp_path / "o.csv"
     pl.DataFrame({"x": [1, 2]}).write_parquet(source)
-    table = read_table(source)
+    table = open_table(source)
     out.write_text("old")
-    with pytest.raises(ValueError, match="differ in length"):
-        write_table(out, table, {"p": np.zeros(3)})
     with pytest.raises(ValueError, match=r"End it in \.csv"):
         write_table(tmp_path / "o.xlsx", table, {"p": np.zeros(2)})
     pl.DataFrame({"x": [1, 2, 3]}).write_parquet(source)

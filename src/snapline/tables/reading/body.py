@@ -1,108 +1,165 @@
-"""The rows of a CSV file. DuckDB reads them, and `csv` finds lines and faults."""
+"""Some rows of a CSV file. DuckDB reads them, and `csv` finds lines and faults."""
 
 import csv
 import glob
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+import io
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from itertools import islice
-from pathlib import Path
+from typing import Self
 
-from snapline.files import atomic_write
-from snapline.tables.reading.cells import literal
+from snapline.tables.reading.cells import Piece, Query, T
+from snapline.tables.reading.cuts import MAX_ROW_BYTES
 from snapline.tables.reading.header import Row
+from snapline.tables.reading.text_files import TextFile, as_utf8
 from snapline.tables.reading.words import counted, quoted
+from snapline.tables.reading.workspace import (
+    Unreadable,
+    literal,
+    new_workspace,
+    scratch_file,
+)
 
-MAX_ROW_BYTES = 2_000_000
+EMPTY_ROWS, QUOTED, UNQUOTED = "empty rows", "quoted", "unquoted"
 
 
-@dataclass
-class Body:
-    """A private UTF-8 copy of a file's rows, which cannot change while it is in use."""
+def disagree(findings: set[str]) -> bool:
+    """Whether the pieces of one file were read in ways that exclude each other."""
+    return {"utf_8", "cp1252"} <= findings or {QUOTED, UNQUOTED} <= findings
 
-    name: str
-    path: Path
+
+class _OpenQuote(ValueError):
+    """A quote does not close at the end of its cell."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Body(Piece):
+    """The rows from byte `begin` up to byte `end`."""
+
+    text: TextFile
+    begin: int
+    end: int
     separator: str
     width: int
-    unit: str  # "line", or "row" of a sheet
-    first: int  # the number of its first line in the original
     keep_empty: bool
-    has_empty: bool  # looking for empty rows in SQL would slow every query
+    encoding: str | None
+    is_loose: bool  # padded in a way that is beyond DuckDB
+    quotes: bool = True
+    first_row: int | None = None  # of a sheet, in which a row may have several lines
 
-    def query(self) -> str:
-        columns = ", ".join(f"c{i}: 'VARCHAR'" for i in range(self.width))
-        # With the default nullstr, DuckDB lets a row have extra empty cells.
-        query = f"""FROM read_csv({literal(glob.escape(str(self.path)))},
-            columns={{{columns}}}, delim={literal(self.separator)}, header=false,
-            quote='"', escape='"', auto_detect=false, hive_partitioning=false,
-            strict_mode=true, nullstr=chr(0), max_line_size={MAX_ROW_BYTES})"""
-        if self.keep_empty or not self.has_empty:
-            return query
-        filled = ", ".join(f"nullif(ltrim(c{i}), '')" for i in range(self.width))
-        return f"{query} WHERE coalesce({filled}) NOTNULL"
+    def _run(self, work: Callable[[Query], T]) -> T:
+        data, encoding = self._read()
+        found = {encoding, QUOTED} if self.quotes and b'"' in data else {encoding}
+        # DuckDB skips a blank line, which in one column is a row.
+        blank = self.width == 1 and (b"\n\n" in data or data.startswith(b"\n"))
+        if self.quotes and not (self.is_loose or blank):
+            try:
+                return self._query(data, found, work)
+            except Unreadable:
+                pass
+        try:
+            data = self._strict(data)
+        except _OpenQuote:
+            if self.separator != "\t":  # many programs write TSV with no quoting
+                raise
+            data, found = (
+                replace(self, quotes=False)._strict(data),
+                {encoding, UNQUOTED},
+            )
+        return self._query(data, found, work)
+
+    def settled(self, findings: set[str]) -> Self:
+        return replace(
+            self,
+            encoding="cp1252" if "cp1252" in findings else self.encoding,
+            quotes=UNQUOTED not in findings,
+        )
 
     def where(self, row: int) -> str:
-        lines = (line for line, cells in self._rows() if self._is_kept(cells))
-        return f"{self.unit} {next(islice(lines, row, None))} of {self.name}"
+        rows = self._rows(self._read()[0], strict=False)
+        lines = (line for line, cells in rows if self._is_kept(cells))
+        number = self._number(next(islice(lines, row, None)))
+        return f"{'line' if self.first_row is None else 'row'} {number} of {self.name}"
 
-    def repair(self) -> None:
-        """Write the copy again as strict CSV, on the same lines, or name its fault."""
-        try:
-            self._rewrite(quotes=True)
-        except csv.Error as error:
-            if self.separator != "\t":  # many programs write TSV with no quoting
-                raise ValueError(str(error)) from None
-            self._rewrite(quotes=False)
+    def _read(self) -> tuple[bytes, str]:
+        self.check()
+        return as_utf8(self.text.read(self.begin, self.end), self.name, self.encoding)
 
-    def _rewrite(self, quotes: bool) -> None:
+    def _query(self, data: bytes, found: set[str], work: Callable[[Query], T]) -> T:
+        columns = ", ".join(f"c{i}: 'VARCHAR'" for i in range(self.width))
+        padding = b'[%b \xc2\xa0"]+(?:\n|$)' % re.escape(self.separator.encode())
+        empty = re.match(padding, data) or re.search(b"\n" + padding, data)
         with (
-            atomic_write(self.path) as draft,
-            draft.open("w", encoding="utf-8", newline="") as file,
+            scratch_file(data) as path,
+            new_workspace(f"{self.name} cannot be read") as workspace,
         ):
-            writer = csv.writer(file, delimiter=self.separator, lineterminator="\n")
-            for line, cells in self._rows(strict=True, quotes=quotes):
-                if len(cells) != self.width and "".join(cells).strip():
-                    raise ValueError(
-                        f"Line {line} of {self.name} has {counted(len(cells), 'cell')} "
-                        f"where the table has {self.width}: "
-                        f"{quoted(self.separator.join(cells))}. Mend or delete it; "
-                        "a cell that holds the separator needs quotes."
-                    )
-                writer.writerow(cells if len(cells) == self.width else [])
+            # With the default nullstr, DuckDB lets a row have extra empty cells.
+            sql = f"""FROM read_csv({literal(glob.escape(str(path)))},
+                columns={{{columns}}}, delim={literal(self.separator)}, header=false,
+                quote='"', escape='"', auto_detect=false, hive_partitioning=false,
+                strict_mode=true, nullstr=chr(0), max_line_size={MAX_ROW_BYTES},
+                buffer_size={max(len(data), MAX_ROW_BYTES) + 1}, new_line='\\n')"""
+            if empty and not self.keep_empty:  # looking always would slow every query
+                filled = (f"nullif(ltrim(c{i}), '')" for i in range(self.width))
+                sql += f" WHERE coalesce({', '.join(filled)}) NOTNULL"
+                if self.separator.encode() in empty[0]:
+                    found = found | {EMPTY_ROWS}
+            types = ["varchar"] * self.width
+            return work(Query(workspace, sql, types, frozenset(found)))
+
+    def _strict(self, data: bytes) -> bytes:
+        """Write the rows again as strict CSV, or name their fault."""
+        file = io.StringIO(newline="")
+        writer = csv.writer(file, delimiter=self.separator, lineterminator="\n")
+        for line, cells in self._rows(data):
+            if len(cells) == self.width or (self.width == 1 and not cells):
+                writer.writerow(cells or [""])
+            elif "".join(cells).strip():
+                raise ValueError(
+                    f"Line {self._number(line)} of {self.name} has "
+                    f"{counted(len(cells), 'cell')} where the table has {self.width}: "
+                    f"{quoted(self.separator.join(cells))}. Mend or delete it; "
+                    "a cell that holds the separator needs quotes."
+                )
+        return file.getvalue().encode()
 
     def _is_kept(self, cells: Row) -> bool:
         if self.keep_empty:
             return self.width == max(len(cells), 1)
         return any(cell.strip(" \xa0") for cell in cells)
 
-    def _within_limit(self, lines: Iterable[str]) -> Iterator[str]:
-        for number, line in enumerate(lines, self.first):
-            if len(line.encode()) > MAX_ROW_BYTES:
-                raise ValueError(
-                    f"Line {number} of {self.name} is longer than the limit of "
-                    f"{MAX_ROW_BYTES // 10**6} MB for one row."
-                )
-            yield line
+    def _number(self, line: int) -> int:
+        """Number one of this piece's lines as the whole file does."""
+        if self.first_row is None:
+            return self.text.lines_before(self.begin) + line + 1
+        return self.first_row + line
 
-    def _rows(
-        self, strict: bool = False, quotes: bool = True
-    ) -> Iterator[tuple[int, Row]]:
-        line = self.first
-        with self.path.open(encoding="utf-8", newline="") as file:
-            reader = csv.reader(
-                self._within_limit(file),
-                delimiter=self.separator,
-                skipinitialspace=True,
-                strict=strict,
-                quoting=csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE,
-            )
-            try:
-                for count, cells in enumerate(reader, 1):
-                    yield line, cells
-                    line = self.first + (
-                        reader.line_num if self.unit == "line" else count
-                    )
-            except csv.Error:
-                raise csv.Error(
-                    f"Line {line} of {self.name} opens a quote that does not close at "
-                    'the end of its cell. Inside quotes, write a quote as "".'
-                ) from None
+    def _within_limit(self, lines: Iterable[bytes]) -> Iterator[str]:
+        for number, line in enumerate(lines):
+            if len(line) > MAX_ROW_BYTES:
+                raise ValueError(
+                    f"Line {self._number(number)} of {self.name} is longer than the "
+                    f"limit of {MAX_ROW_BYTES // 10**6} MB for one row."
+                )
+            yield line.decode()
+
+    def _rows(self, data: bytes, strict: bool = True) -> Iterator[tuple[int, Row]]:
+        line = 0
+        reader = csv.reader(
+            self._within_limit(io.BytesIO(data)),
+            delimiter=self.separator,
+            skipinitialspace=True,
+            strict=strict,
+            quoting=csv.QUOTE_MINIMAL if self.quotes else csv.QUOTE_NONE,
+        )
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
+        try:
+            for count, cells in enumerate(reader, 1):
+                yield line, cells
+                line = reader.line_num if self.first_row is None else count
+        except csv.Error:
+            raise _OpenQuote(
+                f"Line {self._number(line)} of {self.name} opens a quote that does not "
+                'close at the end of its cell. Inside quotes, write a quote as "".'
+            ) from None

@@ -1,88 +1,123 @@
-"""A source's cells as a DuckDB query: what every format is turned into."""
+"""What every format is turned into: a header, and pieces of rows not yet typed."""
 
-import shutil
-import tempfile
-import weakref
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import filterfalse, islice
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple, Self, TypeVar
 
+from snapline.data import budget
+from snapline.tables.reading.numbers import is_number
 from snapline.tables.reading.words import is_missing, quoted, tidy
+from snapline.tables.reading.workspace import Workspace
+
+T = TypeVar("T")
 
 MAX_COLUMNS = 10_000
 HEAD_ROWS = 200  # enough to see a file's shape; kinds are decided from all rows
+_STRING_BYTES = 100  # what Python spends on one, beside its letters
 
 
-class Workspace:
-    """A private database and folder. Both vanish with the last table that uses them."""
+class Query(NamedTuple):
+    """SQL for a piece's rows, whose columns are c0, c1, ..."""
 
-    def __init__(self) -> None:
-        import duckdb
+    workspace: Workspace
+    sql: str
+    types: list[str]
+    # How a text file turned out to be written, in the words of `Piece.settled`.
+    findings: frozenset[str] = frozenset()
 
-        self._folder = tempfile.mkdtemp(prefix="snapline-")
-        weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
-        self._count = 0
-        self.database = duckdb.connect(
-            config={
-                "autoinstall_known_extensions": False,
-                "temp_directory": self._folder,
-            }
-        )
-        self.run("SET enable_progress_bar = false")
 
-    def new_name(self) -> str:
-        self._count += 1
-        return f"part{self._count}"
+@dataclass(frozen=True)
+class Stamp:
+    """What changes when a file is written."""
 
-    def new_file(self) -> Path:
-        return Path(self._folder, self.new_name())
+    path: Path
+    size: int
+    time: int
 
-    def register(self, data: Any) -> str:
-        """Make a dataframe, an Arrow stream or a dict of arrays a table, by name."""
-        self.database.register(name := self.new_name(), data)
-        return name
+    @classmethod
+    def of(cls, path: Path) -> Self:
+        status = path.stat()
+        return cls(path.absolute(), status.st_size, status.st_mtime_ns)
 
-    def run(self, statement: str) -> None:
-        self.database.execute(statement)
+    def check(self) -> None:
+        if not self.path.exists():
+            raise FileNotFoundError(
+                f"`{self.path}` is gone since it was opened, or a worker cannot see it."
+            )
+        if self.of(self.path) != self:
+            raise ValueError(f"{self.path.name} has changed since it was opened.")
 
-    def arrays(self, query: str) -> dict[str, Any]:
-        return self.database.sql(query).fetchnumpy()
 
-    def rows(self, query: str) -> list[tuple[Any, ...]]:
-        return self.database.sql(query).fetchall()
+@dataclass(frozen=True, kw_only=True)
+class Piece(ABC):
+    """Some rows of one file or dataframe, which any thread or worker can read."""
+
+    name: str
+    stamp: Stamp | None = None
+    # Where this file has each of the first file's columns, if the order differs.
+    order: Sequence[int] = ()
+
+    @abstractmethod
+    def _run(self, work: Callable[[Query], T]) -> T: ...
+
+    def run(self, work: Callable[[Query], T]) -> T:
+        """Return `work` of these rows. A fault in them is raised with its place."""
+
+        def in_order(query: Query) -> T:
+            columns = ", ".join(f"c{at} AS c{i}" for i, at in enumerate(self.order))
+            types = [query.types[at] for at in self.order]
+            sql = f"SELECT {columns} FROM ({query.sql})"
+            return work(query._replace(sql=sql, types=types))
+
+        try:
+            return self._run(in_order if self.order else work)
+        finally:  # a change is also the cause of whatever else went wrong
+            self.check()
+
+    def check(self) -> None:
+        if self.stamp:
+            self.stamp.check()
+
+    def where(self, row: int) -> str:
+        """Name the place of one of this piece's rows."""
+        raise NotImplementedError
+
+    def settled(self, findings: set[str]) -> Self:
+        """Return the piece as it must be read, given what all of its file shows."""
+        return self
 
 
 @dataclass
-class Cells:
-    """Rows not yet typed. The query calls the columns in `names` c0, c1, ..."""
+class Header:
+    """What the top of a source shows."""
 
     name: str
-    workspace: Workspace
-    query: str
     names: list[str]
-    where: Callable[[int], str]
     head: list[list[str]]  # the first rows as text, in which to see the spelling
+    types: list[str]  # DuckDB's names for them
     notes: list[str] = field(default_factory=list)
     headerless: bool = False
     separator: str | None = None
     unnamed: list[int] = field(default_factory=list)
-    # Of the files that the query reads in place, with no private copy.
-    stamps: dict[Path, tuple[int, int]] = field(default_factory=dict)
-    # Called when the query fails: mend the source or name the fault.
-    repair: Callable[[], None] = lambda: None
-
-    @cached_property
-    def types(self) -> list[str]:
-        return [kind.id for kind in self.workspace.database.sql(self.query).types]
 
     def sample(self, position: int) -> list[str]:
         """Return the first values of a column of text."""
         cells = (row[position] for row in self.head)
         return list(islice(filterfalse(is_missing, cells), 30))
+
+    def rows_in_piece(self) -> int:
+        """Return how many rows like the first ones fill a piece's share of memory."""
+        size = 8 * len(self.names)
+        for cells in zip(*self.head[:40], strict=True):
+            size += sum(map(len, cells)) // len(cells)
+            if 2 * len(set(cells)) > len(cells) and not is_number(max(cells)):
+                size += _STRING_BYTES
+        # A query takes time to plan for each column, however few the rows.
+        least = min(len(self.names), 1000)
+        return max(least, budget.piece_bytes() // max(size, 64))
 
 
 def column_names(header: list[str], source: str) -> list[str]:
@@ -99,31 +134,9 @@ def column_names(header: list[str], source: str) -> list[str]:
     return list(positions)
 
 
-def stamp(path: Path) -> tuple[int, int]:
-    """Return what changes when a file is written."""
-    status = path.stat()
-    return status.st_size, status.st_mtime_ns
-
-
 def check_width(width: int, source: str) -> None:
     if width > MAX_COLUMNS:
         raise ValueError(
             f"{source} has {width:,} columns, and the limit is {MAX_COLUMNS:,}. "
             "For wider data, use a LIBSVM file or give an array to an estimator."
         )
-
-
-def literal(text: object) -> str:
-    """Quote text for SQL. Bound parameters would make DuckDB import pandas."""
-    return "'" + str(text).replace("'", "''") + "'"
-
-
-@contextmanager
-def explained(failure: str) -> Iterator[None]:
-    """Turn DuckDB's errors into one line that starts with `failure`."""
-    import duckdb
-
-    try:
-        yield
-    except duckdb.Error as error:
-        raise ValueError(f"{failure}: {str(error).splitlines()[0]}") from None

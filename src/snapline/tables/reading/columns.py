@@ -1,17 +1,17 @@
-"""Turn a scanned column into numbers, dates or text, or name the cell at fault."""
+"""Decide from a column's survey how its cells are spelt, or name the cell at fault."""
 
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import compress
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
 from snapline.tables.reading import dates, numbers
-from snapline.tables.reading.scan import Scanned
-from snapline.tables.reading.shortcuts import NUMBER_TYPE
+from snapline.tables.reading.convert import Rule
+from snapline.tables.reading.survey import Survey
 from snapline.tables.reading.table import Dates, Numbers, Text
 from snapline.tables.reading.words import MISSING, are_place_codes, counted, quoted
 
@@ -23,17 +23,17 @@ class Ambiguous(ValueError):
 @dataclass
 class ColumnReader:
     name: str
-    scanned: Scanned
+    survey: Survey
     where: Callable[[int], str]
     can_be_text: bool  # false once a model has fixed the column's kind
     notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self._present, self._cells = self.scanned.present, self.scanned.cells
+        self._cells = list(self.survey.present)
 
-    def as_text(self, numeric: bool | None, not_missing: Sequence[str]) -> Text:
-        spellings, codes = self.scanned.spellings, self.scanned.codes
-        gaps = MISSING.intersection(spellings).difference(not_missing, [""])
+    def as_text(self, numeric: bool | None, not_missing: Sequence[str]) -> Rule:
+        words = MISSING.intersection(self.survey.gap_words) - {""}
+        gaps = words.difference(not_missing)
         if self.can_be_text and "NA" in gaps and are_place_codes(self._cells):
             gaps -= {"NA"}
             self._note(
@@ -42,23 +42,15 @@ class ColumnReader:
             )
         if numeric is None:
             numeric = bool(self._cells) and all(map(numbers.is_number, self._cells))
-        if numeric or NUMBER_TYPE.fullmatch(self.scanned.source_type):
-            pairs = zip(spellings, self._present, strict=True)
-            spellings = [
-                numbers.plain_level(s) if ok or s in not_missing else ""
-                for s, ok in pairs
-            ]
-        levels = sorted(s for s in dict.fromkeys(spellings) if s and s not in gaps)
-        if levels != spellings:
-            index = {level: code for code, level in enumerate(levels)}
-            lookup = np.array([*(index.get(s, -1) for s in spellings), -1], np.int32)
-            codes = lookup[codes]
-        return Text(np.ascontiguousarray(codes), levels, numeric, sorted(gaps))
+        column = Text(
+            np.empty(0, np.int32), sorted(words - gaps), numeric, sorted(gaps)
+        )
+        return Rule(column, not_missing=not_missing)
 
-    def as_numbers(self, known: str | None, likely: str | None = None) -> Numbers:
+    def as_numbers(self, known: str | None, likely: str | None = None) -> Rule:
         """Read with the mark `known`, else the column's own, else `likely`."""
         shown = [] if known else numbers.marks_shown(self._cells)
-        mark = max(numbers.MARKS, key=shown.count) if shown else known
+        mark = max(numbers.MARKS, key=self._showing) if shown else known
         if mark is None and (unsure := self._first(_has_mark)):
             if not (mark := likely):
                 raise Ambiguous(
@@ -74,12 +66,13 @@ class ColumnReader:
         if faults := set(compress(self._cells, ~np.isfinite(values))):
             self._refuse(faults, "number", mark)
         unit = self._unit([p for p in parsed if p])
-        shows_mark = self.scanned.source_type == "varchar"
-        return Numbers(self._merge(values, np.nan), mark if shows_mark else None, unit)
+        shows_mark = "varchar" in self.survey.source_types
+        column = Numbers(np.empty(0), mark if shows_mark else None, unit)
+        return Rule(column, mark or ".")
 
-    def as_dates(self, known: str | None, likely: str | None = None) -> Dates:
+    def as_dates(self, known: str | None, likely: str | None = None) -> Rule:
         """Read in the order `known`, else the column's own, else `likely`."""
-        assumed = self.scanned.shortcut.date_order if self.scanned.shortcut else None
+        assumed = max((s.date_order or "" for s in self.survey.shortcuts), default="")
         known = known or assumed
         orders = [known] if known else dates.possible_orders(self._cells)
         if len(orders) > 1 and likely not in orders:
@@ -101,8 +94,7 @@ class ColumnReader:
         if shows_order:
             words = {"d": "day", "m": "month", "y": "year"}
             self._note(f"dates are read as {', '.join(words[part] for part in order)}")
-        merged = self._merge(values, np.datetime64("NaT", "us"))
-        return Dates(merged, order if shows_order else None)
+        return Rule(Dates(values[:0], order if shows_order else None), order)
 
     def usual_mark(self, separator: str | None) -> str | None:
         """Guess the decimal mark only where the other reading would be far-fetched."""
@@ -113,14 +105,12 @@ class ColumnReader:
     def _unit(self, parsed: list[tuple[float, str]]) -> str:
         """Refuse `$5` beside `€5`, and `5%` or `5 kg` beside a bare `5`."""
         units = {unit for value, unit in parsed if value}
-        shortcut, converted = self.scanned.shortcut, self.scanned.values
-        if shortcut and converted is not None and (abs(converted) > 0).any():
-            units.add(shortcut.unit)
+        units |= self.survey.units
         unit = max(units, default="")
         if len(units - {""}) > 1 or (len(units) > 1 and not numbers.is_currency(unit)):
             pairs = zip(self._cells, parsed, strict=True)
             odd = {cell: unit for cell, (value, unit) in pairs if value and unit}
-            usual = shortcut.unit if shortcut and shortcut.unit else min(units)
+            usual = max(self.survey.units, default="") or min(units)
             cell = self._first(lambda cell: odd.get(cell, usual) != usual)
             if not cell:  # the odd ones are those without a unit
                 cell = self._first(lambda cell: cell not in odd)
@@ -141,15 +131,10 @@ class ColumnReader:
             )
         self._note(f"two-digit years are read as {years.min()} to {years.max()}")
 
-    def _merge(self, parsed: NDArray[Any], absent: Any) -> NDArray[Any]:
-        """Put the values of the spellings in among those that the scan converted."""
-        values, codes = self.scanned.values, self.scanned.codes
-        if values is not None and not len(parsed):
-            return values
-        lookup = np.full(len(self._present) + 1, absent)
-        lookup[:-1][self._present] = parsed
-        found = lookup[codes]
-        return found if values is None else np.where(codes < 0, values, found)
+    def _showing(self, mark: str) -> int:
+        """Count the cells that can be read only with this decimal mark."""
+        groups = self.survey.present.values()
+        return sum(g.size for g in groups if numbers.marks_shown([g.cell]) == [mark])
 
     def _refuse(self, faults: set[str], kind: str, mark: str | None = None) -> NoReturn:
         cell = self._first(faults.__contains__)
@@ -157,7 +142,7 @@ class ColumnReader:
             kind = "finite number"
         elif kind == "number" and numbers.is_number(cell):
             kind = f"number with the decimal mark `{mark}`"
-        count = len(self._rows(faults.__contains__)) - 1
+        count = sum(self.survey.present[fault].size for fault in faults) - 1
         others = f" ({counted(count, 'more cell')} like it)" if count else ""
         remedy = " --categorical reads a column as text, and --drop leaves it out."
         remedy = remedy if self.can_be_text else ""
@@ -166,18 +151,12 @@ class ColumnReader:
             f"pass it to --missing if it means no value.{remedy}"
         )
 
-    def _rows(self, test: Callable[[str], bool]) -> NDArray[np.intp]:
-        pairs = zip(self.scanned.spellings, self._present, strict=True)
-        passes = np.array([*(present and test(s) for s, present in pairs), False])
-        return np.flatnonzero(passes[self.scanned.codes] if passes.any() else [])
-
     def _first(self, test: Callable[[str], bool]) -> str:
         """Return the topmost cell that passes a test, or nothing."""
-        rows = self._rows(test)
-        return self.scanned.spellings[self.scanned.codes[rows[0]]] if len(rows) else ""
+        return next(filter(test, self._cells), "")
 
     def _show(self, cell: str) -> str:
-        place = self.where(int(self._rows(cell.__eq__)[0]))
+        place = self.where(self.survey.present[cell].row)
         return f"In column {quoted(self.name)}, {quoted(cell)} on {place}"
 
     def _note(self, decision: str) -> None:

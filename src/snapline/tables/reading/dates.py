@@ -17,8 +17,10 @@ _MONTHS = {
     for length in (3, 4, None)
 }
 _NAME = "|".join(_MONTHS)
+_WEEKDAY = "mon|tue|wed|thu|fri|sat|sun"
+FIRST_WORD = "|".join([_WEEKDAY, *(name[:3] for name in _NAMES.split())])
 _DATE = re.compile(
-    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+    rf"(?:(?:{_WEEKDAY})[a-z]*,? )?"
     r"(?P<day>\d{4}(?P<a>[-/.])\d\d?(?P=a)\d\d?"
     r"|\d\d?(?P<b>[-/.])\d\d?(?P=b)\d{4}"
     r"|\d\d?(?P<c>[-/])\d\d?(?P=c)\d\d|\d\d\.\d\d\.\d\d"  # not 1.2.10, a version
@@ -83,6 +85,12 @@ def _midnight(text: str, order: str) -> int | None:
 
 def is_date(cell: str) -> bool:
     return any(parse_date(cell, order) is not None for order in ORDERS)
+
+
+def day_of(cell: str) -> str | None:
+    """Return a date without its time of day, or None for anything else."""
+    match = _DATE.fullmatch(cell.lower())
+    return match["day"] if match and is_date(cell) else None
 
 
 def possible_orders(cells: list[str]) -> list[str]:

@@ -4,19 +4,20 @@ import csv
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import islice
-from pathlib import Path
+from itertools import islice, pairwise
 
-from snapline.tables.reading.body import MAX_ROW_BYTES, Body
+from snapline.tables.reading.body import Body
 from snapline.tables.reading.cells import (
     HEAD_ROWS,
-    Cells,
-    Workspace,
+    Header,
+    Piece,
     check_width,
     column_names,
 )
+from snapline.tables.reading.cuts import MAX_ROW_BYTES, cuts, end_of_data
 from snapline.tables.reading.header import Row, Start, find_start, is_value, usual_width
 from snapline.tables.reading.table import Layout, ReadOptions
+from snapline.tables.reading.text_files import TextFile, as_utf8, guess_note
 from snapline.tables.reading.words import counted, quoted, tidy
 
 _HEAD_CHARACTERS = 200_000
@@ -24,14 +25,16 @@ _UNUSUAL_SEPARATORS = {";": "semicolons", "|": "bars", " ": "spaces"}
 
 
 def open_delimited(
-    text: str,
+    file: TextFile,
     name: str,
-    workspace: Workspace,
     options: ReadOptions,
     like: Layout | None,
     unit: str = "line",
-) -> Cells:
+) -> tuple[Header, list[Piece]]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
+    lines = _first_lines(file)
+    top, encoding = as_utf8(b"".join(lines), name, file.encoding)
+    text = top.decode()
     separator = options.separator or _find_separator(text, like)
     head = list(_head(text, separator))
     rows = [[tidy(cell) for cell in row] for row, _ in head]
@@ -40,54 +43,61 @@ def open_delimited(
     check_width(max(map(len, rows)), name)
     start = find_start(rows, options.header, like)
 
-    begin = head[start.data - 1][1] if start.data else 0
-    end = _end_of_data(text, separator)
-    empty_row = re.compile(f'\\n[{separator} \\xa0"]+\\n').search(
-        text, max(begin - 1, 0)
-    )
-    body = Body(
-        name=name,
-        path=_copy(text, begin, end, workspace.new_file()),
-        separator=separator,
-        width=start.width,
-        unit=unit,
-        first=1 + (text.count("\n", 0, begin) if unit == "line" else start.data),
-        keep_empty=like is not None,  # new rows are scored even if they are empty
-        has_empty=bool(empty_row) or start.width == 1,
-    )
-    if separator == " " or '  "' in text[begin : head[-1][1]]:  # beyond DuckDB
-        body.repair()
-
     data = [row for row in rows[start.data :] if len(row) == start.width]
     if start.header:
-        header = (rows[start.row] + [""] * start.width)[: start.width]
-        unnamed = [position for position, cell in enumerate(header) if not cell]
+        names = (rows[start.row] + [""] * start.width)[: start.width]
+        unnamed = [position for position, cell in enumerate(names) if not cell]
     else:
-        header = [str(position + 1) for position in range(start.width)]
+        names = [str(position + 1) for position in range(start.width)]
         unnamed = [] if any(row[-1] for row in data) else [start.width - 1]
     notes = list(_notes(rows, start, separator, unit))
-    if empty_row and separator in empty_row[0] and not like:
-        notes.append("Skipped rows in which every cell is empty.")
-    return Cells(
+    header = Header(
         name=name,
-        workspace=workspace,
-        query=body.query(),
-        names=column_names(header, name),
-        where=body.where,
+        names=column_names(names, name),
         head=data,
-        notes=notes,
+        types=["varchar"] * start.width,
+        notes=notes + [guess_note(name)] * (encoding == "cp1252"),
         headerless=not start.header,
         separator=separator,
         unnamed=unnamed,
-        repair=body.repair,
     )
 
+    above = text[: head[start.data - 1][1]] if start.data else ""
+    below = text[len(above) : head[-1][1]]
+    begin = sum(map(len, lines[: len(re.findall(".+\n?|\n", above))]))
+    end = end_of_data(file, begin, separator, start.width)
+    size = header.rows_in_piece() * max(2, len(below) // max(1, len(head) - start.data))
+    # A sheet has been in memory whole, and its rows are counted from its top.
+    edges = cuts(file, begin, end, end if unit == "row" else size, separator)
+    return header, [
+        Body(
+            name=name,
+            stamp=file.stamp,
+            text=file,
+            begin=first,
+            end=last,
+            separator=separator,
+            width=start.width,
+            keep_empty=like is not None,  # new rows are scored even if they are empty
+            encoding="cp1252" if encoding == "cp1252" else file.encoding,
+            is_loose=separator == " " or '  "' in below,
+            first_row=1 + start.data if unit == "row" else None,
+        )
+        for first, last in pairwise(edges)
+        if first < last
+    ]
 
-def _copy(text: str, begin: int, end: int, path: Path) -> Path:
-    with path.open("w", encoding="utf-8", newline="") as file:
-        for offset in range(begin, end, 2**20):  # in pieces, to spare memory
-            file.write(text[offset : min(offset + 2**20, end)])
-    return path
+
+def _first_lines(file: TextFile) -> list[bytes]:
+    """Return enough whole lines for `_head`, with their line ends."""
+    size = 2 * _HEAD_CHARACTERS
+    while True:
+        lines = file.read(0, size).splitlines(keepends=True)
+        if size >= file.size:
+            return lines
+        if len(lines) > 30 or size > 12 * MAX_ROW_BYTES:
+            return lines[:-1] or lines
+        size *= 4
 
 
 def _notes(rows: list[Row], start: Start, separator: str, unit: str) -> Iterator[str]:
@@ -113,7 +123,7 @@ def _head(text: str, separator: str) -> Iterator[tuple[Row, int]]:
             yield match[0]
 
     reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True)
-    with suppress(csv.Error):  # a runaway quote, which `Body.repair` will name
+    with suppress(csv.Error):  # a runaway quote, which `Body` will name
         for count, row in enumerate(islice(reader, HEAD_ROWS)):
             yield row, end
             if end > _HEAD_CHARACTERS and count >= 10:
@@ -136,14 +146,3 @@ def _find_separator(text: str, like: Layout | None) -> str:
         return best
     words = [word for row, _ in _head(text, " ") for word in row if word]
     return " " if evenness(" ") and 2 * sum(map(is_value, words)) > len(words) else ","
-
-
-def _end_of_data(text: str, separator: str) -> int:
-    """Find where the empty rows that spreadsheets leave at the end begin."""
-    end = len(text)
-    while end > 0:
-        start = text.rfind("\n", 0, end - 1) + 1
-        if text[start:end].replace('""', "").strip(f"{separator} \xa0\n"):
-            break
-        end = start
-    return end

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 MARKS = (".", ",")
-_CURRENCY = r"(?:US|[ACR])?\$|[€£¥₹₩₽₺₪]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|kr\.?|zł"
+CURRENCY = r"(?:US|[ACR])?\$|[€£¥₹₩₽₺₪]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|kr\.?|zł"
 # A single letter needs a space before it: `3g` and `12m` are as often labels.
 _MEASURE = (
     "[mck]m|[mk]g|lbs?|oz|m[lL]|ft|km/h|m/s|mph|mpg|kmpl|kWh?|b?hp|cc|°[CF]?|m²|sq ?ft"
@@ -20,10 +20,10 @@ def _grammar(mark: str, other: str) -> re.Pattern[str]:
         rf"|[1-9]\d?(?:[{other}]\d\d)+[{other}]\d{{3}}"  # lakhs: 12,34,567
     )
     return re.compile(
-        rf"(?P<debit>\()?(?P<prefix>{_SIGN}(?:(?P<before>{_CURRENCY}) ?)?)"
+        rf"(?P<debit>\()?(?P<prefix>{_SIGN}(?:(?P<before>{CURRENCY}) ?)?)"
         rf"(?P<sign>(?<![-+]){_SIGN})(?=[{mark}]?\d)(?P<whole>{whole})?"
         rf"(?:[{mark}](?P<fraction>\d*))?(?:[eE](?P<exponent>[-+]?\d{{1,4}}))?"
-        rf"(?: ?(?P<after>%|{_CURRENCY}|{_MEASURE}))?(?(debit)\)|(?P<minus>-)?)"
+        rf"(?: ?(?P<after>%|{CURRENCY}|{_MEASURE}))?(?(debit)\)|(?P<minus>-)?)"
     )
 
 
@@ -53,7 +53,7 @@ def is_number(cell: str) -> bool:
 
 
 def is_currency(unit: str) -> bool:
-    return bool(re.fullmatch(_CURRENCY, unit))
+    return bool(re.fullmatch(CURRENCY, unit))
 
 
 def marks_shown(cells: Iterable[str]) -> list[str]:

@@ -1,28 +1,22 @@
-"""Read a source into a typed table."""
+"""Read a source into a typed table: whole, or in pieces that share one layout."""
 
-import re
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from snapline.tables.reading.cells import Cells
+from snapline.tables.reading.cells import Header
 from snapline.tables.reading.columns import Ambiguous, ColumnReader
-from snapline.tables.reading.kinds import find_kind
+from snapline.tables.reading.convert import Rule
 from snapline.tables.reading.numbers import is_number, marks_shown
-from snapline.tables.reading.scan import Scanned, scan
+from snapline.tables.reading.parsing import ScannedPiece, parse
+from snapline.tables.reading.pieces import TableParts, Where
+from snapline.tables.reading.scan import Wanted
 from snapline.tables.reading.sources import open_source
-from snapline.tables.reading.table import (
-    Column,
-    Kind,
-    Layout,
-    Numbers,
-    ReadOptions,
-    Table,
-    Text,
-)
+from snapline.tables.reading.survey import Survey
+from snapline.tables.reading.table import Kind, Layout, ReadOptions, Table
+from snapline.tables.reading.totals import refuse_totals
 from snapline.tables.reading.words import match_names, quoted
 
 _DEFAULTS = ReadOptions()
@@ -36,7 +30,7 @@ def read_table(
     drop: Iterable[str] = (),
     like: Layout | None = None,
 ) -> Table:
-    """Read a file, a glob, a list of files, or a pandas or Polars dataframe.
+    """Read files, a folder of them, or a dataframe into memory.
 
     Columns in `text` are text whatever they look like, and those in `drop` are not
     read. Given `like`, another table's `layout()`, only that table's columns are read,
@@ -48,135 +42,160 @@ def read_table(
     >>> table.columns["rent"].values.tolist(), table.columns["pet"].codes.tolist()
     ([1200.5, nan], [0, -1])
     """
+    return open_table(source, options, text=text, drop=drop, like=like).whole()
+
+
+def open_table(
+    source: Any,
+    options: ReadOptions = _DEFAULTS,
+    *,
+    text: Iterable[str] = (),
+    drop: Iterable[str] = (),
+    like: Layout | None = None,
+) -> TableParts:
+    """Do as `read_table` does, within the memory budget. Every fault is raised here.
+
+    >>> import polars as pl
+    >>> table = open_table(pl.DataFrame({"rent": ["$1,200.50", "n/a"]}))
+    >>> table.columns["rent"].unit, [piece.n_rows for piece in table.parts]
+    ('$', [2])
+    """
     if like:
         missing = [*like.get("missing", []), *options.missing]
         options = replace(options, missing=missing)
     cells = open_source(source, options, like)
-    positions, kinds = _choose_columns(cells, list(text), list(drop), like)
-    spelt = replace(options, decimal=options.decimal or _file_mark(cells, kinds))
-    n_rows, scanned = scan(cells, kinds, spelt)
-    if not n_rows:
-        raise ValueError(f"There are no rows of data in {cells.name}.")
-    kinds = {i: kind or _kind(cells, i, scanned[i]) for i, kind in kinds.items()}
-    # A column may begin like numbers and turn out not to be.
-    if again := {
-        i: kind
-        for i, kind in kinds.items()
-        if (shortcut := scanned[i].shortcut) and shortcut.kind != kind
-    }:
-        scanned |= scan(cells, again, spelt)[1]
-    for name, i in positions.items():
-        if like and (synonyms := like["columns"][name].get("synonyms")):
-            spellings = scanned[i].spellings
-            scanned[i].spellings = [synonyms.get(s.casefold(), s) for s in spellings]
+    header = cells.header
+    positions, kinds = _choose_columns(header, list(text), list(drop), like)
+    spelt = replace(options, decimal=options.decimal or _file_mark(header, kinds))
+    trained = like["columns"] if like else {}
+    wanted = {
+        i: _wanted(header, i, kinds[i], trained.get(name, {}))
+        for name, i in positions.items()
+    }
+    parsed = parse(cells, wanted, spelt)
 
-    spare = {i for i in cells.unnamed if i in scanned and _is_empty(scanned[i])}
+    surveys, where = parsed.surveys, Where(parsed.starts, parsed.places)
+    spare = {i for i in header.unnamed if i in surveys and _is_empty(surveys[i])}
     readers = [
-        (ColumnReader(name, scanned[i], cells.where, can_be_text=not like), kinds[i])
+        (ColumnReader(name, surveys[i], where, can_be_text=not like), parsed.kinds[i])
         for name, i in positions.items()
         if like or i not in spare
     ]
-    columns = _convert(readers, spelt, cells.separator, like)
-    notes = cells.notes + [note for reader, _ in readers for note in reader.notes]
+    rules = _decide(readers, spelt, header.separator, like)
+    columns = {name: rule.column for name, rule in rules.items()}
+    notes = parsed.notes + [note for reader, _ in readers for note in reader.notes]
     if any(getattr(column, "decimal", None) == "," for column in columns.values()):
         notes.append("Numbers have a decimal comma.")
-    table = Table(
-        name=cells.name,
-        n_rows=n_rows,
+    empty = Table(
+        name=header.name,
+        n_rows=0,
         columns=columns,
-        names=[name for i, name in enumerate(cells.names) if i not in spare],
-        notes=notes,
-        where=cells.where,
-        headerless=cells.headerless,
+        names=[name for i, name in enumerate(header.names) if i not in spare],
+        notes=[],
+        where=str,
+        headerless=header.headerless,
         options=options,
-        cells=cells,
+        separator=header.separator,
+        cells=header.names,
+    )
+    finish = partial(_finished, empty, {n: (positions[n], rules[n]) for n in rules})
+    table = TableParts(
+        empty=replace(empty, notes=notes, where=where),
+        parts=parsed.parts.map(finish, parsed.places),
+        starts=parsed.starts,
+        n_rows=parsed.n_rows,
+        cells=parsed.cells,
     )
     if like:
-        _refuse_other_units(table, like)
+        _refuse_other_units(empty, like)
     else:
-        _refuse_totals(table)
+        refuse_totals(table)
     return table
 
 
-def _kind(cells: Cells, position: int, column: Scanned) -> Kind:
-    """Long codes are text if, as floating-point numbers, some would become equal."""
-    kind = find_kind(column)
-    if kind != "number" or column.values is None:
-        return kind
-    if not np.fmax.reduce(column.values) >= 2**53:
-        return kind
-    whole = f"try_cast(c{position} AS HUGEINT)"
-    [(merges,)] = cells.workspace.rows(
-        f"SELECT count(DISTINCT {whole}) > count(DISTINCT {whole}::DOUBLE) "
-        f"FROM ({cells.query})"
-    )
-    return "text" if merges else kind
+def _finished(
+    empty: Table, rules: dict[str, tuple[int, Rule]], piece: ScannedPiece, where: Any
+) -> Table:
+    if piece.stamp:
+        piece.stamp.check()
+    columns = {
+        name: rule.convert(piece.columns[i], piece.n_rows)
+        for name, (i, rule) in rules.items()
+    }
+    return replace(empty, n_rows=piece.n_rows, columns=columns, where=where)
 
 
-def _is_empty(column: Scanned) -> bool:
-    return column.values is None and not any(column.spellings)
+def _wanted(header: Header, i: int, kind: Kind | None, trained: dict) -> Wanted:
+    counts = Counter(row[i] for row in header.head)
+    repeats = 2 * len(counts) <= len(header.head)
+    levels = list(filter(str.isprintable, counts)) if repeats else []
+    return Wanted(kind, header.sample(i), levels, trained.get("synonyms", {}))
+
+
+def _is_empty(survey: Survey) -> bool:
+    return not (survey.converted or survey.present or survey.gap_words - {""})
 
 
 def _choose_columns(
-    cells: Cells, text: list[str], drop: list[str], like: Layout | None
+    header: Header, text: list[str], drop: list[str], like: Layout | None
 ) -> tuple[dict[str, int], dict[int, Kind | None]]:
     """Find the position of each column to read, and its kind where that is given."""
     if like:
-        _check_positions(cells, like)
-        found = match_names(like["names"], cells.names)
+        _check_positions(header, like)
+        found = match_names(like["names"], header.names)
         positions = {name: found[name] for name in like["columns"] if name in found}
         return positions, {i: like["columns"][n]["kind"] for n, i in positions.items()}
-    dropped = set(match_names(drop, cells.names).values())
-    texts = set(match_names(text, cells.names).values())
-    texts |= {i for i, kind in enumerate(cells.types) if kind == "enum"}
-    positions = {name: i for i, name in enumerate(cells.names) if i not in dropped}
+    dropped = set(match_names(drop, header.names).values())
+    texts = set(match_names(text, header.names).values())
+    texts |= {i for i, kind in enumerate(header.types) if kind == "enum"}
+    positions = {name: i for i, name in enumerate(header.names) if i not in dropped}
     for name, i in positions.items():
-        if cells.types[i] in ("list", "array", "struct", "map") and i not in texts:
+        if header.types[i] in ("list", "array", "struct", "map") and i not in texts:
             raise ValueError(
-                f"Column {quoted(name)} of {cells.name} holds lists or records. Give "
+                f"Column {quoted(name)} of {header.name} holds lists or records. Give "
                 "each part a column, or leave it out with --drop."
             )
     return positions, {i: "text" if i in texts else None for i in positions.values()}
 
 
-def _check_positions(cells: Cells, like: Layout) -> None:
-    width = len(cells.names) - len(cells.unnamed)
-    if cells.headerless and like["headerless"] and width > len(like["names"]):
+def _check_positions(header: Header, like: Layout) -> None:
+    width = len(header.names) - len(header.unnamed)
+    if header.headerless and like["headerless"] and width > len(like["names"]):
         raise ValueError(
-            f"{cells.name} has {width} columns and no header, and the model "
+            f"{header.name} has {width} columns and no header, and the model "
             f"was fitted on {len(like['names'])}, so their positions cannot match."
         )
 
 
-def _file_mark(cells: Cells, kinds: dict[int, Kind | None]) -> str | None:
+def _file_mark(header: Header, kinds: dict[int, Kind | None]) -> str | None:
     """Return the decimal mark, if the numbers in the first rows agree on one."""
     marks = set()
     for position, kind in kinds.items():
-        sample = cells.sample(position) if kind in (None, "number") else []
+        sample = header.sample(position) if kind in (None, "number") else []
         shown = marks_shown(sample)
         if shown and 2 * sum(map(is_number, sample)) > len(sample):
             marks.update(shown)
     return marks.pop() if len(marks) == 1 else None
 
 
-def _convert(
-    readers: list[tuple[ColumnReader, Kind | None]],
+def _decide(
+    readers: list[tuple[ColumnReader, Kind]],
     options: ReadOptions,
     separator: str | None,
     like: Layout | None,
-) -> dict[str, Column]:
-    """Convert each column. One that is ambiguous follows the others, or the model."""
-    columns: dict[str, Column] = {}
+) -> dict[str, Rule]:
+    """Settle each column. One that is ambiguous follows the others, or the model."""
+    rules: dict[str, Rule] = {}
     unsure = []
     for reader, kind in readers:
         try:
             if kind == "number":
-                columns[reader.name] = reader.as_numbers(options.decimal)
+                rules[reader.name] = reader.as_numbers(options.decimal)
             elif kind == "date":
-                columns[reader.name] = reader.as_dates(options.date_order)
+                rules[reader.name] = reader.as_dates(options.date_order)
             else:
                 trained = like["columns"][reader.name] if like else {}
-                columns[reader.name] = reader.as_text(
+                rules[reader.name] = reader.as_text(
                     "numeric" in trained if like else None,
                     [*options.not_missing, *trained.get("not_missing", [])],
                 )
@@ -184,7 +203,9 @@ def _convert(
             unsure.append((reader, kind))
 
     def likely(name: str, spelling: str) -> str | None:
-        if shown := {getattr(c, spelling, None) for c in columns.values()} - {None}:
+        if shown := {getattr(r.column, spelling, None) for r in rules.values()} - {
+            None
+        }:
             return shown.pop() if len(shown) == 1 else None
         # Another separator suggests another country's spreadsheet.
         alike = like and (like.get("separator") == separator or separator is None)
@@ -193,11 +214,11 @@ def _convert(
     for reader, kind in unsure:
         if kind == "date":
             order = likely(reader.name, "date_order")
-            columns[reader.name] = reader.as_dates(None, order)
+            rules[reader.name] = reader.as_dates(None, order)
         else:
             mark = likely(reader.name, "decimal") or reader.usual_mark(separator)
-            columns[reader.name] = reader.as_numbers(None, mark)
-    return {reader.name: columns[reader.name] for reader, _ in readers}
+            rules[reader.name] = reader.as_numbers(None, mark)
+    return {reader.name: rules[reader.name] for reader, _ in readers}
 
 
 def _refuse_other_units(table: Table, like: Layout) -> None:
@@ -208,27 +229,3 @@ def _refuse_other_units(table: Table, like: Layout) -> None:
                 f"Column `{name}` of {table.name} is in `{unit}`, and the model was "
                 f"fitted on `{trained}`."
             )
-
-
-def _refuse_totals(table: Table) -> None:
-    """A last row of sums would be fitted as one enormous case."""
-    columns = table.columns.values()
-    sums = sum(_ends_in_sum(c.values) for c in columns if isinstance(c, Numbers))
-    labelled = any(
-        re.search(r"(?i)\b(totals?|sum|summe)\b", column.levels[column.codes[-1]])
-        for column in columns
-        if isinstance(column, Text) and column.codes[-1] >= 0
-    )
-    if sums + labelled >= 2:
-        raise ValueError(
-            f"The last row, {table.where(table.n_rows - 1)}, holds the totals of the "
-            "rows above it. Delete it."
-        )
-
-
-def _ends_in_sum(values: NDArray[np.float64]) -> bool:
-    above, last = values[:-1], values[-1]
-    if not abs(last) > np.fmax.reduce(abs(above[:1000]), initial=0):
-        return False
-    above = np.nan_to_num(above)
-    return bool(np.count_nonzero(above) >= 5 and abs(above.sum() / last - 1) < 1e-4)

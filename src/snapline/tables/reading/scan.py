@@ -1,26 +1,37 @@
-"""Parallel passes over the cells, which leave only the unusual ones to Python.
+"""One pass over a piece's cells, which leaves only the unusual ones to Python.
 
-DuckDB converts the cells that are plainly numbers or timestamps. Whatever is left of a
-column comes back as its distinct spellings, so that each is looked at only once.
+DuckDB converts the cells that are plainly numbers, timestamps or levels seen at the top
+of the file. Whatever is left of a column is reduced to its distinct spellings, so that
+each is looked at only once.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import compress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from snapline.tables.reading.cells import Cells, Workspace, explained
+from snapline.tables.reading.cells import Query
 from snapline.tables.reading.numbers import parse_number
 from snapline.tables.reading.shortcuts import Shortcut, find_shortcut
 from snapline.tables.reading.table import Kind, ReadOptions
 from snapline.tables.reading.words import is_missing, tidy
+from snapline.tables.reading.workspace import literal
 
-_BATCH = 1000  # columns in one query, whose planning time grows as their square
-_LARGEST_ENUM = 30_000  # with more spellings, ranking is faster
+LONG_CODES = 10_000  # the largest of them are compared
+_USUAL_GAPS = "'', 'NA', 'NaN', 'nan', 'NULL', 'null', '?', 'N/A', 'n/a', '\\N'"
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What is known of a column before it is read."""
+
+    kind: Kind | None
+    sample: list[str]  # its first values
+    levels: list[str]  # those that repeat at the top of the file
+    synonyms: Mapping[str, str]
 
 
 @dataclass
@@ -28,19 +39,16 @@ class Scanned:
     """A column's converted `values`, and for other cells `codes` into `spellings`."""
 
     source_type: str  # DuckDB's name for it
-    shortcut: Shortcut | None
-    values: NDArray[Any] | None  # NaN or NaT where a cell was not converted
-    codes: NDArray[np.int32]  # -1 where it was, or is null
-    spellings: list[str]
+    shortcut: Shortcut | None = None
+    values: NDArray[Any] | None = None  # NaN or NaT where a cell was not converted
+    codes: NDArray[np.int32] | None = None  # -1 where it was, or is null
+    spellings: list[str] = field(default_factory=list)
+    long_codes: frozenset[int] = frozenset()  # whole numbers that a float may round
 
-    @cached_property
+    @property
     def present(self) -> list[bool]:
         """Which spellings would not mean "no value" among numbers or dates."""
         return [not is_missing(spelling) for spelling in self.spellings]
-
-    @cached_property
-    def cells(self) -> list[str]:
-        return list(compress(self.spellings, self.present))
 
     def blank(self, missing: Sequence[str], mark: str | None) -> None:
         """Empty the cells that the user calls missing, such as `unknown` or `-999`."""
@@ -52,76 +60,113 @@ class Scanned:
 
 
 def scan(
-    cells: Cells, kinds: dict[int, Kind | None], options: ReadOptions
+    query: Query, wanted: Mapping[int, Wanted], options: ReadOptions
 ) -> tuple[int, dict[int, Scanned]]:
     """Count the rows, and read the columns at the given positions."""
-    try:
-        with explained(""):
-            return _scan(cells, kinds, options)
-    except ValueError:
-        cells.repair()
-        with explained(f"{cells.name} cannot be read"):
-            return _scan(cells, kinds, options)
-
-
-def _scan(
-    cells: Cells, kinds: dict[int, Kind | None], options: ReadOptions
-) -> tuple[int, dict[int, Scanned]]:
-    workspace, types = cells.workspace, cells.types
-    shortcuts = {
-        i: shortcut
-        for i, kind in kinds.items()
-        if (shortcut := find_shortcut(types[i], kind, cells.sample(i), options))
-    }
-    converted = [
-        f"{shortcut.sql(f'c{i}')} AS v{i}" for i, shortcut in shortcuts.items()
-    ]
-    arrays = workspace.arrays(
-        f"SELECT {', '.join(['true AS seen', *converted])} FROM ({cells.query})"
-    )
+    columns = {}
+    selected = ["true AS seen"]
+    for i, want in wanted.items():
+        shortcut = find_shortcut(query.types[i], want.kind, want.sample, options)
+        columns[i] = Scanned(query.types[i], shortcut)
+        selected += _selection(i, columns[i], want)
+    arrays = _fetch(query, selected)
     n_rows = len(arrays["seen"])
-    nothing = np.broadcast_to(np.int32(-1), n_rows)
-    columns = {i: Scanned(types[i], shortcuts.get(i), None, nothing, []) for i in kinds}
 
-    left = {i: f"c{i}::VARCHAR" for i in kinds if i not in shortcuts}
-    for i, shortcut in shortcuts.items():
-        values = columns[i].values = _filled(arrays.pop(f"v{i}"))
-        if np.isinf(values).any() or (types[i] == "varchar" and np.isnan(values).any()):
-            values[np.isinf(values)] = None
-            left[i] = f"if(isfinite({shortcut.sql(f'c{i}')}), NULL, c{i}::VARCHAR)"
+    for i, column in columns.items():
+        if column.shortcut:
+            column.values = _filled(arrays.pop(f"v{i}"))
+    # Most columns of numbers hold nothing else, so their spellings are a second step.
+    if odd := [
+        _left_over(i, column.shortcut)
+        for i, column in columns.items()
+        if column.shortcut and f"s{i}" not in arrays and _has_infinity(column)
+    ]:
+        arrays |= _fetch(query, odd)
 
-    positions = list(left)
-    for start in range(0, len(positions), _BATCH):
-        batch = positions[start : start + _BATCH]
-        selected = ", ".join(f"{left[i]} AS c{i}" for i in batch)
-        workspace.run(
-            f"CREATE OR REPLACE TABLE spelt AS SELECT {selected} FROM ({cells.query})"
-        )
-        for i in batch:
-            columns[i].codes, columns[i].spellings = _encode(workspace, f"c{i}", n_rows)
-    workspace.run("DROP TABLE IF EXISTS spelt")
-    for column in columns.values() if options.missing else ():
-        column.blank(options.missing, options.decimal)
+    for i, column in columns.items():
+        if f"s{i}" in arrays:
+            _encode(column, arrays.pop(f"s{i}"), arrays.pop(f"k{i}", None), wanted[i])
+        is_guess = column.source_type == "varchar" and not wanted[i].sample
+        if is_guess and column.values is not None and np.isnan(column.values).all():
+            column.shortcut = column.values = None  # no cell was lost to it
+        if options.missing:
+            column.blank(options.missing, options.decimal)
+        if synonyms := wanted[i].synonyms:
+            column.spellings = [synonyms.get(s.casefold(), s) for s in column.spellings]
+        if wanted[i].kind is None:
+            column.long_codes = _long_codes(query, i, column.values)
     return n_rows, columns
 
 
-def _encode(
-    workspace: Workspace, column: str, n_rows: int
-) -> tuple[NDArray[np.int32], list[str]]:
-    """Return a column of the table `spelt` as codes and spellings."""
-    filled = f"FROM spelt WHERE {column} NOTNULL"
-    distinct = f"SELECT DISTINCT {column} {filled} ORDER BY 1"
-    spellings = workspace.arrays(distinct)[column].tolist()
-    codes = np.full(n_rows, -1, np.int32)
-    if len(spellings) > _LARGEST_ENUM:
-        rank = f"dense_rank() OVER (ORDER BY {column}) - 1 AS code"
-        ranked = workspace.arrays(f"SELECT rowid AS row, {rank} {filled}")
-        codes[ranked["row"]] = ranked["code"]
-    elif spellings:
-        workspace.run(f"CREATE OR REPLACE TYPE levels AS ENUM ({distinct})")
-        code = f"coalesce(enum_code({column}::levels)::INTEGER, -1) AS code"
-        codes = workspace.arrays(f"SELECT {code} FROM spelt")["code"]
-    return codes, list(map(tidy, spellings))
+def _selection(i: int, column: Scanned, want: Wanted) -> list[str]:
+    """Select converted values as `v`, known levels as `k` and other cells as `s`."""
+    cell, shortcut = f"c{i}", column.shortcut
+    if shortcut is None:
+        text = f"{cell}::VARCHAR"
+        if not want.levels:
+            return [f"{text} AS s{i}"]
+        level = f"try_cast({text} AS ENUM({', '.join(map(literal, want.levels))}))"
+        return [
+            f"coalesce(enum_code({level})::INTEGER, -1) AS k{i}",
+            f"if(k{i} < 0, {text}, NULL) AS s{i}",
+        ]
+    value = shortcut.sql(cell)
+    if column.source_type != "varchar":
+        return [f"{value} AS v{i}"]
+    if shortcut.kind == "number" and want.sample:
+        # NaN stands for a gap and infinity for anything else, `-nan` included.
+        other = f"if({cell} ISNULL OR {cell} IN ({_USUAL_GAPS}), 'nan', 'inf')::DOUBLE"
+        return [f"coalesce(nullif({value}, 'nan'::DOUBLE), {other}) AS v{i}"]
+    return [f"{value} AS v{i}", _left_over(i, shortcut)]
+
+
+def _left_over(i: int, shortcut: Shortcut) -> str:
+    return f"if(isfinite({shortcut.sql(f'c{i}')}), NULL, c{i}::VARCHAR) AS s{i}"
+
+
+def _fetch(query: Query, selected: list[str]) -> dict[str, Any]:
+    return query.workspace.arrays(f"SELECT {', '.join(selected)} FROM ({query.sql})")
+
+
+def _has_infinity(column: Scanned) -> bool:
+    return column.values is not None and bool(np.isinf(column.values).any())
+
+
+def _encode(column: Scanned, left: Any, known: Any, want: Wanted) -> None:
+    """Number the spellings: the `known` levels first, then the cells `left`."""
+    rows = np.flatnonzero(~np.ma.getmaskarray(left))
+    cells = np.ma.getdata(left)[rows].tolist()
+    spellings = [] if known is None else want.levels
+    index = {
+        cell: code for code, cell in enumerate(dict.fromkeys([*spellings, *cells]))
+    }
+    codes = np.full(len(left), -1, np.int32) if known is None else np.array(known)
+    codes[rows] = np.fromiter(map(index.__getitem__, cells), np.int32, len(cells))
+    spellings = list(index)
+    used = np.bincount(codes + 1, minlength=len(spellings) + 1)[1:] > 0
+    if not used.all():
+        codes = np.append(np.cumsum(used, dtype=np.int32) - 1, np.int32(-1))[codes]
+        spellings = list(compress(spellings, used))
+    if spellings:
+        column.codes, column.spellings = codes, list(map(tidy, spellings))
+    if column.values is not None:
+        column.values[rows] = None
+
+
+def _long_codes(query: Query, i: int, values: NDArray[Any] | None) -> frozenset[int]:
+    if (
+        values is None
+        or values.dtype.kind != "f"
+        or query.types[i] in ("float", "double")
+    ):
+        return frozenset()
+    if not np.fmax.reduce(values, initial=0) >= 2**53:
+        return frozenset()
+    rows = query.workspace.rows(
+        f"SELECT DISTINCT try_cast(c{i} AS HUGEINT) AS code FROM ({query.sql}) "
+        f"WHERE code >= {2**53} ORDER BY code DESC LIMIT {LONG_CODES}"
+    )
+    return frozenset(code for (code,) in rows)
 
 
 def _filled(values: NDArray[Any]) -> NDArray[Any]:

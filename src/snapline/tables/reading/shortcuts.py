@@ -8,8 +8,8 @@ import re
 from dataclasses import dataclass
 
 from snapline.tables.reading import dates, numbers
-from snapline.tables.reading.cells import literal
 from snapline.tables.reading.table import Kind, ReadOptions
+from snapline.tables.reading.workspace import literal
 
 NUMBER_TYPE = re.compile(r"u?(tiny|small|big|huge)?int(eger)?|float|double|decimal")
 _CLOCK = r"\d\d?:\d\d(:\d\d)?( [AP]M)?"
@@ -36,7 +36,9 @@ def find_shortcut(
         if sql_type == "interval":
             return Shortcut("number", "epoch(@) / 86400")  # days
         found = list(filter(numbers.is_number, sample))
-        if sql_type == "varchar" and (kind or 2 * len(found) > len(sample)):
+        if sql_type == "varchar" and (
+            kind or not sample or 2 * len(found) > len(sample)
+        ):
             return _for_numbers(found, options.decimal)
     if kind in (None, "date"):
         if sql_type == "timestamp with time zone":

@@ -3,40 +3,57 @@
 import glob
 import os
 import re
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
+from snapline import progress
+from snapline.data import cluster
+from snapline.data.parts import LocalParts, Parts, same
 from snapline.tables.reading import workbook
-from snapline.tables.reading.cells import (
-    HEAD_ROWS,
-    Cells,
-    Workspace,
-    column_names,
-    explained,
-    literal,
-    stamp,
-)
+from snapline.tables.reading.cells import HEAD_ROWS, Header, Piece
 from snapline.tables.reading.delimited import open_delimited
 from snapline.tables.reading.table import Layout, ReadOptions
-from snapline.tables.reading.text_files import read_text
-from snapline.tables.reading.words import match_names, quoted, tidy
+from snapline.tables.reading.text_files import TextFile
+from snapline.tables.reading.typed import frame_rows, open_frame, open_parquet
+from snapline.tables.reading.words import match_names, quoted
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
+TEXT_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A source's rows, not yet typed."""
+
+    header: Header
+    pieces: Parts[Piece]
+    files: list[Piece]  # the same pieces, if they are those of files
+
+    @property
+    def is_remote(self) -> bool:
+        return not isinstance(self.pieces, LocalParts)
+
+    def with_files(self, files: list[Piece]) -> "Cells":
+        return Cells(self.header, _parts(files, self.is_remote), files)
 
 
 def open_source(source: Any, options: ReadOptions, like: Layout | None) -> Cells:
-    workspace = Workspace()
+    if cluster.is_dask(source):
+        return _open_dask(source, like is not None)
     if not is_files(source):
-        return _open_frame(source, workspace)
+        header, pieces = open_frame(source)
+        return Cells(header, _parts(pieces, False), [])
     files = find_files(source)
     distinct = len({path.name for path in files}) == len(files)
-    parts = [
-        _open_file(path, path.name if distinct else str(path), workspace, options, like)
+    header, pieces = _stack(
+        _open_file(path, path.name if distinct else str(path), options, like)
         for path in files
-    ]
-    return parts[0] if len(parts) == 1 else _stack(parts)
+    )
+    remote = cluster.is_connected() and all(piece.stamp for piece in pieces)
+    return Cells(header, _parts(pieces, remote), pieces)
 
 
 def is_files(source: Any) -> bool:
@@ -44,21 +61,53 @@ def is_files(source: Any) -> bool:
     return bool(paths) and all(isinstance(path, str | os.PathLike) for path in paths)
 
 
+def is_table_folder(source: Any) -> bool:
+    """Whether `source` is a folder with Parquet, CSV or TSV files, at any depth."""
+    if not isinstance(source, str | os.PathLike):
+        return False
+    return any(map(_is_table_name, _entries(Path(source).expanduser())))
+
+
 def find_files(source: Any) -> list[Path]:
-    """List the files of a path, a glob or a list of them. A real name is no glob."""
+    """List the files of a path, folder, glob or list. A real name is no glob."""
     if isinstance(source, list | tuple):
         return [path for item in source for path in find_files(item)]
     path = Path(source).expanduser()
     if path.is_dir():
-        raise ValueError(f'`{source}` is a folder. Name its files: "{path / "*.csv"}".')
+        return _folder_files(path)
     if path.exists():
         return [path]
     matches = map(
         Path, sorted(glob.glob(str(path), recursive=True), key=_natural_order)
     )
     if files := [match for match in matches if match.is_file()]:
-        return files
+        return [file for file in files if not _is_bookkeeping(file)] or files
     raise FileNotFoundError(f"There is no file `{source}`.")
+
+
+def _folder_files(folder: Path) -> list[Path]:
+    if files := list(filter(_is_table_name, _entries(folder))):
+        return sorted(files, key=lambda path: _natural_order(str(path)))
+    raise ValueError(
+        f"The folder `{folder}` holds no Parquet, CSV or TSV file. Name other files "
+        f'with a glob: "{folder / "*.txt"}".'
+    )
+
+
+def _entries(folder: Path) -> Iterator[Path]:
+    """Yield the files at any depth, but for the bookkeeping of Spark and the like."""
+    for parent, folders, files in os.walk(folder):
+        folders[:] = [name for name in folders if not name.startswith((".", "_"))]
+        yield from (Path(parent, n) for n in files if not n.startswith((".", "_")))
+
+
+def _is_table_name(path: Path) -> bool:
+    return path.name.lower().endswith(PARQUET_SUFFIXES + TEXT_SUFFIXES)
+
+
+def _is_bookkeeping(path: Path) -> bool:
+    """Such as `_SUCCESS` and `_metadata`."""
+    return path.name.startswith("_") and not path.suffix
 
 
 def _natural_order(name: str) -> list[Any]:
@@ -68,137 +117,69 @@ def _natural_order(name: str) -> list[Any]:
     ]
 
 
+def _parts(pieces: list[Piece], remote: bool) -> Parts[Piece]:
+    loaders = [partial(same, piece) for piece in pieces]
+    return cluster.DaskParts.from_loaders(loaders) if remote else LocalParts(loaders)
+
+
 def _open_file(
-    path: Path,
-    name: str,
-    workspace: Workspace,
-    options: ReadOptions,
-    like: Layout | None,
-) -> Cells:
+    path: Path, name: str, options: ReadOptions, like: Layout | None
+) -> tuple[Header, list[Piece]]:
+    progress.report(f"opening {name}")
     suffix = path.suffix.lower()
     if suffix in workbook.SUFFIXES:
-        return workbook.open_workbook(path, name, workspace, options, like)
+        return workbook.open_workbook(path, name, options, like)
     if options.sheet is not None:
         raise ValueError(f"--sheet is for workbooks, and {name} is not one.")
     if suffix in PARQUET_SUFFIXES:
-        pattern = literal(glob.escape(str(path.absolute())))
-        with explained(f"{name} is damaged or not a Parquet file"):
-            table = f"read_parquet({pattern}, hive_partitioning=false)"
-            names = workspace.database.sql(f"FROM {table}").columns
-            # DuckDB renames `X` beside `x`. A flat schema lists the true names.
-            schema = workspace.rows(f"SELECT name FROM parquet_schema({pattern})")[1:]
-            names = [row[0] for row in schema] if len(schema) == len(names) else names
-            cells = _open_typed(name, table, names, workspace)
-        cells.stamps[path.absolute()] = stamp(path)
-        return cells
-    text, notes = read_text(path, options.encoding)
-    cells = open_delimited(text, name, workspace, options, like)
-    cells.notes += notes
-    return cells
+        return open_parquet(path, name)
+    return open_delimited(TextFile.open(path, options.encoding), name, options, like)
 
 
-def _open_frame(source: Any, workspace: Workspace) -> Cells:
-    import narwhals as nw
-
-    frame = nw.from_native(source, pass_through=True)
-    if isinstance(frame, nw.LazyFrame):
-        frame = frame.collect()
-    if not isinstance(frame, nw.DataFrame):
+def _open_dask(source: Any, is_read_again: bool) -> Cells:
+    if source.ndim != 2 or not hasattr(source, "columns"):
         raise ValueError(
-            "Give a table as a path, a glob or a pandas or Polars dataframe, "
-            f"not as `{type(source).__name__}`."
+            f"Give a table as a Dask dataframe, not as `{type(source).__name__}`."
         )
-    names = [str(name) for name in frame.columns]
-    if not names:
-        raise ValueError("The dataframe has no columns.")
-    native = frame.to_native()
-    if frame.implementation.is_pandas():
-        native = native.set_axis([f"c{i}" for i in range(len(names))], axis=1)
-        native = native.assign(**{name: _plain(native[name]) for name in native})
-    else:  # the bare stream, or DuckDB would ask for pyarrow
-        native = SimpleNamespace(__arrow_c_stream__=native.__arrow_c_stream__)
-    with explained("The dataframe cannot be read"):
-        return _open_typed(
-            "the dataframe", workspace.register(native), names, workspace
-        )
+    partitions: Parts[Any] = cluster.DaskParts.of(source)
+    if is_read_again:  # computed twice, the rows might come in another order
+        partitions = partitions.keep()
+    for position in range(len(partitions)):
+        top = partitions.map(_top)[position]
+        if len(top):
+            break
+    return Cells(open_frame(top)[0], partitions.map(frame_rows), [])
 
 
-def _plain(series: Any) -> Any:
-    """Convert the pandas types that DuckDB refuses or guesses from a sample."""
-    dtype = str(series.dtype)
-    if dtype == "category":
-        return series.cat.rename_categories(str).cat.as_unordered()
-    if dtype.startswith("period"):
-        return series.dt.to_timestamp()
-    if dtype.startswith(("Sparse[float", "Sparse[int", "float16")):
-        return series.astype(object).astype("float64")
-    if series.dtype.kind in "Oc" and not dtype.startswith("str"):
-        return series.astype("string")
-    return series
+def _top(frame: Any) -> Any:
+    return frame.head(HEAD_ROWS)
 
 
-def _open_typed(name: str, table: str, names: list[str], workspace: Workspace) -> Cells:
-    """Open a source whose columns have types and names of their own."""
-    tidy_names = column_names(names, name)
-    query = f"FROM {table} AS source({', '.join(f'c{i}' for i in range(len(names)))})"
-    kinds = workspace.database.sql(query).types
-    texts = [f"c{i}" if kind.id == "varchar" else "''" for i, kind in enumerate(kinds)]
-    head = workspace.rows(f"SELECT {', '.join(texts)} {query} LIMIT {HEAD_ROWS}")
-    return Cells(
-        name=name,
-        workspace=workspace,
-        query=query,
-        names=tidy_names,
-        where=lambda row: f"row {row + 1} of {name}",
-        head=[[tidy(cell or "") for cell in row] for row in head],
-    )
-
-
-def _stack(parts: list[Cells]) -> Cells:
+def _stack(files: Iterator[tuple[Header, list[Piece]]]) -> tuple[Header, list[Piece]]:
     """Put files one below another, matching their columns by name."""
-    first = parts[0]
-    queries = []
-    for part in parts:
-        found = match_names(first.names, part.names)
+    first, pieces = next(files)
+    head, notes, separators, others = first.head, first.notes, {first.separator}, 0
+    for header, more in files:
+        found = match_names(first.names, header.names)
+        order = list(found.values())
         odd = [name for name in first.names if name not in found]
-        odd += [n for i, n in enumerate(part.names) if i not in set(found.values())]
+        odd += [header.names[i] for i in sorted({*range(len(header.names))} - {*order})]
         if odd:
             raise ValueError(
-                f"{first.name} and {part.name} have different columns: only one of "
+                f"{first.name} and {header.name} have different columns: only one of "
                 f"them has {quoted(odd[0])}."
             )
-        columns = ", ".join(f"c{at} AS c{i}" for i, at in enumerate(found.values()))
-        queries.append(f"SELECT {columns} FROM ({part.query})")
-
-    def where(row: int) -> str:
-        for part in parts:
-            [(count,)] = part.workspace.rows(f"SELECT count(*) FROM ({part.query})")
-            if row < count:
-                return part.where(row)
-            row -= count
-        raise IndexError(row)
-
-    def repair() -> None:
-        for part in parts:
-            part.repair()
-            with explained(f"{part.name} cannot be read"):
-                part.workspace.rows(f"SELECT count(COLUMNS(*)) FROM ({part.query})")
-
-    while len(queries) > 1:  # in pairs, since DuckDB limits the depth of a query
-        pairs = (queries[i : i + 2] for i in range(0, len(queries), 2))
-        queries = [f"({') UNION ALL ('.join(pair)})" for pair in pairs]
-    notes = [note for part in parts for note in part.notes]
+        moved = order != sorted(order)
+        pieces += [replace(piece, order=order) for piece in more] if moved else more
+        wanted = header.head[: HEAD_ROWS - len(head)]
+        head = head + [[row[at] for at in order] for row in wanted]
+        notes, others = [*dict.fromkeys(notes + header.notes)], others + 1
+        separators.add(header.separator)
+    if not others:
+        return first, pieces
     return replace(
         first,
-        name=f"{first.name} and {len(parts) - 1} more",
-        query=queries[0],
-        where=where,
-        repair=repair,
-        stamps={path: at for part in parts for path, at in part.stamps.items()},
-        head=first.head if _spelt_alike(parts) else [],
-        notes=[f"Read {len(parts)} files as one table.", *dict.fromkeys(notes)],
-    )
-
-
-def _spelt_alike(parts: list[Cells]) -> bool:
-    return len({part.separator for part in parts}) == 1
+        name=f"{first.name} and {others} more",
+        head=head if len(separators) == 1 else [],  # others may be spelt otherwise
+        notes=[f"Read {others + 1} files as one table.", *notes],
+    ), pieces

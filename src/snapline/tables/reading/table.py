@@ -98,7 +98,9 @@ class Table:
     where: Callable[[int], str] = field(repr=False)  # row 10 -> "line 12 of loans.csv"
     headerless: bool = False
     options: ReadOptions = field(default=ReadOptions(), repr=False)
-    cells: Any = field(default=None, repr=False)  # the source, for `write_table`
+    separator: str | None = None
+    # The names over all of a file's or frame's cells. Pictures and arrays have none.
+    cells: list[str] | None = field(default=None, repr=False)
 
     def layout(self) -> Layout:
         """Say, in JSON's types, how to read another file the way this one was read."""
@@ -114,7 +116,7 @@ class Table:
         return {
             "names": self.names,
             "headerless": self.headerless,
-            "separator": self.cells and self.cells.separator,
+            "separator": self.separator,
             "missing": list(self.options.missing),
             "columns": columns,
         }

@@ -27,7 +27,7 @@ MISSING_AMONG_VALUES = frozenset(
     + ["none", "n.a.", "missing", ".", "..", "-", "--", "\N{EN DASH}", "\N{EM DASH}"]
     + ["#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"]
 )
-_PLACE_CODE = re.compile("[A-Z]{2}|AMER|ANZ|APAC|APJ|ASIA|EMEA|LATAM|MEA|MENA|ROW")
+PLACE_CODE = re.compile("[A-Z]{2}|AMER|ANZ|APAC|APJ|ASIA|EMEA|LATAM|MEA|MENA|ROW")
 
 
 def tidy(cell: str) -> str:
@@ -55,7 +55,7 @@ def are_place_codes(cells: Sequence[str]) -> bool:
     >>> are_place_codes(["EU", "APAC"]), are_place_codes(["YES", "NO"])
     (True, False)
     """
-    return bool(cells) and all(map(_PLACE_CODE.fullmatch, cells))
+    return bool(cells) and all(map(PLACE_CODE.fullmatch, cells))
 
 
 def match_names(wanted: Iterable[str], names: Sequence[str]) -> dict[str, int]:

@@ -6,41 +6,41 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from snapline.tables.reading.cells import Cells, Workspace
+from snapline.tables.reading.cells import Header, Piece
 from snapline.tables.reading.delimited import open_delimited
 from snapline.tables.reading.table import Layout, ReadOptions
+from snapline.tables.reading.text_files import TextFile
 from snapline.tables.reading.words import match_names, quoted
+from snapline.tables.reading.workspace import Workspace, new_workspace
 
 SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _TABLE_ROWS = 20  # a shorter sheet may be a cover or notes
 
 
 def open_workbook(
-    path: Path,
-    name: str,
-    workspace: Workspace,
-    options: ReadOptions,
-    like: Layout | None,
-) -> Cells:
+    path: Path, name: str, options: ReadOptions, like: Layout | None
+) -> tuple[Header, list[Piece]]:
     import fastexcel
 
     try:
         book = fastexcel.read_excel(path.read_bytes())
         sheet = _choose_sheet(book, name, options.sheet, like)
-        text = _as_csv(sheet, _load(book, sheet.name, "float"), workspace)
+        with new_workspace(f"{name} cannot be read") as workspace:
+            text = _as_csv(sheet, _load(book, sheet.name, "float"), workspace)
     except fastexcel.FastExcelError as error:
         raise ValueError(
             f"{name} is damaged, protected by a password or not a workbook: "
             f"{str(error).splitlines()[0]}"
         ) from None
     options = replace(options, separator=",")
-    cells = open_delimited(text, name, workspace, options, like, unit="row")
+    file = TextFile.of([text.encode()], "utf_8")
+    header, pieces = open_delimited(file, name, options, like, unit="row")
     if len(book.sheet_names) > 1 and options.sheet is None:
-        cells.notes.append(
+        header.notes.append(
             f"Read sheet {quoted(sheet.name)}, one of {len(book.sheet_names)}; "
             "--sheet chooses another."
         )
-    return cells
+    return header, pieces
 
 
 def _load(book: Any, name: str, dtype: str) -> Any:

@@ -1,18 +1,31 @@
-"""Write a table's rows as they came, with new columns beside them."""
+"""Write a table's rows as they came, with new columns beside them, piece by piece."""
 
+import glob
+import gzip
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from snapline.files import atomic_write
-from snapline.tables.reading.cells import Workspace, explained, literal, stamp
+from snapline.data import budget
+from snapline.files import atomic_write, explaining, write_all
+from snapline.tables.reading.cells import Piece, Query
 from snapline.tables.reading.sources import PARQUET_SUFFIXES
 from snapline.tables.reading.table import Table, Text
+from snapline.tables.reading.workspace import (
+    Workspace,
+    literal,
+    making_room,
+    new_workspace,
+    scratch_file,
+)
+
+NewColumns = Mapping[str, NDArray[Any] | Text]
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 # A sign followed by nothing but digits, their marks and a unit cannot call a function.
@@ -20,79 +33,141 @@ _FORMULA = r"^[\s\x00-\x1f]*[-=+@]|^[\t\r]"
 _HARMLESS = r" *[-+]+[$€£]?([0-9][0-9.,' ]*|[.,][0-9]+)?([eE][-+]?[0-9]+)? ?[%$€£]? *"
 
 
-def write_table(
-    path: str | os.PathLike[str],
-    table: Table | None,
-    new_columns: Mapping[str, NDArray[Any] | Text],
-) -> None:
-    """Write CSV, TSV (either with .gz) or Parquet, by the suffix, whole or not at all.
+class Encoded(NamedTuple):
+    """Some rows in the output's format, with no header."""
 
-    In CSV and TSV, text that a spreadsheet would run as a formula gets a leading `'`.
+    names: list[str]
+    content: bytes
+
+
+@dataclass(frozen=True)
+class Output:
+    """A CSV, TSV (either with .gz) or Parquet file, written whole or not at all.
+
+    Its pieces can be encoded on any thread or worker. In CSV and TSV, text that a
+    spreadsheet would run as a formula gets a leading `'`.
     """
-    suffix = check_output(path)
-    as_text = suffix in _SEPARATORS
-    workspace = table.cells.workspace if table else Workspace()
-    arrays: dict[str, NDArray[Any]] = {}
 
-    def sql_for(column: NDArray[Any] | Text) -> str:
-        if isinstance(column, np.ndarray) and column.dtype.kind in "OUS":
-            levels, codes = np.unique(column.astype(str), return_inverse=True)
-            column = Text(codes.astype(np.int32), levels.tolist())
-        key = f"n{len(arrays)}"
-        if not isinstance(column, Text):
-            arrays[key] = np.ascontiguousarray(column)
-            return key
-        arrays[key] = np.ascontiguousarray(column.codes + 1)
-        labels = map(_defused, column.levels) if as_text else column.levels
-        return f"([{', '.join(map(literal, labels))}]::VARCHAR[])[{key}]"
+    path: str
+    suffix: str
+    is_packed: bool
 
-    columns = {}
-    if table:
-        for source, as_read in table.cells.stamps.items():
-            if stamp(source) != as_read:
-                raise ValueError(f"{source.name} has changed since it was read.")
-        types = table.cells.types
-        for i, name in enumerate(table.cells.names):
-            typed = table.columns.get(name)
-            while name in new_columns or name in columns:
-                name += " (input)"
-            if types[i] == "varchar" and typed and not isinstance(typed, Text):
-                # Every cell was read as a value, so none is a formula.
-                plain = f"nullif(c{i}, '')"
-                safe = (
-                    _as_safe_text(f"c{i}", "varchar")
-                    if table.options.missing
-                    else plain
-                )
-                columns[name] = safe if as_text else sql_for(typed.values)
-            elif as_text:
-                columns[name] = _as_safe_text(f"c{i}", types[i])
+    @classmethod
+    def of(cls, path: str | os.PathLike[str]) -> Self:
+        path = os.fspath(path)
+        return cls(path, _format(path), path.lower().endswith(".gz"))
+
+    def encode(
+        self, piece: Piece | None, table: Table | None, added: NewColumns
+    ) -> Encoded:
+        """Encode the cells of a piece, which `table` has read, and new columns."""
+        if piece is None:
+            with new_workspace(self._failure) as workspace:
+                return self._encode(workspace, None, None, added)
+        return piece.run(lambda rows: self._encode(rows.workspace, rows, table, added))
+
+    def write(self, pieces: Iterable[Encoded]) -> None:
+        with atomic_write(self.path) as draft:
+            if self.suffix in _SEPARATORS:
+                self._write_text(draft, pieces)
             else:
-                columns[name] = f"c{i}"
-    columns |= {name: sql_for(column) for name, column in new_columns.items()}
-    lengths = {len(array) for array in arrays.values()} | (
-        {table.n_rows} if table else set()
-    )
-    if len(lengths) > 1:
-        raise ValueError(f"The columns to write differ in length: {sorted(lengths)}.")
+                self._write_parquet(draft, pieces)
 
-    sources = [f"({table.cells.query})"] if table else []
-    sources += [workspace.register(arrays)] if arrays else []
-    names = [_defused(name) if as_text else name for name in columns]
-    selected = ", ".join(
-        f"{sql} AS {_in_quotes(name)}"
-        for name, sql in zip(names, columns.values(), strict=True)
-    )
-    query = f"SELECT {selected} FROM {' POSITIONAL JOIN '.join(sources)}"
-    with atomic_write(path) as draft, explained(f"Cannot write `{path}`"):
-        settings = _csv_settings(names, suffix, draft) if as_text else "FORMAT parquet"
-        target = literal(draft.absolute())
-        workspace.database.execute(
-            f"COPY ({query}) TO {target} ({settings}, USE_TMP_FILE false)"
-        )
+    @property
+    def _failure(self) -> str:
+        return f"Cannot write `{self.path}`"
+
+    def _encode(
+        self,
+        workspace: Workspace,
+        rows: Query | None,
+        table: Table | None,
+        added: NewColumns,
+    ) -> Encoded:
+        as_text = self.suffix in _SEPARATORS
+        arrays: dict[str, NDArray[Any]] = {}
+
+        def sql_for(column: NDArray[Any] | Text) -> str:
+            if isinstance(column, np.ndarray) and column.dtype.kind in "OUS":
+                levels, codes = np.unique(column.astype(str), return_inverse=True)
+                column = Text(codes.astype(np.int32), levels.tolist())
+            key = f"n{len(arrays)}"
+            if not isinstance(column, Text):
+                arrays[key] = np.ascontiguousarray(column)
+                return key
+            arrays[key] = np.ascontiguousarray(column.codes + 1)
+            labels = map(_defused, column.levels) if as_text else column.levels
+            return f"([{', '.join(map(literal, labels))}]::VARCHAR[])[{key}]"
+
+        columns = {}
+        if rows and table:
+            for i, (name, kind) in enumerate(
+                zip(table.cells or [], rows.types, strict=True)
+            ):
+                typed = table.columns.get(name)
+                while name in added or name in columns:
+                    name += " (input)"
+                values = getattr(typed, "values", None) if kind == "varchar" else None
+                if not as_text:
+                    columns[name] = f"c{i}" if values is None else sql_for(values)
+                elif values is not None and not table.options.missing:  # no formulas
+                    columns[name] = f"nullif(c{i}, '')"
+                else:
+                    columns[name] = _as_safe_text(f"c{i}", kind)
+        columns |= {name: sql_for(column) for name, column in added.items()}
+
+        sources = [f"({rows.sql})"] if rows else []
+        sources += [workspace.register(arrays)] if arrays else []
+        selected = ", ".join(f"{sql} AS o{i}" for i, sql in enumerate(columns.values()))
+        query = f"SELECT {selected} FROM {' POSITIONAL JOIN '.join(sources)}"
+        settings = "FORMAT parquet, COMPRESSION uncompressed"
+        if as_text:
+            settings = (
+                f"FORMAT csv, DELIMITER '{_SEPARATORS[self.suffix]}', HEADER false"
+            )
+        with scratch_file() as path:
+            workspace.copy(query, path, settings)
+            return Encoded(list(columns), self._packed(path.read_bytes()))
+
+    def _packed(self, content: bytes) -> bytes:
+        """Several gzip streams, one after another, are one gzip file."""
+        return gzip.compress(content, 4, mtime=0) if self.is_packed else content
+
+    def _write_text(self, draft: Path, pieces: Iterable[Encoded]) -> None:
+        separator = _SEPARATORS[self.suffix]
+        with draft.open("wb", buffering=0) as file:
+            for number, (names, content) in enumerate(pieces):
+                if not number:
+                    header = separator.join(
+                        _in_quotes(name)
+                        if re.search(f'["\n\r{separator}]', name)
+                        else name
+                        for name in map(_defused, names)
+                    )
+                    content = self._packed(f"{header}\n".encode()) + content
+                with explaining(self._failure):
+                    write_all(file.fileno(), content)
+
+    def _write_parquet(self, draft: Path, pieces: Iterable[Encoded]) -> None:
+        with scratch_file() as start:
+            for number, piece in enumerate(pieces):
+                with making_room():
+                    start.with_name(f"{number:09}.part").write_bytes(piece.content)
+            pattern = literal(f"{glob.escape(str(start.parent))}/*.part")
+            names = (
+                f"o{i} AS {_in_quotes(name)}" for i, name in enumerate(piece.names)
+            )
+            # Files of one table may have stored a column in different types.
+            query = f"""SELECT {", ".join(names)} FROM
+                read_parquet({pattern}, union_by_name=true, hive_partitioning=false)"""
+            rows = max(
+                2048, min(122_880, budget.piece_bytes() // (8 * len(piece.names)))
+            )
+            with new_workspace(self._failure) as workspace:
+                workspace.copy(query, draft, f"FORMAT parquet, ROW_GROUP_SIZE {rows}")
 
 
-def check_output(path: str | os.PathLike[str]) -> str:
+def _format(path: str | os.PathLike[str]) -> str:
     """Return the suffix that gives an output file's format, or refuse the name."""
     name = Path(path).name.lower()
     if (suffix := Path(name.removesuffix(".gz")).suffix) in _SEPARATORS:
@@ -105,18 +180,6 @@ def check_output(path: str | os.PathLike[str]) -> str:
         f"Cannot tell a format from the name `{path}`. End it in .csv, .tsv, .csv.gz, "
         ".tsv.gz or .parquet."
     )
-
-
-def _csv_settings(names: list[str], suffix: str, path: Path) -> str:
-    separator = _SEPARATORS[suffix]
-    # DuckDB's own header would rename `X` beside `x`.
-    header = separator.join(
-        _in_quotes(name) if re.search(f'["\n\r{separator}]', name) else name
-        for name in names
-    )
-    compression = "gzip" if path.suffix.lower() == ".gz" else "none"
-    return f"""FORMAT csv, DELIMITER {literal(separator)}, COMPRESSION {compression},
-        HEADER false, PREFIX {literal(header + chr(10))}, SUFFIX {literal(chr(10))}"""
 
 
 def _in_quotes(name: str) -> str:

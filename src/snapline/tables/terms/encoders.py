@@ -18,8 +18,9 @@ from snapline.tables.columns import (
     level_counts,
     numbers_in,
 )
+from snapline.tables.remarks import Count
 from snapline.tables.terms.features import Feature, indicator
-from snapline.tables.words import counted, figure, folded, listed
+from snapline.tables.words import figure, folded
 
 DAYS_A_YEAR = 365.25
 WEEKDAYS = ("Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
@@ -38,7 +39,7 @@ class ColumnEncoder(Struct, tag_field="encoding", frozen=True):
         """Return what stands for the column in powers and interactions."""
         return self.features(column)[0]
 
-    def surprises(self, column: Column) -> list[str]:
+    def surprises(self, column: Column) -> list[Count]:
         """Say what new rows hold that the training rows did not prepare for."""
         return []
 
@@ -72,20 +73,18 @@ class _Filled(ColumnEncoder, frozen=True):
         flag = [indicator(f"{self.column} is missing", missing)] * self.flag_missing
         return self._of_filled(filled) + flag
 
-    def surprises(self, column: Column) -> list[str]:
+    def surprises(self, column: Column) -> list[Count]:
         values, margin = self._numbers(column), (self.high - self.low) / 2
         far = (values < self.low - margin) | (values > self.high + margin)
-        found = []
-        if far.any():
-            found.append(
-                f"{counted(far.sum(), 'value')} far outside the training range, "
-                f"{self.shown(self.low)} to {self.shown(self.high)}"
-            )
-        if not self.flag_missing and (missing := np.isnan(values).sum()):
-            found.append(
-                f"{counted(missing, 'missing value')}, taken as {self.shown(self.fill)}"
-            )
-        return found
+        span = f"{self.shown(self.low)} to {self.shown(self.high)}"
+        missing = 0 if self.flag_missing else int(np.isnan(values).sum())
+        has = f"`{self.column}` has "
+        return [
+            Count(
+                has, int(far.sum()), "value", f" far outside the training range, {span}"
+            ),
+            Count(has, missing, "missing value", f", taken as {self.shown(self.fill)}"),
+        ]
 
     def shown(self, value: float) -> str:
         return figure(value, 5)
@@ -182,9 +181,10 @@ class RankEncoder(_Filled, tag="rank", frozen=True):
     def _numbers(self, column: Column) -> Floats:
         return _ranks(column, self.order)
 
-    def surprises(self, column: Column) -> list[str]:
+    def surprises(self, column: Column) -> list[Count]:
         known = [*self.order, *[None] * self.flag_missing]
-        return _unseen(column, known, "missing" if self.flag_missing else self._median)
+        stand_in = "missing" if self.flag_missing else self._median
+        return [_unseen(self.column, column, known, stand_in)]
 
     @property
     def _median(self) -> str:
@@ -251,9 +251,10 @@ class LevelEncoder(ColumnEncoder, tag="levels", frozen=True):
             for level in self.levels[1:]
         ] + [f"{self.column} is rare"] * bool(self.pooled)
 
-    def surprises(self, column: Column) -> list[str]:
+    def surprises(self, column: Column) -> list[Count]:
         stand_in = "rare" if self.pooled else f"`{level_name(self.commonest)}`"
-        return _unseen(column, self.levels + self.pooled + self.rare, stand_in)
+        known = self.levels + self.pooled + self.rare
+        return [_unseen(self.column, column, known, stand_in)]
 
 
 def level_name(level: str | None) -> str:
@@ -264,13 +265,18 @@ def _key(level: str | None) -> str | None:
     return None if level is None else folded(level)
 
 
-def _unseen(column: Column, known: list[str | None], stand_in: str) -> list[str]:
+def _unseen(name: str, column: Column, known: list[str | None], stand_in: str) -> Count:
     text, keys = as_text(column), {_key(level) for level in known}
     counts = zip([*text.levels, None], level_counts(text).tolist(), strict=True)
     unseen = {level_name(each): n for each, n in counts if n and _key(each) not in keys}
-    rows = counted(sum(unseen.values()), "row")
-    found = f"{rows} with an unseen level ({listed(unseen, 3)}), taken as {stand_in}"
-    return [found] * bool(unseen)
+    return Count(
+        f"`{name}` has ",
+        sum(unseen.values()),
+        "row",
+        " with an unseen level",
+        tuple(unseen),
+        f", taken as {stand_in}",
+    )
 
 
 class VectorEncoder(ColumnEncoder, tag="vectors", frozen=True):

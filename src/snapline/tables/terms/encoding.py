@@ -19,6 +19,7 @@ from snapline.tables.columns import (
     as_text,
 )
 from snapline.tables.options import Options
+from snapline.tables.remarks import Count
 from snapline.tables.terms.encoders import (
     DateEncoder,
     LevelEncoder,
@@ -62,9 +63,9 @@ class Encoding(Struct, frozen=True):
             features.append(reduce(Feature.times, powers))
         return features
 
-    def surprises(self, columns: Columns) -> list[str]:
+    def surprises(self, columns: Columns) -> list[Count]:
         return [
-            f"`{encoder.column}` has {surprise}."
+            surprise
             for encoder in self.columns
             for surprise in encoder.surprises(columns[encoder.column])
         ]

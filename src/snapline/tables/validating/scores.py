@@ -6,14 +6,24 @@ take to fit.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from snapline.tables.columns import Floats
+from snapline.tables.validating.totals import (
+    TOP,
+    ClassTotals,
+    ErrorTotals,
+    Ranking,
+    Totals,
+    final_scores,
+    ordered_pairs,
+)
 
 SMALLEST_PROBABILITY = np.finfo(float).eps
-TOP = 5
 
 
 def probabilities(scores: Floats) -> Floats:
@@ -78,55 +88,57 @@ class Predictions:
             for rows in (np.flatnonzero(fold == each) for each in np.unique(fold))
         ]
 
-    def scorer(self, costs: list[float] | None) -> Callable[[Floats], dict[str, float]]:
-        """Return a function from row weights to scores, with the sorting done once."""
+    def totaller(self) -> Callable[[Floats], Totals]:
+        """Return a function from row weights to totals, with the sorting done once."""
         y, predicted, probability = self.y, self.predicted, self.probability
         if probability is None:
-            return lambda weights: _regression_scores(y, predicted, weights)
-        losses, n_classes = log_losses(y, probability), probability.shape[1]
+            return partial(ErrorTotals.of, y, predicted)
+        count = self._counter(probability)
+        if probability.shape[1] > 2:
+            return partial(count, None)
+        ranks = self.ranks(1)
+
+        def total(weights: Floats) -> Totals:
+            pairs = [_pairs(y[rows], rank, weights[rows]) for rows, rank in ranks]
+            return count(np.sum(pairs, axis=0), weights)
+
+        return total
+
+    def _counter(self, probability: Floats) -> Callable[[Any, Floats], Totals]:
+        y, n_classes = self.y, probability.shape[1]
+        losses, is_right = log_losses(y, probability), self.predicted == y
+        is_near = is_right
         if n_classes > TOP:
             is_near = (leading(probability, None, TOP) == y[:, None]).any(axis=1)
-        if n_classes == 2:
-            ranks = self.ranks(1)
+        return lambda ranking, weights: ClassTotals(
+            actual=np.bincount(y, weights, n_classes),
+            right=np.bincount(y, weights * is_right, n_classes),
+            loss=float(weights @ losses),
+            near=float(weights @ is_near),
+            ranking=ranking,
+        )
 
-        def score(weights: Floats) -> dict[str, float]:
-            right = np.bincount(y, weights * (predicted == y), n_classes)
-            actual = np.bincount(y, weights, n_classes)
-            total = actual.sum()
-            scores = {"accuracy": right.sum() / total}
-            if n_classes > TOP:
-                scores[f"top_{TOP}_accuracy"] = weights @ is_near / total
-            scores["log_loss"] = weights @ losses / total
-            if n_classes > 2:
-                recalls = right[actual > 0] / actual[actual > 0]
-                return scores | {"balanced_accuracy": recalls.mean()}
-            called = weights @ predicted
-            pairs = [_pairs(y[rows], rank, weights[rows]) for rows, rank in ranks]
-            scores["roc_auc"] = np.divide(*np.sum(pairs, axis=0))
-            scores["precision"] = right[1] / called if called else 0.0
-            scores["recall"] = right[1] / actual[1]
-            scores["f1"] = 2 * right[1] / (called + actual[1])
-            if costs:
-                scores["cost"] = (actual - right) @ costs / total
-            return scores
-
-        return score
+    def totals(self) -> Totals:
+        """Return sums that add up, in bounded memory, over one model's predictions."""
+        if self.probability is None or self.probability.shape[1] > 2:
+            return self.totaller()(self.weights)
+        ranking = Ranking.of(self.y, self.probability[:, 1], self.weights)
+        return self._counter(self.probability)(ranking, self.weights)
 
     def scores(self, costs: list[float] | None = None) -> dict[str, float]:
         """Return the scores by name. One that these rows cannot give is NaN."""
-        with np.errstate(invalid="ignore", divide="ignore"):
-            scores = self.scorer(costs)(self.weights)
-        return {name: float(value) for name, value in scores.items()}
+        return final_scores(self.totaller()(self.weights), costs)
 
     def standard_errors(
         self, batches: NDArray, costs: list[float] | None = None
     ) -> dict[str, float]:
         """Jackknife the scores, leaving out one batch of rows at a time."""
-        score = self.scorer(costs)
-        with np.errstate(invalid="ignore", divide="ignore"):
-            runs = [
-                score(self.weights * (batches != out)) for out in np.unique(batches)
-            ]
+        total = self.totaller()
+        runs = [
+            final_scores(total(self.weights * (batches != out)), costs)
+            for out in np.unique(batches)
+        ]
+        with np.errstate(invalid="ignore"):
             return {
                 name: float(np.sqrt((len(runs) - 1) * np.var([r[name] for r in runs])))
                 for name in runs[0]
@@ -139,20 +151,5 @@ def log_losses(y: NDArray, probability: Floats) -> Floats:
     return -np.log(np.maximum(own, SMALLEST_PROBABILITY))
 
 
-def _regression_scores(
-    y: Floats, predicted: Floats, weights: Floats
-) -> dict[str, float]:
-    share, errors = weights / weights.sum(), y - predicted
-    squared_error, variance = share @ errors**2, share @ (y - share @ y) ** 2
-    return {
-        "r2": 1 - squared_error / variance if np.ptp(y) else np.nan,
-        "rmse": np.sqrt(squared_error),
-        "mae": share @ abs(errors),
-    }
-
-
-def _pairs(y: NDArray, rank: NDArray, weights: Floats) -> tuple[float, float]:
-    """Count the positive-negative pairs in the right order (a tie is half), and all."""
-    positive, negative = (np.bincount(rank, weights * (y == each)) for each in (1, 0))
-    outranked = np.cumsum(negative) - negative / 2
-    return float(positive @ outranked), positive.sum() * negative.sum()
+def _pairs(y: NDArray, rank: NDArray, weights: Floats) -> Floats:
+    return ordered_pairs(*(np.bincount(rank, weights * (y == each)) for each in (1, 0)))

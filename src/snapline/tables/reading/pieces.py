@@ -1,0 +1,108 @@
+"""A table in pieces that share one layout, and how pieces become a whole."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from snapline.data import budget
+from snapline.data.parts import Parts
+from snapline.tables.reading.convert import positions, recoded
+from snapline.tables.reading.sources import Cells
+from snapline.tables.reading.table import Column, Layout, ReadOptions, Table, Text
+
+
+@dataclass(frozen=True)
+class Where:
+    """Name the place of a row of the whole, through the piece that holds it."""
+
+    starts: Sequence[int]
+    places: Sequence[Callable[[int], str]]
+
+    def __call__(self, row: int) -> str:
+        piece = bisect_right(self.starts, row) - 1
+        return self.places[piece](int(row) - self.starts[piece])
+
+
+@dataclass(frozen=True, eq=False)
+class TableParts:
+    """A table of any size. Each piece of text has only the levels of its own rows."""
+
+    empty: Table  # the whole, without its rows
+    parts: Parts[Table] = field(repr=False)  # none is empty
+    starts: list[int] = field(repr=False)
+    n_rows: int
+    cells: Cells = field(repr=False)
+
+    @property
+    def is_large(self) -> bool:
+        """Whether the table is on a cluster, or too large to be joined."""
+        size = max(8 * self.n_rows * len(self.columns), self._filling)
+        return self.cells.is_remote or size > budget.held_bytes()
+
+    @property
+    def _filling(self) -> int:
+        """Guess the size from the pieces, since long text makes for more of them."""
+        return (
+            self.n_rows // self.cells.header.rows_in_piece() * budget.piece_bytes() // 2
+        )
+
+    def whole(self) -> Table:
+        columns = join(self.parts.gather()).columns
+        return replace(self.empty, n_rows=self.n_rows, columns=columns)
+
+    @property
+    def name(self) -> str:
+        return self.empty.name
+
+    @property
+    def names(self) -> list[str]:
+        return self.empty.names
+
+    @property
+    def columns(self) -> dict[str, Column]:
+        """Each column's kind and spelling, with no rows."""
+        return self.empty.columns
+
+    @property
+    def notes(self) -> list[str]:
+        return self.empty.notes
+
+    @property
+    def headerless(self) -> bool:
+        return self.empty.headerless
+
+    @property
+    def options(self) -> ReadOptions:
+        return self.empty.options
+
+    def where(self, row: int) -> str:
+        return self.empty.where(row)
+
+    def layout(self) -> Layout:
+        return self.empty.layout()
+
+
+def join(tables: Sequence[Table]) -> Table:
+    """Put pieces one below another."""
+    if len(tables) == 1:
+        return tables[0]
+    *starts, n_rows = np.cumsum([0, *(table.n_rows for table in tables)]).tolist()
+    columns = {
+        name: _joined([table.columns[name] for table in tables])
+        for name in tables[0].columns
+    }
+    where = Where(starts, [table.where for table in tables])
+    return replace(tables[0], n_rows=n_rows, columns=columns, where=where)
+
+
+def _joined(columns: list[Any]) -> Column:
+    if not isinstance(first := columns[0], Text):
+        return replace(first, values=np.concatenate([c.values for c in columns]))
+    # Sorting runs that are in order is quick.
+    levels = [*dict.fromkeys(sorted(level for c in columns for level in c.levels))]
+    index = positions(levels)
+    codes = [recoded(column.codes, column.levels, index) for column in columns]
+    return replace(first, codes=np.concatenate(codes), levels=levels)

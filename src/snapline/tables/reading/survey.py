@@ -1,0 +1,152 @@
+"""What a column's cells have in common, in a size that does not grow with the rows.
+
+Spellings that no decision could tell apart form a group, such as all those that are
+numbers in euros with a decimal comma. The surveys of pieces add up to that of the
+whole, however it was cut, so a table reads the same in memory and streamed.
+"""
+
+import math
+import re
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from snapline.tables.reading import dates, numbers
+from snapline.tables.reading.scan import LONG_CODES, Scanned
+from snapline.tables.reading.shortcuts import Shortcut
+from snapline.tables.reading.words import MISSING_AMONG_VALUES, PLACE_CODE
+
+MANY = 16  # distinct spellings or values, past which they are not told apart
+SEASON, CODE = r"\d{4}-\d\d", r"[^\W\d].*\d"  # 2012-13, and PC 17599
+# Every spelling of a number or a date starts in one of these ways.
+_WORD = re.compile(
+    rf"(?=.*\d)(?=[\W\d]|{numbers.CURRENCY}|(?i:{dates.FIRST_WORD}))()"
+    rf"|({PLACE_CODE.pattern})$|({CODE})|(?s:(.*\d))|"
+)
+_MAYBE_VALUE = 1
+
+
+class Group(NamedTuple):
+    row: int  # the topmost
+    cell: str  # the spelling there
+    size: int  # in cells
+    counts: dict[str, int]  # of up to MANY spellings
+
+    def joined(self, below: "Group", offset: int) -> "Group":
+        counts = dict(self.counts)
+        for cell, count in below.counts.items():
+            if cell in counts or len(counts) < MANY:
+                counts[cell] = counts.get(cell, 0) + count
+        top = min(self[:2], (below.row + offset, below.cell))
+        return Group(*top, self.size + below.size, counts)
+
+
+@dataclass(frozen=True)
+class Survey:
+    n_rows: int
+    groups: dict[Hashable, Group]
+    source_types: frozenset[str]
+    shortcuts: frozenset[Shortcut]
+    converted: int
+    values: frozenset[float]  # up to MANY of the numbers converted
+    units: frozenset[str]  # of those that are not zero
+    long_codes: frozenset[int]
+
+    @classmethod
+    def of(cls, column: Scanned, n_rows: int) -> Self:
+        shortcut, values = column.shortcut, np.empty(0)
+        if column.values is not None:
+            gaps = np.isnan(column.values)
+            values = column.values[~gaps] if gaps.any() else column.values
+        distinct: list[float] = []
+        if values.dtype.kind == "f":
+            some = set(values[: 8 * MANY].tolist())
+            distinct = list(some) if len(some) >= MANY else np.unique(values).tolist()
+        return cls(
+            n_rows,
+            _groups(column),
+            frozenset([column.source_type]),
+            frozenset([shortcut] if shortcut else []),
+            len(values),
+            frozenset(distinct[:MANY]),
+            frozenset([shortcut.unit] if shortcut and any(distinct) else []),
+            column.long_codes,
+        )
+
+    def __add__(self, below: "Survey") -> "Survey":
+        groups = dict(self.groups)
+        for key, group in below.groups.items():
+            if key in groups:
+                groups[key] = groups[key].joined(group, self.n_rows)
+            else:
+                groups[key] = group._replace(row=group.row + self.n_rows)
+        return Survey(
+            self.n_rows + below.n_rows,
+            groups,
+            self.source_types | below.source_types,
+            self.shortcuts | below.shortcuts,
+            self.converted + below.converted,
+            frozenset(islice(self.values | below.values, MANY)),
+            self.units | below.units,
+            frozenset(sorted(self.long_codes | below.long_codes)[-LONG_CODES:]),
+        )
+
+    @cached_property
+    def present(self) -> dict[str, Group]:
+        """The groups that would not be gaps among numbers, by their topmost cell."""
+        groups = sorted(self.groups.values(), key=lambda group: group.row)
+        return {g.cell: g for g in groups if g.cell.lower() not in MISSING_AMONG_VALUES}
+
+    @property
+    def gap_words(self) -> set[str]:
+        return {group.cell for group in self.groups.values()} - self.present.keys()
+
+
+def _groups(column: Scanned) -> dict[Hashable, Group]:
+    codes, spellings = column.codes, column.spellings
+    if codes is None:
+        return {}
+    counts = np.bincount(codes + 1, minlength=len(spellings) + 1)[1:]
+    tops = np.full(len(spellings) + 1, len(codes))
+    np.minimum.at(tops, codes, np.arange(len(codes)))
+    members: dict[Hashable, list[int]] = {}
+    for code, key in enumerate(_keys(spellings)):
+        members.setdefault(key, []).append(code)
+    sizes, rows, groups = counts.tolist(), tops.tolist(), {}
+    for key, found in members.items():
+        few: dict[str, int] = {}
+        for code in found:  # padding may have made two spellings of one
+            few[spellings[code]] = few.get(spellings[code], 0) + sizes[code]
+            if len(few) == MANY:
+                break
+        top = min(found, key=rows.__getitem__)
+        size = sum(map(sizes.__getitem__, found))
+        groups[key] = Group(rows[top], spellings[top], size, few)
+    return groups
+
+
+def _keys(spellings: list[str]) -> Iterator[Hashable]:
+    for cell, match in zip(spellings, map(_WORD.match, spellings), strict=True):
+        if len(cell) < 8 and cell.lower() in MISSING_AMONG_VALUES:
+            yield cell
+        elif match and match.lastindex != _MAYBE_VALUE:
+            yield match.lastindex
+        else:
+            yield _value_key(cell)
+
+
+def _value_key(cell: str) -> Hashable:
+    point, comma = numbers.parse_number(cell, "."), numbers.parse_number(cell, ",")
+    if point or comma:
+        return _reading(point), _reading(comma), point == comma
+    if day := dates.day_of(cell):
+        return "date", day
+    return bool(re.fullmatch(SEASON, cell)), bool(re.match(CODE, cell))
+
+
+def _reading(number: tuple[float, str] | None) -> Hashable:
+    return number and (math.isfinite(number[0]), bool(number[0]), number[1])
