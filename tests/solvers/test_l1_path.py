@@ -9,7 +9,8 @@ from snapline.losses import Logistic, Softmax, Squared
 from snapline.objective import Objective
 from snapline.penalties import Penalty
 from snapline.solvers import solve
-from snapline.solvers.l1_path import gram_path, l1_path, largest_l1
+from snapline.solvers.kinked.gram_path import gram_path
+from snapline.solvers.l1_path import l1_path, largest_l1
 
 
 @pytest.fixture(params=["least squares", "sparse", "logistic", "softmax"])

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
 from snapline import progress
 from snapline.arrays import Array
-from snapline.data import Source
+from snapline.data import MemorySource, Source
+from snapline.data.threads import sum_over_ranges
 from snapline.objective import Objective, Parameters, Point
 from snapline.penalties import Penalty
 from snapline.selection.folds import Judge, Split, Trial, is_partition
@@ -15,12 +17,11 @@ from snapline.selection.held_out import held_out_means, squared_errors, unstack
 from snapline.selection.paths import narrowed, solve_path
 from snapline.selection.spectrum import Spectrum, bands
 from snapline.solvers.conditioning.cholesky import Cholesky, weakest_allowed
-from snapline.solvers.l1_path import gram_path
+from snapline.solvers.kinked.gram_path import FEW_COLUMNS, LEAST_SHARE, path_from_sums
+from snapline.solvers.kinked.screening import screened_path, unpenalised_sums
 from snapline.solvers.smooth.curvature import fits_in_a_matrix
 
-# A difference that is this share of its terms still has seven or eight digits.
-_LEAST_SHARE = 1e-8
-_KEPT_ENTRIES = 2**23
+_KEPT_ENTRIES, _SHARED_ENTRIES = 2**23, 2**20
 # So few columns are worth a Gram matrix even where they outnumber the rows. A lasso
 # factorises only the part that is in use.
 _FEW_FOR_RIDGE, _FEW_FOR_LASSO = 200, 1000
@@ -47,6 +48,7 @@ class GramFolds:
         self.splits, self.judge, self.per_weight = splits, judge, per_weight
         self.start = self.objective.start()
         self.total: Point | None = None
+        self.stalled: list[int] = []
         self.held: list[Point] = []
         n_rows, width = objective.source.n_rows, objective.width
         few = _FEW_FOR_RIDGE if objective.penalty.is_smooth else _FEW_FOR_LASSO
@@ -62,14 +64,31 @@ class GramFolds:
             raise FloatingPointError
 
     def run(self, penalties: Sequence[Penalty]) -> list[Trial]:
-        errors, self.stalls = [], np.zeros(len(penalties), int)
-        for fold in range(len(self.splits)):
-            progress.report(f"fold {fold + 1}", fold / len(self.splits))
-            errors.append(self._errors(fold, penalties))
-        penalties = self._scaled(penalties, self.source)
-        thetas = self._from_sums(self.total, penalties) if self.total else None
-        models = self._models(thetas, self.source, penalties)
-        return list(map(Trial, models, np.transpose(errors), self.stalls.tolist()))
+        self.stalled.clear()
+        n_folds = len(self.splits)
+
+        def fit(fold: int, _: int) -> list[Any]:
+            if fold < n_folds:
+                progress.report(f"fold {fold + 1}", fold / n_folds)
+                return [self._errors(fold, penalties)]
+            scaled = self._scaled(penalties, self.source)
+            thetas = self._from_sums(self.total, scaled) if self.total else None
+            return [self._models(thetas, self.source, scaled)]
+
+        if self._can_share_threads(penalties):
+            *errors, models = sum_over_ranges(fit, n_folds + 1, 1)
+        else:
+            *errors, models = (fit(fold, 0)[0] for fold in range(n_folds + 1))
+        stalls = np.bincount(np.array(self.stalled, int), minlength=len(penalties))
+        return list(map(Trial, models, np.transpose(errors), stalls.tolist()))
+
+    def _can_share_threads(self, penalties: Sequence[Penalty]) -> bool:
+        """Whether the folds spend their time in compiled paths, on little memory."""
+        source, width = self.source, self.objective.width
+        is_small = source.n_stored <= _SHARED_ENTRIES or bool(self.held)
+        is_local = type(source) is MemorySource and not self.judge
+        is_lasso = bool(penalties[0].l1) and width > 2 * FEW_COLUMNS
+        return is_lasso and is_local and is_small
 
     def _errors(self, fold: int, penalties: Sequence[Penalty]) -> Array:
         split = self.splits[fold]
@@ -104,24 +123,28 @@ class GramFolds:
             return self.restore(unstack(stacked, len(penalties)))
         has_intercept = objective.coordinates.has_intercept
         fresh = Objective(source, objective.loss, Penalty(), has_intercept)
-        solutions = solve_path(fresh, penalties)
-        self.stalls += [not solution.converged for solution in solutions]
-        return [solution.parameters for solution in solutions]
+        is_wide = not self.total and len(self.start) == 1
+        models = list(screened_path(fresh, penalties)) if is_wide else []
+        for solution in solve_path(fresh, penalties[len(models) :]):
+            self.stalled += [] if solution.converged else [len(models)]
+            models.append(solution.parameters)
+        return models
 
     def _sums(self, rows: Array | None) -> Point:
         objective = self.objective
         if rows is not None:
             objective = objective.replace(source=objective.source.take(rows))
-        point = objective.expand(self.start)
-        np.einsum("ii->i", point.hessian)[...] -= objective.ridge
-        return point
+        return unpenalised_sums(objective, self.start)
 
     def _from_sums(self, sums: Point, penalties: Sequence[Penalty]) -> Array | None:
         """Return theta for each penalty, unless the sums have too few digits."""
         if not all(penalty.is_bounding for penalty in penalties):
             return None
-        is_smooth = all(penalty.is_smooth for penalty in penalties)
-        return (self._ridges if is_smooth else self._lassos)(sums, penalties)
+        if all(penalty.is_smooth for penalty in penalties):
+            return self._ridges(sums, penalties)
+        assert self.total
+        squares = self.total.hessian.diagonal()
+        return path_from_sums(self.objective, sums, squares, penalties)
 
     def _ridges(self, sums: Point, penalties: Sequence[Penalty]) -> Array | None:
         assert self.total
@@ -134,34 +157,11 @@ class GramFolds:
                 self.total.hessian.diagonal() + objective.ridge
             )
             weakest = Cholesky(hessian).weakest() * left.min()
-            if not weakest >= max(_LEAST_SHARE, weakest_allowed(objective)):
+            if not weakest >= max(LEAST_SHARE, weakest_allowed(objective)):
                 return None
             spectrum = Spectrum(objective, sums._replace(hessian=hessian), weakest)
             thetas[band] = spectrum.optima(alphas[band])
         return thetas
-
-    def _lassos(self, sums: Point, penalties: Sequence[Penalty]) -> Array | None:
-        assert self.total
-        coordinates = self.objective.coordinates
-        if (
-            coordinates.factor is not None
-            and not np.isin(coordinates.factor, (0, 1)).all()
-        ):
-            return None
-        count, gram, moments = coordinates.n_columns, sums.hessian, -sums.gradient[0]
-        means, level = np.zeros(count), 0.0
-        if coordinates.has_intercept:
-            means, level = gram[-1, :-1] / gram[-1, -1], moments[-1] / gram[-1, -1]
-            moments = moments[:-1] - means * moments[-1]
-            gram = gram[:-1, :-1] - np.outer(means, means) * gram[-1, -1]
-        squares = self.total.hessian.diagonal()[:count]
-        if (gram.diagonal() < _LEAST_SHARE * squares).any():
-            return None
-        coefs = gram_path(gram, moments, penalties)
-        terms = np.square(np.abs(coefs) @ np.sqrt(squares))
-        if (np.vecdot(coefs @ gram, coefs) < 100 * _LEAST_SHARE * terms).any():
-            return None
-        return self.start + coordinates.padded(coefs, level - coefs @ means)[:, None]
 
 
 def _losses(sums: Point, thetas: Array) -> tuple[Array, bool]:
@@ -170,7 +170,7 @@ def _losses(sums: Point, thetas: Array) -> tuple[Array, bool]:
     bent = (moves.reshape(-1, len(sums.hessian)) @ sums.hessian).reshape(moves.shape)
     losses = sums.value + np.vecdot(moves, sums.gradient + bent / 2).sum(1)
     terms = np.square(np.abs(moves) @ np.sqrt(sums.hessian.diagonal())).sum(1)
-    return losses, bool((losses > 100 * _LEAST_SHARE * (sums.value + terms)).all())
+    return losses, bool((losses > 100 * LEAST_SHARE * (sums.value + terms)).all())
 
 
 def _combined(one: Point, other: Point, sign: int = 1) -> Point:

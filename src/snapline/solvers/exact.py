@@ -6,13 +6,7 @@ from snapline.objective import Objective, Parameters
 from snapline.solvers.conditioning.cholesky import IllConditioned
 from snapline.solvers.conditioning.row_space import to_row_space
 from snapline.solvers.conditioning.whitening import whiten
-from snapline.solvers.kinked.minimise import (
-    join_targets,
-    minimise_kinked,
-    split_targets,
-)
-from snapline.solvers.kinked.shortest import shortest_positive
-from snapline.solvers.kinked.working_set import WorkingSet
+from snapline.solvers.kinked.targets import solve_each_target
 from snapline.solvers.quadratic.conjugate_gradient import conjugate_gradient
 from snapline.solvers.quadratic.least_squares import least_squares
 from snapline.solvers.smooth.curvature import MAX_WIDTH, fits_in_a_matrix
@@ -38,7 +32,7 @@ def solve(
 
 def _solve(objective: Objective, start: Parameters | None, gap: float) -> Solution:
     if not objective.penalty.is_smooth:
-        return join_targets(_solve_each_target(objective, start, gap))
+        return solve_each_target(objective, start, gap, solve)
     source = objective.source
     wide = source.n_columns > max(source.n_rows, _WIDE)
     if wide and source.n_rows <= MAX_WIDTH and not source.is_sparse:
@@ -60,21 +54,6 @@ def _solve(objective: Objective, start: Parameters | None, gap: float) -> Soluti
         nothing = Convergence(Status.CONVERGED, 0, "Newton decrement", 0.0)
         return Solution(whitened.to_user(whitened.start()), nothing, redundant)
     return _minimise(whitened, None, gap)._replace(redundant=redundant)
-
-
-def _solve_each_target(
-    objective: Objective, start: Parameters | None, gap: float
-) -> list[Solution]:
-    """Solve for a penalty with a kink, which gives each target zeros of its own."""
-    working = WorkingSet()
-    solutions = []
-    for target, first in split_targets(objective, start):
-        solution = minimise_kinked(target, first, gap, working)
-        if not objective.penalty.is_bounding:
-            has_repeats = working.model.has_repeats
-            solution = shortest_positive(target, solution, has_repeats, solve)
-        solutions.append(solution)
-    return solutions
 
 
 def _minimise(objective: Objective, start: Parameters | None, gap: float) -> Solution:

@@ -1,20 +1,16 @@
 """Fit many strengths of an L1 penalty in turn, each from the one before."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from snapline.arrays import Array
 from snapline.objective import Objective, Point
-from snapline.penalties import Kink, Penalty
+from snapline.penalties import Penalty
 from snapline.solvers.exact import solve
-from snapline.solvers.kinked.active_set import Gram
 from snapline.solvers.kinked.minimise import first_point, stopping_gap, with_duality_gap
 from snapline.solvers.kinked.proximal_newton import kink_of, proximal_newton
 from snapline.solvers.kinked.working_set import WorkingSet
 from snapline.solvers.solution import GAP, Solution
-
-_LOOK_AHEAD = 32
 
 
 @np.errstate(all="ignore")
@@ -65,49 +61,3 @@ def l1_path(
             )
             solution = with_duality_gap(objective, solution, point)
         yield solution
-
-
-@np.errstate(all="ignore")
-def gram_path(gram: Array, moments: Array, penalties: Sequence[Penalty]) -> Array:
-    """Minimise coef @ gram @ coef / 2 - moments @ coef + each penalty, with no data.
-
-    >>> gram_path(np.eye(2), np.array([3.0, -1.0]), [Penalty(l1=2), Penalty(l1=0.5)])
-    array([[ 1. ,  0. ],
-           [ 2.5, -0.5]])
-    """
-    size = len(moments)
-    moments = moments * (gram.diagonal() > 0)
-    coefs, coef = np.zeros((len(penalties), size)), np.zeros(size)
-    l2s, l1s, positives = np.array(penalties, float).reshape(-1, 3).T
-    model, free, l2, index = Gram(gram.copy()), np.zeros(size, bool), 0.0, 0
-    while index < len(penalties):
-        l1, positive = l1s[index], bool(positives[index])
-        if l2s[index] != l2:
-            model.add_ridge(np.full(size, l2s[index] - l2))
-            l2 = l2s[index]
-        kink = Kink(np.full(size, l1), free, positive)
-        coef = coef.clip(0) if positive else coef
-        effects = coef * model.norms
-        noise = 1e-15 * (
-            (effects @ effects) ** 0.5 * model.norms + np.abs(moments) + l1
-        )
-        coef = coef + model.minimise(kink, coef, model.times(coef) - moments, noise, 0)
-        coefs[index] = coef
-        index += 1
-
-        # Until a coefficient meets or leaves zero, the optimum moves on a line.
-        ahead = np.s_[index : index + _LOOK_AHEAD]
-        alike = (l2s[ahead] == l2) & (positives[ahead] == positive)
-        if alike.any() and (tangent := model.tangent(coef)) is not None:
-            falls = l1 - l1s[ahead, None]
-            line = coef + falls * tangent
-            gradients = model.times(coef) - moments + falls * model.times(tangent)
-            holds = np.where(
-                coef, line * coef > 0, kink.excess(gradients) + falls <= noise
-            )
-            count = int(np.logical_and.accumulate(alike & holds.all(1)).sum())
-            coefs[index : index + count] = line[:count]
-            index += count
-            if count < len(line) and alike[count]:
-                coef = np.where(line[count] * coef > 0, line[count], 0.0)
-    return coefs

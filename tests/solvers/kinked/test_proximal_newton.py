@@ -12,7 +12,7 @@ from snapline.losses import Logistic, Softmax, Squared
 from snapline.objective import Objective
 from snapline.penalties import Penalty
 from snapline.solvers import Status, solve
-from snapline.solvers.kinked import coordinate_descent, proximal_newton
+from snapline.solvers.kinked import coordinate_descent, direct, proximal_newton
 from snapline.solvers.kinked import working_set as working
 
 
@@ -125,6 +125,7 @@ def test_samples_float32_hessians_and_working_sets_only_steer(data, l1):
 
 def test_a_fit_that_runs_out_of_steps_says_so(monkeypatch):
     monkeypatch.setattr(proximal_newton, "_MAX_STEPS", 2)
+    monkeypatch.setattr(direct, "_MAX_STEPS", 2)
     X, y = Dense(200, 5, 2)()
     solution = solve(objective_for(X, y, 2, Penalty(l1=0.1)))
     assert solution.convergence.status is Status.STALLED

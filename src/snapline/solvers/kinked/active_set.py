@@ -103,15 +103,6 @@ class Factored(Quadratic):
         dust = (np.abs(x) * self.norms**2 < noise) & ~kink.free
         return np.where(dust, -start, step)
 
-    def tangent(self, x: Array) -> Array | None:
-        """Return how the latest optimum x moves as all strengths fall by one."""
-        face, lower = self._latest[1:]
-        if not face.size or len(face) != np.count_nonzero(x) or not x[face].all():
-            return None
-        tangent = np.zeros(len(x))
-        tangent[face] = lapack.dpotrs(lower, np.sign(x[face]), 1)[0]
-        return tangent
-
     def _admit(self, x: Array, signs: Array, slopes: Array) -> Array:
         """Let only the most urgent entries join, since most of a crowd would leave."""
         joining = ((signs != 0) & (x == 0)).nonzero()[0]

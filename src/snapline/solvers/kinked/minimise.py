@@ -1,12 +1,11 @@
 """Start and finish a fit whose penalty has a kink at zero: L1, or `positive`."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from snapline.arrays import Array
-from snapline.losses import Squared
 from snapline.objective import Objective, Parameters, Point
+from snapline.penalties import Kink
+from snapline.solvers.kinked.direct import direct_newton, is_small
 from snapline.solvers.kinked.proximal_newton import kink_of, proximal_newton
 from snapline.solvers.kinked.working_set import LEAST_GROWTH, WorkingSet
 from snapline.solvers.smooth.stopping import has_many_coefficients
@@ -15,6 +14,17 @@ from snapline.solvers.solution import Solution
 _SAMPLE_SHARE, _ROWS_PER_PARAMETER, _ROUGH_GAP = 16, 30, 1e-2
 _WORTH_SAMPLING, _FEW_ROWS = 10**6, 32
 _STAGE_RATIO = 4.0
+
+
+def minimise_directly(
+    objective: Objective, start: Parameters | None
+) -> Solution | None:
+    """Return the only optimum, if the problem is small and leaves no doubt of it."""
+    if not is_small(objective):
+        return None
+    kink = kink_of(objective)
+    found = direct_newton(objective, _theta_of(objective, start), kink)
+    return found and with_duality_gap(objective, *found, kink)
 
 
 def minimise_kinked(
@@ -57,14 +67,16 @@ def stopping_gap(objective: Objective, gap: float) -> float | None:
 
 def first_point(objective: Objective, start: Parameters | None) -> Point:
     """Evaluate the start, unless it would be worse than none."""
-    if start is None:
-        theta = _fit_to_sample(objective)
-    else:
-        coef = start.coef.clip(0) if objective.penalty.positive else start.coef
-        theta = objective.start(start._replace(coef=coef))
+    theta = _fit_to_sample(objective) if start is None else _theta_of(objective, start)
     point = objective.evaluate(theta)
     limit = np.inf if objective.loss.is_quadratic else 1.01 * _blind_value(objective)
     return point if point.value < limit else objective.evaluate(objective.start())
+
+
+def _theta_of(objective: Objective, start: Parameters | None) -> Array:
+    if start and objective.penalty.positive:
+        start = start._replace(coef=start.coef.clip(0))
+    return objective.start(start)
 
 
 def _blind_value(objective: Objective) -> float:
@@ -94,25 +106,25 @@ def _fit_to_sample(objective: Objective) -> Array:
 
 
 def with_duality_gap(
-    objective: Objective, solution: Solution, point: Point
+    objective: Objective, solution: Solution, point: Point, kink: Kink | None = None
 ) -> Solution:
     """Give a lasso the duality gap as evidence. It ended at `point`, or below it."""
     if not (objective.loss.is_quadratic and objective.penalty.l1):
         return solution
     convergence = solution.convergence._replace(
-        measure="duality gap", evidence=duality_gap(objective, point)
+        measure="duality gap", evidence=duality_gap(objective, point, kink)
     )
     return solution._replace(convergence=convergence)
 
 
-def duality_gap(objective: Objective, point: Point) -> float:
+def duality_gap(objective: Objective, point: Point, kink: Kink | None = None) -> float:
     """Return a bound on how far a least-squares objective is above its least value.
 
     The residuals, shrunk until no column pulls harder than the L1 penalty, solve the
     dual problem. With no penalty there is no bound: this is then the fall in the
     objective that the columns' slopes promise, each taken alone.
     """
-    kink = kink_of(objective)
+    kink = kink or kink_of(objective)
     x, gradient = point.theta.ravel(), point.gradient.ravel()
     total = objective.source.total_weight
     if not objective.penalty.l1:
@@ -126,41 +138,3 @@ def duality_gap(objective: Objective, point: Point) -> float:
     gap = (1 - shrink) ** 2 * point.value + kink.value(x)
     gap += shrink * (gradient @ (x * penalised))
     return max(float(gap + (gradient**2 @ kink.free) / (2 * total)), 0.0)
-
-
-class _OneTarget(Squared):
-    """The squared loss of one column of y."""
-
-    def __init__(self, column: int) -> None:
-        self.column = np.s_[:, column : column + 1]
-
-    def evaluate(self, scores: Array, y: Array) -> tuple[Array, Array]:
-        return super().evaluate(scores, y[self.column])
-
-    def baseline(self, y: Array, weights: Array | None) -> Array:
-        return super().baseline(y[self.column], weights)
-
-
-def split_targets(
-    objective: Objective, start: Parameters | None
-) -> Iterator[tuple[Objective, Parameters | None]]:
-    """Yield the separate problems that an objective is made of, with their starts."""
-    if not objective.loss.is_quadratic or objective.loss.n_scores == 1:
-        yield objective, start
-        return
-    for k in range(objective.loss.n_scores):
-        first = start and Parameters(start.coef[[k]], start.intercept[[k]])
-        yield objective.replace(loss=_OneTarget(k)), first
-
-
-def join_targets(solutions: list[Solution]) -> Solution:
-    """Stack solutions for separate targets, with the weakest evidence among them."""
-    if len(solutions) == 1:
-        return solutions[0]
-    worst = max(solutions, key=lambda s: (not s.converged, s.convergence.evidence))
-    parts = zip(*(solution.parameters for solution in solutions), strict=True)
-    groups = {group for solution in solutions for group in solution.redundant}
-    return worst._replace(
-        parameters=Parameters(*map(np.concatenate, parts)),
-        redundant=tuple(sorted(groups)),
-    )

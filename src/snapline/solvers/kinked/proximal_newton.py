@@ -32,9 +32,11 @@ _CLOSE, _FAINT = 1e-6, 1e-9
 def kink_of(objective: Objective) -> Kink:
     """Return the kink of the objective's penalty, as it acts on `theta.ravel()`."""
     coordinates, penalty = objective.coordinates, objective.penalty
-    ones = np.ones((objective.loss.n_scores, coordinates.n_columns))
-    strength = coordinates.padded(penalty.l1 * coordinates.scaled(ones), 0.0)
-    free = coordinates.padded(ones, 0.0) == 0
+    strength = np.zeros((objective.loss.n_scores, coordinates.width))
+    free = np.zeros(strength.shape, bool)
+    factor = 1.0 if coordinates.factor is None else coordinates.factor
+    strength[:, : coordinates.n_columns] = penalty.l1 * factor
+    free[:, coordinates.n_columns :] = True
     return Kink(strength.ravel(), free.ravel(), penalty.positive)
 
 

@@ -18,6 +18,8 @@ _MAX_SIDE, _MAX_SPARSE_SIDE, _MAX_ROOT_SIDE = 5000, 2500, 1500
 # Multiplications in a Hessian: so few that all entries may as well take part, enough
 # to be worth float32, and more than sweeps over sparse columns would take.
 _LITTLE_WORK, _FLOAT32_WORK, _SPARSE_WORK = 2e7, 5e7, 4e9
+# A loss that is not quadratic needs a new Hessian at most steps.
+_HESSIANS = 12
 # Past this side, a classifier's many Hessians cost more than conjugate gradients do.
 _CLASSIFIER_SIDE = 1000
 _FEW_BESIDE_A_READ = 300
@@ -142,6 +144,8 @@ def _is_faster_streamed(objective: Objective, side: int, has_twins: bool) -> boo
         return False
     n_rows = objective.source.n_rows
     work = (n_rows + side) * side**2 * (10 if has_twins else 1)  # QR is the slower
+    if objective.source.is_sparse and not objective.loss.is_quadratic and side > 300:
+        work *= _HESSIANS
     if (objective.source.is_sparse or has_twins) and work > _SPARSE_WORK:
         return True
     # Under a ridge penalty, far more columns than rows can be in use.
