@@ -96,3 +96,14 @@ def test_to_png_gives_the_figures_pixels_and_closes_it(dpi):
         expected = np.array(axes[0].figure.canvas.buffer_rgba())[..., :3]
         assert np.array_equal(Image.open(io.BytesIO(plot.to_png(axes))), expected)
     assert not plt.get_fignums()
+
+
+def test_a_legend_is_measured_afresh_at_each_drawing():
+    ax = plot.activations(["sigmoid"])
+    hinting, widths = plt.rcParams["text.hinting"], []
+    for text in ("short", "a name that is a good deal longer"):
+        ax.get_legend().get_texts()[0].set_text(text)
+        ax.figure.canvas.draw()
+        widths.append(ax.get_legend().legendPatch.get_width())
+    assert widths[1] > 2 * widths[0]
+    assert plt.rcParams["text.hinting"] == hinting

@@ -81,8 +81,9 @@ class Summary:
     ) -> tuple[Array, Array]:
         """Return the ends of the range in which each row's y should fall.
 
-        With `mean`, the range is for the average y of such rows. It is infinite for a
-        row that breaks a redundancy of the fitted columns.
+        `level` is its probability, by default the summary's. With `mean`, the range is
+        for the average y of such rows. It is infinite for a row that breaks a
+        redundancy of the fitted columns.
 
         >>> import snapline as sl
         >>> X, y = [[1], [2], [3], [4], [5]], [2.1, 3.9, 6.2, 7.8, 10.0]
@@ -108,7 +109,7 @@ class Summary:
         return self._page(max_terms).text()
 
     def to_html(self, max_terms: int | None = _MAX_TERMS) -> str:
-        """Return the summary as a notebook shows it."""
+        """Return the summary as a notebook shows it, with up to `max_terms` terms."""
         return self._page(max_terms).html()
 
     def __repr__(self) -> str:

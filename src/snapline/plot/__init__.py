@@ -1,6 +1,9 @@
 """Pictures of data and of fitted models, drawn with Matplotlib.
 
-Each function takes ``ax=``, returns what it drew on, and neither fits nor shows.
+Each function takes `ax=`, returns what it drew on, and neither fits nor shows. Where a
+plot has these options, `features` picks the columns for the axes by name or position,
+`xlim` and `ylim` set the view, `points=False` hides the rows, and `names` names the
+coefficients. Above `max_rows` rows a seeded sample is used, and None uses them all.
 """
 
 from snapline.plot.animation import animate

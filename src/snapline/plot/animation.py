@@ -29,7 +29,8 @@ def animate(
     """Save a GIF of the boundary or curve as training moved it. `ax` keeps the end.
 
     The model needs a `history_`. Early epochs get more of the `frames`, since they move
-    most. Other options go to `decision_boundary`, `sigmoid` or `fit_curve`.
+    most, and `fps` of them show in a second. Other options go to `decision_boundary`,
+    `sigmoid` or `fit_curve`.
 
     >>> from tempfile import TemporaryDirectory
     >>> from snapline import GradientDescent, LogisticRegression

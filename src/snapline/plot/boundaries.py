@@ -85,8 +85,8 @@ def decision_boundary(
 ) -> Axes:
     """Shade where the model predicts each class, and ring the rows it gets wrong.
 
-    `model` is any object with `predict`. Dashed lines join points of equal probability.
-    With more than two columns, `features` picks two and holds the rest fixed.
+    `model` is any object with `predict`. The dashed `contours` join points of equal
+    probability. With more columns than two, `features` picks two and holds the rest.
 
     >>> from snapline import LogisticRegression
     >>> X, y = [[0, 0], [1, 0], [2, 3], [3, 3]], [0, 0, 1, 1]

@@ -41,8 +41,8 @@ def sigmoid(
 ) -> Axes:
     """Draw the positive class's probability along one column, with the boundary.
 
-    Rows sit at the height of their label, jittered. A model without probabilities,
-    such as a perceptron, is drawn as a step.
+    Rows sit at the height of their label, jittered. `color_by="prediction"` rings the
+    mistakes. A model without probabilities, such as a perceptron, is drawn as a step.
 
     >>> from snapline import LogisticRegression
     >>> X, y = [[-3], [-1], [5], [7]], [0, 0, 1, 1]
@@ -173,7 +173,7 @@ def fit_curve(
     max_rows: int | None = MAX_ROWS,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw a regression along one column, with its training and test points.
+    """Draw a regression along one column, with the training rows and any test rows.
 
     `truth` is the function behind the data, if known. The title gives the mean squared
     errors and the norm of the coefficients. For a polynomial, pass the whole pipeline.

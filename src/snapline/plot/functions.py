@@ -63,7 +63,7 @@ def softmax(
 ) -> tuple[Axes, Axes]:
     """Draw a score for each class beside the probabilities that softmax gives.
 
-    `ax` is a pair of axes.
+    `names` names the classes. `ax` is a pair of axes.
 
     >>> left, right = softmax([0, np.log(3)], ["cat", "dog"])
     >>> [round(float(bar.get_height()), 2) for bar in right.patches]
@@ -79,9 +79,7 @@ def softmax(
         figure = style.new_figure((8, 3.6))
         margins = {"left": 0.09, "right": 0.98, "bottom": 0.2, "wspace": 0.28}
         ax = figure.subplots(1, 2, gridspec_kw=margins)
-    if np.shape(ax) != (2,):
-        raise ValueError("softmax draws two plots: pass ax as a pair of axes.")
-    left, right = ax
+    left, right = style.pair(ax, "softmax")
 
     chances = formulas.softmax(scores)
     ticks = [style.shorten(name, 12) for name in names]

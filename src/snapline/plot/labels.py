@@ -55,6 +55,12 @@ class Classes:
             for v in self.values
         ]
 
+    def score_names(self, count: int) -> list[str]:
+        """Name each of a model's `count` scores."""
+        if len(self) == 2 and count == 1:
+            return [f"{self.names[1]} against {self.names[0]}"]
+        return self.names or [f"output {index}" for index in range(count)]
+
     def codes(self, y: Any) -> np.ndarray:
         """Return the position of each label."""
         position = {value: code for code, value in enumerate(self.values)}

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -113,10 +114,8 @@ def weight_names(model: Any, count: int, names: Sequence[str] | None) -> list[st
     if names is None:
         names = getattr(final_step(model), "feature_names_in_", None)
     if names is None and len(getattr(model, "steps", ())) > 1:
-        try:
+        with suppress(AttributeError):  # A step need not name its output.
             names = model[:-1].get_feature_names_out()
-        except AttributeError:  # A step need not name its output.
-            names = None
     if names is None:
         return default_names(count)
     if len(names) != count:

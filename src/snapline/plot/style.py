@@ -3,6 +3,7 @@
 import io
 import math
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import Any
 
 import matplotlib as mpl
@@ -12,6 +13,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import to_hex, to_rgb
 from matplotlib.figure import Figure
+from matplotlib.offsetbox import TextArea
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 from PIL import Image
 
@@ -47,14 +49,25 @@ class FewTicks(MaxNLocator):
 
 
 class QuickFigure(Figure):
-    """A figure whose letters are not fitted to the pixel grid.
+    """A figure that spends less of its time on text.
 
-    That fitting takes an eighth of a plot's time, and spaces small text unevenly.
+    Letters are not fitted to the pixel grid, which takes an eighth of a plot's time and
+    spaces small text unevenly. A legend's entries are measured once, not five times.
     """
 
     def draw(self, renderer: Any) -> None:
-        with mpl.rc_context({"text.hinting": "no_hinting"}):
+        legends = filter(None, (ax.get_legend() for ax in self.axes))
+        entries = [entry for each in legends for entry in each.findobj(TextArea)]
+        hinting = mpl.rcParams["text.hinting"]
+        try:
+            mpl.rcParams["text.hinting"] = "no_hinting"
+            for entry in entries:
+                vars(entry)["get_bbox"] = cache(entry.get_bbox)
             super().draw(renderer)
+        finally:
+            mpl.rcParams["text.hinting"] = hinting
+            for entry in entries:
+                vars(entry).pop("get_bbox", None)
 
 
 def new_figure(size: Limits | None = None, layout: Any = "none") -> Figure:
@@ -112,6 +125,13 @@ def plain_axes(ax: Axes | None) -> Axes:
 def fitted_axes(ax: Axes | None, size: Limits | None = None) -> Axes:
     """Return `ax`, or new axes whose margins grow to hold long labels."""
     return ax or new_figure(size, "constrained").add_subplot()
+
+
+def pair(ax: Any, plot: str) -> tuple[Any, Any]:
+    """Return the two axes of a plot with two panels."""
+    if np.shape(ax) != (2,):
+        raise ValueError(f"{plot} draws two plots: pass ax as a pair of axes.")
+    return ax[0], ax[1]
 
 
 def label(ax: Axes, x: str = "", y: str = "", title: str = "") -> None:

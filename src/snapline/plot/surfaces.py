@@ -36,7 +36,8 @@ def surface(
 ) -> Any:
     """Draw the positive class's probability over two columns, and the boundary.
 
-    Rows sit at the height of their label. `ax` must have ``projection="3d"``.
+    Rows sit at the height of their label. `elevation` and `azimuth` place the eye, in
+    degrees. `ax` must have ``projection="3d"``.
 
     >>> from snapline import LogisticRegression
     >>> X, y = [[0, 0], [1, 0], [2, 3], [3, 3]], [0, 0, 1, 1]
@@ -109,7 +110,7 @@ def surface_and_boundary(
             figure.add_axes((0, 0.05, 0.47, 0.86), projection="3d"),
             figure.add_axes((0.575, 0.12, 0.41, 0.79)),
         )
-    solid, flat = ax
+    solid, flat = style.pair(ax, "surface_and_boundary")
     surface(model, X, y, ax=solid, **options)
     shared = {k: v for k, v in options.items() if k not in ("elevation", "azimuth")}
     return solid, decision_boundary(model, X, y, ax=flat, **shared)

@@ -73,6 +73,7 @@ def validation_curve(
     `train` and `test` hold an error for each value, or a row of errors over folds.
     Or pass one fitted model for each value as `models`, and `train` and `test` as
     ``(X, y)`` pairs: the error is then the mean squared error or the error rate.
+    `parameter` and `error_name` label the axes.
 
     >>> validation_curve([1, 2, 3], [0.5, 0.2, 0.1], [0.6, 0.3, 0.4]).get_title()
     'Lowest test error 0.3, at degree = 2'
@@ -135,9 +136,7 @@ def path(
     if ax is None:
         figure = style.new_figure((7.6, 6), "constrained")
         ax = figure.subplots(2, sharex=True, height_ratios=[3, 2])
-    if np.shape(ax) != (2,):
-        raise ValueError("path draws two plots: pass ax as a pair of axes.")
-    upper, lower = ax
+    upper, lower = style.pair(ax, "path")
 
     # Largest at the chosen value first; those that are zero there, by their peak.
     chosen = np.abs(coefs[np.abs(values - tried.best).argmin()])
@@ -180,7 +179,7 @@ def path(
 def _output_names(model: Any, count: int) -> list[str]:
     if count == 1:
         return [""]
-    names = Classes(model).names or [f"output {index}" for index in range(count)]
+    names = Classes(model).score_names(count)
     return [f" ({style.shorten(name, 11)})" for name in names]
 
 

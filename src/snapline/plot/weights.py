@@ -49,9 +49,8 @@ def coefficients(
     if features is not None:
         shown = find_features(terms, features)
     else:
-        count = max(
-            0, min(top, max(1, 60 // len(weights)) if len(weights) > 1 else top)
-        )
+        room = max(1, 60 // len(weights)) if len(weights) > 1 else top
+        count = max(0, min(top, room))
         shown = np.argsort(-np.abs(weights).max(axis=0), kind="stable")[:count].tolist()
         if len(shown) < len(terms):
             notes.insert(0, f"The {len(shown)} largest of {len(terms):,} coefficients")
@@ -108,19 +107,13 @@ def _grouped_bars(ax: Axes, weights: np.ndarray, known: Classes) -> list[Any]:
     height = 0.8 / len(weights)
     places = np.arange(weights.shape[1]) - 0.4 + height / 2
     colors = style.class_colors(len(weights))
-    names = _score_names(known, len(weights))
+    names = known.score_names(len(weights))
     return [
         ax.barh(places + code * height, row, height, color=color, label=name)
         for code, (row, color, name) in enumerate(
             zip(weights, colors, names, strict=True)
         )
     ]
-
-
-def _score_names(known: Classes, count: int) -> list[str]:
-    if len(known) == 2 and count == 1:
-        return [f"{known.names[1]} against {known.names[0]}"]
-    return known.names or [f"output {index}" for index in range(count)]
 
 
 def weight_images(
@@ -149,7 +142,7 @@ def weight_images(
         )
     if count > MAX_IMAGES:
         raise ValueError(f"This plot holds {MAX_IMAGES} pictures, not {count:,}.")
-    titles = _score_names(Classes(model), count) if names is None else list(names)
+    titles = Classes(model).score_names(count) if names is None else list(names)
     if len(titles) != count:
         raise ValueError(f"names= has {len(titles)} names for {count} pictures.")
     reach = np.abs(weights).max() or 1
