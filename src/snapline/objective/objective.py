@@ -98,6 +98,18 @@ class Objective:
             return source.take(spread_rows(source.n_rows, n_rows))
         return MemorySource(*source.sample(n_rows)[:3])
 
+    def miniature(self, n_rows: int) -> Self:
+        """Return the objective of a sample of the rows, with a similar optimum.
+
+        The sample may be separable, or miss a column, where the whole is not. So its
+        ridge gains the weight of one row.
+        """
+        small = self.replace(source=self.sample_source(n_rows))
+        row = small.source.total_weight / n_rows * np.maximum(self.units, 1e-100) ** 2
+        small.ridge *= n_rows / self.source.n_rows
+        small.ridge += row if self.basis is None else np.diag(row)
+        return small
+
     # Between theta and the user's units.
 
     def start(self, parameters: Parameters | None = None) -> Array:

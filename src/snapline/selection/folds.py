@@ -1,6 +1,7 @@
 """Cross-validate any loss: every fit starts from a close guess."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +11,10 @@ from snapline.arrays import Array
 from snapline.objective import Objective, Parameters
 from snapline.penalties import Penalty
 from snapline.selection.paths import narrowed, strongest_first
-from snapline.selection.sharing import SharedCurvature
-from snapline.solvers import Solution, Status
+from snapline.solvers import Solution, Status, solve
+from snapline.solvers.conditioning.cholesky import IllConditioned
+from snapline.solvers.smooth.curvature import Curvature
+from snapline.solvers.smooth.minimise import minimise_smooth
 from snapline.solvers.solution import GAP
 
 # Takes the positions of held-out rows and some models, and gives each model's error.
@@ -81,6 +84,7 @@ class WarmFolds:
     ) -> None:
         self.objective, self.restore = narrowed(objective)
         self.splits, self.judge, self.gap = splits, judge, gap
+        self.lender: Curvature | None = None
         self.kept: dict[int, Objective] = {}
         # For each penalty so far, the solution for all rows and then for each fold.
         self.solved: dict[Penalty, list[Solution]] = {}
@@ -105,11 +109,11 @@ class WarmFolds:
     def _fit(self, penalty: Penalty) -> list[Solution]:
         nearest = sorted(self.solved, key=lambda p: _distance(p, penalty))[:2]
         past = [[s.parameters for s in self.solved[p]] for p in nearest]
-        shared = SharedCurvature(self.gap)
+        self.lender = None
 
         def fit(objective: Objective, start: Parameters | None) -> Solution:
             objective = objective.replace(penalty=penalty)
-            solution = shared.solve(objective, start)
+            solution = self._solve(objective, start)
             if solution.convergence.status is Status.SEPARATED:
                 raise Separated(objective, solution)
             return Solution(solution.parameters, solution.convergence)
@@ -123,6 +127,18 @@ class WarmFolds:
             start = _guess(whole.parameters, own) if is_guessed else own[0][1]
             solutions.append(fit(self._training(fold), start))
         return solutions
+
+    @np.errstate(all="ignore")
+    def _solve(self, objective: Objective, start: Parameters | None) -> Solution:
+        """Let the first fit for a penalty lend its Hessian to the others."""
+        penalty = objective.penalty
+        if start is not None and penalty.l2 and penalty.is_smooth:
+            curvature = Curvature(objective, lender=self.lender)
+            with suppress(IllConditioned):  # only `solve` changes the coordinates
+                solution = minimise_smooth(objective, start, self.gap, curvature)
+                self.lender = self.lender or curvature
+                return solution
+        return solve(objective, start, self.gap)
 
     def _training(self, fold: int) -> Objective:
         if fold in self.kept:

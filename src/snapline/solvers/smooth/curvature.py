@@ -1,6 +1,9 @@
 """Decide which approximate Hessian a problem can afford, and when to renew it."""
 
+from functools import cached_property, partial
+
 import numpy as np
+from numpy.typing import DTypeLike
 
 from snapline.arrays import Array
 from snapline.objective import Objective, Point
@@ -10,6 +13,7 @@ from snapline.solvers.conditioning.cholesky import (
     weakest_allowed,
 )
 from snapline.solvers.smooth import preconditioners
+from snapline.solvers.smooth.axes import Axes, shared_axes
 from snapline.solvers.smooth.stopping import has_many_coefficients
 
 MAX_WIDTH = 5000
@@ -36,16 +40,26 @@ def _pass_work(objective: Objective) -> int:
     return products + 1000 * source.n_rows * n_scores + 10**7
 
 
+def _hessian(objective: Objective, theta: Array, dtype: DTypeLike) -> Array:
+    return objective.expand(theta, dtype).hessian
+
+
 class Curvature:
     """The best affordable preconditioner, and the point at which it was built.
 
     `is_whole` says that it has every entry of the Hessian, so that only sampling and
     age make it inexact. With `evenly`, the first one draws its rows without looking
-    at them, which saves a pass.
+    at them, which saves a pass. A `lender`, of the same problem on other rows, gives
+    its axes and its preconditioner until it pays to build one.
     """
 
-    def __init__(self, objective: Objective, evenly: bool = False) -> None:
-        self.objective, self.evenly = objective, evenly
+    def __init__(
+        self,
+        objective: Objective,
+        evenly: bool = False,
+        lender: "Curvature | None" = None,
+    ) -> None:
+        self.objective, self.evenly, self.lender = objective, evenly, lender
         n_scores, width, size = objective.loss.n_scores, objective.width, objective.size
         self.has_matrix = fits_in_a_matrix(objective)
         few = not has_many_coefficients(objective)
@@ -64,28 +78,39 @@ class Curvature:
         self.has_blocks = self.blocks_fit and (
             n_scores <= _FEW_CLASSES or self._block_cost() < 10
         )
-        self.axes: Array | None = None
-        self.builds, self.steps, self.is_flat = 0, 0, False
+        self.builds, self.steps, self.is_flat, self.scale = 0, 0, False, 1.0
+
+    @cached_property
+    def axes(self) -> Axes | None:
+        """Directions for all classes to share, where those are worth their cost."""
+        objective = self.objective
+        is_plain = objective.source.is_sparse and objective.basis is None
+        if not self.has_matrix or (is_plain and objective.penalty.l2):
+            return None
+        return self.lender.axes if self.lender else shared_axes(objective)
 
     def solve(self, gradient: Array) -> Array:
-        return self.objective.balance(self.preconditioner.solve(gradient))
+        return self.scale * self.objective.balance(self.preconditioner.solve(gradient))
 
     def build(self, point: Point) -> None:
-        objective, theta = self.objective, point.theta
+        objective, theta, lender = self.objective, point.theta, self.lender
         vars(self).pop("preconditioner", None)  # two at once would double the memory
         built: preconditioners.Preconditioner
-        if self.is_whole:
+        self.scale = 1.0
+        if lender and lender.builds and not self.builds:
+            built, lent = lender.preconditioner, lender.objective.source.total_weight
+            self.scale = lent / objective.source.total_weight
+        elif self.is_whole:
             built = self._whole(theta)
         elif self.has_blocks:
             built = preconditioners.ClassBlocks(
                 objective, theta, self.n_rows, not self.builds
             )
         else:
-            dense = not objective.source.is_sparse or objective.basis is not None
-            if self.has_matrix and dense and self.axes is None:
-                self.axes = preconditioners.shared_axes(objective, 2 * self.n_rows)
-            built = preconditioners.Diagonal(objective, theta, self.axes)
-        self.preconditioner, self.point = built, point
+            directions = self.axes.directions if self.axes else None
+            built = preconditioners.Diagonal(objective, theta, directions)
+        self.preconditioner: preconditioners.Preconditioner = built
+        self.point = point
         self.builds += 1
 
     def _whole(self, theta: Array) -> Cholesky:
@@ -96,11 +121,9 @@ class Curvature:
             if not self._has_all_rows():
                 evenly = self.evenly and not self.builds
                 sample = preconditioners.sampled(objective, theta, self.n_rows, evenly)
-            if self.is_rough:
-                factor = Cholesky(sample.expand(theta, np.float32).hessian)
-                self.is_rough = factor.weakest() > 1e-5
-            if not self.is_rough:
-                factor = Cholesky(sample.expand(theta).hessian)
+            hessian = partial(_hessian, sample, theta)
+            factor = preconditioners.factorise(hessian, self.is_rough, 1e-5)
+            self.is_rough = self.is_rough and factor.weakest() > 1e-5
             if self._has_all_rows() or factor.weakest() >= weakest_allowed(objective):
                 break
             self.n_rows *= 8

@@ -1,13 +1,12 @@
 """Choose how to minimise a smooth loss that is not quadratic."""
 
-import numpy as np
-
 from snapline.arrays import Array
-from snapline.data import MemorySource
+from snapline.losses import Softmax
 from snapline.objective import Objective, Parameters
-from snapline.solvers.conditioning.cholesky import IllConditioned
-from snapline.solvers.smooth import separation
-from snapline.solvers.smooth.curvature import Curvature, fits_in_a_matrix
+from snapline.solvers.conditioning.cholesky import Cholesky, require_conditioned
+from snapline.solvers.smooth import separation, truncated_newton
+from snapline.solvers.smooth.axes import discriminant
+from snapline.solvers.smooth.curvature import Curvature
 from snapline.solvers.smooth.newton import newton
 from snapline.solvers.smooth.quasi_newton import quasi_newton
 from snapline.solvers.smooth.stopping import has_many_coefficients
@@ -15,54 +14,90 @@ from snapline.solvers.solution import Convergence, Solution, Status
 
 _SMALL_WORK = 4e6  # multiplications
 _MAX_NEWTON_SIZE = 4000
+# Up to this size, a Hessian costs less than reading the rows from a file once more.
+_STREAMED_NEWTON_SIZE = 300
 _MAX_STEPS = 5000
 _ROWS_PER_PARAMETER = 200
-
-
-def hessian_is_cheap(objective: Objective) -> bool:
-    """Whether the exact Hessian costs little more than a gradient."""
-    return objective.source.n_rows * objective.size**2 <= _SMALL_WORK
+_STREAMED_SAMPLE = 2**20  # entries
 
 
 def minimise_smooth(
-    objective: Objective, start: Parameters | None, gap: float
+    objective: Objective,
+    start: Parameters | None,
+    gap: float,
+    curvature: Curvature | None = None,
 ) -> Solution:
-    """Minimise from `start`, and afresh if that is too poor to recover from."""
-    solution = _minimise(objective, start, gap)
+    """Minimise from `start`, and afresh if that is too poor to recover from.
+
+    A `curvature` that is given may have been borrowed, and may be lent afterwards.
+    """
+    solution = _minimise(objective, start, gap, curvature)
     if start is not None and solution.convergence.status is Status.STALLED:
-        return _minimise(objective, None, gap)
+        return _minimise(objective, None, gap, None)
     return solution
 
 
-def _minimise(objective: Objective, start: Parameters | None, gap: float) -> Solution:
-    """Use Newton's method where it is cheap, or where quasi-Newton steps fail."""
-    theta = objective.start(start)
-    if hessian_is_cheap(objective):
+def _minimise(
+    objective: Objective,
+    start: Parameters | None,
+    gap: float,
+    curvature: Curvature | None,
+) -> Solution:
+    """Use Newton's method where the Hessian costs little more than a pass."""
+    source, theta = objective.source, objective.start(start)
+    if source.n_rows * objective.size**2 <= _SMALL_WORK:
         return newton(objective, theta)
+    if has_many_coefficients(objective):
+        curvature = curvature or Curvature(objective)
+        return _minimise_large(objective, theta, gap, curvature, start is None)
 
-    may_separate = separation.is_possible(objective)
-    many = has_many_coefficients(objective)
-    has_matrix = fits_in_a_matrix(objective)
-    if many and may_separate and objective.basis is None:
-        if separated := _separated_by_signs(objective):
-            return separated
-        if has_matrix:
-            raise IllConditioned  # nothing cheaper would notice redundant columns
-
-    rough = _fit_to_sample(objective, theta) if start is None and not many else None
-    curvature = Curvature(objective, evenly=rough is not None)
+    rough = _fit_to_sample(objective, theta) if start is None else None
     theta = theta if rough is None else rough
-    can_fall_back = has_matrix and objective.size <= _MAX_NEWTON_SIZE
-    max_steps = _MAX_STEPS
-    if can_fall_back and (may_separate or not many):
-        max_steps = 40 if may_separate and not many else 200
-    # A small gap is no evidence where the optimum may lie at infinity.
-    stop_at = gap if many and not may_separate else None
-    solution = quasi_newton(objective, theta, stop_at, max_steps, curvature)
-    if solution.convergence.status is not Status.STALLED or not can_fall_back:
+    if source.is_streamed and objective.size <= _STREAMED_NEWTON_SIZE:
+        return newton(objective, theta)
+    curvature = curvature or Curvature(objective, evenly=rough is not None)
+    patience = 40 if separation.is_possible(objective) else 200
+    return _quasi_newton_first(objective, theta, None, patience, curvature)
+
+
+def _minimise_large(
+    objective: Objective, theta: Array, gap: float, curvature: Curvature, is_cold: bool
+) -> Solution:
+    """Minimise with so many coefficients that no Hessian is formed, if it can be."""
+    if separation.is_possible(objective):
+        if objective.basis is None and (separated := _separated_by_signs(objective)):
+            return separated
+        if curvature.has_matrix:  # nothing later would notice redundant columns
+            require_conditioned(objective, Cholesky(objective.gram()))
+        # A small gap is no evidence where the optimum may lie at infinity.
+        return _quasi_newton_first(objective, theta, None, 200, curvature)
+
+    has_classes = isinstance(objective.loss, Softmax) and objective.ends_in_intercept
+    if is_cold and has_classes and curvature.axes:
+        theta = discriminant(objective, curvature.axes)
+    if truncated_newton.suits(objective) and curvature.axes:
+        found = truncated_newton.truncated_newton(objective, theta, gap, curvature.axes)
+        if found.converged:
+            return found
+        theta = found.theta
+    return _quasi_newton_first(objective, theta, gap, _MAX_STEPS, curvature)
+
+
+def _quasi_newton_first(
+    objective: Objective,
+    theta: Array,
+    gap: float | None,
+    patience: int,
+    curvature: Curvature,
+) -> Solution:
+    """Take quasi-Newton steps and, if `patience` of them fail, Newton's own."""
+    if not (curvature.has_matrix and objective.size <= _MAX_NEWTON_SIZE):
+        return quasi_newton(objective, theta, gap, _MAX_STEPS, curvature)
+    solution = quasi_newton(objective, theta, gap, patience, curvature)
+    if solution.convergence.status is not Status.STALLED:
         return solution
-    if may_separate and (separated := _separated_by_signs(objective)):
-        return separated
+    if separation.is_possible(objective) and (found := _separated_by_signs(objective)):
+        return found
     return newton(objective, solution.theta)
 
 
@@ -77,14 +112,10 @@ def _fit_to_sample(objective: Objective, theta: Array) -> Array | None:
     """Do the first, rough steps on a small share of the rows, if they are many."""
     source = objective.source
     n_rows = min(_ROWS_PER_PARAMETER * objective.size + 2000, source.n_rows // 12)
+    if source.is_streamed:  # a pass saved is worth a larger sample
+        n_rows = min(_STREAMED_SAMPLE // objective.width, source.n_rows // 2)
     if n_rows < 20 * objective.size + 1000:
         return None
-    X, y, weights, _ = source.sample(n_rows)
-    sample = objective.replace(source=MemorySource(X, y, weights))
-    # The sample may be separable, or miss a column, where the whole is not.
-    typical = sample.source.total_weight / n_rows
-    extra = typical * np.maximum(objective.units, 1e-100) ** 2
-    sample.ridge *= n_rows / source.n_rows
-    sample.ridge += extra if sample.ridge.ndim == 1 else np.diag(extra)
+    sample = objective.miniature(n_rows)
     solution = quasi_newton(sample, theta, 1e-3, 30, Curvature(sample, evenly=True))
     return solution.theta

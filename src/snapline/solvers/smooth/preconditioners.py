@@ -8,7 +8,6 @@ from collections.abc import Callable
 from typing import Protocol, Self
 
 import numpy as np
-from scipy import linalg
 
 from snapline.arrays import Array, Matrix
 from snapline.data import Rows, storage
@@ -51,15 +50,15 @@ class ClassBlocks:
     ) -> None:
         draws = draw_rows(objective, theta, n_rows, objective.loss.curvature)
 
-        def factorise(k: int, _: int) -> list[Cholesky]:
-            factor = _factorise(
+        def of_class(k: int, _: int) -> list[Cholesky]:
+            factor = factorise(
                 lambda dtype: objective.with_ridge(draws[k].gram(objective, dtype))
             )
             if is_first:
                 require_conditioned(objective, factor)
             return [factor]
 
-        self.factors = sum_over_ranges(factorise, len(draws), 1)
+        self.factors = sum_over_ranges(of_class, len(draws), 1)
 
     def solve(self, gradient: Array) -> Array:
         pairs = zip(self.factors, gradient, strict=True)
@@ -132,30 +131,10 @@ class Diagonal:
         return changed
 
 
-def shared_axes(objective: Objective, n_rows: int) -> Array:
-    """Return directions along which both the data and the penalty are diagonal."""
-    source = objective.source
-    rows = spread_rows(source.n_rows, min(n_rows, source.n_rows))
-    sample = objective.replace(source=source.take(rows))
-    free = slice(objective.width - objective.ends_in_intercept)
-
-    def centred_gram(dtype: Precision) -> Array:
-        gram = sample.gram(dtype)
-        if objective.ends_in_intercept:
-            gram -= np.outer(gram[-1], gram[-1] / gram[-1, -1])
-        return objective.with_ridge(gram)[free, free]
-
-    factor = _factorise(centred_gram)
-    require_conditioned(objective, factor)
-    # Whiten the two together, and then turn until the penalty alone is diagonal.
-    axes = np.eye(objective.width)
-    axes[free, free] = linalg.lapack.dtrtri(np.tril(factor.lower), lower=1)[0].T
-    ridge = (objective.shrinkage(axes.T) @ axes)[free, free].astype(np.float32)
-    axes[free, free] = axes[free, free] @ linalg.eigh(ridge, driver="evd")[1]
-    return axes
-
-
-def _factorise(build: Callable[[Precision], Array]) -> Cholesky:
-    """Factorise a matrix in float32, or in float64 if it is too near singular."""
-    factor = Cholesky(build(np.float32))
-    return factor if factor.weakest() > 1e-6 else Cholesky(build(np.float64))
+def factorise(
+    build: Callable[[Precision], Array], is_rough: bool = True, weakest: float = 1e-6
+) -> Cholesky:
+    """Factorise a matrix that is built in float32 or, if near singular, in float64."""
+    if is_rough and (factor := Cholesky(build(np.float32))).weakest() > weakest:
+        return factor
+    return Cholesky(build(np.float64))

@@ -15,7 +15,12 @@ from snapline.objective import Objective, Point
 from snapline.solvers.smooth import separation
 from snapline.solvers.smooth.curvature import Curvature
 from snapline.solvers.smooth.line_search import backtrack
-from snapline.solvers.smooth.stopping import Stopping, is_gentle, unsettled_columns
+from snapline.solvers.smooth.stopping import (
+    Stopping,
+    is_gentle,
+    precision,
+    unsettled_columns,
+)
 from snapline.solvers.solution import Convergence, Solution, Status
 
 _MEMORY = 10
@@ -66,10 +71,8 @@ def quasi_newton(
     curvature: Curvature,
 ) -> Solution:
     """Stop at a relative objective `gap` or, if None, when all parameters settle."""
-    rough = gap and gap >= 1e-8 and curvature.has_matrix
-    dtype = objective.rough_dtype if rough else np.float64
+    dtype, noise = precision(objective, gap if curvature.has_matrix else None)
     evaluate = partial(objective.evaluate, dtype=dtype)
-    noise = 1e-6 if dtype == np.float32 else 1e-11
     may_separate = separation.is_possible(objective)
     stopping = Stopping(objective, gap, window=2 if curvature.is_whole else 8)
 

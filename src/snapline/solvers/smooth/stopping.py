@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from snapline.arrays import Array
 from snapline.objective import Objective, Point
@@ -16,12 +17,20 @@ _SETTLED = 1e-18
 _SLOWEST = 0.999
 _SLOW_FIT = 100
 _MANY_COEFFICIENTS = 2000
+_GENTLE = 0.3
+_FEW_SCORES = 20
 
 
 def has_many_coefficients(objective: Objective) -> bool:
     """Whether a classifier is so large that it stops at a relative objective gap."""
     count = objective.loss.n_scores * objective.coordinates.n_columns
     return count > _MANY_COEFFICIENTS
+
+
+def precision(objective: Objective, gap: float | None) -> tuple[DTypeLike, float]:
+    """Return the fastest type for passes that can show `gap`, and a value's noise."""
+    dtype = objective.rough_dtype if gap and gap >= 1e-8 else np.float64
+    return dtype, 1e-6 if dtype == np.float32 else 1e-11
 
 
 class Stopping:
@@ -79,7 +88,21 @@ def is_gentle(objective: Objective, step: Array, theta: Array) -> bool:
     """
     if not (np.abs(step) > 1e-3 * np.abs(theta)).any():
         return True
-    return max(objective.reduce_scores(step, lambda s, _: [np.abs(s).max()])) < 0.3
+    if objective.loss.n_scores > _FEW_SCORES and _most_moved(objective, step) < _GENTLE:
+        return True
+    return max(objective.reduce_scores(step, lambda s, _: [np.abs(s).max()])) < _GENTLE
+
+
+def _most_moved(objective: Objective, step: Array) -> float:
+    """Bound a step's change in any score by the longest row, which is cheap to find."""
+    if objective.source.is_sparse or objective.source.is_streamed:
+        return np.inf
+    squares = objective.source.reduce(
+        lambda rows: [np.vecdot(rows.X, rows.X).max()], objective.block_rows(float)
+    )
+    coef, intercept = objective.to_user(step)
+    reach = np.linalg.norm(coef, axis=1) * math.sqrt(max(squares))
+    return float((reach + np.abs(intercept)).max())
 
 
 def unsettled_columns(objective: Objective, step: Array) -> tuple[int, ...]:

@@ -1,0 +1,128 @@
+"""Newton's method for many classes, by conjugate gradients on a sparse Hessian.
+
+It takes a fraction of the passes of L-BFGS, and the work between them is cheap.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from snapline import progress
+from snapline.arrays import Array
+from snapline.data import MemorySource
+from snapline.losses import Softmax
+from snapline.objective import Objective
+from snapline.objective.coordinates import NEAR
+from snapline.solvers.smooth.axes import Axes
+from snapline.solvers.smooth.line_search import backtrack
+from snapline.solvers.smooth.sparse_hessian import (
+    SparseHessian,
+    drawing_rates,
+    evaluate_and_draw,
+)
+from snapline.solvers.smooth.stopping import Stopping, is_gentle, precision
+from snapline.solvers.solution import Convergence, Solution, Status
+
+_MANY_CLASSES = 30
+# Multiplications in a pass, below which a fit would mostly wait for Numba to load.
+_WORTH_COMPILING = 1.5e8
+_MAX_STEPS, _MAX_PRODUCTS = 100, 200
+_CAUTION = 0.3
+_COPIED_BYTES = 2**25
+
+
+def suits(objective: Objective) -> bool:
+    """Whether this is a large penalised softmax, on rows that a kernel can read."""
+    source, loss, coordinates = objective.source, objective.loss, objective.coordinates
+    return (
+        isinstance(loss, Softmax)
+        and loss.n_scores >= _MANY_CLASSES
+        and source.n_stored * loss.n_scores >= _WORTH_COMPILING
+        and objective.penalty.l2 > 0
+        and type(source) is MemorySource
+        and not (source.is_sparse or source.is_streamed)
+        and objective.ends_in_intercept
+        and coordinates.offset <= NEAR
+    )
+
+
+def truncated_newton(
+    objective: Objective, theta: Array, gap: float, axes: Axes
+) -> Solution:
+    """Minimise until the relative objective gap is below `gap`."""
+    objective = _contiguous(objective)
+    dtype, noise = precision(objective, gap)
+    stopping = Stopping(objective, gap, window=2)
+    oversampling, status = 1.0, Status.STALLED
+    rates = oversampling * drawing_rates(objective, axes, _curvatures(objective, theta))
+    point = evaluate_and_draw(objective, theta, dtype, rates, _CAUTION, 0)
+    if not np.isfinite(point.gradient).all():
+        raise FloatingPointError
+    for steps in range(1, _MAX_STEPS + 1):
+        hessian = SparseHessian(objective, point.hessian, axes)
+        step = _conjugate_gradients(hessian, point.gradient)
+        decrement = abs(float(np.vdot(point.gradient, step)))
+        relative = decrement / point.value
+        progress.report(f"Newton step {steps}, relative gap {relative:.0e}")
+        settled = stopping.is_settled(point, step, decrement)
+        if settled and is_gentle(objective, step, point.theta):
+            point, status = point._replace(theta=point.theta - step), Status.CONVERGED
+            break
+
+        evaluate = partial(
+            evaluate_and_draw,
+            objective,
+            dtype=dtype,
+            rates=oversampling * drawing_rates(objective, axes, hessian.curvatures),
+            caution=_CAUTION * min(relative, 1),
+            seed=steps,
+        )
+        if not (lower := backtrack(evaluate, point, step, decrement, noise)):
+            break
+        # Near the optimum, only a Hessian that is too sparse makes a step overshoot.
+        fall = np.vdot(point.gradient + lower.gradient, point.theta - lower.theta) / 2
+        if relative < 1e-2 and fall < 0.35 * decrement:
+            oversampling = min(2 * oversampling, 1e4)
+        point = lower
+    convergence = Convergence(status, steps, *stopping.evidence())
+    return Solution(objective.to_user(point.theta), convergence, theta=point.theta)
+
+
+def _conjugate_gradients(hessian: SparseHessian, gradient: Array) -> Array:
+    """Solve for the step until a product adds little to its fall (Nash and Sofer)."""
+    step, residual = np.zeros_like(gradient), gradient.copy()
+    direction = hessian.solve(residual)
+    size, fall = np.vdot(residual, direction), 0.0
+    for count in range(1, _MAX_PRODUCTS + 1):
+        bent = hessian.times(direction)
+        length = size / np.vdot(direction, bent)
+        if not 0 < length < np.inf:
+            break
+        step += length * direction
+        fall += length * size
+        if count * length * size < 0.3 * fall:
+            break
+        residual -= length * bent
+        steered = hessian.solve(residual)
+        previous, size = size, np.vdot(residual, steered)
+        direction = steered + size / previous * direction
+    return step
+
+
+def _curvatures(objective: Objective, theta: Array) -> Array:
+    """Estimate each class's total curvature, from a sample of the rows."""
+    source, loss = objective.source, objective.loss
+    X, y, weights, _ = source.sample(max(512, 4 * loss.n_scores))
+    coef, intercept = objective.to_user(theta)
+    scores = coef.astype(X.dtype) @ X.T + intercept[:, None].astype(X.dtype)
+    curvature = loss.curvature(scores, loss.evaluate(scores, y)[1])
+    return np.average(curvature, 1, weights) * source.total_weight
+
+
+def _contiguous(objective: Objective) -> Objective:
+    """Gather the rows of a small fold or dataframe once, and not for each product."""
+    source = objective.source
+    if source.n_stored * source.dtype.itemsize > _COPIED_BYTES:
+        return objective
+    X, y, weights, _ = source.sample(source.n_rows)
+    return objective.replace(source=MemorySource(np.ascontiguousarray(X), y, weights))
