@@ -14,7 +14,8 @@ _limit = 500 * 10**6
 class memory_budget:
     """Set the memory for data that is streamed: for good, or in a `with` block.
 
-    The default is 500 MB. Python and its libraries come on top.
+    `size` is text such as "2GB", or a number of bytes. The default is 500 MB.
+    Python and its libraries come on top.
 
     >>> with memory_budget("2GB"):
     ...     limit()

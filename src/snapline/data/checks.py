@@ -1,6 +1,7 @@
 """Find the entry that makes data unusable."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -22,11 +23,13 @@ def require_finite(
         starts = np.searchsorted(X.indptr, bad, side="right") - 1
     else:
         starts = np.arange(0, X.shape[0], block_rows)
+    # A matrix on a device is checked there.
+    read = getattr(X, "block", partial(storage.slice_rows, X))
     for start in starts:
-        block = storage.slice_rows(X, start, min(start + block_rows, X.shape[0]))
-        block = storage.to_dense(block)
-        if not (finite := np.isfinite(block)).all():
-            row, column = np.argwhere(~finite)[0]
+        block = storage.to_dense(read(start, min(start + block_rows, X.shape[0])))
+        if not np.isfinite(block).all():
+            block = np.asarray(block)
+            row, column = np.argwhere(~np.isfinite(block))[0]
             what = "NaN" if np.isnan(block[row, column]) else "infinity"
             raise ValueError(
                 f"X contains {what} in row {first + start + row}, column "

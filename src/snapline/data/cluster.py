@@ -12,7 +12,7 @@ from functools import partial, reduce
 from typing import Any, NamedTuple
 
 from snapline.data import budget
-from snapline.data.parts import LocalParts, P, Parts, listed
+from snapline.data.parts import LocalParts, P, Parts, listed, same
 from snapline.data.source import T, add
 from snapline.data.spill import Store
 from snapline.data.threads import serial_blas
@@ -35,6 +35,8 @@ def is_connected() -> bool:
 @contextmanager
 def connect(address: str) -> Iterator[Any]:
     """Send Dask's work to the scheduler at `address`, and give its client."""
+    import asyncio
+
     try:
         from distributed import Client
     except ImportError:
@@ -42,6 +44,7 @@ def connect(address: str) -> Iterator[Any]:
             "A scheduler needs Dask. Install it with: pip install 'snapline[dask]'"
         ) from None
     try:
+        asyncio.run(asyncio.wait_for(_greet(address), _CONNECT_SECONDS))
         client = Client(address, timeout=_CONNECT_SECONDS)
     except (OSError, ValueError) as error:
         raise ConnectionError(
@@ -57,6 +60,13 @@ def connect(address: str) -> Iterator[Any]:
                 f"dask worker {address}"
             ) from None
         yield client
+
+
+async def _greet(address: str) -> None:
+    """Try a connection: `Client` would wait for ever on a port that stays silent."""
+    from distributed.comm import connect
+
+    await (await connect(address, _CONNECT_SECONDS)).close()
 
 
 class _Key(NamedTuple):
@@ -160,14 +170,18 @@ class DaskParts(Parts[P]):
     def delayed(self) -> list[Any]:
         """Return the pieces as `dask.delayed` objects."""
         from dask.delayed import Delayed
+
+        graph, name = self.as_graph()
+        return [Delayed((name, i), graph, layer=name) for i in range(len(self))]
+
+    def as_graph(self, ndim: int = 1) -> tuple[Any, str]:
+        """Return a graph and a name, with the pieces keyed like an array's chunks."""
         from dask.highlevelgraph import HighLevelGraph
 
-        graph, keys = self._tasks()
-        name = f"snapline-{uuid.uuid4().hex}"
-        layered = HighLevelGraph.from_collections(name, graph)
-        return [Delayed(key, layered, layer=name) for key in keys]
+        graph, keys = self.map(same)._tasks((0,) * (ndim - 1))
+        return HighLevelGraph.from_collections(keys[0][0], graph), keys[0][0]
 
-    def _tasks(self) -> tuple[dict[Any, Any], list[Any]]:
+    def _tasks(self, suffix: tuple[int, ...] = ()) -> tuple[dict[Any, Any], list[Any]]:
         """Return a graph with a task for each piece, and the keys of those."""
         from dask.task_spec import Task, TaskRef
 
@@ -176,7 +190,7 @@ class DaskParts(Parts[P]):
             if isinstance(piece, _Key):
                 keys.append(piece.key)
                 continue
-            keys.append(key := (name, index))
+            keys.append(key := (name, index, *suffix))
             needs = map(TaskRef, piece.keys())
             graph[key] = Task(key, partial(_evaluate, piece), *needs)
         return graph, keys

@@ -16,6 +16,8 @@ from snapline.data.parts import Parts
 from snapline.data.source import Rows, Source, T, add, spread_rows
 from snapline.data.threads import serial_blas
 
+_ALWAYS_AFFORDABLE = 64 * 10**6
+
 
 class _Census(NamedTuple):
     n_rows: int
@@ -91,7 +93,15 @@ class PartSource(Source):
         return self.parts.map(work, self._edges[:-1].tolist()).total()
 
     def sample(self, n_rows: int) -> Rows:
-        spread = spread_rows(self.n_rows, min(n_rows, self.n_rows))
+        n_rows = min(n_rows, self.n_rows)
+        size = self.dtype.itemsize * self.n_stored * n_rows // self.n_rows
+        if size > max(budget.limit(), _ALWAYS_AFFORDABLE):
+            raise ValueError(
+                f"This fit needs {n_rows:,} rows ({size / 1e6:,.0f} MB) in memory "
+                "together, which is over the budget. Raise it with "
+                "snapline.memory_budget or --memory."
+            )
+        spread = spread_rows(self.n_rows, n_rows)
         counts = np.diff(np.searchsorted(spread, self._edges)).tolist()
         spares = self._spares
         short = [

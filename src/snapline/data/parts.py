@@ -106,7 +106,7 @@ class LocalParts(Parts[P]):
         columns = (
             column._loaders
             if isinstance(column, LocalParts)
-            else [partial(_same, entry) for entry in column]
+            else [partial(same, entry) for entry in column]
             for column in (self, *each)
         )
         return LocalParts(
@@ -129,7 +129,7 @@ def listed(*pieces: P) -> list[P]:
     return list(pieces)
 
 
-def _same(value: T) -> T:
+def same(value: T) -> T:
     return value
 
 

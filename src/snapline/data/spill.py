@@ -8,6 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import IO, Any, ClassVar
 
+from snapline import files
 from snapline.data import budget
 
 # Smaller arrays are copied out of the file, so that they hold no mapping open.
@@ -45,14 +46,8 @@ class Store:
             self.in_memory += size
             # A copy lets go of any larger array that the piece is a view of.
             return partial(self._load, [bytearray(section) for section in sections])
-        try:
+        with files.making_room():
             return partial(self._read, *self._write(sections))
-        except OSError as error:
-            self.close()
-            raise OSError(
-                f"Cannot write temporary data to `{tempfile.gettempdir()}`: "
-                f"{error.strerror}. Make room there, or set TMPDIR to another folder."
-            ) from None
 
     def close(self) -> None:
         """Give the disk space back now."""
@@ -61,7 +56,7 @@ class Store:
 
     __del__ = close
 
-    def _write(self, sections: list[memoryview]) -> tuple[int, list[slice]]:
+    def _write(self, sections: list[Any]) -> tuple[int, list[slice]]:
         if self._file is None:
             self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         file, spans = self._file, []
@@ -69,8 +64,7 @@ class Store:
         for section in sections:
             first = file.seek(-file.tell() % _ALIGNMENT, 1) - start
             spans.append(slice(first, first + len(section)))
-            while section:
-                section = section[file.write(section) :]
+            files.write_all(file.fileno(), section)
         return start, spans
 
     def _read(self, start: int, spans: list[slice]) -> Any:

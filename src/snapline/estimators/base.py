@@ -3,7 +3,8 @@
 import os
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -12,10 +13,11 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 from snapline.arrays import Array, Matrix
-from snapline.data import checks
+from snapline.data import Rows, Source, checks, mapped, storage
+from snapline.data.source import T
 from snapline.errors import RedundantColumnsWarning
-from snapline.estimators.arguments import by_hand, inputs, parameters
-from snapline.estimators.stepwise import training
+from snapline.estimators import lazy
+from snapline.estimators.arguments import by_hand, examples, inputs, parameters
 from snapline.inference.methods import SummaryMixin
 from snapline.losses import Loss
 from snapline.objective import Objective, Parameters
@@ -24,6 +26,12 @@ from snapline.penalties import Penalty
 from snapline.progress import Progress
 from snapline.solvers import Solution, Status, diagnosis, solve
 from snapline.solvers.solution import GAP
+
+OVERFLOW = (
+    "The data overflow float64. Divide the largest columns, targets or weights by a "
+    "power of ten."
+)
+_SCORES_OVERFLOW = "The scores overflow: X or coef_ is too large."
 
 
 class LinearModel(SummaryMixin, BaseEstimator):
@@ -37,6 +45,7 @@ class LinearModel(SummaryMixin, BaseEstimator):
     coef_: Array
     intercept_: Any
     fit_intercept: bool
+    _weight: float
 
     @classmethod
     def from_parameters(
@@ -50,7 +59,7 @@ class LinearModel(SummaryMixin, BaseEstimator):
         """Return a model with these weights, which predicts and scores with no fit.
 
         `coef` has a weight for each input, or a row of them for each target or class.
-        Other arguments go to the constructor.
+        `feature_names` names the inputs. Other arguments go to the constructor.
 
         >>> from snapline import Ridge
         >>> Ridge.from_parameters(coef=[2, -1], intercept=10).predict([[3, 1]])
@@ -86,12 +95,9 @@ class LinearModel(SummaryMixin, BaseEstimator):
         return hasattr(self, "coef_")
 
     @np.errstate(all="ignore")
-    def _solve(
+    def _optimum(
         self,
-        X: Matrix,
-        y: Array,
-        weights: Array | None,
-        names: Array | None,
+        source: Source,
         loss: Loss,
         penalty: Penalty,
         *,
@@ -101,41 +107,42 @@ class LinearModel(SummaryMixin, BaseEstimator):
         method: Callable[[Objective, Parameters | None, float], Solution] = solve,
     ) -> Solution:
         """Return the optimum, or say why there is none."""
-        with self._objective(X, y, weights, names, loss, penalty) as objective:
+        with self._objective_on(source, loss, penalty) as objective:
             solution = method(objective, start, gap)
         report_trouble(objective, solution, labels)
         # Lets `summary` tell other rows from these.
-        self._weight = objective.source.total_weight
+        self._weight = source.total_weight
         return solution
 
     @contextmanager
-    def _objective(
-        self,
-        X: Matrix,
-        y: Array,
-        weights: Array | None,
-        names: Array | None,
-        loss: Loss,
-        penalty: Penalty,
+    def _objective_on(
+        self, source: Source, loss: Loss, penalty: Penalty
     ) -> Iterator[Objective]:
         """Give the objective to work on, and name any entry that is not finite."""
         fit_intercept = parameters.flag(self, "fit_intercept")
-        source = training.training_set(X, y, weights, names)
         try:
             with Progress(type(self).__name__), np.errstate(all="ignore"):
                 yield Objective(source, loss, penalty, fit_intercept)
         except FloatingPointError:
-            checks.require_finite(X, source.names)
-            raise ValueError(
-                "The data overflow float64. Divide the largest columns, targets or "
-                "weights by a power of ten."
-            ) from None
+            source.require_finite()
+            raise ValueError(OVERFLOW) from None
+
+    def _solve(
+        self, X: Matrix, y: Array, weights: Any, names: Any, *model: Any, **how: Any
+    ) -> Solution:
+        return self._optimum(examples.source_of(X, y, weights, names), *model, **how)
+
+    def _objective(
+        self, X: Matrix, y: Array, weights: Any, names: Any, *model: Any
+    ) -> AbstractContextManager[Objective]:
+        return self._objective_on(examples.source_of(X, y, weights, names), *model)
 
     def _keep(self, solution: Solution, names: Array | None) -> None:
         """Record what a fit found. A fit that fails leaves the model as it was."""
         self.coef_, self.intercept_ = solution.parameters
         self.convergence_ = solution.convergence
         self.__dict__.pop("history_", None)
+        self.__dict__.pop("_seen", None)
         self.redundant_columns_ = [
             [f"x{j}" if names is None else names[j] for j in group]
             for group in solution.redundant
@@ -163,17 +170,54 @@ class LinearModel(SummaryMixin, BaseEstimator):
             )
 
     def _map_scores(self, X: Any, convert: Callable[[Array], Array]) -> Array:
-        """Return `convert(scores)` for X, where scores has one row per output."""
+        """Return `convert(scores)` for X, where scores has one row per output.
+
+        The result is lazy if X is, and on X's device if it has one.
+        """
+        X, names = self._new_rows(X)
+        score = partial(_converted_scores, self._parameters(), names, convert)
+        if isinstance(X, inputs.DaskMatrix):
+            return lazy.map_rows(X, score)
+        return score(mapped.streamed(X))
+
+    def _add_up(
+        self,
+        source: Source,
+        convert: Callable[[Array], Array],
+        visit: Callable[[Array, Rows], T],
+    ) -> T:
+        """Add up `visit(convert(scores), rows)` where the rows lie."""
+        model = self._parameters()
+        try:
+            return source.reduce(
+                lambda rows: visit(map_scores(rows.X, model, convert), rows),
+                storage.BLOCK_ENTRIES // (source.n_columns + 4 * len(model.coef)) + 1,
+            )
+        except FloatingPointError:
+            source.require_finite()
+            raise ValueError(_SCORES_OVERFLOW) from None
+
+    def _new_rows(self, X: Any) -> tuple[Matrix, Array | None]:
+        """Return a matrix with the model's columns, and their names."""
         self._require_fitted()
         X, names = inputs.as_matrix(X, name_by_position=True)
+        inputs.require_same_columns(self, X, names)
+        return X, self.__dict__.get("feature_names_in_", names)
+
+    def _parameters(self) -> Parameters:
         # One layout, so that equal weights give equal scores to the last bit.
         coef = np.ascontiguousarray(np.atleast_2d(self.coef_), float)
-        inputs.require_same_columns(self, X, names)
-        try:
-            return map_scores(X, Parameters(coef, self.intercept_), convert)
-        except FloatingPointError:
-            checks.require_finite(X, self.__dict__.get("feature_names_in_", names))
-            raise ValueError("The scores overflow: X or coef_ is too large.") from None
+        return Parameters(coef, self.intercept_)
+
+
+def _converted_scores(
+    model: Parameters, names: Any, convert: Callable[[Array], Array], X: Matrix
+) -> Array:
+    try:
+        return map_scores(X, model, convert)
+    except FloatingPointError:
+        checks.require_finite(X, names)
+        raise ValueError(_SCORES_OVERFLOW) from None
 
 
 def report_trouble(

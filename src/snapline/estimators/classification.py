@@ -11,7 +11,8 @@ from sklearn.base import ClassifierMixin
 
 from snapline.activations import sigmoid, softmax, softplus
 from snapline.arrays import Array
-from snapline.estimators.arguments import by_hand, parameters, targets
+from snapline.data import Rows, device
+from snapline.estimators.arguments import by_hand, examples, parameters, targets
 from snapline.estimators.base import LinearModel
 from snapline.estimators.boundary import Boundary
 from snapline.solvers.stepwise.history import Metric, accuracy
@@ -83,15 +84,18 @@ class LinearClassifier(ClassifierMixin, LinearModel):
         def leading(scores: Array) -> Array:
             if len(scores) == 1:
                 positive = self._decide(scores)
-                scores = np.array([~positive, positive], float)
-            return self.classes_.take(np.argsort(-scores.T, kind="stable")[:, :k])
+                scores = 1.0 * np.stack([~positive, positive])
+            return device.look_up(
+                self.classes_, np.argsort(-scores.T, kind="stable")[:, :k]
+            )
 
         return self._map_scores(X, leading)
 
     def boundary(self, negative: Any = None, positive: Any = None) -> Boundary:
         """Return the point, line or plane where the prediction changes.
 
-        With more than two classes, name the two whose scores are to be equal.
+        With more than two classes, `negative` and `positive` name the two whose scores
+        are to be equal.
         """
         self._require_fitted()
         labels = self.classes_.tolist()
@@ -115,10 +119,22 @@ class LinearClassifier(ClassifierMixin, LinearModel):
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> float:
         """Return the share of rows whose class is predicted."""
-        predicted = self._map_scores(X, self._decide)
-        y = np.ravel(y) if np.shape(y)[1:] == (1,) else y
         # Classes that were set by hand may be a guess, so a stray label is an error.
         is_fitted = hasattr(self, "n_iter_")
+
+        def encode(
+            labels: Array, codes: Array, weights: Any
+        ) -> tuple[Array, Any, None]:
+            known = positions(self.classes_, labels, len(labels), is_fitted)
+            return known[codes], weights, None
+
+        if examples.is_in_parts(X):
+            matrix, names = self._new_rows(X)
+            source, _ = examples.with_labels(matrix, names, y, sample_weight, encode)
+            return self._add_up(source, self._decide, _hits) / source.total_weight
+        predicted = targets.at_hand(self._map_scores(X, self._decide))
+        y = targets.at_hand(y)
+        y = np.ravel(y) if np.shape(y)[1:] == (1,) else y
         actual = positions(self.classes_, y, len(predicted), allow_unseen=is_fitted)
         weights = targets.as_weights(sample_weight, len(actual))
         return float(np.average(predicted == actual, weights=weights))
@@ -138,7 +154,7 @@ class LinearClassifier(ClassifierMixin, LinearModel):
         """
         from snapline.estimators import scores
 
-        evidence = self.decision_function(X)
+        evidence = targets.at_hand(self.decision_function(X))
         by_class = np.atleast_2d(evidence.T)
         y = positions(self.classes_, y, len(evidence))
         weights = targets.as_weights(sample_weight, len(y))
@@ -180,7 +196,7 @@ class LinearClassifier(ClassifierMixin, LinearModel):
         return (scores[0] >= logit(threshold)) | (sigmoid(scores[0]) >= threshold)
 
     def _as_labels(self, scores: Array) -> Array:
-        return self.classes_.take(self._decide(scores))
+        return device.look_up(self.classes_, self._decide(scores))
 
 
 class ProbabilisticClassifier(LinearClassifier):
@@ -211,6 +227,11 @@ def positions(classes: Array, y: Any, n_rows: int, allow_unseen: bool = False) -
             + " Was it left out of classes=?" * is_alike
         )
     return np.array([position.get(label, -1) for label in given]).take(codes)
+
+
+def _hits(predicted: Array, rows: Rows) -> float:
+    weights = 1 if rows.weights is None else rows.weights
+    return float(np.sum((predicted == rows.y) * weights))
 
 
 _BOTH_CLASSES = np.array([[-1.0], [1.0]])

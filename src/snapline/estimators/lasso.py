@@ -6,9 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from snapline.data import MemorySource
-from snapline.estimators.arguments import parameters, targets
-from snapline.estimators.regression import LinearRegressor
+from snapline.estimators.arguments import examples, inputs, parameters
+from snapline.estimators.regression import LinearRegressor, n_targets
 from snapline.losses import Squared
 from snapline.objective import Objective, Parameters
 from snapline.penalties import Penalty
@@ -73,20 +72,18 @@ class ElasticNet(LinearRegressor):
         ratio = parameters.number(self, "l1_ratio", 0, 1)
         positive = parameters.flag(self, "positive")
         parameters.choice(self, "selection", ("cyclic", "random"))
-        matrix, names, y, weights = targets.as_regression(X, y, sample_weight)
-        Y = y.reshape(len(y), -1)
-        total = len(y) if weights is None else float(weights.sum())
-        loss = Squared(Y.shape[1])
+        matrix, names = inputs.as_matrix(X)
+        source, like_y = examples.with_targets(matrix, names, y, sample_weight)
+        total, loss = source.total_weight, Squared(n_targets(like_y))
         penalty = Penalty(total * alpha * (1 - ratio), total * alpha * ratio, positive)
-        start = self._warm_start(Y.shape[1], matrix.shape[1])
-        solution = self._solve(matrix, Y, weights, names, loss, penalty, start=start)
+        start = self._warm_start(loss.n_scores, source.n_columns)
+        solution = self._optimum(source, loss, penalty, start=start)
         gap = solution.convergence.evidence
         if not penalty.l1:  # the smooth solvers give other evidence
-            source = MemorySource(matrix, Y, weights)
             objective = Objective(source, loss, penalty, self.fit_intercept)
             point = objective.evaluate(objective.start(solution.parameters))
             gap = duality_gap(objective, point)
-        self._keep_regression(solution, names, y, flatten=True)
+        self._keep_regression(solution, names, like_y, flatten=True)
         self.dual_gap_: Any = gap / total
         if self.coef_.ndim == 2:
             self.dual_gap_ = np.full(len(self.coef_), self.dual_gap_)

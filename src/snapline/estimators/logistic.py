@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from snapline.arrays import Array
-from snapline.estimators.arguments import inputs, parameters, targets
+from snapline.estimators.arguments import examples, inputs, parameters, targets
 from snapline.estimators.classification import ProbabilisticClassifier, positions
 from snapline.estimators.stepwise import training
 from snapline.estimators.stepwise.optimizers import is_stepwise
@@ -28,6 +28,8 @@ class LogisticRegression(ProbabilisticClassifier):
     unpenalised, and raises `SeparationError` if the classes are separated.
     `firth=True` puts Firth's penalty in place of C's, for finite two-class estimates.
     Of two classes, the second is predicted from a probability of `threshold` up.
+    `l1_ratio` is the share of the penalty that is sum(abs(coef)). `class_weight` and
+    `warm_start` are scikit-learn's.
 
     With over 2,000 coefficients a penalised fit stops at a relative objective gap of
     1e-7, or `tol` if that is smaller. `dual`, `max_iter`, `n_jobs`, `random_state`
@@ -91,14 +93,10 @@ class LogisticRegression(ProbabilisticClassifier):
         penalty = self._penalty()
         gap = gap_for(self)
         matrix, names = inputs.as_matrix(X)
-        classes, codes = targets.as_labels(y, matrix.shape[0])
-        weights = targets.as_weights(sample_weight, len(codes))
-        weights = targets.with_class_weight(self.class_weight, classes, codes, weights)
-        classes, codes = targets.weighted_classes(classes, codes, weights)
-        self._threshold(len(classes))
-        loss, codes = cross_entropy_for(len(classes), codes)
-        start = self._warm_start(loss.n_scores, matrix.shape[1])
         if stepwise:
+            classes, codes = targets.as_labels(y, matrix.shape[0])
+            weights = targets.as_weights(sample_weight, len(codes))
+            codes, weights, (classes, loss) = self._encode(classes, codes, weights)
 
             def encode(y: Any, n_rows: int) -> Array:
                 return cross_entropy_for(len(classes), positions(classes, y, n_rows))[1]
@@ -106,19 +104,20 @@ class LogisticRegression(ProbabilisticClassifier):
             train = training.training_set(matrix, codes, weights, names)
             held = training.validation_set(X_val, y_val, train, encode)
             metrics = self._accuracy(len(classes))
+            start = self._warm_start(loss.n_scores, train.n_columns)
             solution, history = self.solver.run(
                 self, train, held, loss, penalty, metrics, start, classes.tolist()
             )
         else:
-            solution = self._solve(
-                matrix,
-                codes,
-                weights,
-                names,
+            source, (classes, loss) = examples.with_labels(
+                matrix, names, y, sample_weight, self._encode
+            )
+            solution = self._optimum(
+                source,
                 loss,
                 penalty,
                 labels=classes.tolist(),
-                start=start,
+                start=self._warm_start(loss.n_scores, source.n_columns),
                 gap=gap,
                 method=firth if self.firth else solve,
             )
@@ -128,6 +127,16 @@ class LogisticRegression(ProbabilisticClassifier):
         self.classes_ = classes
         self.n_iter_ = np.array([solution.convergence.iterations])
         return self
+
+    def _encode(
+        self, classes: Array, codes: Array, weights: Array | None
+    ) -> tuple[Array, Array | None, tuple[Array, CrossEntropy]]:
+        """Return the loss's targets and weights, then the classes and the loss."""
+        weights = targets.with_class_weight(self.class_weight, classes, codes, weights)
+        classes, codes = targets.weighted_classes(classes, codes, weights)
+        self._threshold(len(classes))
+        loss, codes = cross_entropy_for(len(classes), codes)
+        return codes, weights, (classes, loss)
 
     def _penalty(self) -> Penalty:
         if isinstance(self.solver, str):

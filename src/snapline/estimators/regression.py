@@ -6,15 +6,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
-from snapline.arrays import Array, Matrix
-from snapline.estimators.arguments import parameters, targets
+from snapline.arrays import Array
+from snapline.estimators.arguments import examples, inputs, parameters, targets
 from snapline.estimators.base import LinearModel
+from snapline.estimators.incremental import IncrementalMixin
 from snapline.estimators.stepwise import training
 from snapline.estimators.stepwise.optimizers import is_stepwise
 from snapline.losses import Squared
 from snapline.penalties import Penalty
 from snapline.solvers import Solution
-from snapline.solvers.kinked.minimise import join_targets
+from snapline.solvers.kinked.targets import join_targets
 from snapline.solvers.stepwise.history import squared_error
 
 _SKLEARN_SOLVERS = (
@@ -29,6 +30,10 @@ _SKLEARN_SOLVERS = (
 )
 
 
+def n_targets(y: Array) -> int:
+    return y.shape[1] if y.ndim == 2 else 1
+
+
 class LinearRegressor(MultiOutputMixin, RegressorMixin, LinearModel):
     """A linear model whose scores are its predictions."""
 
@@ -37,6 +42,21 @@ class LinearRegressor(MultiOutputMixin, RegressorMixin, LinearModel):
     def predict(self, X: ArrayLike) -> Array:
         """Return `X @ coef_.T + intercept_`."""
         return self._map_scores(X, self._as_predictions)
+
+    def score(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> float:
+        """Return R², averaged over the targets."""
+        from snapline.estimators import scores
+
+        if not examples.is_in_parts(X):
+            y, weights = targets.at_hand(y), targets.at_hand(sample_weight)
+            return scores.r2(y, targets.at_hand(self.predict(X)), weights)
+        source, like_y = examples.with_targets(*self._new_rows(X), y, sample_weight)
+        count, wanted = n_targets(like_y), len(self._parameters().coef)
+        if count != wanted:
+            raise ValueError(f"y has {count} columns, but the model has {wanted}.")
+        return scores.r2_of_blocks(self._add_up(source, np.transpose, scores.squares))
 
     def evaluate(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
@@ -49,7 +69,7 @@ class LinearRegressor(MultiOutputMixin, RegressorMixin, LinearModel):
         """
         from snapline.estimators import scores
 
-        predicted = self.predict(X)
+        predicted = targets.at_hand(self.predict(X))
         y = targets.as_targets(y, len(predicted))
         return scores.of_regression(
             y, predicted, targets.as_weights(sample_weight, len(y))
@@ -60,16 +80,16 @@ class LinearRegressor(MultiOutputMixin, RegressorMixin, LinearModel):
 
     def _take_steps(
         self,
-        X: Matrix,
-        y: Array,
-        weights: Array | None,
-        names: Array | None,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
         penalty: Penalty,
         X_val: Any,
         y_val: Any,
         flatten: bool = False,
     ) -> Self:
         """Fit with the stepwise `solver`."""
+        X, names, y, weights = targets.as_regression(X, y, sample_weight)
         train = training.training_set(X, y.reshape(len(y), -1), weights, names)
         held = training.validation_set(
             X_val, y_val, train, lambda y, n: targets.as_targets(y, n).reshape(n, -1)
@@ -94,7 +114,7 @@ class LinearRegressor(MultiOutputMixin, RegressorMixin, LinearModel):
             self.intercept_ = self.intercept_[0]
 
 
-class LinearRegression(LinearRegressor):
+class LinearRegression(IncrementalMixin, LinearRegressor):
     """Least squares: minimise sum(weights * (y - X @ coef - intercept)**2).
 
     Where columns are redundant, the result is the shortest `coef_` that fits best,
@@ -106,6 +126,8 @@ class LinearRegression(LinearRegressor):
     >>> model.coef_, model.predict([[2015]])
     (array([2.]), array([70.]))
     """
+
+    _flattens = False
 
     def __init__(
         self,
@@ -133,27 +155,36 @@ class LinearRegression(LinearRegressor):
         X_val: ArrayLike | None = None,
         y_val: ArrayLike | None = None,
     ) -> Self:
-        """Fit to X and y, which may have a column for each of several targets."""
-        penalty = Penalty(positive=parameters.flag(self, "positive"))
-        matrix, names, y, weights = targets.as_regression(X, y, sample_weight)
+        """Fit to X and y, which may have a column for each of several targets.
+
+        A stepwise solver also records its error on `X_val` and `y_val`.
+        """
+        (penalty,) = self._penalties(1)
         if is_stepwise(self, ("auto",), X_val, y_val):
-            return self._take_steps(matrix, y, weights, names, penalty, X_val, y_val)
-        Y = y.reshape(len(y), -1)
-        solution = self._solve(matrix, Y, weights, names, Squared(Y.shape[1]), penalty)
-        self._keep_regression(solution, names, y)
+            return self._take_steps(X, y, sample_weight, penalty, X_val, y_val)
+        matrix, names = inputs.as_matrix(X)
+        source, like_y = examples.with_targets(matrix, names, y, sample_weight)
+        solution = self._optimum(source, Squared(n_targets(like_y)), penalty)
+        self._keep_regression(solution, names, like_y)
         return self
 
+    def _penalties(self, n_targets: int) -> list[Penalty]:
+        return [Penalty(positive=parameters.flag(self, "positive"))]
 
-class Ridge(LinearRegressor):
+
+class Ridge(IncrementalMixin, LinearRegressor):
     """Minimise sum(weights * (y - X @ coef - intercept)**2) + alpha * sum(coef**2).
 
     `alpha` is one number, or one for each target. `positive=True` keeps coefficients
     at zero or above. `copy_X`, `max_iter`, `tol`, `random_state` and the names of
-    scikit-learn's solvers have no effect.
+    scikit-learn's solvers have no effect. `solver=GradientDescent()` or `Adam()`
+    takes steps instead, and records `history_`.
 
     >>> Ridge(alpha=2.0).fit([[-1], [0], [1]], [-3, 0, 3]).coef_
     array([1.5])
     """
+
+    _flattens = True
 
     def __init__(
         self,
@@ -185,26 +216,34 @@ class Ridge(LinearRegressor):
         X_val: ArrayLike | None = None,
         y_val: ArrayLike | None = None,
     ) -> Self:
-        """Fit to X and y, which may have a column for each of several targets."""
-        positive = parameters.flag(self, "positive")
-        matrix, names, y, weights = targets.as_regression(X, y, sample_weight)
-        Y = y.reshape(len(y), -1)
-        alphas = self._alphas(Y.shape[1])
+        """Fit to X and y, which may have a column for each of several targets.
+
+        A stepwise solver also records its error on `X_val` and `y_val`.
+        """
         if is_stepwise(self, _SKLEARN_SOLVERS, X_val, y_val):
-            if len(set(alphas)) > 1:
+            count = n_targets(targets.as_array(y))
+            penalty, *others = set(self._penalties(count))
+            if others:
                 raise parameters.invalid(self, "alpha", "one number for this solver")
-            penalty = Penalty(alphas[0], positive=positive)
-            return self._take_steps(
-                matrix, y, weights, names, penalty, X_val, y_val, True
+            return self._take_steps(X, y, sample_weight, penalty, X_val, y_val, True)
+        matrix, names = inputs.as_matrix(X)
+        source, like_y = examples.with_targets(matrix, names, y, sample_weight)
+        penalties = self._penalties(count := n_targets(like_y))
+        solutions = [
+            self._optimum(
+                source if len(penalties) == 1 else examples.one_target(source, column),
+                Squared(count // len(penalties)),
+                penalty,
             )
-        solutions = []
-        for alpha, part in zip(
-            alphas, [Y] if len(alphas) == 1 else Y.T[:, :, None], strict=True
-        ):
-            loss, penalty = Squared(part.shape[1]), Penalty(alpha, positive=positive)
-            solutions.append(self._solve(matrix, part, weights, names, loss, penalty))
-        self._keep_regression(join_targets(solutions), names, y, flatten=True)
+            for column, penalty in enumerate(penalties)
+        ]
+        self._keep_regression(join_targets(solutions), names, like_y, flatten=True)
         return self
+
+    def _penalties(self, n_targets: int) -> list[Penalty]:
+        """Return one penalty for all the targets, or one for each."""
+        positive = parameters.flag(self, "positive")
+        return [Penalty(alpha, positive=positive) for alpha in self._alphas(n_targets)]
 
     def _alphas(self, n_targets: int) -> list[float]:
         if type(self.alpha) is float and 0 <= self.alpha < np.inf:

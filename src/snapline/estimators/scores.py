@@ -6,6 +6,29 @@ import numpy as np
 from sklearn import metrics
 
 from snapline.arrays import Array
+from snapline.data import Rows
+
+
+def r2(y: Any, predicted: Array, weights: Any) -> float:
+    return metrics.r2_score(y, predicted, sample_weight=weights)
+
+
+def squares(predicted: Array, rows: Rows) -> list[tuple[Any, ...]]:
+    """Return a block's weight, and each target's mean, variation and squared error."""
+    weights = np.ones(len(rows.y)) if rows.weights is None else rows.weights
+    mean = rows.y[0] + np.average(rows.y - rows.y[0], axis=0, weights=weights)
+    variation, error = (weights @ (rows.y - guess) ** 2 for guess in (mean, predicted))
+    return [(weights.sum(), mean, variation, error)]
+
+
+def r2_of_blocks(blocks: list[tuple[Any, ...]]) -> float:
+    """Return R² from `squares`. As in scikit-learn, a constant target gets 1 or 0."""
+    weights, means, variations, errors = map(np.array, zip(*blocks, strict=True))
+    means -= means[0]
+    means -= np.average(means, axis=0, weights=weights)
+    variation, error = variations.sum(0) + weights @ means**2, errors.sum(0)
+    share = np.divide(error, variation, out=np.sign(error), where=variation > 0)
+    return float(1 - share.mean())
 
 
 def of_regression(y: Array, predicted: Array, weights: Array | None) -> dict[str, Any]:

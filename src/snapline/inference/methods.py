@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from snapline.arrays import Array, Matrix
-from snapline.data import MemorySource, checks
-from snapline.estimators.arguments import inputs, targets
+from snapline.data import Source
+from snapline.estimators.arguments import examples, inputs, targets
 from snapline.inference import notes, wording
 from snapline.inference.intervals import Intervals
 from snapline.inference.likelihood import Gaussian
@@ -55,7 +55,8 @@ class SummaryMixin:
         The training data add measures of fit, redundant columns and, for an
         unpenalised optimum, standard errors (`errors="HC3"` for robust ones), p-values
         and intervals at `level`. A weight of k counts as k rows. With three or more
-        classes, `baseline` is the class to measure the others from.
+        classes, `baseline` is the class to measure the others from. `names` replaces
+        the names of the columns.
 
         >>> import snapline as sl
         >>> X, y = [[1], [2], [3], [4], [5]], [2.1, 3.9, 6.2, 7.8, 10.0]
@@ -182,45 +183,50 @@ def _fitted_redundancy(model: Any, names: list[str]) -> list[list[str]]:
 
 
 def _source(
-    model: Any, X: Matrix, y: Any, sample_weight: Any, names: list[str]
-) -> tuple[MemorySource, Loss]:
+    model: Any, X: Matrix, y: Any, sample_weight: Any, names: Any
+) -> tuple[Source, Loss]:
     """Return the rows as the model's fit would see them, and their loss."""
-    weights = targets.as_weights(sample_weight, X.shape[0])
     if not hasattr(model, "classes_"):
-        Y = targets.as_targets(y, X.shape[0]).reshape(X.shape[0], -1)
-        if Y.shape[1] != (expected := len(np.atleast_2d(model.coef_))):
+        source, like_y = examples.with_targets(X, names, y, sample_weight)
+        count = like_y.shape[1] if like_y.ndim == 2 else 1
+        if count != (expected := len(np.atleast_2d(model.coef_))):
             raise ValueError(
-                f"y has {wording.counted(Y.shape[1], 'column')}, but the model has "
+                f"y has {wording.counted(count, 'column')}, but the model has "
                 f"{wording.counted(expected, 'target')}."
             )
-        return MemorySource(X, Y, weights, names), Squared(expected)
+        return source, Squared(expected)
 
-    classes, codes = targets.as_labels(y, X.shape[0])
-    class_weight = getattr(model, "class_weight", None)
-    weights = targets.with_class_weight(class_weight, classes, codes, weights)
     known = {label: k for k, label in enumerate(model.classes_.tolist())}
-    for label, weight in zip(
-        classes.tolist(), np.bincount(codes, weights), strict=True
-    ):
-        if weight and label not in known:
-            raise ValueError(f"y holds {label!r}, but the classes are {list(known)}.")
-    positions = np.array([known.get(label, 0) for label in classes.tolist()])
-    if len(known) > 2:
-        return MemorySource(X, positions[codes], weights, names), Softmax(len(known))
-    return MemorySource(X, (2.0 * positions - 1)[codes], weights, names), Logistic()
+
+    def encode(classes: Array, codes: Array, weights: Any) -> tuple[Array, Any, Loss]:
+        class_weight = getattr(model, "class_weight", None)
+        weights = targets.with_class_weight(class_weight, classes, codes, weights)
+        for label, weight in zip(
+            classes.tolist(), np.bincount(codes, weights), strict=True
+        ):
+            if weight and label not in known:
+                raise ValueError(
+                    f"y holds {label!r}, but the classes are {list(known)}."
+                )
+        positions = np.array([known.get(label, 0) for label in classes.tolist()])
+        if len(known) > 2:
+            return positions[codes], weights, Softmax(len(known))
+        return (2.0 * positions - 1)[codes], weights, Logistic()
+
+    return examples.with_labels(X, names, y, sample_weight, encode)
 
 
 def _infer(
     model: Any,
     summary: Summary,
-    source: MemorySource,
+    source: Source,
     loss: Loss,
     has_intercept: bool,
     baseline: int | None,
 ) -> Inference:
     count = source.total_weight
     summary.data = wording.counted(source.n_rows, "row")
-    if source.weights is not None:
+    if source.is_weighted:
         summary.data += f", with a total weight of {count:,.7g}"
     # Repeating every row leaves the optimum where it is, so the size is checked too.
     fitted = count if wording.is_stepwise(model) else getattr(model, "_weight", count)
@@ -247,7 +253,7 @@ def _infer(
         }
         return found
     except FloatingPointError:
-        checks.require_finite(source.X, source.names)
+        source.require_finite()
         raise ValueError("The scores overflow: X or coef_ is too large.") from None
 
 

@@ -67,7 +67,8 @@ def redundancy_message(objective: Objective, solution: Solution) -> str | None:
 
     A column of ones goes unmentioned: it is the usual way to write an intercept.
     """
-    source, centre = objective.source, objective.coordinates.centre
+    source = objective.source
+    centre = objective.coordinates.centre + source.origin
     groups = [g for g in solution.redundant if len(g) != 1 or centre[g[0]] != 1]
     if not groups:
         return None

@@ -3,6 +3,7 @@
 Whether X is finite is not checked here: a pass over the data finds out for free.
 """
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,46 @@ from scipy import sparse
 from sklearn.utils.validation import check_array
 
 from snapline.arrays import Array, Matrix
-from snapline.data import storage
+from snapline.data import cluster, device, mapped, storage
 from snapline.errors import name_columns
 
 _PLAIN_DTYPES = frozenset("dfe?bhilqBHILQ")
+
+
+class DaskMatrix(storage.View):
+    """A Dask array or dataframe. Work goes to its rows, which never come here."""
+
+    def __init__(self, data: Any) -> None:
+        if data.ndim != 2:
+            raise ValueError(
+                f"Expected a 2D array, but X has {data.ndim} dimension(s). Use "
+                "X[:, None] or X.to_frame() if it is one column."
+            )
+        self.is_frame = hasattr(data, "columns")
+        if not self.is_frame and np.isnan(data.shape[1]):
+            data = data.copy().compute_chunk_sizes()
+        self.data, self.dtype = data, np.dtype(float)
+        # Its parts and their lengths, once a fit has computed them.
+        self.held: Any = None
+        self.n_columns = len(data.columns) if self.is_frame else data.shape[1]
+        if not self.n_columns:
+            raise ValueError("X has no columns.")
+
+    @cached_property
+    def shape(self) -> tuple[int, int]:  # type: ignore[override]
+        if self.is_frame or np.isnan(self.data.shape[0]):
+            parts = cluster.DaskParts.of(self.data)
+            return parts.map(lambda part: part.shape[0]).total(), self.n_columns
+        return self.data.shape
+
+    def __getitem__(self, rows: slice | Array) -> Array:
+        raise TypeError(
+            "This needs all of X in memory, but X is a Dask collection. Pass "
+            "X.compute() if it fits. docs/scaling.md lists what runs on Dask as it is."
+        )
+
+    def select(self, columns: slice | Array) -> Matrix:
+        return self[:]
 
 
 def as_matrix(X: Any, name_by_position: bool = False) -> tuple[Matrix, Array | None]:
@@ -23,6 +60,10 @@ def as_matrix(X: Any, name_by_position: bool = False) -> tuple[Matrix, Array | N
     """
     if type(X) is np.ndarray and X.ndim == 2 and X.size and _is_plain(X):
         return X, None
+    if cluster.is_dask(X):
+        return DaskMatrix(X), _names(list(getattr(X, "columns", [])), name_by_position)
+    if device.is_device_array(X):
+        return device.as_matrix(X), None
     if hasattr(X, "columns") and (frame := _from_frame(X, name_by_position)):
         return frame
     require_unmasked(X, "X")
@@ -31,7 +72,16 @@ def as_matrix(X: Any, name_by_position: bool = False) -> tuple[Matrix, Array | N
     X = check_array(X, accept_sparse=True, ensure_all_finite=False, input_name="X")
     if sparse.issparse(X):
         return storage.to_csr(X), None
-    return X if _is_plain(X) else X.astype(float), None
+    # A file's numbers in the other byte order are converted as they are read.
+    is_usable = _is_plain(X) or mapped.streamed(X) is not X
+    return X if is_usable else X.astype(float), None
+
+
+def as_part(part: Any) -> Matrix:
+    """Return a block of a Dask array or dataframe, which may be empty, as a matrix."""
+    if isinstance(part, storage.View):
+        return part
+    return as_matrix(part)[0] if part.shape[0] else np.empty(part.shape)
 
 
 def require_same_columns(model: Any, X: Matrix, names: Array | None) -> None:
@@ -47,12 +97,13 @@ def require_same_columns(model: Any, X: Matrix, names: Array | None) -> None:
         by_name = fitted is not None and given != positions
         if given != wanted and (by_name or {*given} == {*wanted}):
             raise ValueError(_difference(wanted, given))
-    if X.shape[1] != count:
+    width = X.n_columns if isinstance(X, DaskMatrix) else X.shape[1]
+    if width != count:
         expected = (
             "" if fitted is None else f" ({name_columns(range(len(fitted)), fitted)})"
         )
         raise ValueError(
-            f"X has {X.shape[1]} features, but {type(model).__name__} is expecting "
+            f"X has {width} features, but {type(model).__name__} is expecting "
             f"{count} features as input{expected}."
         )
 
@@ -107,9 +158,7 @@ def _from_frame(X: Any, name_by_position: bool) -> tuple[Matrix, Array | None] |
     frame = narwhals.from_native(X, eager_only=True, pass_through=True)
     if frame is X or 0 in frame.shape:
         return None
-    labels = frame.columns
-    unnamed = not name_by_position and labels == list(range(len(labels)))
-    names = None if unnamed else np.array([*map(str, labels)], object)
+    names = _names(frame.columns, name_by_position)
     is_pandas = frame.implementation.is_pandas()
     if is_pandas and _is_one_array(X):
         return X.to_numpy(), names
@@ -119,6 +168,11 @@ def _from_frame(X: Any, name_by_position: bool) -> tuple[Matrix, Array | None] |
     matrix = storage.Columns([*map(_from_series, frame.iter_columns())])
     small = matrix.shape[0] * matrix.shape[1] <= storage.BLOCK_ENTRIES
     return matrix[:] if small else matrix, names
+
+
+def _names(labels: list[Any], name_by_position: bool) -> Array | None:
+    unnamed = not (labels and name_by_position) and labels == list(range(len(labels)))
+    return None if unnamed else np.array([*map(str, labels)], object)
 
 
 def _from_series(series: Any) -> Array:

@@ -7,6 +7,7 @@ from scipy import sparse
 from sklearn.utils.validation import check_array, column_or_1d
 
 from snapline.arrays import Array, Matrix
+from snapline.data import cluster, device
 from snapline.estimators.arguments.inputs import (
     as_matrix,
     require_numbers,
@@ -23,10 +24,23 @@ def as_regression(
     return matrix, names, y, as_weights(sample_weight, len(y))
 
 
+def at_hand(values: Any) -> Any:
+    """Bring a value for each row here from a device or from Dask."""
+    return values.compute() if cluster.is_dask(values) else device.to_host(values)
+
+
+def as_array(y: Any) -> Array:
+    """Return targets, labels or weights as an array, unchecked."""
+    if isinstance(y, list | tuple) and len({isinstance(v, str) for v in y}) > 1:
+        return np.array(y, object)  # NumPy would turn 1 and NaN into text
+    return np.asanyarray(at_hand(y))
+
+
 def as_targets(y: Any, n_rows: int) -> Array:
     """Return finite float64 targets, with one dimension or two."""
     if not (type(y) is np.ndarray and y.dtype == float and y.ndim == 1):
-        _require_given(y)
+        require_given(y)
+        y = at_hand(y)
         require_numbers(y, "y")
         y = check_array(
             y,
@@ -36,7 +50,7 @@ def as_targets(y: Any, n_rows: int) -> Array:
             ensure_min_samples=0,
             input_name="y",
         )
-    _require_length(y, n_rows, "y")
+    require_length(len(y), n_rows, "y")
     _require_finite(y, "y")
     return y
 
@@ -44,11 +58,9 @@ def as_targets(y: Any, n_rows: int) -> Array:
 def as_labels(y: Any, n_rows: int) -> tuple[Array, Array]:
     """Return the sorted classes, and each row's position among them."""
     if not (type(y) is np.ndarray and y.ndim == 1):
-        _require_given(y)
-        if isinstance(y, list | tuple) and len({isinstance(v, str) for v in y}) > 1:
-            y = np.array(y, object)  # NumPy would turn 1 and NaN into text
-        y = column_or_1d(np.asarray(y), warn=True)
-    _require_length(y, n_rows, "y")
+        require_given(y)
+        y = column_or_1d(np.asarray(as_array(y)), warn=True)
+    require_length(len(y), n_rows, "y")
     if y.dtype.kind == "f":
         _require_finite(y, "y")
         if (fractional := y != np.floor(y)).any():
@@ -69,23 +81,25 @@ def as_labels(y: Any, n_rows: int) -> tuple[Array, Array]:
     return _hashed_labels(y) if y.dtype.kind in "OT" else _sorted_labels(y)
 
 
-def as_weights(sample_weight: Any, n_rows: int) -> Array | None:
+def as_weights(
+    sample_weight: Any, n_rows: int, allow_all_zero: bool = False
+) -> Array | None:
     """Return finite, non-negative float64 weights that are not all zero."""
     if sample_weight is None:
         return None
     require_unmasked(sample_weight, "sample_weight")
-    weights = np.asarray(sample_weight, dtype=float)
+    weights = np.asarray(at_hand(sample_weight), dtype=float)
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)
     if weights.ndim != 1:
         raise ValueError(
             f"Sample weights must be 1D array or scalar, not {weights.shape}."
         )
-    _require_length(weights, n_rows, "sample_weight")
+    require_length(len(weights), n_rows, "sample_weight")
     _require_finite(weights, "sample_weight")
     if weights[row := weights.argmin()] < 0:
         raise ValueError(f"sample_weight is negative in row {row}: {weights[row]}.")
-    if not weights.any():
+    if not (allow_all_zero or weights.any()):
         raise ValueError("Sample weights must contain at least one non-zero number.")
     return weights
 
@@ -175,7 +189,7 @@ def _is_missing(label: Any) -> bool:
     return label is None or not (isinstance(same, bool | np.bool_) and same)
 
 
-def _require_given(y: Any) -> None:
+def require_given(y: Any) -> None:
     if y is None:
         raise ValueError(
             "This estimator requires y to be passed, but the target y is None."
@@ -185,11 +199,11 @@ def _require_given(y: Any) -> None:
     require_unmasked(y, "y")
 
 
-def _require_length(values: Array, n_rows: int, name: str) -> None:
-    if len(values) != n_rows:
+def require_length(length: int, n_rows: int, name: str) -> None:
+    if length != n_rows:
         raise ValueError(
             f"Found inconsistent numbers of samples: X has {n_rows} rows, but {name} "
-            f"has {len(values)}."
+            f"has {length}."
         )
 
 

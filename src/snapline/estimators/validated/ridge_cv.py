@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from snapline.arrays import Array, Matrix
-from snapline.data import MemorySource
 from snapline.estimators.arguments import parameters, targets
 from snapline.estimators.arguments.splitting import make_splits
 from snapline.estimators.regression import LinearRegressor, Ridge, join_targets
@@ -98,7 +97,8 @@ class RidgeCV(LinearRegressor):
                 attempt = self._leave_one_out(engine, scoring, y.shape[1:])
             else:
                 splits = make_splits(self, X, y, groups, weights)
-                attempt = self._by_folds(objective, scoring, y.shape[1:], splits)
+                weighed = y if weights is None else y[weights > 0]
+                attempt = self._by_folds(objective, scoring, weighed, splits)
             alphas, outcomes = search(
                 alphas, attempt, lambda outcome: outcome.errors.mean(1), widening
             )
@@ -160,7 +160,13 @@ class RidgeCV(LinearRegressor):
         if objective.source.n_rows < 2:
             raise ValueError("Leave-one-out needs 2 rows or more, but n_samples=1.")
         is_squared = scoring.name == MEAN_SQUARED_ERROR
-        engine = LeaveOneOut(objective, self.store_cv_results or not is_squared)
+        keeps_residuals = self.store_cv_results or not is_squared
+        if keeps_residuals and objective.source.is_streamed:
+            raise ValueError(
+                "On Dask, leave-one-out gives only the mean squared error. Leave out "
+                "scoring and store_cv_results, or set cv=5."
+            )
+        engine = LeaveOneOut(objective, keeps_residuals)
         if widening and objective.width > _FEW_COLUMNS:
             engine.run(_LIKELY)
         return engine
@@ -170,11 +176,11 @@ class RidgeCV(LinearRegressor):
     ) -> Callable[[Array], list[_Outcome]]:
         source: Any = engine.objective.source
         is_squared = scoring.name == MEAN_SQUARED_ERROR
-        y = source.y.reshape(-1, *shape)
 
         def errors(squares: Array, residuals: Any) -> Array:
             if is_squared:
                 return squares if self.alpha_per_target else squares.mean()
+            y = source.y.reshape(-1, *shape)
             pairs = [(y - residuals.T.reshape(y.shape), y)]
             if self.alpha_per_target:
                 pairs = list(zip(source.y.T - residuals, source.y.T, strict=True))
@@ -189,11 +195,10 @@ class RidgeCV(LinearRegressor):
         self,
         objective: Objective,
         scoring: Scoring,
-        shape: tuple[int, ...],
+        y: Array,
         splits: list[Split],
     ) -> Callable[[Array], list[_Outcome]]:
-        source = objective.source
-        assert isinstance(source, MemorySource)
+        source, shape = objective.source, y.shape[1:]
 
         def as_estimator(model: Parameters) -> Ridge:
             coef, intercept = model.coef.reshape(*shape, -1), model.intercept
@@ -201,8 +206,7 @@ class RidgeCV(LinearRegressor):
 
         def judge(rows: Array, models: list[Parameters]) -> Array:
             held = source.take(rows)
-            y = held.y.reshape(-1, *shape)
-            return scoring.errors(held, objective.loss, models, as_estimator, y)
+            return scoring.errors(held, objective.loss, models, as_estimator, y[rows])
 
         is_squared = scoring.name == MEAN_SQUARED_ERROR
         engine = GramFolds(objective, splits, None if is_squared else judge)

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 
 from snapline.arrays import Array
-from snapline.data import MemorySource
+from snapline.data import Rows, Source, storage
 from snapline.estimators.arguments import parameters
 from snapline.losses import Loss
 from snapline.objective import Parameters
@@ -56,7 +56,7 @@ class Scoring:
 
     def errors(
         self,
-        held: MemorySource,
+        held: Source,
         loss: Loss,
         models: list[Parameters],
         as_estimator: Callable[[Parameters], Any],
@@ -72,6 +72,11 @@ class Scoring:
             return -held_out_means(held, hits, models)
         if not loss.is_quadratic and self.name == "neg_log_loss":
             return held_out_losses(held, loss, models)
+        if held.is_streamed:
+            raise ValueError(
+                f"scoring={self.scoring!r} needs the held-out rows in memory, but X is "
+                "a Dask collection. Use the default, or pass X.compute() if it fits."
+            )
         X, _, weights, _ = held.sample(held.n_rows)
         scores = [self.score(as_estimator(model), X, y, weights) for model in models]
         return self.checked(scores)
@@ -98,14 +103,23 @@ class _Echo(RegressorMixin, BaseEstimator):
         return X
 
 
-def _r2(held: MemorySource, models: list[Parameters], y: Array) -> Array:
+def _r2(held: Source, models: list[Parameters], y: Array) -> Array:
     if held.n_rows < 2:
         raise ValueError(
             "R² is not defined on a fold of one row. Use fewer folds, or "
             f"scoring={MEAN_SQUARED_ERROR!r}."
         )
     y = y.reshape(len(y), -1)
-    centre = y[0] + np.average(y - y[0], axis=0, weights=held.weights)
+    first = y[0]
+
+    def deviations(rows: Rows) -> Array:
+        shares = 1 if rows.weights is None else rows.weights[:, None]
+        return ((rows.y - first) * shares).sum(0)
+
+    block_rows = storage.BLOCK_ENTRIES // held.n_columns + 1
+    centre = (
+        first + held.select(slice(1)).reduce(deviations, block_rows) / held.total_weight
+    )
     mean = Parameters(np.zeros_like(models[0].coef), centre)
     variance, *errors = held_out_means(held, squared_errors, [mean, *models])
     # Like scikit-learn, give a constant target 1 for a perfect fit and 0 for any other.

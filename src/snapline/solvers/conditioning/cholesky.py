@@ -55,7 +55,9 @@ def weakest_allowed(objective: Objective) -> float:
     """Return the eigenvalue below which columns may be dependent up to rounding."""
     if objective.source.dtype != np.float32:
         return 1e-10
-    return max(1e-10, (1e-6 * objective.coordinates.offset) ** 2)
+    coordinates = objective.coordinates
+    removed = np.abs(objective.source.origin) * coordinates.varying / coordinates.spread
+    return max(1e-10, (1e-6 * (coordinates.offset + removed.max())) ** 2)
 
 
 def require_conditioned(objective: Objective, factor: Cholesky) -> None:

@@ -70,7 +70,8 @@ def _noise(objective: Objective, root: Array) -> Array:
     """Return, for each column, the norm of what could be rounding error in it."""
     coordinates = objective.coordinates
     norms = np.linalg.norm(root, axis=0)
-    offsets = coordinates.padded(np.abs(coordinates.scaled(coordinates.centre)), 0)
+    centre = coordinates.centre + objective.source.origin
+    offsets = coordinates.padded(np.abs(coordinates.scaled(centre)), 0)
     magnitudes = norms + offsets * np.sqrt(objective.source.total_weight)
     noise = _ROOT_ERROR * norms + rounding_of(objective) * magnitudes
     return np.where(noise > 0, noise, 1)

@@ -1,0 +1,119 @@
+"""Exact least squares and ridge on rows that arrive in chunks."""
+
+from collections.abc import Callable
+from types import MethodType
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from snapline.data import Source
+from snapline.data.digest import Digest
+from snapline.estimators.arguments import examples, inputs, parameters
+from snapline.estimators.base import OVERFLOW, report_trouble
+from snapline.losses import Squared
+from snapline.objective import Objective, Parameters
+from snapline.penalties import Penalty
+from snapline.solvers import Solution, solve
+from snapline.solvers.kinked.targets import join_targets
+
+# The digest is a square matrix, of 200 MB at this width.
+MAX_COLUMNS = 5000
+
+
+class CannotContinueError(ValueError, AttributeError):
+    """`partial_fit` does not know the rows behind the model's coefficients."""
+
+
+class _while_rows_are_known:
+    """Withhold a method once it could only drop earlier rows, as `hasattr` shows."""
+
+    def __init__(self, method: Callable[..., Any]) -> None:
+        self.method = method
+
+    def __get__(self, model: Any, owner: Any = None) -> Any:
+        if model is None:
+            return self.method
+        if "coef_" in vars(model) and "_seen" not in vars(model):
+            raise CannotContinueError(
+                "partial_fit cannot add rows to a model that came from fit, a model "
+                "file or from_parameters, since those keep nothing of the earlier "
+                "rows. Give a new model every chunk with partial_fit, the first too. "
+                "To go on in another program, pickle it."
+            )
+        return MethodType(self.method, model)
+
+
+class IncrementalMixin:
+    """Gives `partial_fit` to a regressor that has `_penalties`."""
+
+    @_while_rows_are_known
+    def partial_fit(
+        self: Any, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> Any:
+        """Add rows, and take the optimum for all that `partial_fit` has been given.
+
+        Memory does not grow with the rows. `fit` starts afresh, and cannot be
+        continued. A chunk that is refused leaves the model as it was.
+
+        >>> from snapline import LinearRegression
+        >>> model = LinearRegression()
+        >>> for year, value in [(1985, 10), (1995, 40), (2005, 40)]:
+        ...     model = model.partial_fit([[year]], [value])
+        >>> model.coef_
+        array([1.5])
+        """
+        if not isinstance(self.solver, str):
+            raise parameters.invalid(self, "solver", "'auto' for partial_fit")
+        seen: Digest | None = vars(self).get("_seen")
+        matrix, names = inputs.as_matrix(X, name_by_position=seen is not None)
+        if seen:
+            inputs.require_same_columns(self, matrix, names)
+            names = vars(self).get("feature_names_in_")
+            if sample_weight is not None and not np.any(sample_weight):
+                return self
+        source, like_y = examples.with_targets(matrix, names, y, sample_weight)
+        count = like_y.shape[1] if like_y.ndim == 2 else 1
+        if seen and count != (before := len(seen.origin) - source.n_columns):
+            raise ValueError(f"y has {count} columns, but earlier it had {before}.")
+        penalties = self._penalties(count)
+        centred = parameters.flag(self, "fit_intercept")
+        try:
+            with np.errstate(all="ignore"):
+                seen = seen + _digest(source) if seen else _digest(source)
+                solution = _solve(seen, source, penalties, centred)
+        except FloatingPointError:
+            source.require_finite()
+            raise ValueError(OVERFLOW) from None
+        self._keep_regression(solution, names, like_y, self._flattens)
+        self._seen, self._weight = seen, seen.weight
+        return self
+
+
+def _digest(source: Source) -> Digest:
+    if source.n_columns > MAX_COLUMNS:
+        raise ValueError(
+            f"partial_fit takes up to {MAX_COLUMNS:,} columns, but X has "
+            f"{source.n_columns:,}. Use fit, or SGDRegressor's partial_fit."
+        )
+    return Digest.of(source)
+
+
+def _solve(
+    seen: Digest, like: Source, penalties: list[Penalty], centred: bool
+) -> Solution:
+    """Solve for all targets with one penalty, or for each with its own."""
+    if not np.isfinite(seen.R).all():
+        raise FloatingPointError
+    whole, solutions = seen.source(like.n_columns, centred), []
+    for column, penalty in enumerate(penalties):
+        rows: Any = whole if len(penalties) == 1 else examples.one_target(whole, column)
+        rows.names, rows.origin, rows.dtype = like.names, whole.origin, whole.dtype
+        objective = Objective(rows, Squared(rows.y.shape[1]), penalty, False)
+        solutions.append(solution := solve(objective))
+        if seen.n_rows <= like.n_columns:  # too few rows so far is no news
+            solution = solution._replace(redundant=())
+        report_trouble(objective, solution)
+    solution = join_targets(solutions)
+    coef, (x, y) = solution.parameters.coef, np.split(seen.mean, [like.n_columns])
+    return solution._replace(parameters=Parameters(coef, (y - coef @ x) * centred))
