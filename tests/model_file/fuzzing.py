@@ -25,7 +25,7 @@ import snapline as sl
 from snapline.model_file.estimators import ESTIMATORS
 
 PINNED = Path(__file__).parent / "version_1"
-SECONDS, SPARE_BYTES = 20, 2**30
+CPU_SECONDS, SPARE_BYTES = 10, 2**30
 
 # Raw JSON, since Python's own writer cannot make all of these.
 NUMBERS = [*map(str, [0, -1, 1, 2, 0.5, -0.5, 1e308, -1e308, 1e-320, 1e30, 10**9, -7])]
@@ -135,7 +135,7 @@ def _require_finite(answers):
 @contextlib.contextmanager
 def judged(faults, case):
     """Note any error but a ValueError that snapline itself worded."""
-    signal.alarm(SECONDS)
+    signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
     try:
         yield
     except Exception as error:
@@ -146,7 +146,7 @@ def judged(faults, case):
             last = [each for each in frames if "/snapline/" in each.filename] or frames
             place = f"{Path(last[-1].filename).name}:{last[-1].lineno}"
             faults.setdefault(place, f"{case}: {error!r:.200}")
-    signal.alarm(0)
+    signal.setitimer(signal.ITIMER_PROF, 0)
 
 
 def _is_clear(error):
@@ -191,7 +191,7 @@ def fuzz(seeds, report_every):
 
 
 def _too_slow(*_):
-    raise TimeoutError(f"over {SECONDS} s")
+    raise TimeoutError(f"over {CPU_SECONDS} s")
 
 
 if __name__ == "__main__":
@@ -200,7 +200,7 @@ if __name__ == "__main__":
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--report-every", type=int, default=25, help="drawing is slow")
     count, first, report_every = vars(parser.parse_args()).values()
-    signal.signal(signal.SIGALRM, _too_slow)
+    signal.signal(signal.SIGPROF, _too_slow)
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         faults, loaded = fuzz(range(first, first + count), report_every)

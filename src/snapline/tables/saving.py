@@ -26,7 +26,8 @@ from snapline.tables.terms.encoding import Encoder, Encoding
 from snapline.tables.terms.vector_encoders import EmbeddingEncoder, NgramEncoder
 
 _MOST_DAYS = 1.1e8  # from 1970, in datetime64[us]
-_LARGEST = 1e250  # far above what a table gives, and safe to print and draw
+# Far above what a table gives, and safe to draw or, for an effect, to square.
+_LARGEST, _LARGEST_EFFECT = 1e250, 1e150
 
 
 class _Spelling(msgspec.Struct):
@@ -160,9 +161,9 @@ def _check_summary(model: TableModel) -> None:
     if not (
         all(0 <= size < _LARGEST for size in [*sizes, *counts])
         and (any(summary.class_rows) or not model.classes)
-        and (np.abs(effects) < _LARGEST).all()
+        and (np.abs(np.append(effects, model.intercept)) < _LARGEST_EFFECT).all()
     ):
-        raise ValueError("its summary holds an impossible figure")
+        raise ValueError("its coefficients or summary hold an impossible figure")
 
 
 def _reads(encoder: Encoder, kind: str) -> bool:
