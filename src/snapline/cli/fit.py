@@ -94,13 +94,15 @@ def fit(
     date_order: shared.DateOrder = None,
     missing: shared.Missing = None,
     not_missing: shared.NotMissing = None,
+    memory: shared.Memory = None,
+    scheduler: shared.Scheduler = None,
 ) -> None:
     """Fit, validate and explain a model of one column of a table.
 
     Repeat an option to name several columns.
     """
     options: dict[str, Any] = {k: v for k, v in locals().items() if v is not None}
-    for name in ("data", "save", "report", "as_json"):
+    for name in ("data", "save", "report", "as_json", "memory", "scheduler"):
         options.pop(name, None)
     options["ordinal"] = dict(map(_order, ordinal or []))
     options["interact"] = [_pair(text) for text in interact or []]
@@ -113,7 +115,8 @@ def fit(
     with ExitStack() as drafts:
         model_draft = save and drafts.enter_context(atomic_write(save))
         report_draft = report and drafts.enter_context(atomic_write(report))
-        model = fitting.fit(data, **options)
+        with shared.resources(memory, scheduler):
+            model = fitting.fit(data, **options)
         if model_draft:
             model.save(model_draft)
         if report_draft:

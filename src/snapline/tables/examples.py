@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from snapline.data.cluster import is_dask
 from snapline.tables import folders, stored
 from snapline.tables.columns import (
     Columns,
@@ -26,11 +27,13 @@ from snapline.tables.options import Options
 from snapline.tables.reading import (
     Numbers,
     Table,
+    TableParts,
     Text,
     first_libsvm_index,
     is_libsvm,
+    is_table_folder,
+    open_table,
     read_libsvm,
-    read_table,
 )
 from snapline.tables.reading.words import match_names
 from snapline.tables.words import counted, listed
@@ -53,37 +56,29 @@ def libsvm_table(path: Any, first: int, width: int | None = None) -> Table:
     )
 
 
-def training_table(data: Any, options: Options) -> tuple[Table, Options]:
-    """Read the table, and spell the columns that the options name as it does."""
+def training_table(data: Any, options: Options) -> tuple[Table | TableParts, Options]:
+    """Open the table, and spell the columns that the options name as it does."""
+    table: Table | TableParts
     if stored.is_stored(data):
         table, options = _stored_table(data, options)
     elif options.labels is not None:
         raise ValueError("--labels goes with a .npy file. For a table, give --target.")
+    elif is_table_folder(data):
+        table = _opened(data, options)
     elif folders.is_picture_folder(data):
         label = options.target or folders.LABEL
         table = folders.folder_table(data, label=label)
         options = replace(options, target=label, embed=[folders.FILE])
     elif isinstance(data, str | os.PathLike) and os.path.isdir(data):
         raise ValueError(
-            f"`{data}` is a folder, and holds no PNG, JPEG, WebP, GIF, BMP, TIFF or "
-            f'AVIF picture. For tables, name its files: "{Path(data, "*.csv")}".'
+            f"`{data}` is a folder, and holds no Parquet or CSV table, and no PNG, "
+            "JPEG, WebP, GIF, BMP, TIFF or AVIF picture."
         )
     elif is_libsvm(data):
         table = libsvm_table(data, first_libsvm_index(data))
         options = replace(options, target=options.target or LIBSVM_TARGET)
     else:
-        text = [*options.categorical, *map(str, options.ordinal)]
-        text += [*options.embed, *options.ngrams]
-        if options.group is not None and not match_names(
-            [str(options.group)], options.keep
-        ):
-            text.append(str(options.group))
-        if options.task == "classification":
-            text.append(str(options.target))
-        others = (options.weight, options.group, options.time)
-        needed = match_names(options.drop, [str(n) for n in others if n is not None])
-        unread = [name for name in options.drop if name not in needed]
-        table = read_table(data, options, text=text, drop=unread)
+        table = _opened(data, options)
     if options.target is None:
         raise ValueError(
             f"Name the column to predict with --target: {listed(table.names, 20)}."
@@ -97,6 +92,21 @@ def training_table(data: Any, options: Options) -> tuple[Table, Options]:
             f"{error} {table.name} seems to have no header, so its columns are named "
             "by position. If it has one, add --header."
         ) from None
+
+
+def _opened(data: Any, options: Options) -> TableParts:
+    text = [*options.categorical, *map(str, options.ordinal)]
+    text += [*options.embed, *options.ngrams]
+    if options.group is not None and not match_names(
+        [str(options.group)], options.keep
+    ):
+        text.append(str(options.group))
+    if options.task == "classification":
+        text.append(str(options.target))
+    others = (options.weight, options.group, options.time)
+    needed = match_names(options.drop, [str(n) for n in others if n is not None])
+    unread = [name for name in options.drop if name not in needed]
+    return open_table(data, options, text=text, drop=unread)
 
 
 def _stored_table(data: Any, options: Options) -> tuple[Table, Options]:
@@ -126,6 +136,8 @@ def declared_orders(data: Any) -> dict[str, list[str]]:
         return {}
     import narwhals.stable.v2 as nw
 
+    if is_dask(data):  # its `_meta` has the columns' types, and costs no computing
+        data = data._meta
     return {
         str(column.name): [spelled(level) for level in column.cat.get_categories()]
         for column in nw.from_native(data).lazy().head(1).collect().iter_columns()
@@ -169,6 +181,10 @@ class Census:
     sample: Examples
     chance: float = 1.0
     countless: Collection[str] = ()  # columns with more levels than the limit
+
+    @property
+    def is_tall(self) -> bool:
+        return self.chance < 1
 
     @classmethod
     def of(cls, examples: Examples, weight: str | None) -> "Census":
@@ -229,7 +245,9 @@ def merge_all_spellings(columns: Columns) -> tuple[Columns, list[str]]:
     return merged, notes
 
 
-def require_times(table: Table, columns: Columns, name: str, kept: Rows) -> None:
+def require_times(
+    table: Table | TableParts, columns: Columns, name: str, kept: Rows
+) -> None:
     """Refuse a --time that is text, or is missing in one of the `kept` rows."""
     column = columns[name]
     if isinstance(column, Text) and column.levels:

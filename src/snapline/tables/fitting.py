@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from snapline.data.threads import serial_blas
@@ -27,8 +26,9 @@ from snapline.tables.validating.validation import Validator
 def fit(data: Any, target: str | None = None, **options: Any) -> TableModel:
     """Fit and validate a linear model that predicts the column `target` of a table.
 
-    `data` is a file, a glob, a pandas or Polars frame, a folder of pictures, or stored
-    embeddings. The options are those of `snapline fit`, and docs/tables.md lists them.
+    `data` is a file, a glob or a folder of any size, a pandas, Polars or Dask frame, a
+    folder of pictures, or stored embeddings. The options are those of `snapline fit`,
+    and docs/tables.md lists them.
 
     >>> import pandas as pd
     >>> flats = pd.DataFrame({"area": [30, 45, 52, 64, 70, 85, 91, 99, 108, 120]})
@@ -49,7 +49,7 @@ def _solved(problem: Problem) -> TableModel:
         problem.recipe.roles,
         Validator(problem),
     )
-    encoding, design = validator.design(slice(None))
+    encoding, design = validator.design()
     design.rows.check()
     if options.penalty == "none":
         design.fit(penalties, 0)  # refuses separated classes before validation starts
@@ -66,8 +66,8 @@ def _solved(problem: Problem) -> TableModel:
     summary = Summary(
         source=table.name,
         rows_read=table.n_rows,
-        rows_used=len(problem.y),
-        class_rows=np.bincount(problem.y).tolist() if target.classes else [],
+        rows_used=problem.census.n_rows,
+        class_rows=target.class_rows(problem.census.columns[target.column]),
         leaks=find_leaks(problem.columns, roles, target, problem.y),
         notes=problem.notes,
         columns=column_uses(problem, encoding),
@@ -97,9 +97,18 @@ def _solved(problem: Problem) -> TableModel:
         intercept=line.intercept,
         threshold=choice.thresholds[step],
         summary=summary,
-        held_out=held_out,
+        held_out=_to_plot(problem, rows, held_out),
         mistakes=confident_mistakes(problem, rows, held_out),
     )
+
+
+def _to_plot(problem: Problem, rows: NDArray, held_out: Predictions) -> Predictions:
+    """Plots count rows equally, so they leave out a sample's extra rare rows."""
+    if problem.tall is None:
+        return held_out
+    even = problem.tall.is_even[rows]
+    fields = vars(held_out).items()
+    return Predictions(**{name: v[even] for name, v in fields if v is not None})
 
 
 def _scores(

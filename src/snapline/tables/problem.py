@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from snapline.data.cluster import is_dask
 from snapline.tables import limits
 from snapline.tables.columns import (
     Column,
@@ -17,11 +18,19 @@ from snapline.tables.columns import (
     Vectors,
     as_numbers,
     as_text,
-    is_missing,
 )
-from snapline.tables.examples import Examples, declared_orders, training_table
+from snapline.tables.examples import (
+    Census,
+    Examples,
+    declared_orders,
+    require_times,
+    training_table,
+)
 from snapline.tables.options import Options
-from snapline.tables.reading import Table, Text
+from snapline.tables.reading import Table, TableParts, Text
+from snapline.tables.tall.census import take_census
+from snapline.tables.tall.rows import TallRows
+from snapline.tables.tall.sampling import is_tall
 from snapline.tables.target import Target, recognise_target
 from snapline.tables.terms import contents
 from snapline.tables.terms.encoding import Recipe
@@ -36,7 +45,7 @@ from snapline.tables.validating.folds import (
 )
 from snapline.tables.validating.penalties import ROWS_TO_SPARE, Penalties
 from snapline.tables.validating.thresholds import ThresholdRule
-from snapline.tables.words import counted
+from snapline.tables.words import counted, listed
 
 # One hold-out replaces cross-validation where a fifth of the rows is plenty, or where
 # it is enough and the model is large.
@@ -46,11 +55,17 @@ PLENTY_OF_EVENTS, PLENTY_OF_GROUPS = 500, 100
 
 @dataclass(frozen=True)
 class Problem:
-    table: Table
+    """`columns`, `kept`, `y`, `weights` and `folds` are of the rows that validate.
+
+    Those are all the rows in use or, where the table is `tall`, a sample of them.
+    """
+
+    table: Table | TableParts
     options: Options
+    census: Census
     target: Target
-    columns: Columns  # those in the model, for the rows in use
-    kept: Rows  # their positions in the table
+    columns: Columns  # those in the model
+    kept: Rows  # positions in the table
     y: NDArray
     weights: Floats
     recipe: Recipe
@@ -59,6 +74,7 @@ class Problem:
     folds: Folds
     left_out: dict[str, str]  # the reason for each column
     notes: list[str]
+    tall: TallRows | None
 
     @property
     def is_probe(self) -> bool:
@@ -67,73 +83,118 @@ class Problem:
     @classmethod
     def of(cls, data: Any, options: Options) -> "Problem":
         table, options = training_table(data, options)
-        name = str(options.target)
-        converted = contents.for_training(table, options, data)
-        examples = Examples.of(converted, name, options.weight)
-        if (n := len(examples.weights)) < limits.FEWEST_ROWS:
+        table, census = _census(table, options, data)
+        name, n, sample = str(options.target), census.n_rows, census.sample
+        if n < limits.FEWEST_ROWS:
             raise ValueError(
                 f"A validated model needs at least {limits.FEWEST_ROWS} rows, and "
                 f"{table.name} has {counted(n, 'row')} with a value of `{name}`."
             )
-        others = dict(examples.columns)
-        target, target_notes = recognise_target(name, others[name], options)
-        y = target.encode(others.pop(name))
-        roles, left_out = assign_roles(others, options, declared_orders(data))
-        columns = {each: others[each] for each in roles}
-        recipe = Recipe.of(roles, columns, n, target.n_scores, options)
-        size = recipe.count_terms(columns) * target.n_scores
+        others = dict(census.columns)
+        target, target_notes = recognise_target(name, others.pop(name), options)
+        roles, left_out = assign_roles(
+            others, options, declared_orders(data), census.countless
+        )
+        recipe = Recipe.of(roles, others, n, target.n_scores, options)
+        size = recipe.count_terms(others) * target.n_scores
         if size > limits.COEFFICIENTS:
             raise ValueError(
                 f"The model would have about {size:,} coefficients, and the limit is "
                 f"{limits.COEFFICIENTS:,}. --drop the columns with the most levels."
             )
-        notes = [*converted.notes, *examples.notes, *target_notes]
-        if options.weight is not None:
-            notes.append(
-                _weight_note(options.weight, as_numbers(others[options.weight]))
-            )
-        copies = _copies(columns, y, size, options)
-        if copies is not None:
-            notes.append(
-                f"Found {counted(n - copies.max() - 1, 'row')} equal to another in "
-                "every column used. Validation keeps such copies in one fold."
-            )
+        notes = [*census.notes, *target_notes, *_weight_note(options.weight, census)]
+        y = target.encode(sample.columns[name])
+        columns = {each: sample.columns[each] for each in roles}
+        # Only a model that is large for its rows can learn copied ones by heart.
+        copies = _copies(columns, y, options) if n <= ROWS_TO_SPARE * size else None
+        notes += _copies_note(copies, census)
+        hold_out, tall = _holds_out(census, options, target, size), None
+        if census.is_tall:
+            assert isinstance(table, TableParts)
+            alike = [name, *roles] if copies is not None else []
+            encoding = recipe.learn(census.columns)
+            tall = TallRows(table, census, options, target, encoding, alike, hold_out)
+            sample, folds = tall.sample, tall.folds
+            y = target.encode(sample.columns[name])
+            columns = {each: sample.columns[each] for each in roles}
+        else:
+            folds = _folds(table, sample, options, target, y, copies)
         return cls(
             table=table,
             options=options,
+            census=census,
             target=target,
             columns=columns,
-            kept=examples.kept,
+            kept=sample.kept,
             y=y,
-            weights=examples.weights,
+            weights=sample.weights,
             recipe=recipe,
             penalties=Penalties.of(
                 options.penalty, bool(target.classes), n, size, _is_probe(columns)
             ),
             rule=ThresholdRule.parse(options.threshold),
-            folds=_folds(table, examples, options, target, y, size, copies),
+            folds=replace(folds, hold_out=hold_out),
             left_out=left_out,
             notes=notes,
+            tall=tall,
         )
+
+
+def _census(
+    table: Table | TableParts, options: Options, data: Any
+) -> tuple[Table | TableParts, Census]:
+    """Take stock of the rows. A table that is not tall is read whole."""
+    if isinstance(table, TableParts) and is_tall(table.n_rows, len(table.columns)):
+        texts = [*options.embed, *options.ngrams]
+        if not texts:
+            census = take_census(table, options)
+            texts = contents.free_text(census.columns, options)
+            if not texts and options.encoder is None:
+                return table, replace(census, notes=[*table.notes, *census.notes])
+        if texts and table.is_large and not _is_in_memory(data):
+            raise ValueError(
+                f"Free text and pictures are fitted in memory, and {table.name} is "
+                f"too large for that, or on a cluster. Leave out {listed(texts)} with "
+                "--drop, or fit on this machine with a larger --memory."
+            )
+    table = table.whole() if isinstance(table, TableParts) else table
+    converted = contents.for_training(table, options, data)
+    examples = Examples.of(converted, str(options.target), options.weight)
+    census = Census.of(examples, options.weight)
+    return table, replace(census, notes=[*converted.notes, *census.notes])
+
+
+def _is_in_memory(data: Any) -> bool:
+    return hasattr(data, "shape") and not is_dask(data)
 
 
 def _is_probe(columns: Columns) -> bool:
     return any(isinstance(each, Embedded | Ngrams) for each in columns.values())
 
 
-def _weight_note(name: str, weights: Floats) -> str:
-    if np.any(weights % 1):
-        return f"The weights in `{name}` have fractions, so only their ratios count."
-    return (
-        f"The weights in `{name}` count copies of a row: {weights.sum():,.0f} in all."
-    )
+def _weight_note(name: str | None, census: Census) -> list[str]:
+    if name is None:
+        return []
+    if census.has_fractional_weights:
+        return [f"The weights in `{name}` have fractions, so only their ratios count."]
+    total = f"{census.total_weight:,.0f} in all"
+    return [f"The weights in `{name}` count copies of a row: {total}."]
 
 
-def _copies(
-    columns: Columns, y: NDArray, size: int, options: Options
-) -> NDArray[np.intp] | None:
-    """Find copied rows, where the model is large enough to learn them by heart."""
-    if options.group or options.time or len(y) > ROWS_TO_SPARE * size:
+def _copies_note(copies: NDArray[np.intp] | None, census: Census) -> list[str]:
+    if copies is None:
+        return []
+    found = counted(len(copies) - copies.max() - 1, "row")
+    found += f" in a sample of {len(copies):,}" * (len(copies) < census.n_rows)
+    return [
+        f"Found {found} equal to another in every column used. Validation keeps such "
+        "copies in one fold."
+    ]
+
+
+def _copies(columns: Columns, y: NDArray, options: Options) -> NDArray[np.intp] | None:
+    """Number the distinct rows, if some are copies that validation must not part."""
+    if options.group or options.time:
         return None
     vectors = [each for each in columns.values() if isinstance(each, Vectors)]
     if not all(isinstance(each, Embedded | Ngrams) for each in vectors):
@@ -161,38 +222,33 @@ def _cells(column: Column) -> NDArray:
     return column.codes if isinstance(column, Text) else as_numbers(column)
 
 
+def _holds_out(census: Census, options: Options, target: Target, size: int) -> bool:
+    if census.n_rows < (ENOUGH_ROWS if size > LARGE_MODEL else PLENTY_OF_ROWS):
+        return False
+    columns = census.columns
+    if (
+        target.is_binary
+        and min(target.class_rows(columns[target.column])) < PLENTY_OF_EVENTS
+    ):
+        return False
+    if options.group is None:
+        return True
+    return len(as_text(columns[options.group]).levels) >= PLENTY_OF_GROUPS
+
+
 def _folds(
-    table: Table,
+    table: Table | TableParts,
     examples: Examples,
     options: Options,
     target: Target,
     y: NDArray,
-    size: int,
     copies: NDArray[np.intp] | None,
 ) -> Folds:
-    is_large = len(y) >= (ENOUGH_ROWS if size > LARGE_MODEL else PLENTY_OF_ROWS)
-    if target.is_binary and np.bincount(y).min() < PLENTY_OF_EVENTS:
-        is_large = False
     if options.group is not None:
         groups = as_text(examples.columns[options.group])
-        is_large &= len(groups.levels) >= PLENTY_OF_GROUPS
-        folds = grouped_folds(options.group, groups.codes, options.seed)
-    elif options.time is not None:
-        folds = timed_folds(options.time, _times(table, examples, options.time))
-    else:
-        strata = y if target.classes else np.zeros(len(y))
-        folds = shuffled_folds(strata, options.seed, copies)
-    return replace(folds, hold_out=is_large)
-
-
-def _times(table: Table, examples: Examples, name: str) -> NDArray:
-    column = examples.columns[name]
-    if isinstance(column, Text):
-        raise ValueError(
-            f"--time needs dates or numbers, and `{name}` holds text, such as "
-            f"`{column.levels[0]}`."
-        )
-    if (missing := is_missing(column)).any():
-        row = int(np.arange(table.n_rows)[examples.kept][missing.argmax()])
-        raise ValueError(f"The time `{name}` is missing on {table.where(row)}.")
-    return as_numbers(column)
+        return grouped_folds(options.group, groups.codes, options.seed)
+    if options.time is not None:
+        require_times(table, examples.columns, options.time, examples.kept)
+        return timed_folds(options.time, as_numbers(examples.columns[options.time]))
+    strata = y if target.classes else np.zeros(len(y))
+    return shuffled_folds(strata, options.seed, copies)

@@ -113,7 +113,7 @@ def target_totals(y: NDArray, weights: Floats, target: Target) -> Floats:
 
 def check_magnitudes(largest_by_name: Iterable[tuple[str, float]]) -> None:
     for name, largest in largest_by_name:
-        if largest and not 1 / limits.MAGNITUDE < largest < limits.MAGNITUDE:
+        if largest and not 1 / limits.MAGNITUDE < float(largest) < limits.MAGNITUDE:
             raise ValueError(
                 f"`{name}` reaches {largest:.1e}, and the limits are "
                 f"{1 / limits.MAGNITUDE} and {limits.MAGNITUDE}. Change its unit."

@@ -1,8 +1,5 @@
 """Put each decision about the data, the penalty and the validation into words."""
 
-import numpy as np
-
-from snapline.tables.columns import Column, is_missing
 from snapline.tables.explaining.summary import ColumnUse
 from snapline.tables.problem import Problem
 from snapline.tables.terms.encoders import (
@@ -22,7 +19,7 @@ LEFT_OUT = "left out"
 def column_uses(problem: Problem, encoding: Encoding) -> list[ColumnUse]:
     encoders = {encoder.column: encoder for encoder in encoding.columns}
     return [
-        _use(encoders[name], problem.recipe.roles[name], problem.columns[name])
+        _use(encoders[name], problem.recipe.roles[name], problem.census.missing[name])
         if name in encoders
         else ColumnUse(name, LEFT_OUT, problem.left_out.get(name, "dropped"))
         for name in problem.table.names
@@ -30,7 +27,7 @@ def column_uses(problem: Problem, encoding: Encoding) -> list[ColumnUse]:
     ]
 
 
-def _use(encoder: Encoder, role: Role, column: Column) -> ColumnUse:
+def _use(encoder: Encoder, role: Role, missing: int) -> ColumnUse:
     if isinstance(encoder, NgramEncoder):
         return ColumnUse(encoder.column, "text", counted(len(encoder.ngrams), "n-gram"))
     if isinstance(encoder, EmbeddingEncoder):
@@ -47,7 +44,6 @@ def _use(encoder: Encoder, role: Role, column: Column) -> ColumnUse:
         levels = {*encoder.levels, *encoder.pooled, *encoder.rare} - {None}
         detail = detail or counted(len(levels), "level")
         rare = len(encoder.pooled + encoder.rare)
-    missing = int(np.count_nonzero(is_missing(column)))
     return ColumnUse(encoder.column, role.kind, detail, missing, rare)
 
 
@@ -95,8 +91,13 @@ def penalty_reason(
 def validation_method(problem: Problem, n_rows: int) -> str:
     folds, options, rows = problem.folds, problem.options, counted(n_rows, "row")
     if folds.in_order:
-        return f"the last {rows} by `{options.time}`, predicted from earlier ones"
+        last = (
+            f"a sample of {rows} from the last" if problem.tall else f"the last {rows}"
+        )
+        return f"{last} by `{options.time}`, predicted from earlier ones"
     method = f"{len(folds.all)}-fold nested cross-validation"
     if folds.hold_out:
-        method = f"{rows} held out"
+        method = f"a sample of {rows}, held out" if problem.tall else f"{rows} held out"
+    elif problem.tall:
+        method += f" on a sample of {rows}"
     return method + f", grouped by `{options.group}`" * (options.group is not None)

@@ -165,7 +165,7 @@ def _cells(term: dict[str, Any]) -> dict[str, str]:
     cells = {"estimate": figure(estimate), "odds ratio": ""}
     if term["term"] != "intercept" and abs(estimate) < 20:
         # The ratio of a small effect differs from 1 only in its later digits.
-        digits = max(4, 2 - int(np.log10(abs(estimate) or 1) // 1))
+        digits = max(4, 2 - int(np.log10(max(abs(estimate), 1e-15)) // 1))
         cells["odds ratio"] = figure(np.exp(estimate), digits)
     if p_value is not None:
         cells["p-value"] = "<0.001" if p_value < 0.001 else f"{p_value:.3f}"

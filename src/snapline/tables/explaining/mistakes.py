@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from snapline.tables.columns import Embedded, Ngrams, as_text
 from snapline.tables.explaining.summary import Confusion
 from snapline.tables.problem import Problem
+from snapline.tables.reading import Table
 from snapline.tables.validating.scores import Predictions
 
 MOST = 20
@@ -42,6 +43,7 @@ def confident_mistakes(
     if not problem.is_probe or held.probability is None:
         return []
     table, names = problem.table, problem.target.names
+    assert isinstance(table, Table)  # texts and pictures are read whole
     wrong = np.flatnonzero(held.y != held.predicted)
     sureness = held.probability[wrong, held.predicted[wrong]]
     in_table = np.arange(table.n_rows)[problem.kept][rows]

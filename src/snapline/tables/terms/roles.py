@@ -1,6 +1,7 @@
 """Recognise what each column is, or why it has no place in a model."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -68,7 +69,10 @@ NOMINAL = Role("nominal", has_levels=True)
 
 
 def assign_roles(
-    columns: Columns, options: Options, orders: dict[str, list[str]]
+    columns: Columns,
+    options: Options,
+    orders: dict[str, list[str]],
+    countless: Collection[str] = (),
 ) -> tuple[dict[str, Role], dict[str, str]]:
     """Return the role of each column in use, and the reason for each that is not."""
     roles, left_out = {}, {}
@@ -91,7 +95,7 @@ def assign_roles(
                 name, column, scales
             )
             if roles[name].has_levels:
-                _check_level_count(name, as_text(column))
+                _check_level_count(name, as_text(column), name in countless)
     if not roles:
         reasons = ", ".join(f"`{name}` ({why})" for name, why in left_out.items())
         raise ValueError(
@@ -246,9 +250,10 @@ def _is_calendar_code(name: str, extent: Extent) -> bool:
     return is_filled and 0 <= extent.low <= extent.high <= cycle
 
 
-def _check_level_count(name: str, column: Text) -> None:
-    if len(column.levels) > limits.LEVELS:
+def _check_level_count(name: str, column: Text, is_countless: bool) -> None:
+    if is_countless or len(column.levels) > limits.LEVELS:
+        count = "too many" if is_countless else f"{len(column.levels):,}"
         raise ValueError(
-            f"`{name}` has {len(column.levels):,} levels, and the limit is "
+            f"`{name}` has {count} levels, and the limit is "
             f"{limits.LEVELS:,}. Leave it out with --drop."
         )

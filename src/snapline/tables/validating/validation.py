@@ -20,6 +20,7 @@ from snapline.tables.terms.encoding import Encoding
 from snapline.tables.terms.features import Feature, linear_scores
 from snapline.tables.training import HeldTraining
 from snapline.tables.validating.folds import Chosen
+from snapline.tables.validating.penalties import Penalties
 from snapline.tables.validating.scores import Predictions, log_losses, probabilities
 
 # Differences in validation loss, in standard errors of the lowest. Of penalties that
@@ -53,12 +54,22 @@ class Validator:
         self.y, self.weights = problem.y, problem.weights
         self._paths: dict[Chosen, tuple[Encoding, list[Line], Iterator[Line]]] = {}
 
-    def design(self, rows: NDArray | slice) -> tuple[Encoding, Design]:
-        """Learn an encoding from `rows` alone, and apply it to them."""
+    def design(self, folds: Chosen | None = None) -> tuple[Encoding, Design]:
+        """Learn an encoding from these folds alone, or from all, and apply it to them.
+
+        A tall table has one encoding, and where a path would take many passes over it,
+        its sample stands in for the folds.
+        """
+        tall = self.problem.tall
+        if tall and (folds is None or tall.has_every_fold):
+            return tall.encoding, Design(tall.training(folds))
+        rows = slice(None) if folds is None else self.folds.rows(folds)
         columns = take_all(self.problem.columns, rows)
-        encoding = self.problem.recipe.learn(columns)
+        encoding = tall.encoding if tall else self.problem.recipe.learn(columns)
         features = encoding.features(columns)
         held = HeldTraining(features, self.y[rows], self.weights[rows], self.target)
+        if tall:
+            held.mean_weight = tall.mean_weight
         return encoding, Design(held)
 
     def choose(self, folds: Chosen) -> Choice:
@@ -105,13 +116,24 @@ class Validator:
             )
             truth = self.y[part.rows], self.weights[part.rows]
             rows.append(part.rows)
-            model.append(
-                Predictions.of(*truth, part.answers(step), choice.thresholds[step])
-            )
+            answers = part.answers_of(self._in_full(training, step) or part.line(step))
+            model.append(Predictions.of(*truth, answers, choice.thresholds[step]))
             baseline.append(self._baseline(training, *truth))
         scored = np.concatenate(rows)
         held_out = replace(Predictions.joined(model), fold=self.folds.fold[scored])
         return scored, held_out, Predictions.joined(baseline)
+
+    def _in_full(self, training: Chosen, step: int) -> Line | None:
+        """Fit all the rows of these folds, where their sample would do much worse."""
+        tall, penalties = self.problem.tall, self.problem.penalties
+        if tall is None or not tall.sample_is_thin:
+            return None
+        alone = Penalties(
+            penalties.kind,
+            [penalties.steps[step]],
+            stops_early=bool(penalties.steps[step]),
+        )
+        return next(Design(tall.training(training)).walk(alone))
 
     def _baseline(self, training: Chosen, y: NDArray, weights: Floats) -> Predictions:
         """Predict the training rows' mean, or the shares of their classes."""
@@ -129,7 +151,7 @@ class Validator:
 
     def _held_out(self, training: Chosen, fold: int) -> "_HeldOut":
         if training not in self._paths:
-            encoding, design = self.design(self.folds.rows(training))
+            encoding, design = self.design(training)
             self._paths[training] = encoding, [], design.walk(self.problem.penalties)
         encoding, lines, ahead = self._paths[training]
         rows = self.folds.rows((fold,))
@@ -152,7 +174,9 @@ class _HeldOut:
         return self.lines[step]
 
     def answers(self, step: int) -> Floats:
-        line = self.line(step)
+        return self.answers_of(self.line(step))
+
+    def answers_of(self, line: Line) -> Floats:
         scores = linear_scores(self.features, line.coef, line.intercept)
         return probabilities(scores) if self.has_classes else scores[:, 0]
 

@@ -1,0 +1,146 @@
+"""Encode a tall table's pieces, and add up what they hold. This runs where they lie."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from snapline.data import Rows, budget, storage
+from snapline.data.parts import Parts
+from snapline.tables.columns import Floats, take_all
+from snapline.tables.options import Options
+from snapline.tables.reading import Table, TableParts
+from snapline.tables.tall.census import batch_of
+from snapline.tables.tall.dealing import Dealer
+from snapline.tables.tall.sampling import Batch
+from snapline.tables.tall.squares import gram
+from snapline.tables.target import Target
+from snapline.tables.terms.encoding import Encoding
+from snapline.tables.terms.features import Feature, design_matrix, rescaled
+from snapline.tables.training import as_rows, target_totals
+from snapline.tables.validating.folds import FOLDS, Chosen
+
+_SMALLEST_CUT = 2**22  # bytes
+
+
+def batches(
+    table: TableParts, options: Options, unit: float, row_bytes: int
+) -> Parts[Batch]:
+    """Return the rows in use, with weights in this `unit`.
+
+    Pieces are cut finer where encoding, at `row_bytes` a row, would swell them.
+    """
+    most = 2 * max(budget.piece_bytes(), _SMALLEST_CUT) // row_bytes + 1
+    positions, starts, cuts = [], [], []
+    for position, (start, stop) in enumerate(pairwise([*table.starts, table.n_rows])):
+        count = -((start - stop) // most)
+        positions += [position] * count
+        starts += [start] * count
+        cuts += [*pairwise((stop - start) * i // count for i in range(count + 1))]
+    return table.parts.pick(positions).map(partial(_batch, options, unit), starts, cuts)
+
+
+def _batch(
+    options: Options, unit: float, piece: Table, start: int, cut: tuple[int, int]
+) -> Batch:
+    columns: Any = take_all({**piece.columns}, slice(*cut))
+    piece = replace(piece, columns=columns, n_rows=cut[1] - cut[0])
+    batch = batch_of(options, piece, start + cut[0])[0]
+    return replace(batch, weights=batch.weights / unit)
+
+
+@dataclass(frozen=True)
+class Coder:
+    """All that a piece needs to be told. Terms are measured from `centre`."""
+
+    target: Target
+    encoding: Encoding
+    dealer: Dealer
+    n_rows: int
+    centre: Floats
+    target_centre: float
+    # Folds up to this one are only ever used together, so they make one set of rows.
+    last_merged: int
+
+    def sets(self, folds: Any) -> NDArray[np.int8]:
+        return np.maximum(np.asarray(folds, np.int8) - self.last_merged, 0)
+
+    def rows(
+        self,
+        folds: Chosen | None,
+        scale: Floats | None,
+        present: NDArray | None,
+        batch: Batch,
+    ) -> Rows:
+        """Encode the rows of these folds, and standardise them if given a `scale`."""
+        if folds is not None:
+            is_wanted = np.isin(self.dealer.deal(batch).fold, folds)
+            batch = batch.take(np.flatnonzero(is_wanted))
+        features, y = self._encode(batch, scale)
+        X = design_matrix(features, self.n_rows)
+        return as_rows(X, y, batch.weights, self.target, present)
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def measure(
+        self,
+        has_squares: bool,
+        basis: Floats | None,
+        chances: Floats | None,
+        batch: Batch,
+    ) -> tuple[Any, ...]:
+        """Return what `TallRows` adds up, in this order.
+
+        Each set's rows and totals, the sums and squares of each term and of the target,
+        each set's Gram matrix, and the rows drawn with their class's chance.
+        """
+        sets = self.sets(self.dealer.deal(batch).fold)
+        counts = np.bincount(sets, minlength=FOLDS - self.last_merged)
+        if has_squares:
+            order = np.argsort(sets, kind="stable")
+            batch, sets = batch.take(order), sets[order]
+        features, y = self._encode(batch, np.ones(len(self.centre)))
+        totals = [
+            target_totals(y[sets == each], batch.weights[sets == each], self.target)
+            for each in range(len(counts))
+        ]
+        ends = Feature([""], np.ones(len(y))), Feature([""], y - self.target_centre)
+        A = design_matrix([*features, *ends], self.n_rows)
+        return (
+            counts,
+            np.array(totals),
+            np.delete(_moments(A), -2, axis=1),
+            _grams(A, batch.weights, counts, basis) if has_squares else 0,
+            0 if chances is None else batch.draw(chances[y]),
+        )
+
+    def _encode(
+        self, batch: Batch, scale: Floats | None
+    ) -> tuple[list[Feature], NDArray]:
+        features = self.encoding.features(batch.columns)
+        if scale is not None:
+            features = rescaled(features, self.centre, scale)
+        return features, self.target.encode(batch.columns[self.target.column])
+
+
+def _moments(A: Any) -> list[Floats]:
+    if storage.is_sparse(A):
+        return [A.sum(axis=0), (A * A).sum(axis=0)]
+    return [A.sum(axis=0), np.einsum("ij,ij->j", A, A)]
+
+
+def _grams(A: Any, weights: Floats, counts: NDArray, basis: Floats | None) -> Floats:
+    """Return the Gram matrix of each run of rows, which have these `counts`."""
+    is_weighted = np.any(weights != 1)
+    return np.array(
+        [
+            gram(
+                storage.slice_rows(A, start, stop),
+                weights[start:stop] if is_weighted else None,
+                basis,
+            )
+            for start, stop in pairwise([0, *counts.cumsum()])
+        ]
+    )

@@ -1,0 +1,92 @@
+"""Stand in for any number of rows with a few that have the same sums of squares.
+
+Least squares sees nothing else of its rows. So the usual solvers, paths and standard
+errors run on the few, for any set of folds, and make no further pass over the table.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from snapline.data import storage
+from snapline.tables.columns import Floats
+
+# Below this eigenvalue, a Gram matrix of unit columns keeps too few digits.
+_WELL_CONDITIONED = 1e-5
+# Eigenvalues and lengths that are only rounding, as shares of the whole.
+_NO_EIGENVALUE, _NO_LENGTH = 1e-13, 1e-10
+_BLOCK_ROWS = 4096
+
+
+def gram(A: Any, weights: Floats | None, basis: Floats | None) -> Floats:
+    """Return the Gram matrix of A, or of A @ basis, a block of rows at a time."""
+    total = np.zeros((A.shape[1],) * 2)
+    for start in range(0, A.shape[0], _BLOCK_ROWS):
+        stop = min(start + _BLOCK_ROWS, A.shape[0])
+        block = storage.slice_rows(A, start, stop)
+        total += storage.gram(
+            block if basis is None else block @ basis,
+            None if weights is None else weights[start:stop],
+        )
+    return total
+
+
+@dataclass(frozen=True)
+class Squares:
+    """For each set of rows, the Gram matrix of [X, 1, y] @ inverse(`back`)."""
+
+    grams: Floats
+    back: Floats
+    lengths: Floats  # of the columns of [X, 1, y], over all the rows
+
+    @classmethod
+    def of(cls, grams: Floats, again: Callable[[Floats], Floats]) -> "Squares":
+        """Take Gram matrices of [X, 1, y], and measure `again` if they lack digits.
+
+        As in Cholesky QR2, the first ones show how to stretch the directions that they
+        all but hide, and which part of y the columns explain.
+        """
+        lengths = np.sqrt(grams.sum(0).diagonal())
+        is_zero, norms = lengths == 0, np.where(lengths > 0, lengths, 1)
+        scaled = grams / norms / norms[:, None]
+        whole = scaled.sum(0)
+        if np.linalg.eigvalsh(whole + np.diag(is_zero))[0] > _WELL_CONDITIONED:
+            return cls(scaled, np.diag(norms), lengths)
+        values, vectors = np.linalg.eigh(whole[:-1, :-1])
+        roots = np.sqrt(np.maximum(values, 1e-15 * values[-1]))
+        is_sound = values > _NO_EIGENVALUE * values[-1]
+        explained = is_sound * (whole[-1, :-1] @ vectors) / roots
+        basis, back = np.eye(len(whole)), np.eye(len(whole))
+        basis[:-1, :-1], back[:-1, :-1] = vectors / roots, (vectors * roots).T
+        basis[:-1, -1], back[:-1, -1] = -basis[:-1, :-1] @ explained, explained
+        return cls(again(basis / norms[:, None]), back * norms, lengths)
+
+    def rows(self, sets: list[int]) -> tuple[Floats, Floats, Floats]:
+        """Return X, y and weights that stand in for these sets of rows.
+
+        They come in pairs, on either side of the mean.
+        """
+        root = _root(self.grams[sets].sum(0)) @ self.back
+        ones = root[:, -2]
+        weight = ones @ ones
+        mean = ones @ root / weight
+        centred = root - np.outer(ones, mean)
+        # A level that these rows lack must be constant, not noise that could be fitted.
+        centred[:, np.linalg.norm(centred, axis=0) <= _NO_LENGTH * self.lengths] = 0
+        steps = centred * np.sqrt(len(root) / weight)
+        rows = np.vstack([mean + steps, mean - steps])
+        return rows[:, :-2], rows[:, -1], np.full(len(rows), weight / len(rows))
+
+
+def _root(gram: Floats) -> Floats:
+    """Return R with R.T @ R = gram. Dependent columns stay so exactly, without y."""
+    values, vectors = np.linalg.eigh(gram[:-1, :-1])
+    kept = values > _NO_EIGENVALUE * values[-1]
+    roots, vectors = np.sqrt(values[kept]), vectors[:, kept]
+    explained = gram[-1, :-1] @ vectors / roots
+    root = np.zeros_like(gram)
+    root[: len(roots)] = np.column_stack([(vectors * roots).T, explained])
+    root[-1, -1] = np.sqrt(max(gram[-1, -1] - explained @ explained, 0))
+    return root

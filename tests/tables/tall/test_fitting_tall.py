@@ -1,0 +1,243 @@
+"""A tall table's model is the optimum for all its rows, found in few passes."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+
+import snapline as sl
+from snapline.data.parts import LocalParts
+from snapline.tables import limits, problem
+
+N = 24_000
+
+
+def numbers(width=5, seed=0):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(N, width)) * np.logspace(-2, 3, width) + 7
+    scores = (X - 7) @ (rng.normal(size=width) / np.logspace(-2, 3, width))
+    return rng, X, scores, pd.DataFrame(X).add_prefix("v")
+
+
+def with_ones(X):
+    return np.column_stack([np.ones(len(X)), X])
+
+
+def column(model, name):
+    return np.array([term[name] for term in model.terms])
+
+
+@pytest.mark.parametrize("noise", [1, 1e-6])
+@pytest.mark.parametrize("closeness", [1, 1e-5])
+def test_least_squares_and_its_errors_follow_the_formulas(noise, closeness):
+    rng, X, scores, frame = numbers()
+    frame["near"] = frame["v2"] + closeness * rng.normal(size=N)
+    X, weights = with_ones(frame), rng.integers(1, 4, N)
+    y = scores + frame["near"] + noise * rng.normal(size=N)
+    model = sl.fit(frame.assign(y=y, w=weights), "y", weight="w", penalty="none")
+
+    Q, R = np.linalg.qr(X * np.sqrt(weights)[:, None])
+    expected = np.linalg.solve(R, Q.T @ (y * np.sqrt(weights)))
+    variance = weights @ (y - X @ expected) ** 2 / (weights.sum() - X.shape[1])
+    errors = np.sqrt(variance) * np.linalg.norm(np.linalg.inv(R), axis=1)
+    np.testing.assert_allclose(column(model, "estimate"), expected, 1e-7)
+    np.testing.assert_allclose(column(model, "std_error"), errors, 1e-6)
+
+
+def test_ridge_acts_on_columns_standardised_over_all_rows():
+    rng, X, scores, frame = numbers()
+    y = scores + 20 * rng.normal(size=N)
+    model = sl.fit(frame.assign(y=y), "y", penalty="ridge")
+    Z = (X - X.mean(0)) / X.std(0)
+    ridge = model.summary.penalty.strength * np.eye(5)
+    expected = np.linalg.solve(Z.T @ Z + ridge, Z.T @ y) / X.std(0)
+    np.testing.assert_allclose(model.coef[0], expected, 1e-8)
+    np.testing.assert_allclose(model.summary.term_spreads, X.std(0), 1e-9)
+
+
+@pytest.mark.parametrize("penalty", ["none", "ridge", "lasso"])
+def test_a_classifier_is_the_optimum_for_all_rows(penalty):
+    rng, X, scores, frame = numbers()
+    y = rng.logistic(size=N) < scores
+    model = sl.fit(frame.assign(y=y), "y", penalty=penalty)
+    Z, coef = (X - X.mean(0)) / X.std(0), model.coef[0] * X.std(0)
+    slopes = y - expit(X @ model.coef[0] + model.intercept)
+    pull = np.sign(coef) if penalty == "lasso" else coef
+    assert coef.all() and abs(slopes.sum()) < 1e-4
+    np.testing.assert_allclose(
+        slopes @ Z, model.summary.penalty.strength * pull, atol=1e-3
+    )
+
+
+def test_columns_that_follow_from_others_are_named():
+    rng, _, scores, frame = numbers()
+    frame = frame.assign(sum=frame["v1"] + frame["v2"], y=scores + rng.normal(size=N))
+    penalty = sl.fit(frame, "y").summary.penalty
+    assert penalty.kind == "ridge"
+    assert "`v1`, `v2` and `sum`" in penalty.reason
+
+
+@pytest.fixture
+def passes(monkeypatch):
+    """Count each piece that is loaded after the table is opened, as a share of all.
+
+    So a pass is any reading of the rows, whether for a census, a sample, a solver's
+    step or standard errors. The one parsing of the source is not counted.
+    """
+    opened, shares = problem.training_table, []
+
+    def counting(*arguments):
+        table, options = opened(*arguments)
+        parts = table.parts
+        assert table.is_large and len(parts) > 10
+
+        def load(position):
+            shares.append(1 / len(parts))
+            return parts[position]
+
+        loaders = [lambda i=i: load(i) for i in range(len(parts))]
+        object.__setattr__(table, "parts", LocalParts(loaders))
+        return table, options
+
+    monkeypatch.setattr(problem, "training_table", counting)
+    with sl.memory_budget("2MB"):
+        yield lambda: round(sum(shares), 6)
+
+
+@pytest.mark.parametrize("penalty", ["auto", "ridge", "lasso"])
+def test_regression_takes_two_passes(passes, write_files, penalty):
+    rng, _, scores, frame = numbers()
+    files = write_files(frame.assign(y=scores + rng.normal(size=N)))
+    sl.fit(files, "y", penalty=penalty)
+    assert passes() == 2
+
+
+@pytest.mark.parametrize("penalty", ["auto", "ridge"])
+@pytest.mark.parametrize("offset", [0, 4])
+def test_two_classes_take_at_most_ten_passes(passes, write_files, penalty, offset):
+    rng, _, scores, frame = numbers()
+    files = write_files(frame.assign(y=rng.logistic(size=N) < scores - offset))
+    sl.fit(files, "y", penalty=penalty)
+    assert 3 < passes() <= 10
+
+
+def test_what_one_row_shows_is_seen_though_the_sample_lacks_it():
+    rng, _, scores, frame = numbers(2)
+    frame = frame.assign(
+        y=scores + rng.normal(size=N), once=0.0, whole=rng.integers(0, 9, N) * 1.0
+    )
+    frame = frame.assign(store_id=rng.integers(0, 3, N), same="x", blank=np.nan)
+    row = 17
+    frame.loc[row, ["v0", "v1", "once", "whole"]] = np.nan, 1e9, 1, 0.5
+    frame.loc[row, "store_id"] = 77
+    assert row not in problem.Problem.of(frame, problem.Options(target="y")).kept
+
+    model = sl.fit(frame, "y", pool_below=1)
+    uses = {use.name: (use.role, use.missing) for use in model.summary.columns}
+    assert uses["v0"] == ("continuous", 1)
+    assert uses["whole"] == ("continuous", 0)
+    assert uses["same"] == uses["blank"] == ("left out", 0)
+    assert {"v0 is missing", "once", "store_id=77"} <= {*model.term_names}
+    assert model.encoding.columns[1].high == 1e9
+
+
+def test_identifiers_are_left_out_without_listing_them(monkeypatch):
+    monkeypatch.setattr(limits, "LEVELS", 100)
+    rng, _, scores, frame = numbers(2)
+    frame = frame.assign(y=scores, key=[f"k{i:x}" for i in rng.permutation(N)])
+    frame = frame.assign(user_id=7 * rng.permutation(N), line=np.arange(N))
+    uses = {use.name: use.detail for use in sl.fit(frame, "y").summary.columns}
+    assert [uses[name] for name in ("key", "user_id", "line")] == [
+        "identifier",
+        "identifier",
+        "row number",
+    ]
+    frame["town"] = "common"
+    frame.loc[:150, "town"] = frame["key"][:151]
+    with pytest.raises(ValueError, match="`town` has too many levels"):
+        sl.fit(frame, "y")
+
+
+def test_scores_are_of_rows_that_the_model_did_not_see():
+    """A level for every six rows can be learnt by heart, but predicts nothing."""
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"town": rng.integers(0, N // 6, N), "y": rng.normal(size=N)})
+    assert sl.fit(frame, "y", categorical="town").scores["r2"] < 0.01
+
+
+@pytest.mark.parametrize("levels", [400, 1500])
+def test_scores_are_those_of_a_model_of_all_training_rows(levels):
+    """The sample has too few rows to a level to learn it, and the table has enough."""
+    rng = np.random.default_rng(0)
+    town = rng.integers(0, levels, N)
+    y = rng.normal(size=levels)[town] + 0.3 * rng.normal(size=N)
+    model = sl.fit(pd.DataFrame({"town": town, "y": y}), "y", categorical="town")
+    assert model.scores["rmse"] == pytest.approx(0.3, rel=0.12)
+
+
+@pytest.mark.parametrize("groups", [30, 3000])
+def test_groups_are_held_out_whole(groups):
+    rng = np.random.default_rng(0)
+    shop = rng.integers(0, groups, N)
+    frame = pd.DataFrame({"shop": shop, "x": rng.normal(size=N), "y": shop * 1.5})
+    found = problem.Problem.of(frame, problem.Options(target="y", group="shop"))
+    folds = pd.Series(found.folds.fold).groupby(shop[found.kept])
+    assert (folds.nunique() == 1).all() and folds.first().nunique() == 5
+
+
+def test_later_rows_are_scored_by_a_model_of_earlier_ones():
+    rng, _, _, frame = numbers(2)
+    frame["t"] = rng.permutation(N)
+    frame["y"] = 10.0 * (frame["t"] > 0.82 * N) + rng.normal(size=N)
+    assert sl.fit(frame, "y", time="t", drop="t").scores["rmse"] > 9
+
+
+def test_a_rare_class_is_scored_on_more_of_its_rows_and_keeps_its_share():
+    rng, _, scores, frame = numbers()
+    y = rng.logistic(size=N) < scores - 7
+    model = sl.fit(frame.assign(y=y), "y")
+    found = problem.Problem.of(frame.assign(y=y), problem.Options(target="y"))
+    assert found.y.sum() == y.sum() < 500
+    baseline = model.summary.scores["accuracy"].baseline
+    assert baseline == pytest.approx(1 - y.mean(), abs=1e-3)
+    assert model.held_out.y.mean() == pytest.approx(y.mean(), rel=0.4)
+
+
+def test_a_tall_table_with_few_labels_is_fitted_as_those_rows_are():
+    rng, _, scores, frame = numbers()
+    frame["y"] = np.where(rng.random(N) < 0.005, scores + rng.normal(size=N), np.nan)
+    model, expected = sl.fit(frame, "y"), sl.fit(frame.dropna(), "y")
+    np.testing.assert_allclose(model.coef, expected.coef, 1e-9)
+    assert model.scores == pytest.approx(expected.scores)
+
+
+def test_leaks_are_found():
+    _, _, scores, frame = numbers()
+    frame = frame.assign(y=scores, later=np.exp(scores / 3))
+    assert sl.fit(frame, "y").summary.leaks[0].columns == ["later"]
+
+
+@pytest.mark.parametrize(
+    ("value", "options", "message"),
+    [
+        (-1, {"weight": "v"}, "weight `v` is negative on row 9,?001 .*3.parquet"),
+        (np.nan, {"time": "v"}, "time `v` is missing on row 9,?001 .*3.parquet"),
+        (1e120, {}, r"`v` reaches 1.0e\+120"),
+    ],
+)
+def test_one_bad_row_is_named(write_files, value, options, message):
+    rng, _, scores, frame = numbers(2)
+    frame = frame.assign(y=scores, v=rng.random(N))
+    frame.loc[int(0.6 * N) + 9_000, "v"] = value
+    with sl.memory_budget("2MB"), pytest.raises(ValueError, match=message):
+        sl.fit(write_files(frame), "y", **options)
+
+
+def test_free_text_beyond_the_budget_is_refused_by_name(write_files):
+    rng, _, scores, frame = numbers(4)
+    words = rng.choice([f"word{i}" for i in range(50)], (N, 5))
+    files = write_files(frame.assign(y=scores, note=[" ".join(w) for w in words]))
+    with sl.memory_budget("2MB"):
+        with pytest.raises(ValueError, match=r"Leave out `note` with --drop.*--memory"):
+            sl.fit(files, "y")
+        assert sl.fit(files, "y", drop="note").scores["r2"] > 0.999
