@@ -22,11 +22,11 @@ MAX_COLUMNS = 5000
 
 
 class CannotContinueError(ValueError, AttributeError):
-    """`partial_fit` does not know the rows behind the model's coefficients."""
+    """This model has no `partial_fit`, as `hasattr` also shows."""
 
 
-class _while_rows_are_known:
-    """Withhold a method once it could only drop earlier rows, as `hasattr` shows."""
+class _where_exact:
+    """Withhold `partial_fit` wherever it could not give the optimum for all rows."""
 
     def __init__(self, method: Callable[..., Any]) -> None:
         self.method = method
@@ -34,6 +34,10 @@ class _while_rows_are_known:
     def __get__(self, model: Any, owner: Any = None) -> Any:
         if model is None:
             return self.method
+        if not isinstance(model.solver, str):
+            raise CannotContinueError(
+                "partial_fit is exact, so it needs solver='auto'."
+            )
         if "coef_" in vars(model) and "_seen" not in vars(model):
             raise CannotContinueError(
                 "partial_fit cannot add rows to a model that came from fit, a model "
@@ -47,7 +51,7 @@ class _while_rows_are_known:
 class IncrementalMixin:
     """Gives `partial_fit` to a regressor that has `_penalties`."""
 
-    @_while_rows_are_known
+    @_where_exact
     def partial_fit(
         self: Any, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> Any:
@@ -63,8 +67,6 @@ class IncrementalMixin:
         >>> model.coef_
         array([1.5])
         """
-        if not isinstance(self.solver, str):
-            raise parameters.invalid(self, "solver", "'auto' for partial_fit")
         seen: Digest | None = vars(self).get("_seen")
         matrix, names = inputs.as_matrix(X, name_by_position=seen is not None)
         if seen:
