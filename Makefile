@@ -20,7 +20,7 @@ test: lint wheel
 # Build the wheel from the sdist, install it with no extras, and use it as users would.
 wheel: $(VENV)/.has-dev
 	rm -rf build/wheel
-	$(BIN)/python -m build --quiet --outdir build/wheel
+	$(BIN)/python -m build -qq --outdir build/wheel
 	$(BIN)/python -m venv --without-pip build/wheel/venv
 	$(BIN)/python -m pip --python build/wheel/venv install --quiet --no-compile \
 		--constraint constraints.txt build/wheel/*.whl

@@ -6,6 +6,7 @@ it is installed, and must otherwise be named by the message that asks for it.
 
 import contextlib
 import json
+import socket
 import subprocess
 import sys
 import tempfile
@@ -28,13 +29,18 @@ def snapline(line, status=0):
     return done.stderr if status else done.stdout
 
 
-def table():
-    assert "--target" in snapline("fit --help")
-    assert "Missing argument" in snapline("fit", 2)
+def write_flats():
     area, city = RNG.uniform(20, 120, 200), RNG.choice(["Oslo", "Rome"], 200)
     rent = 10 * area + 300 * (city == "Oslo") + RNG.normal(size=200)
     rows = [f"{a},{c},{r}\n" for a, c, r in zip(area, city, rent, strict=True)]
     Path("flats.csv").write_text("".join(["area,city,rent\n", *rows]))
+    return rent
+
+
+def table():
+    assert "target" in snapline("fit --help")
+    assert "Missing argument" in snapline("fit", 2)
+    rent = write_flats()
     snapline("fit flats.csv --target rent --save rent.json --report rent.html")
     assert "<h1" in Path("rent.html").read_text(encoding="utf-8")
     snapline("predict rent.json flats.csv --out scored.csv")
@@ -84,13 +90,22 @@ def embed():
 
 
 def dask():
+    write_flats()
+    line = "fit flats.csv --target rent --json --scheduler {}"
     if not find_spec("dask"):
-        return  # without it, nobody has a Dask array to pass
+        with socket.create_server(("127.0.0.1", 0)) as own:
+            address = f"tcp://127.0.0.1:{own.getsockname()[1]}"
+            assert "[dask]" in snapline(line.format(address), 2)
+        return
     import dask.array
+    from distributed import LocalCluster
 
     X = dask.array.from_array(RNG.normal(size=(1000, 2)), chunks=(300, 2))
     model = sl.LinearRegression().fit(X, X[:, 0] - 2 * X[:, 1])
     np.testing.assert_allclose(model.coef_, [1, -2])
+    with LocalCluster(n_workers=1, host="127.0.0.1", dashboard_address=None) as cluster:
+        result = json.loads(snapline(line.format(cluster.scheduler_address)))
+    assert result["scores"]["r2"] > 0.99
 
 
 if __name__ == "__main__":
