@@ -13,11 +13,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from snapline.errors import SeparationError, name_columns
-from snapline.objective import Objective
+from snapline.objective import Objective, Parameters
 from snapline.penalties import Penalty
 from snapline.selection import solve_path
 from snapline.selection.paths import narrowed
-from snapline.solvers import Solution, Status, diagnosis, solve
+from snapline.solvers import Convergence, Solution, Status, diagnosis, solve
+from snapline.solvers.smooth.separation import by_signs
 from snapline.tables.columns import Floats
 from snapline.tables.explaining.summary import Uncertainty, finite
 from snapline.tables.training import Training
@@ -51,6 +52,7 @@ class Design:
     def __init__(self, rows: Training) -> None:
         self.rows, self.terms, self.target = rows, rows.terms, rows.target
         self.present = rows.present
+        self.guess: Line | None = None  # a fit of other rows, which only saves steps
 
     def walk(self, penalties: Penalties) -> Iterator[Line]:
         """Fit the steps for validation, if need be one at a time as they are wanted."""
@@ -59,7 +61,7 @@ class Design:
             return
         first = self._penalty(penalties, penalties.steps[0])
         objective, restore = narrowed(self._standardised[0].replace(penalty=first))
-        start = None
+        start = self._start(is_standardised=True)
         for step in filter(None, penalties.steps):
             penalty = self._penalty(penalties, step)
             solution = solve(objective.replace(penalty=penalty), start, RANKING_GAP)
@@ -103,7 +105,7 @@ class Design:
         penalty = self._penalty(penalties, penalties.steps[step])
         if penalty.is_bounding:
             objective = self._standardised[0].replace(penalty=penalty)
-            solution = solve(objective)
+            solution = solve(objective, self._start(is_standardised=True))
             line = self._line(solution, penalty)
         else:
             objective, solution = self._unpenalised
@@ -173,10 +175,23 @@ class Design:
         figures = found.std_error, found.p_value, found.low, found.high
         return Uncertainty(*([*map(finite, each.ravel())] for each in figures))
 
+    def _start(self, is_standardised: bool) -> Parameters | None:
+        if self.guess is None:
+            return None
+        scores = self.present if len(self.guess.coef) > 1 else slice(None)
+        coef, intercept = self.guess.coef[scores], self.guess.intercept[scores]
+        if not is_standardised:
+            return Parameters(coef, intercept)
+        _, centre, scale = self._standardised
+        return Parameters(coef * scale, intercept + coef @ centre)
+
     @cached_property
     def _unpenalised(self) -> tuple[Objective, Solution]:
         objective = Objective(self.rows.source(), self.rows.loss, Penalty())
-        return objective, solve(objective)
+        if self.rows.may_well_separate and (ray := by_signs(objective)):
+            proof = Convergence(Status.SEPARATED, 0, "Newton decrement", 0)
+            return objective, Solution(ray, proof)
+        return objective, solve(objective, self._start(is_standardised=False))
 
     @cached_property
     def _standardised(self) -> tuple[Objective, Floats, Floats]:

@@ -51,10 +51,12 @@ def _solved(problem: Problem) -> TableModel:
     )
     encoding, design = validator.design()
     design.rows.check()
-    if options.penalty == "none":
+    if options.penalty == "none" and not problem.tall:
         design.fit(penalties, 0)  # refuses separated classes before validation starts
 
     choice = validator.choose(problem.folds.all)
+    if problem.tall:
+        design.guess = validator.guess(choice.step(True))
     obstacle = design.obstacle if choice.needs_no_penalty else None
     if choice.needs_no_penalty and choice.penalty_does_no_harm and not obstacle:
         obstacle = design.fragility()

@@ -25,6 +25,8 @@ class Training(ABC):
     target_spread: float
     # The share of these rows that chose the step of the path.
     share_that_chose = 1.0
+    # Whether to spend a pass on finding a level that lacks a class, to save many.
+    may_well_separate = False
 
     @abstractmethod
     def source(self) -> Source:

@@ -1,7 +1,8 @@
 """Put each decision about the data, the penalty and the validation into words."""
 
+from typing import TYPE_CHECKING
+
 from snapline.tables.explaining.summary import ColumnUse
-from snapline.tables.problem import Problem
 from snapline.tables.terms.encoders import (
     DateEncoder,
     LevelEncoder,
@@ -13,10 +14,13 @@ from snapline.tables.terms.roles import Role
 from snapline.tables.terms.vector_encoders import EmbeddingEncoder, NgramEncoder
 from snapline.tables.words import counted, listed
 
+if TYPE_CHECKING:  # a loaded model explains itself without the solvers
+    from snapline.tables.problem import Problem
+
 LEFT_OUT = "left out"
 
 
-def column_uses(problem: Problem, encoding: Encoding) -> list[ColumnUse]:
+def column_uses(problem: "Problem", encoding: Encoding) -> list[ColumnUse]:
     encoders = {encoder.column: encoder for encoder in encoding.columns}
     return [
         _use(encoders[name], problem.recipe.roles[name], problem.census.missing[name])
@@ -74,21 +78,22 @@ def column_rows(uses: list[ColumnUse], encoding: Encoding) -> list[list[str]]:
 
 
 def penalty_reason(
-    problem: Problem, strength: float, obstacle: str | None, weakest_tried: float
+    problem: "Problem", strength: float, obstacle: str | None, weakest_tried: float
 ) -> str:
     if problem.options.penalty == "none":
         return obstacle or "As asked."
     if not strength:
         return "It validates as well as the best ridge penalty."
-    chosen = "Chosen by validation" + (
-        "." if problem.is_probe else ", on standardised columns."
-    )
+    chosen = "Chosen by validation"
+    if problem.tall and not problem.tall.has_every_fold:
+        chosen += f" within a sample of {counted(len(problem.y), 'row')}"
+    chosen += "." if problem.is_probe else ", on standardised columns."
     if obstacle:
         return f"{chosen} {obstacle}"
     return chosen + " It validates better than no penalty." * (weakest_tried == 0)
 
 
-def validation_method(problem: Problem, n_rows: int) -> str:
+def validation_method(problem: "Problem", n_rows: int) -> str:
     folds, options, rows = problem.folds, problem.options, counted(n_rows, "row")
     if folds.in_order:
         last = (

@@ -1,15 +1,17 @@
 """Where a classifier goes wrong on held-out rows: which classes, and which rows."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from snapline.tables.columns import Embedded, Ngrams, as_text
 from snapline.tables.explaining.summary import Confusion
-from snapline.tables.problem import Problem
 from snapline.tables.reading import Table
 from snapline.tables.validating.scores import Predictions
+
+if TYPE_CHECKING:  # a loaded model explains itself without the solvers
+    from snapline.tables.problem import Problem
 
 MOST = 20
 
@@ -22,7 +24,7 @@ class Mistake(NamedTuple):
     probability: float
 
 
-def confusions(problem: Problem, held: Predictions) -> list[Confusion]:
+def confusions(problem: "Problem", held: Predictions) -> list[Confusion]:
     """List the commonest (actual, predicted) pairs among the wrong answers."""
     if not problem.is_probe or len(names := problem.target.names) < 3:
         return []
@@ -37,7 +39,7 @@ def confusions(problem: Problem, held: Predictions) -> list[Confusion]:
 
 
 def confident_mistakes(
-    problem: Problem, rows: NDArray[np.intp], held: Predictions
+    problem: "Problem", rows: NDArray[np.intp], held: Predictions
 ) -> list[Mistake]:
     """List the wrong answers that were given the highest probability."""
     if not problem.is_probe or held.probability is None:

@@ -93,8 +93,8 @@ class Coder:
     ) -> tuple[Any, ...]:
         """Return what `TallRows` adds up, in this order.
 
-        Each set's rows and totals, the sums and squares of each term and of the target,
-        each set's Gram matrix, and the rows drawn with their class's chance.
+        Each set's rows and totals, the `Moments`, each set's Gram matrix, and the rows
+        drawn with their class's chance.
         """
         sets = self.sets(self.dealer.deal(batch).fold)
         counts = np.bincount(sets, minlength=FOLDS - self.last_merged)
@@ -111,7 +111,7 @@ class Coder:
         return (
             counts,
             np.array(totals),
-            np.delete(_moments(A), -2, axis=1),
+            Moments.of(A),
             _grams(A, batch.weights, counts, basis) if has_squares else 0,
             0 if chances is None else batch.draw(chances[y]),
         )
@@ -125,10 +125,30 @@ class Coder:
         return features, self.target.encode(batch.columns[self.target.column])
 
 
-def _moments(A: Any) -> list[Floats]:
-    if storage.is_sparse(A):
-        return [A.sum(axis=0), (A * A).sum(axis=0)]
-    return [A.sum(axis=0), np.einsum("ij,ij->j", A, A)]
+@dataclass(frozen=True)
+class Moments:
+    """Of each term and then the target: sum and sum of squares, lowest and highest."""
+
+    sums: Floats
+    ranges: Floats
+
+    @classmethod
+    def of(cls, A: Any) -> "Moments":
+        """Measure the columns of [X, 1, y]."""
+        if not A.shape[0]:
+            zeros = np.zeros((2, A.shape[1] - 1))
+            return cls(zeros, zeros + np.array([[np.inf], [-np.inf]]))
+        is_sparse = storage.is_sparse(A)
+        A = A.tocsc() if is_sparse else A
+        squares = (A * A).sum(axis=0) if is_sparse else np.einsum("ij,ij->j", A, A)
+        ranges = [A.min(axis=0), A.max(axis=0)]
+        ranges = [each.toarray() for each in ranges] if is_sparse else ranges
+        return cls(*np.delete([[A.sum(axis=0), squares], ranges], -2, axis=2))
+
+    def __add__(self, other: "Moments") -> "Moments":
+        both = np.vstack([self.ranges, other.ranges])
+        ranges = np.array([both[::2].min(0), both[1::2].max(0)])
+        return Moments(self.sums + other.sums, ranges)
 
 
 def _grams(A: Any, weights: Floats, counts: NDArray, basis: Floats | None) -> Floats:

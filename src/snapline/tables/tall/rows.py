@@ -13,11 +13,11 @@ from snapline.tables.options import Options
 from snapline.tables.reading import TableParts
 from snapline.tables.tall.dealing import Dealer
 from snapline.tables.tall.pieces import Coder, batches
-from snapline.tables.tall.sampling import Batch
+from snapline.tables.tall.sampling import Batch, Drawn, sample_size
 from snapline.tables.tall.squares import Squares
 from snapline.tables.target import Target
 from snapline.tables.terms.encoding import Encoding
-from snapline.tables.terms.features import Feature, is_stored_sparse
+from snapline.tables.terms.features import is_stored_sparse
 from snapline.tables.training import HeldTraining, Training, check_magnitudes
 from snapline.tables.validating.folds import Chosen
 from snapline.tables.validating.penalties import ROWS_TO_SPARE
@@ -25,6 +25,7 @@ from snapline.tables.validating.penalties import ROWS_TO_SPARE
 MOST_SQUARED_TERMS = 1_000  # each piece sends a square matrix of them for each fold
 FEW_PASSES_UP_TO = 300  # coefficients; for more, the encoded rows are worth keeping
 RARE_CLASSES_SHARE = 0.25  # the most that they add to the sample
+FEW_EVENTS = 20  # a level that expects fewer rows of a class may well have none
 
 
 class TallRows:
@@ -46,67 +47,70 @@ class TallRows:
         hold_out: bool,
     ) -> None:
         self.target, self.encoding, self.is_large = target, encoding, table.is_large
-        sample = census.sample
+        sample, n_rows = census.sample, census.n_rows
         batch = Batch(sample.columns, sample.weights, np.asarray(sample.kept))
-        y = target.encode(batch.columns[target.column])
-        few = HeldTraining(encoding.features(batch.columns), y, batch.weights, target)
-        few.check()
-        self.terms, self.size = few.terms, len(few.terms) * target.n_scores
+        width = _stored_width(encoding, batch, n_rows)
+        # Powers, dates and classes can make a row much wider than its columns.
+        affordable = sample_size((width + target.n_scores) // 2) / n_rows
+        self.chance = self.share = min(census.chance, affordable)
+        if self.chance < census.chance:
+            batch = batch.take(np.flatnonzero(batch.is_drawn(self.chance)))
         dealer = Dealer.of(batch, options, alike)
         self.all_folds = dealer.deal(batch).all
-        centre, scale = _provisional_units(few.features)
+        self.terms, centre, scale = _provisional_units(encoding, batch, target)
+        self.size = len(self.terms) * target.n_scores
         self.coder = Coder(
             target,
             encoding,
             dealer,
-            census.n_rows,
+            n_rows,
             centre,
-            target_centre=float(y.mean()),
+            target_centre=float(target.encode(batch.columns[target.column]).mean()),
             last_merged=len(self.all_folds) - 3 if hold_out else 0,
         )
-        mean = census.total_weight / census.n_rows
+        mean = census.total_weight / n_rows
         unit = mean if census.has_fractional_weights else 1.0
         self.mean_weight = mean / unit
-        is_sparse = is_stored_sparse(few.features, census.n_rows)
-        row_bytes = 32 * len(few.features) if is_sparse else 8 * len(few.terms)
-        self.batches = batches(table, options, unit, row_bytes)
-        del few  # frees the sample's features before the pass
+        self.batches = batches(table, options, unit, 8 * width)
 
-        self.sample, self.share = sample, census.chance
-        chances = _chances(census, target)
-        if drawn := self._measure(scale, chances):
-            assert chances is not None
-            batch = drawn
-            self._favour_rare_classes(batch, chances)
-        self.is_even = batch.is_drawn(census.chance)
+        chances = _chances(census, target, self.chance)
+        drawn = self._measure(scale, chances)
+        if chances is not None:
+            batch = self._favouring_rare_classes(drawn.joined(), chances)
+        self.sample = Examples(batch.columns, batch.weights, batch.positions, [])
+        self.is_even = batch.is_drawn(self.chance)
         self.folds = dealer.deal(batch)
 
-    def _measure(self, scale: Floats, chances: Floats | None) -> Batch | None:
+    def _measure(self, scale: Floats, chances: Floats | None) -> Drawn:
         has_squares = not self.target.classes and self.size <= MOST_SQUARED_TERMS
         measure = partial(self.coder.measure, has_squares)
         with progress.Progress("Measuring the terms"):
             sums = self.batches.map(partial(measure, None, chances)).total()
         self.counts, self.totals, moments, grams, drawn = sums
 
-        # No value is longer than its whole term, and the sample has shown the tiny.
-        lengths = np.sqrt(np.nan_to_num(moments[1], nan=np.inf, posinf=np.inf))
-        names = [*self.terms, self.target.column]
-        check_magnitudes(zip(names, np.maximum(lengths, 1), strict=True))
-        mean, square = moments / self.coder.n_rows
+        centres = np.append(self.coder.centre, self.coder.target_centre)
+        largest = np.abs(moments.ranges + centres).max(0)
+        check_magnitudes(zip([*self.terms, self.target.column], largest, strict=True))
+        self.ranges = moments.ranges[:, :-1]
+        mean, square = moments.sums / self.coder.n_rows
         spreads = np.sqrt(np.maximum(square - mean**2, 0))
         self.spreads, self.target_spread = spreads[:-1], float(spreads[-1])
         self.scale = np.where(np.isnan(scale), self.spreads, scale)
         self.scale[self.scale == 0] = 1
+        # An indicator's variance is about the share of the rows that it marks.
+        marked = self.spreads[~np.isnan(scale)] ** 2 * self.coder.n_rows
+        rarest = self.totals.sum(0).min() / self.totals.sum()
+        self.has_rare_terms = bool(np.any(marked * rarest < FEW_EVENTS))
 
         def again(basis: Floats) -> Floats:
             with progress.Progress("Measuring nearly dependent terms"):
                 return self.batches.map(partial(measure, basis, None)).total()[3]
 
         self.squares = Squares.of(grams, again) if has_squares else None
-        return None if chances is None else drawn.joined()
+        return drawn
 
-    def _favour_rare_classes(self, batch: Batch, chances: Floats) -> None:
-        """Take this for the sample, weighted back to the classes' true shares.
+    def _favouring_rare_classes(self, batch: Batch, chances: Floats) -> Batch:
+        """Weight such a sample back to the classes' true shares.
 
         Of two classes, the rarer holds nearly all the evidence, so its rows keep their
         weight, and a penalty means the same to the sample as to the table.
@@ -114,12 +118,8 @@ class TallRows:
         if self.target.is_binary:
             self.share = float(chances.max())
         y = self.target.encode(batch.columns[self.target.column])
-        self.sample = Examples(
-            merge_all_spellings(batch.columns)[0],
-            batch.weights * self.share / chances[y],
-            batch.positions,
-            [],
-        )
+        weights = batch.weights * self.share / chances[y]
+        return Batch(merge_all_spellings(batch.columns)[0], weights, batch.positions)
 
     @property
     def has_every_fold(self) -> bool:
@@ -148,6 +148,7 @@ class _TallTraining(Training):
         self.totals = tall.totals[self.sets].sum(0)
         self.mean_weight, self.target_spread = tall.mean_weight, tall.target_spread
         self.share_that_chose = 1.0 if tall.has_every_fold else tall.share
+        self.may_well_separate = bool(tall.target.classes) and tall.has_rare_terms
 
     def source(self) -> Source:
         return self._source(None)
@@ -168,24 +169,43 @@ class _TallTraining(Training):
         progress.report("preparing the rows")
         parts = tall.batches.map(partial(coder.rows, self.folds, scale, self.present))
         is_brief = tall.is_large and tall.size <= FEW_PASSES_UP_TO
-        return PartSource(parts if is_brief else parts.keep(), self.terms)
+        source = PartSource(parts if is_brief else parts.keep(), self.terms)
+        if self.folds is None:
+            low, high = (
+                tall.ranges + coder.centre if scale is None else tall.ranges / scale
+            )
+            source.ranges = low, high
+        return source
 
 
-def _provisional_units(features: list[Feature]) -> tuple[Floats, Floats]:
-    """Return centres to measure from, and scales: NaN where a spread will serve."""
+def _stored_width(encoding: Encoding, batch: Batch, n_rows: int) -> int:
+    """Return about how many numbers an encoded row takes."""
+    features = encoding.features(batch.take(np.arange(1)).columns)
+    if is_stored_sparse(features, n_rows):
+        return 3 * len(features)
+    return 1 + sum(len(feature.terms) for feature in features)
+
+
+def _provisional_units(
+    encoding: Encoding, sample: Batch, target: Target
+) -> tuple[list[str], Floats, Floats]:
+    """Return the terms, centres to measure from, and scales: NaN if a spread serves."""
+    y = target.encode(sample.columns[target.column])
+    rows = HeldTraining(encoding.features(sample.columns), y, sample.weights, target)
+    rows.check()
     centres, scales = [], []
-    for feature in features:
+    for feature in rows.features:
         _, centre, scale = feature.standardised()
         centres.append(centre)
         scales.append(scale * np.nan if feature.is_single else scale)
-    return np.hstack(centres), np.hstack(scales)
+    return rows.terms, np.hstack(centres), np.hstack(scales)
 
 
-def _chances(census: Census, target: Target) -> Floats | None:
+def _chances(census: Census, target: Target, least: float) -> Floats | None:
     """Return each class's chance of being drawn, if some need more than the others."""
     if not target.classes:
         return None
     rows = np.array(target.class_rows(census.columns[target.column]))
-    wanted = RARE_CLASSES_SHARE * census.chance * census.n_rows / len(rows)
-    chances = np.clip(wanted / rows, census.chance, 1)
-    return chances if chances.max() > census.chance else None
+    wanted = RARE_CLASSES_SHARE * least * census.n_rows / len(rows)
+    chances = np.clip(wanted / rows, least, 1)
+    return chances if chances.max() > least else None

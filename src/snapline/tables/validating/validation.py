@@ -116,24 +116,28 @@ class Validator:
             )
             truth = self.y[part.rows], self.weights[part.rows]
             rows.append(part.rows)
-            answers = part.answers_of(self._in_full(training, step) or part.line(step))
+            answers = part.answers_of(self._in_full(training, step, part.line(step)))
             model.append(Predictions.of(*truth, answers, choice.thresholds[step]))
             baseline.append(self._baseline(training, *truth))
         scored = np.concatenate(rows)
         held_out = replace(Predictions.joined(model), fold=self.folds.fold[scored])
         return scored, held_out, Predictions.joined(baseline)
 
-    def _in_full(self, training: Chosen, step: int) -> Line | None:
-        """Fit all the rows of these folds, where their sample would do much worse."""
+    def guess(self, step: int) -> Line | None:
+        """Return a sample's fit, for the passes over a tall table to start from."""
+        if self.problem.tall is None or self.problem.tall.has_every_fold:
+            return None
+        return self._held_out(*self.folds.splits(self.folds.all)[-1]).line(step)
+
+    def _in_full(self, training: Chosen, step: int, line: Line) -> Line:
+        """Refit on all the rows of these folds, if their sample does much worse."""
         tall, penalties = self.problem.tall, self.problem.penalties
         if tall is None or not tall.sample_is_thin:
-            return None
-        alone = Penalties(
-            penalties.kind,
-            [penalties.steps[step]],
-            stops_early=bool(penalties.steps[step]),
-        )
-        return next(Design(tall.training(training)).walk(alone))
+            return line
+        design, strength = Design(tall.training(training)), penalties.steps[step]
+        design.guess = line
+        alone = Penalties(penalties.kind, [strength], stops_early=strength > 0)
+        return next(design.walk(alone))
 
     def _baseline(self, training: Chosen, y: NDArray, weights: Floats) -> Predictions:
         """Predict the training rows' mean, or the shares of their classes."""
