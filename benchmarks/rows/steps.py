@@ -1,7 +1,8 @@
 """Stepwise learners, each raced for the same number of epochs.
 
 Their answers differ, so the objective is the error rate. One within 5% of the lowest
-counts as equal accuracy.
+counts as equal accuracy. On generated data scikit-learn's error is often higher than
+that, and its time counts all the same.
 """
 
 import os
@@ -9,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from benchmarks.data import fashion_mnist
+from benchmarks.data import Dense, Words, fashion_mnist
 from benchmarks.models import scikit, snapline
 from benchmarks.race import Row
 
@@ -47,8 +48,13 @@ def _error_rate(model, X, y):
     return np.mean(model.predict(X) != y)
 
 
-def five_epochs(name, goal, data, estimator, objective=_error_rate, **options):
-    options |= {"max_iter": 5, "tol": None, "random_state": 0}
+def _squared_error(model, X, y):
+    return np.mean((model.predict(X) - y) ** 2)
+
+
+def five_epochs(name, goal, data, estimator):
+    objective = _error_rate if data.classes else _squared_error
+    options = {"max_iter": 5, "tol": None, "random_state": 0}
     peers = {"scikit-learn": scikit(estimator, **options)}
     if data is fashion_mnist:
         peers["scikit-learn, 2 jobs"] = scikit(estimator, n_jobs=2, **options)
@@ -59,9 +65,16 @@ def five_epochs(name, goal, data, estimator, objective=_error_rate, **options):
         snapline(estimator, **options),
         peers,
         objective,
-        tolerance=EQUAL,
+        tolerance=EQUAL if data is fashion_mnist else np.inf,
     )
 
+
+_LEARNERS = {"Perceptron": 2, "SGDClassifier": 2, "SGDRegressor": 0}
+_SHAPES = {
+    "1,000 x 20": partial(Dense, 1000, 20),
+    "200k x 50": partial(Dense, 200_000, 50),
+    "sparse 100k x 50k": partial(Words, 100_000, 50_000),
+}
 
 ROWS = [
     Row(
@@ -75,4 +88,10 @@ ROWS = [
         EQUAL,
     ),
     five_epochs("Perceptron, Fashion-MNIST, 5 epochs", 4, fashion_mnist, "Perceptron"),
+    five_epochs("SGDRegressor, 100 x 2, 5 epochs", 2, Dense(100, 2), "SGDRegressor"),
+    *(
+        five_epochs(f"{estimator}, {shape}, 5 epochs", 2, make(classes), estimator)
+        for shape, make in _SHAPES.items()
+        for estimator, classes in _LEARNERS.items()
+    ),
 ]

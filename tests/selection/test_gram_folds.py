@@ -80,3 +80,15 @@ def test_a_nearly_perfect_fit_keeps_the_digits_of_its_error():
     splits, penalty = list(KFold(3).split(X)), Penalty(1e-12)
     [trial] = trials_for(X, y, None, splits, [penalty])
     assert_allclose(trial.errors, refitted_errors(X, y, splits, penalty), rtol=1e-5)
+
+
+@pytest.mark.parametrize("size", [1.0, 1e9])
+def test_a_column_that_a_fold_lacks_changes_no_error(size):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(60, 40))
+    X[:, 0] = size * (np.arange(60) == 7) + 1e-1 * (size > 1) * X[:, 0]
+    y = 3 * np.sign(X[:, 0]) + X[:, 1] + rng.normal(size=60)
+    splits, penalties = list(KFold(3).split(X)), [Penalty(l1=5.0), Penalty(l1=0.5)]
+    trials = trials_for(X, y, None, splits, penalties)
+    for trial, penalty in zip(trials, penalties, strict=True):
+        assert_allclose(trial.errors, refitted_errors(X, y, splits, penalty), rtol=1e-6)

@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from snapline.arrays import Array
-from snapline.compiled import Kernel
+from snapline.compiled import Kernel, compiled_as
 from snapline.data import MemorySource, Rows, batches, storage
 
-_CACHED_ENTRIES = 2**16
+# So that only data whose epochs are compiled anyway is measured in compiled code.
+_LINES_PER_ENTRY = 2
 
 
 class Moments(NamedTuple):
@@ -42,10 +43,10 @@ def moments_of(source: MemorySource, earlier: Moments | None = None) -> Moments:
     def visit(rows: Rows) -> tuple[Array, Array, Array]:
         X = rows.X
         if not source.is_sparse:
-            shifted = X - usual
-            sums = np.ones(len(X)) @ shifted
-            squares = np.einsum("ij,ij->j", shifted, shifted)
-            return sums, squares, (shifted != 0).sum(0, np.int32)
+            totals = np.zeros((3, n_columns))
+            add_up = _add_up_rows.for_job(_LINES_PER_ENTRY * source.n_stored)
+            add_up(batches.for_kernel(np.asarray(X), X.dtype), usual, totals)
+            return totals[0], totals[1], totals[2]
 
         totals, entries = np.zeros((n_columns, 4)), batches.for_kernel(X, float)
         _add_up_entries.in_order(10 * source.n_stored, entries, usual, totals)
@@ -57,8 +58,8 @@ def moments_of(source: MemorySource, earlier: Moments | None = None) -> Moments:
             n_unusual + absent * (usual != 0),
         )
 
-    entries = storage.BLOCK_ENTRIES * 4 if source.is_sparse else _CACHED_ENTRIES
-    size = max(entries, 8 * n_columns) * n_rows // (source.n_stored + 1) + 1
+    entries = max(storage.BLOCK_ENTRIES, 8 * n_columns)
+    size = entries * n_rows // (source.n_stored + 1) + 1
     sums, squares, n_unusual = source.reduce(visit, size)
     variance = np.maximum(squares / n_rows - (sums / n_rows) ** 2, 0)
     if not np.isfinite(variance).all():
@@ -74,6 +75,25 @@ def _usual_values(source: MemorySource) -> Array:
     usual, used = np.zeros(source.n_columns), few.any(0)
     usual[used] = np.sort(few[:, used], 0)[len(few) // 2]
     return usual
+
+
+def _add_up_rows_by_loop(X: Array, usual: Array, totals: Array) -> None:
+    sums, squares, n_unusual = totals[0], totals[1], totals[2]
+    for i in range(len(X)):
+        for j in range(len(usual)):
+            shift = X[i, j] - usual[j]
+            sums[j] += shift
+            squares[j] += shift * shift
+            n_unusual[j] += shift != 0
+
+
+@Kernel
+@compiled_as(_add_up_rows_by_loop)
+def _add_up_rows(X: Array, usual: Array, totals: Array) -> None:
+    shifted = X - usual
+    totals[0] = np.ones(len(X)) @ shifted
+    totals[1] = np.einsum("ij,ij->j", shifted, shifted)
+    totals[2] = np.ones(len(X)) @ (shifted != 0)
 
 
 @Kernel

@@ -37,15 +37,15 @@ class Restricted:
         damping: Array | float = 0.0,
     ) -> None:
         self.scores, self.columns = np.divmod(chosen, objective.width)
-        used = self._whole_columns = self.columns
+        used = self.whole_columns = self.columns
         if len(theta) > 1:
             used, self.columns = np.unique(used, return_inverse=True)
         else:
             self.columns = np.arange(len(used))
         self.whole, self._whole_theta, self.theta = objective, theta, theta[:, used]
         self._kept = used[used < objective.coordinates.n_columns]
-        self.twins = twins[self._whole_columns]
-        self.ridge = objective.ridge[self._whole_columns] + damping * ~self.twins
+        self.twins = twins[self.whole_columns]
+        self.ridge = objective.ridge[self.whole_columns] + damping * ~self.twins
         # Visitors may be sent to other processes, so they must not hold `self`.
         self._of_rows = partial(_of_rows, objective.loss, self.theta)
 
@@ -116,7 +116,7 @@ class Restricted:
 
     def times(self, direction: Array) -> Array:
         """Return the Hessian times a direction, in one pass."""
-        objective, columns = self.whole, self._whole_columns
+        objective, columns = self.whole, self.whole_columns
         if len(self._kept) < _WORTH_PICKING * objective.width:
             objective, columns = self.objective, self.columns
         spread_out = np.zeros((len(self.theta), objective.width))
@@ -141,13 +141,15 @@ class Restricted:
         sums = self.objective.reduce_matrix(visit, self.objective.block_rows(float))
         return sums[self.scores, self.columns] + self.ridge
 
-    def by_column(self) -> sparse.csc_array:
-        """Copy a sparse Z's columns in use, in float32 if that will do."""
+    def by_column(self, every: bool) -> sparse.csc_array:
+        """Copy a sparse Z's columns in use, or `every` one, in float32 if enough."""
         dtype = np.float64 if self.twins.any() else np.float32
-        coordinates = self.whole.coordinates.select(self._kept)
+        coordinates, kept = self.whole.coordinates, self._kept
+        coordinates = coordinates if every else coordinates.select(kept)
 
         def visit(rows: Rows) -> list[sparse.csc_array]:
-            Z = coordinates.standardise(rows.X[:, self._kept], dtype).tocsc()
+            Z = coordinates.standardise(rows.X if every else rows.X[:, kept], dtype)
+            Z = Z.tocsc()
             parts = Z.data, Z.indices.astype(np.int32), Z.indptr.astype(np.int32)
             return [sparse.csc_array(parts, Z.shape)]
 

@@ -16,7 +16,7 @@ from snapline.objective.coordinates import Parameters
 
 INTERCEPT, _OWED, _ALONG = -3, -2, -1
 # Steps crawl along a direction whose curvature is below this share of a column's.
-_NARROW_VALLEY = 0.05
+_NARROW_VALLEY, _SAMPLE_ROWS = 0.05, 1024
 # Shuffled rows are asked for this many steps before their turn, a cache line at a time.
 _AHEAD, _LINE = 6, 8
 _FAR = 10  # spreads
@@ -97,6 +97,14 @@ class Standardiser:
             coef = coef - weights[:, _OWED, None] * self.held_apart
         coef = coef * self.factor
         return Parameters(coef, weights[:, INTERCEPT] - coef @ self.centre)
+
+
+def may_repeat(source: MemorySource, centre: Array, factor: Array) -> bool:
+    """Whether columns may nearly repeat each other. A sample can only rule it out."""
+    if source.n_rows < 4 * _SAMPLE_ROWS:
+        return True
+    Z = (storage.to_dense(source.sample(_SAMPLE_ROWS).X) - centre) * factor
+    return bool(np.linalg.eigvalsh(Z.T @ Z)[0] < 2 * _NARROW_VALLEY * len(Z))
 
 
 class Decorrelator(Standardiser):

@@ -2,6 +2,7 @@
 
 import signal
 import threading
+import warnings
 from _thread import interrupt_main
 
 import numpy as np
@@ -15,6 +16,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 import snapline as sl
 from snapline import compiled
+from snapline.compiled import Kernel
 from snapline.data import batches
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -258,3 +260,38 @@ def test_ctrl_c_stops_a_long_run():
 def test_a_negative_seed_is_refused_by_name():
     with pytest.raises(ValueError, match="random_state must be 0 or more"):
         sl.SGDRegressor(random_state=-1).fit([[0], [1]], [0, 1])
+
+
+@pytest.mark.parametrize("store", [np.asarray, np.float32, sparse.csr_array])
+@pytest.mark.parametrize(
+    "model",
+    [
+        sl.Perceptron(max_iter=3, tol=1, n_iter_no_change=2),
+        sl.SGDRegressor(max_iter=3, tol=None, penalty="elasticnet", average=True),
+        sl.SGDClassifier("log_loss", max_iter=3, tol=None),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_a_small_fit_has_the_same_bits_once_it_runs_compiled(monkeypatch, model, store):
+    rng = np.random.default_rng(0)
+    X, y = store(rng.normal(1, 3, (40, 37)).clip(0)), rng.integers(0, 2, 40)
+    monkeypatch.setattr(Kernel, "for_job", lambda kernel, _: kernel.plain)
+    fits = []
+    for limit in (np.inf, 0):
+        monkeypatch.setattr("snapline.compiled.SMALL_JOB", limit)
+        fits.append(model.set_params(random_state=0).fit(X, y).coef_)
+    assert_array_equal(*fits)
+
+
+@pytest.mark.parametrize(("n_columns", "penalty"), [(2, "l1"), (120, "l2")])
+def test_descent_warns_if_it_levels_out_far_above_the_optimum(n_columns, penalty):
+    rng = np.random.default_rng(0)
+    own = rng.normal(size=(1000, n_columns))
+    y = own[:, 0] - own[:, 1] + rng.normal(0, 0.5, 1000)
+    model = sl.SGDRegressor(penalty=penalty, alpha=1e-8, random_state=0)
+    with pytest.warns(
+        ConvergenceWarning, match="levelled out at .* least value is 0.1"
+    ):
+        model.fit(rng.normal(size=(1000, 1)) + 0.003 * own, y)
+    with warnings.catch_warnings(action="error"):
+        model.fit(own, y)

@@ -8,8 +8,8 @@ from scipy import sparse, special
 import snapline as sl
 from benchmarks.data import Dense, Words
 from snapline.data import MemorySource
-from snapline.losses import Logistic, Softmax, Squared
-from snapline.objective import Objective
+from snapline.losses import Logistic, Loss, Softmax, Squared
+from snapline.objective import Objective, Parameters
 from snapline.penalties import Penalty
 from snapline.solvers import Status, solve
 from snapline.solvers.kinked import coordinate_descent, direct, proximal_newton
@@ -153,3 +153,37 @@ def test_a_dense_softmax_with_too_many_coefficients_for_a_matrix():
     assert used.sum() > 1000
     assert abs(pulls[used] - np.sign(model.coef_[used])).max() < 1e-5
     assert abs(pulls).max() < 1 + 1e-5
+
+
+@pytest.mark.parametrize("shape", [(200, 5), (60, 300)])
+@pytest.mark.parametrize("start", [None, 30.0])
+def test_a_loss_that_is_no_classifiers_reaches_its_optimum(shape, start):
+    class Counts(Loss):
+        def evaluate(self, scores, y):
+            rates = np.exp(scores)
+            return special.kl_div(y, rates), rates - y
+
+        def baseline(self, y, weights):
+            return np.log([y.mean()])
+
+        def curvature(self, scores, slopes):
+            return np.exp(scores)
+
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=shape)
+    y = rng.poisson(np.exp(4 + X[:, 0] - X[:, 1]))
+    first = start and Parameters(np.full((1, shape[1]), start), np.zeros(1))
+    solution = solve(Objective(MemorySource(X, y), Counts(), Penalty(l1=20.0)), first)
+    (coef,), intercept = solution.parameters
+    pull = (y - np.exp(X @ coef + intercept)) @ X
+    assert solution.converged
+    assert_allclose(pull[coef != 0], 20 * np.sign(coef[coef != 0]), rtol=1e-6)
+    assert abs(pull).max() <= 20 * (1 + 1e-6)
+
+
+def test_a_large_softmax_on_strongly_correlated_columns():
+    X, y = Dense(400, 350, 6, correlation=0.99)()
+    model = sl.LogisticRegression(C=3, l1_ratio=1).fit(X, y)
+    pulls, used = 3 * (np.eye(6)[y] - model.predict_proba(X)).T @ X, model.coef_ != 0
+    assert abs(pulls[used] - np.sign(model.coef_[used])).max() < 1e-4
+    assert abs(pulls).max() < 1 + 1e-4

@@ -40,7 +40,10 @@ class OnlineModel(LinearModel):
         X_val: ArrayLike | None = None,
         y_val: ArrayLike | None = None,
     ) -> Self:
-        """Make up to `max_iter` passes, from any `coef_init` and `intercept_init`."""
+        """Make up to `max_iter` passes, from any `coef_init` and `intercept_init`.
+
+        `X_val` and `y_val` are measured after each epoch, for `history_`.
+        """
         epochs = training.count(self, "max_iter")
         matrix, names = inputs.as_matrix(X)
         weights = targets.as_weights(sample_weight, matrix.shape[0])

@@ -100,6 +100,8 @@ class GradientDescent(Optimizer):
     `start` is "zeros" or "random". With `patience`, a run stops after that many epochs
     without a lower validation loss (or else training loss), and keeps its best epoch.
     `track_gap` records how far each epoch's loss is above the exact optimum's.
+    `momentum` is the share of each step that carries over. `shuffle` reorders the rows
+    in each epoch, by `random_state`, and `verbose=1` always shows a progress bar.
 
     >>> from snapline import LinearRegression
     >>> steps = GradientDescent(learning_rate=0.25, epochs=3)

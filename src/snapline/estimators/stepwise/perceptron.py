@@ -30,6 +30,8 @@ class Perceptron(OnlineClassifier):
     `average=True` gives the mean of the weights over all steps. A `tol` also ends the
     fit once accuracy has gained no more than that for `n_iter_no_change` epochs.
     `n_jobs` has no effect. For a penalty, use `SGDClassifier(loss="perceptron")`.
+    `eta0` is the size of a step. `early_stopping` judges by held-out rows, and the
+    other arguments are scikit-learn's.
 
     >>> X, y = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 0, 0, 1]
     >>> model = Perceptron(shuffle=False, standardize=False).fit(X, y)

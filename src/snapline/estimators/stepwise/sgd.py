@@ -1,10 +1,12 @@
 """Stochastic gradient descent, preset to work on data as it comes."""
 
+import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import column_or_1d
 
@@ -20,7 +22,13 @@ from snapline.estimators.stepwise.online import OnlineClassifier, OnlineModel
 from snapline.penalties import Penalty
 from snapline.solvers import Solution
 from snapline.solvers.stepwise.history import History, Metric, Plateau, squared_error
-from snapline.solvers.stepwise.online import Memory, RowLearner, standardiser_for
+from snapline.solvers.stepwise.online import (
+    Memory,
+    RowLearner,
+    can_mix,
+    standardiser_for,
+)
+from snapline.solvers.stepwise.shortfall import far_lower_loss
 from snapline.solvers.stepwise.stochastic import StochasticDescent, until_flat
 
 _SCHEDULES = ("auto", "constant", "optimal", "invscaling", "adaptive")
@@ -64,14 +72,16 @@ class _SGD(OnlineModel):
         kind = parameters.choice(self, "learning_rate", _SCHEDULES)
         kind = self._usual[0] if kind == "auto" and not standardize else kind
         # L1 needs a weight for each column, and one pass gains little from mixing.
-        can_mix = kind == "auto" and not penalty.l1 and epochs > 1
+        has_rows = train.n_rows >= self._rows_to_mix * train.n_columns
+        could_crawl = kind == "auto" and epochs > 1 and has_rows
+        mixes = could_crawl and not penalty.l1 and can_mix(train)
         standardiser, length = standardiser_for(
             train,
             moments,
             self.fit_intercept,
             standardize,
             penalty.l2 / mean_weight,
-            decorrelate=can_mix and train.n_rows >= self._rows_to_mix * train.n_columns,
+            decorrelate=mixes,
         )
         # The penalty costs a visit to every weight, which should not outweigh the rows.
         sparsity = int(train.n_columns / (moments.n_unusual.sum() / moments.n_rows + 1))
@@ -104,7 +114,21 @@ class _SGD(OnlineModel):
             patience = training.count(self, "n_iter_no_change")
             plateau = Plateau(patience, parameters.number(self, "tol"), relative=True)
         judge = "val_loss" if self.early_stopping else "loss"
-        return descent, history, until_flat(descent, history, plateau, rng, judge, kind)
+        solution = until_flat(descent, history, plateau, rng, judge, kind)
+        if could_crawl and not mixes and solution.converged and judge == "loss":
+            self._warn_of_shortfall(history, memory)
+        return descent, history, solution
+
+    def _warn_of_shortfall(self, history: History, memory: Memory) -> None:
+        least = far_lower_loss(history, memory.parameters, self.fit_intercept)
+        if least is not None:
+            warnings.warn(
+                f"The loss levelled out at {history.entries[-1]['loss']:.4g}, but its "
+                f"least value is {least:.4g}. Steps crawl where columns nearly repeat "
+                "each other. Ridge, Lasso and LogisticRegression reach the optimum.",
+                ConvergenceWarning,
+                stacklevel=5,
+            )
 
     def _penalty(self) -> Penalty:
         kind = parameters.choice(self, "penalty", ("l2", "l1", "elasticnet", None))
@@ -146,7 +170,8 @@ class SGDRegressor(LinearRegressor, _SGD):
     The steps are taken on standardised columns, at a rate that suits the data, while
     the penalty and results stay in the user's units. A fit ends once the loss has
     fallen by no more than the share `tol` for `n_iter_no_change` epochs. With
-    `standardize=False` the steps are scikit-learn's. `epsilon` has no effect.
+    `standardize=False` the steps are scikit-learn's. `epsilon` has no effect, and the
+    other arguments are scikit-learn's.
 
     >>> X, y = [[1000], [2000], [3000], [4000]], [150, 250, 350, 450]
     >>> SGDRegressor(random_state=0).fit(X, y).predict([[2500]]).round()
@@ -248,7 +273,8 @@ class SGDClassifier(OnlineClassifier, _SGD):
 
     `loss` is "hinge", "perceptron" or "log_loss", which has probabilities and a
     `threshold`. With more than two classes, each is scored against the rest. The other
-    arguments are those of `SGDRegressor`; `n_jobs` has no effect.
+    arguments, `standardize` among them, are those of `SGDRegressor`; `n_jobs` has no
+    effect.
 
     >>> X, y = [[1000], [2000], [3000], [4000]], ["flat", "flat", "house", "house"]
     >>> SGDClassifier(random_state=0).fit(X, y).predict([[1200], [3800]]).tolist()

@@ -41,7 +41,8 @@ class ElasticNetCV(LinearRegressor):
     every coefficient zero down to `eps` times that. With the default `eps` the grid
     widens while weaker penalties promise more. `l1_ratio` is one number or several.
     `copy_X`, `max_iter`, `n_jobs`, `precompute`, `random_state`, `selection`, `tol`
-    and `verbose` have no effect.
+    and `verbose` have no effect. `cv` is a number of folds (5) or a splitter, and
+    `positive=True` keeps coefficients at zero or above.
 
     >>> X = np.random.default_rng(0).normal(size=(60, 4))
     >>> model = ElasticNetCV(l1_ratio=[0.1, 1.0], alphas=[1.0, 0.1]).fit(X, 3 * X[:, 0])

@@ -20,6 +20,8 @@ from snapline.solvers.kinked.active_set import Quadratic
 
 _MAX_ROUNDS, _MAX_HOLDS, _MAX_PRODUCTS, _MAX_HALVINGS = 12, 6, 400, 40
 _SWEEPS = 4
+# So few that one copy of all the columns is better than a new one for each choice.
+_FEW_ENTRIES = 2**21
 # After so many products in a fit, a block of the Hessian for each class pays its way.
 _PATIENCE, _MAX_BLOCK_ENTRIES = 200, 5e6
 
@@ -158,10 +160,14 @@ class SparseColumns(Streamed):
     error = 1e-7
 
     def __init__(self, restricted: Restricted, Z: sparse.csc_array | None) -> None:
-        """Use `Z`, if given, as the copy."""
-        self.Z = restricted.by_column() if Z is None else Z
+        """Use `Z`, an earlier model's copy, if it is given."""
+        whole = restricted.whole
+        every = whole.source.n_stored <= _FEW_ENTRIES and not restricted.twins.any()
+        self.Z = Z = restricted.by_column(every) if Z is None else Z
+        is_whole = Z.shape[1] == whole.width
+        self.columns = restricted.whole_columns if is_whole else restricted.columns
         own, coupling = restricted.by_row
-        Z, scores, columns = self.Z, restricted.scores, restricted.columns
+        scores, columns = restricted.scores, self.columns
         rows = Z.indices.view(f"u{Z.indices.itemsize}")  # spares Numba a test of sign
         self.entries = Z.indptr, rows, Z.data, scores, columns, own, coupling
         # The change in each score, and in each row's coupled sum of them.
@@ -196,7 +202,7 @@ class SparseColumns(Streamed):
         own, coupling = restricted.by_row
         for k, curvature in enumerate(own - coupling**2 if coupling.size else own):
             members = (restricted.scores == k).nonzero()[0]
-            Z = self.Z[:, restricted.columns[members]].astype(float)
+            Z = self.Z[:, self.columns[members]].astype(float)
             block = (Z.T @ (sparse.diags_array(curvature.clip(0)) @ Z)).toarray()
             np.fill_diagonal(block, (1 + 1e-6) * self.norms[members] ** 2)
             blocks.append((members, block))

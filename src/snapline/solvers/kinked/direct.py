@@ -23,7 +23,7 @@ _LEAST_SHARE, _MARGIN = 1e-4, 1e-9
 def is_small(objective: Objective) -> bool:
     """Whether the whole Hessian is cheap, and likely to have full rank."""
     size, n_rows = objective.size, objective.source.n_rows
-    few = size <= min(_MAX_SIDE, n_rows) and n_rows * size**2 <= _MAX_WORK
+    few = size <= min(_MAX_SIDE, n_rows) and n_rows * (size + 20) * size <= _MAX_WORK
     return few and objective.loss.n_scores == 1 and not objective.source.is_streamed
 
 

@@ -74,7 +74,9 @@ class WorkingSet:
             objective, point.theta, self.chosen, self.twins, damping
         )
         before = vars(self).pop("model", None)
-        Z = before.Z if same and isinstance(before, SparseColumns) else None
+        Z = before.Z if isinstance(before, SparseColumns) else None
+        if Z is not None and not same:
+            Z = Z if Z.shape[1] == objective.width and not self.twins.any() else None
         products = before.products if before else 0
         del before  # frees its memory
         self.model = self._build(restricted, point, Z)
@@ -158,7 +160,10 @@ def _choose(objective: Objective, kink: Kink, needed: Array, excess: Array) -> A
     """Return the needed entries, and those that are pulled hardest away from zero."""
     source, size = objective.source, objective.size
     few = _FEW_BESIDE_A_READ if source.is_streamed else 8
-    if size <= few or (source.n_rows + 10 * size) * size**2 <= _LITTLE_WORK:
+    work = (source.n_rows + 10 * size) * size**2
+    if objective.loss.is_quadratic and 10 * size < source.n_rows:  # one Hessian will do
+        work //= _HESSIANS
+    if size <= few or work <= _LITTLE_WORK:
         return np.arange(size)
     growth = max(LEAST_GROWTH, int(needed.sum()))
     if source.is_sparse:

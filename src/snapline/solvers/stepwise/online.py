@@ -11,7 +11,7 @@ from snapline.compiled import SMALL_JOB, Kernel
 from snapline.data import MemorySource, Rows, batches
 from snapline.objective import Parameters
 from snapline.objective.moments import Moments
-from snapline.objective.rowwise import Decorrelator, Standardiser
+from snapline.objective.rowwise import Decorrelator, Standardiser, may_repeat
 
 # Mixing this many columns takes about as long as a step does.
 _MAX_MIXED_COLUMNS = 100
@@ -105,7 +105,7 @@ def standardiser_for(
 
     `damp_rare` scales a column by the size of its unusual entries. By its spread alone,
     a word seen once would outweigh all the others in its row. `decorrelate` mixes
-    columns that nearly repeat each other, if they are few.
+    columns that nearly repeat each other: ask `can_mix` first.
     """
     centre = moments.mean * (standardize and has_intercept)
     squares = moments.variance + (moments.mean - centre) ** 2
@@ -117,7 +117,7 @@ def standardiser_for(
             sizes = squares + moments.variance * (1 / share - 1)
         # A penalty adds to a column's curvature just as its spread does.
         factor = (np.where(sizes > 0, sizes, 1) + ridge) ** -0.5
-        if decorrelate and _can_mix(source):
+        if decorrelate and may_repeat(source, centre, factor):
             mixed = Decorrelator(source, centre, factor, has_intercept, ridge=ridge)
             if mixed.is_needed:
                 unpenalised = 1 - ridge * mixed.reach**2
@@ -126,7 +126,7 @@ def standardiser_for(
     return Standardiser(source, centre, factor, has_intercept), length or 1.0
 
 
-def _can_mix(source: MemorySource) -> bool:
+def can_mix(source: MemorySource) -> bool:
     """Whether the columns are few and dense."""
     is_dense = 8 * source.n_stored >= source.n_rows * source.n_columns
     return is_dense and 1 < source.n_columns <= _MAX_MIXED_COLUMNS
