@@ -8,6 +8,7 @@ from numpy.lib.array_utils import byte_bounds
 
 from snapline.arrays import Array, Matrix
 from snapline.data import budget, storage
+from snapline.data.source import by_value
 
 # Reading one page can map its neighbours too, up to this far away.
 _MARGIN = 2**21
@@ -37,29 +38,45 @@ class Mapped(storage.View):
         self.dtype = array.dtype.newbyteorder("=")
         row_bytes = max(abs(array.strides[0]), array[:1].nbytes, 16)
         self.piece_rows = budget.piece_bytes() // row_bytes + 1
+        self.by_columns = abs(array.strides[-1]) > abs(array.strides[0])
 
     def __len__(self) -> int:
         return len(self.array)
 
     def __getitem__(self, rows: slice | Array) -> Array:
         if isinstance(rows, slice):
-            return self._borrowed(rows)[:, self.columns].astype(self.dtype, copy=False)
+            # Rows that are lent take no more memory than a copy of them would.
+            is_whole = self.columns is ... and self.array.flags.c_contiguous
+            if is_whole or len(self.array[rows]) <= self.piece_rows:
+                return self._read(self.array[rows], slice(None))
+            rows = np.arange(*rows.indices(len(self)))
         taken = np.empty((len(rows), *self.shape[1:]), self.dtype)
-        pieces = rows // self.piece_rows
-        order = np.argsort(pieces, kind="stable")
-        used, firsts = np.unique(pieces[order], return_index=True)
-        starts = used * self.piece_rows
-        for start, group in zip(starts, np.split(order, firsts[1:]), strict=False):
-            piece = self._borrowed(slice(start, start + self.piece_rows))
-            taken[group] = piece[rows[group] - start][:, self.columns]
+        size = self.piece_rows
+        for piece, group in by_value(rows // size):
+            stretch = self.array[piece * size : (piece + 1) * size]
+            taken[group] = self._read(stretch, rows[group] - piece * size)
         return taken
 
     def select(self, columns: slice | Array) -> Matrix:
         kept = np.arange(self.array.shape[1])[self.columns][columns]
         return Mapped(self.array, self.file, kept)
 
-    def _borrowed(self, rows: slice) -> Array:
-        return np.asarray(_Loan(self.array[rows], self.file))
+    def piece(self, start: int, stop: int) -> "Mapped":
+        """Return some rows, as yet unread."""
+        return Mapped(self.array[start:stop], self.file, self.columns)
+
+    def _read(self, stretch: Array, rows: slice | Array) -> Array:
+        if not self.by_columns:
+            block = np.asarray(_Loan(stretch, self.file))[rows][:, self.columns]
+            return block.astype(self.dtype, copy=False)
+        # Each column brings its own margins, so only a few may be open together.
+        columns = np.arange(stretch.shape[1])[self.columns]
+        step = 2 * budget.piece_bytes() // min(abs(stretch.strides[1]), _MARGIN) + 1
+        block = np.empty((len(stretch[rows, :0]), len(columns)), self.dtype, "F")
+        for band, group in by_value(columns // step):
+            opened = _Loan(stretch[:, band * step : (band + 1) * step], self.file)
+            block[:, group] = np.asarray(opened)[rows][:, columns[group] % step]
+        return block
 
 
 class _Loan:

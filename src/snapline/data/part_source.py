@@ -13,7 +13,7 @@ from snapline.arrays import Array
 from snapline.data import budget, checks, storage
 from snapline.data.memory import MemorySource
 from snapline.data.parts import Parts
-from snapline.data.source import Rows, Source, T, add, spread_rows
+from snapline.data.source import Rows, Source, T, add, by_value, spread_rows
 from snapline.data.threads import serial_blas
 
 _ALWAYS_AFFORDABLE = 64 * 10**6
@@ -129,16 +129,11 @@ class PartSource(Source):
         )
 
     def take(self, rows: Array, boost: Array | None = None) -> Self:
-        homes = np.searchsorted(self._edges, rows, "right") - 1
-        order = np.argsort(homes, kind="stable")
-        used, firsts = np.unique(homes[order], return_index=True)
-        groups = np.split(order, firsts[1:])
-        within = [
-            _compact(rows[group] - self._edges[home])
-            for home, group in zip(used, groups, strict=True)
-        ]
-        boosts = [None if boost is None else boost[group] for group in groups]
-        return self._of(self.parts.pick(used.tolist()).map(_taken, within, boosts))
+        homes = by_value(np.searchsorted(self._edges, rows, "right") - 1)
+        within = [_compact(rows[group] - self._edges[home]) for home, group in homes]
+        boosts = [None if boost is None else boost[group] for _, group in homes]
+        parts = self.parts.pick(home for home, _ in homes)
+        return self._of(parts.map(_taken, within, boosts))
 
     def select(self, columns: slice | Array) -> Self:
         kept, change = np.arange(self.n_columns)[columns], partial(_columns, columns)
@@ -219,7 +214,7 @@ def _taken(part: Rows, rows: Array | slice, boost: Array | None) -> Rows:
         if boost is None and rows == slice(0, source.n_rows):
             return part
         rows = np.arange(rows.start, rows.stop)
-    source = source.take(rows, boost)
+    source = source.take(rows.astype(np.intp), boost)
     return Rows(source.X, source.y, source.weights)
 
 

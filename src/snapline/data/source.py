@@ -69,6 +69,13 @@ def spread_rows(length: int, count: int) -> Array:
     return edges[:-1] + offsets.astype(np.intp)
 
 
+def by_value(keys: Array) -> list[tuple[int, Array]]:
+    """Return each distinct key, in order, with the positions that hold it."""
+    order = np.argsort(keys, kind="stable")
+    values, firsts = np.unique(keys[order], return_index=True)
+    return list(zip(values.tolist(), np.split(order, firsts[1:]), strict=False))
+
+
 def add(total: Any, part: Any) -> Any:
     """Add two blocks' results: tuples entry by entry, arrays in float64."""
     if type(total) is tuple:

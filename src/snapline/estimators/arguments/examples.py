@@ -17,9 +17,10 @@ Encoder = Callable[[Array, Array, Array | None], tuple[Array, Array | None, T]]
 
 
 def is_in_parts(X: Matrix) -> bool:
-    """Whether X is Dask's, or too large a part of a file to hold."""
-    X = mapped.streamed(X)
-    return cluster.is_dask(X) or isinstance(X, inputs.DaskMatrix | mapped.Mapped)
+    """Whether X is Dask's, or in a file and so long that y too may not fit."""
+    if isinstance(X := mapped.streamed(X), mapped.Mapped):
+        return len(X) > X.shape[-1]
+    return cluster.is_dask(X) or isinstance(X, inputs.DaskMatrix)
 
 
 def with_targets(

@@ -72,7 +72,7 @@ def _held(X: Matrix, *others: Any) -> tuple[Parts[Matrix], list[int], list[Any]]
     """Return the parts of X and their lengths. Dask's `others` come back held too."""
     if isinstance(X, mapped.Mapped):
         spans = list(pairwise([*range(0, len(X), X.piece_rows), len(X)]))
-        local = LocalParts(partial(X.__getitem__, slice(*span)) for span in spans)
+        local = LocalParts(partial(X.piece, *span) for span in spans)
         return local, [stop - start for start, stop in spans], list(others)
 
     lazy = [X.data] * (X.held is None) + [*filter(cluster.is_dask, others)]
@@ -109,7 +109,7 @@ def _cut(values: Any, edges: Array, name: str) -> Any:
         values = mapped.streamed(targets.as_array(values))
         targets.require_length(len(values), edges[-1], name)
         if isinstance(values, mapped.Mapped):
-            return [_Slice(values, *span) for span in spans]
+            return [values.piece(*span) for span in spans]
         return [values[start:stop] for start, stop in spans]
 
     theirs = np.cumsum([0, *values.lengths])
@@ -118,12 +118,6 @@ def _cut(values: Any, edges: Array, name: str) -> Any:
     groups = map(range, firsts, np.searchsorted(theirs, edges[1:]))
     skips = (edges[:-1] - theirs[firsts]).tolist()
     return values.parts.group(groups).map(_joined, skips, np.diff(edges).tolist())
-
-
-class _Slice(NamedTuple):
-    values: mapped.Mapped
-    start: int
-    stop: int
 
 
 # What follows runs where the parts are. It returns bad input's errors, not to raise
@@ -151,8 +145,7 @@ def _check(
     read: Reader, names: list[str] | None, X: Matrix, y: Any, weights: Any, first: int
 ) -> _Checked | Exception:
     y, weights = (
-        v.values[v.start : v.stop].copy() if isinstance(v, _Slice) else v
-        for v in (y, weights)
+        v[:].copy() if isinstance(v, mapped.Mapped) else v for v in (y, weights)
     )
     try:
         y, note = read(y, X.shape[0])
