@@ -99,7 +99,7 @@ def _best_length(objective: Objective, constant: Array, lean: Array) -> float:
         slopes = objective.loss.evaluate(constant[:, -1:] + length * moves, y)[1]
         falls = (slopes * moves).sum(0) @ shares + length * penalty < 0
         length *= 8.0 ** ((1 if falls else -1) / 2**halvings)
-    return length
+    return length if length > 0.01 else 0.0  # an outlier has spoiled a mean
 
 
 def _class_sums(objective: Objective, dtype: DTypeLike) -> Array:

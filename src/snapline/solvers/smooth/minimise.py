@@ -76,10 +76,15 @@ def _minimise_large(
     if is_cold and has_classes and curvature.axes:
         theta = discriminant(objective, curvature.axes)
     if truncated_newton.suits(objective) and curvature.axes:
+        if passes := truncated_newton.passes_to_wait(objective):
+            found = quasi_newton(objective, theta, gap, passes, curvature)
+            if found.converged:
+                return found
+            theta = found.theta
         found = truncated_newton.truncated_newton(objective, theta, gap, curvature.axes)
         if found.converged:
             return found
-        theta = found.theta
+        theta, gap = found.theta, gap / 100  # so hard a fit hides how far it has to go
     return _quasi_newton_first(objective, theta, gap, _MAX_STEPS, curvature)
 
 

@@ -24,7 +24,7 @@ _OVERSAMPLING, _FREE = 6, 0.01
 # Turns one random fraction into the next.
 _SCRAMBLE = 1009.618
 # Holds the intercepts of classes that no drawn row links to the others.
-_DAMPING = 1e-3
+_DAMPING = 1e-6
 
 
 class Entries(NamedTuple):
@@ -78,10 +78,15 @@ def drawing_rates(objective: Objective, axes: Axes, curvatures: Array) -> Array:
 
 
 class SparseHessian:
-    """Multiplies by the Hessian of some `Entries`, and roughly solves with it."""
+    """Multiplies by the Hessian of some `Entries`, and roughly solves with it.
 
-    def __init__(self, objective: Objective, entries: Entries, axes: Axes) -> None:
-        self.objective, self.entries = objective, entries
+    The penalty counts `stiffness` times, which shortens steps where the data is flat.
+    """
+
+    def __init__(
+        self, objective: Objective, entries: Entries, axes: Axes, stiffness: float = 1.0
+    ) -> None:
+        self.objective, self.entries, self.stiffness = objective, entries, stiffness
         self.starts = np.append(0, np.cumsum(entries.counts, dtype=np.int64))
         self.dtype = np.float32 if objective.source.dtype == np.float32 else np.float64
         self.directions = axes.directions.astype(objective.rough_dtype)
@@ -91,11 +96,12 @@ class SparseHessian:
         self.damping = _DAMPING * curvatures[:, 0]
         self.means = sums / curvatures
         self.means[:, -1] = 0
-        inverse = 1 / (curvatures * axes.variances + axes.ridge)
+        inverse = 1 / (curvatures * axes.variances + stiffness * axes.ridge)
         self.inverse = inverse.astype(self.directions.dtype)
 
     def times(self, direction: Array) -> Array:
-        product = self._sums(direction) + self.objective.shrinkage(direction)
+        product = self._sums(direction)
+        product += self.stiffness * self.objective.shrinkage(direction)
         product[:, -1] += self.damping * direction[:, -1]
         return self.objective.balance(product)
 
@@ -108,10 +114,7 @@ class SparseHessian:
         return self.objective.balance(step)
 
     def _sums(self, direction: Array | None) -> Array:
-        """Return the loss's Hessian times a direction or, with none, its diagonal's.
-
-        The diagonal is that in the scores, so this gives curvature @ Z.
-        """
+        """Return the loss's Hessian times a direction or, with none, curvature @ Z."""
         objective, dtype = self.objective, self.dtype
         shape = objective.loss.n_scores, objective.coordinates.n_columns
         nothing = Parameters(np.empty((0, shape[1])), np.empty(0))

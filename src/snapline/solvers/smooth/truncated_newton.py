@@ -3,6 +3,7 @@
 It takes a fraction of the passes of L-BFGS, and the work between them is cheap.
 """
 
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -11,7 +12,7 @@ from snapline import progress
 from snapline.arrays import Array
 from snapline.data import MemorySource
 from snapline.losses import Softmax
-from snapline.objective import Objective
+from snapline.objective import Objective, Point
 from snapline.objective.coordinates import NEAR
 from snapline.solvers.smooth.axes import Axes
 from snapline.solvers.smooth.line_search import backtrack
@@ -24,26 +25,33 @@ from snapline.solvers.smooth.stopping import Stopping, is_gentle, precision
 from snapline.solvers.solution import Convergence, Solution, Status
 
 _MANY_CLASSES = 30
-# Multiplications in a pass, below which a fit would mostly wait for Numba to load.
-_WORTH_COMPILING = 1.5e8
+# Multiplications, in passes, that take about as long as loading Numba.
+_LOADING = 5e9
+_FEW_PASSES = 30
 _MAX_STEPS, _MAX_PRODUCTS = 100, 200
 _CAUTION = 0.3
 _COPIED_BYTES = 2**25
 
 
 def suits(objective: Objective) -> bool:
-    """Whether this is a large penalised softmax, on rows that a kernel can read."""
+    """Whether this is a penalised softmax, on rows that a kernel can read."""
     source, loss, coordinates = objective.source, objective.loss, objective.coordinates
     return (
         isinstance(loss, Softmax)
         and loss.n_scores >= _MANY_CLASSES
-        and source.n_stored * loss.n_scores >= _WORTH_COMPILING
         and objective.penalty.l2 > 0
         and type(source) is MemorySource
         and not (source.is_sparse or source.is_streamed)
         and objective.ends_in_intercept
         and coordinates.offset <= NEAR
     )
+
+
+def passes_to_wait(objective: Objective) -> int:
+    """Return how many quasi-Newton steps to try first, which need no compiled code."""
+    work = objective.source.n_stored * objective.loss.n_scores
+    passes = int(_LOADING / (work + 2e7))
+    return passes if passes > _FEW_PASSES else 0
 
 
 def truncated_newton(
@@ -53,18 +61,19 @@ def truncated_newton(
     objective = _contiguous(objective)
     dtype, noise = precision(objective, gap)
     stopping = Stopping(objective, gap, window=2)
-    oversampling, status = 1.0, Status.STALLED
-    rates = oversampling * drawing_rates(objective, axes, _curvatures(objective, theta))
+    tuning, status = _Tuning(), Status.STALLED
+    rates = drawing_rates(objective, axes, _curvatures(objective, theta))
     point = evaluate_and_draw(objective, theta, dtype, rates, _CAUTION, 0)
     if not np.isfinite(point.gradient).all():
         raise FloatingPointError
     for steps in range(1, _MAX_STEPS + 1):
-        hessian = SparseHessian(objective, point.hessian, axes)
+        hessian = SparseHessian(objective, point.hessian, axes, tuning.stiffness)
         step = _conjugate_gradients(hessian, point.gradient)
         decrement = abs(float(np.vdot(point.gradient, step)))
         relative = decrement / point.value
         progress.report(f"Newton step {steps}, relative gap {relative:.0e}")
-        settled = stopping.is_settled(point, step, decrement)
+        # Stiffening the penalty hides at most that factor of the decrement.
+        settled = stopping.is_settled(point, step, decrement * tuning.stiffness)
         if settled and is_gentle(objective, step, point.theta):
             point, status = point._replace(theta=point.theta - step), Status.CONVERGED
             break
@@ -73,19 +82,38 @@ def truncated_newton(
             evaluate_and_draw,
             objective,
             dtype=dtype,
-            rates=oversampling * drawing_rates(objective, axes, hessian.curvatures),
+            rates=drawing_rates(objective, axes, hessian.curvatures) * tuning.density,
             caution=_CAUTION * min(relative, 1),
             seed=steps,
         )
         if not (lower := backtrack(evaluate, point, step, decrement, noise)):
             break
-        # Near the optimum, only a Hessian that is too sparse makes a step overshoot.
-        fall = np.vdot(point.gradient + lower.gradient, point.theta - lower.theta) / 2
-        if relative < 1e-2 and fall < 0.35 * decrement:
-            oversampling = min(2 * oversampling, 1e4)
+        tuning.learn(point, lower, decrement)
         point = lower
     convergence = Convergence(status, steps, *stopping.evidence())
     return Solution(objective.to_user(point.theta), convergence, theta=point.theta)
+
+
+@dataclass
+class _Tuning:
+    """Answers a step that overshoots with more entries and a stiffer penalty."""
+
+    density: float = 1.0
+    stiffness: float = 1.0
+
+    def learn(self, before: Point, after: Point, decrement: float) -> None:
+        move = before.theta - after.theta
+        length = float(np.vdot(before.gradient, move)) / decrement
+        # From the slopes, since the values' digits run out. An exact step gives 0.5.
+        fall = float(np.vdot(before.gradient + after.gradient, move)) / 2 / decrement
+        if length < 0.99:
+            self.density *= 4
+            self.stiffness *= min(2 / length, 100)
+        elif fall > 0.35:
+            self.stiffness = max(self.stiffness / 3, 1)
+        elif decrement < 1e-2 * before.value:  # too near to blame the loss's bends
+            self.density *= 2
+        self.density = min(self.density, 1e4)
 
 
 def _conjugate_gradients(hessian: SparseHessian, gradient: Array) -> Array:
