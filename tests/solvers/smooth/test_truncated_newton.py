@@ -1,0 +1,126 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import softmax
+
+import snapline as sl
+from snapline.data import MemorySource
+from snapline.losses import Softmax
+from snapline.objective import Objective
+from snapline.penalties import Penalty
+from snapline.solvers.smooth import minimise, truncated_newton
+from snapline.solvers.smooth.axes import discriminant, shared_axes
+from snapline.solvers.smooth.sparse_hessian import SparseHessian, evaluate_and_draw
+from tests import oracles
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+@pytest.fixture(autouse=True)
+def _on_small_problems(monkeypatch):
+    monkeypatch.setattr(truncated_newton, "_LOADING", 0)
+
+
+def clusters(seed, n_rows=3000, n_columns=55, n_classes=40, apart=0.5, skew=0.0):
+    rng = np.random.default_rng(seed)
+    shares = np.arange(1.0, n_classes + 1) ** -skew
+    y = rng.choice(n_classes, n_rows, p=shares / shares.sum())
+    y[:n_classes] = np.arange(n_classes)
+    centres = apart * rng.normal(size=(n_classes, n_columns))
+    return centres[y] + rng.normal(size=(n_rows, n_columns)), y
+
+
+def value_and_gap(model, X, y, weights):
+    """Return the objective, and bound its relative gap by the penalty's curvature."""
+    X, own = np.asarray(X, float), (np.arange(len(y)), y)
+    slopes = softmax(X @ model.coef_.T + model.intercept_, 1)
+    value = -weights @ np.log(slopes[own]) + (model.coef_**2).sum() / 2 / model.C
+    slopes[own] -= 1
+    slopes *= weights[:, None]
+    assert np.abs(slopes.mean(0)).max() < 1e-5
+    gradient = slopes.T @ (X - X.mean(0)) + model.coef_ / model.C
+    return value, model.C * (gradient**2).sum() / 2 / value
+
+
+def rare_levels(X):
+    X[:, :8] = np.arange(len(X))[:, None] % 1000 == np.arange(8)
+    return X
+
+
+CASES = {
+    "plain": ({}, 1, np.asarray),
+    "nearly separable": ({"apart": 0.8}, 100, np.asarray),
+    "diffuse": ({"apart": 0.05}, 1e-3, np.asarray),
+    "rare classes": ({"skew": 2}, 1, np.asarray),
+    "rare levels": ({"n_rows": 6000, "apart": 0.3}, 10, rare_levels),
+    "mixed units": ({}, 1, lambda X: (X + 5) * np.logspace(-3, 1, X.shape[1])),
+    "constant column": ({}, 1, lambda X: np.column_stack([X, np.ones(len(X))])),
+    "float32": ({"n_rows": 20_000}, 0.1, np.float32),
+    "dataframe": ({}, 1, pd.DataFrame),
+}
+
+
+@pytest.mark.parametrize("is_weighted", [False, True])
+@pytest.mark.parametrize("case", CASES)
+def test_many_classes_stop_within_the_stated_gap(case, is_weighted, monkeypatch):
+    monkeypatch.delattr(minimise, "quasi_newton")  # so that nothing else finishes
+    shape, C, change = CASES[case]
+    X, y = clusters(len(case), **shape)
+    X, rng = change(X), np.random.default_rng(0)
+    weights = rng.choice([0.1, 1, 5], len(y)) if is_weighted else np.ones(len(y))
+    model, tight = (
+        sl.LogisticRegression(C=C, tol=tol).fit(X, y, weights if is_weighted else None)
+        for tol in (1e-4, 1e-14)
+    )
+    best, gap = value_and_gap(tight, X, y, weights)
+    assert gap < 1e-8
+    assert value_and_gap(model, X, y, weights)[0] <= best * (1 + 1e-7)
+    assert model.n_iter_[0] < 30
+
+
+@pytest.mark.parametrize("is_slow", [False, True])
+def test_a_small_fit_compiles_only_once_it_proves_slow(is_slow, monkeypatch):
+    monkeypatch.setattr(truncated_newton, "_LOADING", 1e9)
+    monkeypatch.setattr(minimise, "_MAX_STEPS", 1)
+    monkeypatch.delattr(minimise, "newton")
+    if not is_slow:
+        monkeypatch.delattr(truncated_newton, "truncated_newton")
+    model = sl.LogisticRegression(C=1e3 if is_slow else 0.01).fit(*clusters(4))
+    assert model.convergence_.status == "converged"
+
+
+def test_a_fit_that_stalls_is_finished_by_quasi_newton_steps(monkeypatch):
+    X, y = clusters(1)
+    monkeypatch.setattr(truncated_newton, "_MAX_STEPS", 1)
+    model = sl.LogisticRegression(tol=1e-14).fit(X, y)
+    assert value_and_gap(model, X, y, np.ones(len(y)))[1] < 1e-8
+
+
+@pytest.mark.parametrize("apart", [0, 0.5])
+@pytest.mark.parametrize(("rate", "tolerance"), [(1e9, 0.03), (0.5, 0.35)])
+def test_the_sparse_hessian_is_near_the_true_one_in_every_direction(
+    apart, rate, tolerance
+):
+    X, y = clusters(2, 40_000, 3, 30, apart)
+    objective = Objective(MemorySource(X, y), Softmax(30), Penalty(1.0))
+    axes = shared_axes(objective)
+    theta = discriminant(objective, axes)
+    rates = np.full(30, rate)
+    point = evaluate_and_draw(objective, theta, float, rates, 0.0, 0)
+    exact = objective.expand(theta)
+    np.testing.assert_allclose(point.gradient, exact.gradient, atol=1e-8)
+
+    hessian = SparseHessian(objective, point.hessian, axes)
+    balanced = np.kron(np.linalg.svd(np.ones((1, 30)))[2][1:], np.eye(4))
+    bent = np.array([hessian.times(v.reshape(30, 4)).ravel() for v in balanced])
+    ratios = np.linalg.solve(balanced @ exact.hessian @ balanced.T, balanced @ bent.T)
+    assert np.abs(np.linalg.eigvals(ratios) - 1).max() < tolerance
+
+
+def test_the_first_guess_is_near_the_optimum_for_gaussian_classes():
+    X, y = clusters(3, 20_000, 20, 10, skew=1)
+    X = X @ np.random.default_rng(3).normal(size=(20, 20)) + 7
+    objective = Objective(MemorySource(X, y), Softmax(10), Penalty(1.0))
+    guess = objective.evaluate(discriminant(objective, shared_axes(objective))).value
+    best = oracles.cross_entropy_objective(sl.LogisticRegression().fit(X, y), X, y)
+    assert best < guess < 1.25 * best < objective.evaluate(objective.start()).value
