@@ -3,8 +3,9 @@
 import os
 import secrets
 import shutil
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 
@@ -14,7 +15,6 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[Path]:
 
     The draft has the same suffix, for writers that choose a format by it.
 
-    >>> import tempfile
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     with atomic_write(f"{folder}/note.txt") as draft:
     ...         _ = draft.write_text("done")
@@ -50,6 +50,14 @@ def explaining(failure: str, remedy: str = "") -> Iterator[None]:
         yield
     except OSError as error:
         raise type(error)(f"{failure}: {error.strerror}.{remedy}") from None
+
+
+def making_room() -> AbstractContextManager[None]:
+    """Say what to do when the temporary folder is full."""
+    return explaining(
+        f"Cannot write temporary data to `{tempfile.gettempdir()}`",
+        " Make room there, or set TMPDIR to another folder.",
+    )
 
 
 def write_all(descriptor: int, content: bytes) -> None:

@@ -45,6 +45,7 @@ class TableModel:
 
     @property
     def task(self) -> str:
+        """`regression` or `classification`."""
         return self.target.task
 
     @property

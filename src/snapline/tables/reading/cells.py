@@ -116,7 +116,7 @@ class Header:
             if 2 * len(set(cells)) > len(cells) and not is_number(max(cells)):
                 size += _STRING_BYTES
         # A query takes time to plan for each column, however few the rows.
-        least = min(len(self.names), 1000)
+        least = min(2 * len(self.names), budget.limit() // 8 // size + 1)
         return max(least, budget.piece_bytes() // max(size, 64))
 
 

@@ -1,5 +1,6 @@
 """Turn a scanned column into numbers, dates or text, as the whole has decided."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snapline.tables.reading import dates, numbers
-from snapline.tables.reading.scan import Scanned
+from snapline.tables.reading.scan import Scanned, recoded
 from snapline.tables.reading.shortcuts import NUMBER_TYPE
 from snapline.tables.reading.table import Column, Numbers, Text
 
@@ -49,19 +50,23 @@ class Rule:
                 numbers.plain_level(s) if ok or s in self.not_missing else ""
                 for s, ok in zip(spellings, scanned.present, strict=True)
             ]
-        levels = sorted(set(spellings).difference(column.gaps, [""]))
+        levels, places = ranked(spellings)
+        for word in ("", *column.gaps):
+            at = bisect_left(levels, word)
+            if levels[at : at + 1] == [word]:
+                del levels[at]
+                places = np.where(places == at, -1, places - (places > at))
         if scanned.codes is None:
             return replace(column, codes=np.full(n_rows, -1, np.int32), levels=[])
-        codes = recoded(scanned.codes, spellings, positions(levels))
-        return replace(column, codes=codes, levels=levels)
+        return replace(column, codes=recoded(scanned.codes, places), levels=levels)
 
 
-def positions(levels: list[str]) -> dict[str, int]:
-    return dict(zip(levels, range(len(levels)), strict=True))
-
-
-def recoded(
-    codes: NDArray[np.int32], levels: list[str], index: dict[str, int]
-) -> NDArray[np.int32]:
-    """Turn positions in `levels` into those of `index`, or -1."""
-    return np.array([*(index.get(each, -1) for each in levels), -1], np.int32)[codes]
+def ranked(cells: list[str]) -> tuple[list[str], NDArray[np.int32]]:
+    """Return the distinct cells in order, and the position of each cell among them."""
+    order = np.array(sorted(range(len(cells)), key=cells.__getitem__), np.intp)
+    ordered = np.array(cells, object)[order]
+    is_new = np.ones(len(cells), bool)
+    is_new[1:] = ordered[1:] != ordered[:-1]
+    places = np.empty(len(cells), np.int32)
+    places[order] = np.cumsum(is_new) - 1
+    return ordered[is_new].tolist(), places

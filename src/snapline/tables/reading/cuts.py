@@ -42,6 +42,7 @@ def _next_row(text: TextFile, known: int, target: int, separator: bytes) -> int:
     row = re.compile(rb"(?:%b|%b)*+(?:\n|\r\n|\r(?=[^\n]))" % (quoted, plain))
     for more in (0, MAX_ROW_BYTES):
         data += text.read(first + len(data), first + len(data) + more)
+        data += b"\n" * (first + len(data) == text.size)
         while match := row.match(data, start):
             if (start := match.end()) > middle:
                 return first + start

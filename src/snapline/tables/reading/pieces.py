@@ -3,13 +3,15 @@
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from snapline.data import budget
-from snapline.data.parts import Parts
-from snapline.tables.reading.convert import positions, recoded
+from snapline.data.parts import LocalParts, Parts
+from snapline.tables.reading.convert import ranked
+from snapline.tables.reading.scan import recoded
 from snapline.tables.reading.sources import Cells
 from snapline.tables.reading.table import Column, Layout, ReadOptions, Table, Text
 
@@ -39,15 +41,11 @@ class TableParts:
     @property
     def is_large(self) -> bool:
         """Whether the table is on a cluster, or too large to be joined."""
-        size = max(8 * self.n_rows * len(self.columns), self._filling)
-        return self.cells.is_remote or size > budget.held_bytes()
-
-    @property
-    def _filling(self) -> int:
-        """Guess the size from the pieces, since long text makes for more of them."""
-        return (
-            self.n_rows // self.cells.header.rows_in_piece() * budget.piece_bytes() // 2
+        pieces = self.n_rows / self.cells.header.rows_in_piece()  # text makes for more
+        size = max(
+            8 * self.n_rows * len(self.columns), pieces * budget.piece_bytes() / 2
         )
+        return not isinstance(self.parts, LocalParts) or size > budget.held_bytes()
 
     def whole(self) -> Table:
         columns = join(self.parts.gather()).columns
@@ -101,8 +99,7 @@ def join(tables: Sequence[Table]) -> Table:
 def _joined(columns: list[Any]) -> Column:
     if not isinstance(first := columns[0], Text):
         return replace(first, values=np.concatenate([c.values for c in columns]))
-    # Sorting runs that are in order is quick.
-    levels = [*dict.fromkeys(sorted(level for c in columns for level in c.levels))]
-    index = positions(levels)
-    codes = [recoded(column.codes, column.levels, index) for column in columns]
+    levels, places = ranked([*chain.from_iterable(c.levels for c in columns)])
+    each = np.split(places, np.cumsum([len(column.levels) for column in columns]))
+    codes = [recoded(c.codes, own) for c, own in zip(columns, each, strict=False)]
     return replace(first, codes=np.concatenate(codes), levels=levels)

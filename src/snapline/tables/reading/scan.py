@@ -7,7 +7,7 @@ each is looked at only once.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import compress
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from snapline.tables.reading.words import is_missing, tidy
 from snapline.tables.reading.workspace import literal
 
 LONG_CODES = 10_000  # the largest of them are compared
+_NAN, _INFINITY = "'nan'::DOUBLE", "'inf'::DOUBLE"
 _USUAL_GAPS = "'', 'NA', 'NaN', 'nan', 'NULL', 'null', '?', 'N/A', 'n/a', '\\N'"
 
 
@@ -114,9 +115,9 @@ def _selection(i: int, column: Scanned, want: Wanted) -> list[str]:
     if column.source_type != "varchar":
         return [f"{value} AS v{i}"]
     if shortcut.kind == "number" and want.sample:
-        # NaN stands for a gap and infinity for anything else, `-nan` included.
-        other = f"if({cell} ISNULL OR {cell} IN ({_USUAL_GAPS}), 'nan', 'inf')::DOUBLE"
-        return [f"coalesce(nullif({value}, 'nan'::DOUBLE), {other}) AS v{i}"]
+        # NaN stands for a gap, and infinity for anything else.
+        other = f"if(coalesce({cell}, '') IN ({_USUAL_GAPS}), {_NAN}, {_INFINITY})"
+        return [f"coalesce({value}, {other}) AS v{i}"]
     return [f"{value} AS v{i}", _left_over(i, shortcut)]
 
 
@@ -136,21 +137,28 @@ def _encode(column: Scanned, left: Any, known: Any, want: Wanted) -> None:
     """Number the spellings: the `known` levels first, then the cells `left`."""
     rows = np.flatnonzero(~np.ma.getmaskarray(left))
     cells = np.ma.getdata(left)[rows].tolist()
-    spellings = [] if known is None else want.levels
-    index = {
-        cell: code for code, cell in enumerate(dict.fromkeys([*spellings, *cells]))
-    }
+    first = [] if known is None else want.levels
+    spellings = list(dict.fromkeys(chain(first, cells)))
     codes = np.full(len(left), -1, np.int32) if known is None else np.array(known)
-    codes[rows] = np.fromiter(map(index.__getitem__, cells), np.int32, len(cells))
-    spellings = list(index)
+    if len(spellings) == len(first) + len(cells):
+        codes[rows] = np.arange(len(first), len(spellings))
+    else:
+        index = dict(zip(spellings, range(len(spellings)), strict=True))
+        codes[rows] = np.fromiter(map(index.__getitem__, cells), np.int32, len(cells))
     used = np.bincount(codes + 1, minlength=len(spellings) + 1)[1:] > 0
     if not used.all():
-        codes = np.append(np.cumsum(used, dtype=np.int32) - 1, np.int32(-1))[codes]
+        codes = recoded(codes, np.cumsum(used) - 1)
         spellings = list(compress(spellings, used))
     if spellings:
-        column.codes, column.spellings = codes, list(map(tidy, spellings))
+        quick = str.strip if all(map(str.isascii, spellings)) else tidy
+        column.codes, column.spellings = codes, list(map(quick, spellings))
     if column.values is not None:
         column.values[rows] = None
+
+
+def recoded(codes: NDArray[np.int32], places: NDArray[Any]) -> NDArray[np.int32]:
+    """Replace each code by its entry of `places`. A missing cell stays -1."""
+    return np.append(places, -1).astype(np.int32).take(codes)
 
 
 def _long_codes(query: Query, i: int, values: NDArray[Any] | None) -> frozenset[int]:

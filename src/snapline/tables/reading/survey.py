@@ -11,23 +11,25 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
-from typing import NamedTuple, Self
+from operator import attrgetter
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from snapline.tables.reading import dates, numbers
 from snapline.tables.reading.scan import LONG_CODES, Scanned
 from snapline.tables.reading.shortcuts import Shortcut
-from snapline.tables.reading.words import MISSING_AMONG_VALUES, PLACE_CODE
+from snapline.tables.reading.words import MISSING_AMONG_VALUES, PLACE_CODE, is_missing
 
 MANY = 16  # distinct spellings or values, past which they are not told apart
 SEASON, CODE = r"\d{4}-\d\d", r"[^\W\d].*\d"  # 2012-13, and PC 17599
-# Every spelling of a number or a date starts in one of these ways.
-_WORD = re.compile(
-    rf"(?=.*\d)(?=[\W\d]|{numbers.CURRENCY}|(?i:{dates.FIRST_WORD}))()"
-    rf"|({PLACE_CODE.pattern})$|({CODE})|(?s:(.*\d))|"
+_GAP = "|".join(map(re.escape, sorted(MISSING_AMONG_VALUES)))
+# The first form takes in every gap, number and date. The others are kinds of word.
+_FORM = re.compile(
+    rf"((?:[\W\d]|{numbers.CURRENCY}|(?i:{dates.FIRST_WORD}))(?=\D*\d)|\d"
+    rf"|(?=.{{0,7}}$)(?i:{_GAP})$)|({PLACE_CODE.pattern})$|({CODE})|(\D*\d)|()"
 )
-_MAYBE_VALUE = 1
+_LOOK_CLOSER = 1
 
 
 class Group(NamedTuple):
@@ -99,7 +101,7 @@ class Survey:
     def present(self) -> dict[str, Group]:
         """The groups that would not be gaps among numbers, by their topmost cell."""
         groups = sorted(self.groups.values(), key=lambda group: group.row)
-        return {g.cell: g for g in groups if g.cell.lower() not in MISSING_AMONG_VALUES}
+        return {g.cell: g for g in groups if not is_missing(g.cell)}
 
     @property
     def gap_words(self) -> set[str]:
@@ -113,39 +115,41 @@ def _groups(column: Scanned) -> dict[Hashable, Group]:
     counts = np.bincount(codes + 1, minlength=len(spellings) + 1)[1:]
     tops = np.full(len(spellings) + 1, len(codes))
     np.minimum.at(tops, codes, np.arange(len(codes)))
-    members: dict[Hashable, list[int]] = {}
-    for code, key in enumerate(_keys(spellings)):
-        members.setdefault(key, []).append(code)
-    sizes, rows, groups = counts.tolist(), tops.tolist(), {}
-    for key, found in members.items():
+    groups = {}
+    for key, found in _members(spellings):
         few: dict[str, int] = {}
         for code in found:  # padding may have made two spellings of one
-            few[spellings[code]] = few.get(spellings[code], 0) + sizes[code]
+            few[spellings[code]] = few.get(spellings[code], 0) + int(counts[code])
             if len(few) == MANY:
                 break
-        top = min(found, key=rows.__getitem__)
-        size = sum(map(sizes.__getitem__, found))
-        groups[key] = Group(rows[top], spellings[top], size, few)
+        top = found[tops[found].argmin()] if len(found) > 1 else found[0]
+        size = counts[found].sum() if len(found) > 1 else counts[top]
+        groups[key] = Group(int(tops[top]), spellings[top], int(size), few)
     return groups
 
 
-def _keys(spellings: list[str]) -> Iterator[Hashable]:
-    for cell, match in zip(spellings, map(_WORD.match, spellings), strict=True):
-        if len(cell) < 8 and cell.lower() in MISSING_AMONG_VALUES:
-            yield cell
-        elif match and match.lastindex != _MAYBE_VALUE:
-            yield match.lastindex
-        else:
-            yield _value_key(cell)
+def _members(spellings: list[str]) -> Iterator[tuple[Hashable, Any]]:
+    """Yield each group's key and spellings. Plain words are sorted out in bulk."""
+    forms = map(attrgetter("lastindex"), map(_FORM.match, spellings))
+    form = np.fromiter(forms, np.int8, len(spellings))
+    for key in range(_LOOK_CLOSER + 1, _FORM.groups + 1):
+        if len(found := np.flatnonzero(form == key)):
+            yield key, found
+    members: dict[Hashable, list[int]] = {}
+    for code in np.flatnonzero(form == _LOOK_CLOSER).tolist():
+        members.setdefault(_value_key(spellings[code]), []).append(code)
+    yield from members.items()
 
 
 def _value_key(cell: str) -> Hashable:
+    if is_missing(cell):
+        return cell
     point, comma = numbers.parse_number(cell, "."), numbers.parse_number(cell, ",")
     if point or comma:
         return _reading(point), _reading(comma), point == comma
     if day := dates.day_of(cell):
         return "date", day
-    return bool(re.fullmatch(SEASON, cell)), bool(re.match(CODE, cell))
+    return "word", bool(re.fullmatch(SEASON, cell)), bool(re.match(CODE, cell))
 
 
 def _reading(number: tuple[float, str] | None) -> Hashable:

@@ -13,9 +13,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from snapline import progress
-from snapline.files import write_all
+from snapline.files import making_room, write_all
 from snapline.tables.reading.cells import Stamp
-from snapline.tables.reading.workspace import making_room
 
 # In order of trust. Valid UTF-8 is never an accident, and UTF-16 and -32 need a BOM.
 ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]
@@ -153,7 +152,7 @@ class TextFile:
             return _stretch(_blocks(*self._packed), begin, end)
         with self.path.open("rb") as file:
             file.seek(begin)
-            return file.read(min(end, self.size) - begin)
+            return file.read(max(0, min(end, self.size) - begin))
 
     def lines_before(self, end: int) -> int:
         count, last = 0, b""

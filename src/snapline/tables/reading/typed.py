@@ -29,11 +29,17 @@ class ParquetRows(Piece):
     width: int
     first: int
     count: int
+    hides_row_numbers: bool  # behind a column of the same name as DuckDB's
 
     def _run(self, work: Callable[[Query], T]) -> T:
         with new_workspace(_damaged(self.name)) as workspace:
-            rows = f" LIMIT {self.count} OFFSET {self.first}"
             query = _query(workspace, _parquet(self.stamp.path), self.width)
+            last = self.first + self.count - 1
+            rows = f" WHERE file_row_number BETWEEN {self.first} AND {last}"
+            if (
+                self.hides_row_numbers
+            ):  # slower, since it decodes the rows that it skips
+                rows = f" LIMIT {self.count} OFFSET {self.first}"
             return work(query._replace(sql=query.sql + rows))
 
     def where(self, row: int) -> str:
@@ -74,9 +80,17 @@ def open_parquet(path: Path, name: str) -> tuple[Header, list[Piece]]:
             f"SELECT row_group_num_rows FROM parquet_metadata({pattern}) "
             "WHERE column_id = 0 ORDER BY row_group_id"
         )
+    hides = "file_row_number" in map(str.lower, names)
     stretches = _stretches([count for (count,) in groups], header.rows_in_piece())
     return header, [
-        ParquetRows(name=name, stamp=stamp, width=len(names), first=first, count=count)
+        ParquetRows(
+            name=name,
+            stamp=stamp,
+            width=len(names),
+            first=first,
+            count=count,
+            hides_row_numbers=hides,
+        )
         for first, count in stretches
     ]
 

@@ -48,7 +48,8 @@ def _load(book: Any, name: str, dtype: str) -> Any:
 
 
 def _choose_sheet(book: Any, file: str, wanted: str | None, like: Layout | None) -> Any:
-    names = book.sheet_names
+    if not (names := book.sheet_names):
+        raise ValueError(f"{file} is damaged, or has no sheets.")
     if wanted is not None:
         if not (found := match_names([str(wanted)], names)):
             raise ValueError(

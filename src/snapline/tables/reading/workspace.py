@@ -3,13 +3,13 @@
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from functools import cache
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-from snapline.files import explaining
+from snapline.files import making_room
 
 
 class Unreadable(ValueError):
@@ -60,6 +60,9 @@ def _database(process: int) -> Any:
     return duckdb.connect(
         config={
             "autoinstall_known_extensions": False,
+            # The first turns `try_cast` into a cast that fails. The others take a time
+            # that grows as the square of the number of columns.
+            "disabled_optimizers": "type_pushdown, common_subexpressions, in_clause",
             "enable_external_file_cache": False,
             "temp_directory": "",
             "threads": 1,
@@ -94,14 +97,6 @@ def scratch_file(content: bytes = b"") -> Iterator[Path]:
         with making_room():
             (path := Path(folder, "piece")).write_bytes(content)
         yield path
-
-
-def making_room() -> AbstractContextManager[None]:
-    """Say what to do when the temporary folder is full."""
-    return explaining(
-        f"Cannot write temporary data to `{tempfile.gettempdir()}`",
-        " Make room there, or set TMPDIR to another folder.",
-    )
 
 
 def literal(text: object) -> str:

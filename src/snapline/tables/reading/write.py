@@ -13,14 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snapline.data import budget
-from snapline.files import atomic_write, explaining, write_all
+from snapline.files import atomic_write, explaining, making_room, write_all
 from snapline.tables.reading.cells import Piece, Query
 from snapline.tables.reading.sources import PARQUET_SUFFIXES
 from snapline.tables.reading.table import Table, Text
 from snapline.tables.reading.workspace import (
     Workspace,
     literal,
-    making_room,
     new_workspace,
     scratch_file,
 )

@@ -1,0 +1,230 @@
+import csv
+import gc
+import gzip
+import io
+import os
+import pickle
+import random
+import tempfile
+from itertools import accumulate
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import snapline as sl
+from snapline.tables.reading import is_table_folder, open_table, read_table
+from snapline.tables.reading.body import Body
+from snapline.tables.reading.cuts import cuts
+from snapline.tables.reading.text_files import TextFile
+
+N = 6000
+
+
+@pytest.fixture(autouse=True)
+def small_budget():
+    with sl.memory_budget("1MB"):
+        yield
+
+
+@pytest.fixture
+def late():
+    """A decimal, a level and a gap come in the last row. `code` turns to words."""
+    return pd.DataFrame(
+        {
+            "amount": [*range(N - 1), 3.7],
+            "level": ["a", "b"] * (N // 2 - 1) + [None, "z"],
+            "code": ["1", "2"] * 1000 + ["red", "blue", "green", "pink"] * 1000,
+            "id": [f"id{i}" for i in range(N)],
+            "price": [f"${i},000.50" for i in range(1, 601)] * 10,
+            "day": ["01/02/2024"] * (N - 1) + ["01/31/2024"],
+        }
+    )
+
+
+def expected(late):
+    return {
+        "amount": [*range(N - 1), 3.7],
+        "level": ["a", "b"] * (N // 2 - 1) + [None, "z"],
+        "code": late["code"].tolist(),
+        "id": late["id"].tolist(),
+        "price": [1000 * i + 0.5 for i in range(1, 601)] * 10,
+        "day": ["2024-01-02"] * (N - 1) + ["2024-01-31"],
+    }
+
+
+def saved(frame, folder, way):
+    """Save as uneven files, of which the first is empty, beside Spark's own."""
+    for name in ("_SUCCESS", ".part-0.crc", "_temporary/part-0.csv", "README.md"):
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text("other")
+    edges = [0, 0, 4500, 4500, N - 1, N]
+    for i in range(5):
+        part, path = frame[edges[i] : edges[i + 1]], folder / f"part-{8 + i}.{way}"
+        if way == "parquet":
+            part.to_parquet(path, index=False, row_group_size=1500)
+        else:
+            part.to_csv(path, index=False)
+    return folder
+
+
+@pytest.mark.parametrize(
+    "way", ["csv", "csv.gz", "parquet", "pandas", "polars", "dask"]
+)
+def test_what_comes_last_decides_for_every_piece(late, tmp_path, plain, way):
+    if way == "dask":
+        import dask.dataframe as dd
+
+        partitions = [late[:0], late[:4500], late[:0], late[4500:-1], late[-1:]]
+        source = dd.from_map(lambda i: partitions[i], range(5), meta=late[:0])
+    elif way in ("pandas", "polars"):
+        source = late if way == "pandas" else pl.from_pandas(late)
+    else:
+        source = saved(late, tmp_path, way)
+        assert is_table_folder(source)
+    table = open_table(source)
+    pieces = table.parts.gather()
+    assert table.is_large
+    assert len(pieces) >= 3
+    assert table.starts == [0, *accumulate(piece.n_rows for piece in pieces[:-1])]
+    assert all(piece.layout() == table.layout() for piece in pieces)
+    assert plain(table.whole()) == expected(late)
+    with sl.memory_budget("1GB"):
+        whole = open_table(source)
+        assert not whole.is_large
+    assert (whole.layout(), whole.notes) == (table.layout(), table.notes)
+
+
+def test_workers_read_files_and_partitions(late, tmp_path, plain, client):
+    import dask.dataframe as dd
+
+    for source in (saved(late, tmp_path, "csv"), dd.from_pandas(late, npartitions=3)):
+        table = open_table(source)
+        assert os.getpid() not in table.parts.map(lambda _: os.getpid()).gather()
+        assert plain(table.whole()) == expected(late)
+
+
+def test_a_worker_that_cannot_see_the_unpacked_copy_unpacks_its_own(tmp_path):
+    (tmp_path / "t.gz").write_bytes(gzip.compress(b"0123456789" * 300_000))
+    elsewhere = pickle.loads(pickle.dumps(TextFile.open(tmp_path / "t.gz", None)))
+    assert not elsewhere.path.exists()
+    assert elsewhere.read(1_048_573, 1_048_581) == b"34567890"
+
+
+def test_a_csv_is_parsed_once(late, tmp_path, monkeypatch):
+    late.drop(columns="code").to_csv(tmp_path / "t.csv", index=False)
+    runs, run = [], Body._run
+    monkeypatch.setattr(Body, "_run", lambda *args: runs.append(1) or run(*args))
+    table = open_table(tmp_path / "t.csv")
+    table.whole(), table.whole()
+    assert len(runs) == len(table.parts) > 4
+
+
+def test_ids_do_not_add_up(tmp_path):
+    def held(n):
+        pl.DataFrame({"id": [f"id{i}" for i in range(n)]}).write_csv(tmp_path / "t.csv")
+        table = open_table(tmp_path / "t.csv")
+        largest = max(len(piece.columns["id"].levels) for piece in table.parts)
+        return largest + len(table.columns["id"].levels)
+
+    assert held(20_000) < 2 * held(2_000)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_cuts_fall_between_rows(seed):
+    rng, end = random.Random(seed), ["\n", "\r\n", "\r"][seed % 3]
+    cells = ["a", "", '5" x', '5"', '"a,b"', '""', '""""', '"\n"', '",\n,"', ' "x""\n"']
+    rows = [",".join(rng.choices(cells, k=3)) + end for _ in range(400)]
+    text = "".join(rows)
+    assert (
+        len([*csv.reader(io.StringIO(text, newline=""), skipinitialspace=True)]) == 400
+    )
+    found = list(cuts(TextFile.of([text.encode()], None), 0, len(text), 20 + seed, ","))
+    assert len(found) > 100
+    assert set(found) <= {0, *accumulate(map(len, rows))}
+
+
+def test_one_late_byte_settles_the_encoding_of_all_pieces(tmp_path, plain):
+    lines = [b"k,w", *[b"1,plain"] * 60_000, b"2,\xc3\xa9", *[b"1,x"] * 2000, b"3,\xe9"]
+    (tmp_path / "t.csv").write_bytes(b"\r\n".join(lines))
+    with sl.memory_budget("8MB"):
+        table = read_table(tmp_path / "t.csv")
+    assert table.columns["w"].levels == ["plain", "x", "Ã©", "é"]
+    assert "Windows-1252" in table.notes[0]
+    assert table.where(60_000) == "line 60002 of t.csv"
+
+
+def test_long_codes_collide_across_pieces_and_beside_gaps(tmp_path):
+    codes = [10**17, "NA", *range(N), 10**17 + 1]
+    (tmp_path / "t.csv").write_text("k,x\n" + "".join(f"a,{c}\n" for c in codes))
+    assert open_table(tmp_path / "t.csv").columns["x"].kind == "text"
+
+
+def test_a_column_named_like_duckdbs_row_numbers(tmp_path):
+    values = np.arange(N)[::-1]
+    pl.DataFrame({"file_row_number": values}).write_parquet(tmp_path / "t.parquet")
+    column = read_table(tmp_path / "t.parquet").columns["file_row_number"]
+    np.testing.assert_array_equal(column.values, values)
+
+
+def test_files_may_store_a_column_in_different_types(tmp_path, plain):
+    pl.DataFrame({"x": [1], "w": [None]}).write_parquet(tmp_path / "1.parquet")
+    pl.DataFrame({"w": ["a"], "x": [2.5]}).write_parquet(tmp_path / "2.parquet")
+    (tmp_path / "3.csv").write_text("x,w\n4.25,b\n")
+    assert plain(read_table(tmp_path)) == {"x": [1, 2.5, 4.25], "w": [None, "a", "b"]}
+
+
+@pytest.mark.parametrize(
+    ("way", "harm", "message"),
+    [
+        ("parquet", lambda old: old[:-20], "part-9.parquet is damaged"),
+        (
+            "parquet",
+            lambda old: old[:4] + bytes(9000) + old[9004:],
+            "part-9.parquet is",
+        ),
+        ("csv.gz", lambda old: old[:-20], "part-9.csv.gz is not a whole gzip"),
+        ("csv", lambda old: old[:-20], "Line 4501 of part-9.csv"),
+        ("csv", lambda old: old.replace(b"\n4400.0", b"\nabc"), "line 4402 of part-9"),
+        (
+            "csv",
+            lambda old: old.replace(b"level", b"other"),
+            "part-9.csv have different",
+        ),
+    ],
+)
+def test_a_fault_names_its_file_and_leaves_nothing(
+    late, tmp_path, monkeypatch, way, harm, message
+):
+    (data := tmp_path / "data").mkdir()
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    path = saved(late, data, way) / f"part-9.{way}"
+    path.write_bytes(harm(path.read_bytes()))
+    with pytest.raises(ValueError, match=message):
+        open_table(data)
+    gc.collect()
+    assert not os.listdir(scratch)
+
+
+def test_a_file_that_changes_stops_the_next_pass(late, tmp_path):
+    table = open_table(saved(late, tmp_path, "csv"))
+    with open(tmp_path / "part-9.csv", "a") as file:
+        file.write("1,a,1,id,$1,01/01/2024\n")
+    with pytest.raises(ValueError, match=r"part-9.csv has changed"):
+        table.whole()
+
+
+def test_a_folder_without_tables(tmp_path):
+    (tmp_path / "cat.png").touch()
+    assert not is_table_folder(tmp_path)
+    with pytest.raises(ValueError, match="holds no Parquet, CSV or TSV"):
+        open_table(tmp_path)
+
+
+def test_a_blank_line_of_one_column_is_a_new_row(read, plain):
+    like = read("x,y\n1.5,2\n").layout()
+    table = read('x\n\n1.5\n\n\n2\n""\n\n', like=like)
+    assert plain(table) == {"x": [None, 1.5, None, None, 2, None]}
+    assert table.where(4) == "line 6 of t.csv"
