@@ -84,9 +84,7 @@ def test_a_fit_equals_that_in_memory(place, name, hard):
 
 @on_every_device
 @pytest.mark.parametrize("name", [name for name in MODELS if name != "firth"])
-def test_far_less_than_x_crosses_to_the_host(place, name, monkeypatch, request):
-    if name == "logistic cv":
-        request.applymarker(pytest.mark.xfail(reason="scores folds on the host"))
+def test_far_less_than_x_crosses_to_the_host(place, name, monkeypatch):
     model, classes = MODELS[name]
     X, y = examples(classes, rows=30_000, columns=50)
     monkeypatch.setattr(transfer, "_DLPACK_CPU", None)  # blocks and samples as on a GPU

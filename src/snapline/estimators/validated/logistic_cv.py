@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from snapline.arrays import Array
-from snapline.data import MemorySource
-from snapline.estimators.arguments import inputs, parameters, targets
+from snapline.estimators.arguments import examples, inputs, parameters, targets
 from snapline.estimators.arguments.splitting import make_splits
 from snapline.estimators.classification import ProbabilisticClassifier
 from snapline.estimators.logistic import (
@@ -44,7 +43,9 @@ class LogisticRegressionCV(ProbabilisticClassifier):
     while the best lies at an edge. `scoring` is accuracy unless given; "neg_log_loss"
     chooses more steadily. `refit=False` averages each fold's best fit. The fitted
     attributes have the shapes that scikit-learn gives them for `use_legacy_attributes`.
-    `threshold` sets the predictions, held-out ones included.
+    `l1_ratios` lists the mixes of L1 to try, by default none. `class_weight` shapes the
+    fits but not their scores. `tol` is `LogisticRegression`'s. `threshold` sets the
+    predictions, held-out ones included.
     `dual`, `max_iter`, `n_jobs`, `random_state`, `verbose` and the names of
     scikit-learn's solvers have no effect.
 
@@ -120,7 +121,8 @@ class LogisticRegressionCV(ProbabilisticClassifier):
         shown = classes if scoring.name is None else np.arange(len(classes))
         truth = shown[codes]
         loss, codes = cross_entropy_for(len(classes), codes)
-        problem = matrix, codes, weights, names, loss
+        source = examples.source_of(matrix, codes, weights, names)
+        everything = examples.source_of(matrix, codes, None)
 
         def as_estimator(model: Parameters) -> LogisticRegression:
             return holding(
@@ -130,9 +132,7 @@ class LogisticRegressionCV(ProbabilisticClassifier):
         def judge(test: Array, models: list[Parameters]) -> Array:
             # As in scikit-learn, class weights shape the fit but not its score.
             rows = kept[test]
-            held = MemorySource(matrix, codes).take(
-                rows, None if given is None else given[rows]
-            )
+            held = everything.take(rows, None if given is None else given[rows])
             return scoring.errors(held, loss, models, as_estimator, truth[rows])
 
         def attempt(Cs: Array) -> list[list[Trial]]:
@@ -140,7 +140,7 @@ class LogisticRegressionCV(ProbabilisticClassifier):
             return list(map(list, zip(*paths, strict=True)))
 
         with (
-            self._objective(*problem, _penalty(1.0, max(ratios))) as objective,
+            self._objective_on(source, loss, _penalty(1.0, max(ratios))) as objective,
             objective.threads(),
         ):
             engine = WarmFolds(
@@ -158,8 +158,8 @@ class LogisticRegressionCV(ProbabilisticClassifier):
         if refit:
             C, ratio = float(Cs[step]), ratios[which]
             penalty, start = _penalty(C, ratio), trials[step][which].parameters
-            solution = self._solve(
-                *problem, penalty, labels=list(classes), start=start, gap=gap
+            solution = self._optimum(
+                source, loss, penalty, labels=list(classes), start=start, gap=gap
             )
         else:
             C, ratio, solution = _average_of_the_best(Cs, ratios, trials, errors)
