@@ -154,6 +154,11 @@ def test_an_ambiguous_date_is_settled_by_other_columns_or_the_user(read, plain):
     assert plain(read("x,y\n01/02/2024,13/02/2024\n"))["x"] == ["2024-02-01"]
 
 
+def test_a_spreadsheets_day_numbers_get_a_note(read):
+    [note] = read("Order date,salary\n45292,45292\n45326,45326\n").notes
+    assert note.startswith("In `Order date`, the cells are read as plain numbers")
+
+
 def test_new_rows_are_read_as_the_training_rows_were(read, plain):
     trained = read(
         "code;rank;Day;price;y\nA;1,0;31/01/2024;2,5;1\nB;2;01/01/2024;?;0\n",

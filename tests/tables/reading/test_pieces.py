@@ -216,11 +216,28 @@ def test_a_file_that_changes_stops_the_next_pass(late, tmp_path):
         table.whole()
 
 
+def test_folders_give_back_the_columns_that_name_them(tmp_path, plain):
+    rows = {"x": [1, 2, 3], "year": [2023, 2024, 2024], "city": ["A/B c", None, "it's"]}
+    pl.DataFrame(rows).write_parquet(tmp_path / "polars", partition_by=["year", "city"])
+    pd.DataFrame(rows).to_parquet(tmp_path / "pandas", partition_cols=["year", "city"])
+    assert plain(read_table(tmp_path / "polars")) == rows
+    assert plain(read_table(tmp_path / "pandas")) == rows
+
+
+def test_lines_are_counted_across_blocks():
+    text = TextFile.of([b"ab\r\n" * 300_000 + b"\r", b"a\r\n" * 800_000], None)
+    assert text.lines_before(1_200_001 + 3 * 700_000) == 1_000_001
+    assert text.lines_before(8) == 2
+
+
 def test_a_folder_without_tables(tmp_path):
     (tmp_path / "cat.png").touch()
     assert not is_table_folder(tmp_path)
     with pytest.raises(ValueError, match="holds no Parquet, CSV or TSV"):
         open_table(tmp_path)
+    (tmp_path / "dog.png").touch()
+    (tmp_path / "credits.csv").touch()
+    assert not is_table_folder(tmp_path)
 
 
 def test_a_blank_line_of_one_column_is_a_new_row(read, plain):

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self, TypeVar
 from snapline.data import budget
 from snapline.tables.reading.numbers import is_number
 from snapline.tables.reading.words import is_missing, quoted, tidy
-from snapline.tables.reading.workspace import Workspace
+from snapline.tables.reading.workspace import Workspace, literal
 
 T = TypeVar("T")
 
@@ -59,6 +59,8 @@ class Piece(ABC):
     stamp: Stamp | None = None
     # Where this file has each of the first file's columns, if the order differs.
     order: Sequence[int] = ()
+    # Cells that every row has after its own, from folders such as `year=2024`.
+    constants: Sequence[str] = ()
 
     @abstractmethod
     def _run(self, work: Callable[[Query], T]) -> T: ...
@@ -66,16 +68,21 @@ class Piece(ABC):
     def run(self, work: Callable[[Query], T]) -> T:
         """Return `work` of these rows. A fault in them is raised with its place."""
 
-        def in_order(query: Query) -> T:
-            columns = ", ".join(f"c{at} AS c{i}" for i, at in enumerate(self.order))
-            types = [query.types[at] for at in self.order]
-            sql = f"SELECT {columns} FROM ({query.sql})"
-            return work(query._replace(sql=sql, types=types))
-
         try:
-            return self._run(in_order if self.order else work)
+            return self._run(lambda query: work(self._arranged(query)))
         finally:  # a change is also the cause of whatever else went wrong
             self.check()
+
+    def _arranged(self, query: Query) -> Query:
+        if not (self.order or self.constants):
+            return query
+        cells = [f"c{i}" for i in range(len(query.types))]
+        cells += [f"{literal(cell)}::VARCHAR" for cell in self.constants]
+        types = query.types + ["varchar"] * len(self.constants)
+        order = self.order or range(len(cells))
+        columns = ", ".join(f"{cells[at]} AS c{i}" for i, at in enumerate(order))
+        sql = f"SELECT {columns} FROM ({query.sql})"
+        return query._replace(sql=sql, types=[types[at] for at in order])
 
     def check(self) -> None:
         if self.stamp:

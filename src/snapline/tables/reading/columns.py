@@ -15,6 +15,9 @@ from snapline.tables.reading.survey import Survey
 from snapline.tables.reading.table import Dates, Numbers, Text
 from snapline.tables.reading.words import MISSING, are_place_codes, counted, quoted
 
+_SERIALS = 15_000, 55_000  # a spreadsheet's numbers for 1941 to 2050
+_DATE_NAME = re.compile(r"(?i)date|datum|fecha|since|\b(day|dob|born)\b|_(at|on|day)$")
+
 
 class Ambiguous(ValueError):
     """A column has two readings, and nothing in it says which."""
@@ -66,6 +69,13 @@ class ColumnReader:
         if faults := set(compress(self._cells, ~np.isfinite(values))):
             self._refuse(faults, "number", mark)
         unit = self._unit([p for p in parsed if p])
+        if _DATE_NAME.search(self.name) and (
+            _SERIALS[0] < self.survey.low <= self.survey.high < _SERIALS[1]
+        ):
+            self._note(
+                "the cells are read as plain numbers. If they are a spreadsheet's day "
+                "numbers, format them there as dates"
+            )
         shows_mark = "varchar" in self.survey.source_types
         column = Numbers(np.empty(0), mark if shows_mark else None, unit)
         return Rule(column, mark or ".")

@@ -3,11 +3,13 @@
 import glob
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from snapline import progress
 from snapline.data import cluster
@@ -18,7 +20,7 @@ from snapline.tables.reading.delimited import open_delimited
 from snapline.tables.reading.table import Layout, ReadOptions
 from snapline.tables.reading.text_files import TextFile
 from snapline.tables.reading.typed import frame_rows, open_frame, open_parquet
-from snapline.tables.reading.words import match_names, quoted
+from snapline.tables.reading.words import match_names, quoted, tidy
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
 TEXT_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
@@ -48,10 +50,20 @@ def open_source(source: Any, options: ReadOptions, like: Layout | None) -> Cells
         return Cells(header, _parts(pieces, False), [])
     files = find_files(source)
     distinct = len({path.name for path in files}) == len(files)
-    header, pieces = _stack(
+    opened = (
         _open_file(path, path.name if distinct else str(path), options, like)
         for path in files
     )
+    if (
+        not isinstance(source, list | tuple)
+        and (top := Path(source).expanduser()).is_dir()
+    ):
+        folders = (path.relative_to(top).parent.parts for path in files)
+        opened = (
+            _partitioned(*file, each)
+            for file, each in zip(opened, folders, strict=True)
+        )
+    header, pieces = _stack(opened)
     remote = cluster.is_connected() and all(piece.stamp for piece in pieces)
     return Cells(header, _parts(pieces, remote), pieces)
 
@@ -62,10 +74,15 @@ def is_files(source: Any) -> bool:
 
 
 def is_table_folder(source: Any) -> bool:
-    """Whether `source` is a folder with Parquet, CSV or TSV files, at any depth."""
+    """Whether `source` is a folder in which no other kind of file outnumbers tables.
+
+    A folder of pictures often has a CSV file in it too.
+    """
     if not isinstance(source, str | os.PathLike):
         return False
-    return any(map(_is_table_name, _entries(Path(source).expanduser())))
+    paths = _entries(Path(source).expanduser())
+    kinds = Counter(None if _is_table_name(path) else path.suffix for path in paths)
+    return 0 < kinds[None] == max(kinds.values())
 
 
 def find_files(source: Any) -> list[Path]:
@@ -134,6 +151,23 @@ def _open_file(
     if suffix in PARQUET_SUFFIXES:
         return open_parquet(path, name)
     return open_delimited(TextFile.open(path, options.encoding), name, options, like)
+
+
+def _partitioned(
+    header: Header, pieces: list[Piece], folders: tuple[str, ...]
+) -> tuple[Header, list[Piece]]:
+    """Put back the columns that were written as folders, such as `year=2024`."""
+    pairs = (map(unquote, name.split("=", 1)) for name in folders if "=" in name[1:])
+    found = {tidy(key): value for key, value in pairs if tidy(key) not in header.names}
+    cells = [
+        value * (value != "__HIVE_DEFAULT_PARTITION__") for value in found.values()
+    ]
+    return replace(
+        header,
+        names=[*header.names, *found],
+        head=[row + cells for row in header.head],
+        types=header.types + ["varchar"] * len(cells),
+    ), [replace(piece, constants=cells) for piece in pieces]
 
 
 def _open_dask(source: Any, is_read_again: bool) -> Cells:

@@ -55,6 +55,8 @@ class Survey:
     shortcuts: frozenset[Shortcut]
     converted: int
     values: frozenset[float]  # up to MANY of the numbers converted
+    low: float
+    high: float
     units: frozenset[str]  # of those that are not zero
     long_codes: frozenset[int]
 
@@ -65,7 +67,9 @@ class Survey:
             gaps = np.isnan(column.values)
             values = column.values[~gaps] if gaps.any() else column.values
         distinct: list[float] = []
-        if values.dtype.kind == "f":
+        low, high = np.inf, -np.inf
+        if values.dtype.kind == "f" and len(values):
+            low, high = values.min(), values.max()
             some = set(values[: 8 * MANY].tolist())
             distinct = list(some) if len(some) >= MANY else np.unique(values).tolist()
         return cls(
@@ -75,6 +79,8 @@ class Survey:
             frozenset([shortcut] if shortcut else []),
             len(values),
             frozenset(distinct[:MANY]),
+            low,
+            high,
             frozenset([shortcut.unit] if shortcut and any(distinct) else []),
             column.long_codes,
         )
@@ -93,6 +99,8 @@ class Survey:
             self.shortcuts | below.shortcuts,
             self.converted + below.converted,
             frozenset(islice(self.values | below.values, MANY)),
+            min(self.low, below.low),
+            max(self.high, below.high),
             self.units | below.units,
             frozenset(sorted(self.long_codes | below.long_codes)[-LONG_CODES:]),
         )

@@ -112,6 +112,7 @@ class TextFile:
         self.path, self.size, self.encoding = path, size, encoding
         self.stamp: Stamp | None = None
         self._packed: tuple[Path, str | None] | None = None
+        self._lines = [0]  # above each block
 
     @classmethod
     def open(cls, path: Path, encoding: str | None) -> Self:
@@ -123,7 +124,6 @@ class TextFile:
                 text = cls(stamp.path, stamp.size)
                 text.stamp = stamp
                 return text
-        progress.report(f"unpacking {path.name}")
         text = cls.of(_blocks(path, encoding), "utf_8" if encoding else None)
         if stamp:
             text.stamp, text._packed = stamp, (stamp.path, encoding)
@@ -138,6 +138,7 @@ class TextFile:
         try:
             for block in blocks:
                 text.size += len(block)
+                progress.report(f"unpacked {text.size // 10**6:,} MB")
                 with making_room():
                     write_all(handle, block)
         except BaseException:
@@ -155,13 +156,17 @@ class TextFile:
             return file.read(max(0, min(end, self.size) - begin))
 
     def lines_before(self, end: int) -> int:
-        count, last = 0, b""
-        for begin in range(0, end, 16 * _BLOCK):
-            block = self.read(begin, min(begin + 16 * _BLOCK, end))
-            count += block.count(b"\n") + block.count(b"\r")
-            count -= (last + block).count(b"\r\n")
-            last = block[-1:]
-        return count
+        """Count the lines above a row. Whole blocks are counted only once."""
+        lines, (blocks, rest) = list(self._lines), divmod(end, _BLOCK)
+        for block in range(len(lines) - 1, blocks):
+            lines.append(lines[-1] + self._count(block * _BLOCK, _BLOCK))
+        self._lines = lines  # at once, since threads share it
+        return lines[blocks] + self._count(end - rest, rest)
+
+    def _count(self, begin: int, size: int) -> int:
+        block = self.read(begin, begin + size + 1)  # a line end may be two bytes
+        ends = block.count(b"\n", 0, size) + block.count(b"\r", 0, size)
+        return ends - block.count(b"\r\n")
 
 
 def _stretch(blocks: Iterable[bytes], begin: int, end: int) -> bytes:

@@ -7,6 +7,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
+from snapline.data import budget
 from snapline.tables.reading.cells import (
     HEAD_ROWS,
     Header,
@@ -19,6 +20,7 @@ from snapline.tables.reading.cells import (
 from snapline.tables.reading.words import tidy
 from snapline.tables.reading.workspace import Workspace, literal, new_workspace
 
+_MOST_PIECES = 10**7
 FRAME = "the dataframe"
 TEXT_TYPES = ("varchar", "enum", "boolean")
 
@@ -77,11 +79,20 @@ def open_parquet(path: Path, name: str) -> tuple[Header, list[Piece]]:
         names = [row[0] for row in schema] if len(schema) == len(names) else names
         header = _header(name, names, _query(workspace, _parquet(path), len(names)))
         groups = workspace.rows(
-            f"SELECT row_group_num_rows FROM parquet_metadata({pattern}) "
-            "WHERE column_id = 0 ORDER BY row_group_id"
+            f"SELECT row_group_num_rows, row_group_bytes "
+            f"FROM parquet_metadata({pattern}) "
+            "WHERE column_id = 0 AND row_group_num_rows > 0 ORDER BY row_group_id"
         )
     hides = "file_row_number" in map(str.lower, names)
-    stretches = _stretches([count for (count,) in groups], header.rows_in_piece())
+    # Later rows may be much longer than the first ones.
+    fitting = (2 * budget.piece_bytes() * rows // max(size, 1) for rows, size in groups)
+    size = min(
+        header.rows_in_piece(), max(min(fitting, default=0), HEAD_ROWS, len(names))
+    )
+    counts = [rows for rows, _ in groups]
+    if sum(counts) > _MOST_PIECES * size:
+        raise ValueError(f"{_damaged(name)}: it claims {sum(counts):,} rows.")
+    stretches = _stretches(counts, size)
     return header, [
         ParquetRows(
             name=name,

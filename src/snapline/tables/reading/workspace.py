@@ -87,6 +87,8 @@ def new_workspace(failure: str) -> Iterator[Workspace]:
     except RuntimeError as error:
         if isinstance(error.__cause__, KeyboardInterrupt):
             raise KeyboardInterrupt from None
+        if "conversion error" in str(error):  # how DuckDB's names fail to reach Python
+            raise Unreadable(f"{failure}: a name in it is not UTF-8.") from None
         raise
 
 
