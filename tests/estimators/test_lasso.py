@@ -1,5 +1,6 @@
 """L1 penalties and `positive=True`, against exact answers."""
 
+import mpmath
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -192,3 +193,16 @@ def test_a_wide_positive_fit_is_the_shortest():
     X, used = X - X.mean(0), model.coef_ > 0
     mix = np.linalg.lstsq(X[:, used].T, model.coef_[used], rcond=1e-9)[0]
     assert_allclose(model.coef_, (mix @ X).clip(0), atol=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_wide_positive_fit_in_mixed_units_has_six_digits(seed):
+    rng = np.random.default_rng(seed)
+    X, y = rng.normal(size=(8, 40)) * np.logspace(-3, 3, 40), rng.normal(size=8)
+    with pytest.warns(sl.RedundantColumnsWarning):
+        coef = sl.LinearRegression(positive=True, fit_intercept=False).fit(X, y).coef_
+    with mpmath.workdps(50):
+        used = mpmath.matrix(X[:, coef > 0].tolist())
+        mix = mpmath.lu_solve(used * used.T, mpmath.matrix(y.tolist()))
+        exact = np.array(list(mpmath.matrix(X.T.tolist()) * mix), float)
+    assert_allclose(coef, exact.clip(0), rtol=1e-6)

@@ -87,7 +87,7 @@ class GramFolds:
         source, width = self.source, self.objective.width
         is_small = source.n_stored <= _SHARED_ENTRIES or bool(self.held)
         is_local = type(source) is MemorySource and not self.judge
-        is_lasso = bool(penalties[0].l1) and width > 2 * FEW_COLUMNS
+        is_lasso = bool(penalties[0].l1) and width > 3 * FEW_COLUMNS
         return is_lasso and is_local and is_small
 
     def _errors(self, fold: int, penalties: Sequence[Penalty]) -> Array:

@@ -21,9 +21,10 @@ _LEAST_SHARE, _MARGIN = 1e-4, 1e-9
 
 
 def is_small(objective: Objective) -> bool:
-    """Whether the whole Hessian is cheap, and likely to have full rank."""
+    """Whether the whole Hessian is cheap, and the optimum likely to be unique."""
     size, n_rows = objective.size, objective.source.n_rows
-    few = size <= min(_MAX_SIDE, n_rows) and n_rows * (size + 20) * size <= _MAX_WORK
+    side = _MAX_SIDE if objective.penalty.is_bounding else min(_MAX_SIDE, n_rows)
+    few = size <= side and n_rows * (size + 20) * size <= _MAX_WORK
     return few and objective.loss.n_scores == 1 and not objective.source.is_streamed
 
 
@@ -72,10 +73,11 @@ def _step(
     """Return the step to the model's optimum, and the signs and `excess` there.
 
     Guess the signs, solve for them, and correct all the wrong ones at once. Where that
-    goes round in circles, the slower active-set method makes the guess.
+    goes round in circles or meets repeated columns, the active-set method guesses.
     """
+    failed = False
     for swaps in range(_MAX_SWAPS + 1):
-        if swaps == _MAX_SWAPS:
+        if is_last := failed or swaps == _MAX_SWAPS:
             step = Gram(hessian.copy()).minimise(kink, x, gradient, 0 * x, 0.0)
             signs = np.sign(x + step) * ~kink.free
         face = np.logical_or(signs, kink.free).nonzero()[0]
@@ -85,16 +87,18 @@ def _step(
             part = hessian.take(face, 0).take(face, 1)
             slopes = gradient + hessian @ step + kink.strength * signs
             lower, along, failed = lapack.dposv(part, slopes[face], 1)
-            if failed:
-                return None
+            if failed and not is_last:
+                continue
             step[face] = -along
         pull = gradient + hessian @ step
         excess = kink.excess(pull)
         wrong = np.where(signs, signs * (x + step) <= 0, excess > 0) & ~kink.free
-        if not np.count_nonzero(wrong):
+        if not (failed or np.count_nonzero(wrong)):
             is_sound = not len(face) or (
                 (lower.diagonal() ** 2 / part.diagonal()).min() > _LEAST_SHARE
             )
             return (step, signs, excess) if is_sound else None
+        if is_last:
+            break
         signs = np.where(wrong, np.sign(pull) * (np.abs(signs) - 1), signs)
     return None

@@ -14,7 +14,7 @@ from snapline.solvers.kinked.updating import follow
 # A difference that is this share of its terms still has seven or eight digits.
 LEAST_SHARE = 1e-8
 # With no more columns than this, a path is over before compiled code could load.
-FEW_COLUMNS = 32
+FEW_COLUMNS = 20
 _LOOK_AHEAD = 24
 
 

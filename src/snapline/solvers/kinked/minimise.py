@@ -6,6 +6,7 @@ from snapline.arrays import Array
 from snapline.objective import Objective, Parameters, Point
 from snapline.penalties import Kink
 from snapline.solvers.kinked.direct import direct_newton, is_small
+from snapline.solvers.kinked.polish import can_afford_every_digit
 from snapline.solvers.kinked.proximal_newton import kink_of, proximal_newton
 from snapline.solvers.kinked.working_set import LEAST_GROWTH, WorkingSet
 from snapline.solvers.smooth.stopping import has_many_coefficients
@@ -20,7 +21,7 @@ def minimise_directly(
     objective: Objective, start: Parameters | None
 ) -> Solution | None:
     """Return the only optimum, if the problem is small and leaves no doubt of it."""
-    if not is_small(objective):
+    if not is_small(objective) or can_afford_every_digit(objective):
         return None
     kink = kink_of(objective)
     found = direct_newton(objective, _theta_of(objective, start), kink)

@@ -14,8 +14,13 @@ from snapline.solvers.solution import TOLERANCE
 
 _MAX_STEPS = 30
 _EPSILON = 2.2e-16
-# On so few numbers, an unpenalised fit can afford every digit.
 _FEW_ENTRIES = 2000
+
+
+def can_afford_every_digit(objective: Objective) -> bool:
+    """Whether the fit is unpenalised, and on very few numbers."""
+    few = objective.source.n_stored <= _FEW_ENTRIES
+    return few and not objective.penalty.is_bounding
 
 
 def gradient_noise(
@@ -39,10 +44,14 @@ def needs_polish(
     model, chosen, source = working.model, working.chosen, objective.source
     if not isinstance(model, Factored):
         return False
-    few = source.n_stored <= _FEW_ENTRIES and not objective.penalty.is_bounding
     faint_ridge = model.has_repeats and objective.penalty.l2
     lacked_digits = isinstance(model, Root) and not working.twins.any()
-    if few or faint_ridge or not converged or lacked_digits:
+    if (
+        can_afford_every_digit(objective)
+        or faint_ridge
+        or not converged
+        or lacked_digits
+    ):
         return True
     part, x = kink.select(chosen), point.theta[0, chosen]
     moving, noise = (

@@ -3,68 +3,14 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg import lapack
 
 from snapline.arrays import Array
-from snapline.data import storage
 from snapline.objective import Objective, Parameters
 from snapline.penalties import Penalty
-from snapline.solvers.solution import TOLERANCE, Convergence, Solution, Status
+from snapline.solvers.solution import Solution
 
 MAX_TIED = 2000
 _SLACK = 1e-9
-# Columns for each row from which an exact fit is likely, and the most entries to copy.
-_WIDE, _MAX_ENTRIES = 1.8, 2**21
-_MAX_STEPS, _LEAST_SHARE = 40, 1e-6
-
-
-def shortest_exact_fit(objective: Objective) -> Solution | None:
-    """Return the shortest coefficients that leave no error, if they are easily found.
-
-    They are the positive part of a combination of the rows, and any such coefficients
-    that fit are the shortest. Newton's method looks for the combination.
-    """
-    source, coordinates = objective.source, objective.coordinates
-    n_rows, n_columns = source.n_rows, source.n_columns
-    if (
-        objective.penalty.is_bounding
-        or not objective.loss.is_quadratic
-        or not 2 < n_rows < min(n_columns / _WIDE, _MAX_ENTRIES / n_columns)
-    ):
-        return None
-    X, y, _, _ = source.sample(n_rows)
-    y = -objective.loss.evaluate(np.zeros((1, n_rows)), y)[1][0]
-    columns = np.array(storage.to_dense(X).T, float, order="C")
-    means, level = np.zeros(n_columns), 0.0
-    if coordinates.has_intercept:
-        columns -= coordinates.centre[:, None]  # first, to keep the digits
-        means, level = columns.mean(1), y.mean()
-        columns, y = columns - means[:, None], y - level
-        means += coordinates.centre
-    used = np.ones(n_columns, bool)
-    for steps in range(1, _MAX_STEPS + 1):
-        part = columns[used]
-        kernel = part.T @ part
-        # Centred columns say nothing of the mean of the combination.
-        kernel += coordinates.has_intercept * kernel.trace() / n_rows**2
-        lower, mix, failed = lapack.dposv(kernel, y, 1)
-        shares = lower.diagonal() ** 2 / kernel.diagonal()
-        if failed or not shares.min() > _LEAST_SHARE:
-            return None
-        coef = columns @ mix
-        if ((coef > 0) == used).all():
-            change = part @ lapack.dpotrs(lower, y - coef[used] @ part, 1)[0]
-            error = float(np.abs(change / coef[used]).max())
-            coef[used] += change
-            coef = coef.clip(0)[None]
-            evidence = Convergence(
-                Status.CONVERGED, steps, "refinement residual", error
-            )
-            parameters = Parameters(coef, level - coef @ means)
-            tied = (tuple(range(n_columns)),)
-            return Solution(parameters, evidence, tied) if error <= TOLERANCE else None
-        used = coef > 0
-    return None
 
 
 def shortest_positive(

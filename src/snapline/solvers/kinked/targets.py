@@ -7,8 +7,9 @@ import numpy as np
 from snapline.arrays import Array
 from snapline.losses import Squared
 from snapline.objective import Objective, Parameters
+from snapline.solvers.kinked.exact_fit import shortest_exact_fit
 from snapline.solvers.kinked.minimise import minimise_directly, minimise_kinked
-from snapline.solvers.kinked.shortest import shortest_exact_fit, shortest_positive
+from snapline.solvers.kinked.shortest import shortest_positive
 from snapline.solvers.kinked.working_set import WorkingSet
 from snapline.solvers.solution import Solution
 

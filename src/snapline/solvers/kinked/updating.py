@@ -17,6 +17,7 @@ from snapline.compiled import Kernel
 _LEAST_SHARE = 1e-11
 _ROUNDING = 1e-14
 _MAX_ROUNDS, _LEAST_ROOM = 200, 8
+_LARGE_FACE, _FAINT_CHANGE = 150, 2e-3
 
 
 @Kernel
@@ -35,13 +36,18 @@ def follow(
     for j in range(size):
         if x[j]:
             face[count], signs[j], count = j, math.copysign(1.0, x[j]), count + 1
+    before = factored = 0.0  # the L2 strengths in the gradient and in the factor
+    _set_gradient(gram, moments, before, x, gradient)
     for index in range(len(coefs)):
         l2, l1 = strengths[index, 0], strengths[index, 1]
-        if index == 0 or l2 != strengths[index - 1, 0]:
+        if index == 0 or l2 != before:
             for j in range(size):
                 norms[j] = math.sqrt(gram[j, j] + l2)
-            _factorise(gram, l2, face, count, lower)
-            _set_gradient(gram, moments, l2, x, gradient)
+                gradient[j] += (l2 - before) * x[j]
+            if index == 0 or not _still_steers(lower, count, l2 - factored):
+                _factorise(gram, l2, face, count, lower)
+                factored = l2
+            before = l2
         for rounds in range(_MAX_ROUNDS + 1):
             problem = moments, norms, l1, positive
             if not _set_misses(problem, x, gradient, misses):
@@ -54,7 +60,7 @@ def follow(
                 if j < 0:
                     break
                 face[count], misses[j] = j, 0.0
-                is_new = _append(gram, l2, face, count, lower)
+                is_new = _append(gram, factored, face, count, lower)
                 if is_new or not joined:
                     signs[j], count = -math.copysign(1.0, gradient[j]), count + 1
                 if not is_new:
@@ -66,6 +72,14 @@ def follow(
         for j in range(size):
             coefs[index, j] = x[j]
     return len(coefs)
+
+
+def _still_steers(lower: Array, count: int, change: float) -> bool:
+    """Whether a few more rounds would cost less than a factor for the new diagonal."""
+    least = np.inf
+    for at in range(count):
+        least = min(least, lower[at, at] * lower[at, at])
+    return count > _LARGE_FACE and abs(change) < _FAINT_CHANGE * least
 
 
 def _set_gradient(gram: Array, moments: Array, l2: float, x: Array, out: Array) -> None:
