@@ -55,6 +55,7 @@ class Embedder(TransformerMixin, BaseEstimator):
         self.device = device
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Find the encoder and fix its revision. `X` only shows the kind of input."""
         if self.kind not in (None, *DEFAULTS):
             raise ValueError(f'kind is "text" or "picture", not {self.kind!r}.')
         if self.batch_size is not None and self.batch_size < 1:
@@ -64,6 +65,7 @@ class Embedder(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Any) -> NDArray[np.float32]:
+        """Return a row of length 1 for each text or picture."""
         check_is_fitted(self)
         items = _items(X)
         if self.kind_ == "picture":
@@ -76,6 +78,7 @@ class Embedder(TransformerMixin, BaseEstimator):
         return self._embed(items)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+        """Return the names `embedding0`, `embedding1` and so on."""
         check_is_fitted(self)
         blank = "" if self.kind_ == "text" else Image.new("RGB", (8, 8))
         width = self._embed([blank]).shape[1]
