@@ -49,7 +49,6 @@ def test_the_api_reference_is_current(api):
     assert is_current, "Run `make format`, or `python docs/api.py`."
 
 
-@pytest.mark.xfail(strict=True, reason="three methods of Embedder have none")
 def test_every_public_name_has_a_docstring(api):
     things = [item for section in api.sections().values() for item in section.items()]
     things += [
