@@ -17,6 +17,7 @@ TOPICS = {
     "plots": "Plots",
     "probes": "Many classes",
     "devices": "Tensors",
+    "scaling": "Dask clusters",
 }
 
 
