@@ -100,7 +100,9 @@ def test_far_less_than_x_travels(client, model, monkeypatch):
 
     monkeypatch.setattr(type(client), "get", lambda _, *a, **k: measured(*a, **k))
     model.fit(X, y)
-    assert 0 < sum(sizes) < X.nbytes / 20
+    # A classifier starts from a fit to a sample of 2**20 entries, whatever X's size.
+    sample = 8 * 2**20 * hasattr(model, "classes_")
+    assert 0 < sum(sizes) < sample + X.nbytes / 20
 
 
 def test_a_worker_killed_in_mid_fit_does_not_change_the_answer(client, monkeypatch):

@@ -126,6 +126,7 @@ def test_a_refused_chunk_changes_nothing():
     ]:
         with pytest.raises(ValueError, match=message):
             model.partial_fit(rows, targets)
+    model.partial_fit(X[:0], y[:0])
     assert_same(model.partial_fit(X[2:], y[2:]), sl.Ridge().fit(X, y), X.to_numpy())
     assert model.feature_names_in_.tolist() == ["a", "b"]
 

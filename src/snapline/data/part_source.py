@@ -11,6 +11,7 @@ from scipy import sparse
 
 from snapline.arrays import Array
 from snapline.data import budget, checks, storage
+from snapline.data.allocator import reusing_memory
 from snapline.data.memory import MemorySource
 from snapline.data.parts import Parts
 from snapline.data.source import Rows, Source, T, add, by_value, spread_rows
@@ -198,14 +199,16 @@ def _reduce(
 ) -> T:
     source = _opened(part)
     count = -(-source.n_rows // block_rows)
-    blocks = (
-        source.rows(start, stop)._replace(start=first + start)
-        for start, stop in pairwise(
-            source.n_rows * i // count for i in range(count + 1)
-        )
-    )
-    with serial_blas, np.errstate(**errors):
-        return reduce(add, map(visit, blocks))
+    edges = (source.n_rows * i // count for i in range(count + 1))
+
+    def visit_block(span: tuple[int, int]) -> T:
+        X, y, weights, start = source.rows(*span)
+        # An array that came over the network may lie askew, which BLAS cannot use.
+        X = X if storage.is_sparse(X) else np.require(X, requirements="A")
+        return visit(Rows(X, y, weights, first + start))
+
+    with serial_blas, reusing_memory(), np.errstate(**errors):
+        return reduce(add, map(visit_block, pairwise(edges)))
 
 
 def _taken(part: Rows, rows: Array | slice, boost: Array | None) -> Rows:

@@ -127,11 +127,6 @@ class LinearModel(SummaryMixin, BaseEstimator):
             source.require_finite()
             raise ValueError(OVERFLOW) from None
 
-    def _solve(
-        self, X: Matrix, y: Array, weights: Any, names: Any, *model: Any, **how: Any
-    ) -> Solution:
-        return self._optimum(examples.source_of(X, y, weights, names), *model, **how)
-
     def _objective(
         self, X: Matrix, y: Array, weights: Any, names: Any, *model: Any
     ) -> AbstractContextManager[Objective]:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from snapline.data import Source
 from snapline.data.digest import Digest
-from snapline.estimators.arguments import examples, inputs, parameters
+from snapline.estimators.arguments import examples, inputs, parameters, targets
 from snapline.estimators.base import OVERFLOW, report_trouble
 from snapline.losses import Squared
 from snapline.objective import Objective, Parameters
@@ -58,7 +58,7 @@ class IncrementalMixin:
         """Add rows, and take the optimum for all that `partial_fit` has been given.
 
         Memory does not grow with the rows. `fit` starts afresh, and cannot be
-        continued. A chunk that is refused leaves the model as it was.
+        continued. A chunk that is empty or refused leaves the model as it was.
 
         >>> from snapline import LinearRegression
         >>> model = LinearRegression()
@@ -67,13 +67,13 @@ class IncrementalMixin:
         >>> model.coef_
         array([1.5])
         """
+        if _is_empty(X, sample_weight):
+            return self
         seen: Digest | None = vars(self).get("_seen")
         matrix, names = inputs.as_matrix(X, name_by_position=seen is not None)
         if seen:
             inputs.require_same_columns(self, matrix, names)
             names = vars(self).get("feature_names_in_")
-            if sample_weight is not None and not np.any(sample_weight):
-                return self
         source, like_y = examples.with_targets(matrix, names, y, sample_weight)
         count = like_y.shape[1] if like_y.ndim == 2 else 1
         if seen and count != (before := len(seen.origin) - source.n_columns):
@@ -90,6 +90,13 @@ class IncrementalMixin:
         self._keep_regression(solution, names, like_y, self._flattens)
         self._seen, self._weight = seen, seen.weight
         return self
+
+
+def _is_empty(X: Any, weights: Any) -> bool:
+    if examples.is_in_parts(X):
+        return False
+    has_weight = weights is None or np.any(targets.at_hand(weights))
+    return getattr(X, "shape", ())[:1] == (0,) or not has_weight
 
 
 def _digest(source: Source) -> Digest:

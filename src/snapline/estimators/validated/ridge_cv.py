@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from snapline.arrays import Array, Matrix
-from snapline.estimators.arguments import parameters, targets
+from snapline.estimators.arguments import examples, parameters, targets
 from snapline.estimators.arguments.splitting import make_splits
-from snapline.estimators.regression import LinearRegressor, Ridge, join_targets
+from snapline.estimators.regression import LinearRegressor, Ridge
 from snapline.estimators.validated.base import (
     LARGEST,
     SMALLEST,
@@ -90,8 +90,9 @@ class RidgeCV(LinearRegressor):
         matrix, names, y, weights = targets.as_regression(X, y, sample_weight)
         Y = y.reshape(len(y), -1)
         loss = Squared(Y.shape[1])
-        problem = matrix, Y, weights, names, loss, Penalty(1.0)
-        with self._objective(*problem) as objective, factorising(objective):
+        source = examples.source_of(matrix, Y, weights, names)
+        problem = source, loss, Penalty(1.0)
+        with self._objective_on(*problem) as objective, factorising(objective):
             if self.cv is None:
                 engine = self._engine(objective, scoring, widening)
                 attempt = self._leave_one_out(engine, scoring, y.shape[1:])
@@ -102,22 +103,13 @@ class RidgeCV(LinearRegressor):
             alphas, outcomes = search(
                 alphas, attempt, lambda outcome: outcome.errors.mean(1), widening
             )
-        errors = np.array([outcome.errors for outcome in outcomes])
-        best = errors.mean(2).argmin(0)
-
-        found = None
-        if self.cv is None and len(best) == 1:
-            found = engine.solution(alphas[best].item())
-        parts = zip(alphas[best].tolist(), np.hsplit(Y, len(best)), strict=True)
-        solutions = [
-            found
-            or self._solve(
-                matrix, part, weights, names, Squared(part.shape[1]), Penalty(alpha)
-            )
-            for alpha, part in parts
-        ]
-        self._weight = objective.source.total_weight
-        self._keep_regression(join_targets(solutions), names, y, flatten=True)
+            errors = np.array([outcome.errors for outcome in outcomes])
+            best = errors.mean(2).argmin(0)
+            found = engine.solution(alphas[best]) if self.cv is None else None
+        penalties = [Penalty(alpha) for alpha in alphas[best].tolist()]
+        found = found or self._ridges(source, Y.shape[1], penalties)
+        self._weight = source.total_weight
+        self._keep_regression(found, names, y, flatten=True)
         scores = -errors.mean(2).min(0)
         if self.cv is None and self.scoring is None:
             # scikit-learn divides the weighted sum by the number of rows.
