@@ -3,7 +3,8 @@
     python -m benchmarks.large_table 0.8 8    # gigabytes of float64 cells
 
 The table is written to the temporary folder, and the fit keeps a parsed copy there, so
-that needs room for twice the largest size.
+that needs room for twice the largest size. The error is a coefficient's distance from
+the one that made the data, which should shrink with the root of the rows.
 """
 
 import argparse
@@ -13,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -52,7 +54,7 @@ def write_table(folder, gigabytes, n_columns):
 
 
 def measure(*arguments):
-    """Return the command's JSON, its seconds and its peak resident megabytes."""
+    """Return the command's JSON, its seconds, CPU seconds and peak megabytes."""
     began = time.perf_counter()
     command = [sys.executable, "-m", "snapline", "fit", *arguments, "--json"]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
@@ -61,26 +63,25 @@ def measure(*arguments):
     if status:
         raise SystemExit(f"{' '.join(command)} failed")
     unit = 1 if sys.platform == "darwin" else 1024
-    return json.loads(output), time.perf_counter() - began, usage.ru_maxrss * unit / 1e6
+    seconds, cpu = time.perf_counter() - began, usage.ru_utime + usage.ru_stime
+    return json.loads(output), seconds, cpu, usage.ru_maxrss * unit / 1e6
 
 
 def main():
-    from concurrent.futures import ProcessPoolExecutor
-
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("gigabytes", type=float, nargs="*", default=[0.8, 8])
     parser.add_argument("--columns", type=int, default=50)
     parser.add_argument("--memory", default="500MB")
     asked = parser.parse_args()
-    print("| Table | Rows | Task | Seconds | Peak MB | Worst coefficient error |")
-    print("|---|---|---|---|---|---|")
+    print("| Table | Rows | Task | Seconds | CPU seconds | Peak MB | Worst error |")
+    print("|---|---|---|---|---|---|---|")
     for size in asked.gigabytes:
         with tempfile.TemporaryDirectory() as folder:
             # A child's peak counts its parent's, so this process must stay small.
             with ProcessPoolExecutor(1) as writer:
                 writer.submit(write_table, folder, size, asked.columns).result()
             for task, (target, other) in TASKS.items():
-                result, seconds, peak = measure(
+                result, seconds, cpu, peak = measure(
                     folder,
                     "--target",
                     target,
@@ -94,7 +95,7 @@ def main():
                 error = np.abs(coef - true_coefficients(asked.columns)).max()
                 print(
                     f"| {size:g} GB | {result['rows']:,} | {task} | {seconds:.1f} | "
-                    f"{peak:.0f} | {error:.1e} |",
+                    f"{cpu:.1f} | {peak:.0f} | {error:.1e} |",
                     flush=True,
                 )
 

@@ -57,8 +57,10 @@ class Design:
     def walk(self, penalties: Penalties) -> Iterator[Line]:
         """Fit the steps for validation, if need be one at a time as they are wanted."""
         if not penalties.stops_early or self._is_trivial:
-            yield from self.path(penalties)
-            return
+            return iter(self.path(penalties))  # which holds on to no rows
+        return self._step_by_step(penalties)
+
+    def _step_by_step(self, penalties: Penalties) -> Iterator[Line]:
         first = self._penalty(penalties, penalties.steps[0])
         objective, restore = narrowed(self._standardised[0].replace(penalty=first))
         start = self._start(is_standardised=True)

@@ -68,8 +68,8 @@ def _solved(problem: Problem) -> TableModel:
     summary = Summary(
         source=table.name,
         rows_read=table.n_rows,
-        rows_used=problem.census.n_rows,
-        class_rows=target.class_rows(problem.census.columns[target.column]),
+        rows_used=problem.n_rows,
+        class_rows=problem.class_rows,
         leaks=find_leaks(problem.columns, roles, target, problem.y),
         notes=problem.notes,
         columns=column_uses(problem, encoding),

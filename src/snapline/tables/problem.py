@@ -62,7 +62,9 @@ class Problem:
 
     table: Table | TableParts
     options: Options
-    census: Census
+    n_rows: int  # in use
+    class_rows: list[int]
+    missing: dict[str, int]  # rows, for each column
     target: Target
     columns: Columns  # those in the model
     kept: Rows  # positions in the table
@@ -108,7 +110,8 @@ class Problem:
         # Only a model that is large for its rows can learn copied ones by heart.
         copies = _copies(columns, y, options) if n <= ROWS_TO_SPARE * size else None
         notes += _copies_note(copies, census)
-        hold_out, tall = _holds_out(census, options, target, size), None
+        class_rows = target.class_rows(census.columns[name])
+        hold_out, tall = _holds_out(census, options, class_rows, size), None
         if census.is_tall:
             assert isinstance(table, TableParts)
             alike = [name, *roles] if copies is not None else []
@@ -122,7 +125,9 @@ class Problem:
         return cls(
             table=table,
             options=options,
-            census=census,
+            n_rows=n,
+            class_rows=class_rows,
+            missing=census.missing,
             target=target,
             columns=columns,
             kept=sample.kept,
@@ -222,18 +227,16 @@ def _cells(column: Column) -> NDArray:
     return column.codes if isinstance(column, Text) else as_numbers(column)
 
 
-def _holds_out(census: Census, options: Options, target: Target, size: int) -> bool:
+def _holds_out(
+    census: Census, options: Options, class_rows: list[int], size: int
+) -> bool:
     if census.n_rows < (ENOUGH_ROWS if size > LARGE_MODEL else PLENTY_OF_ROWS):
         return False
-    columns = census.columns
-    if (
-        target.is_binary
-        and min(target.class_rows(columns[target.column])) < PLENTY_OF_EVENTS
-    ):
+    if len(class_rows) == 2 and min(class_rows) < PLENTY_OF_EVENTS:
         return False
     if options.group is None:
         return True
-    return len(as_text(columns[options.group]).levels) >= PLENTY_OF_GROUPS
+    return len(as_text(census.columns[options.group]).levels) >= PLENTY_OF_GROUPS
 
 
 def _folds(

@@ -1,5 +1,7 @@
 """A tall table's model is the optimum for all its rows, found in few passes."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -241,3 +243,49 @@ def test_free_text_beyond_the_budget_is_refused_by_name(write_files):
         with pytest.raises(ValueError, match=r"Leave out `note` with --drop.*--memory"):
             sl.fit(files, "y")
         assert sl.fit(files, "y", drop="note").scores["r2"] > 0.999
+
+
+def test_a_level_with_one_class_is_found_without_chasing_it(passes, write_files):
+    rng, _, scores, frame = numbers()
+    frame = frame.assign(y=rng.logistic(size=N) < scores, kind="usual")
+    frame.loc[N - 5 :, ["kind", "y"]] = "odd", True
+    penalty = sl.fit(write_files(frame), "y").summary.penalty
+    assert "`kind=odd` separates the classes (5 rows, all `true`)" in penalty.reason
+    assert passes() <= 15
+
+
+def test_the_sample_shrinks_where_terms_outnumber_columns(monkeypatch):
+    monkeypatch.setattr(limits, "SAMPLE_CELLS", 50_000)
+    _, _, scores, frame = numbers()
+    frame["y"] = scores
+    plain, wide = (
+        len(problem.Problem.of(frame, problem.Options(target="y", degree=degree)).y)
+        for degree in (1, 4)
+    )
+    assert plain == pytest.approx(4000, rel=0.1)
+    assert wide == pytest.approx(1000, rel=0.1)
+
+
+def test_copies_share_a_fold_where_they_could_be_learnt_by_heart():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"town": rng.integers(0, 500, N // 4)})
+    frame = frame.assign(x=rng.normal(size=N // 4), y=rng.normal(size=N // 4))
+    options = problem.Options(target="y", categorical="town")
+    found = problem.Problem.of(pd.concat([frame] * 4), options)
+    assert "in a sample of" in found.notes[-1]
+    assert (pd.Series(found.folds.fold).groupby(found.y).nunique() == 1).all()
+
+
+def test_memory_does_not_grow_with_the_rows(write_files):
+    rng, _, scores, frame = numbers()
+    frame["y"], peaks = rng.logistic(size=N) < scores, []
+    with sl.memory_budget("8MB"):
+        sl.fit(frame, "y")  # imports what it needs
+        for times in (3, 30):
+            files = write_files(pd.concat([frame] * times))
+            tracemalloc.start()
+            sl.fit(files, "y")
+            peaks.append(tracemalloc.get_traced_memory()[1])
+            tracemalloc.stop()
+    # One more byte for each row would be 0.65 MB, and one more number 5 MB.
+    assert peaks[1] < peaks[0] + 2e6

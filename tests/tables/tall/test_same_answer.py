@@ -5,8 +5,10 @@ import signal
 
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
 import snapline as sl
+from snapline.cli import app
 from snapline.tables.tall.rows import TallRows
 
 COLUMNS = ["id", "price", "year", "home", "size", "hour", "day"]
@@ -57,7 +59,7 @@ def test_files_sorted_by_the_target_give_the_model_of_the_frame(
     if target != "amount":
         frame.loc[[3000, 12_000], "home"] = "boat"  # so that it separates nothing
     expected = sl.fit(frame, target, **options)
-    with sl.memory_budget("2MB"):
+    with sl.memory_budget("4MB"):
         assert_same(sl.fit(write_files(frame), target, **options), expected)
     assert "home=boat" in expected.term_names
     assert "id" not in expected.term_names
@@ -67,7 +69,7 @@ def test_csv_files_give_the_model_of_the_frame(sales, write_files):
     frame = sales[[*COLUMNS, "grade"]].copy()
     frame.loc[len(frame) - 12 :, "grade"] = "d"  # a class of the last file alone
     expected = sl.fit(frame, "grade")
-    with sl.memory_budget("2MB"):
+    with sl.memory_budget("4MB"):
         assert_same(sl.fit(f"{write_files(frame, 'csv')}/*.csv", "grade"), expected)
     assert expected.summary.class_rows[-1] == 12
 
@@ -117,3 +119,19 @@ def test_a_worker_killed_in_mid_fit_changes_nothing(sales, cluster, monkeypatch)
         assert_same(sl.fit(unevenly(frame), "status"), expected)
         client.wait_for_workers(2)
     assert killed
+
+
+def test_the_command_streams_within_a_budget_or_on_a_cluster(
+    sales, write_files, cluster, tmp_path
+):
+    frame = sales[[*COLUMNS, "status"]]
+    expected, folder = sl.fit(frame, "status"), write_files(frame)
+    saved, page = tmp_path / "model.json", tmp_path / "report.html"
+    for where in ["--memory", "4MB"], ["--scheduler", cluster.scheduler_address]:
+        arguments = ["fit", folder, "--target", "status", "--save", saved, *where]
+        arguments += ["--report", page] * ("--memory" in where)
+        result = CliRunner().invoke(app, [*map(str, arguments)])
+        assert result.exit_code == 0, result.output
+        assert_same(sl.load(saved), expected)
+        saved.unlink()
+    assert "a sample of" in page.read_text()

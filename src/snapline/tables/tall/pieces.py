@@ -16,7 +16,7 @@ from snapline.tables.reading import Table, TableParts
 from snapline.tables.tall.census import batch_of
 from snapline.tables.tall.dealing import Dealer
 from snapline.tables.tall.sampling import Batch
-from snapline.tables.tall.squares import gram
+from snapline.tables.tall.squares import grams_of
 from snapline.tables.target import Target
 from snapline.tables.terms.encoding import Encoding
 from snapline.tables.terms.features import Feature, design_matrix, rescaled
@@ -112,7 +112,7 @@ class Coder:
             counts,
             np.array(totals),
             Moments.of(A),
-            _grams(A, batch.weights, counts, basis) if has_squares else 0,
+            grams_of(A, batch.weights, counts, basis) if has_squares else 0,
             0 if chances is None else batch.draw(chances[y]),
         )
 
@@ -149,18 +149,3 @@ class Moments:
         both = np.vstack([self.ranges, other.ranges])
         ranges = np.array([both[::2].min(0), both[1::2].max(0)])
         return Moments(self.sums + other.sums, ranges)
-
-
-def _grams(A: Any, weights: Floats, counts: NDArray, basis: Floats | None) -> Floats:
-    """Return the Gram matrix of each run of rows, which have these `counts`."""
-    is_weighted = np.any(weights != 1)
-    return np.array(
-        [
-            gram(
-                storage.slice_rows(A, start, stop),
-                weights[start:stop] if is_weighted else None,
-                basis,
-            )
-            for start, stop in pairwise([0, *counts.cumsum()])
-        ]
-    )

@@ -6,6 +6,7 @@ errors run on the few, for any set of folds, and make no further pass over the t
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -17,20 +18,23 @@ from snapline.tables.columns import Floats
 _WELL_CONDITIONED = 1e-5
 # Eigenvalues and lengths that are only rounding, as shares of the whole.
 _NO_EIGENVALUE, _NO_LENGTH = 1e-13, 1e-10
-_BLOCK_ROWS = 4096
 
 
-def gram(A: Any, weights: Floats | None, basis: Floats | None) -> Floats:
-    """Return the Gram matrix of A, or of A @ basis, a block of rows at a time."""
-    total = np.zeros((A.shape[1],) * 2)
-    for start in range(0, A.shape[0], _BLOCK_ROWS):
-        stop = min(start + _BLOCK_ROWS, A.shape[0])
-        block = storage.slice_rows(A, start, stop)
-        total += storage.gram(
-            block if basis is None else block @ basis,
-            None if weights is None else weights[start:stop],
-        )
-    return total
+def grams_of(A: Any, weights: Floats, counts: Any, basis: Floats | None) -> Floats:
+    """Return the Gram matrix of A, or of A @ basis, for each run of `counts` rows."""
+    totals = np.zeros((len(counts), A.shape[1], A.shape[1]))
+    is_weighted = np.any(weights != 1)
+    block_rows = max(storage.BLOCK_ENTRIES // A.shape[1], 1024)
+    for total, (first, last) in zip(
+        totals, pairwise([0, *counts.cumsum()]), strict=True
+    ):
+        for start, stop in pairwise([*range(first, last, block_rows), last]):
+            block = storage.slice_rows(A, start, stop)
+            total += storage.gram(
+                block if basis is None else block @ basis,
+                weights[start:stop] if is_weighted else None,
+            )
+    return totals
 
 
 @dataclass(frozen=True)
