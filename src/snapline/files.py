@@ -48,6 +48,8 @@ def explaining(failure: str, remedy: str = "") -> Iterator[None]:
     """Put what was being done in front of the system's reason for refusing it."""
     try:
         yield
+    except BrokenPipeError:  # the reader has left, as `head` does
+        raise
     except OSError as error:
         raise type(error)(f"{failure}: {error.strerror}.{remedy}") from None
 

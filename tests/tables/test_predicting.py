@@ -123,6 +123,28 @@ def test_a_dask_frame_is_predicted_lazily(model, new, tmp_path):
         model.predict(frame.drop(columns="home"))
 
 
+def test_free_text_is_counted_a_few_rows_at_a_time():
+    rng = np.random.default_rng(0)
+    texts = [" ".join(row) for row in rng.choice(["good", "bad", "so", "it"], (300, 9))]
+    frame = pd.DataFrame({"text": texts, "y": [t.count("good") / 2 for t in texts]})
+    model = sl.fit(frame, "y", ngrams="text")
+    frame.loc[250, "text"] = None
+    with sl.memory_budget("1MB"):
+        predicted, notes = said(model.predict, frame)
+    np.testing.assert_allclose(predicted, said(model.predict, frame)[0])
+    assert notes[0].endswith("row 251 of the dataframe.")
+
+
+def test_a_reader_that_leaves_early_is_no_error(folder):
+    line = command("predict", "m.json", "new.csv", "--out", "/dev/stdout")
+    with subprocess.Popen(
+        line, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    ) as process:
+        assert process.stdout.readline().startswith(b"income,")
+        process.stdout.close()
+        assert not process.stderr.read()
+
+
 def command(*arguments):
     return [sys.executable, "-m", "snapline", *map(str, arguments)]
 

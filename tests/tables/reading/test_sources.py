@@ -33,6 +33,10 @@ def test_dataframes(plain, frame):
     assert plain(read_table(frame(DATA))) == EXPECTED
 
 
+def test_a_polars_column_of_no_type(plain):
+    assert plain(read_table(pl.DataFrame({"x": [None]}))) == {"x": [None]}
+
+
 def test_unusual_pandas_types(plain):
     zone = timezone(timedelta(hours=2))
     frame = pd.DataFrame(

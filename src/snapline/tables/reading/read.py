@@ -20,6 +20,7 @@ from snapline.tables.reading.totals import refuse_totals
 from snapline.tables.reading.words import match_names, quoted
 
 _DEFAULTS = ReadOptions()
+_LEVELS_IN_SQL = 16  # which it tries one by one
 
 
 def read_table(
@@ -127,8 +128,8 @@ def _finished(
 
 def _wanted(header: Header, i: int, kind: Kind | None, trained: dict) -> Wanted:
     counts = Counter(row[i] for row in header.head)
-    repeats = 2 * len(counts) <= len(header.head)
-    levels = list(filter(str.isprintable, counts)) if repeats else []
+    commonest = counts.most_common(_LEVELS_IN_SQL)
+    levels = [cell for cell, count in commonest if count > 1 and cell.isprintable()]
     return Wanted(kind, header.sample(i), levels, trained.get("synonyms", {}))
 
 

@@ -106,9 +106,9 @@ def _selection(i: int, column: Scanned, want: Wanted) -> list[str]:
         text = f"{cell}::VARCHAR"
         if not want.levels:
             return [f"{text} AS s{i}"]
-        level = f"try_cast({text} AS ENUM({', '.join(map(literal, want.levels))}))"
+        levels = ", ".join(map(literal, want.levels))
         return [
-            f"coalesce(enum_code({level})::INTEGER, -1) AS k{i}",
+            f"coalesce(list_position([{levels}], {text}), 0)::INTEGER - 1 AS k{i}",
             f"if(k{i} < 0, {text}, NULL) AS s{i}",
         ]
     value = shortcut.sql(cell)

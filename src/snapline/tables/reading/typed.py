@@ -119,6 +119,12 @@ def open_frame(source: Any) -> tuple[Header, list[Piece]]:
         )
     if not (names := [str(name) for name in frame.columns]):
         raise ValueError("The dataframe has no columns.")
+    if frame.implementation.is_polars():  # DuckDB cannot take its type for no values
+        native = frame.to_native()
+        nulls = {
+            name: str for name, kind in native.schema.items() if str(kind) == "Null"
+        }
+        frame = nw.from_native(native.cast(nulls) if nulls else native, eager_only=True)
     top = frame_rows(frame[:HEAD_ROWS].to_native())
     header = top.run(lambda query: _header(FRAME, names, query))
     return header, [
