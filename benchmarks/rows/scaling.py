@@ -5,6 +5,7 @@ the data before the clock starts. A cluster cannot be forked, so each starts its
 """
 
 import logging
+import os
 from functools import cache, partial
 
 import numpy as np
@@ -23,6 +24,8 @@ SOLVERS = ("newton", "lbfgs", "admm", "proximal_grad", "gradient_descent")
 @cache
 def _client():
     from distributed import Client
+
+    os.environ["PYTHONWARNINGS"] = "ignore"  # for the workers, as for the contender
 
     return Client(
         n_workers=WORKERS,
