@@ -7,6 +7,7 @@ the data before the clock starts. A cluster cannot be forked, so each starts its
 import logging
 import os
 from functools import cache, partial
+from multiprocessing.util import Finalize
 
 import numpy as np
 
@@ -27,7 +28,7 @@ def _client():
 
     os.environ["PYTHONWARNINGS"] = "ignore"  # for the workers, as for the contender
 
-    return Client(
+    client = Client(
         n_workers=WORKERS,
         threads_per_worker=1,
         host="127.0.0.1",
@@ -35,6 +36,9 @@ def _client():
         scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
         silence_logs=logging.CRITICAL,
     )
+    # A forked process skips `atexit`, and would end with its workers being restarted.
+    Finalize(None, client.close, exitpriority=100)
+    return client
 
 
 def _spread(values):
