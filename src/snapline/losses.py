@@ -259,7 +259,7 @@ def _total(values: Array) -> Array:
 def _of_class(values: Matrix, y: Array) -> Array:
     if type(values) is DeviceArray:
         return values.pick(y)
-    return values[y, np.arange(len(y))]
+    return values.take(_flat_places(y))
 
 
 @compiled_as(_set_class_by_loop)
@@ -267,4 +267,9 @@ def _set_class(values: Matrix, y: Array, chosen: Array) -> None:
     if type(values) is DeviceArray:
         values.place(y, chosen)
     else:
-        values[y, np.arange(len(y))] = chosen
+        values.put(_flat_places(y), chosen)
+
+
+def _flat_places(y: Array) -> Array:
+    """Return where each example's class lies: one index is twice as fast as two."""
+    return np.multiply(y, len(y), dtype=np.intp) + np.arange(len(y))

@@ -35,11 +35,12 @@ def value_and_gap(model, X, y, weights):
     X, own = np.asarray(X, float), (np.arange(len(y)), y)
     slopes = softmax(X @ model.coef_.T + model.intercept_, 1)
     value = -weights @ np.log(slopes[own]) + (model.coef_**2).sum() / 2 / model.C
+    curvatures = weights @ (slopes * (1 - slopes))
     slopes[own] -= 1
     slopes *= weights[:, None]
-    assert np.abs(slopes.mean(0)).max() < 1e-5
     gradient = slopes.T @ (X - X.mean(0)) + model.coef_ / model.C
-    return value, model.C * (gradient**2).sum() / 2 / value
+    of_intercepts = (slopes.sum(0) ** 2 / curvatures).sum()
+    return value, (model.C * (gradient**2).sum() / 2 + of_intercepts) / value
 
 
 def rare_levels(X):

@@ -14,8 +14,8 @@ from snapline.solvers.solution import Convergence, Solution, Status
 
 _SMALL_WORK = 4e6  # multiplications
 _MAX_NEWTON_SIZE = 4000
-# Up to this size, a Hessian costs less than reading the rows from a file once more.
-_STREAMED_NEWTON_SIZE = 300
+# So many multiplications for each entry cost about as much as reading it from a file.
+_READING = 1000
 _MAX_STEPS = 5000
 _ROWS_PER_PARAMETER = 200
 _STREAMED_SAMPLE = 2**20  # entries
@@ -53,7 +53,7 @@ def _minimise(
 
     rough = _fit_to_sample(objective, theta) if start is None else None
     theta = theta if rough is None else rough
-    if source.is_streamed and objective.size <= _STREAMED_NEWTON_SIZE:
+    if source.is_streamed and objective.size**2 <= _READING * (objective.width + 100):
         return newton(objective, theta)
     curvature = curvature or Curvature(objective, evenly=rough is not None)
     patience = 40 if separation.is_possible(objective) else 200

@@ -7,6 +7,7 @@ from collections import deque
 from functools import partial
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy.linalg.blas import daxpy
 
 from snapline import progress
@@ -24,6 +25,7 @@ from snapline.solvers.smooth.stopping import (
 from snapline.solvers.solution import Convergence, Solution, Status
 
 _MEMORY = 10
+_ROUGH_STEPS = 3
 # A relative decrement below this is rounding error, and can prove no more.
 _ROUNDING = 1e-22
 
@@ -71,17 +73,24 @@ def quasi_newton(
     curvature: Curvature,
 ) -> Solution:
     """Stop at a relative objective `gap` or, if None, when all parameters settle."""
-    dtype, noise = precision(objective, gap if curvature.has_matrix else None)
-    evaluate = partial(objective.evaluate, dtype=dtype)
     may_separate = separation.is_possible(objective)
     stopping = Stopping(objective, gap, window=2 if curvature.is_whole else 8)
+
+    # A fit to a sample is wrong by far more than float32 is, for a few steps yet.
+    is_rough = curvature.evenly and not gap and objective.rough_dtype == np.float32
+    rough_steps = _ROUGH_STEPS if is_rough else 0
 
     def finish(status: Status, theta: Array) -> Solution:
         convergence = Convergence(status, steps, *stopping.evidence())
         moving = unsettled_columns(objective, step) if status is Status.STALLED else ()
         return Solution(objective.to_user(theta), convergence, (), moving, theta)
 
-    point = evaluate(theta)
+    def precision_after(steps: int) -> tuple[DTypeLike, float]:
+        if steps < rough_steps:
+            return precision(objective, 1.0)
+        return precision(objective, gap if curvature.has_matrix else None)
+
+    point = objective.evaluate(theta, precision_after(0)[0])
     if not np.isfinite(point.gradient).all():
         raise FloatingPointError
     inverse = InverseHessian(curvature)
@@ -91,6 +100,7 @@ def quasi_newton(
         decrement = abs(float(np.vdot(point.gradient, step)))
         settled = stopping.is_settled(point, step, decrement)
         progress.report(f"step {steps}, relative gap {decrement / point.value:.0e}")
+        settled = settled and steps > rough_steps
         if settled and gap and decrement > _ROUNDING * point.value:
             settled = curvature.gap_bound(point.gradient) <= gap * point.value
         settled = settled and is_gentle(objective, step, point.theta)
@@ -101,6 +111,8 @@ def quasi_newton(
                 Status.STALLED if flat else Status.CONVERGED, point.theta - step
             )
 
+        dtype, noise = precision_after(steps)
+        evaluate = partial(objective.evaluate, dtype=dtype)
         if not (lower := backtrack(evaluate, point, step, decrement, noise)):
             break
         inverse.learn(point, lower)

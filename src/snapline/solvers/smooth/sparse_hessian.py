@@ -19,8 +19,9 @@ from snapline.solvers.smooth.axes import Axes
 # A row draws at least this many classes for each unit of probability, and at most
 # so many in all.
 _FEWEST, _MOST = 5.0, 32.0
-# Entries for each parameter, and the share of all entries that costs next to nothing.
-_OVERSAMPLING, _FREE = 6, 0.01
+_PER_PARAMETER = 6
+# This share of all entries costs next to nothing in time, and so many in memory.
+_FREE_SHARE, FREE_ENTRIES = 0.01, 2**19
 # Turns one random fraction into the next.
 _SCRAMBLE = 1009.618
 # Holds the intercepts of classes that no drawn row links to the others.
@@ -73,8 +74,8 @@ def drawing_rates(objective: Objective, axes: Axes, curvatures: Array) -> Array:
     """
     curvatures = _floored(curvatures)
     rates = (axes.variances / (curvatures * axes.variances + axes.ridge)).sum(1)
-    free = _FREE * objective.source.n_rows * objective.loss.n_scores
-    return rates * max(_OVERSAMPLING, free / (rates @ curvatures[:, 0]))
+    free = min(_FREE_SHARE * objective.source.n_rows * len(rates), FREE_ENTRIES)
+    return rates * max(_PER_PARAMETER, free / (rates @ curvatures[:, 0]))
 
 
 class SparseHessian:

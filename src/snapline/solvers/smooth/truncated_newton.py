@@ -17,6 +17,7 @@ from snapline.objective.coordinates import NEAR
 from snapline.solvers.smooth.axes import Axes
 from snapline.solvers.smooth.line_search import backtrack
 from snapline.solvers.smooth.sparse_hessian import (
+    FREE_ENTRIES,
     SparseHessian,
     drawing_rates,
     evaluate_and_draw,
@@ -106,14 +107,17 @@ class _Tuning:
         length = float(np.vdot(before.gradient, move)) / decrement
         # From the slopes, since the values' digits run out. An exact step gives 0.5.
         fall = float(np.vdot(before.gradient + after.gradient, move)) / 2 / decrement
+        growth = 1
         if length < 0.99:
-            self.density *= 4
+            growth = 4
             self.stiffness *= min(2 / length, 100)
         elif fall > 0.35:
             self.stiffness = max(self.stiffness / 3, 1)
         elif decrement < 1e-2 * before.value:  # too near to blame the loss's bends
-            self.density *= 2
-        self.density = min(self.density, 1e4)
+            growth = 2
+        # Memory stays in proportion to the model.
+        if len(after.hessian.classes) < FREE_ENTRIES + 2 * move.size:
+            self.density = min(growth * self.density, 1e4)
 
 
 def _conjugate_gradients(hessian: SparseHessian, gradient: Array) -> Array:
@@ -140,11 +144,12 @@ def _conjugate_gradients(hessian: SparseHessian, gradient: Array) -> Array:
 def _curvatures(objective: Objective, theta: Array) -> Array:
     """Estimate each class's total curvature, from a sample of the rows."""
     source, loss = objective.source, objective.loss
-    X, y, weights, _ = source.sample(max(512, 4 * loss.n_scores))
+    X, y, weights, _ = source.sample(1024)
     coef, intercept = objective.to_user(theta)
     scores = coef.astype(X.dtype) @ X.T + intercept[:, None].astype(X.dtype)
     curvature = loss.curvature(scores, loss.evaluate(scores, y)[1])
-    return np.average(curvature, 1, weights) * source.total_weight
+    totals = np.average(curvature, 1, weights) * source.total_weight
+    return np.maximum(totals, totals.mean() / 2)  # the sample misses some classes
 
 
 def _contiguous(objective: Objective) -> Objective:
