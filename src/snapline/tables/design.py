@@ -108,7 +108,7 @@ class Design:
         if penalty.is_bounding:
             objective = self._standardised[0].replace(penalty=penalty)
             solution = solve(objective, self._start(is_standardised=True))
-            line = self._line(solution, penalty)
+            line = self._line(self._of_equal_optima(solution, penalty), penalty)
         else:
             objective, solution = self._unpenalised
             if solution.convergence.status is Status.SEPARATED:
@@ -223,6 +223,22 @@ class Design:
             coef, intercept = self._with_absent_classes(coef, intercept)
         is_unique = penalty.is_bounding or (solution.converged and not _tied(solution))
         return Line(coef, intercept, _strength(penalty), is_unique)
+
+    def _of_equal_optima(self, solution: Solution, penalty: Penalty) -> Solution:
+        """Pick the same one of a lasso's optima, whichever the solver came to.
+
+        The first of equal terms takes their whole weight. An even number of classes
+        can shift together, and is measured from the lower of the middle two.
+        """
+        if penalty.l2 or self.rows.first_copies is None:
+            return solution
+        coef, intercept = solution.parameters
+        joined = np.zeros_like(coef)
+        np.add.at(joined.T, self.rows.first_copies, coef.T)
+        if len(coef) > 1:
+            joined -= np.sort(joined, axis=0)[(len(coef) - 1) // 2]
+            intercept = intercept - intercept.mean()
+        return solution._replace(parameters=Parameters(joined, intercept))
 
     def _constant(self) -> Line:
         """The fit of a fold that has one class, or one level and nothing else."""

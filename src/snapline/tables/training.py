@@ -27,6 +27,8 @@ class Training(ABC):
     share_that_chose = 1.0
     # Whether to spend a pass on finding a level that lacks a class, to save many.
     may_well_separate = False
+    # For each term, the first that equals it in every row, where that is known.
+    first_copies: NDArray[np.intp] | None = None
 
     @abstractmethod
     def source(self) -> Source:

@@ -135,3 +135,15 @@ def test_the_command_streams_within_a_budget_or_on_a_cluster(
         assert_same(sl.load(saved), expected)
         saved.unlink()
     assert "a sample of" in page.read_text()
+
+
+def test_a_lasso_with_many_optima_takes_the_same_one(sales, write_files):
+    frame = sales[["price", "year", "home", "day"]].assign(signed=sales["day"])
+    signal = sales["amount"] + 5 * (sales["day"].dt.day_of_week == 4)
+    frame["band"] = np.digitize(signal, [85, 100, 115])
+    expected = sl.fit(frame, "band", penalty="lasso")
+    with sl.memory_budget("2MB"):
+        assert_same(sl.fit(write_files(frame), "band", penalty="lasso"), expected)
+    used = {term["term"] for term in expected.terms if term["estimate"]}
+    assert "day on Friday" in used
+    assert not any(name.startswith("signed") for name in used)

@@ -111,7 +111,7 @@ class Coder:
         return (
             counts,
             np.array(totals),
-            Moments.of(A),
+            Moments.of(A, batch.lots),
             grams_of(A, batch.weights, counts, basis) if has_squares else 0,
             0 if chances is None else batch.draw(chances[y]),
         )
@@ -127,23 +127,30 @@ class Coder:
 
 @dataclass(frozen=True)
 class Moments:
-    """Of each term and then the target: sum and sum of squares, lowest and highest."""
+    """Three sums of each term and then the target, and their lowest and highest.
+
+    The sums are of values, of squares, and of values times their rows' lots. The last
+    tells apart any terms that are not the same in every row.
+    """
 
     sums: Floats
     ranges: Floats
 
     @classmethod
-    def of(cls, A: Any) -> "Moments":
+    def of(cls, A: Any, lots: Floats) -> "Moments":
         """Measure the columns of [X, 1, y]."""
         if not A.shape[0]:
-            zeros = np.zeros((2, A.shape[1] - 1))
-            return cls(zeros, zeros + np.array([[np.inf], [-np.inf]]))
+            zeros = np.zeros((3, A.shape[1] - 1))
+            return cls(zeros, zeros[:2] + np.array([[np.inf], [-np.inf]]))
         is_sparse = storage.is_sparse(A)
         A = A.tocsc() if is_sparse else A
         squares = (A * A).sum(axis=0) if is_sparse else np.einsum("ij,ij->j", A, A)
         ranges = [A.min(axis=0), A.max(axis=0)]
         ranges = [each.toarray() for each in ranges] if is_sparse else ranges
-        return cls(*np.delete([[A.sum(axis=0), squares], ranges], -2, axis=2))
+        # BLAS would round two equal columns differently.
+        marks = lots @ A if is_sparse else np.einsum("ij,i->j", A, lots)
+        sums = [A.sum(axis=0), squares, marks]
+        return cls(np.delete(sums, -2, axis=1), np.delete(ranges, -2, axis=1))
 
     def __add__(self, other: "Moments") -> "Moments":
         both = np.vstack([self.ranges, other.ranges])

@@ -92,11 +92,14 @@ class TallRows:
         largest = np.abs(moments.ranges + centres).max(0)
         check_magnitudes(zip([*self.terms, self.target.column], largest, strict=True))
         self.ranges = moments.ranges[:, :-1]
-        mean, square = moments.sums / self.coder.n_rows
+        mean, square = moments.sums[:2] / self.coder.n_rows
         spreads = np.sqrt(np.maximum(square - mean**2, 0))
         self.spreads, self.target_spread = spreads[:-1], float(spreads[-1])
         self.scale = np.where(np.isnan(scale), self.spreads, scale)
         self.scale[self.scale == 0] = 1
+        marks = np.vstack([moments.sums, centres])[:, :-1]
+        _, firsts, kinds = np.unique(marks, True, True, axis=1)
+        self.first_copies = firsts[kinds]
         # An indicator's variance is about the share of the rows that it marks.
         marked = self.spreads[~np.isnan(scale)] ** 2 * self.coder.n_rows
         rarest = self.totals.sum(0).min() / self.totals.sum()
@@ -148,6 +151,7 @@ class _TallTraining(Training):
         self.totals = tall.totals[self.sets].sum(0)
         self.mean_weight, self.target_spread = tall.mean_weight, tall.target_spread
         self.share_that_chose = 1.0 if tall.has_every_fold else tall.share
+        self.first_copies = tall.first_copies
         self.may_well_separate = bool(tall.target.classes) and tall.has_rare_terms
 
     def source(self) -> Source:

@@ -43,9 +43,14 @@ class Batch:
         columns = take_all(self.columns, rows)
         return Batch(columns, self.weights[rows], self.positions[rows])
 
+    @property
+    def lots(self) -> Floats:
+        """A number from 0 to 1 for each row, as if at random."""
+        return (scrambled(self.positions) >> np.uint64(11)) * 2.0**-53
+
     def is_drawn(self, chance: float | Floats) -> NDArray[np.bool_]:
         """A row that one chance draws is drawn by any greater chance too."""
-        return (scrambled(self.positions) >> np.uint64(11)) * 2.0**-53 < chance
+        return self.lots < chance
 
     def draw(self, chance: float | Floats) -> "Drawn":
         drawn = self.take(np.flatnonzero(self.is_drawn(chance)))
