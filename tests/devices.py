@@ -5,6 +5,7 @@ from importlib.util import find_spec
 
 import array_api_strict as strict
 import numpy as np
+import pytest
 import torch
 
 from snapline.data.device.transfer import Device
@@ -21,6 +22,12 @@ if find_spec("cupy"):
 
     if cupy.is_available():
         PLACES["cupy"] = cupy.array
+
+
+@pytest.fixture(autouse=True)
+def torch_as_a_device(monkeypatch):
+    """NumPy would read tensors on the CPU, and leave the device's code untested."""
+    monkeypatch.setattr(Device, "shares_memory", lambda self, values: False)
 
 
 @dataclass

@@ -6,7 +6,7 @@ import pytest
 from snapline import activations, losses
 from snapline.data.device import DeviceArray, DeviceSource, as_matrix, to_host
 from snapline.data.device.transfer import Device
-from tests.devices import PLACES, count_traffic
+from tests.devices import PLACES, count_traffic, torch_as_a_device  # noqa: F401
 
 A = np.random.default_rng(0).normal(size=(3, 7))
 CLASSES = np.array([0, 2, 1, 1, 0, 2, 2])

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 import snapline as sl
+from snapline.data import MemorySource
 from snapline.data.device import (
     DeviceSource,
     as_matrix,
@@ -19,7 +20,7 @@ from snapline.estimators.logistic import cross_entropy_for
 from snapline.losses import Squared
 from snapline.objective import Objective, design
 from snapline.penalties import Penalty
-from tests.devices import PLACES, count_traffic
+from tests.devices import PLACES, count_traffic, torch_as_a_device  # noqa: F401
 
 on_every_device = pytest.mark.parametrize("place", PLACES)
 
@@ -248,3 +249,22 @@ def test_a_device_without_float64(monkeypatch):
 def test_unusable_tensors_are_refused(X, message):
     with pytest.raises((ValueError, TypeError), match=message):
         sl.Ridge().fit(X, torch.arange(4))
+
+
+@pytest.mark.parametrize("name", ["least squares", "logistic", "softmax"])
+def test_a_device_makes_no_more_passes_than_numpy(name, monkeypatch):
+    model, classes = MODELS[name]
+    X, y = examples(classes, rows=30_000, columns=40, dtype=np.float32, offset=0)
+    passes = []
+
+    def counted(self, visit, block_rows):
+        passes.append(self.n_rows / len(X))
+        return original[type(self)](self, visit, block_rows)
+
+    original = {kind: kind.reduce for kind in (MemorySource, DeviceSource)}
+    for kind in original:
+        monkeypatch.setattr(kind, "reduce", counted)
+    clone(model).fit(X, y)
+    in_numpy, passes[:] = sum(passes), []
+    clone(model).fit(PLACES["torch"](X), y)
+    assert 1 <= sum(passes) <= in_numpy + 0.1

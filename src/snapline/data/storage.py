@@ -12,8 +12,11 @@ from snapline.arrays import Array, Matrix
 # About 4 MB of float64: small enough to stay in cache, large enough that threads
 # spend little time waiting for the interpreter.
 BLOCK_ENTRIES = 2**19
-# Above this share of stored entries, BLAS on a dense block beats a sparse product.
-_DENSE_ENOUGH = 0.03
+# Above this share of stored entries, BLAS on a dense column beats a sparse product.
+DENSE_ENOUGH = 0.04
+# So few multiplications take less time than setting up a sparse product.
+_FEW_PRODUCTS = 3e7
+_NARROW, _STRETCH = 24, 1024
 
 
 class View(ABC):
@@ -119,9 +122,16 @@ def take_columns(X: Matrix, columns: slice | Array) -> Matrix:
 
 def times(coef: Array, block: Matrix) -> Array:
     """Return coef @ block.T, with contiguous rows."""
-    if is_sparse(block):
+    if is_sparse(block) or _is_faster_turned(coef, block):
         return np.ascontiguousarray((block @ coef.T).T)
     return coef @ block.T
+
+
+def _is_faster_turned(coef: Array, block: Matrix) -> bool:
+    """Whether this is a few scores of short rows, which BLAS does badly as it is."""
+    if not 2 < len(coef) <= 10 or type(block) is not np.ndarray:
+        return False
+    return block.flags.c_contiguous and 16 <= block.shape[1] <= 100
 
 
 def weighted_sums(weights: Array, block: Matrix) -> Array:
@@ -137,9 +147,56 @@ def weighted_sums(weights: Array, block: Matrix) -> Array:
 
 def gram(block: Matrix, weights: Array | None = None) -> Array:
     """Return block.T @ diag(weights) @ block."""
-    if is_sparse(block) and block.nnz > _DENSE_ENOUGH * np.prod(block.shape):
-        block = block.toarray()
+    if sparse.issparse(block):
+        return _sparse_gram(block.tocsr(), weights)
     if weights is not None:
         block = block * np.sqrt(weights, dtype=block.dtype)[:, None]
-    product = block.T @ block
-    return product.toarray() if sparse.issparse(product) else product
+    if type(block) is np.ndarray and 1 < block.shape[1] <= _NARROW < len(block) // 200:
+        return _narrow_gram(block)
+    return block.T @ block
+
+
+def _sparse_gram(block: Matrix, weights: Array | None) -> Array:
+    """Multiply the fuller columns as dense ones, and only the others as sparse."""
+    n_rows, n_columns = block.shape
+    is_full = np.bincount(block.indices, None, n_columns) > DENSE_ENOUGH * n_rows
+    full = np.flatnonzero(is_full)
+    if n_columns <= 2 * len(full) or n_rows * n_columns**2 < _FEW_PRODUCTS:
+        is_full[:], full = True, np.arange(n_columns)
+    if n_rows > (most := max(BLOCK_ENTRIES // (len(full) + 1), 2 * n_columns)):
+        total = np.zeros((n_columns, n_columns), block.dtype)
+        for start in range(0, n_rows, most):
+            part = slice_rows(block, start, stop := min(start + most, n_rows))
+            total += gram(part, None if weights is None else weights[start:stop])
+        return total
+    if is_full.all():
+        return gram(block.toarray(), weights)
+
+    values = block.data
+    if weights is not None:
+        roots = np.sqrt(weights, dtype=block.dtype)
+        values = values * np.repeat(roots, np.diff(block.indptr))
+    rest = sparse.csr_array(
+        (values, block.indices, block.indptr), block.shape, copy=True
+    )
+    dense = rest[:, full].toarray()
+    rest.data[is_full.take(rest.indices)] = 0
+    rest.eliminate_zeros()
+    transposed = rest.T.tocsr()
+    product, crossed = (transposed @ rest).toarray(), transposed @ dense
+    crossed[full] = dense.T @ dense
+    product[full], product[:, full] = crossed.T, crossed
+    return product
+
+
+def _narrow_gram(block: Array) -> Array:
+    """Multiply short stretches of rows, which BLAS does without first copying them.
+
+    Leaving out a column keeps NumPy from the symmetric routine, which always copies.
+    """
+    whole = len(block) // _STRETCH * _STRETCH
+    stack, rest = block[:whole].reshape(-1, _STRETCH, block.shape[1]), block[whole:]
+    product = np.zeros((block.shape[1],) * 2, block.dtype)
+    product[:, :-1] = (stack.mT @ stack[..., :-1]).sum(0) + rest.T @ rest[:, :-1]
+    product[-1, -1] = block[:, -1] @ block[:, -1]
+    return np.tril(product) + np.tril(product, -1).T

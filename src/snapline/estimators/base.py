@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 from snapline.arrays import Array, Matrix
-from snapline.data import Rows, Source, checks, mapped, storage
+from snapline.data import Rows, Source, checks, device, mapped, storage
 from snapline.data.source import T
 from snapline.errors import RedundantColumnsWarning
 from snapline.estimators import lazy
@@ -169,11 +169,11 @@ class LinearModel(SummaryMixin, BaseEstimator):
 
         The result is lazy if X is, and on X's device if it has one.
         """
-        X, names = self._new_rows(X)
+        matrix, names = self._new_rows(X)
         score = partial(_converted_scores, self._parameters(), names, convert)
-        if isinstance(X, inputs.DaskMatrix):
-            return lazy.map_rows(X, score)
-        return score(mapped.streamed(X))
+        if isinstance(matrix, inputs.DaskMatrix):
+            return lazy.map_rows(matrix, score)
+        return device.in_kind(score(mapped.streamed(matrix)), X)
 
     def _add_up(
         self,

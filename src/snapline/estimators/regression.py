@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from snapline.arrays import Array
+from snapline.data import Source
 from snapline.estimators.arguments import examples, inputs, parameters, targets
 from snapline.estimators.base import LinearModel
 from snapline.estimators.incremental import IncrementalMixin
@@ -14,8 +15,9 @@ from snapline.estimators.stepwise import training
 from snapline.estimators.stepwise.optimizers import is_stepwise
 from snapline.losses import Squared
 from snapline.penalties import Penalty
-from snapline.solvers import Solution
+from snapline.solvers import Solution, solve
 from snapline.solvers.kinked.targets import join_targets
+from snapline.solvers.quadratic.least_squares import shared_strengths
 from snapline.solvers.stepwise.history import squared_error
 
 _SKLEARN_SOLVERS = (
@@ -77,6 +79,24 @@ class LinearRegressor(MultiOutputMixin, RegressorMixin, LinearModel):
 
     def _as_predictions(self, scores: Array) -> Array:
         return scores[0] if self.coef_.ndim == 1 else scores.T
+
+    def _ridges(self, source: Source, count: int, penalties: list[Penalty]) -> Solution:
+        """Return the optimum for one penalty, or for one to each of `count` targets."""
+        if len(set(penalties)) == 1:
+            return self._optimum(source, Squared(count), penalties[0])
+        if (strengths := shared_strengths(source, penalties)) is None:
+            return join_targets(
+                [
+                    self._optimum(examples.one_target(source, k), Squared(), penalty)
+                    for k, penalty in enumerate(penalties)
+                ]
+            )
+        return self._optimum(
+            source,
+            Squared(count),
+            min(penalties),
+            method=lambda objective, *_: solve(objective.replace(strengths=strengths)),
+        )
 
     def _take_steps(
         self,
@@ -229,15 +249,8 @@ class Ridge(IncrementalMixin, LinearRegressor):
         matrix, names = inputs.as_matrix(X)
         source, like_y = examples.with_targets(matrix, names, y, sample_weight)
         penalties = self._penalties(count := n_targets(like_y))
-        solutions = [
-            self._optimum(
-                source if len(penalties) == 1 else examples.one_target(source, column),
-                Squared(count // len(penalties)),
-                penalty,
-            )
-            for column, penalty in enumerate(penalties)
-        ]
-        self._keep_regression(join_targets(solutions), names, like_y, flatten=True)
+        solution = self._ridges(source, count, penalties)
+        self._keep_regression(solution, names, like_y, flatten=True)
         return self
 
     def _penalties(self, n_targets: int) -> list[Penalty]:

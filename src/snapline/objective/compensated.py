@@ -73,8 +73,9 @@ def precise_gradient(
 
     total = objective.source.reduce(visit, block_rows)
     sums = total.high + total.low
+    strengths = 1.0 if objective.strengths is None else objective.strengths
     gradient = objective.coordinates.pull_back(
-        sums[:, :-1] + objective.penalty.l2 * stacked[:, :-1], sums[:, -1]
+        sums[:, :-1] + objective.penalty.l2 * strengths * stacked[:, :-1], sums[:, -1]
     )
     return gradient if objective.basis is None else gradient @ objective.basis
 

@@ -142,10 +142,22 @@ class Coordinates:
 
     def relative_size(self, change: Parameters, parameters: Parameters) -> float:
         """Return the largest ratio of a change to the parameter that it changes."""
-        effects = np.abs(parameters.coef) * self.spread
-        intercept = np.abs(parameters.intercept)
-        floor = _NEGLIGIBLE * np.maximum(effects.max(1), 1e-10 * intercept)
-        floor += self.least_effect
+        effects, intercept, floor = self._sizes(parameters)
         ratios = np.abs(change.coef) * self.spread / (effects + floor[:, None])
         worst = (np.abs(change.intercept) / (intercept + floor)).max()
         return float(max(ratios.max(), worst))
+
+    def relative_bound(self, norms: Array, parameters: Parameters) -> float:
+        """Bound `relative_size` for any change of `coef` within these norms."""
+        _, intercept, floor = self._sizes(parameters)
+        means = np.linalg.norm(np.abs(self.centre) + self.spread) * self.has_intercept
+        worst = np.maximum(self.spread.max() / floor, means / (intercept + floor))
+        return float((norms * worst).max())
+
+    def _sizes(self, parameters: Parameters) -> tuple[Array, Array, Array]:
+        """Return the effects, the intercepts' sizes, and what is negligible."""
+        effects = np.abs(parameters.coef)
+        effects *= self.spread
+        intercept = np.abs(parameters.intercept)
+        floor = _NEGLIGIBLE * np.maximum(effects.max(1), 1e-10 * intercept)
+        return effects, intercept, floor + self.least_effect

@@ -38,6 +38,10 @@ class Objective:
     the data raises FloatingPointError, at the latest in the first pass.
     """
 
+    # For least squares alone: a column of factors on the ridge, one for each target.
+    # They apply to the value and the gradient, but not to a Hessian, which is shared.
+    strengths: Array | None = None
+
     def __init__(
         self, source: Source, loss: Loss, penalty: Penalty, fit_intercept: bool = True
     ) -> None:
@@ -81,7 +85,7 @@ class Objective:
         """
         changed = copy.copy(self)
         vars(changed).update(parts)
-        if parts.keys() - {"penalty"}:
+        if parts.keys() - {"penalty", "strengths"}:
             vars(changed).pop("design", None)
         changed._prepare()
         return changed
@@ -147,7 +151,8 @@ class Objective:
 
     def shrinkage(self, theta: Array) -> Array:
         """Return the gradient of the smooth penalty."""
-        return theta * self.ridge if self.ridge.ndim == 1 else theta @ self.ridge
+        slopes = theta * self.ridge if self.ridge.ndim == 1 else theta @ self.ridge
+        return slopes if self.strengths is None else slopes * self.strengths
 
     def with_ridge(self, gram: Array) -> Array:
         """Add the penalty's Hessian to a Gram matrix, in place."""
@@ -199,7 +204,7 @@ class Objective:
 
         side = self.width if loss.is_quadratic else self.size
         value, gradient, curvature = self.reduce_matrix(
-            visit, _gram_rows(side + 4 * loss.n_scores), dtype
+            visit, gram_rows(side + 4 * loss.n_scores), dtype
         )
         curvature = curvature.astype(np.float64, copy=False)
         curvature = hessian.penalised(curvature, self.ridge, loss.is_relative)
@@ -208,7 +213,7 @@ class Objective:
     def gram(self, dtype: DTypeLike = np.float64) -> Array:
         """Return Z.T @ diag(weights) @ Z, in `dtype`."""
         gram = self.reduce_matrix(
-            lambda Z, rows: storage.gram(Z, rows.weights), _gram_rows(self.width), dtype
+            lambda Z, rows: storage.gram(Z, rows.weights), gram_rows(self.width), dtype
         )
         return gram.astype(dtype, copy=False)
 
@@ -278,7 +283,7 @@ class Objective:
         return Point(theta, value, gradient + shrinkage, curvature)
 
 
-def _gram_rows(side: int) -> int:
+def gram_rows(side: int) -> int:
     """Rows that fit the cache, yet are worth a square matrix of their own."""
     return max(storage.BLOCK_ENTRIES // (side + 8), min(2 * side, 2048))
 

@@ -8,13 +8,14 @@ leverage has to be taken from one.
 from functools import cached_property
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import linalg
 from scipy.linalg import lapack
 
 from snapline.arrays import Array
 from snapline.data import storage
-from snapline.data.threads import sum_over_ranges
 from snapline.objective import Objective, Parameters
+from snapline.objective.columns import Columns
+from snapline.objective.coordinates import NEAR
 from snapline.selection.held_out import unstack
 
 _WEAKEST = 1e-8
@@ -27,19 +28,15 @@ class Kernel:
     """The inner products of the rows, each scaled by the root of its weight."""
 
     def __init__(self, objective: Objective) -> None:
-        source, coordinates = objective.source, objective.coordinates
-        self.source = source
-        _, y, self.weights, _ = source.select(slice(1)).sample(source.n_rows)
-        self.centre, self.has_intercept = coordinates.centre, coordinates.has_intercept
+        self.columns = columns = Columns(objective, near=1)
+        # A single product, unlike a square, loses little to a column's distance from 0.
+        self.uncentred = columns if not columns.is_shifted else Columns(objective, NEAR)
+        y, self.weights = columns.y, columns.weights
+        self.has_intercept = objective.coordinates.has_intercept
         self.roots = np.ones(len(y)) if self.weights is None else np.sqrt(self.weights)
-        self.shares = self.roots**2 / source.total_weight
+        self.shares = self.roots**2 / objective.source.total_weight
         self.y_mean = self.shares @ y * self.has_intercept
         self.y = (y - self.y_mean).T * self.roots
-        self.block = max(storage.BLOCK_ENTRIES // len(y), min(len(y), 2048))
-        if source.is_sparse:
-            ones = sparse.csr_array(np.ones((1, len(y))))
-            offsets = sparse.csr_array(self.centre[:, None]) @ ones
-            self.columns = storage.to_csr(source.sample(len(y)).X.T) - offsets
         products = self._products(None)
         if not np.isfinite(products).all():
             raise FloatingPointError
@@ -104,8 +101,9 @@ class Kernel:
         count = np.searchsorted(self._sizes[by_size].cumsum(), 0.1 * alpha / _WEAKEST)
         small = self._shifted(self._products(by_size[:count]), alpha)
         triangle, order = linalg.cholesky(small), np.arange(len(small))
-        for first in range(count, len(by_size), self.block):
-            large = storage.to_dense(self._take(by_size[first : first + self.block]))
+        for first in range(count, len(by_size), self.columns.size):
+            chosen = by_size[first : first + self.columns.size]
+            large = storage.to_dense(self.columns.take(chosen))
             rows = np.vstack([large * self.roots, triangle[:, np.argsort(order)]])
             rows = rows[np.argsort(-np.abs(rows).max(1))]
             triangle, order = linalg.qr(rows, mode="r", pivoting=True)
@@ -115,28 +113,11 @@ class Kernel:
     @cached_property
     def _sizes(self) -> Array:
         """Each column's weighted sum of squares."""
-        parts = sum_over_ranges(
-            lambda a, b: [self._take(slice(a, b)) ** 2 @ self.roots**2],
-            len(self.centre),
-            self.block,
-        )
+        parts = self.columns.reduce(lambda block, _: [block**2 @ self.roots**2])
         return np.concatenate(parts)
 
-    def _take(self, chosen: slice | Array) -> Array:
-        """Return some columns of X, centred, as rows."""
-        if self.source.is_sparse:
-            return self.columns[chosen]
-        X = self.source.select(chosen).sample(len(self.roots)).X
-        return (X - self.centre[chosen]).T
-
     def _products(self, chosen: Array | None) -> Array:
-        def visit(start: int, stop: int) -> Array:
-            part = slice(start, stop) if chosen is None else chosen[start:stop]
-            return storage.gram(self._take(part))
-
-        count = len(self.centre if chosen is None else chosen)
-        size = count if self.source.is_sparse else self.block
-        products = sum_over_ranges(visit, count, size)
+        products = self.columns.products(chosen)
         if self.weights is not None:
             products *= np.outer(self.roots, self.roots)
         return products
@@ -145,16 +126,12 @@ class Kernel:
         mixes = np.vstack(
             [duals.reshape(-1, len(self.roots)) * self.roots, self.shares]
         )
-        parts = sum_over_ranges(
-            lambda a, b: [storage.times(mixes, self._take(slice(a, b)))],
-            len(self.centre),
-            self.block,
-        )
-        sums = np.hstack(parts)
-        coef, means = sums[:-1], (sums[-1] + self.centre) * self.has_intercept
+        sums = self.uncentred.combine(mixes)
+        coef, means = sums[:-1], (sums[-1] + self.uncentred.centre) * self.has_intercept
         intercept = np.tile(self.y_mean, len(duals)) - coef @ means
         return unstack(Parameters(coef, intercept), len(duals))
 
 
 def _eigh(matrix: Array) -> tuple[Array, Array]:
-    return linalg.eigh(matrix.T, driver="evd", overwrite_a=True, check_finite=False)
+    # Not SciPy's, whose BLAS threads would contend with those that NumPy has woken.
+    return np.linalg.eigh(matrix)

@@ -19,6 +19,7 @@ from snapline.selection.kernel import Kernel
 from snapline.selection.paths import narrowed, solve_path
 from snapline.selection.spectrum import Spectrum, bands
 from snapline.solvers import Convergence, Solution, Status
+from snapline.solvers.quadratic.least_squares import WIDEST_BAND, from_normal_equations
 
 # The side of the largest square matrix that is factorised: about 1 GB.
 MAX_SIDE = 12_000
@@ -65,18 +66,41 @@ class LeaveOneOut:
         self.objective, self.keep_residuals = objective, keep_residuals
         self.kernel = Kernel(objective) if source.n_rows <= objective.width else None
         self.results: dict[float, LeftOut] = {}
+        self.spectrum: Spectrum | None = None
 
     def run(self, alphas: Array) -> list[LeftOut]:
         """Return each alpha's result. Asking for many at once costs little more."""
-        self._add(np.array(list(set(alphas.tolist()) - set(self.results))))
+        if missing := set(alphas.tolist()) - set(self.results):
+            self._add(np.array(list(missing)))
         return [self.results[alpha] for alpha in alphas.tolist()]
 
-    def solution(self, alpha: float) -> Solution | None:
-        """Return the fit to all rows, if it is already as accurate as a new one."""
-        if not self.kernel or (error := self.kernel.rounding_error(alpha)) > _ACCURATE:
+    def solution(self, alphas: Array) -> Solution | None:
+        """Return the fit to all rows, if the work so far gives it as well as a new one.
+
+        There is one alpha, or one for each target.
+        """
+        alphas = np.broadcast_to(alphas, self.objective.loss.n_scores)
+        if not self.kernel:
+            spectrum = self._spectrum_for(alphas)
+            if not spectrum or spectrum.objective.basis is not None:
+                return None
+            strengths = alphas[:, None] / spectrum.objective.penalty.l2
+            objective = spectrum.objective.replace(strengths=strengths)
+            found = from_normal_equations(objective, spectrum.point)
+            return found if found.converged else None
+        if (error := self.kernel.rounding_error(alphas.min())) > _ACCURATE:
             return None
+        models = [self.results[alpha].parameters for alpha in alphas.tolist()]
+        coef = np.array([model.coef[k] for k, model in enumerate(models)])
+        intercept = np.array([model.intercept[k] for k, model in enumerate(models)])
         convergence = Convergence(Status.CONVERGED, 1, "rounding error", error)
-        return Solution(self.results[alpha].parameters, convergence)
+        return Solution(Parameters(coef, intercept), convergence)
+
+    def _spectrum_for(self, alphas: Array) -> Spectrum | None:
+        """Return the last factorisation, if it serves these penalties too."""
+        least = self.spectrum.objective.penalty.l2 if self.spectrum else np.inf
+        serves = least <= alphas.min() and alphas.max() <= WIDEST_BAND * least
+        return self.spectrum if serves else None
 
     def _add(self, alphas: Array) -> None:
         for band in self._wide(alphas) if self.kernel else self._tall(alphas):
@@ -95,7 +119,9 @@ class LeaveOneOut:
     def _tall(self, alphas: Array) -> Iterator[_Band]:
         for positions in bands(alphas):
             alpha = alphas[positions[0]]
-            spectrum = Spectrum.of(self.objective, alpha, _WEAKEST)
+            self.spectrum = spectrum = self._spectrum_for(
+                alphas[positions]
+            ) or Spectrum.of(self.objective, alpha, _WEAKEST)
             band = self._by_leverage(spectrum, alphas, positions)
             if band.doubtful.size > 2 and spectrum.weakest < 0.01:
                 whitened = Spectrum.of(self.objective, alpha, np.inf)

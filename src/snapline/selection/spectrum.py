@@ -16,9 +16,8 @@ from snapline.objective import Objective, Point
 from snapline.penalties import Penalty
 from snapline.solvers.conditioning.cholesky import Cholesky, weakest_allowed
 from snapline.solvers.conditioning.whitening import whiten
+from snapline.solvers.quadratic.least_squares import WIDEST_BAND
 
-# Going from one penalty to a stronger one loses their ratio in accuracy.
-_WIDEST_BAND = 1e7
 _LARGE_SIDE = 600
 
 
@@ -78,7 +77,7 @@ def bands(alphas: Array) -> list[Array]:
     """
     groups: list[list[int]] = []
     for index in np.argsort(alphas):
-        if not groups or alphas[index] > _WIDEST_BAND * alphas[groups[-1][0]]:
+        if not groups or alphas[index] > WIDEST_BAND * alphas[groups[-1][0]]:
             groups.append([])
         groups[-1].append(index)
     return list(map(np.array, groups))

@@ -7,6 +7,7 @@ from snapline.solvers.conditioning.cholesky import IllConditioned
 from snapline.solvers.conditioning.row_space import to_row_space
 from snapline.solvers.conditioning.whitening import whiten
 from snapline.solvers.kinked.targets import solve_each_target
+from snapline.solvers.quadratic import dual
 from snapline.solvers.quadratic.conjugate_gradient import conjugate_gradient
 from snapline.solvers.quadratic.least_squares import least_squares
 from snapline.solvers.smooth.curvature import MAX_WIDTH, fits_in_a_matrix
@@ -33,13 +34,19 @@ def solve(
 def _solve(objective: Objective, start: Parameters | None, gap: float) -> Solution:
     if not objective.penalty.is_smooth:
         return solve_each_target(objective, start, gap, solve)
-    source = objective.source
+    source, is_quadratic = objective.source, objective.loss.is_quadratic
     wide = source.n_columns > max(source.n_rows, _WIDE)
     if wide and source.n_rows <= MAX_WIDTH and not source.is_sparse:
-        square, restore = to_row_space(objective)
-        solution = solve(square, None, gap)
+        found = dual.by_inner_products(objective) if is_quadratic else None
+        if found is None:
+            square, restore = to_row_space(objective)
+            found = solve(square, None, gap)
+            found = Solution(restore(found.parameters), found.convergence)
         tied = () if objective.penalty.l2 else (tuple(range(source.n_columns)),)
-        return Solution(restore(solution.parameters), solution.convergence, tied)
+        return found._replace(redundant=tied)
+    is_sparse_ridge = is_quadratic and source.is_sparse and objective.penalty.l2
+    if wide and is_sparse_ridge and (found := dual.by_sparse_products(objective)):
+        return found
 
     try:
         solution = _minimise(objective, start, gap)
@@ -61,4 +68,4 @@ def _minimise(objective: Objective, start: Parameters | None, gap: float) -> Sol
         return minimise_smooth(objective, start, gap)
     if fits_in_a_matrix(objective):
         return least_squares(objective)
-    return conjugate_gradient(objective)
+    return conjugate_gradient(objective, start)

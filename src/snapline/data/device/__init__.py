@@ -6,13 +6,14 @@ moves: it is written in NumPy, and `DeviceArray` carries it out on the device.
 
 from snapline.data.device.array import DeviceArray, look_up
 from snapline.data.device.source import DeviceMatrix, DeviceSource, as_matrix
-from snapline.data.device.transfer import is_device_array, to_host
+from snapline.data.device.transfer import in_kind, is_device_array, to_host
 
 __all__ = [
     "DeviceArray",
     "DeviceMatrix",
     "DeviceSource",
     "as_matrix",
+    "in_kind",
     "is_device_array",
     "look_up",
     "to_host",

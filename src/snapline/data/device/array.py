@@ -256,9 +256,7 @@ def look_up(table: Array, positions: Any) -> Any:
     """Return `table.take(positions)`, on the positions' device if it can hold them."""
     if not (isinstance(positions, DeviceArray) and table.dtype.kind in "biuf"):
         return table.take(np.asarray(positions))
-    if table.dtype not in positions.device.dtypes:
-        table = table.astype(float if table.dtype.kind == "f" else np.int64)
-    there = positions._new(positions.device.upload(table))
+    there = positions._new(positions.device.upload(positions.device.holdable(table)))
     return there[positions.astype(np.int64).reshape(-1)].reshape(positions.shape)
 
 

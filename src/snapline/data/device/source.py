@@ -30,6 +30,8 @@ def as_matrix(X: Any) -> Matrix:
         )
     if device.xp.isdtype(X.dtype, "complex floating"):
         raise ValueError("Complex data not supported.")
+    if device.shares_memory(X):
+        return device.download(X)
     if device.has_float64:
         return DeviceMatrix(X, device)
     if device.is_cpu:  # such as JAX by default, whose memory NumPy can read

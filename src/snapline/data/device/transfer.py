@@ -32,6 +32,16 @@ def to_host(values: Any) -> Any:
     return device.download(values)
 
 
+def in_kind(result: Any, given: Any) -> Any:
+    """Return numbers that NumPy worked out from a tensor as a tensor."""
+    if not (is_device_array(given) and type(result) is np.ndarray):
+        return result
+    device = Device(given)
+    if result.dtype.kind not in "biuf" or not device.shares_memory(given):
+        return result
+    return device.xp.asarray(device.holdable(result), device=device.place)
+
+
 def plain(values: Any) -> Any:
     """Return an array that records no gradients, or say why it has no plain values."""
     from array_api_compat import is_torch_array
@@ -71,6 +81,12 @@ class Device:
         # A new context each time, since threads may enter at once.
         return type(self.place)(self.place.id) if self._is_cupy else nullcontext()
 
+    def holdable(self, numbers: Array) -> Array:
+        """Return the numbers in a type that every library has."""
+        if numbers.dtype in self.dtypes:
+            return numbers
+        return numbers.astype(float if numbers.dtype.kind == "f" else np.int64)
+
     def upload(self, values: Array) -> Any:
         # A copy, since torch takes neither read-only arrays nor negative strides.
         return self.xp.asarray(np.array(values, order="C"), device=self.place)
@@ -81,6 +97,10 @@ class Device:
         if self._is_cupy:
             return values.get()
         return np.array(np.from_dlpack(values, device="cpu"))
+
+    def shares_memory(self, values: Any) -> bool:
+        """Whether this is a tensor that NumPy, which is faster, can read in place."""
+        return self._is_torch and self.is_cpu and values.dtype != self.xp.bfloat16
 
     def is_narrow_float(self, values: Any) -> bool:
         is_float = self.xp.isdtype(values.dtype, "real floating")

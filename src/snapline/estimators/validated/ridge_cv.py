@@ -101,7 +101,7 @@ class RidgeCV(LinearRegressor):
                 weighed = y if weights is None else y[weights > 0]
                 attempt = self._by_folds(objective, scoring, weighed, splits)
             alphas, outcomes = search(
-                alphas, attempt, lambda outcome: outcome.errors.mean(1), widening
+                alphas, attempt, lambda outcome: outcome.errors.sum(1), widening
             )
             errors = np.array([outcome.errors for outcome in outcomes])
             best = errors.mean(2).argmin(0)
@@ -113,7 +113,7 @@ class RidgeCV(LinearRegressor):
         scores = -errors.mean(2).min(0)
         if self.cv is None and self.scoring is None:
             # scikit-learn divides the weighted sum by the number of rows.
-            scores *= objective.source.total_weight / objective.source.n_rows
+            scores *= source.total_weight / source.n_rows
         self.alpha_: Any = alphas[best] if len(best) > 1 else alphas[best].item()
         self.best_score_: Any = scores if len(best) > 1 else scores.item()
         self.alphas_ = alphas
@@ -171,7 +171,9 @@ class RidgeCV(LinearRegressor):
 
         def errors(squares: Array, residuals: Any) -> Array:
             if is_squared:
-                return squares if self.alpha_per_target else squares.mean()
+                return (
+                    squares if self.alpha_per_target else squares.sum() / len(squares)
+                )
             y = source.y.reshape(-1, *shape)
             pairs = [(y - residuals.T.reshape(y.shape), y)]
             if self.alpha_per_target:

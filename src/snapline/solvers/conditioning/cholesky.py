@@ -10,6 +10,7 @@ _ROUTINES = {
     "d": (lapack.dpotrf, lapack.dpotrs, lapack.dpocon, blas.dtrsv),
     "f": (lapack.spotrf, lapack.spotrs, lapack.spocon, blas.strsv),
 }
+_KEPT_ENTRIES = 2**22
 
 
 class IllConditioned(Exception):
@@ -45,10 +46,46 @@ class Cholesky:
     def weakest(self) -> float:
         """Estimate the smallest eigenvalue, with the diagonal scaled to ones."""
         if self._weakest is None:
-            scaled = self.lower / np.sqrt(self.diagonal)[:, None]
+            scaled = self.lower * (1 / np.sqrt(self.diagonal))[:, None]
             estimate = self._estimate(scaled, 1, "L")[0]
             self._weakest = estimate if estimate > 0 else 0.0  # NaN is no better than 0
         return self._weakest
+
+
+class _EachTarget(Cholesky):
+    """A factor for each strength of the ridge. It is itself that of the weakest."""
+
+    def __init__(self, hessian: Array, ridge: Array, strengths: Array) -> None:
+        self.hessian, self.ridge, self.strengths = hessian, ridge, strengths[:, 0]
+        self.distinct = np.unique(strengths).tolist()
+        super().__init__(self._with(self.distinct[0]))
+        self.kept: dict[float, Cholesky] = {}
+
+    def solve(self, gradient: Array) -> Array:
+        step = np.empty_like(gradient)
+        for strength in self.distinct:
+            own = self.strengths == strength
+            step[own] = Cholesky.solve(self._factor(strength), gradient[own])
+        return step
+
+    def _factor(self, strength: float) -> Cholesky:
+        if strength == self.distinct[0]:
+            return self
+        factor = self.kept.get(strength) or Cholesky(self._with(strength))
+        if (len(self.kept) + 1) * self.hessian.size <= _KEPT_ENTRIES:
+            self.kept[strength] = factor
+        return factor
+
+    def _with(self, strength: float) -> Array:
+        ridge = np.diag(self.ridge) if self.ridge.ndim == 1 else self.ridge
+        return self.hessian + (strength - 1) * ridge
+
+
+def for_targets(hessian: Array, ridge: Array, strengths: Array | None) -> Cholesky:
+    """Factorise a matrix that includes `ridge`, as each target's strength needs it."""
+    if strengths is None:
+        return Cholesky(hessian)
+    return _EachTarget(hessian, ridge, strengths)
 
 
 def weakest_allowed(objective: Objective) -> float:

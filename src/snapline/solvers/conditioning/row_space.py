@@ -10,9 +10,9 @@ import numpy as np
 from scipy import linalg
 
 from snapline.arrays import Array
-from snapline.data import MemorySource, storage
-from snapline.data.threads import sum_over_ranges
+from snapline.data import MemorySource
 from snapline.objective import Objective, Parameters
+from snapline.objective.columns import Columns
 from snapline.solvers.conditioning.whitening import rounding_of
 
 # Rows written from their inner products lose a factor of this ratio in accuracy.
@@ -27,62 +27,86 @@ def to_row_space(
     """Return the square problem, and the way from its parameters to the user's."""
     # The centre of wide data is a mean of rows, so centring stays within their span.
     coordinates, centre = objective.coordinates, objective.coordinates.centre
-    rows, lift = _from_inner_products(objective) or _from_qr(objective)
-    _, y, weights, _ = objective.source.select(slice(1)).sample(len(rows))
+    columns = Columns(objective)
+    rows, lift = _from_inner_products(objective, columns) or _from_qr(
+        objective, columns
+    )
 
     def restore(parameters: Parameters) -> Parameters:
         coef = lift(parameters.coef)
         return Parameters(coef, parameters.intercept - coef @ centre)
 
-    source = MemorySource(rows, y, weights)
-    has_intercept = coordinates.has_intercept
-    return Objective(source, objective.loss, objective.penalty, has_intercept), restore
-
-
-def _from_inner_products(objective: Objective) -> tuple[Array, Lift] | None:
-    """The fast way, for rows that are clearly independent."""
-    source, coordinates = objective.source, objective.coordinates
-    n_rows, n_columns = source.n_rows, source.n_columns
-
-    def centred(start: int, stop: int) -> Array:
-        columns = slice(start, stop)
-        return source.select(columns).sample(n_rows).X - coordinates.centre[columns]
-
-    size = max(storage.BLOCK_ENTRIES // n_rows, min(n_rows, 2048))
-    products = sum_over_ranges(
-        lambda a, b: storage.gram(centred(a, b).T), n_columns, size
+    source = MemorySource(rows, columns.y, columns.weights)
+    square = Objective(
+        source, objective.loss, objective.penalty, coordinates.has_intercept
     )
+    square.strengths = objective.strengths
+    return square, restore
+
+
+def _from_inner_products(
+    objective: Objective, columns: Columns
+) -> tuple[Array, Lift] | None:
+    """The fast way, for rows that are each clearly independent or clearly repeated."""
+    n_rows, products = columns.n_rows, columns.products()
     if not np.isfinite(products).all():
         raise FloatingPointError
     smallest = _WEAKEST_PIVOT * products.diagonal().max()
     factor, order, rank, _ = linalg.lapack.dpstrf(products, smallest, lower=1)
-    if rank < max(n_rows - coordinates.has_intercept, 1):  # centring takes one away
-        return None
     lower, order = np.tril(factor[:, :rank]), order - 1
 
-    def lift(weights: Array) -> Array:
+    def mixes(weights: Array) -> Array:
         mix = np.zeros((len(weights), n_rows))
         mix[:, order[:rank]] = linalg.solve_triangular(
-            lower[:rank], weights.T, trans="T", lower=True
+            lower[:rank], weights.T, trans="T", lower=True, check_finite=False
         ).T
-        return np.hstack(
-            sum_over_ranges(lambda a, b: [mix @ centred(a, b)], n_columns, size)
-        )
+        return mix
 
-    return lower[np.argsort(order)], lift
+    if not rank:
+        return None
+    if rank < n_rows - objective.coordinates.has_intercept:  # centring takes one away
+        differences = mixes(lower[rank:])
+        differences[np.arange(n_rows - rank), order[rank:]] = -1
+
+        def visit(block: Array, at: slice) -> Array:
+            noise = _noise(objective, block, columns.centre[at])
+            return np.square(differences @ block.T / noise).sum(1)
+
+        if not columns.reduce(visit).max() <= columns.n_columns:
+            return None
+    return lower[np.argsort(order)], lambda weights: columns.combine(mixes(weights))
 
 
-def _from_qr(objective: Objective) -> tuple[Array, Lift]:
-    """The careful way, for repeated rows or very mixed units. It copies X."""
-    X = objective.source.sample(objective.source.n_rows).X
-    centred = X - objective.coordinates.centre
-    sizes = np.abs(centred).max(0)
-    noise = 1e-14 * sizes + rounding_of(objective) * np.abs(X).max(0) + (sizes == 0)
-    triangle, order = linalg.qr((centred / noise).T, mode="r", pivoting=True)
-    rank = max((np.abs(triangle.diagonal()) > np.sqrt(X.shape[1])).sum(), 1)
+def _from_qr(objective: Objective, columns: Columns) -> tuple[Array, Lift]:
+    """The careful way, for very mixed units. It holds one copy of X."""
+    n_rows, n_columns = columns.n_rows, columns.n_columns
+    copy, sizes = np.empty((n_columns, n_rows), order="F"), np.empty(n_columns)
+
+    def in_units_of_noise(block: Array, at: slice) -> int:
+        sizes[at] = np.abs(block).max(1)
+        copy[at] = block / _noise(objective, block, columns.centre[at])[:, None]
+        return 0
+
+    columns.reduce(in_units_of_noise)
+    order = linalg.qr(copy, True, mode="raw", pivoting=True, check_finite=False)[2]
+    rank = max((np.abs(copy.diagonal()) > np.sqrt(n_columns)).sum(), 1)
     # Householder QR keeps small units' digits if it meets the large ones first.
-    by_size = np.argsort(-sizes)
-    independent = centred[order[:rank]][:, by_size]
-    basis = linalg.qr(independent.T, mode="economic", pivoting=True)[0]
-    basis = basis[np.argsort(by_size)]
-    return centred @ basis, lambda weights: weights @ basis.T
+    places, independent = np.argsort(np.argsort(-sizes)), copy[:, :rank]
+
+    def largest_first(block: Array, at: slice) -> int:
+        independent[places[at]] = block[:, order[:rank]]
+        return 0
+
+    columns.reduce(largest_first)
+    basis = linalg.qr(
+        independent, True, mode="economic", pivoting=True, check_finite=False
+    )[0]
+    rows = columns.reduce(lambda block, at: block.T @ basis[places[at]])
+    return rows, lambda weights: (weights @ basis.T)[:, places]
+
+
+def _noise(objective: Objective, block: Array, centre: Array) -> Array:
+    """Return what could be rounding error in an entry of each centred column."""
+    sizes = np.maximum(block.max(1), -block.min(1))
+    given = rounding_of(objective) * (sizes + np.abs(centre))
+    return 1e-14 * sizes + given + (sizes == 0)

@@ -11,7 +11,7 @@ import numpy as np
 from snapline import progress
 from snapline.arrays import Array
 from snapline.data import Rows
-from snapline.objective import Objective
+from snapline.objective import Objective, Parameters
 from snapline.solvers.smooth.preconditioners import Diagonal
 from snapline.solvers.smooth.stopping import unsettled_columns
 from snapline.solvers.solution import TOLERANCE, Convergence, Solution, Status
@@ -24,7 +24,9 @@ _FIRST, _LATER = 1e-22, 1e-8
 _ROUNDING = 1e-26
 
 
-def conjugate_gradient(objective: Objective) -> Solution:
+def conjugate_gradient(
+    objective: Objective, guess: Parameters | None = None
+) -> Solution:
     """Minimise a quadratic objective by preconditioned conjugate gradients."""
     start = objective.start()
     diagonal = Diagonal(objective, start)
@@ -37,7 +39,16 @@ def conjugate_gradient(objective: Objective) -> Solution:
     first = _dots(pull, diagonal.solve(pull))
     floor = first * (0 if objective.penalty.l2 else _ROUNDING)
 
-    if objective.penalty.l2:
+    if objective.penalty.l2 and guess is not None:
+        move = objective.start(guess) - start
+        left = _pull(objective, start, move) / unit
+        size = _dots(left, diagonal.solve(left))
+        is_nearer = size < first  # than no guess at all
+        left, size = np.where(is_nearer, left, pull), np.where(is_nearer, size, first)
+        shrink = _FIRST * first / (size + 1e-300)
+        step, steps = _solve(objective, left, diagonal.solve, shrink, _MAX_STEPS)
+        move = np.where(is_nearer, move / unit, 0) + step
+    elif objective.penalty.l2:
         move, steps = _solve(objective, pull, diagonal.solve, _FIRST, _MAX_STEPS)
     else:
         # Steps that ignore the columns' scales stay among combinations of the rows,

@@ -10,9 +10,17 @@ import numpy as np
 
 from snapline import progress
 from snapline.arrays import Array
+from snapline.data import Source
+from snapline.data.device import DeviceSource
 from snapline.objective import Objective, Parameters, Point
 from snapline.objective.compensated import Compensated, precise_gradient
-from snapline.solvers.conditioning.cholesky import Cholesky, require_conditioned
+from snapline.objective.normal_equations import normal_equations
+from snapline.penalties import Penalty
+from snapline.solvers.conditioning.cholesky import (
+    Cholesky,
+    for_targets,
+    require_conditioned,
+)
 from snapline.solvers.solution import TOLERANCE, Convergence, Solution, Status
 
 _MEASURE = "refinement residual"
@@ -21,37 +29,70 @@ _EPSILON = 2.2e-16
 # The relative error of an entry of the Gram matrix, with a margin.
 _GRAM32_ERROR, _GRAM64_ERROR = 3e-7, 2e-14
 # A float32 Gram matrix needs a second pass, which only wide, large data repay.
-_FLOAT32_WIDTH, _FLOAT32_ENTRIES = 48, 2**20
+# Input in float64 also needs a cast for it, and on a GPU float64 is the dearer.
+_FLOAT32_WIDTH, _CAST_WIDTH, _FLOAT32_ENTRIES = 32, 80, 2**20
 # On so few numbers, an unpenalised fit can afford every digit.
 _FEW_ENTRIES, _EVERY_DIGIT = 2000, 1e-13
+# Going from one penalty to a stronger one loses their ratio in accuracy.
+WIDEST_BAND = 1e7
+# From here on there is no Gram matrix to share.
+_SHARED_SPARSE_COLUMNS = 1000
 
 
 def least_squares(objective: Objective) -> Solution:
     """Minimise a quadratic objective, in no more precision than it needs."""
-    start, whitened = objective.start(), objective.basis is not None
-    large = objective.source.n_stored > _FLOAT32_ENTRIES
-    if large and objective.width > _FLOAT32_WIDTH and not whitened:
-        point = objective.expand(start, np.float32)
-        factor = Cholesky(point.hessian)
-        if factor.weakest() > 30 * _GRAM32_ERROR:
-            solution = _refine(objective, factor, point, _GRAM32_ERROR)
+    if objective.basis is None and _suits_float32(objective):
+        point, loss = normal_equations(objective, np.float32)
+        factor = for_targets(point.hessian, objective.ridge, objective.strengths)
+        if factor.weakest() > 30 * _GRAM32_ERROR * loss:
+            solution = _refine(objective, factor, point, _GRAM32_ERROR * loss)
             if solution.converged:
                 return solution
 
-    point = objective.expand(start)
-    factor = Cholesky(point.hessian)
+    return from_normal_equations(objective, *normal_equations(objective, np.float64))
+
+
+def from_normal_equations(
+    objective: Objective, point: Point, loss: float = 1.0
+) -> Solution:
+    """Go on from float64 sums at the start, whose errors are `loss` times the usual."""
+    factor = for_targets(point.hessian, objective.ridge, objective.strengths)
+    gram_error = _GRAM64_ERROR * loss
     require_conditioned(objective, factor)
-    if not whitened and (solution := _at_once(objective, factor, point)).converged:
-        return solution
-    return _refine(objective, factor, point, _GRAM64_ERROR)
+    if objective.basis is None:
+        solution = _at_once(objective, factor, point, gram_error)
+        if solution.converged:
+            return solution
+    return _refine(objective, factor, point, gram_error)
 
 
-def _at_once(objective: Objective, factor: Cholesky, point: Point) -> Solution:
+def shared_strengths(source: Source, penalties: list[Penalty]) -> Array | None:
+    """Return each target's ridge over the weakest, if one fit can serve them all."""
+    alphas = np.array([[penalty.l2] for penalty in penalties])
+    iterates = source.is_sparse and source.n_columns >= _SHARED_SPARSE_COLUMNS
+    is_spanned = 0 < alphas.max() <= WIDEST_BAND * alphas.min()
+    if iterates or not (is_spanned and penalties[0].is_smooth):
+        return None
+    return alphas / alphas.min()
+
+
+def _suits_float32(objective: Objective) -> bool:
+    source = objective.source
+    if source.is_sparse or source.n_stored <= _FLOAT32_ENTRIES:
+        return False
+    is_ready = source.dtype == np.float32 or type(source) is DeviceSource
+    least = _FLOAT32_WIDTH if is_ready else _CAST_WIDTH
+    return objective.width > least + 4 * objective.loss.n_scores
+
+
+def _at_once(
+    objective: Objective, factor: Cholesky, point: Point, gram_error: float
+) -> Solution:
     """Take one Newton step, and bound its error by the condition of the Gram matrix."""
     theta = point.theta - factor.solve(point.gradient)
     parameters = objective.to_user(theta)
     size = _size_of_fit(objective, theta) + _size_of_residuals(objective, point)
-    error = _relative(objective, _GRAM64_ERROR * size / factor.weakest(), parameters)
+    error = _relative(objective, gram_error * size / factor.weakest(), parameters)
     status = Status.CONVERGED if error <= _allowed(objective) else Status.STALLED
     return Solution(parameters, Convergence(status, 1, "rounding error bound", error))
 

@@ -1,0 +1,77 @@
+"""The least-squares Gram matrix from X as it lies, centred afterwards.
+
+That spares the copy into Z, which takes as long as the products do up to about 50
+columns. It loses the square of a column's distance from zero in accuracy.
+"""
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from snapline.arrays import Array
+from snapline.data import Rows, storage
+from snapline.objective.objective import Objective, Point, gram_rows
+
+# How many spreads from zero a column may lie, for products in float32 and float64.
+_NEAR = {4: 1.0, 8: 10.0}
+_FEW_ENTRIES = 20_000
+
+
+def normal_equations(objective: Objective, dtype: DTypeLike) -> tuple[Point, float]:
+    """Return `expand` at the start, and by what factor centring raised its errors."""
+    source, coordinates = objective.source, objective.coordinates
+    start, near = objective.start(), _NEAR[np.dtype(dtype).itemsize]
+    if (
+        source.n_stored > _FEW_ENTRIES
+        and objective.basis is None
+        and coordinates.offset <= near
+        and (coordinates.factor is None or np.isin(coordinates.factor, (0, 1)).all())
+    ):
+        point, loss = _uncentred(objective, start, dtype)
+        # The sample may have misjudged a column. NaN is for the caller to find.
+        if not loss > 4 * (1 + near**2):
+            return point, loss
+    return objective.expand(start, dtype), 1.0
+
+
+def _uncentred(
+    objective: Objective, start: Array, dtype: DTypeLike
+) -> tuple[Point, float]:
+    source, coordinates = objective.source, objective.coordinates
+    constant = objective.to_user(start).intercept[:, None]
+
+    def visit(rows: Rows) -> tuple[Array, ...]:
+        X, weights = rows.X.astype(dtype, copy=False), rows.weights
+        errors = constant - rows.y.T
+        slopes = errors if weights is None else errors * weights
+        shares = np.ones_like(errors[:1]) if weights is None else weights[None]
+        both = np.concatenate([slopes, shares]).astype(dtype, copy=False)
+        return (
+            storage.gram(X, weights),
+            storage.weighted_sums(both, X),
+            slopes.sum(1),
+            np.vecdot(slopes, errors).sum(),
+        )
+
+    block_rows = gram_rows(objective.width + 4 * len(start))
+    if source.is_sparse:  # a block's own square matrix should be the lesser cost
+        per_row = source.n_stored // source.n_rows + 4 * len(start)
+        block_rows = max(block_rows, storage.BLOCK_ENTRIES // (4 * per_row))
+    raw, sums, totals, squares = source.reduce(visit, block_rows)
+
+    count, centre, weight = source.n_columns, coordinates.centre, source.total_weight
+    hessian = np.empty((objective.width, objective.width))
+    gram, means = hessian[:count, :count], sums[-1] - weight * centre
+    gram[...] = raw
+    if not coordinates.is_centred:
+        half = np.outer(centre, means + weight / 2 * centre)
+        gram -= half + half.T
+    if coordinates.has_intercept:
+        hessian[-1] = hessian[:, -1] = coordinates.padded(means, weight)
+    if coordinates.factor is not None:
+        constants = np.flatnonzero(coordinates.factor == 0)
+        hessian[constants] = hessian[:, constants] = 0
+    hessian = objective.with_ridge(hessian)
+    kept = np.abs(hessian.diagonal()[:count]) + 1e-300
+    loss = np.max(raw.diagonal() / kept, where=coordinates.varying, initial=1.0)
+    gradient = coordinates.pull_back(sums[:-1].astype(float), totals)
+    return Point(start, float(squares) / 2, gradient, hessian), float(loss)
