@@ -27,6 +27,7 @@ class Query(NamedTuple):
     types: list[str]
     # How a text file turned out to be written, in the words of `Piece.settled`.
     findings: frozenset[str] = frozenset()
+    batch: int = MAX_COLUMNS  # how many columns to read at once
 
 
 @dataclass(frozen=True)

@@ -64,6 +64,17 @@ def scan(
     query: Query, wanted: Mapping[int, Wanted], options: ReadOptions
 ) -> tuple[int, dict[int, Scanned]]:
     """Count the rows, and read the columns at the given positions."""
+    items = list(wanted.items())
+    columns: dict[int, Scanned] = {}
+    for start in range(0, max(len(items), 1), query.batch):
+        n_rows, batch = _scan(query, dict(items[start : start + query.batch]), options)
+        columns |= batch
+    return n_rows, columns
+
+
+def _scan(
+    query: Query, wanted: Mapping[int, Wanted], options: ReadOptions
+) -> tuple[int, dict[int, Scanned]]:
     columns = {}
     selected = ["true AS seen"]
     for i, want in wanted.items():

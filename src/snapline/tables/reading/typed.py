@@ -20,6 +20,7 @@ from snapline.tables.reading.cells import (
 from snapline.tables.reading.words import tidy
 from snapline.tables.reading.workspace import Workspace, literal, new_workspace
 
+_BATCH = 100
 _MOST_PIECES = 10**7
 FRAME = "the dataframe"
 TEXT_TYPES = ("varchar", "enum", "boolean")
@@ -42,7 +43,9 @@ class ParquetRows(Piece):
                 self.hides_row_numbers
             ):  # slower, since it decodes the rows that it skips
                 rows = f" LIMIT {self.count} OFFSET {self.first}"
-            return work(query._replace(sql=query.sql + rows))
+            # DuckDB holds a page or two of every column that it is reading.
+            batch = max(_BATCH, self.width // 32)
+            return work(query._replace(sql=query.sql + rows, batch=batch))
 
     def where(self, row: int) -> str:
         return numbered(self.name, self.first, row)

@@ -134,7 +134,7 @@ class ClassTotals:
         scores["log_loss"] = self.loss / total
         if (ranking := self.ranking) is None:
             recalls = right[actual > 0] / actual[actual > 0]
-            return scores | {"balanced_accuracy": recalls.mean()}
+            return scores | {"balanced_accuracy": recalls.sum() / len(recalls)}
         called = right[1] + (actual[0] - right[0])
         pairs = ranking.pairs() if isinstance(ranking, Ranking) else ranking
         scores["roc_auc"] = pairs[0] / pairs[1]
