@@ -131,6 +131,18 @@ def test_many_coefficients_stop_within_the_stated_gap(kind):
     assert value <= best * (1 + 1e-7)
 
 
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+def test_many_coefficients_without_a_penalty_still_name_a_repeated_column(store):
+    rng = np.random.default_rng(17)
+    X, y = rng.normal(size=(4000, 85)), rng.integers(25, size=4000)
+    alone = sl.LogisticRegression(C=np.inf).fit(store(X), y)
+    slopes = alone.predict_proba(X) - (y[:, None] == alone.classes_)
+    assert np.abs(slopes.T @ X).max() < 1e-5
+    with pytest.warns(sl.RedundantColumnsWarning, match="`x0` and `x85`"):
+        model = sl.LogisticRegression(C=np.inf).fit(store(np.c_[X, X[:, 0]]), y)
+    np.testing.assert_allclose(2 * model.coef_[:, 0], alone.coef_[:, 0], 1e-5)
+
+
 @pytest.mark.parametrize("n_rows", [300, 30_000])
 def test_a_warm_start_changes_the_steps_and_not_the_answer(n_rows):
     X, y = draw(11, n_rows, 8, 3)

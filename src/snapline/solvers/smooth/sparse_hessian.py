@@ -130,8 +130,8 @@ class SparseHessian:
             _bend.compiled(X, starts, classes, shares, coef, intercept, sums, totals)
             return sums, totals
 
-        # Nothing is read twice, so blocks need not fit the cache, but may be copied.
-        block_rows = min(2**22 // shape[1], objective.source.n_rows // 2) + 1
+        # Each block makes sums of its own, so it must have more rows than they do.
+        block_rows = max(2**20 // shape[1], 8 * shape[0])
         return objective.coordinates.pull_back(
             *objective.source.reduce(visit, block_rows)
         )
