@@ -122,16 +122,9 @@ def take_columns(X: Matrix, columns: slice | Array) -> Matrix:
 
 def times(coef: Array, block: Matrix) -> Array:
     """Return coef @ block.T, with contiguous rows."""
-    if is_sparse(block) or _is_faster_turned(coef, block):
+    if is_sparse(block):
         return np.ascontiguousarray((block @ coef.T).T)
     return coef @ block.T
-
-
-def _is_faster_turned(coef: Array, block: Matrix) -> bool:
-    """Whether this is a few scores of short rows, which BLAS does badly as it is."""
-    if not 2 < len(coef) <= 10 or type(block) is not np.ndarray:
-        return False
-    return block.flags.c_contiguous and 16 <= block.shape[1] <= 100
 
 
 def weighted_sums(weights: Array, block: Matrix) -> Array:
