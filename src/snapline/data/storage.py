@@ -129,6 +129,8 @@ def times(coef: Array, block: Matrix) -> Array:
 
 def weighted_sums(weights: Array, block: Matrix) -> Array:
     """Return weights @ block."""
+    if type(weights) is type(block) is np.ndarray and block.flags.forc:
+        return np.dot(weights, block)  # `@` would hold the GIL for so small a result
     if not is_sparse(block):
         return weights @ block
     # `block.T` would copy the entries of a block that shares them.
@@ -187,9 +189,13 @@ def _narrow_gram(block: Array) -> Array:
 
     Leaving out a column keeps NumPy from the symmetric routine, which always copies.
     """
-    whole = len(block) // _STRETCH * _STRETCH
-    stack, rest = block[:whole].reshape(-1, _STRETCH, block.shape[1]), block[whole:]
-    product = np.zeros((block.shape[1],) * 2, block.dtype)
+    n_rows, width = block.shape
+    # NumPy releases the GIL only for a result of over 500 entries.
+    count = max(n_rows // _STRETCH, 500 // (width * (width - 1)) + 1)
+    whole = n_rows - n_rows % count
+    stack, rest = block[:whole].reshape(count, -1, width), block[whole:]
+    product = np.empty((width, width), block.dtype)
     product[:, :-1] = (stack.mT @ stack[..., :-1]).sum(0) + rest.T @ rest[:, :-1]
+    product[:-1, -1] = product[-1, :-1]
     product[-1, -1] = block[:, -1] @ block[:, -1]
-    return np.tril(product) + np.tril(product, -1).T
+    return (product + product.T) / 2

@@ -12,8 +12,9 @@ from snapline.data import Rows, storage
 from snapline.objective.objective import Objective, Point, gram_rows
 
 # How many spreads from zero a column may lie, for products in float32 and float64.
-_NEAR = {4: 1.0, 8: 10.0}
-_FEW_ENTRIES = 20_000
+NEAR32 = 1.0
+_NEAR = {4: NEAR32, 8: 10.0}
+_FEW_ENTRIES, _NARROW = 20_000, 12
 
 
 def normal_equations(objective: Objective, dtype: DTypeLike) -> tuple[Point, float]:
@@ -53,6 +54,8 @@ def _uncentred(
         )
 
     block_rows = gram_rows(objective.width + 4 * len(start))
+    if objective.width <= _NARROW:  # threads would spend their time taking turns
+        block_rows *= 2
     if source.is_sparse:  # a block's own square matrix should be the lesser cost
         per_row = source.n_stored // source.n_rows + 4 * len(start)
         block_rows = max(block_rows, storage.BLOCK_ENTRIES // (4 * per_row))

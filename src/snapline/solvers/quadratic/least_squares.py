@@ -14,7 +14,7 @@ from snapline.data import Source
 from snapline.data.device import DeviceSource
 from snapline.objective import Objective, Parameters, Point
 from snapline.objective.compensated import Compensated, precise_gradient
-from snapline.objective.normal_equations import normal_equations
+from snapline.objective.normal_equations import NEAR32, normal_equations
 from snapline.penalties import Penalty
 from snapline.solvers.conditioning.cholesky import (
     Cholesky,
@@ -29,8 +29,8 @@ _EPSILON = 2.2e-16
 # The relative error of an entry of the Gram matrix, with a margin.
 _GRAM32_ERROR, _GRAM64_ERROR = 3e-7, 2e-14
 # A float32 Gram matrix needs a second pass, which only wide, large data repay.
-# Input in float64 also needs a cast for it, and on a GPU float64 is the dearer.
-_FLOAT32_WIDTH, _CAST_WIDTH, _FLOAT32_ENTRIES = 32, 80, 2**20
+# Columns far from zero must also be centred first. On a GPU, float64 is dearer still.
+_FLOAT32_WIDTH, _UNCENTRED_WIDTH, _FLOAT32_ENTRIES = 40, 80, 2**20
 # On so few numbers, an unpenalised fit can afford every digit.
 _FEW_ENTRIES, _EVERY_DIGIT = 2000, 1e-13
 # Going from one penalty to a stronger one loses their ratio in accuracy.
@@ -80,8 +80,8 @@ def _suits_float32(objective: Objective) -> bool:
     source = objective.source
     if source.is_sparse or source.n_stored <= _FLOAT32_ENTRIES:
         return False
-    is_ready = source.dtype == np.float32 or type(source) is DeviceSource
-    least = _FLOAT32_WIDTH if is_ready else _CAST_WIDTH
+    is_ready = objective.coordinates.offset <= NEAR32 or type(source) is DeviceSource
+    least = _FLOAT32_WIDTH if is_ready else _UNCENTRED_WIDTH
     return objective.width > least + 4 * objective.loss.n_scores
 
 
