@@ -55,15 +55,14 @@ def _solved(problem: Problem) -> TableModel:
         design.fit(penalties, 0)  # refuses separated classes before validation starts
 
     choice = validator.choose(problem.folds.all)
-    if problem.tall:
-        design.guess = validator.guess(choice.step(True))
+    rows, held_out, baseline = validator.validate()
+    design.guess = validator.guess(choice.step(True))
     obstacle = design.obstacle if choice.needs_no_penalty else None
     if choice.needs_no_penalty and choice.penalty_does_no_harm and not obstacle:
         obstacle = design.fragility()
     step = choice.step(not obstacle)
     line = design.fit(penalties, step)
     tried = [*zip(design.strengths(penalties), choice.losses.tolist(), strict=False)]
-    rows, held_out, baseline = validator.validate()
 
     summary = Summary(
         source=table.name,

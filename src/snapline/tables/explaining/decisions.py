@@ -96,9 +96,7 @@ def penalty_reason(
 def validation_method(problem: "Problem", n_rows: int) -> str:
     folds, options, rows = problem.folds, problem.options, counted(n_rows, "row")
     if folds.in_order:
-        last = (
-            f"a sample of {rows} from the last" if problem.tall else f"the last {rows}"
-        )
+        last = f"{rows} sampled from the last" if problem.tall else f"the last {rows}"
         return f"{last} by `{options.time}`, predicted from earlier ones"
     method = f"{len(folds.all)}-fold nested cross-validation"
     if folds.hold_out:

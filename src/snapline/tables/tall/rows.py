@@ -23,7 +23,7 @@ from snapline.tables.validating.folds import Chosen
 from snapline.tables.validating.penalties import ROWS_TO_SPARE
 
 MOST_SQUARED_TERMS = 1_200  # each piece sends a square matrix of them for each fold
-FEW_PASSES_UP_TO = 300  # coefficients; for more, the encoded rows are worth keeping
+FEW_PASSES_UP_TO = 1_000  # coefficients; for more, the encoded rows are worth keeping
 RARE_CLASSES_SHARE = 0.25  # the most that they add to the sample
 FEW_EVENTS = 20  # a level that expects fewer rows of a class may well have none
 

@@ -53,6 +53,7 @@ class Validator:
         self.problem, self.target, self.folds = problem, problem.target, problem.folds
         self.y, self.weights = problem.y, problem.weights
         self._paths: dict[Chosen, tuple[Encoding, list[Line], Iterator[Line]]] = {}
+        self._refitted: Line | None = None
 
     def design(self, folds: Chosen | None = None) -> tuple[Encoding, Design]:
         """Learn an encoding from these folds alone, or from all, and apply it to them.
@@ -124,10 +125,11 @@ class Validator:
         return scored, held_out, Predictions.joined(baseline)
 
     def guess(self, step: int) -> Line | None:
-        """Return a sample's fit, for the passes over a tall table to start from."""
+        """Return a fit of fewer rows, for passes over a tall table to start from."""
         if self.problem.tall is None or self.problem.tall.has_every_fold:
             return None
-        return self._held_out(*self.folds.splits(self.folds.all)[-1]).line(step)
+        last = self.folds.splits(self.folds.all)[-1]
+        return self._refitted or self._held_out(*last).line(step)
 
     def _in_full(self, training: Chosen, step: int, line: Line) -> Line:
         """Refit on all the rows of these folds, if their sample does much worse."""
@@ -137,7 +139,8 @@ class Validator:
         design, strength = Design(tall.training(training)), penalties.steps[step]
         design.guess = line
         alone = Penalties(penalties.kind, [strength], stops_early=strength > 0)
-        return next(design.walk(alone))
+        self._refitted = next(design.walk(alone))
+        return self._refitted
 
     def _baseline(self, training: Chosen, y: NDArray, weights: Floats) -> Predictions:
         """Predict the training rows' mean, or the shares of their classes."""
