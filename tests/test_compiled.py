@@ -47,13 +47,19 @@ def test_both_forms_take_functions_and_call_helpers(steps):
 KERNEL = """
 import sys
 from formula import formula, same
+from snapline import compiled
 from snapline.compiled import Kernel
 
 @Kernel
 def apply(inner, value):
     return formula(inner(value))
 
-print(apply.for_job(float(sys.argv[1]))(same, 3.0), "numba" in sys.modules)
+if steps := float(sys.argv[1]):
+    print(apply.for_job(steps)(same, 3.0), "numba" in sys.modules)
+else:
+    job = 0.8 * compiled.SMALL_JOB
+    print(apply.pays(job, same), "numba" in sys.modules)
+    print(1 + sum(not apply.pays(job, same) for _ in range(20)), "jobs in Python")
 """
 
 
@@ -79,6 +85,12 @@ def test_the_cache_is_used_until_a_callee_in_another_file_changes(run):
     assert run("x + 1", 1e9) == "4.0 True"
     assert "data loaded" in run("x + 1", 1e9, NUMBA_DEBUG_CACHE="1")
     assert run("x + 2", 1e9) == "5.0 True"
+
+
+def test_jobs_stay_in_python_until_they_outlast_the_wait_for_numba(run):
+    assert run("x + 1", 0) == "False False\n7 jobs in Python"
+    run("x + 1", 1e9)  # loading takes a sixth as long as compiling
+    assert run("x + 1", 0) == "False False\n1 jobs in Python"
 
 
 def test_a_kernel_runs_where_no_cache_can_be_written(run, tmp_path):

@@ -13,17 +13,21 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache, reduce, wraps
 from itertools import takewhile
+from pathlib import Path
 from typing import Any, TypeVar
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-# Python runs this many lines of arithmetic in less time than Numba takes to load.
-SMALL_JOB = 500_000
+# Python runs this many lines of arithmetic in the half second that Numba takes to load.
+SMALL_JOB = 2_000_000
+# Beside that wait: loading one more kernel from the disk, and compiling one.
+_ONE_MORE, _COMPILING = 0.02, 6
 # The other fastmath flags assume that NaN and infinity never occur.
 _REORDERING = {"reassoc", "contract"}
 _OPTIONS: Any = {"error_model": "numpy"}
 
 _stand_ins: dict[Callable[..., Any], Callable[..., Any]] = {}
+_in_use: set[Any] = set()
 _lock = threading.RLock()
 
 
@@ -48,30 +52,41 @@ class Kernel:
     def for_job(self, steps: float) -> Callable[..., Any]:
         """Return the form for a job that would run about `steps` lines of Python.
 
-        The two forms round differently, so the choice depends on the job alone.
+        For results that must repeat to the bit although the two forms round
+        differently: the choice depends on the job alone.
         """
         return self.plain if steps <= SMALL_JOB else self.compiled
 
     def compiled(self, *arguments: Any) -> Any:
         return self._call(_leading_functions(arguments), arguments, reorders=True)
 
+    def pays(self, steps: float, *functions: Any, reorders: bool = True) -> bool:
+        """Count a job, and say if the jobs so far outlast the wait for compiled code.
+
+        `steps` is the job's time without that code, in lines of Python. So nobody waits
+        for Numba longer than the work would have taken.
+        """
+        form = self.plain, functions, reorders
+        self._lines_run[functions] += int(steps)
+        lines = self._lines_run[functions]
+        if form in _in_use or lines > _COMPILING * SMALL_JOB:
+            return True
+        return lines > SMALL_JOB * (_ONE_MORE if _in_use else 1) and _is_on_disk(*form)
+
     def in_order(self, steps: float, *arguments: Any) -> Any:
-        """Run in Python until such calls add up to a large job, and then compiled.
+        """Run in Python until compiled code `pays`.
 
         Nothing is reordered, so the result is the same to the bit either way, provided
         that the kernel keeps to loops, arithmetic and the `math` module.
         """
         functions = _leading_functions(arguments)
-        self._lines_run[functions] += int(steps)
-        if self._lines_run[functions] <= SMALL_JOB:
-            return self.plain(*arguments)
-        return self._call(functions, arguments, reorders=False)
+        if self.pays(steps, *functions, reorders=False):
+            return self._call(functions, arguments, reorders=False)
+        return self.plain(*arguments)
 
     def _call(self, functions: Any, arguments: Any, reorders: bool) -> Any:
-        with _lock:
-            _hold_during_fork(_lock)
-            dispatcher = _dispatcher(self.plain, functions, reorders)
-        return dispatcher(arguments[len(functions) :])
+        _in_use.add(form := (self.plain, functions, reorders))
+        return _dispatcher(*form)(arguments[len(functions) :])
 
 
 def _leading_functions(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -93,7 +108,20 @@ def compiled_as(loops: Callable[..., Any]) -> Callable[[F], F]:
 
 
 @cache
-def _dispatcher(kernel: Any, functions: tuple[Any, ...], reorders: bool) -> Any:
+def _is_on_disk(*form: Any) -> bool:
+    dispatcher = _dispatcher(*form)
+    folder, name = dispatcher.stats.cache_path, dispatcher.py_func.__qualname__
+    return folder is not None and any(Path(folder).glob(f"*{name}-*.nbi"))
+
+
+def _dispatcher(*form: Any) -> Any:
+    with _lock:
+        _hold_during_fork(_lock)
+        return _make_dispatcher(*form)
+
+
+@cache
+def _make_dispatcher(kernel: Any, functions: tuple[Any, ...], reorders: bool) -> Any:
     import numba
     from numba.core.compiler_lock import global_compiler_lock
 

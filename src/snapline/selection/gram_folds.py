@@ -17,7 +17,7 @@ from snapline.selection.held_out import held_out_means, squared_errors, unstack
 from snapline.selection.paths import narrowed, solve_path
 from snapline.selection.spectrum import Spectrum, bands
 from snapline.solvers.conditioning.cholesky import Cholesky, weakest_allowed
-from snapline.solvers.kinked.gram_path import FEW_COLUMNS, LEAST_SHARE, path_from_sums
+from snapline.solvers.kinked.gram_path import LEAST_SHARE, expect_fits, path_from_sums
 from snapline.solvers.kinked.screening import screened_path, unpenalised_sums
 from snapline.solvers.smooth.curvature import fits_in_a_matrix
 
@@ -25,6 +25,7 @@ _KEPT_ENTRIES, _SHARED_ENTRIES = 2**23, 2**20
 # So few columns are worth a Gram matrix even where they outnumber the rows. A lasso
 # factorises only the part that is in use.
 _FEW_FOR_RIDGE, _FEW_FOR_LASSO = 200, 1000
+_SCREENED_BESIDES, _WORTH_A_THREAD = 100, 60  # columns
 
 
 class GramFolds:
@@ -63,6 +64,12 @@ class GramFolds:
         if not np.isfinite(self.total.hessian).all():
             raise FloatingPointError
 
+    @property
+    def squares(self) -> Array | None:
+        """The diagonal of the objective's own Gram matrix, if that is at hand."""
+        is_whole = self.objective.source is self.source
+        return self.total.hessian.diagonal() if self.total and is_whole else None
+
     def run(self, penalties: Sequence[Penalty]) -> list[Trial]:
         self.stalled.clear()
         n_folds = len(self.splits)
@@ -75,20 +82,21 @@ class GramFolds:
             thetas = self._from_sums(self.total, scaled) if self.total else None
             return [self._models(thetas, self.source, scaled)]
 
-        if self._can_share_threads(penalties):
+        side = min(self.objective.width, self.source.n_rows + _SCREENED_BESIDES)
+        count = (n_folds + 1) * len(penalties)
+        if penalties[0].l1 and expect_fits(count, side) and self._can_share_threads():
             *errors, models = sum_over_ranges(fit, n_folds + 1, 1)
         else:
             *errors, models = (fit(fold, 0)[0] for fold in range(n_folds + 1))
         stalls = np.bincount(np.array(self.stalled, int), minlength=len(penalties))
         return list(map(Trial, models, np.transpose(errors), stalls.tolist()))
 
-    def _can_share_threads(self, penalties: Sequence[Penalty]) -> bool:
-        """Whether the folds spend their time in compiled paths, on little memory."""
+    def _can_share_threads(self) -> bool:
+        """Whether the folds are worth a thread each, and take little memory."""
         source, width = self.source, self.objective.width
         is_small = source.n_stored <= _SHARED_ENTRIES or bool(self.held)
         is_local = type(source) is MemorySource and not self.judge
-        is_lasso = bool(penalties[0].l1) and width > 3 * FEW_COLUMNS
-        return is_lasso and is_local and is_small
+        return width > _WORTH_A_THREAD and is_local and is_small
 
     def _errors(self, fold: int, penalties: Sequence[Penalty]) -> Array:
         split = self.splits[fold]

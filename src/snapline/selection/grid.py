@@ -65,11 +65,14 @@ def search(
     return values, trials
 
 
-def shuts_out_a_column(objective: Objective, model: Parameters) -> bool:
+def shuts_out_a_column(
+    objective: Objective, model: Parameters, squares: Array | None = None
+) -> bool:
     """Whether a lasso fit holds at zero a column that would clearly lower its error.
 
     A grid that starts from a column in large units can end, on a level stretch of the
-    error curve, before those in small units have come in.
+    error curve, before those in small units have come in. `squares`, the diagonal of
+    the Gram matrix, spare a pass.
     """
     source, coordinates = objective.source, objective.coordinates
     unused = (model.coef[0] == 0) & coordinates.varying
@@ -79,7 +82,8 @@ def shuts_out_a_column(objective: Objective, model: Parameters) -> bool:
         return True  # what it adds to its twin would not show below
     point = objective.replace(penalty=Penalty()).evaluate(objective.start(model))
     # A sparse column's unit is that of its stored entries, which overstates its size.
-    squares = objective.reduce_matrix(_column_squares, objective.block_rows(float))
+    if squares is None:
+        squares = objective.reduce_matrix(_column_squares, objective.block_rows(float))
     pulls = -(point.gradient[0] / np.sqrt(squares.clip(1e-300)))[: len(unused)][unused]
     strongest = (pulls if objective.penalty.positive else np.abs(pulls)).max(initial=0)
     return bool(strongest**2 > _CLEARLY_HELPS * 2 * point.value / source.n_rows > 0)

@@ -21,8 +21,11 @@ from snapline.solvers.l1_path import largest_l1
     [Dense(40, 900, informative=20, correlation=0.9), Words(150, 600, words_per_row=9)],
     ids=["dense", "sparse"],
 )
-def test_every_fit_on_the_path_is_optimal(monkeypatch, data, ridge, positive):
-    monkeypatch.delattr(gram_path, "_face_by_face")
+@pytest.mark.parametrize("compiles", [False, True])
+def test_every_fit_on_the_path_is_optimal(monkeypatch, data, ridge, positive, compiles):
+    monkeypatch.setattr(gram_path.follow, "pays", lambda _: compiles)
+    if compiles:
+        monkeypatch.delattr(gram_path, "_face_by_face")
     X, y = data()
     weights = np.linspace(0.5, 2, len(y))
     source = MemorySource(as_matrix(X)[0], y[:, None], weights)

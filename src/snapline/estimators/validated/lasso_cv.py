@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import column_or_1d
 
 from snapline.arrays import Array
-from snapline.estimators.arguments import inputs, parameters, targets
+from snapline.estimators.arguments import examples, inputs, parameters, targets
 from snapline.estimators.arguments.splitting import make_splits
 from snapline.estimators.lasso import ElasticNet
 from snapline.estimators.regression import LinearRegressor
@@ -16,7 +16,6 @@ from snapline.estimators.validated.base import (
     LARGEST,
     SMALLEST,
     PenaltyPath,
-    holding,
     listed,
     warn_of_stalls,
 )
@@ -104,7 +103,7 @@ class ElasticNetCV(LinearRegressor):
         y = self._one_target(targets.as_targets(y, matrix.shape[0]))
         weights = targets.as_weights(sample_weight, len(y))
         splits = make_splits(self, X, y, groups, weights)
-        problem = matrix, y[:, None], weights, names, Squared()
+        problem = examples.source_of(matrix, y[:, None], weights, names), Squared()
 
         def penalty(alpha: float, ratio: float) -> Penalty:
             return Penalty(alpha * (1 - ratio), alpha * ratio, positive)
@@ -116,11 +115,15 @@ class ElasticNetCV(LinearRegressor):
             ]
             return list(map(list, zip(*paths, strict=True)))
 
+        def hides_more(row: list[Trial]) -> bool:
+            return shuts_out_a_column(objective, row[0].parameters, engine.squares)
+
         with (
-            self._objective(*problem, penalty(1.0, max(ratios))) as objective,
+            self._objective_on(*problem, penalty(1.0, max(ratios))) as objective,
             objective.threads(),
         ):
             column, divisors, widening = self._grid(objective, ratios)
+            widening = widening and widening._replace(hides_more=hides_more)
             engine = GramFolds(objective, splits, per_weight=True)
             column, trials = search(column, attempt, least_error, widening)
         warn_of_stalls(sum(trial.stalls for row in trials for trial in row))
@@ -133,9 +136,9 @@ class ElasticNetCV(LinearRegressor):
             l1_ratio=ratios[which],
             fit_intercept=self.fit_intercept,
             positive=positive,
-            warm_start=True,
         )
-        holding(final, *trials[step][which].parameters).fit(X, y, weights)
+        # From a cold start, the result cannot depend on whether the paths ran compiled.
+        final.fit(X, y, weights)
         self.__dict__.pop("feature_names_in_", None)
         self.__dict__.update({k: v for k, v in vars(final).items() if k.endswith("_")})
         self.alpha_, self.l1_ratio_ = alpha, ratios[which]
@@ -174,12 +177,7 @@ class ElasticNetCV(LinearRegressor):
         if not np.isfinite(largest):
             raise FloatingPointError
         grid = np.geomspace(1, eps, count) * (largest or _RESOLUTION)
-        widening = Widening(
-            steps=count // 3 + 1,
-            reach=_REACH,
-            edges=(-1,),
-            hides_more=lambda row: shuts_out_a_column(objective, row[0].parameters),
-        )
+        widening = Widening(steps=count // 3 + 1, reach=_REACH, edges=(-1,))
         return grid, np.array(ratios)[:, None], widening if eps == _EPS else None
 
 

@@ -13,9 +13,14 @@ from snapline.solvers.kinked.updating import follow
 
 # A difference that is this share of its terms still has seven or eight digits.
 LEAST_SHARE = 1e-8
-# With no more columns than this, a path is over before compiled code could load.
-FEW_COLUMNS = 20
-_LOOK_AHEAD = 24
+# With no more columns than this, most penalties leave the signs as they were.
+_FEW_COLUMNS, _LOOK_AHEAD = 20, 24
+_LINES_PER_COLUMN = 6  # the time of one fit in NumPy
+
+
+def expect_fits(count: int, size: int) -> bool:
+    """Announce fits on Gram matrices of this side. Say if they will run compiled."""
+    return follow.pays(count * size * _LINES_PER_COLUMN)
 
 
 def path_from_sums(
@@ -74,7 +79,7 @@ def gram_path(
     start = np.zeros(size) if start is None else start
     table = np.array([value for penalty in penalties for value in penalty], float)
     table = table.reshape(-1, 3)
-    if size > FEW_COLUMNS and (table[:, 2] == table[0, 2]).all():
+    if follow.pays(0) and (table[:, 2] == table[0, 2]).all():
         problem = np.ascontiguousarray(gram), moments, table, bool(table[0, 2])
         with suppress(np.linalg.LinAlgError):  # it needs independent columns in use
             done = follow.compiled(*problem, start, coefs)
@@ -104,7 +109,7 @@ def _face_by_face(
         coef = coef + model.minimise(kink, coef, model.times(coef) - moments, noise, 0)
         coefs[index] = coef
         index += 1
-        if size > FEW_COLUMNS or model.has_repeats or model.weakest < 1e-6:
+        if size > _FEW_COLUMNS or model.has_repeats or model.weakest < 1e-6:
             continue
 
         # Until a coefficient meets or leaves zero, the optimum stays on this face.
