@@ -277,8 +277,8 @@ def test_a_small_fit_has_the_same_bits_once_it_runs_compiled(monkeypatch, model,
     X, y = store(rng.normal(1, 3, (40, 37)).clip(0)), rng.integers(0, 2, 40)
     monkeypatch.setattr(Kernel, "for_job", lambda kernel, _: kernel.plain)
     fits = []
-    for limit in (np.inf, 0):
-        monkeypatch.setattr("snapline.compiled.SMALL_JOB", limit)
+    for pays in (False, True):
+        monkeypatch.setattr(Kernel, "pays", lambda *_, pays=pays, **__: pays)
         fits.append(model.set_params(random_state=0).fit(X, y).coef_)
     assert_array_equal(*fits)
 
@@ -295,3 +295,24 @@ def test_descent_warns_if_it_levels_out_far_above_the_optimum(n_columns, penalty
         model.fit(rng.normal(size=(1000, 1)) + 0.003 * own, y)
     with warnings.catch_warnings(action="error"):
         model.fit(own, y)
+
+
+@pytest.mark.parametrize("store", [np.asarray, np.float32, sparse.csr_array])
+@pytest.mark.parametrize("y", [TWO, THREE], ids=["two", "three"])
+def test_a_perceptron_gives_up_early_on_classes_that_must_overlap(y, store):
+    y = np.where(np.arange(len(y)) % 7, y, y[::-1])
+    with pytest.warns(ConvergenceWarning, match="no clean pass.*would not bring one"):
+        model = sl.Perceptron().fit(store(X), y)
+    assert model.n_iter_ < 100
+    assert model.score(store(X), y) == pytest.approx(model.history_["accuracy"].max())
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("seed", range(5))
+def test_a_perceptron_never_gives_up_on_separable_classes(seed, n_classes):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(400, 3))
+    y = (X @ rng.normal(size=(3, n_classes)) + rng.normal(size=n_classes)).argmax(1)
+    with warnings.catch_warnings(action="ignore"):
+        model = sl.Perceptron().fit(X * [1e-6, 1, 1e6], y)
+    assert model.n_iter_ == 1000 or model.history_["mistakes"][-1] == 0

@@ -44,7 +44,7 @@ class OnlineModel(LinearModel):
 
         `X_val` and `y_val` are measured after each epoch, for `history_`.
         """
-        epochs = training.count(self, "max_iter")
+        epochs = self._epochs()
         matrix, names = inputs.as_matrix(X)
         weights = targets.as_weights(sample_weight, matrix.shape[0])
         classes, y, weights = self._read(y, matrix.shape[0], weights, None)
@@ -157,6 +157,9 @@ class OnlineModel(LinearModel):
         ):
             raise parameters.invalid(self, "average", "True, False or a number of rows")
         return int(self.average)
+
+    def _epochs(self) -> int:
+        return training.count(self, "max_iter")
 
     def _first_intercept(self, train: MemorySource) -> float:
         return 0.0

@@ -17,6 +17,7 @@ from snapline.solvers.stepwise.perceptron import PerceptronRule, until_clean
 
 # Standardising rounds, so it takes a lead this far clear of a tie to count as right.
 _CLEAR_LEAD = 1e-3
+_USUAL_EPOCHS, _USUAL_TOL = 1000, 1e-3
 
 
 class Perceptron(OnlineClassifier):
@@ -26,6 +27,9 @@ class Perceptron(OnlineClassifier):
     pass by `max_iter`, the fit warns and keeps its most accurate epoch. With
     `standardize=False` it is the textbook rule, and keeps the last. More than two
     classes get a score each, and the highest wins.
+
+    `max_iter=None` is 1,000 epochs, but a standardised fit gives up sooner once its
+    accuracy is level and it has proved that no pass can be clean.
 
     `average=True` gives the mean of the weights over all steps. A `tol` also ends the
     fit once accuracy has gained no more than that for `n_iter_no_change` epochs.
@@ -46,7 +50,7 @@ class Perceptron(OnlineClassifier):
         alpha: float = 0.0001,
         l1_ratio: float = 0.15,
         fit_intercept: bool = True,
-        max_iter: int = 1000,
+        max_iter: int | None = None,
         tol: float | None = None,
         shuffle: bool = True,
         verbose: int = 0,
@@ -80,6 +84,9 @@ class Perceptron(OnlineClassifier):
         self.average = average
         self.standardize = standardize
 
+    def _epochs(self) -> int:
+        return training.count(self, "max_iter", optional=True) or _USUAL_EPOCHS
+
     def _targets(self, codes: Array, n_classes: int) -> Array:
         return codes if n_classes > 2 else 2.0 * codes - 1
 
@@ -105,29 +112,30 @@ class Perceptron(OnlineClassifier):
         )
         if standardize and not rule.average:  # float32 rows then go twice as fast
             rule.weights = rule.weights.astype(standardiser.dtype)
-        plateau = Plateau(None)
-        if self.tol is not None or self.early_stopping:
-            tol = 0.0 if self.tol is None else parameters.number(self, "tol")
+        plateau, is_asked = Plateau(None), self.tol is not None or self.early_stopping
+        if is_asked or (standardize and self.max_iter is None):
+            tol = 0.0 if is_asked else _USUAL_TOL
+            tol = tol if self.tol is None else parameters.number(self, "tol")
             plateau = Plateau(training.count(self, "n_iter_no_change"), tol)
         n_scores = len(rule.weights)
         formula = losses.perceptron if n_scores == 1 else losses.multiclass_perceptron
         loss = losses.ByFormula(formula, n_scores)
         history = History(train, validation, loss, {"accuracy": accuracy})
         judge = "val_accuracy" if self.early_stopping else "accuracy"
-        return (
-            rule,
-            history,
-            until_clean(rule, history, plateau, rng, standardize, judge),
-        )
+        ending = standardize, judge, not is_asked
+        return rule, history, until_clean(rule, history, plateau, rng, *ending)
 
     def _unfinished(self) -> str:
         accuracies = self.history_["accuracy"]
         judged = self.history_["val_accuracy"] if self.early_stopping else accuracies
         epoch = judged.argmax() if self.standardize else len(accuracies) - 1
         kept = "best" if self.standardize else "last"
+        run, remedy = f"max_iter={self.n_iter_} epochs", "Raise max_iter or, if the"
+        if self.n_iter_ < self._epochs():
+            run = f"{self.n_iter_} epochs, and more would not bring one"
+            remedy = "Set max_iter to go on or, if the"
         return (
-            f"The perceptron made no clean pass in max_iter={self.max_iter} epochs. It "
-            f"keeps its {kept}, epoch {epoch + 1}, with "
-            f"training accuracy {accuracies[epoch]:.4g}. Raise max_iter or, if the "
+            f"The perceptron made no clean pass in {run}. It keeps its {kept}, epoch "
+            f"{epoch + 1}, with training accuracy {accuracies[epoch]:.4g}. {remedy} "
             "classes may overlap, use average=True or LogisticRegression."
         )

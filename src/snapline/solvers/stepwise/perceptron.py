@@ -8,6 +8,7 @@ from snapline.arrays import Array
 from snapline.compiled import Kernel
 from snapline.data import Rows
 from snapline.solvers.solution import Solution
+from snapline.solvers.stepwise import overlap
 from snapline.solvers.stepwise.history import History, Plateau
 from snapline.solvers.stepwise.online import RowLearner
 
@@ -80,16 +81,27 @@ def until_clean(
     rng: np.random.Generator | None,
     keep_best: bool,
     judge: str,
+    needs_proof: bool,
 ) -> Solution:
-    """Make passes until one has no mistakes, or the accuracy `judge` stops rising."""
-    for _ in range(rule.epochs):
+    """Make passes until one has no mistakes, or the accuracy `judge` stops rising.
+
+    With `needs_proof`, that ends the run only if no pass could ever be clean.
+    """
+    next_look = 0
+    for epoch in range(1, rule.epochs + 1):
         mistakes = rule.epoch(rng.permutation(rule.source.n_rows) if rng else None)
         parameters = rule.parameters
         entry = history.record(parameters, mistakes=mistakes)
         if not np.isfinite(entry["loss"]):
             raise FloatingPointError
         history.report(rule.epochs)
-        if stopped := plateau.is_reached(1 - entry[judge], parameters) or not mistakes:
+        is_level = plateau.is_reached(1 - entry[judge], parameters)
+        if stopped := not mistakes or (is_level and not needs_proof):
             break
+        is_due = is_level and epoch >= next_look
+        if is_due and overlap.is_affordable(rule.standardiser, epoch):
+            if overlap.must_err(rule.standardiser, plateau.best):
+                break
+            next_look = 2 * epoch
     is_kept = keep_best and (mistakes or judge != "accuracy")
     return history.solution(plateau.best if is_kept else parameters, stopped)
