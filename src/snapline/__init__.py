@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from snapline.estimators.lasso import ElasticNet as ElasticNet
     from snapline.estimators.lasso import Lasso as Lasso
     from snapline.estimators.logistic import LogisticRegression as LogisticRegression
+    from snapline.estimators.poisson import PoissonRegressor as PoissonRegressor
     from snapline.estimators.regression import LinearRegression as LinearRegression
     from snapline.estimators.regression import Ridge as Ridge
     from snapline.estimators.stepwise.optimizers import Adam as Adam
@@ -65,6 +66,7 @@ _HOMES = {
     "LinearRegression": "snapline.estimators.regression",
     "LogisticRegression": "snapline.estimators.logistic",
     "LogisticRegressionCV": "snapline.estimators.validated.logistic_cv",
+    "PoissonRegressor": "snapline.estimators.poisson",
     "PolynomialFeatures": "sklearn.preprocessing",
     "RedundantColumnsWarning": "snapline.errors",
     "Ridge": "snapline.estimators.regression",

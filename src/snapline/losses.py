@@ -31,6 +31,17 @@ def logistic(scores: Array, y: Array) -> tuple[Array, Array]:
     return losses, y * np.expm1(-losses)
 
 
+def poisson(scores: Array, y: Array) -> tuple[Array, Array]:
+    """Half the deviance of the mean exp(scores), plus y / 10,000.
+
+    That constant keeps a close fit's loss well above its own rounding error, since
+    the solvers measure their progress against it.
+    """
+    means = np.exp(scores.astype(np.float64))
+    excess = scores - np.log(np.maximum(y, 1e-300))
+    return means - y * (excess + 0.9999), means - y
+
+
 def hinge(scores: Array, y: Array) -> tuple[Array, Array]:
     shortfall = 1.0 - y * scores
     return np.maximum(shortfall, 0.0), -y * (shortfall >= 0)
@@ -99,6 +110,8 @@ class Loss(ABC):
     is_quadratic = False
     # Only differences between an example's scores matter.
     is_relative = False
+    # The loss grows exponentially, so a poor start can overflow.
+    is_steep = False
 
     @abstractmethod
     def evaluate(self, scores: Array, y: Array) -> tuple[Array, Array]:
@@ -133,21 +146,55 @@ class Squared(Loss):
         return y.sum(0) / len(y) if weights is None else weights @ y / weights.sum()
 
 
-class CrossEntropy(Loss):
-    """Minus the log probability of the true class."""
+class Separable(Loss):
+    """A loss that some rows lower for ever, so that an optimum may not exist.
+
+    No row's loss rises along a ray on which no margin is negative.
+    """
+
+    # The classes whose loss rises whichever way their scores run off.
+    pinned: tuple[int, ...] = ()
+
+    @abstractmethod
+    def margins(self, scores: Array, y: Array) -> Array:
+        """Return rows of margins, which are linear in the scores."""
+
+    @abstractmethod
+    def classes(self, y: Array) -> Array:
+        """Return each example's class, counted from 0."""
+
+
+class Poisson(Separable):
+    """The loss of counts, whose log mean is the score. `y` holds 0 or more."""
+
+    is_steep = True
+    pinned = (1,)
+    formula = staticmethod(poisson)
+
+    def evaluate(self, scores: Array, y: Array) -> tuple[Array, Array]:
+        return poisson(scores, y)
+
+    def baseline(self, y: Array, weights: Array | None) -> Array:
+        mean = y.sum() / len(y) if weights is None else weights @ y / weights.sum()
+        return np.log([mean or 0.5 / len(y)])  # a sample may have only zeros
+
+    def curvature(self, scores: Array, slopes: Array) -> Array:
+        return np.exp(scores)
+
+    def margins(self, scores: Array, y: Array) -> Array:
+        return np.concatenate([-scores, scores * (y > 0)])
+
+    def classes(self, y: Array) -> Array:
+        return (y > 0).astype(np.intp)
+
+
+class CrossEntropy(Separable):
+    """Minus the log probability of the true class, whose leads are the margins."""
 
     def curvature(self, scores: Array, slopes: Array) -> Array:
         # p(1 - p), taken from the slope so that it keeps its digits near p = 1.
         miss = np.abs(slopes)
         return miss * (1.0 - miss)
-
-    @abstractmethod
-    def margins(self, scores: Array, y: Array) -> Array:
-        """Return the true class's lead over each other class."""
-
-    @abstractmethod
-    def classes(self, y: Array) -> Array:
-        """Return each example's class, counted from 0."""
 
 
 class Logistic(CrossEntropy):

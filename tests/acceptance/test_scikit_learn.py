@@ -29,6 +29,7 @@ ESTIMATORS = [
     sl.ElasticNetCV(),
     sl.LogisticRegressionCV(),
     sl.LogisticRegression(),
+    sl.PoissonRegressor(),
     sl.Lasso(0.1),
     sl.ElasticNet(0.1),
     sl.LogisticRegression(l1_ratio=1),
@@ -55,7 +56,9 @@ def expected_failures(estimator):
 
 
 def data_for(estimator, rows=300):
-    return Dense(rows, 20, classes=2 if is_classifier(estimator) else 0)()
+    X, y = Dense(rows, 20, classes=2 if is_classifier(estimator) else 0)()
+    is_positive = estimator.__sklearn_tags__().target_tags.positive_only
+    return X, np.exp(y / 2) if is_positive else y
 
 
 def seeded(estimator):

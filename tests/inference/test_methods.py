@@ -213,7 +213,7 @@ def test_a_summary_can_be_pickled_and_holds_no_rows(draw):
         (lambda m, X, y: m.summary(X * [1, np.nan, 1], y), "NaN in row 0, column `x1`"),
         (lambda m, X, y: m.summary(names=["a"]), "1 name, but the model has 3"),
         (lambda m, X, y: m.summary(X, y, level=95), "between 0 and 1"),
-        (lambda m, X, y: m.summary(X, y, errors="HC1"), "'classical' or 'HC3'"),
+        (lambda m, X, y: m.summary(X, y, errors="HC1"), "'HC0' or 'HC3'"),
         (lambda m, X, y: m.summary(baseline="a"), r"classes are \[0, 1, 2\]"),
     ],
 )

@@ -46,7 +46,7 @@ def test_every_public_estimator_is_listed():
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_a_loaded_estimator_predicts_the_same_to_the_last_bit(name, dtype, reloaded):
     model, inputs = getattr(sl, name)(), X.astype(dtype)
-    targets = [SCORES[:, 0]]
+    targets = [np.exp(SCORES[:, 0] / 2) if name == "PoissonRegressor" else SCORES[:, 0]]
     if is_classifier(model):
         targets = [SCORES[:, 0] > 0, np.array(["a", "b", "c"])[SCORES.argmax(axis=1)]]
     elif model.__sklearn_tags__().target_tags.multi_output:

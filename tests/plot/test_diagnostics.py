@@ -22,6 +22,12 @@ def test_residuals_are_actual_minus_predicted():
     assert ax.get_title().endswith("3.54")
 
 
+def test_residuals_of_counts_are_in_standard_deviations():
+    model = sl.PoissonRegressor.from_parameters([np.log(4)])
+    points = drawn(plot.residuals(model, [[1], [2]], [8, 4]), "points")[0]
+    np.testing.assert_allclose(points.get_offsets(), [[4, 2], [16, -3]])
+
+
 def test_confusion_has_actual_classes_as_rows():
     model = by_hand([1], 0, threshold=0.3)
     assert plot.confusion(model, X, y).images[0].get_array().tolist() == [

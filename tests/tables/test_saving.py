@@ -46,7 +46,7 @@ def test_a_file_cut_off_anywhere_is_refused(saved):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "version 2, which is newer"),
+        ({"version": 3}, "version 3, which is newer"),
         ({"version": None}, "no valid version"),
         ({"format": "other"}, "not a snapline model"),
         ({"kind": "forest"}, "`forest`, is unknown"),

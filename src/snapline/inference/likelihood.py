@@ -1,11 +1,15 @@
 """How well parameters fit the data, and the curvature of the likelihood there."""
 
+from abc import ABC, abstractmethod
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from snapline.arrays import Array, Matrix
 from snapline.data import Rows, storage
+from snapline.deviance import CountTotals, deviances
 from snapline.inference.columns import Columns, inverse_root
 from snapline.losses import CrossEntropy
 from snapline.objective import Objective, Parameters, hessian
@@ -102,13 +106,18 @@ class Gaussian:
         }
 
 
-class Categorical:
-    """The likelihood of logistic and softmax regression.
+class Curved(ABC):
+    """A likelihood with no variance to estimate, whose Hessian gives the errors.
 
     Once settled, `root @ root.T` is the covariance of the weights on the basis.
     """
 
     freedom = np.inf
+
+    @property
+    def has_exposures(self) -> bool:
+        """Whether a weighted row is one precise observation, and not several."""
+        return False
 
     def __init__(
         self, objective: Objective, parameters: Parameters, firth: bool = False
@@ -161,8 +170,15 @@ class Categorical:
         total = objective.reduce_matrix(visit, block_rows(objective.size))
         return hessian.penalised(total, np.zeros(columns.rank), loss.is_relative)
 
+    @abstractmethod
     def statistics(self, rank: int | None) -> dict[str, Any]:
         """Return measures of fit; with the `rank` of an optimum, those that need it."""
+
+
+class Categorical(Curved):
+    """The likelihood of logistic and softmax regression."""
+
+    def statistics(self, rank: int | None) -> dict[str, Any]:
         loss, deviance = self.objective.loss, 2 * self._measured().value
         assert isinstance(loss, CrossEntropy)
         n_classes = max(loss.n_scores, 2)
@@ -182,6 +198,67 @@ class Categorical:
             "log_likelihood": -deviance / 2,
             "aic": deviance + 2 * rank * (n_classes - 1),
         }
+
+
+class Counts(Curved):
+    """The likelihood of Poisson regression."""
+
+    @cached_property
+    def has_exposures(self) -> bool:
+        """Whether the weights have fractions, or turn y's fractions into counts."""
+
+        def visit(rows: Rows) -> Array:
+            y, weights = np.asarray(rows.y), np.asarray(weights_of(rows))
+            parts = weights, y, y * weights
+            return np.array([np.sum(abs(v - v.round()) > 1e-3) for v in parts])
+
+        if not (source := self.objective.source).is_weighted:
+            return False
+        weights, y, counts = source.reduce(visit, self.objective.block_rows(float))
+        return bool(weights or (y and not counts))
+
+    def statistics(self, rank: int | None) -> dict[str, Any]:
+        def visit(scores: Array, rows: Rows) -> tuple[CountTotals, Array]:
+            y, weights = np.asarray(rows.y), np.asarray(weights_of(rows))
+            scores = np.asarray(scores)[0]
+            means = np.exp(scores)
+            pearson = np.where(y > 0, (y - means) ** 2 / means, means)
+            if has_exposures:
+                best = _best_log_likelihood(y * weights).sum()
+            else:
+                best = weights @ _best_log_likelihood(y)
+            return CountTotals.of(y, scores, weights), np.array(
+                [weights @ pearson, best]
+            )
+
+        has_exposures = self.has_exposures
+        totals, (pearson, best) = self.objective.reduce_scores(self.theta, visit)
+        if np.isnan(totals.deviance):
+            raise FloatingPointError
+        deviance, null_deviance = totals.deviance, totals.null_deviance
+        if not self.objective.coordinates.has_intercept:  # the null mean is then 1
+            null_deviance += totals.weight * deviances(np.array([totals.mean]), 0.0)[0]
+        found = {
+            "deviance": deviance,
+            "null_deviance": null_deviance,
+            "d2": totals.scores()["d2"],
+        }
+        if rank is None:
+            return found
+        count = self.objective.source.n_rows if has_exposures else totals.weight
+        freedom = count - rank
+        return found | {
+            "dispersion": pearson / freedom if freedom > 0 else np.nan,
+            "residual_df": freedom,
+            "log_likelihood": best - deviance / 2,
+            "aic": deviance - 2 * best + 2 * rank,
+        }
+
+
+def _best_log_likelihood(y: Array) -> Array:
+    """Return that of a mean of y, by Stirling's series where terms would cancel."""
+    exact = special.xlogy(y, y) - y - special.gammaln(y + 1)
+    return np.where(y < 1e4, exact, -np.log(2 * np.pi * y) / 2 - 1 / (12 * y))
 
 
 def weights_of(rows: Rows) -> Array:

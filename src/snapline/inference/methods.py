@@ -10,19 +10,20 @@ from numpy.typing import ArrayLike
 
 from snapline.arrays import Array, Matrix
 from snapline.data import Source
-from snapline.estimators.arguments import examples, inputs, targets
+from snapline.estimators.arguments import counts, examples, inputs, targets
 from snapline.inference import notes, wording
 from snapline.inference.intervals import Intervals
 from snapline.inference.likelihood import Gaussian
 from snapline.inference.summary import FIGURES, Summary
 from snapline.inference.uncertainty import (
     NOT_OPTIMAL,
+    ROBUST,
     Inference,
     infer,
     require_options,
     side_by_side,
 )
-from snapline.losses import Logistic, Loss, Softmax, Squared
+from snapline.losses import Logistic, Loss, Poisson, Softmax, Squared
 from snapline.objective import Objective, Parameters
 from snapline.penalties import Penalty
 
@@ -53,10 +54,10 @@ class SummaryMixin:
         """Describe the objective, the convergence and the coefficients.
 
         The training data add measures of fit, redundant columns and, for an
-        unpenalised optimum, standard errors (`errors="HC3"` for robust ones), p-values
-        and intervals at `level`. A weight of k counts as k rows. With three or more
-        classes, `baseline` is the class to measure the others from. `names` replaces
-        the names of the columns.
+        unpenalised optimum, standard errors (`errors="HC3"` or `"HC0"` for robust
+        ones), p-values and intervals at `level`. A weight of k counts as k rows. With
+        three or more classes, `baseline` is the class to measure the others from.
+        `names` replaces the names of the columns.
 
         >>> import snapline as sl
         >>> X, y = [[1], [2], [3], [4], [5]], [2.1, 3.9, 6.2, 7.8, 10.0]
@@ -84,8 +85,9 @@ class SummaryMixin:
             figures | {"estimate": estimate},
             _outputs(self, y, len(estimate)),
             has_odds=hasattr(self, "classes_") and description.has_likelihood,
+            has_rates=wording.is_poisson(self),
             level=level,
-            errors="HC3" if errors.upper() == "HC3" else "classical",
+            errors=errors.upper() if errors.upper() in ROBUST else "classical",
             withheld=description.withheld or _stalled(self),
         )
 
@@ -186,6 +188,8 @@ def _source(
     model: Any, X: Matrix, y: Any, sample_weight: Any, names: Any
 ) -> tuple[Source, Loss]:
     """Return the rows as the model's fit would see them, and their loss."""
+    if wording.is_poisson(model):
+        return counts.with_counts(X, names, y, sample_weight)[0], Poisson()
     if not hasattr(model, "classes_"):
         source, like_y = examples.with_targets(X, names, y, sample_weight)
         count = like_y.shape[1] if like_y.ndim == 2 else 1

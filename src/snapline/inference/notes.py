@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from snapline.deviance import overdispersion
 from snapline.errors import name_columns
-from snapline.inference.likelihood import Gaussian
+from snapline.inference.likelihood import Counts, Gaussian
 from snapline.inference.summary import Summary
 from snapline.inference.uncertainty import Inference
 from snapline.solvers.diagnosis import describe_redundancy
@@ -46,6 +47,15 @@ def on_errors(model: Any, summary: Summary, found: Inference) -> Iterator[str]:
     assert found.columns is not None
     if isinstance(found.fit, Gaussian) and found.fit.is_exact.any():
         yield "The residuals are only rounding error, so there is no noise to test by."
+    if isinstance(found.fit, Counts) and found.fit.has_exposures:
+        yield "The weights are taken as exposures, and y as counts per unit of them."
+    fit = summary.statistics
+    if (
+        summary.errors == "classical"
+        and summary.has_rates
+        and (note := overdispersion(fit["dispersion"], fit["residual_df"]))
+    ):
+        yield f'{note} errors="HC3" allows for that.'
     if getattr(model, "firth", False):
         yield (
             "These are Wald tests and intervals, which are only rough for a column "

@@ -23,6 +23,8 @@ _STATISTICS = {
     "rmse": "RMSE {:.6g}",
     "deviance": "deviance {:.2f}",
     "null_deviance": "null deviance {:.2f}",
+    "d2": "D2 {:.6g}",
+    "dispersion": "dispersion {:.4g}",
     "aic": "AIC {:.2f}",
     "accuracy": "accuracy {:.4f}",
 }
@@ -46,6 +48,7 @@ class Summary:
     # What tells the scores apart: {"class": ...}, {"target": ...} or nothing.
     outputs: Sequence[dict[str, Any]]
     has_odds: bool
+    has_rates: bool = False
     data: str = ""
     level: float = 0.95
     errors: str = "classical"
@@ -71,7 +74,17 @@ class Summary:
         """For each of `terms`, the factor on the odds: term, odds_ratio, low, high."""
         if not self.has_odds:
             raise AttributeError("Only a logistic model has odds ratios.")
-        keys = {"odds_ratio": "estimate", "low": "low", "high": "high"}
+        return self._ratios("odds_ratio")
+
+    @cached_property
+    def rate_ratios(self) -> list[dict[str, Any]]:
+        """For each of `terms`, the factor on the mean: term, rate_ratio, low, high."""
+        if not self.has_rates:
+            raise AttributeError("Only a Poisson model has rate ratios.")
+        return self._ratios("rate_ratio")
+
+    def _ratios(self, name: str) -> list[dict[str, Any]]:
+        keys = {name: "estimate", "low": "low", "high": "high"}
         return self._records(
             {new: _exp(self.figures[old]) for new, old in keys.items()}
         )
@@ -176,8 +189,8 @@ class Summary:
             yield "p-value", p_value, "p"
             yield "low", low, ".6g"
             yield "high", high, ".6g"
-        if self.has_odds:
-            yield "odds ratio", _exp(estimate), ".5g"
+        if self.has_odds or self.has_rates:
+            yield f"{'odds' if self.has_odds else 'rate'} ratio", _exp(estimate), ".5g"
 
     def _fit_in_words(self, k: int) -> str:
         found = {key: np.ravel(value) for key, value in self.statistics.items()}

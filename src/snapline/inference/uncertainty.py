@@ -9,10 +9,12 @@ from scipy import special
 from snapline.arrays import Array
 from snapline.inference import sandwich
 from snapline.inference.columns import Columns
-from snapline.inference.likelihood import Categorical, Gaussian
+from snapline.inference.likelihood import Categorical, Counts, Curved, Gaussian
+from snapline.losses import Poisson
 from snapline.objective import Objective, Parameters
 from snapline.penalties import Penalty
 
+ROBUST = ("HC0", "HC3")
 MAX_COEFFICIENTS = 5000
 # Where no standard errors will follow, looking for redundancy must be quick.
 _MAX_COLUMNS_TO_LOOK_AT = 1000
@@ -44,12 +46,12 @@ class Inference(NamedTuple):
     high: Array
     withheld: str
     columns: Columns | None
-    fit: Gaussian | Categorical
+    fit: Gaussian | Curved
 
     @property
     @np.errstate(all="ignore")
     def statistics(self) -> dict[str, Any]:
-        """The measures of fit. For a classifier they take another pass."""
+        """The measures of fit. Beyond least squares they take another pass."""
         rank = None if self.withheld or self.columns is None else self.columns.rank
         with self.fit.objective.threads():
             return self.fit.statistics(rank)
@@ -68,7 +70,7 @@ def infer(
 ) -> Inference:
     """Test each parameter against zero, after checking that they are the optimum.
 
-    Least squares uses Student's t, and classifiers the normal distribution. Softmax
+    Least squares uses Student's t, and other losses the normal distribution. Softmax
     terms are measured from the class `baseline`, or else from the mean of the
     classes. `withheld` is the caller's own reason to give no standard errors. NaN or
     infinity in the data raises FloatingPointError.
@@ -82,18 +84,20 @@ def infer(
     array([[0.7071, 0.7071]])
     """
     require_options(level, errors)
-    is_robust = errors.upper() == "HC3"
-    if firth and is_robust:
-        raise ValueError("HC3 errors are not defined for a fit with firth=True.")
+    robust = errors.upper() if errors.upper() in ROBUST else ""
+    if firth and robust:
+        raise ValueError(f"{robust} errors are not defined for a fit with firth=True.")
     if firth and objective.loss.is_relative:
         raise ValueError("firth=True needs two classes.")
     withheld = withheld or _obstacle(objective)
     if objective.penalty != Penalty():
         objective = objective.replace(penalty=Penalty())
-    fit: Gaussian | Categorical
+    fit: Gaussian | Curved
     with objective.threads():
         if objective.loss.is_quadratic:
             fit = Gaussian(objective, parameters)
+        elif isinstance(objective.loss, Poisson):
+            fit = Counts(objective, parameters)
         else:
             fit = Categorical(objective, parameters, firth)
         columns = None
@@ -110,13 +114,13 @@ def infer(
         return Inference(estimate, *figures, withheld, columns, fit)
 
     if isinstance(fit, Gaussian):
-        std_error = _gaussian_errors(fit, columns, is_robust)
+        std_error = _gaussian_errors(fit, columns, robust)
         p_value = 2 * special.stdtr(fit.freedom, -np.abs(estimate / std_error))
         p_value[fit.is_exact] = np.nan  # they would compare rounding with rounding
     else:
         if objective.loss.is_relative and baseline is None:
             estimate -= estimate.mean(0)
-        std_error = _categorical_errors(fit, columns, is_robust, baseline)
+        std_error = _curved_errors(fit, columns, robust, baseline)
         p_value = 2 * special.ndtr(-np.abs(estimate / std_error))
     margin = quantile(level, fit.freedom) * std_error
     figures = std_error, p_value, estimate - margin, estimate + margin
@@ -133,8 +137,8 @@ def require_options(level: float, errors: str = "classical") -> None:
         raise ValueError(
             f"level must lie between 0 and 1, as 0.95 does. Got {level!r}."
         )
-    if str(errors).upper() not in ("CLASSICAL", "HC3"):
-        raise ValueError(f"errors must be 'classical' or 'HC3'. Got {errors!r}.")
+    if str(errors).upper() not in ("CLASSICAL", *ROBUST):
+        raise ValueError(f"errors must be 'classical', 'HC0' or 'HC3'. Got {errors!r}.")
 
 
 def quantile(level: float, freedom: float) -> float:
@@ -162,7 +166,7 @@ def _obstacle(objective: Objective) -> str:
     return ""
 
 
-def _settle(fit: Gaussian | Categorical, columns: Columns) -> str:
+def _settle(fit: Gaussian | Curved, columns: Columns) -> str:
     """Return what rules out standard errors once the columns are known."""
     source = fit.objective.source
     if not columns.rank:
@@ -178,15 +182,16 @@ def _settle(fit: Gaussian | Categorical, columns: Columns) -> str:
     return "" if fit.settle(columns) else NOT_OPTIMAL
 
 
-def _gaussian_errors(fit: Gaussian, columns: Columns, is_robust: bool) -> Array:
+def _gaussian_errors(fit: Gaussian, columns: Columns, robust: str) -> Array:
     lengths, terms = _normalised(columns.terms())
-    if is_robust:
-        return lengths * np.sqrt(sandwich.of_gaussian(fit, columns.basis, terms))
+    if robust:
+        variances = sandwich.of_gaussian(fit, columns.basis, terms, robust == "HC3")
+        return lengths * np.sqrt(variances)
     return lengths * fit.deviation[:, None]
 
 
-def _categorical_errors(
-    fit: Categorical, columns: Columns, is_robust: bool, baseline: int | None
+def _curved_errors(
+    fit: Curved, columns: Columns, robust: str, baseline: int | None
 ) -> Array:
     n_scores = len(fit.theta)
     terms = columns.terms() @ fit.root.reshape(n_scores, columns.rank, -1)
@@ -194,8 +199,9 @@ def _categorical_errors(
         terms = terms - (terms.mean(0) if baseline is None else terms[baseline])
     # The baseline's own terms are zero, and become NaN.
     lengths, terms = _normalised(terms.reshape(-1, len(fit.root)))
-    if is_robust:
-        lengths *= np.sqrt(sandwich.of_categorical(fit, columns.basis, terms))
+    if robust:
+        variances = sandwich.of_curved(fit, columns.basis, terms, robust == "HC3")
+        lengths *= np.sqrt(variances)
     return lengths.reshape(n_scores, -1)
 
 

@@ -60,6 +60,9 @@ def _describe_fit(model: Any, family: set[str]) -> Description:
                 f"Minimise {loss} - half the log determinant of the Fisher information "
                 "(Firth's correction)."
             )
+    elif is_poisson(model):
+        loss = "half the mean Poisson deviance"
+        penalty = _elastic(model.alpha, 0.0)
     elif family & {"Lasso", "ElasticNet", "LassoCV", "ElasticNetCV"}:
         loss = "half the mean squared error"
         penalty = _elastic(_chosen(model, "alpha"), _chosen(model, "l1_ratio", 1.0))
@@ -75,6 +78,10 @@ def _describe_fit(model: Any, family: set[str]) -> Description:
     if penalty or not has_likelihood:
         withheld = PENALISED if has_likelihood else _NO_LIKELIHOOD
     return Description(f"{words}.", withheld, has_likelihood)
+
+
+def is_poisson(model: Any) -> bool:
+    return any(kind.__name__ == "PoissonRegressor" for kind in type(model).__mro__)
 
 
 def is_stepwise(model: Any) -> bool:

@@ -13,11 +13,18 @@ import numpy as np
 from snapline.arrays import Array
 from snapline.files import atomic_write
 
-FORMAT, VERSION = "snapline model", 1
+FORMAT, VERSION = "snapline model", 2
 
 
-def write(path: str | os.PathLike[str], kind: str, content: dict[str, Any]) -> None:
-    whole = {"format": FORMAT, "version": VERSION, "kind": kind, **content}
+def write(
+    path: str | os.PathLike[str],
+    kind: str,
+    content: dict[str, Any],
+    is_poisson: bool = False,
+) -> None:
+    """Write the lowest version that holds the model, so that most readers open it."""
+    version = 2 if is_poisson else 1
+    whole = {"format": FORMAT, "version": version, "kind": kind, **content}
     with atomic_write(path) as draft, draft.open("wb") as file:
         file.writelines(_laid_out(whole))
         file.write(b"\n")
@@ -75,7 +82,7 @@ def read(path: str | os.PathLike[str]) -> dict[str, Any]:
             f"`{path}` is a model file of version {version}, which is newer than this "
             f"snapline can read (version {VERSION}). Upgrade snapline."
         )
-    if version != VERSION:
+    if version not in range(1, VERSION + 1):
         raise ValueError(f"`{path}` is damaged: it has no valid version.")
     return content
 

@@ -15,7 +15,7 @@ from snapline.model_file import document
 ESTIMATORS = (
     *("LinearRegression", "Ridge", "RidgeCV", "Lasso", "LassoCV"),
     *("ElasticNet", "ElasticNetCV", "LogisticRegression", "LogisticRegressionCV"),
-    *("Perceptron", "SGDRegressor", "SGDClassifier"),
+    *("Perceptron", "SGDRegressor", "SGDClassifier", "PoissonRegressor"),
 )
 SOLVERS = ("GradientDescent", "Adam")
 CHOSEN = ("alpha", "C", "l1_ratio")
@@ -80,7 +80,8 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         intercept=_plain(model.intercept_),
     )
     _settings(saved)  # a file that would not load is not written
-    document.write(path, "estimator", msgspec.structs.asdict(saved))
+    content = msgspec.structs.asdict(saved)
+    document.write(path, "estimator", content, is_poisson=name == "PoissonRegressor")
 
 
 def restore(content: dict[str, Any]) -> Any:

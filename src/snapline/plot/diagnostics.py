@@ -20,10 +20,14 @@ def residuals(
     X: Any,
     y: Any,
     *,
+    pearson: bool | None = None,
     max_rows: int | None = MAX_ROWS,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw each row's error against its prediction. A good fit leaves no pattern.
+
+    `pearson` divides each error by the root of its prediction, which is the standard
+    deviation of a Poisson count. That is the default for a `PoissonRegressor`.
 
     >>> from snapline import LinearRegression
     >>> X, y = [[0], [1], [2], [3]], [0, 3, 4, 3]
@@ -34,20 +38,24 @@ def residuals(
     predicted = models.predict_numbers(model, rows.native)
     actual = rows.numeric_target()
     error = metrics.root_mean_squared_error(actual, predicted)
+    errors, measure = actual - predicted, f"Residual (actual {style.MINUS} predicted)"
+    if pearson is None:
+        pearson = type(models.final_step(model)).__name__ == "PoissonRegressor"
+    if pearson:
+        if predicted.min() < 0:
+            raise ValueError("Pearson residuals need predictions of zero or more.")
+        errors = errors / np.sqrt(np.maximum(predicted, 1e-300))
+        measure = f"(actual {style.MINUS} predicted) / \N{SQUARE ROOT}predicted"
     drawn = sample(rows.count, MAX_POINTS)
     ax = style.fitted_axes(ax)
-    display = metrics.PredictionErrorDisplay(
-        y_true=actual[drawn], y_pred=predicted[drawn]
-    ).plot(
-        ax,
-        scatter_kwargs={"color": style.BLUE, "s": 16, "alpha": 0.55, "linewidths": 0},
-        line_kwargs={"color": style.INK, "linewidth": 1},
+    ax.axhline(0, color=style.INK, lw=1, ls="--")
+    ax.scatter(
+        predicted[drawn], errors[drawn], 16, style.BLUE, alpha=0.55, lw=0, gid="points"
     )
-    display.scatter_.set_gid("points")
     style.label(
         ax,
         f"Predicted {style.shorten(rows.target)}",
-        f"Residual (actual {style.MINUS} predicted)",
+        measure,
         f"Root mean squared error {style.number(error)}",
     )
     remark = rows.sample_note(min(rows.count, MAX_POINTS))

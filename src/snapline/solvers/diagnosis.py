@@ -1,14 +1,15 @@
 """Say, by column name, what kept a fit from a single finite optimum."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from snapline.errors import SeparationError, name_columns
-from snapline.objective import Objective
+from snapline.objective import Objective, Parameters
 from snapline.solvers.exact import solve
 from snapline.solvers.smooth import separation
-from snapline.solvers.solution import Solution, Status
+from snapline.solvers.solution import CHUNK_ROUNDING, Solution, Status
 
 _GROUPS_SHOWN = 5
 # Refitting to find a few columns that are enough is worth at most this many entries.
@@ -19,7 +20,7 @@ _REFIT_ENTRIES = 10**6
 def separation_error(
     objective: Objective, solution: Solution, labels: Sequence[object]
 ) -> SeparationError:
-    """Return the error for a solution whose status is SEPARATED."""
+    """Return the error for a solution whose status is SEPARATED. Counts lack labels."""
     source = objective.source
     direction = solution.parameters
     counts = separation.count_separated(objective, direction)
@@ -27,6 +28,8 @@ def separation_error(
     if counts.sum() < source.n_rows and (plain := separation.by_signs(objective)):
         direction, counts = plain, separation.count_separated(objective, plain)
     columns = separation.leading_columns(objective, direction, 1e-6)
+    if not len(labels):
+        return _zeros_error(direction, columns, source.names, counts.sum())
     rows = ""
     remedy = "Set a finite C" + (" or firth=True" if len(counts) == 2 else "")
     if counts.sum() == source.n_rows:
@@ -41,6 +44,24 @@ def separation_error(
     return SeparationError(
         f"{name_columns(columns, source.names)} {verb} the classes{rows}, so no finite "
         f"estimate exists without a penalty. {remedy}.",
+        columns,
+    )
+
+
+def _zeros_error(
+    direction: Parameters, columns: list[int], names: Any, n_rows: int
+) -> SeparationError:
+    """Name the columns that can lower the means of zeros for ever, and no others."""
+    listed, is_one = name_columns(columns, names), len(columns) == 1
+    rows = "1 row" if n_rows == 1 else f"{n_rows:,} rows"
+    counts = "count is 0" if n_rows == 1 else "counts are all 0"
+    finding = f"{listed} {'sets' if is_one else 'set'} apart {rows} whose {counts}"
+    # The level that the others are compared with has no column of its own.
+    if np.allclose(direction.coef[0, columns], -direction.intercept, atol=0):
+        finding = f"Where {listed} {'is' if is_one else 'are'} 0 ({rows}), the {counts}"
+    return SeparationError(
+        f"{finding}, so no finite estimate exists without a penalty. Set alpha above "
+        "0, or drop or merge what is named.",
         columns,
     )
 
@@ -106,6 +127,13 @@ def stall_message(objective: Objective, solution: Solution) -> str:
     """Describe a solution whose status is STALLED."""
     _, iterations, measure, evidence = solution.convergence
     columns = name_columns(solution.unsettled, objective.source.names)
+    if measure == CHUNK_ROUNDING:
+        return (
+            "Some columns nearly repeat others, so rounding may have moved the "
+            f"coefficients of {columns} by {evidence:.0e} of their size, and "
+            "partial_fit cannot read the rows again to correct that. Use fit, which "
+            "can, or strengthen the penalty."
+        )
     return (
         f"The fit did not reach the optimum: after {iterations:,} steps its {measure} "
         f"is {evidence:.1e}{f', and {columns} had not settled' if columns else ''}. "

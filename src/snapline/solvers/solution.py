@@ -10,6 +10,8 @@ from snapline.objective import Parameters
 TOLERANCE = 5e-8
 # The relative objective gap at which a classifier with many coefficients stops.
 GAP = 1e-7
+# The measure of a `partial_fit` whose merged chunks leave fewer than six digits.
+CHUNK_ROUNDING = "effect of rounding the chunks"
 
 
 class Status(StrEnum):
@@ -31,7 +33,8 @@ class Solution(NamedTuple):
     """The parameters found. Under separation, the direction that separates.
 
     `redundant` lists groups of columns with a constant weighted sum, and
-    `unsettled` the columns that were still moving when a fit stalled.
+    `unsettled` the columns that were still moving when a fit stalled. `rank` counts
+    the independent columns, where an unpenalised fit found that out.
     """
 
     parameters: Parameters
@@ -40,6 +43,7 @@ class Solution(NamedTuple):
     unsettled: tuple[int, ...] = ()
     # The parameters in working coordinates, for a solver that carries on from here.
     theta: Any = None
+    rank: int | None = None
 
     @property
     def converged(self) -> bool:

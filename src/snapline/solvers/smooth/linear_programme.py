@@ -4,7 +4,7 @@ import numpy as np
 
 from snapline.arrays import Array, Matrix
 from snapline.data import Rows, storage
-from snapline.losses import CrossEntropy
+from snapline.losses import Separable
 from snapline.objective import Objective
 from snapline.solvers.smooth.separation import separates
 
@@ -25,8 +25,7 @@ def separating_ray(objective: Objective) -> Array | None:
         return None
     ray = objective.start() * 0
     units = np.tile(np.where(objective.units > 0, objective.units, 1), len(ray))
-    # At zero, the gradient is a negative multiple of that of the summed margins.
-    cost = objective.evaluate(ray).gradient.ravel() / units
+    cost = -_summed_margins(objective, ray).ravel() / units
     cost /= objective.source.total_weight
     walls = np.zeros((0, objective.size))
     for _ in range(_MAX_ROUNDS):
@@ -40,10 +39,23 @@ def separating_ray(objective: Objective) -> Array | None:
     return None
 
 
+def _summed_margins(objective: Objective, zero: Array) -> Array:
+    """Return the weighted sum of all the margins, as a linear form in theta."""
+    loss = objective.loss
+    assert isinstance(loss, Separable)
+
+    def visit(scores: Array, rows: Rows) -> tuple[float, Array]:
+        units = np.eye(len(scores))[:, :, None]
+        slopes = np.stack([loss.margins(scores + u, rows.y).sum(0) for u in units])
+        return 0.0, slopes if rows.weights is None else slopes * rows.weights
+
+    return objective.sweep(zero, visit)[1]
+
+
 def _most_violated(objective: Objective, ray: Array) -> Array:
     """Return the lowest margins along a ray, each as a linear form in theta."""
     loss, count = objective.loss, max(objective.size // 2, 20)
-    assert isinstance(loss, CrossEntropy)
+    assert isinstance(loss, Separable)
 
     def visit(Z: Matrix, rows: Rows) -> list[Array]:
         margins = loss.margins(storage.times(ray, Z), rows.y)

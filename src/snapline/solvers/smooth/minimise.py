@@ -1,6 +1,7 @@
 """Choose how to minimise a smooth loss that is not quadratic."""
 
 from snapline.arrays import Array
+from snapline.data import Rows
 from snapline.losses import Softmax
 from snapline.objective import Objective, Parameters
 from snapline.solvers.conditioning.cholesky import Cholesky, require_conditioned
@@ -45,6 +46,8 @@ def _minimise(
 ) -> Solution:
     """Use Newton's method where the Hessian costs little more than a pass."""
     source, theta = objective.source, objective.start(start)
+    if start is not None and _is_wild(objective, theta):
+        start, theta = None, objective.start()
     if source.n_rows * objective.size**2 <= _SMALL_WORK:
         return newton(objective, theta)
     if has_many_coefficients(objective):
@@ -123,4 +126,20 @@ def _fit_to_sample(objective: Objective, theta: Array) -> Array | None:
         return None
     sample = objective.miniature(n_rows)
     solution = quasi_newton(sample, theta, 1e-3, 30, Curvature(sample, evenly=True))
-    return solution.theta
+    return None if _is_wild(objective, solution.theta) else solution.theta
+
+
+def _is_wild(objective: Objective, theta: Array) -> bool:
+    """Whether a steep loss is higher here than for a constant, or overflows.
+
+    Newton's steps come down an exponential only one unit at a time.
+    """
+    if not (loss := objective.loss).is_steep:
+        return False
+    constant = objective.start()[:, -1:]
+
+    def visit(scores: Array, rows: Rows) -> float:
+        rise = loss.evaluate(scores, rows.y)[0] - loss.evaluate(constant, rows.y)[0]
+        return (rise if rows.weights is None else rise * rows.weights).sum()
+
+    return not objective.reduce_scores(theta, visit, objective.rough_dtype) <= 0

@@ -1,10 +1,13 @@
-"""Prove that classes are separated, by finding a ray along which no loss rises."""
+"""Prove that no optimum exists, by finding a ray along which no loss rises.
+
+Such a ray separates classes, or sets apart rows whose counts are all zero.
+"""
 
 import numpy as np
 
 from snapline.arrays import Array, Matrix
 from snapline.data import Rows, storage
-from snapline.losses import CrossEntropy
+from snapline.losses import Separable
 from snapline.objective import Objective, Parameters, Point
 
 # A row that is on the wrong side by less than this share of the largest margin is on
@@ -13,9 +16,7 @@ SLACK = 1e-11
 
 
 def is_possible(objective: Objective) -> bool:
-    return (
-        isinstance(objective.loss, CrossEntropy) and not objective.penalty.is_bounding
-    )
+    return isinstance(objective.loss, Separable) and not objective.penalty.is_bounding
 
 
 def find(objective: Objective, point: Point, step: Array, flat: bool) -> Array | None:
@@ -43,7 +44,7 @@ def separates(objective: Objective, direction: Array, slack: float = SLACK) -> b
 
 
 def margin_range(objective: Objective, direction: Array) -> tuple[float, float]:
-    loss = _cross_entropy(objective)
+    loss = _separable(objective)
 
     def visit(scores: Array, rows: Rows) -> list[tuple[float, float]]:
         margins = loss.margins(scores, rows.y)
@@ -58,7 +59,7 @@ def by_signs(objective: Objective) -> Parameters | None:
 
     One pass finds the usual culprits: words and levels that some class never has.
     """
-    loss = _cross_entropy(objective)
+    loss = _separable(objective)
     n_classes = max(loss.n_scores, 2)
 
     def visit(rows: Rows) -> tuple[Array, ...]:
@@ -73,7 +74,8 @@ def by_signs(objective: Objective) -> Parameters | None:
     above, below = source.reduce(visit, max(storage.BLOCK_ENTRIES // per_row, 1024))
     favours = (below == 0) & (above == above.sum(0))
     opposes = (above == 0) & (below == below.sum(0))
-    coef = favours.astype(float) - opposes
+    is_free = ~(above + below)[list(loss.pinned)].any(0)
+    coef = (favours.astype(float) - opposes) * is_free
     if not coef.any():
         return None
     coef = coef[-loss.n_scores :] / objective.coordinates.spread
@@ -82,7 +84,7 @@ def by_signs(objective: Objective) -> Parameters | None:
 
 def count_separated(objective: Objective, direction: Parameters) -> Array:
     """Count, by class, the rows that a separating direction puts beyond doubt."""
-    loss, theta = _cross_entropy(objective), objective.start(direction)
+    loss, theta = _separable(objective), objective.start(direction)
     clear = 1e-6 * margin_range(objective, theta)[1]
 
     def visit(scores: Array, rows: Rows) -> Array:
@@ -101,6 +103,6 @@ def leading_columns(
     return order[effects[order] > share * effects.max()].tolist()
 
 
-def _cross_entropy(objective: Objective) -> CrossEntropy:
-    assert isinstance(objective.loss, CrossEntropy)
+def _separable(objective: Objective) -> Separable:
+    assert isinstance(objective.loss, Separable)
     return objective.loss

@@ -1,0 +1,42 @@
+"""Turn X, counts and weights into a source, wherever they lie."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import column_or_1d
+
+from snapline.arrays import Array, Matrix
+from snapline.data import Source, mapped
+from snapline.estimators.arguments import examples, targets
+from snapline.estimators.arguments.pieces import Pieces
+
+
+def with_counts(
+    X: Matrix, names: Array | None, y: Any, sample_weight: Any
+) -> tuple[Source, bool]:
+    """Return the rows, and whether one that has weight has a count above zero."""
+    if examples.is_in_parts(X):
+        pieces = Pieces(mapped.streamed(X), names, y, sample_weight, _read)
+        found = pieces.checked.map(lambda part: _has_events(part.y, part.weights))
+        return pieces.source(), any(found.gather())
+    y, _ = _read(y, X.shape[0])
+    weights = targets.as_weights(sample_weight, len(y))
+    return examples.source_of(X, y, weights, names), _has_events(y, weights)
+
+
+def _read(y: Any, n_rows: int) -> tuple[Array, None]:
+    if type(y) is np.ndarray and y.dtype.kind in "iu":  # spares scikit-learn's checks
+        y = y.astype(float)
+    y = targets.as_targets(y, n_rows)
+    if y.ndim > 1:
+        y = column_or_1d(y, warn=True)
+    if y[row := y.argmin()] < 0:
+        raise ValueError(
+            f"y is negative in row {row}: {y[row]:g}, which is out of the valid range. "
+            "Poisson regression needs counts or other amounts of 0 or more."
+        )
+    return y, None
+
+
+def _has_events(y: Array, weights: Array | None) -> bool:
+    return bool(y.any() if weights is None else np.logical_and(y, weights).any())
