@@ -1,14 +1,16 @@
 """What every linear model shares: reading X, solving, and computing scores."""
 
+import copy
 import os
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
@@ -17,7 +19,7 @@ from snapline.data import Rows, Source, checks, device, mapped, storage
 from snapline.data.source import T
 from snapline.errors import RedundantColumnsWarning
 from snapline.estimators import lazy
-from snapline.estimators.arguments import by_hand, examples, inputs, parameters
+from snapline.estimators.arguments import by_hand, inputs, parameters
 from snapline.inference.methods import SummaryMixin
 from snapline.losses import Loss
 from snapline.objective import Objective, Parameters
@@ -83,8 +85,19 @@ class LinearModel(SummaryMixin, BaseEstimator):
         """Write the model as JSON, for `snapline.load`. See docs/model-file.md."""
         from snapline.model_file import estimators
 
+        estimators.save(copy.copy(self).densify(), path)
+
+    def sparsify(self) -> Self:
+        """Hold `coef_` as a sparse array, which saves room where most of it is zero."""
         self._require_fitted()
-        estimators.save(self, path)
+        self.coef_ = sparse.csr_array(self.coef_)
+        return self
+
+    def densify(self) -> Self:
+        """Undo `sparsify`."""
+        self._require_fitted()
+        self.coef_ = storage.to_dense(self.coef_)
+        return self
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -127,23 +140,17 @@ class LinearModel(SummaryMixin, BaseEstimator):
             source.require_finite()
             raise ValueError(OVERFLOW) from None
 
-    def _objective(
-        self, X: Matrix, y: Array, weights: Any, names: Any, *model: Any
-    ) -> AbstractContextManager[Objective]:
-        return self._objective_on(examples.source_of(X, y, weights, names), *model)
-
     def _keep(self, solution: Solution, names: Array | None) -> None:
         """Record what a fit found. A fit that fails leaves the model as it was."""
         self.coef_, self.intercept_ = solution.parameters
         self.convergence_ = solution.convergence
-        self.__dict__.pop("history_", None)
-        self.__dict__.pop("_seen", None)
+        for stale in ("history_", "_seen", "rank_", "feature_names_in_"):
+            self.__dict__.pop(stale, None)
         self.redundant_columns_ = [
             [f"x{j}" if names is None else names[j] for j in group]
             for group in solution.redundant
         ]
         self.n_features_in_ = self.coef_.shape[1]
-        self.__dict__.pop("feature_names_in_", None)
         if names is not None:
             self.feature_names_in_ = names
 
@@ -201,8 +208,18 @@ class LinearModel(SummaryMixin, BaseEstimator):
 
     def _parameters(self) -> Parameters:
         # One layout, so that equal weights give equal scores to the last bit.
-        coef = np.ascontiguousarray(np.atleast_2d(self.coef_), float)
-        return Parameters(coef, self.intercept_)
+        coef = np.atleast_2d(storage.to_dense(self.coef_))
+        return Parameters(np.ascontiguousarray(coef, float), self.intercept_)
+
+    def _warm_start(self, *shape: int) -> Parameters | None:
+        """Return the last fit, if it is wanted and has this shape."""
+        if not (parameters.flag(self, "warm_start") and hasattr(self, "coef_")):
+            return None
+        coef = np.array(storage.to_dense(self.coef_), float, ndmin=2)
+        intercept = np.resize(getattr(self, "intercept_", 0.0), len(coef))
+        return (
+            Parameters(coef, intercept.astype(float)) if coef.shape == shape else None
+        )
 
 
 def _converted_scores(

@@ -37,7 +37,8 @@ class LinearClassifier(ClassifierMixin, LinearModel):
 
         For two classes `coef` has a weight for each input, and `classes` lists the
         negative class and then the positive one. For more, `coef` has a row for each.
-        The classes are 0, 1, ... by default. Other arguments go to the constructor.
+        The classes are 0, 1, ... by default. `feature_names` names the inputs. Other
+        arguments go to the constructor.
 
         >>> from snapline import LogisticRegression
         >>> model = LogisticRegression.from_parameters([0.15], 3, classes=[-1, 1])
@@ -108,11 +109,12 @@ class LinearClassifier(ClassifierMixin, LinearModel):
             )
         sides = np.zeros(len(labels))
         sides[[labels.index(negative), labels.index(positive)]] = -1, 1
-        sides = sides[-len(self.coef_) :]
-        offset = sides @ (self.intercept_ - logit(self._threshold(len(labels))))
+        coef, intercept = self._parameters()
+        sides = sides[-len(coef) :]
+        offset = sides @ (intercept - logit(self._threshold(len(labels))))
         names = getattr(self, "feature_names_in_", None)
         return Boundary(
-            sides @ self.coef_, float(offset), None if names is None else tuple(names)
+            sides @ coef, float(offset), None if names is None else tuple(names)
         )
 
     def score(

@@ -1,17 +1,26 @@
 """Least squares with an L1 penalty, which sets coefficients to exactly zero."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from snapline.data import Source, storage
 from snapline.estimators.arguments import examples, inputs, parameters
+from snapline.estimators.base import report_trouble
 from snapline.estimators.regression import LinearRegressor, n_targets
 from snapline.losses import Squared
-from snapline.objective import Objective, Parameters
+from snapline.objective import Objective
 from snapline.penalties import Penalty
+from snapline.solvers import Solution
 from snapline.solvers.kinked.minimise import duality_gap
+
+_TUNING = {
+    *("check_input", "coef_init", "copy_X", "max_iter", "precompute"),
+    *("random_state", "selection", "tol", "verbose", "Xy"),
+}
 
 
 class ElasticNet(LinearRegressor):
@@ -66,25 +75,15 @@ class ElasticNet(LinearRegressor):
 
         The input is always checked, whatever `check_input` says.
         """
-        alpha = parameters.number(self, "alpha")
-        if alpha == np.inf:
-            raise parameters.invalid(self, "alpha", "a finite number of 0 or more")
-        ratio = parameters.number(self, "l1_ratio", 0, 1)
-        positive = parameters.flag(self, "positive")
         parameters.choice(self, "selection", ("cyclic", "random"))
         matrix, names = inputs.as_matrix(X)
         source, like_y = examples.with_targets(matrix, names, y, sample_weight)
-        total, loss = source.total_weight, Squared(n_targets(like_y))
-        penalty = Penalty(total * alpha * (1 - ratio), total * alpha * ratio, positive)
+        loss, penalty = Squared(n_targets(like_y)), self._penalty(source.total_weight)
         start = self._warm_start(loss.n_scores, source.n_columns)
         solution = self._optimum(source, loss, penalty, start=start)
-        gap = solution.convergence.evidence
-        if not penalty.l1:  # the smooth solvers give other evidence
-            objective = Objective(source, loss, penalty, self.fit_intercept)
-            point = objective.evaluate(objective.start(solution.parameters))
-            gap = duality_gap(objective, point)
+        gap = self._gap(source, penalty, solution)
         self._keep_regression(solution, names, like_y, flatten=True)
-        self.dual_gap_: Any = gap / total
+        self.dual_gap_: Any = gap
         if self.coef_.ndim == 2:
             self.dual_gap_ = np.full(len(self.coef_), self.dual_gap_)
             self.n_iter_ = [self.n_iter_] * len(self.coef_)
@@ -93,16 +92,66 @@ class ElasticNet(LinearRegressor):
     @property
     def sparse_coef_(self) -> sparse.csr_array:
         """`coef_` as a sparse matrix with one row for each target."""
-        return sparse.csr_array(np.atleast_2d(self.coef_))
+        return sparse.csr_array(np.atleast_2d(storage.to_dense(self.coef_)))
 
-    def _warm_start(self, *shape: int) -> Parameters | None:
-        if not (parameters.flag(self, "warm_start") and hasattr(self, "coef_")):
-            return None
-        coef = np.array(self.coef_, float, ndmin=2)
-        if coef.shape != shape:
-            return None
-        intercept = np.ravel(getattr(self, "intercept_", 0.0))
-        return Parameters(coef, np.resize(intercept, len(coef)))
+    @staticmethod
+    def path(
+        X: ArrayLike,
+        y: ArrayLike,
+        *,
+        l1_ratio: float = 0.5,
+        eps: float = 1e-3,
+        alphas: int | ArrayLike = 100,
+        positive: bool = False,
+        return_n_iter: bool = False,
+        **tuning: Any,
+    ) -> tuple[Any, ...]:
+        """Return falling alphas, a column of coefficients for each, and their gaps.
+
+        As in scikit-learn, there is no intercept, and `Lasso.path` too needs
+        `l1_ratio=1` for a lasso. `alphas` and `eps` are `ElasticNetCV`'s, but never
+        widen. `return_n_iter=True` adds each fit's steps. scikit-learn's other
+        arguments, in `tuning`, have no effect.
+
+        >>> X, y = [[-1, 1], [-1, -1], [1, 1], [1, -1]], [-4.5, -5.5, 5.5, 4.5]
+        >>> Lasso.path(X, y, l1_ratio=1, alphas=3, eps=0.01)[1].round(2).tolist()
+        [[0.0, 4.5, 4.95], [0.0, 0.0, 0.45]]
+        """
+        from snapline.estimators.validated.lasso_cv import ElasticNetCV
+        from snapline.selection import solve_path
+
+        if unknown := tuning.keys() - _TUNING:
+            raise TypeError(f"path takes no argument {min(unknown)!r}.")
+        model = ElasticNet(l1_ratio=l1_ratio, fit_intercept=False, positive=positive)
+        source, like_y = examples.with_targets(*inputs.as_matrix(X), y, None)
+        if like_y.ndim > 1:
+            raise ValueError("path takes one target, so y must have one dimension.")
+        with model._objective_on(source, Squared(), model._penalty(1.0)) as objective:
+            grid = ElasticNetCV(alphas=alphas, eps=eps)._grid(objective, [l1_ratio])
+            alphas = grid[0] / grid[1][0]
+            penalties = [*map(model._penalty, (alphas * source.n_rows).tolist())]
+            path = solve_path(objective, penalties)
+        report_trouble(objective, min(path, key=lambda solution: solution.converged))
+        coefs = np.transpose([solution.parameters.coef[0] for solution in path])
+        gaps = np.array([*map(partial(model._gap, source), penalties, path)])
+        steps = [solution.convergence.iterations for solution in path]
+        return (alphas, coefs, gaps, steps)[: 3 + return_n_iter]
+
+    def _penalty(self, total_weight: float) -> Penalty:
+        """Return the penalty against the summed loss of rows with so much weight."""
+        alpha = parameters.strength(self, "alpha")
+        ratio = parameters.number(self, "l1_ratio", 0, 1)
+        strength, positive = total_weight * alpha, parameters.flag(self, "positive")
+        return Penalty(strength * (1 - ratio), strength * ratio, positive)
+
+    def _gap(self, source: Source, penalty: Penalty, solution: Solution) -> float:
+        gap = solution.convergence.evidence
+        if not penalty.l1:  # the smooth solvers give other evidence
+            loss = Squared(len(solution.parameters.coef))
+            objective = Objective(source, loss, penalty, self.fit_intercept)
+            point = objective.evaluate(objective.start(solution.parameters))
+            gap = duality_gap(objective, point)
+        return gap / source.total_weight
 
 
 class Lasso(ElasticNet):

@@ -11,7 +11,6 @@ from snapline.estimators.classification import ProbabilisticClassifier, position
 from snapline.estimators.stepwise import training
 from snapline.estimators.stepwise.optimizers import is_stepwise
 from snapline.losses import CrossEntropy, Logistic, Softmax
-from snapline.objective import Parameters
 from snapline.penalties import Penalty
 from snapline.solvers import solve
 from snapline.solvers.smooth.firth import firth
@@ -28,8 +27,9 @@ class LogisticRegression(ProbabilisticClassifier):
     unpenalised, and raises `SeparationError` if the classes are separated.
     `firth=True` puts Firth's penalty in place of C's, for finite two-class estimates.
     Of two classes, the second is predicted from a probability of `threshold` up.
-    `l1_ratio` is the share of the penalty that is sum(abs(coef)). `class_weight` and
-    `warm_start` are scikit-learn's.
+    `l1_ratio` is the share of the penalty that is sum(abs(coef)). `class_weight`, a
+    dict or "balanced", multiplies the rows' weights. `warm_start=True` begins at the
+    last fit, which changes only the time taken.
 
     With over 2,000 coefficients a penalised fit stops at a relative objective gap of
     1e-7, or `tol` if that is smaller. `dual`, `max_iter`, `n_jobs`, `random_state`
@@ -88,7 +88,10 @@ class LogisticRegression(ProbabilisticClassifier):
         X_val: ArrayLike | None = None,
         y_val: ArrayLike | None = None,
     ) -> Self:
-        """Fit to X and labels of any one type. `X_val` is for stepwise solvers."""
+        """Fit to X and labels of any one type.
+
+        A stepwise solver also records its loss and accuracy on `X_val` and `y_val`.
+        """
         stepwise = is_stepwise(self, _SKLEARN_SOLVERS, X_val, y_val)
         penalty = self._penalty()
         gap = gap_for(self)
@@ -170,11 +173,6 @@ class LogisticRegression(ProbabilisticClassifier):
             )
         ratio = 1.0 if kind == "l1" else ratio
         return Penalty(l2=(1 - ratio) / C, l1=ratio / C)
-
-    def _warm_start(self, *shape: int) -> Parameters | None:
-        if not self.warm_start or np.shape(getattr(self, "coef_", ())) != shape:
-            return None
-        return Parameters(self.coef_, self.intercept_)
 
 
 def check_solver(model: Any) -> None:

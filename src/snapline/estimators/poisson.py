@@ -12,7 +12,6 @@ from snapline.deviance import CountTotals
 from snapline.estimators.arguments import counts, inputs, parameters
 from snapline.estimators.base import LinearModel
 from snapline.losses import Poisson
-from snapline.objective import Parameters
 from snapline.penalties import Penalty
 
 
@@ -69,8 +68,7 @@ class PoissonRegressor(RegressorMixin, LinearModel):
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> Self:
         """Fit to X and y. For rates, weight each row by its exposure."""
-        if (alpha := parameters.number(self, "alpha")) == np.inf:
-            raise parameters.invalid(self, "alpha", "a finite number of 0 or more")
+        alpha = parameters.strength(self, "alpha")
         parameters.choice(self, "solver", ("lbfgs", "newton-cholesky"))
         matrix, names = inputs.as_matrix(X)
         source, has_events = counts.with_counts(matrix, names, y, sample_weight)
@@ -79,10 +77,7 @@ class PoissonRegressor(RegressorMixin, LinearModel):
                 "y is 0 in every row that has weight, so the log of its mean has no "
                 "finite estimate. Poisson regression needs a count above 0."
             )
-        start = None
-        is_warm = parameters.flag(self, "warm_start") and hasattr(self, "coef_")
-        if is_warm and np.size(self.coef_) == source.n_columns:
-            start = Parameters(self._parameters().coef, np.ravel(self.intercept_))
+        start = self._warm_start(1, source.n_columns)
         penalty = Penalty(alpha * source.total_weight)
         # No gap: however many the coefficients are, each is to have its six digits.
         solution = self._optimum(source, Poisson(), penalty, start=start, gap=0.0)

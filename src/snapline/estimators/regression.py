@@ -39,8 +39,6 @@ def n_targets(y: Array) -> int:
 class LinearRegressor(MultiOutputMixin, RegressorMixin, LinearModel):
     """A linear model whose scores are its predictions."""
 
-    solver: Any
-
     def predict(self, X: ArrayLike) -> Array:
         """Return `X @ coef_.T + intercept_`."""
         return self._map_scores(X, self._as_predictions)
@@ -98,34 +96,14 @@ class LinearRegressor(MultiOutputMixin, RegressorMixin, LinearModel):
             method=lambda objective, *_: solve(objective.replace(strengths=strengths)),
         )
 
-    def _take_steps(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any,
-        penalty: Penalty,
-        X_val: Any,
-        y_val: Any,
-        flatten: bool = False,
-    ) -> Self:
-        """Fit with the stepwise `solver`."""
-        X, names, y, weights = targets.as_regression(X, y, sample_weight)
-        train = training.training_set(X, y.reshape(len(y), -1), weights, names)
-        held = training.validation_set(
-            X_val, y_val, train, lambda y, n: targets.as_targets(y, n).reshape(n, -1)
-        )
-        loss, metrics = Squared(train.y.shape[1]), {"mse": squared_error}
-        solution, history = self.solver.run(self, train, held, loss, penalty, metrics)
-        self._keep_regression(solution, names, y, flatten)
-        self._keep_history(history)
-        return self
-
     def _keep_regression(
         self, solution: Solution, names: Array | None, y: Array, flatten: bool = False
     ) -> None:
         """Keep a solution in the shapes that go with y; `flatten` a single column."""
         self._keep(solution, names)
         self.n_iter_: Any = solution.convergence.iterations
+        if solution.rank is not None:
+            self.rank_ = solution.rank
         if y.ndim == 1 or (flatten and y.shape[1] == 1):
             self.coef_ = self.coef_[0]
         if not self.fit_intercept:
@@ -134,20 +112,73 @@ class LinearRegressor(MultiOutputMixin, RegressorMixin, LinearModel):
             self.intercept_ = self.intercept_[0]
 
 
-class LinearRegression(IncrementalMixin, LinearRegressor):
+class _LeastSquares(IncrementalMixin, LinearRegressor):
+    """The fit that `LinearRegression` and `Ridge` share."""
+
+    solver: Any
+    _solver_names: tuple[str, ...]
+    # Whether `coef_` is flat for a y of one column, as scikit-learn has it.
+    _flattens: bool
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        X_val: ArrayLike | None = None,
+        y_val: ArrayLike | None = None,
+    ) -> Self:
+        """Fit to X and y, which may have a column for each of several targets.
+
+        A stepwise solver also records its error on `X_val` and `y_val`.
+        """
+        if is_stepwise(self, self._solver_names, X_val, y_val):
+            return self._take_steps(X, y, sample_weight, X_val, y_val)
+        matrix, names = inputs.as_matrix(X)
+        source, like_y = examples.with_targets(matrix, names, y, sample_weight)
+        count = n_targets(like_y)
+        solution = self._ridges(source, count, self._penalties(count))
+        self._keep_regression(solution, names, like_y, self._flattens)
+        return self
+
+    def _take_steps(
+        self, X: Any, y: Any, sample_weight: Any, X_val: Any, y_val: Any
+    ) -> Self:
+        """Fit with the stepwise `solver`."""
+        X, names, y, weights = targets.as_regression(X, y, sample_weight)
+        penalty, *others = set(self._penalties(n_targets(y)))
+        if others:
+            raise parameters.invalid(self, "alpha", "one number for this solver")
+        train = training.training_set(X, y.reshape(len(y), -1), weights, names)
+        held = training.validation_set(
+            X_val, y_val, train, lambda y, n: targets.as_targets(y, n).reshape(n, -1)
+        )
+        loss, metrics = Squared(train.y.shape[1]), {"mse": squared_error}
+        solution, history = self.solver.run(self, train, held, loss, penalty, metrics)
+        self._keep_regression(solution, names, y, self._flattens)
+        self._keep_history(history)
+        return self
+
+    def _penalties(self, n_targets: int) -> list[Penalty]:
+        """Return one penalty for all the targets, or one for each."""
+        raise NotImplementedError
+
+
+class LinearRegression(_LeastSquares):
     """Least squares: minimise sum(weights * (y - X @ coef - intercept)**2).
 
     Where columns are redundant, the result is the shortest `coef_` that fits best,
-    and a warning names them. `positive=True` keeps coefficients at zero or above.
-    `copy_X`, `tol` and `n_jobs` have no effect. `solver=GradientDescent()` or `Adam()`
-    takes steps instead, and records `history_`.
+    and a warning names them. `rank_` counts the independent columns. `positive=True`
+    keeps coefficients at zero or above. `copy_X`, `tol` and `n_jobs` have no effect.
+    `solver=GradientDescent()` or `Adam()` takes steps instead, and records `history_`.
 
     >>> model = LinearRegression().fit([[1985], [1995], [2005]], [10, 30, 50])
     >>> model.coef_, model.predict([[2015]])
     (array([2.]), array([70.]))
     """
 
-    _flattens = False
+    _solver_names, _flattens = ("auto",), False
 
     def __init__(
         self,
@@ -166,33 +197,11 @@ class LinearRegression(IncrementalMixin, LinearRegressor):
         self.positive = positive
         self.solver = solver
 
-    def fit(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        *,
-        X_val: ArrayLike | None = None,
-        y_val: ArrayLike | None = None,
-    ) -> Self:
-        """Fit to X and y, which may have a column for each of several targets.
-
-        A stepwise solver also records its error on `X_val` and `y_val`.
-        """
-        (penalty,) = self._penalties(1)
-        if is_stepwise(self, ("auto",), X_val, y_val):
-            return self._take_steps(X, y, sample_weight, penalty, X_val, y_val)
-        matrix, names = inputs.as_matrix(X)
-        source, like_y = examples.with_targets(matrix, names, y, sample_weight)
-        solution = self._optimum(source, Squared(n_targets(like_y)), penalty)
-        self._keep_regression(solution, names, like_y)
-        return self
-
     def _penalties(self, n_targets: int) -> list[Penalty]:
         return [Penalty(positive=parameters.flag(self, "positive"))]
 
 
-class Ridge(IncrementalMixin, LinearRegressor):
+class Ridge(_LeastSquares):
     """Minimise sum(weights * (y - X @ coef - intercept)**2) + alpha * sum(coef**2).
 
     `alpha` is one number, or one for each target. `positive=True` keeps coefficients
@@ -204,7 +213,7 @@ class Ridge(IncrementalMixin, LinearRegressor):
     array([1.5])
     """
 
-    _flattens = True
+    _solver_names, _flattens = _SKLEARN_SOLVERS, True
 
     def __init__(
         self,
@@ -227,34 +236,13 @@ class Ridge(IncrementalMixin, LinearRegressor):
         self.positive = positive
         self.random_state = random_state
 
-    def fit(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        *,
-        X_val: ArrayLike | None = None,
-        y_val: ArrayLike | None = None,
-    ) -> Self:
-        """Fit to X and y, which may have a column for each of several targets.
-
-        A stepwise solver also records its error on `X_val` and `y_val`.
-        """
-        if is_stepwise(self, _SKLEARN_SOLVERS, X_val, y_val):
-            count = n_targets(targets.as_array(y))
-            penalty, *others = set(self._penalties(count))
-            if others:
-                raise parameters.invalid(self, "alpha", "one number for this solver")
-            return self._take_steps(X, y, sample_weight, penalty, X_val, y_val, True)
-        matrix, names = inputs.as_matrix(X)
-        source, like_y = examples.with_targets(matrix, names, y, sample_weight)
-        penalties = self._penalties(count := n_targets(like_y))
-        solution = self._ridges(source, count, penalties)
-        self._keep_regression(solution, names, like_y, flatten=True)
-        return self
+    @property
+    def solver_(self) -> Any:
+        """The `solver` that was asked for. `convergence_` says how the fit went."""
+        self._require_fitted()
+        return self.solver
 
     def _penalties(self, n_targets: int) -> list[Penalty]:
-        """Return one penalty for all the targets, or one for each."""
         positive = parameters.flag(self, "positive")
         return [Penalty(alpha, positive=positive) for alpha in self._alphas(n_targets)]
 

@@ -154,7 +154,7 @@ def _baseline(model: Any, baseline: Any) -> int | None:
 
 
 def _parameters(model: Any, baseline: int | None = None) -> Parameters:
-    coef = np.array(model.coef_, float, ndmin=2, copy=None)
+    coef = model._parameters().coef
     intercept = np.zeros(len(coef)) + model.intercept_
     if baseline is None:
         return Parameters(coef, intercept)
@@ -193,7 +193,7 @@ def _source(
     if not hasattr(model, "classes_"):
         source, like_y = examples.with_targets(X, names, y, sample_weight)
         count = like_y.shape[1] if like_y.ndim == 2 else 1
-        if count != (expected := len(np.atleast_2d(model.coef_))):
+        if count != (expected := len(model._parameters().coef)):
             raise ValueError(
                 f"y has {wording.counted(count, 'column')}, but the model has "
                 f"{wording.counted(expected, 'target')}."

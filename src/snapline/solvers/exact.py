@@ -37,23 +37,39 @@ def _solve(objective: Objective, start: Parameters | None, gap: float) -> Soluti
     source, is_quadratic = objective.source, objective.loss.is_quadratic
     wide = source.n_columns > max(source.n_rows, _WIDE)
     if wide and source.n_rows <= MAX_WIDTH and not source.is_sparse:
-        found = dual.by_inner_products(objective) if is_quadratic else None
-        if found is None:
-            square, restore = to_row_space(objective)
-            found = solve(square, None, gap)
-            found = Solution(restore(found.parameters), found.convergence)
-        tied = () if objective.penalty.l2 else (tuple(range(source.n_columns)),)
-        return found._replace(redundant=tied)
+        return _by_rows(objective, gap)
     is_sparse_ridge = is_quadratic and source.is_sparse and objective.penalty.l2
     if wide and is_sparse_ridge and (found := dual.by_sparse_products(objective)):
         return found
+    found = _by_columns(objective, start, gap)
+    if objective.penalty.l2 or not fits_in_a_matrix(objective):
+        return found
+    return found._replace(rank=source.n_columns - len(found.redundant))
 
+
+def _by_rows(objective: Objective, gap: float) -> Solution:
+    """Solve a dense problem with more columns than rows, in the span of its rows."""
+    source, rank = objective.source, None
+    if objective.loss.is_quadratic and (found := dual.by_inner_products(objective)):
+        rank = source.n_rows - objective.coordinates.has_intercept
+    else:
+        square, restore = to_row_space(objective)
+        found = solve(square, None, gap)
+        found, rank = Solution(restore(found.parameters), found.convergence), found.rank
+    if objective.penalty.l2:
+        return found
+    return found._replace(redundant=(tuple(range(source.n_columns)),), rank=rank)
+
+
+def _by_columns(objective: Objective, start: Parameters | None, gap: float) -> Solution:
+    """Solve as the columns stand or, where they are nearly dependent, whitened."""
     try:
         solution = _minimise(objective, start, gap)
         if objective.coordinates.factor is None or objective.penalty.l2:
             return solution
         constant = np.flatnonzero(objective.coordinates.factor == 0)
-        return solution._replace(redundant=tuple((j,) for j in constant.tolist()))
+        groups = {*solution.redundant, *((j,) for j in constant.tolist())}
+        return solution._replace(redundant=tuple(sorted(groups)))
     except IllConditioned:
         basis, redundant = whiten(objective)
     whitened = objective.replace(basis=basis)

@@ -7,6 +7,10 @@ from typing import Any
 import numpy as np
 
 
+class ParameterError(ValueError, TypeError):
+    """A bad argument. Scripts catch scikit-learn's as either kind."""
+
+
 def number(model: Any, name: str, low: float = 0.0, high: float = np.inf) -> float:
     """Return an argument that must lie between `low` and `high`, both included."""
     value = getattr(model, name)
@@ -15,6 +19,13 @@ def number(model: Any, name: str, low: float = 0.0, high: float = np.inf) -> flo
         span = f"of {low:g} or more" if high == np.inf else f"from {low:g} to {high:g}"
         raise invalid(model, name, f"a number {span}")
     return float(value)
+
+
+def strength(model: Any, name: str) -> float:
+    """Return an argument that must be finite, and 0 or more."""
+    if (value := number(model, name)) == np.inf:
+        raise invalid(model, name, "a finite number of 0 or more")
+    return value
 
 
 def flag(model: Any, name: str) -> bool:
@@ -31,8 +42,8 @@ def choice(model: Any, name: str, options: Collection[str | None]) -> Any:
     return value
 
 
-def invalid(model: Any, name: str, expected: str) -> ValueError:
-    return ValueError(
+def invalid(model: Any, name: str, expected: str) -> ParameterError:
+    return ParameterError(
         f"The '{name}' parameter of {type(model).__name__} must be {expected}. "
         f"Got {getattr(model, name)!r} instead."
     )

@@ -202,8 +202,8 @@ def require_given(y: Any) -> None:
 def require_length(length: int, n_rows: int, name: str) -> None:
     if length != n_rows:
         raise ValueError(
-            f"Found inconsistent numbers of samples: X has {n_rows} rows, but {name} "
-            f"has {length}."
+            "Found input variables with inconsistent numbers of samples: X has "
+            f"{n_rows} rows, but {name} has {length}."
         )
 
 

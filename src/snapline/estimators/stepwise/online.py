@@ -56,7 +56,7 @@ class OnlineModel(LinearModel):
         if parameters.flag(self, "early_stopping") and validation is None:
             train, validation = self._hold_out(train, classes, rng)
         if self.warm_start and hasattr(self, "coef_"):
-            coef_init = self.coef_ if coef_init is None else coef_init
+            coef_init = self._parameters().coef if coef_init is None else coef_init
             intercept_init = (
                 self.intercept_ if intercept_init is None else intercept_init
             )
@@ -76,7 +76,7 @@ class OnlineModel(LinearModel):
         if hasattr(self, "coef_"):
             inputs.require_same_columns(self, matrix, names)
             names = getattr(self, "feature_names_in_", None)
-            so_far = self.coef_, self.intercept_
+            so_far = self._parameters()
         weights = targets.as_weights(sample_weight, matrix.shape[0])
         classes, y, weights = self._read(y, matrix.shape[0], weights, classes)
         train = training.training_set(matrix, y, weights, names)

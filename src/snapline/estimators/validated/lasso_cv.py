@@ -1,5 +1,6 @@
 """The lasso and the elastic net, with a penalty chosen by cross-validation."""
 
+from functools import partial
 from numbers import Integral
 from typing import Any, Self
 
@@ -81,6 +82,8 @@ class ElasticNetCV(LinearRegressor):
         self.positive = positive
         self.random_state = random_state
         self.selection = selection
+
+    path = staticmethod(ElasticNet.path)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -192,6 +195,7 @@ class LassoCV(ElasticNetCV):
     """
 
     l1_ratio = 1.0
+    path = staticmethod(partial(ElasticNet.path, l1_ratio=1.0))
 
     def __init__(
         self,

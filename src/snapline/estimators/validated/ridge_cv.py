@@ -49,7 +49,10 @@ class RidgeCV(LinearRegressor):
     By default each row is left out in turn, exactly and for little more than the cost
     of one fit, and the score is minus the mean squared error. With `cv`, folds are
     left out and the score is R². The default `alphas` widen while the best of them
-    lies at an edge. `gcv_mode` has no effect.
+    lies at an edge. `scoring` is a scikit-learn scorer or its name. Without `cv`,
+    `alpha_per_target=True` chooses for each column of y apart, and
+    `store_cv_results=True` keeps each row's squared error (with `scoring`, its
+    prediction) in `cv_results_`. `gcv_mode` has no effect.
 
     >>> X, y = [[0], [1], [2], [3], [4]], [0.0, 2.0, 1.0, 4.0, 3.0]
     >>> model = RidgeCV(alphas=[0.01, 2.0, 100.0]).fit(X, y)
