@@ -2,7 +2,7 @@
 
 import mpmath
 import numpy as np
-from scipy import sparse, special
+from scipy import linalg, sparse, special
 
 mp = mpmath.mp.clone()
 mp.dps = 250
@@ -12,8 +12,8 @@ VANISHING = mp.mpf("1e-80")  # a ridge this small picks the shortest exact solut
 def ridge(X, y, alpha=0.0, weights=None, fit_intercept=True):
     """Return coefficients and intercept from the normal equations, to many digits."""
     exact = np.frompyfunc(mp.mpf, 1, 1)
-    X, y = exact(np.asarray(X, float)), exact(np.asarray(y, float))
-    w = exact(np.ones(len(y)) if weights is None else np.asarray(weights, float))
+    w = np.ones(len(y)) if weights is None else np.asarray(weights, float)
+    X, y, w = (exact(np.asarray(values, float)[w > 0]) for values in (X, y, w))
     x_mean, y_mean = (w @ v / w.sum() * fit_intercept for v in (X, y[:, None]))
     X, y = X - x_mean, y - y_mean
     alpha = mp.mpf(alpha or VANISHING)
@@ -28,10 +28,12 @@ def _solve(matrix, vector):
     return np.array(list(mp.lu_solve(mp.matrix(matrix.tolist()), vector.tolist())))
 
 
-def optimum_near(model, X, y, l2, weights=None):
+def optimum_near(model, X, y, l2, weights=None, l1=0.0):
     """Return the optimum, by exact Newton steps in long doubles from a model's answer.
 
-    The objective is strictly convex, so the start cannot bias where the steps end.
+    The steps end only where the optimality conditions hold, so the start cannot bias
+    them. Under `l1` or `positive`, a coefficient leaves zero if its slope says so, and
+    stops at zero on its way through.
     """
     X = np.asarray(X.toarray() if sparse.issparse(X) else X, np.longdouble)
     w = np.ones(len(X)) if weights is None else np.asarray(weights, float)
@@ -39,33 +41,63 @@ def optimum_near(model, X, y, l2, weights=None):
     k, has_intercept = len(coef), model.fit_intercept
     centre = w @ X / w.sum() * has_intercept
     scale = np.sqrt(w @ (X - centre) ** 2 / w.sum() + l2 / w.sum())
+    scale[scale == 0] = 1
     Z = np.column_stack([(X - centre) / scale, np.full(len(X), has_intercept)])
     theta = np.column_stack([coef * scale, model.intercept_ + coef @ centre])
-    theta -= theta.mean(0) * (k > 1)
-    penalty = np.append(l2 / scale**2, 0)
+    is_softmax = k > 1 and hasattr(model, "classes_")
+    penalty, kink = np.append(l2 / scale**2, 0), np.append(l1 / scale, 0)
+    # A softmax's classes add up to zero wherever no L1 penalty decides, so hold them.
+    held = is_softmax & (kink < 1e-12 * w.sum())
+    theta -= theta.mean(0) * held
+    positive = getattr(model, "positive", False)
+    kinked = np.append(np.full(len(scale), bool(l1 or positive)), False) & ~held
     rounded = Z.astype(float)
-    for _ in range(8):
+    for _ in range(40):
         slopes, curvature = _derivatives(model, Z @ theta.T, y)
-        gradient = (slopes.T * w) @ Z + penalty * theta
         hessian = np.block(
             [
                 [rounded.T * (w * curvature(a, b)) @ rounded for b in range(k)]
                 for a in range(k)
             ]
         )
+        if getattr(model, "firth", False):
+            leverage = (rounded @ np.linalg.pinv(hessian) * rounded).sum(1)
+            p = special.expit((Z @ theta.T).astype(float))
+            slopes += (leverage * curvature(0, 0))[:, None] * (p - 0.5)
         hessian += np.diag(np.tile(penalty, k).astype(float))
-        if k > 1:  # the optimum's classes add up to zero, so hold them there
-            hessian += np.kron(np.ones((k, k)), np.eye(Z.shape[1])) * w.sum() / k**2
-        step = np.linalg.lstsq(hessian, gradient.astype(float).ravel(), 1e-14)[0]
-        theta -= step.reshape(theta.shape)
-        if np.abs(step).max() < 1e-10 * np.abs(theta).max():
+        gradient = (slopes.T * w) @ Z + penalty * theta
+        pull = -gradient if positive else abs(gradient)
+        signs = np.sign(np.where(theta, theta, -gradient))
+        free = (~kinked | (theta != 0) | (pull > kink * (1 + 1e-9))) & Z.any(0)
+        flat, free = is_softmax & free.all(0), free.ravel()
+        hessian += np.kron(np.ones((k, k)), np.diag(flat)) * w.sum() / k**2
+        gradient, step = (
+            (gradient + kink * signs * kinked).ravel(),
+            np.zeros(theta.size),
+        )
+        step[free] = linalg.lstsq(
+            hessian[free][:, free],
+            gradient[free].astype(float),
+            1e-14,
+            lapack_driver="gelsy",
+        )[0]
+        theta -= (step := step.reshape(theta.shape))
+        step -= 0.999 * step.mean(0) * flat  # a faint L1 penalty never settles a shift
+        theta[kinked & (theta * signs < 0)] = 0
+        if np.abs(step).max() <= 1e-10 * np.abs(theta).max() + 1e-16:
             coef = theta[:, :-1] / scale
             intercept = theta[:, -1] - coef @ centre
+            intercept -= intercept.mean() * is_softmax
             return coef.astype(float), intercept.astype(float)
     raise AssertionError("the model is too far from the optimum for Newton's method")
 
 
 def _derivatives(model, scores, y):
+    if type(model).__name__ == "PoissonRegressor":
+        means = np.exp(scores)
+        return means - np.reshape(y, scores.shape), lambda a, b: means[:, 0].astype(
+            float
+        )
     if not hasattr(model, "classes_"):
         return scores - np.reshape(y, scores.shape), lambda a, b: float(a == b)
     k = scores.shape[1]

@@ -10,6 +10,7 @@ from scipy import sparse
 from sklearn.base import clone
 
 import snapline as sl
+from tests import oracles
 
 pytestmark = pytest.mark.filterwarnings("ignore::snapline.RedundantColumnsWarning")
 
@@ -59,6 +60,7 @@ def assert_same(found, expected, X, rtol=1e-6):
 )
 @pytest.mark.parametrize("model", [sl.LinearRegression(), sl.Ridge(0.5)], ids=str)
 @pytest.mark.parametrize("size", [1, 37])
+@pytest.mark.filterwarnings("ignore:Some columns nearly repeat")
 def test_chunks_equal_one_fit(kind, model, size):
     rng = np.random.default_rng(size)
     X = columns(kind, rng)
@@ -142,3 +144,22 @@ def test_redundancy_is_named_once_there_are_enough_rows():
 def test_too_many_columns_are_refused_at_once():
     with pytest.raises(ValueError, match="up to 5,000 columns"):
         sl.Ridge().partial_fit(sparse.csr_array((2, 10**6)), [0, 1])
+
+
+@pytest.mark.parametrize("digits", range(2, 13))
+@pytest.mark.parametrize("seed", range(3))
+def test_six_digits_or_a_warning_that_names_the_columns(digits, seed):
+    """The residuals have no part in the weak direction: the worst case for rounding."""
+    rng = np.random.default_rng([seed, digits])
+    one, other, noise = np.linalg.qr(rng.normal(size=(40, 3)))[0].T
+    X = pd.DataFrame({"start": one, "end": one + 10.0**-digits * other})
+    y, model = X.sum(axis=1) + noise * seed, sl.LinearRegression(fit_intercept=False)
+    for rows in np.split(np.arange(40), 4):
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            model.partial_fit(X.iloc[rows], y[rows])
+    if caught:
+        assert digits > 4 and model.convergence_.status == "stalled"
+        assert "coefficients of `start` and `end`" in str(caught[0].message)
+    else:
+        expected = oracles.ridge(X, y, fit_intercept=False)
+        oracles.assert_digits(model, *expected, X)

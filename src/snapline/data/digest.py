@@ -29,6 +29,7 @@ class Digest:
     n_rows: int
     # The roughest type in which X came, which tells dependent columns from close ones.
     is_float32: bool
+    n_merged: int = 1
 
     @classmethod
     def of(cls, source: Source) -> "Digest":
@@ -60,11 +61,17 @@ class Digest:
             origin,
             self.n_rows + other.n_rows,
             self.is_float32 or other.is_float32,
+            self.n_merged + other.n_merged,
         )
 
     @property
     def weight(self) -> float:
         return float(self.R[0, 0] ** 2)
+
+    @property
+    def rounding(self) -> float:
+        """The likely error in a column of R, as a share of its norm."""
+        return 4e-16 * self.n_merged**0.5
 
     @property
     def mean(self) -> Array:

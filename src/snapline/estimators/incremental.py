@@ -7,18 +7,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from snapline.data import Source
+from snapline.arrays import Array
+from snapline.data import MemorySource, Source
 from snapline.data.digest import Digest
 from snapline.estimators.arguments import examples, inputs, parameters, targets
 from snapline.estimators.base import OVERFLOW, report_trouble
 from snapline.losses import Squared
 from snapline.objective import Objective, Parameters
 from snapline.penalties import Penalty
-from snapline.solvers import Solution, solve
+from snapline.solvers import Solution, Status, solve
+from snapline.solvers.conditioning.cholesky import Cholesky
 from snapline.solvers.kinked.targets import join_targets
+from snapline.solvers.solution import CHUNK_ROUNDING, Convergence
 
 # The digest is a square matrix, of 200 MB at this width.
 MAX_COLUMNS = 5000
+# Above this eigenvalue of the scaled Gram matrix, rounding costs no sixth digit.
+_WELL_CONDITIONED = 1e-5
+_SIX_DIGITS = 1e-6
 
 
 class CannotContinueError(ValueError, AttributeError):
@@ -116,13 +122,50 @@ def _solve(
         raise FloatingPointError
     whole, solutions = seen.source(like.n_columns, centred), []
     for column, penalty in enumerate(penalties):
-        rows: Any = whole if len(penalties) == 1 else examples.one_target(whole, column)
-        rows.names, rows.origin, rows.dtype = like.names, whole.origin, whole.dtype
-        objective = Objective(rows, Squared(rows.y.shape[1]), penalty, False)
-        solutions.append(solution := solve(objective))
+        y = whole.y if len(penalties) == 1 else whole.y[:, [column]]
+        objective = _objective(whole.X, y, whole, like.names, penalty)
+        solution = _with_rounding(objective, solve(objective), seen.rounding)
+        solutions.append(solution)
         if seen.n_rows <= like.n_columns:  # too few rows so far is no news
             solution = solution._replace(redundant=())
         report_trouble(objective, solution)
     solution = join_targets(solutions)
     coef, (x, y) = solution.parameters.coef, np.split(seen.mean, [like.n_columns])
     return solution._replace(parameters=Parameters(coef, (y - coef @ x) * centred))
+
+
+def _objective(
+    X: Array, y: Array, like: Any, names: Any, penalty: Penalty
+) -> Objective:
+    rows = MemorySource(X, y, like.weights, names)
+    rows.origin, rows.dtype = like.origin, like.dtype
+    return Objective(rows, Squared(y.shape[1]), penalty, False)
+
+
+def _with_rounding(objective: Objective, found: Solution, share: float) -> Solution:
+    """Return the solution as stalled if the digest's rounding could have moved it.
+
+    With the rows gone, the way to tell is to add as much noise again, and solve.
+    """
+    gram = objective.with_ridge(objective.gram())
+    if not found.converged or Cholesky(gram).weakest() > _WELL_CONDITIONED:
+        return found
+    rows: Any = objective.source
+    rng, coef = np.random.default_rng(0), found.parameters.coef
+    sizes = np.sqrt(np.mean(rows.X**2, 0))
+    effects = np.abs(coef) * sizes
+    # As in `fit`, a negligible effect is held to the error of a small one.
+    effects += 1e-4 * effects.max(1, keepdims=True) + objective.coordinates.least_effect
+    errors = np.zeros(rows.n_columns)
+    for _ in range(2):  # one draw may happen to miss the weak direction
+        X = rows.X + share * sizes * rng.normal(size=rows.X.shape)
+        again = solve(_objective(X, rows.y, rows, None, objective.penalty))
+        moved = np.abs(again.parameters.coef - coef) * sizes / effects
+        errors = np.fmax(errors, moved.max(0))
+    if errors.max() <= _SIX_DIGITS:
+        return found
+    steps = found.convergence.iterations
+    return found._replace(
+        convergence=Convergence(Status.STALLED, steps, CHUNK_ROUNDING, errors.max()),
+        unsettled=tuple(np.flatnonzero(errors > _SIX_DIGITS).tolist()),
+    )

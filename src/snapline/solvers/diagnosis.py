@@ -25,7 +25,8 @@ def separation_error(
     direction = solution.parameters
     counts = separation.count_separated(objective, direction)
     # A single level is a plainer culprit than the mix of columns that equals it.
-    if counts.sum() < source.n_rows and (plain := separation.by_signs(objective)):
+    may_be_mixed = solution.convergence.iterations and counts.sum() < source.n_rows
+    if may_be_mixed and (plain := separation.by_signs(objective)):
         direction, counts = plain, separation.count_separated(objective, plain)
     columns = separation.leading_columns(objective, direction, 1e-6)
     if not len(labels):
@@ -129,10 +130,9 @@ def stall_message(objective: Objective, solution: Solution) -> str:
     columns = name_columns(solution.unsettled, objective.source.names)
     if measure == CHUNK_ROUNDING:
         return (
-            "Some columns nearly repeat others, so rounding may have moved the "
-            f"coefficients of {columns} by {evidence:.0e} of their size, and "
-            "partial_fit cannot read the rows again to correct that. Use fit, which "
-            "can, or strengthen the penalty."
+            f"Some columns nearly repeat others, so the coefficients of {columns} may "
+            "have fewer than six digits: partial_fit cannot read the rows again to "
+            "correct its rounding. Use fit, which can, or strengthen the penalty."
         )
     return (
         f"The fit did not reach the optimum: after {iterations:,} steps its {measure} "
