@@ -1,6 +1,7 @@
 """Test accuracy of probes beside raw features: python -m benchmarks.probe_accuracy.
 
-The first run embeds 13,083 texts and 3,000 pictures. Later ones find them in the cache.
+The first run embeds 13,083 texts and 3,000 pictures with each encoder, which takes
+minutes. Later ones find them in the cache.
 """
 
 import tempfile
@@ -12,20 +13,24 @@ import snapline as sl
 
 BANKING77 = Path(__file__).parents[2] / "shared/data/text"
 PICTURES = {"train": 2000, "test": 1000}
+TEXT_ENCODERS = ["all-MiniLM-L6-v2", "all-MiniLM-L12-v2", "all-mpnet-base-v2"]
+PICTURE_ENCODERS = ["facebook/dinov2-small", "microsoft/resnet-50"]
 
 
 def show(name, result):
     scores = result["scores"]
     figures = f"top-1 {scores['accuracy']:.3f}  top-5 {scores['top_5_accuracy']:.3f}"
-    print(f"{name:32}{figures}", flush=True)
+    print(f"{name:40}{figures}", flush=True)
 
 
 def banking77():
-    for features in ("embed", "ngrams"):
-        train = BANKING77 / "banking77_train.csv"
-        model = sl.fit(train, "category", **{features: "text"})
-        result = model.evaluate(BANKING77 / "banking77_test.csv")
-        show(f"Banking77, --{features}", result)
+    choices = {"n-grams": {"ngrams": "text"}} | {
+        name: {"embed": "text", "encoder": f"sentence-transformers/{name}"}
+        for name in TEXT_ENCODERS
+    }
+    for name, options in choices.items():
+        model = sl.fit(BANKING77 / "banking77_train.csv", "category", **options)
+        show(f"Banking77, {name}", model.evaluate(BANKING77 / "banking77_test.csv"))
 
 
 def fashion():
@@ -38,8 +43,9 @@ def fashion():
                 path = Path(folder, part, str(y[i]), f"{i}.png")
                 path.parent.mkdir(parents=True, exist_ok=True)
                 Image.fromarray(X[i]).save(path)
-        probe = sl.fit(Path(folder, "train"))
-        show("Fashion-MNIST, dinov2-small", probe.evaluate(Path(folder, "test")))
+        for name in PICTURE_ENCODERS:
+            probe = sl.fit(Path(folder, "train"), encoder=name)
+            show(f"Fashion-MNIST, {name}", probe.evaluate(Path(folder, "test")))
     X, y = pixels["train"]
     show("Fashion-MNIST, pixels", sl.fit(X, labels=y).evaluate(*pixels["test"]))
 
