@@ -22,6 +22,7 @@ from scipy import sparse
 
 TIGHTENINGS = 5  # a peer that stops short tries again with a tenth of its tolerance
 SLOW_SECONDS = 4.0  # a peer's run this long is steady enough not to repeat
+HOPELESS = 2  # nor is one that took so many times as long as the best peer's
 REPEAT_SECONDS = 0.6
 WARM_UP_ROWS = 1000
 
@@ -93,7 +94,8 @@ def run(row: Row, limit: float, alone: bool = False, patient: bool = False) -> R
         if race.rival and not patient:
             patience = min(limit, 2 * race.rival.seconds + 1)  # first runs are slow
         target = race.optimum + row.tolerance * abs(race.optimum)
-        work = partial(_time_peer, row, X, y, make, target, patience)
+        hopeless = HOPELESS * race.rival.seconds + 0.1 if race.rival else math.inf
+        work = partial(_time_peer, row, X, y, make, target, patience, hopeless)
         race.peers.append(_in_child(name, work, patience))
     return race
 
@@ -134,7 +136,7 @@ def _time_ours(row: Row, X, y, name: str) -> Iterator[Result]:
     yield Result(name, seconds, _judge(row, answer, X, y), extra, allowed)
 
 
-def _time_peer(row: Row, X, y, make, target, patience, name) -> Iterator[Result]:
+def _time_peer(row, X, y, make, target, patience, hopeless, name) -> Iterator[Result]:
     def prepare(tightenings):
         return row.task(_tightened(make(), tightenings), X, y)
 
@@ -149,8 +151,9 @@ def _time_peer(row: Row, X, y, make, target, patience, name) -> Iterator[Result]
         result = Result(label, seconds, _judge(row, answer, X, y))
         yield result
         if result.objective <= target:
-            again = partial(prepare, tightenings)
-            yield replace(result, seconds=_best_time(again, seconds, row.runs))
+            if seconds < hopeless:
+                again = partial(prepare, tightenings)
+                yield replace(result, seconds=_best_time(again, seconds, row.runs))
             return
         if not _tolerances(make()):
             return

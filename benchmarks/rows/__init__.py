@@ -7,7 +7,6 @@ TOPICS = {
     "shapes": "Other shapes",
     "selection": "Sparse data, L1 penalties and cross-validation",
     "lasso": "Small and mid-sized L1 fits",
-    "lasso": "Small and mid-sized L1 fits",
     "counts": "Poisson regression",
     "steps": "Learning step by step",
     "prediction": "Prediction",
