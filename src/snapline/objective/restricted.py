@@ -11,7 +11,7 @@ from scipy import sparse
 from snapline.arrays import Array, Matrix
 from snapline.data import Rows, storage
 from snapline.losses import Loss
-from snapline.objective.objective import Objective
+from snapline.objective.objective import Objective, gram_rows
 from snapline.objective.shifts import tied_columns
 
 # Picking out more than this share of the columns takes longer than reading them all.
@@ -198,8 +198,7 @@ class Restricted:
 
     @property
     def _block_rows(self) -> int:
-        side = len(self.columns)
-        return max(storage.BLOCK_ENTRIES // (side + 8), min(2 * side, 2048))
+        return gram_rows(len(self.columns))
 
 
 def _of_rows(

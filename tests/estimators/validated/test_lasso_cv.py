@@ -1,3 +1,7 @@
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +11,7 @@ from sklearn import linear_model
 from sklearn.model_selection import TimeSeriesSplit
 
 import snapline as sl
+from snapline.compiled import Kernel
 
 TIGHT = {"tol": 1e-13, "max_iter": 10**6}
 
@@ -115,3 +120,30 @@ def test_the_grid_widens_for_rare_words_beside_a_large_column():
     y = 2.5 * X[:, 1] + rng.normal(size=2000)
     X[:, 0] = 1e6 * rng.normal(size=2000)
     assert sl.LassoCV(alphas=20).fit(sparse.csr_array(X), y).coef_[1] > 1.5
+
+
+def test_a_script_with_small_l1_fits_never_waits_for_numba():
+    script = """
+import sys, snapline as sl
+from benchmarks.data import Dense, Words
+sl.LassoCV().fit(*Dense(200, 50)())
+sl.LogisticRegression(l1_ratio=1).fit(*Words(2000, 5000, 2)())
+assert "numba" not in sys.modules
+"""
+    subprocess.run(
+        [sys.executable, "-c", script], check=True, cwd=Path(__file__).parents[3]
+    )
+
+
+@pytest.mark.parametrize("shape", [(80, 12), (40, 90)])
+def test_compiled_paths_lead_to_the_same_model(monkeypatch, shape):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=shape)
+    X[:, 1] = -X[:, 0]
+    y = X[:, 0] + X[:, 2] + rng.normal(size=len(X))
+    fits = []
+    for pays in (False, True):
+        monkeypatch.setattr(Kernel, "pays", lambda *_, pays=pays: pays)
+        fits.append(sl.LassoCV(alphas=30).fit(X, y))
+    np.testing.assert_array_equal(fits[0].coef_, fits[1].coef_)
+    np.testing.assert_allclose(fits[0].mse_path_, fits[1].mse_path_, rtol=1e-7)

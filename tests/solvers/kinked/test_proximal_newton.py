@@ -14,6 +14,7 @@ from snapline.penalties import Penalty
 from snapline.solvers import Status, solve
 from snapline.solvers.kinked import coordinate_descent, direct, proximal_newton
 from snapline.solvers.kinked import working_set as working
+from snapline.solvers.kinked.approach import approach
 
 
 def objective_for(X, y, classes, penalty, weights=None, fit_intercept=True):
@@ -84,15 +85,19 @@ def test_the_optimality_conditions_hold(seed, classes):
 
 
 @pytest.mark.parametrize("classes", [0, 2, 5])
-@pytest.mark.parametrize("form", ["streamed", "columns", "blocks"])
+@pytest.mark.parametrize("form", ["streamed", "small", "columns", "blocks"])
 def test_hessians_too_large_to_form_give_the_same_optimum(monkeypatch, form, classes):
     X, y = Words(1500, 300, classes, words_per_row=8)()
     X = X.toarray() if form == "streamed" else X
     weights = np.random.default_rng(0).uniform(0.5, 2, len(y))
-    penalty = Penalty(l2=0.1, l1=2.0, positive=form == "columns" and not classes)
+    penalty = Penalty(
+        l2=0.1, l1=2.0, positive=form in ("small", "columns") and not classes
+    )
     objective = objective_for(X, y, classes, penalty, weights)
     expected = solve(objective).parameters
     monkeypatch.setattr(working, "_fits", lambda *_: False)
+    if form != "small":
+        monkeypatch.setattr(coordinate_descent.SmallSparse, "MAX_ENTRIES", 0)
     if form == "blocks":
         monkeypatch.setattr(coordinate_descent, "_PATIENCE", 0)
     solution = solve(objective)
@@ -121,6 +126,31 @@ def test_samples_float32_hessians_and_working_sets_only_steer(data, l1):
     assert solution.converged
     X = X.astype(float)
     assert worst_miss(X, y, data.classes, penalty, solution.parameters) < 1e-10
+
+
+@pytest.mark.parametrize(("classes", "positive"), [(0, False), (0, True), (2, False)])
+@pytest.mark.parametrize("fit_intercept", [False, True])
+def test_gradient_steps_get_near_on_independent_columns(
+    classes, positive, fit_intercept
+):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1500, 400)) * rng.uniform(0.5, 5, 400) + 7 * fit_intercept
+    y = (X - X.mean(0))[:, :280] @ rng.uniform(0.02, 0.04, 280) + rng.normal(size=1500)
+    y, weights = y > 0 if classes else y, rng.uniform(0.5, 2, 1500)
+    penalty, options = Penalty(1.0, 60.0, positive), (weights, fit_intercept)
+    objective = objective_for(X, y, classes, penalty, *options)
+    start = objective.evaluate(objective.start())
+    near = approach(objective, start, proximal_newton.kink_of(objective))
+    first, rough, last = (
+        worst_miss(X, 1.0 * y, classes, penalty, parameters, *options)
+        for parameters in (
+            objective.to_user(start.theta),
+            objective.to_user(near.theta),
+            solve(objective).parameters,
+        )
+    )
+    assert rough < first / 10
+    assert last < 1e-9
 
 
 def test_a_fit_that_runs_out_of_steps_says_so(monkeypatch):

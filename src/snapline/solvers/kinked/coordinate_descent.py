@@ -154,8 +154,31 @@ class Streamed(Quadratic):
         return self._rescaler(face)
 
 
+class SmallSparse(Streamed):
+    """A Hessian for one score, applied by SciPy: such fits end before Numba loads."""
+
+    MAX_ENTRIES = 2**20
+
+    def __init__(self, restricted: Restricted, Z: sparse.csc_array | None) -> None:
+        """Use `Z`, an earlier model's copy of all the columns, if it is given."""
+        whole = restricted.whole
+        if Z is None:
+            X = whole.source.sample(whole.source.n_rows).X
+            Z = whole.coordinates.standardise(X).tocsc()
+        self.Z, self.columns = Z, Z[:, restricted.whole_columns]
+        self.rows, self.curvature = self.columns.T, restricted.by_row[0][0]
+        super().__init__(restricted)
+
+    def _diagonal(self) -> Array:
+        return self.rows.power(2) @ self.curvature + self.restricted.ridge
+
+    def times(self, direction: Array) -> Array:
+        bent = self.rows @ (self.curvature * (self.columns @ direction))
+        return bent + self.restricted.ridge * direction
+
+
 class SparseColumns(Streamed):
-    """A Hessian that is applied through a copy of the sparse columns in use."""
+    """A Hessian that compiled code applies, on a copy of the sparse columns in use."""
 
     error = 1e-7
 

@@ -13,8 +13,10 @@ from snapline.penalties import Kink
 from snapline.solvers.kinked.active_set import Gram
 from snapline.solvers.solution import TOLERANCE, Convergence, Solution, Status
 
-_MAX_SIDE, _MAX_WORK = 130, 2e7
-_MAX_STEPS, _MAX_SWAPS = 20, 6
+_MAX_SIDE, _MAX_WORK = 200, 2e7
+# A classifier needs a Hessian at each step, so it gains sooner from a working set.
+_CLASSIFIER_SIDE = 130
+_MAX_STEPS, _MAX_SWAPS = 20, 15
 # The least share of its squares that a column in use must have to itself, and the
 # least gap, beside the gradient's scale, between a zero's pull and the kink's hold.
 _LEAST_SHARE, _MARGIN = 1e-4, 1e-9
@@ -23,7 +25,11 @@ _LEAST_SHARE, _MARGIN = 1e-4, 1e-9
 def is_small(objective: Objective) -> bool:
     """Whether the whole Hessian is cheap, and the optimum likely to be unique."""
     size, n_rows = objective.size, objective.source.n_rows
-    side = _MAX_SIDE if objective.penalty.is_bounding else min(_MAX_SIDE, n_rows)
+    side = (
+        _MAX_SIDE if objective.loss.is_quadratic or n_rows < size else _CLASSIFIER_SIDE
+    )
+    if not objective.penalty.is_bounding:  # about half of the columns are held at zero
+        side = min(side, 2 * n_rows)
     few = size <= side and n_rows * (size + 20) * size <= _MAX_WORK
     return few and objective.loss.n_scores == 1 and not objective.source.is_streamed
 

@@ -5,6 +5,7 @@ import numpy as np
 from snapline.arrays import Array
 from snapline.objective import Objective, Parameters, Point
 from snapline.penalties import Kink
+from snapline.solvers.kinked.approach import approach
 from snapline.solvers.kinked.direct import direct_newton, is_small
 from snapline.solvers.kinked.polish import can_afford_every_digit
 from snapline.solvers.kinked.proximal_newton import kink_of, proximal_newton
@@ -33,6 +34,8 @@ def minimise_kinked(
 ) -> Solution:
     """Minimise for a loss whose scores cannot be fitted apart."""
     point = first_point(objective, start)
+    if not (point.theta[:, : objective.source.n_columns].any() or working.chosen.size):
+        point = approach(objective, point, kink_of(objective))
     for l1 in _stages(objective, point):
         stage = objective.replace(penalty=objective.penalty._replace(l1=l1))
         point = proximal_newton(stage, point, working, _ROUGH_GAP)[1]

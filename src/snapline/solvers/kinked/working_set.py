@@ -11,7 +11,11 @@ from snapline.objective.twins import find_twins
 from snapline.penalties import Kink
 from snapline.solvers.conditioning.whitening import rounding_of
 from snapline.solvers.kinked.active_set import Factored, Gram, Quadratic, Root
-from snapline.solvers.kinked.coordinate_descent import SparseColumns, Streamed
+from snapline.solvers.kinked.coordinate_descent import (
+    SmallSparse,
+    SparseColumns,
+    Streamed,
+)
 
 LEAST_GROWTH = 100
 _MAX_SIDE, _MAX_SPARSE_SIDE, _MAX_ROOT_SIDE = 5000, 2500, 1500
@@ -23,7 +27,7 @@ _HESSIANS = 12
 # Past this side, a classifier's many Hessians cost more than conjugate gradients do.
 _CLASSIFIER_SIDE = 1000
 _FEW_BESIDE_A_READ = 300
-_FLOAT32_ERROR = 3e-7
+_FLOAT32_ERROR, _MARGIN = 3e-7, 0.3
 
 
 class Care(IntEnum):
@@ -62,7 +66,12 @@ class WorkingSet:
         if same and not self.is_stale:
             return
         if not same:
-            self.chosen = _choose(objective, kink, needed, excess)
+            # From a start near the optimum, no pull will change by much.
+            margin = _MARGIN
+            if not self.chosen.size:
+                misses = kink.misses(theta, point.gradient.ravel()) / kink.strength
+                margin = misses.max(initial=0.05, where=kink.strength > 0)
+            self.chosen = _choose(objective, kink, needed, excess, min(margin, _MARGIN))
         damping: Array | float = 0.0
         if self.caution and not objective.loss.is_quadratic:
             # Alone, an entry then moves a typical score by 1 / caution at the most.
@@ -74,7 +83,7 @@ class WorkingSet:
             objective, point.theta, self.chosen, self.twins, damping
         )
         before = vars(self).pop("model", None)
-        Z = before.Z if isinstance(before, SparseColumns) else None
+        Z = before.Z if isinstance(before, SmallSparse | SparseColumns) else None
         if Z is not None and not same:
             Z = Z if Z.shape[1] == objective.width and not self.twins.any() else None
         products = before.products if before else 0
@@ -122,7 +131,9 @@ class WorkingSet:
         too_large = side > _MAX_ROOT_SIDE if has_twins else not _fits(objective, side)
         if too_large or (rough and _is_faster_streamed(objective, side, has_twins)):
             if source.is_sparse and not source.is_streamed:
-                return SparseColumns(restricted, Z)
+                few = source.n_stored <= SmallSparse.MAX_ENTRIES
+                is_small = few and objective.loss.n_scores == 1
+                return (SmallSparse if is_small else SparseColumns)(restricted, Z)
             return Streamed(restricted)
         if has_twins or (self.care is Care.ROOT and side <= _MAX_ROOT_SIDE):
             coordinates, root = restricted.objective.coordinates, restricted.root()
@@ -132,7 +143,7 @@ class WorkingSet:
                 norms + coordinates.padded(centre, 0)[restricted.columns] * norms[-1]
             )
             return Root(root, rounding_of(objective) * sizes, np.sqrt(2 * point.value))
-        if rough and work > _FLOAT32_WORK and source.n_rows > 4 * side:
+        if rough and work > _FLOAT32_WORK and source.n_rows > 3 * side:
             return Gram(restricted.matrix(np.float32), _FLOAT32_ERROR)
         return Gram(restricted.matrix(np.float64))
 
@@ -156,7 +167,9 @@ def _is_faster_streamed(objective: Objective, side: int, has_twins: bool) -> boo
     return not objective.loss.is_quadratic and side > _CLASSIFIER_SIDE
 
 
-def _choose(objective: Objective, kink: Kink, needed: Array, excess: Array) -> Array:
+def _choose(
+    objective: Objective, kink: Kink, needed: Array, excess: Array, margin: float
+) -> Array:
     """Return the needed entries, and those that are pulled hardest away from zero."""
     source, size = objective.source, objective.size
     few = _FEW_BESIDE_A_READ if source.is_streamed else 8
@@ -169,7 +182,7 @@ def _choose(objective: Objective, kink: Kink, needed: Array, excess: Array) -> A
     if source.is_sparse:
         growth = max(growth, min(source.n_rows // 20, size // 20))
     # Entries that are nearly pulled away may be so after the next step.
-    nearly = excess > -0.3 * kink.strength
+    nearly = excess > -margin * kink.strength
     if not kink.strength.any():
         nearly[:] = True
     candidates = (nearly & ~needed).nonzero()[0]
