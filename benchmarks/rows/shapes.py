@@ -3,9 +3,50 @@
 from functools import partial
 
 import numpy as np
+from sklearn.preprocessing import OneHotEncoder
 
-from benchmarks.data import Dense, digits
-from benchmarks.models import least_squares, logistic, ridge
+from benchmarks import objectives
+from benchmarks.data import Dense, Words, digits
+from benchmarks.models import least_squares, logistic, ridge, scikit, snapline
+from benchmarks.race import Row
+
+
+def _against_default(name, data, objective, model, **parameters):
+    peers = {"scikit-learn": scikit(model, **parameters)}
+    return Row(name, 2, data, snapline(model, **parameters), peers, objective)
+
+
+def one_hot(name, rows, levels, is_sparse=True):
+    """Every level has a column, so each factor is redundant with the intercept."""
+
+    def data():
+        rng = np.random.default_rng(0)
+        codes = rng.integers(levels, size=(rows, len(levels)))
+        X = OneHotEncoder(sparse_output=is_sparse).fit_transform(codes)
+        return X, X @ rng.normal(size=X.shape[1]) + rng.normal(size=rows)
+
+    objective = partial(objectives.ridge, alpha=0.0)
+    return _against_default(name, data, objective, "LinearRegression")
+
+
+def each_alpha(name, rows, columns, targets):
+    alphas = np.geomspace(1, 1000, targets)
+
+    def data():
+        X, y = Dense(rows, columns)()
+        return X, y[:, None] + np.random.default_rng(1).normal(size=(rows, targets))
+
+    def objective(model, X, Y):
+        errors = X @ model.coef_.T + model.intercept_ - Y
+        return np.sum(errors**2) + alphas @ np.sum(model.coef_**2, axis=1)
+
+    return _against_default(name, data, objective, "Ridge", alpha=alphas)
+
+
+def left_out(name, data, best):
+    objective = partial(objectives.ridge, alpha=best)
+    return _against_default(name, data, objective, "RidgeCV", alphas=[0.1, 1, 10])
+
 
 tall = partial(Dense, 400_000, 60, correlation=0.5)
 
@@ -17,6 +58,15 @@ ROWS = [
     ridge("Ridge, 5,000 x 30", 2, Dense(5000, 30, mixed_units=True)),
     least_squares("Least squares, 400k x 60, correlated", 2, tall(correlation=0.999)),
     least_squares("Least squares, 5M x 5", 2, Dense(5_000_000, 5, mixed_units=True)),
+    ridge("Ridge, 50k x 20", 2, Dense(50_000, 20, mixed_units=True)),
+    ridge("Ridge, 200 x 5,000", 2, Dense(200, 5000)),
+    ridge("Ridge, sparse 2,000 x 20k", 2, Words(2000, 20_000)),
+    ridge("Ridge, sparse 20k x 5,000", 2, Words(20_000, 5000)),
+    one_hot("Least squares, one-hot 20k x 100", 20_000, [10] * 10, is_sparse=False),
+    one_hot("Least squares, sparse one-hot 50k x 365", 50_000, [5, 10, 50, 300]),
+    each_alpha("Ridge, 20k x 50, 20 targets with their own alphas", 20_000, 50, 20),
+    left_out("RidgeCV, 500 x 5,000, 3 alphas", Dense(500, 5000), best=10.0),
+    logistic("Logistic, 2M x 5", 2, Dense(2_000_000, 5, classes=2)),
     logistic("Logistic, 400k x 60, column-major", 4, tall(classes=2, layout="F")),
     logistic("Logistic, 400k x 60, float32", 4, tall(classes=2, dtype=np.float32)),
     logistic("Logistic, 400k x 60, correlated", 4, tall(classes=2, correlation=0.99)),

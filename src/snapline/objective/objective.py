@@ -273,6 +273,8 @@ class Objective:
         """Rows that fit the cache, yet are worth a gradient of their own."""
         per_row = self.source.n_stored // self.source.n_rows + 8 * self.loss.n_scores
         entries = storage.BLOCK_ENTRIES * 8 // np.dtype(dtype).itemsize
+        if self.source.is_sparse and self.loss.is_quadratic:
+            entries *= 2  # so light a block must be longer to repay a thread
         return max(entries, min(32 * self.size, 2**23)) // per_row + 1
 
     def _penalised(

@@ -22,6 +22,8 @@ _WEAKEST = 1e-8
 # An entry of C's diagonal keeps seven digits above this share of the largest.
 _LEAST_SHARE = 1e-9
 _EPSILON = 2.2e-16
+# An inverse for each of so many alphas costs less than the eigenvectors.
+_FEW_ALPHAS = 4
 
 
 class Kernel:
@@ -40,12 +42,21 @@ class Kernel:
         products = self._products(None)
         if not np.isfinite(products).all():
             raise FloatingPointError
-        self.values, self.vectors = _eigh(self._shifted(products, 0.0))
+        self.matrix = self._shifted(products, 0.0)
+        self._conditions: dict[float, float] = {}
+
+    @cached_property
+    def _spectrum(self) -> tuple[Array, Array]:
+        values, vectors = _eigh(self.matrix)
+        del self.matrix
+        return values, vectors
 
     def rounding_error(self, alpha: float) -> float:
         """Estimate the relative error of working from the inner products."""
-        least = max(self.values[0], 0.0) + alpha
-        return float(_EPSILON * (self.values[-1] + alpha) / least)
+        if alpha in self._conditions:
+            return _EPSILON * self._conditions[alpha]
+        values = self._spectrum[0]
+        return float(_EPSILON * (values[-1] + alpha) / (max(values[0], 0.0) + alpha))
 
     def leave_one_out(
         self, alphas: Array
@@ -54,25 +65,13 @@ class Kernel:
 
         `alphas` is a band. A doubtful row's residual is zero.
         """
-        is_plain = self.rounding_error(alphas[0]) <= _EPSILON / _WEAKEST
-        if is_plain:
-            vectors, gains = self.vectors, 1 / (self.values + alphas[:, None])
-        else:
-            root = self._graded_root(alphas[0])
-            if self.has_intercept:  # before squaring, which would lose twice the digits
-                along = self.roots @ root
-                root -= np.outer(root @ along, along / (along @ along))
-            values, vectors = _eigh(root @ root.T)
-            gains = values / (1 + (alphas[:, None] - alphas[0]) * values)
-
-        def solved(right: Array) -> Array:
-            along = right @ vectors * gains[:, None]
-            return (along.reshape(-1, len(vectors)) @ vectors.T).reshape(along.shape)
-
-        duals, diagonal = solved(self.y), gains @ np.square(vectors).T
+        right = np.vstack([self.y, self.roots])
+        found = self._by_cholesky(alphas, right)
+        is_plain = bool(found) or self.rounding_error(alphas[0]) <= _EPSILON / _WEAKEST
+        solved, diagonal = found or self._by_eigenvectors(alphas, right, is_plain)
+        duals, constant = solved[:, :-1], solved[:, -1:]
         least = _LEAST_SHARE * diagonal[0].max()
         if self.has_intercept and is_plain:
-            constant = solved(self.roots[None])
             share = constant / (constant @ self.roots)[..., None]
             duals -= (duals @ self.roots)[..., None] * share
             diagonal -= (constant * share)[:, 0]
@@ -81,6 +80,42 @@ class Kernel:
         residuals = duals / (diagonal * self.roots)[:, None]
         trusted = is_plain and not doubtful.size
         return residuals, doubtful, self._models(duals) if trusted else None
+
+    def _by_cholesky(self, alphas: Array, right: Array) -> tuple[Array, Array] | None:
+        """Return `right` times each inverse, and their diagonals, for a few alphas."""
+        if len(alphas) > _FEW_ALPHAS or "_spectrum" in vars(self):
+            return None
+        solved, diagonals, norm = [], [], np.abs(self.matrix).sum(0).max()
+        for alpha in alphas.tolist():
+            shifted = self.matrix.copy()
+            np.einsum("ii->i", shifted)[...] += alpha
+            lower, failed = lapack.dpotrf(shifted.T, lower=1, overwrite_a=1)
+            weakest = 0 if failed else lapack.dpocon(lower, norm + alpha, "L")[0]
+            if not weakest > _WEAKEST:
+                return None
+            self._conditions[alpha] = 1 / weakest
+            solved.append(lapack.dpotrs(lower, right.T, lower=1)[0].T)
+            root = lapack.dtrtri(lower, lower=1, overwrite_c=1)[0]
+            diagonals.append(np.einsum("ij,ij->j", root, root))
+        return np.array(solved), np.array(diagonals)
+
+    def _by_eigenvectors(
+        self, alphas: Array, right: Array, is_plain: bool
+    ) -> tuple[Array, Array]:
+        """Return the same for any number of alphas, and in any units."""
+        if is_plain:
+            values, vectors = self._spectrum
+            gains = 1 / (values + alphas[:, None])
+        else:
+            root = self._graded_root(alphas[0])
+            if self.has_intercept:  # before squaring, which would lose twice the digits
+                along = self.roots @ root
+                root -= np.outer(root @ along, along / (along @ along))
+            values, vectors = _eigh(root @ root.T)
+            gains = values / (1 + (alphas[:, None] - alphas[0]) * values)
+        along = right @ vectors * gains[:, None]
+        solved = (along.reshape(-1, len(vectors)) @ vectors.T).reshape(along.shape)
+        return solved, gains @ np.square(vectors).T
 
     def _shifted(self, products: Array, alpha: float) -> Array:
         """Add the penalty, and fill the direction that centring has emptied."""

@@ -100,7 +100,8 @@ class Device:
 
     def shares_memory(self, values: Any) -> bool:
         """Whether this is a tensor that NumPy, which is faster, can read in place."""
-        return self._is_torch and self.is_cpu and values.dtype != self.xp.bfloat16
+        is_known = self._is_torch and values.dtype in (*self.numpy_dtypes, self.xp.half)
+        return is_known and self.is_cpu
 
     def is_narrow_float(self, values: Any) -> bool:
         is_float = self.xp.isdtype(values.dtype, "real floating")

@@ -16,6 +16,7 @@ from snapline.solvers.smooth.preconditioners import Diagonal
 from snapline.solvers.smooth.stopping import unsettled_columns
 from snapline.solvers.solution import TOLERANCE, Convergence, Solution, Status
 
+_MEASURE, _ALLOWED = "refinement residual", 10 * TOLERANCE
 _MAX_STEPS, _UNIFORM_STEPS, _MAX_ROUNDS = 20_000, 2000, 8
 # By how much the first round, and each later one, shrinks the squared residual.
 _FIRST, _LATER = 1e-22, 1e-8
@@ -59,19 +60,44 @@ def conjugate_gradient(
     for later in range(_MAX_ROUNDS):
         residual = _pull(objective, start, move * unit) / unit
         size = _dots(residual, diagonal.solve(residual))
-        shrink = np.maximum(_LATER, floor / (size + 1e-300))
+        theta = start + move * unit
+        if (
+            bound := _error_bound(objective, diagonal, residual, unit, theta)
+        ) <= _ALLOWED:
+            convergence = Convergence(Status.CONVERGED, steps, _MEASURE, bound)
+            return Solution(objective.to_user(theta), convergence)
+        # A shorter round will do if it can bring the bound within reach.
+        short = max(_LATER, 0 if later else (0.3 * _ALLOWED / bound) ** 2)
+        shrink = np.maximum(short, floor / (size + 1e-300))
         step, more = _solve(objective, residual, diagonal.solve, shrink, _MAX_STEPS)
         move, steps = move + step, steps + more
         theta = start + move * unit
         error = objective.relative_size(step * unit, theta)
         # A weak direction may show only once a round has cleared the strong ones.
-        if (later and error <= 10 * TOLERANCE) or more == _MAX_STEPS:
+        if (later and error <= _ALLOWED) or more == _MAX_STEPS:
             break
-    settled = error <= 10 * TOLERANCE and more < _MAX_STEPS and (size <= first).all()
+    settled = error <= _ALLOWED and more < _MAX_STEPS and (size <= first).all()
     status = Status.CONVERGED if settled else Status.STALLED
     moving = () if settled else unsettled_columns(objective, step)
-    convergence = Convergence(status, steps, "refinement residual", error)
+    convergence = Convergence(status, steps, _MEASURE, error)
     return Solution(objective.to_user(theta), convergence, (), moving)
+
+
+def _error_bound(
+    objective: Objective, diagonal: Diagonal, pull: Array, unit: Array, theta: Array
+) -> float:
+    """Bound the relative error by the curvature of the penalty alone, if it has any.
+
+    `pull * unit` is minus the gradient at `theta`, whose intercept is changed in place.
+    """
+    coordinates = objective.coordinates
+    if not objective.penalty.l2 or coordinates.factor is not None:
+        return np.inf
+    if coordinates.has_intercept:  # which has no penalty, so it is made exact
+        theta[:, -1:] += pull[:, -1:] * diagonal.inverse[:, -1:] * unit
+    centred = (pull - diagonal.means * pull[:, -1:])[:, : coordinates.n_columns]
+    norms = np.linalg.norm(centred, axis=1) / objective.penalty.l2
+    return coordinates.relative_bound(norms * unit[:, 0], objective.to_user(theta))
 
 
 def _pull(objective: Objective, start: Array, move: Array) -> Array:

@@ -32,6 +32,7 @@ _WEAKEST32, _WEAKEST64, _WEAKEST_UNPENALISED = 1e-4, 1e-10, 1e-6
 _NEAR = 3
 # The preconditioner copies at most so many columns, and so many of their entries.
 _FREQUENT, _COPIED_ENTRIES = 400, 2**20
+_STANDS_OUT = 3
 
 
 def by_inner_products(objective: Objective) -> Solution | None:
@@ -163,6 +164,9 @@ def _preconditioner(
     count = min(_FREQUENT, int(0.6 * X.nnz**0.5), n_rows // 2) + 1
     largest = np.argpartition(-sizes, count)[:count]
     largest = largest[np.argsort(-sizes[largest])]
+    # A column is worth taking if it stands well above the diagonal that would be left.
+    typical = (sizes.sum() - sizes[largest].sum()) / n_rows + problem.ridge.mean()
+    largest = largest[: 1 + (sizes[largest[1:]] > _STANDS_OUT * typical).sum()]
     frequent = X[:, largest[counts[largest].cumsum() <= _COPIED_ENTRIES]]
     rest = lengths - frequent**2 @ ones[: frequent.shape[1]]
     inverse = 1 / (np.maximum(rest, 1e-8 * lengths) + problem.ridge)

@@ -20,7 +20,9 @@ from snapline.solvers.conditioning.cholesky import (
     Cholesky,
     for_targets,
     require_conditioned,
+    weakest_allowed,
 )
+from snapline.solvers.conditioning.redundancy import without_redundancy
 from snapline.solvers.solution import TOLERANCE, Convergence, Solution, Status
 
 _MEASURE = "refinement residual"
@@ -58,12 +60,20 @@ def from_normal_equations(
     """Go on from float64 sums at the start, whose errors are `loss` times the usual."""
     factor = for_targets(point.hessian, objective.ridge, objective.strengths)
     gram_error = _GRAM64_ERROR * loss
+    groups: tuple[tuple[int, ...], ...] = ()
+    is_plain = objective.basis is None
+    is_open = is_plain and not objective.penalty.l2
+    if (
+        is_open
+        and factor.weakest() < weakest_allowed(objective)
+        and (shortest := without_redundancy(objective, point.hessian))
+    ):
+        factor, groups = shortest, tuple(sorted(shortest.groups))
     require_conditioned(objective, factor)
-    if objective.basis is None:
-        solution = _at_once(objective, factor, point, gram_error)
-        if solution.converged:
-            return solution
-    return _refine(objective, factor, point, gram_error)
+    solution = _at_once(objective, factor, point, gram_error) if is_plain else None
+    if not (solution and solution.converged):
+        solution = _refine(objective, factor, point, gram_error)
+    return solution._replace(redundant=groups) if groups else solution
 
 
 def shared_strengths(source: Source, penalties: list[Penalty]) -> Array | None:
