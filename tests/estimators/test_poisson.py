@@ -216,6 +216,17 @@ def test_every_source_gives_the_same_model(where, tmp_path, monkeypatch):
     assert_allclose(ours.figures["std_error"], theirs.figures["std_error"], 1e-6)
 
 
+def test_a_cluster_gives_the_same_model(client):
+    X, y = problem(8000, 25)
+    data, model = (
+        (da.from_array(X, 1700), da.from_array(y, 3000)),
+        sl.PoissonRegressor(),
+    )
+    there = sl.PoissonRegressor().fit(*data)
+    assert_allclose(parameters(there), parameters(model.fit(X, y)), 1e-6)
+    assert there.score(*data) == pytest.approx(there.summary(*data).statistics["d2"])
+
+
 def test_a_saved_model_needs_a_reader_that_knows_of_counts(tmp_path):
     X, y = problem()
     model = sl.PoissonRegressor(alpha=0.1).fit(X, y)

@@ -52,6 +52,7 @@ def originals():
         target = (
             np.digitize(y, [0, 1][: 1 + k % 2]) if hasattr(model, "boundary") else y
         )
+        target = abs(y) if name == "PoissonRegressor" else target
         yield saved(model.fit(X, target)), (X, target)
     yield (PINNED / "estimator.json").read_text(), (X.values, ["no", "yes"] * 30)
 
@@ -63,6 +64,7 @@ def originals():
     for table, options in [
         (X.assign(y=y, w=1 + (y > 1)), {"penalty": "none", "weight": "w", "degree": 2}),
         (X.assign(y=y > 0), {"penalty": "none", "threshold": "cost=1,5"}),
+        (X.assign(y=abs(y)), {"loss": "poisson"}),
         (pd.DataFrame({"text": texts, "y": pets}), {}),
     ]:
         table.to_csv(path := f"rows{len(options)}.csv", index=False)

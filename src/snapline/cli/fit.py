@@ -23,6 +23,9 @@ def fit(
     task: Annotated[
         One, option("regression or classification.", "TASK", TARGET)
     ] = None,
+    loss: Annotated[
+        str, option("auto (the default), or poisson for counts.", "KIND", TARGET)
+    ] = "auto",
     positive: Annotated[
         One, option("The positive one of two classes.", "LABEL", TARGET)
     ] = None,

@@ -48,11 +48,17 @@ def of_validation(model: TableModel) -> list[Figure]:
     rows = np.arange(len(held.y))[:, None]
     # Stands in for the folds' models: given row numbers, it repeats their answers.
     if held.probability is None:
-        replay = SimpleNamespace(predict=lambda X: held.predicted[X[:, 0]])
-        ax = plot.residuals(replay, rows, held.y)
-        target = style.shorten(model.target.column)
+        is_count, target = model.target.is_count, style.shorten(model.target.column)
+        y, predicted = held.y, held.predicted
+        if is_count and model.weight is not None:  # rates, back to counts
+            y, predicted = y * held.weights, predicted * held.weights
+            target += f" \N{MULTIPLICATION SIGN} {style.shorten(model.weight)}"
+        replay = SimpleNamespace(predict=lambda X: predicted[X[:, 0]])
+        ax = plot.residuals(replay, rows, y, pearson=is_count)
         ax.set_xlabel(f"Predicted {target}", **style.AS_TYPED)
         caption = "Errors. A curve or a funnel here is something that the model misses."
+        if is_count:
+            caption += " Poisson's law keeps most of them within 2 of zero."
         return [_figure(caption, ax)]
 
     classes, probability = np.array(model.classes), held.probability
@@ -125,7 +131,7 @@ def of_effects(model: TableModel) -> list[Figure]:
 def _penalty_curve(model: TableModel) -> Any:
     penalty = model.summary.penalty
     strengths, losses = np.array(penalty.tried).T
-    if not model.classes:
+    if model.target.is_least_squares:
         losses = np.sqrt(losses)
     ax, penalised = style.fitted_axes(None), strengths > 0
     ax.semilogx(
@@ -141,6 +147,8 @@ def _penalty_curve(model: TableModel) -> Any:
     if penalty.strength:
         ax.axvline(penalty.strength, color=style.ORANGE, label="chosen")
     measure = "log loss" if model.classes else "root mean squared error"
+    measure = "mean deviance" if model.target.is_count else measure
     style.label(ax, "Strength of the penalty", f"Validation {measure}")
+    ax.ticklabel_format(axis="y", useOffset=False)
     ax.legend()
     return ax

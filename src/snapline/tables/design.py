@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from snapline import progress
+from snapline.deviance import overdispersion
 from snapline.errors import SeparationError, name_columns
 from snapline.objective import Objective, Parameters
 from snapline.penalties import Penalty
@@ -19,6 +21,7 @@ from snapline.selection import solve_path
 from snapline.selection.paths import narrowed
 from snapline.solvers import Convergence, Solution, Status, diagnosis, solve
 from snapline.solvers.smooth.separation import by_signs
+from snapline.solvers.solution import GAP
 from snapline.tables.columns import Floats
 from snapline.tables.explaining.summary import Uncertainty, finite
 from snapline.tables.training import Training
@@ -81,7 +84,9 @@ class Design:
 
     @property
     def _is_trivial(self) -> bool:
-        return not self.terms or (self.present is not None and len(self.present) == 1)
+        if self.present is not None:
+            return not self.terms or len(self.present) == 1
+        return not self.terms or (self.target.is_count and not self.rows.mean)
 
     def path(self, penalties: Penalties) -> list[Line]:
         """Fit every step, for validation."""
@@ -107,7 +112,9 @@ class Design:
         penalty = self._penalty(penalties, penalties.steps[step])
         if penalty.is_bounding:
             objective = self._standardised[0].replace(penalty=penalty)
-            solution = solve(objective, self._start(is_standardised=True))
+            # Only classifiers, and L1 fits, stop at a gap when they are large.
+            gap = 0.0 if self.target.is_count and penalty.is_smooth else GAP
+            solution = solve(objective, self._start(is_standardised=True), gap)
             line = self._line(self._of_equal_optima(solution, penalty), penalty)
         else:
             objective, solution = self._unpenalised
@@ -166,6 +173,7 @@ class Design:
         from snapline.inference import infer
 
         objective, solution = self._unpenalised
+        progress.report("standard errors")
         return infer(objective, solution.parameters)
 
     def uncertainty(self) -> Uncertainty | None:
@@ -176,6 +184,13 @@ class Design:
             return None
         figures = found.std_error, found.p_value, found.low, found.high
         return Uncertainty(*([*map(finite, each.ravel())] for each in figures))
+
+    def overdispersion(self) -> list[str]:
+        """Return a note if the unpenalised fit's counts vary more than it assumes."""
+        if not self.target.is_count or self._inference.withheld:
+            return []
+        fit = self._inference.statistics
+        return [*filter(None, [overdispersion(fit["dispersion"], fit["residual_df"])])]
 
     def _start(self, is_standardised: bool) -> Parameters | None:
         if self.guess is None:
@@ -190,7 +205,8 @@ class Design:
     @cached_property
     def _unpenalised(self) -> tuple[Objective, Solution]:
         objective = Objective(self.rows.source(), self.rows.loss, Penalty())
-        if self.rows.may_well_separate and (ray := by_signs(objective)):
+        # One pass may find a level that lacks a class, which steps would chase in many.
+        if self.guess and not self.guess.is_unique and (ray := by_signs(objective)):
             proof = Convergence(Status.SEPARATED, 0, "Newton decrement", 0)
             return objective, Solution(ray, proof)
         return objective, solve(objective, self._start(is_standardised=False))
@@ -208,11 +224,11 @@ class Design:
 
     def _penalty(self, penalties: Penalties, step: float) -> Penalty:
         if not (share := penalties.l1_share):
-            return Penalty(l2=step * self.rows.mean_weight)
+            return Penalty(l2=step * self.rows.ridge_unit)
         # The largest penalty grows with the rows, and the noise only with their root.
         l1 = step * self._largest_l1 * self.rows.share_that_chose**0.5
         # As in glmnet, the mix of the two does not depend on the target's units.
-        unit = 1.0 if self.target.classes else self.rows.target_spread or 1.0
+        unit = (self.target.is_least_squares and self.rows.target_spread) or 1.0
         return Penalty(l2=l1 * (1 - share) / share / unit, l1=l1)
 
     def _line(self, solution: Solution, penalty: Penalty) -> Line:
@@ -241,10 +257,12 @@ class Design:
         return solution._replace(parameters=Parameters(joined, intercept))
 
     def _constant(self) -> Line:
-        """The fit of a fold that has one class, or one level and nothing else."""
+        """The fit of a fold that has one class, only zeros, or no term."""
         if self.present is None:
-            weight, total = self.rows.totals
-            return Line(np.zeros((1, 0)), np.array([total / weight]), 0.0)
+            score = self.rows.mean
+            if self.target.is_count:  # as for a class, none counts as half of one
+                score = np.log(score or 0.5 / self.rows.totals[0])
+            return Line(np.zeros((1, len(self.terms))), np.array([score]), 0.0)
         totals = self.rows.totals[self.present]
         zeros = np.zeros((len(totals), len(self.terms)))
         coef, intercept = self._with_absent_classes(zeros, np.log(totals))

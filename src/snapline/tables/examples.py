@@ -155,12 +155,14 @@ class Examples:
     notes: list[str]
 
     @classmethod
-    def of(cls, table: Table, target: str, weight: str | None) -> "Examples":
+    def of(
+        cls, table: Table, target: str, weight: str | None, are_exposures: bool = False
+    ) -> "Examples":
         kept, weights, unused = usable_rows(table, target, weight)
         notes = unused_notes(unused, table.columns, target, weight)
         columns, merges = merge_all_spellings(take_all({**table.columns}, kept))
-        if weight is not None and np.any(weights % 1):  # so they do not count rows
-            weights = weights / weights.mean()
+        if weight is not None and not are_exposures and np.any(weights % 1):
+            weights = weights / weights.mean()  # they do not count rows
         return cls(columns, weights, kept, notes + merges)
 
 

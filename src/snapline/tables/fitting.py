@@ -6,7 +6,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from snapline.data.threads import serial_blas
-from snapline.progress import Progress
+from snapline.progress import Progress, report
 from snapline.tables.explaining.decisions import (
     column_uses,
     penalty_reason,
@@ -36,10 +36,13 @@ def fit(data: Any, target: str | None = None, **options: Any) -> TableModel:
     >>> fit(flats, target="rent").predict(pd.DataFrame({"area": [100]})).round()
     array([1400.])
     """
-    problem = Problem.of(data, Options(target=target, **options))
-    # BLAS threads spin after each small product, and slow the passes over the rows.
-    with Progress("Fitting"), serial_blas:
-        return _solved(problem)
+    with Progress("Fitting"):
+        report("reading the table")
+        problem = Problem.of(data, Options(target=target, **options))
+        report("validating")
+        # BLAS threads spin after each small product, and slow the passes over the rows.
+        with serial_blas:
+            return _solved(problem)
 
 
 def _solved(problem: Problem) -> TableModel:
@@ -61,6 +64,8 @@ def _solved(problem: Problem) -> TableModel:
     if choice.needs_no_penalty and choice.penalty_does_no_harm and not obstacle:
         obstacle = design.fragility()
     step = choice.step(not obstacle)
+    if obstacle:
+        design.guess = validator.guess(step)
     line = design.fit(penalties, step)
     tried = [*zip(design.strengths(penalties), choice.losses.tolist(), strict=False)]
 
@@ -70,7 +75,7 @@ def _solved(problem: Problem) -> TableModel:
         rows_used=problem.n_rows,
         class_rows=problem.class_rows,
         leaks=find_leaks(problem.columns, roles, target, problem.y),
-        notes=problem.notes,
+        notes=problem.notes + ([] if line.strength else design.overdispersion()),
         columns=column_uses(problem, encoding),
         penalty=Penalty(
             kind=penalties.kind if line.strength else "none",
@@ -109,7 +114,7 @@ def _to_plot(problem: Problem, rows: NDArray, held_out: Predictions) -> Predicti
         return held_out
     even = problem.tall.is_even[rows]
     fields = vars(held_out).items()
-    return Predictions(**{name: v[even] for name, v in fields if v is not None})
+    return replace(held_out, **{name: v[even] for name, v in fields if v is not None})
 
 
 def _scores(

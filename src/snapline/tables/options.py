@@ -12,6 +12,7 @@ from snapline.tables.validating.thresholds import ThresholdRule
 from snapline.tables.words import find, listed
 
 TASKS = ("regression", "classification")
+LOSSES = ("auto", "poisson")
 PENALTIES = ("auto", "none", "ridge", "lasso", "elasticnet")
 ONE_COLUMN = ("target", "weight", "group", "time")
 SOME_COLUMNS = (
@@ -41,6 +42,7 @@ class Options(ReadOptions):
 
     target: str | None = None
     task: str | None = None
+    loss: str = "auto"
     positive: Any = None
     drop: Sequence[str] = ()
     keep: Sequence[str] = ()
@@ -70,6 +72,9 @@ class Options(ReadOptions):
             object.__setattr__(self, option, [str(name) for name in names])
         if self.task is not None:
             object.__setattr__(self, "task", find(self.task, TASKS, "task"))
+        object.__setattr__(self, "loss", find(self.loss, LOSSES, "loss"))
+        if self.is_poisson and self.task == "classification":
+            raise ValueError("--loss poisson predicts counts, not classes.")
         object.__setattr__(self, "penalty", find(self.penalty, PENALTIES, "penalty"))
         ThresholdRule.parse(self.threshold)
         if self.degree not in range(1, limits.DEGREE + 1):
@@ -103,6 +108,10 @@ class Options(ReadOptions):
                     f"{listed(sorted(both))} cannot be both --{one} and --{other}."
                 )
         return options
+
+    @property
+    def is_poisson(self) -> bool:
+        return self.loss == "poisson"
 
     @property
     def columns_with_a_role(self) -> set[str]:

@@ -33,7 +33,7 @@ from snapline.tables.remarks import Count, Remarks
 from snapline.tables.terms import contents
 from snapline.tables.terms.features import linear_scores
 from snapline.tables.terms.vector_encoders import EmbeddingEncoder, NgramEncoder
-from snapline.tables.validating.scores import Predictions, probabilities
+from snapline.tables.validating.scores import answers_of, predictions_for
 from snapline.tables.validating.totals import Totals
 from snapline.tables.words import listed
 
@@ -108,7 +108,7 @@ class Predictor:
         surprises = model.encoding.surprises(examples.columns)
         y = model.target.encode(examples.columns[target])
         answers = self._answers(examples.columns, len(y))
-        predictions = Predictions.of(
+        predictions = predictions_for(model.target).of(
             y, weights[examples.kept], answers, model.threshold
         )
         remarks = Remarks(table.notes + notes, left_out + surprises)
@@ -143,7 +143,7 @@ class Predictor:
             rows = slice(start, start + size)
             features = encoding.features(take_all(columns, rows))
             scores[rows] = linear_scores(features, model.coef, model.intercept, True)
-        return probabilities(scores) if model.classes else scores[:, 0]
+        return answers_of(model.target, scores)
 
 
 def predict(

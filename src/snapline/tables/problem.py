@@ -45,7 +45,7 @@ from snapline.tables.validating.folds import (
 )
 from snapline.tables.validating.penalties import ROWS_TO_SPARE, Penalties
 from snapline.tables.validating.thresholds import ThresholdRule
-from snapline.tables.words import counted, listed
+from snapline.tables.words import counted
 
 # One hold-out replaces cross-validation where a fifth of the rows is plenty, or where
 # it is enough and the model is large.
@@ -104,7 +104,7 @@ class Problem:
                 f"The model would have about {size:,} coefficients, and the limit is "
                 f"{limits.COEFFICIENTS:,}. --drop the columns with the most levels."
             )
-        notes = [*census.notes, *target_notes, *_weight_note(options.weight, census)]
+        notes = [*census.notes, *target_notes, *_weight_note(options, census)]
         y = target.encode(sample.columns[name])
         columns = {each: sample.columns[each] for each in roles}
         # Only a model that is large for its rows can learn copied ones by heart.
@@ -135,7 +135,11 @@ class Problem:
             weights=sample.weights,
             recipe=recipe,
             penalties=Penalties.of(
-                options.penalty, bool(target.classes), n, size, _is_probe(columns)
+                options.penalty,
+                not target.is_least_squares,
+                n,
+                size,
+                _is_probe(columns),
             ),
             rule=ThresholdRule.parse(options.threshold),
             folds=replace(folds, hold_out=hold_out),
@@ -150,21 +154,20 @@ def _census(
 ) -> tuple[Table | TableParts, Census]:
     """Take stock of the rows. A table that is not tall is read whole."""
     if isinstance(table, TableParts) and is_tall(table.n_rows, len(table.columns)):
-        texts = [*options.embed, *options.ngrams]
-        if not texts:
+        if not options.embed and options.encoder is None:
             census = take_census(table, options)
-            texts = contents.free_text(census.columns, options)
-            if not texts and options.encoder is None:
-                return table, replace(census, notes=[*table.notes, *census.notes])
-        if texts and table.is_large and not _is_in_memory(data):
+            return table, replace(census, notes=[*table.notes, *census.notes])
+        if table.is_large and not _is_in_memory(data):
             raise ValueError(
-                f"Free text and pictures are fitted in memory, and {table.name} is "
-                f"too large for that, or on a cluster. Leave out {listed(texts)} with "
-                "--drop, or fit on this machine with a larger --memory."
+                f"Embeddings are fitted in memory, and {table.name} is too large for "
+                "that, or on a cluster. Leave out --embed and --encoder, or fit on "
+                "this machine with a larger --memory."
             )
     table = table.whole() if isinstance(table, TableParts) else table
     converted = contents.for_training(table, options, data)
-    examples = Examples.of(converted, str(options.target), options.weight)
+    examples = Examples.of(
+        converted, str(options.target), options.weight, options.is_poisson
+    )
     census = Census.of(examples, options.weight)
     return table, replace(census, notes=[*converted.notes, *census.notes])
 
@@ -177,9 +180,11 @@ def _is_probe(columns: Columns) -> bool:
     return any(isinstance(each, Embedded | Ngrams) for each in columns.values())
 
 
-def _weight_note(name: str | None, census: Census) -> list[str]:
-    if name is None:
+def _weight_note(options: Options, census: Census) -> list[str]:
+    if (name := options.weight) is None:
         return []
+    if options.is_poisson:
+        return [f"`{options.target}` is taken as a count per unit of `{name}`."]
     if census.has_fractional_weights:
         return [f"The weights in `{name}` have fractions, so only their ratios count."]
     total = f"{census.total_weight:,.0f} in all"

@@ -72,7 +72,8 @@ def save(model: TableModel, path: str | os.PathLike[str]) -> None:
         layout=_Layout(**model.layout),
         summary=model.summary,
     )
-    document.write(path, "table", msgspec.to_builtins(saved) | {"coef": model.coef})
+    content = msgspec.to_builtins(saved) | {"coef": model.coef}
+    document.write(path, "table", content, is_poisson=model.target.is_count)
 
 
 def restore(content: dict[str, Any]) -> TableModel:
@@ -99,6 +100,8 @@ def _check_that_parts_agree(model: TableModel) -> None:
         len(set(target.names)) != len(target.classes) or len(target.classes) == 1
     ):
         raise ValueError("its classes do not suit its task")
+    if target.is_count and target.classes:
+        raise ValueError("its loss does not suit its task")
     if not model.encoding.columns or _terms(model) != terms:
         raise ValueError("its terms are not those that its columns make")
     rows = target.n_scores

@@ -32,6 +32,7 @@ class Target(Struct, frozen=True):
     column: str
     task: Literal["regression", "classification"]
     classes: list[Label] = []
+    loss: Literal["auto", "poisson"] = "auto"
 
     @property
     def names(self) -> list[str]:
@@ -42,13 +43,27 @@ class Target(Struct, frozen=True):
         return len(self.classes) == 2
 
     @property
+    def is_count(self) -> bool:
+        return self.loss == "poisson"
+
+    @property
+    def is_least_squares(self) -> bool:
+        return not (self.classes or self.is_count)
+
+    @property
     def n_scores(self) -> int:
         return len(self.classes) if len(self.classes) > 2 else 1
 
     def encode(self, column: Column) -> NDArray:
         """Return the numbers to predict, or the position of each row's class."""
         if self.task == "regression":
-            return as_numbers(column)
+            y = as_numbers(column)
+            if self.is_count and np.any(y < 0):
+                raise ValueError(
+                    f"`{self.column}` holds {spelled(y.min().item())}, and a Poisson "
+                    "model needs counts or other amounts of 0 or more."
+                )
+            return y
         text = as_text(column)
         return self._class_of_levels(text)[text.codes]
 
@@ -79,7 +94,7 @@ def recognise_target(
     """Return the target of a column with no gaps, and notes on what was decided."""
     if isinstance(column, Dates):
         raise ValueError(f"The target `{name}` holds dates, not numbers or classes.")
-    task = options.task
+    task = "regression" if options.is_poisson else options.task
     notes: list[str] = []
     if isinstance(column, Numbers):
         if np.ptp(column.values) == 0:
@@ -90,7 +105,9 @@ def recognise_target(
         holds = listed(as_text(column).levels, 3)
         raise ValueError(f"Regression needs numbers, and `{name}` holds {holds}.")
     if task == "regression":
-        target = Target(name, "regression")
+        target = Target(
+            name, "regression", [], "poisson" if options.is_poisson else "auto"
+        )
     else:
         target = _classes(name, as_text(column), options, notes)
     for option in ("positive", "threshold"):

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snapline.data import MemorySource, Rows, Source
-from snapline.losses import Logistic, Loss, Softmax, Squared
+from snapline.losses import Logistic, Loss, Poisson, Softmax, Squared
 from snapline.tables import limits
 from snapline.tables.columns import Floats
 from snapline.tables.target import Target
@@ -21,12 +21,10 @@ class Training(ABC):
     terms: list[str]
     n_rows: int
     totals: Floats
-    mean_weight: float  # the unit of a ridge penalty
+    mean_weight: float
     target_spread: float
     # The share of these rows that chose the step of the path.
     share_that_chose = 1.0
-    # Whether to spend a pass on finding a level that lacks a class, to save many.
-    may_well_separate = False
     # For each term, the first that equals it in every row, where that is known.
     first_copies: NDArray[np.intp] | None = None
 
@@ -51,9 +49,20 @@ class Training(ABC):
         return np.flatnonzero(self.totals) if self.target.classes else None
 
     @property
+    def mean(self) -> float:
+        """The weighted mean of a target that is a number."""
+        weight, total = self.totals
+        return float(total / weight)
+
+    @property
+    def ridge_unit(self) -> float:
+        """About the curvature of one row's loss, which for counts is their mean."""
+        return self.mean_weight * (self.mean if self.target.is_count else 1.0)
+
+    @property
     def loss(self) -> Loss:
         if (present := self.present) is None:
-            return Squared()
+            return Poisson() if self.target.is_count else Squared()
         return Logistic() if self.target.is_binary else Softmax(len(present))
 
 
@@ -102,9 +111,9 @@ def as_rows(
     X: NDArray, y: NDArray, weights: Floats, target: Target, present: NDArray | None
 ) -> Rows:
     """Put the target in the form that its loss takes."""
-    if present is None:
+    if target.is_least_squares:
         y = y[:, None]
-    else:
+    elif present is not None:
         y = 2.0 * y - 1 if target.is_binary else np.searchsorted(present, y)
     return Rows(X, y, None if np.all(weights == 1) else weights)
 

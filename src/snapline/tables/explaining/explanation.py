@@ -47,7 +47,7 @@ def _task(model: TableModel) -> str:
         return f"{task}: the positive class is `{positive}` ({share}), not `{negative}`"
     if target.classes:
         return f"{task} into {len(rows):,} classes: {listed(target.names, 8)}"
-    return task
+    return f"Poisson {task}" if target.is_count else task
 
 
 def score_rows(model: TableModel) -> list[Row]:
@@ -154,6 +154,7 @@ def effect_rows(
     if model.summary.uncertainty:
         headings += ["std error", "p-value", *["95% interval"] * intervals]
     headings += ["odds ratio"] * model.target.is_binary
+    headings += ["rate ratio"] * model.target.is_count
     return [["term", *headings]] + [
         [label, *(_cells(term).get(heading, "n/a") for heading in headings)]
         for label, term in shown
@@ -167,6 +168,7 @@ def _cells(term: dict[str, Any]) -> dict[str, str]:
         # The ratio of a small effect differs from 1 only in its later digits.
         digits = max(4, 2 - int(np.log10(max(abs(estimate), 1e-15)) // 1))
         cells["odds ratio"] = figure(np.exp(estimate), digits)
+    cells["rate ratio"] = cells["odds ratio"]
     if p_value is not None:
         cells["p-value"] = "<0.001" if p_value < 0.001 else f"{p_value:.3f}"
     if std_error is not None:
@@ -187,6 +189,8 @@ def _in_full(value: float) -> str:
 def effect_unit(model: TableModel) -> str:
     if model.target.is_binary:
         changed = f"the log-odds of `{model.target.names[1]}`"
+    elif model.target.is_count:
+        changed = f"the log of the mean `{model.target.column}`"
     else:
         changed = "a class's score" if model.classes else f"`{model.target.column}`"
     return (
@@ -206,6 +210,7 @@ def as_json(model: TableModel) -> dict[str, Any]:
     summary = model.summary
     return {
         "task": model.task,
+        "loss": model.target.loss,
         "target": model.target.column,
         "classes": model.classes,
         "positive": model.classes[1] if model.target.is_binary else None,

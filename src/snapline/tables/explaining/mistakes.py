@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from snapline.tables.columns import Embedded, Ngrams, as_text
+from snapline.tables.columns import Embedded, Ngrams
 from snapline.tables.explaining.summary import Confusion
-from snapline.tables.reading import Table
 from snapline.tables.validating.scores import Predictions
 
 if TYPE_CHECKING:  # a loaded model explains itself without the solvers
@@ -44,13 +43,14 @@ def confident_mistakes(
     """List the wrong answers that were given the highest probability."""
     if not problem.is_probe or held.probability is None:
         return []
+    from snapline.tables.tall.texts import texts_in_row
+
     table, names = problem.table, problem.target.names
-    assert isinstance(table, Table)  # texts and pictures are read whole
     wrong = np.flatnonzero(held.y != held.predicted)
     sureness = held.probability[wrong, held.predicted[wrong]]
-    in_table = np.arange(table.n_rows)[problem.kept][rows]
+    in_table = rows if isinstance(problem.kept, slice) else problem.kept[rows]
     texts = [
-        as_text(table.columns[name])
+        name
         for name, column in problem.columns.items()
         if isinstance(column, Embedded | Ngrams) and table.cells is not None
     ]
@@ -59,11 +59,10 @@ def confident_mistakes(
         row, actual, predicted = (
             int(each[wrong[i]]) for each in (in_table, held.y, held.predicted)
         )
-        content = [t.levels[t.codes[row]] for t in texts if t.codes[row] >= 0]
         found.append(
             Mistake(
                 table.where(row),
-                " | ".join(content),
+                " | ".join(texts_in_row(table, texts, row)),
                 names[actual],
                 names[predicted],
                 float(sureness[i]),

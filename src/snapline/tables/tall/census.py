@@ -30,6 +30,8 @@ from snapline.tables.examples import (
 from snapline.tables.options import Options
 from snapline.tables.reading import Dates, Numbers, Table, TableParts, Text
 from snapline.tables.tall.sampling import Batch, Drawn, is_tall, sample_size
+from snapline.tables.tall.texts import letters_in_a_row, with_ngrams
+from snapline.tables.terms import contents
 from snapline.tables.terms.roles import may_name_levels
 
 
@@ -37,31 +39,40 @@ def take_census(table: TableParts, options: Options) -> Census:
     n_columns = len(table.columns)
     chance = sample_size(n_columns) / table.n_rows
     counting = table.parts.map(partial(_count, options, chance), table.starts)
-    with progress.Progress("Counting levels and missing values"):
-        n_rows, unused, (weight, fractions), counts, drawn = counting.total()
+    progress.report("counting levels and missing values")
+    n_rows, unused, (weight, fractions), counts, drawn = counting.total()
     is_still_tall = is_tall(n_rows, n_columns)
     if 2 * n_rows < table.n_rows or not is_still_tall:  # the sample has fallen short
         chance = sample_size(n_columns) / n_rows if is_still_tall else 1.0
         drawn = table.parts.map(partial(_draw, options, chance), table.starts).total()
 
     batch = drawn.joined()
-    unit = weight / n_rows if fractions else 1.0
+    by_name = dict(zip(batch.columns, counts, strict=True))
+    digests = {name: by_name[name].digest(each) for name, each in batch.columns.items()}
+    prose = contents.free_text(digests, options)
+    if texts := [*options.ngrams, *prose]:
+        if is_still_tall:
+            width = n_columns + letters_in_a_row(batch, texts)
+            chance = min(chance, sample_size(width) / n_rows)
+        batch = with_ngrams(batch.thinned(chance), texts)
+        digests |= {name: batch.columns[name] for name in texts}
+
+    digests, merges = merge_all_spellings(digests)
     notes = unused_notes(unused, table.columns, str(options.target), options.weight)
-    columns, merges = merge_all_spellings(batch.columns)
-    sample = Examples(columns, batch.weights / unit, batch.positions, notes + merges)
+    notes = [*map(contents.ngram_note, prose), *notes, *merges]
+    weights = batch.weights / (weight / n_rows if fractions else 1.0)
+    sample = Examples(
+        merge_all_spellings(batch.columns)[0], weights, batch.positions, notes
+    )
     if not is_still_tall:
         return Census.of(sample, options.weight)
-    by_name = dict(zip(columns, counts, strict=True))
-    digests, merges = merge_all_spellings(
-        {name: by_name[name].digest(column) for name, column in columns.items()}
-    )
     return Census(
         columns=digests,
         missing={name: count.missing for name, count in by_name.items()},
         n_rows=n_rows,
         total_weight=weight,
         has_fractional_weights=bool(fractions),
-        notes=notes + merges,
+        notes=notes,
         sample=sample,
         chance=chance,
         countless={name for name, count in by_name.items() if count.is_countless},
@@ -121,7 +132,8 @@ class _Count:
         is_date = isinstance(sample, Dates)
         known = np.array(ends if is_date else [*(levels or ends)], sample.values.dtype)
         gap = np.array([None] * bool(self.missing), sample.values.dtype)
-        values = np.hstack([sample.values, np.setdiff1d(known, sample.values), gap])
+        unseen = np.setdiff1d(known, sample.values[np.isin(sample.values, known)])
+        values = np.hstack([sample.values, unseen, gap])
         if is_date:
             return replace(sample, values=values)
         tally = None if levels is None else self._tally(levels)
@@ -153,7 +165,8 @@ def _count(options: Options, chance: float, piece: Table, start: int) -> tuple:
     weights = batch.weights
     if options.time is not None:
         require_times(piece, batch.columns, options.time, batch.positions - start)
-    fractions = options.weight is not None and np.count_nonzero(weights % 1)
+    may_be_ratios = options.weight is not None and not options.is_poisson
+    fractions = may_be_ratios and np.count_nonzero(weights % 1)
     return (
         len(weights),
         unused,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from snapline.tables.columns import Column, as_numbers
+from snapline.tables.columns import Column, Ngrams, as_numbers
 from snapline.tables.options import Options
 from snapline.tables.reading import Text
 from snapline.tables.tall.sampling import Batch, scrambled
@@ -77,4 +77,7 @@ def _bits(column: Column) -> NDArray[np.uint64]:
     if isinstance(column, Text):
         spellings = (folded(each).encode(errors="replace") for each in column.levels)
         return np.array([*map(zlib.crc32, spellings), 0], np.uint64)[column.codes]
+    if isinstance(column, Ngrams):
+        names = (each.encode(errors="replace") for each in column.positions)
+        return (column.values @ np.fromiter(map(zlib.crc32, names), float)).astype("u8")
     return np.nan_to_num(as_numbers(column) + 0.0, nan=np.inf).view(np.uint64)

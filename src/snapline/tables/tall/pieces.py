@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +15,10 @@ from snapline.tables.options import Options
 from snapline.tables.reading import Table, TableParts
 from snapline.tables.tall.census import batch_of
 from snapline.tables.tall.dealing import Dealer
+from snapline.tables.tall.favour import Favour
 from snapline.tables.tall.sampling import Batch
 from snapline.tables.tall.squares import grams_of
+from snapline.tables.tall.texts import with_ngrams
 from snapline.tables.target import Target
 from snapline.tables.terms.encoding import Encoding
 from snapline.tables.terms.features import Feature, design_matrix, rescaled
@@ -64,6 +66,7 @@ class Coder:
     target_centre: float
     # Folds up to this one are only ever used together, so they make one set of rows.
     last_merged: int
+    texts: list[str]  # the columns whose n-grams are counted
 
     def sets(self, folds: Any) -> NDArray[np.int8]:
         return np.maximum(np.asarray(folds, np.int8) - self.last_merged, 0)
@@ -76,10 +79,11 @@ class Coder:
         batch: Batch,
     ) -> Rows:
         """Encode the rows of these folds, and standardise them if given a `scale`."""
+        batch = with_ngrams(batch, self.texts)
         if folds is not None:
             is_wanted = np.isin(self.dealer.deal(batch).fold, folds)
             batch = batch.take(np.flatnonzero(is_wanted))
-        features, y = self._encode(batch, scale)
+        features, y = self.encode(batch, scale)
         X = design_matrix(features, self.n_rows)
         return as_rows(X, y, batch.weights, self.target, present)
 
@@ -88,20 +92,22 @@ class Coder:
         self,
         has_squares: bool,
         basis: Floats | None,
-        chances: Floats | None,
-        batch: Batch,
+        favour: Favour | None,
+        piece: Batch,
     ) -> tuple[Any, ...]:
         """Return what `TallRows` adds up, in this order.
 
-        Each set's rows and totals, the `Moments`, each set's Gram matrix, and the rows
-        drawn with their class's chance.
+        The piece's `Shares`, each set's totals, the `Moments`, each set's Gram matrix,
+        and the rows drawn with `favour`.
         """
+        batch = with_ngrams(piece, self.texts)
         sets = self.sets(self.dealer.deal(batch).fold)
-        counts = np.bincount(sets, minlength=FOLDS - self.last_merged)
+        shares = Shares.of(batch, sets, FOLDS - self.last_merged)
+        counts = shares.rows
         if has_squares:
             order = np.argsort(sets, kind="stable")
             batch, sets = batch.take(order), sets[order]
-        features, y = self._encode(batch, np.ones(len(self.centre)))
+        features, y = self.encode(batch, np.ones(len(self.centre)))
         totals = [
             target_totals(y[sets == each], batch.weights[sets == each], self.target)
             for each in range(len(counts))
@@ -109,20 +115,38 @@ class Coder:
         ends = Feature([""], np.ones(len(y))), Feature([""], y - self.target_centre)
         A = design_matrix([*features, *ends], self.n_rows)
         return (
-            counts,
+            [shares],
             np.array(totals),
             Moments.of(A, batch.lots),
             grams_of(A, batch.weights, counts, basis) if has_squares else 0,
-            0 if chances is None else batch.draw(chances[y]),
+            favour.draw(piece, features, y) if favour else 0,
         )
 
-    def _encode(
+    def encode(
         self, batch: Batch, scale: Floats | None
     ) -> tuple[list[Feature], NDArray]:
         features = self.encoding.features(batch.columns)
         if scale is not None:
             features = rescaled(features, self.centre, scale)
         return features, self.target.encode(batch.columns[self.target.column])
+
+
+class Shares(NamedTuple):
+    """Each set's rows in one piece, their weight, and how many do not weigh 1."""
+
+    rows: NDArray[np.intp]
+    weight: NDArray
+    weighted: NDArray
+    last_position: int
+
+    @classmethod
+    def of(cls, batch: Batch, sets: NDArray[np.int8], n_sets: int) -> "Shares":
+        return cls(
+            np.bincount(sets, None, n_sets),
+            np.bincount(sets, batch.weights, n_sets),
+            np.bincount(sets, batch.weights != 1, n_sets),
+            int(batch.positions.max(initial=-1)),
+        )
 
 
 @dataclass(frozen=True)

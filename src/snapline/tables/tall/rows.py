@@ -1,20 +1,24 @@
 """A tall table's encoded rows: their sums, their sample, and sources for solvers."""
 
+from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
 from snapline import progress
-from snapline.data import MemorySource, Source
-from snapline.data.part_source import PartSource
-from snapline.tables.columns import Floats
+from snapline.data import MemorySource, Rows, Source, storage
+from snapline.data.part_source import Contents, PartSource
+from snapline.tables.columns import Floats, Ngrams
 from snapline.tables.examples import Census, Examples, merge_all_spellings
 from snapline.tables.options import Options
 from snapline.tables.reading import TableParts
 from snapline.tables.tall.dealing import Dealer
+from snapline.tables.tall.favour import Favour
 from snapline.tables.tall.pieces import Coder, batches
 from snapline.tables.tall.sampling import Batch, Drawn, sample_size
 from snapline.tables.tall.squares import Squares
+from snapline.tables.tall.texts import with_ngrams
 from snapline.tables.target import Target
 from snapline.tables.terms.encoding import Encoding
 from snapline.tables.terms.features import is_stored_sparse
@@ -24,16 +28,15 @@ from snapline.tables.validating.penalties import ROWS_TO_SPARE
 
 MOST_SQUARED_TERMS = 1_200  # each piece sends a square matrix of them for each fold
 FEW_PASSES_UP_TO = 1_000  # coefficients; for more, the encoded rows are worth keeping
-RARE_CLASSES_SHARE = 0.25  # the most that they add to the sample
-FEW_EVENTS = 20  # a level that expects fewer rows of a class may well have none
+SPARE_ENTRIES = 2**20  # of encoded rows, from which a solver draws its own sample
 
 
 class TallRows:
     """Makes the second pass over a tall table, and offers its rows to learn from.
 
     That pass measures the terms. For least squares it also sums the squares of each
-    fold, and where a class is rare it draws more of its rows into `sample`. Rows that
-    are equal in the columns `alike` share a fold.
+    fold, and where a class or a term is rare it draws more of its rows into `sample`.
+    Rows that are equal in the columns `alike` share a fold.
     """
 
     def __init__(
@@ -53,8 +56,7 @@ class TallRows:
         # Powers, dates and classes can make a row much wider than its columns.
         affordable = sample_size((width + target.n_scores) // 2) / n_rows
         self.chance = self.share = min(census.chance, affordable)
-        if self.chance < census.chance:
-            batch = batch.take(np.flatnonzero(batch.is_drawn(self.chance)))
+        batch = batch.thinned(self.chance)
         dealer = Dealer.of(batch, options, alike)
         self.all_folds = dealer.deal(batch).all
         self.terms, centre, scale = _provisional_units(encoding, batch, target)
@@ -67,26 +69,36 @@ class TallRows:
             centre,
             target_centre=float(target.encode(batch.columns[target.column]).mean()),
             last_merged=len(self.all_folds) - 3 if hold_out else 0,
+            texts=[k for k, each in batch.columns.items() if isinstance(each, Ngrams)],
         )
         mean = census.total_weight / n_rows
         unit = mean if census.has_fractional_weights else 1.0
         self.mean_weight = mean / unit
         self.batches = batches(table, options, unit, 8 * width)
+        self.spare = batch.thinned(max(SPARE_ENTRIES // width, 2048) / n_rows)
 
-        chances = _chances(census, target, self.chance)
-        drawn = self._measure(scale, chances)
-        if chances is not None:
-            batch = self._favouring_rare_classes(drawn.joined(), chances)
+        favour = None
+        if not target.is_least_squares:
+            class_rows = target.class_rows(census.columns[target.column])
+            features = self.coder.encode(batch, np.ones(len(centre)))[0]
+            favour = Favour.of(features, class_rows, self.chance)
+            del features
+        drawn = self._measure(scale, favour)
+        self.has_rare_terms = bool(favour and favour.boosts)
+        if favour:
+            batch = with_ngrams(drawn.joined(), self.coder.texts)
+            batch = replace(batch, columns=merge_all_spellings(batch.columns)[0])
+            self.share = favour.share
         self.sample = Examples(batch.columns, batch.weights, batch.positions, [])
         self.is_even = batch.is_drawn(self.chance)
         self.folds = dealer.deal(batch)
 
-    def _measure(self, scale: Floats, chances: Floats | None) -> Drawn:
-        has_squares = not self.target.classes and self.size <= MOST_SQUARED_TERMS
+    def _measure(self, scale: Floats, favour: Favour | None) -> Drawn:
+        has_squares = self.target.is_least_squares and self.size <= MOST_SQUARED_TERMS
         measure = partial(self.coder.measure, has_squares)
-        with progress.Progress("Measuring the terms"):
-            sums = self.batches.map(partial(measure, None, chances)).total()
-        self.counts, self.totals, moments, grams, drawn = sums
+        progress.report("measuring the terms")
+        sums = self.batches.map(partial(measure, None, favour)).total()
+        self.shares, self.totals, moments, grams, drawn = sums
 
         centres = np.append(self.coder.centre, self.coder.target_centre)
         largest = np.abs(moments.ranges + centres).max(0)
@@ -100,29 +112,13 @@ class TallRows:
         marks = np.vstack([moments.sums, centres])[:, :-1]
         _, firsts, kinds = np.unique(marks, True, True, axis=1)
         self.first_copies = firsts[kinds]
-        # An indicator's variance is about the share of the rows that it marks.
-        marked = self.spreads[~np.isnan(scale)] ** 2 * self.coder.n_rows
-        rarest = self.totals.sum(0).min() / self.totals.sum()
-        self.has_rare_terms = bool(np.any(marked * rarest < FEW_EVENTS))
 
         def again(basis: Floats) -> Floats:
-            with progress.Progress("Measuring nearly dependent terms"):
-                return self.batches.map(partial(measure, basis, None)).total()[3]
+            progress.report("measuring nearly dependent terms")
+            return self.batches.map(partial(measure, basis, None)).total()[3]
 
         self.squares = Squares.of(grams, again) if has_squares else None
         return drawn
-
-    def _favouring_rare_classes(self, batch: Batch, chances: Floats) -> Batch:
-        """Weight such a sample back to the classes' true shares.
-
-        Of two classes, the rarer holds nearly all the evidence, so its rows keep their
-        weight, and a penalty means the same to the sample as to the table.
-        """
-        if self.target.is_binary:
-            self.share = float(chances.max())
-        y = self.target.encode(batch.columns[self.target.column])
-        weights = batch.weights * self.share / chances[y]
-        return Batch(merge_all_spellings(batch.columns)[0], weights, batch.positions)
 
     @property
     def has_every_fold(self) -> bool:
@@ -147,12 +143,11 @@ class _TallTraining(Training):
         self.tall, self.folds = tall, folds
         self.target, self.terms = tall.target, tall.terms
         self.sets = np.unique(tall.coder.sets(folds or tall.all_folds)).tolist()
-        self.n_rows = int(tall.counts[self.sets].sum())
+        self.n_rows = int(sum(each.rows[self.sets].sum() for each in tall.shares))
         self.totals = tall.totals[self.sets].sum(0)
         self.mean_weight, self.target_spread = tall.mean_weight, tall.target_spread
         self.share_that_chose = 1.0 if tall.has_every_fold else tall.share
         self.first_copies = tall.first_copies
-        self.may_well_separate = bool(tall.target.classes) and tall.has_rare_terms
 
     def source(self) -> Source:
         return self._source(None)
@@ -172,8 +167,9 @@ class _TallTraining(Training):
             return MemorySource(X, y, weights, self.terms)
         progress.report("preparing the rows")
         parts = tall.batches.map(partial(coder.rows, self.folds, scale, self.present))
-        is_brief = tall.is_large and tall.size <= FEW_PASSES_UP_TO
-        source = PartSource(parts if is_brief else parts.keep(), self.terms)
+        is_brief = tall.is_large and tall.size <= FEW_PASSES_UP_TO and not coder.texts
+        parts = parts if is_brief else parts.keep()
+        source = PartSource(parts, self.terms, contents=self._contents(scale))
         if self.folds is None:
             low, high = (
                 tall.ranges + coder.centre if scale is None else tall.ranges / scale
@@ -181,12 +177,42 @@ class _TallTraining(Training):
             source.ranges = low, high
         return source
 
+    def _contents(self, scale: Floats | None) -> list[Contents]:
+        """Say what each piece holds of these rows, which saves a pass to count them."""
+        tall, coder, spare = self.tall, self.tall.coder, self.tall.spare
+        is_wanted = np.isin(coder.sets(coder.dealer.deal(spare).fold), self.sets)
+        spare = spare.take(np.flatnonzero(is_wanted))
+        X, y, weights, _ = coder.rows(None, scale, self.present, spare)
+        stored = X.size / len(y) if len(y) else X.shape[1]  # in a row; if sparse, about
+        lasts = np.maximum.accumulate([each.last_position for each in tall.shares])
+        ends = np.searchsorted(spare.positions, lasts, "right").tolist()
+        contents = []
+        for shares, (start, stop) in zip(tall.shares, pairwise([0, *ends]), strict=True):
+            n_rows = int(shares.rows[self.sets].sum())
+            own = None if weights is None else weights[start:stop]
+            contents.append(
+                Contents(
+                    n_rows=n_rows,
+                    n_columns=X.shape[1],
+                    n_stored=round(n_rows * stored),
+                    total_weight=float(shares.weight[self.sets].sum()),
+                    is_weighted=bool(shares.weighted[self.sets].any()),
+                    is_sparse=storage.is_sparse(X),
+                    dtype=X.dtype,
+                    length=n_rows,
+                    spare=Rows(X[start:stop], y[start:stop], own),
+                )
+            )
+        return contents
+
 
 def _stored_width(encoding: Encoding, batch: Batch, n_rows: int) -> int:
     """Return about how many numbers an encoded row takes."""
     features = encoding.features(batch.take(np.arange(1)).columns)
     if is_stored_sparse(features, n_rows):
-        return 3 * len(features)
+        texts = (each for each in batch.columns.values() if isinstance(each, Ngrams))
+        ngrams = sum(each.values.nnz for each in texts) // len(batch.weights)
+        return 3 * len(features) + 2 * ngrams
     return 1 + sum(len(feature.terms) for feature in features)
 
 
@@ -203,13 +229,3 @@ def _provisional_units(
         centres.append(centre)
         scales.append(scale * np.nan if feature.is_single else scale)
     return rows.terms, np.hstack(centres), np.hstack(scales)
-
-
-def _chances(census: Census, target: Target, least: float) -> Floats | None:
-    """Return each class's chance of being drawn, if some need more than the others."""
-    if not target.classes:
-        return None
-    rows = np.array(target.class_rows(census.columns[target.column]))
-    wanted = RARE_CLASSES_SHARE * least * census.n_rows / len(rows)
-    chances = np.clip(wanted / rows, least, 1)
-    return chances if chances.max() > least else None

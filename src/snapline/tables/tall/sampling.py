@@ -52,7 +52,12 @@ class Batch:
         """A row that one chance draws is drawn by any greater chance too."""
         return self.lots < chance
 
+    def thinned(self, chance: float | Floats) -> "Batch":
+        is_drawn = self.is_drawn(chance)
+        return self if is_drawn.all() else self.take(np.flatnonzero(is_drawn))
+
     def draw(self, chance: float | Floats) -> "Drawn":
+        """Return rows that hold on to nothing else of their piece."""
         drawn = self.take(np.flatnonzero(self.is_drawn(chance)))
         columns = {
             name: without_unused_levels(column) if isinstance(column, Text) else column

@@ -19,6 +19,7 @@ from snapline.tables.columns import (
     without_unused_levels,
 )
 from snapline.tables.embedding import pretrained
+from snapline.tables.embedding.lengths import cut_short
 from snapline.tables.embedding.ngrams import count_ngrams
 from snapline.tables.embedding.pretrained import Kind, Pretrained
 from snapline.tables.folders import MOST_NAMED, are_picture_files, is_picture_name
@@ -68,7 +69,7 @@ def for_training(table: Table, options: Options, data: Any) -> Table:
             notes += found
         else:
             columns[name] = counted_ngrams(text)
-            notes += [_ngram_note(name)] * (name not in options.ngrams)
+            notes += [ngram_note(name)] * (name not in options.ngrams)
         if kind == "text":
             notes += _empty_note(name, is_missing(text) & labelled, table)
     return replace(table, columns=columns, notes=notes)
@@ -138,12 +139,21 @@ def _embedded(
     table: Table,
     wanted: NDArray[np.bool_],
 ) -> tuple[Embedded, list[str]]:
-    """Return the vectors, and a note that names the pictures without one."""
+    """Return the vectors, and a note on unreadable pictures or overlong texts."""
     from snapline.tables.embedding.batches import embed
 
     used, positions = np.unique(text.codes, return_inverse=True)
     names = [text.levels[code] if code >= 0 else "" for code in used]
     X, faults = embed(names if kind == "text" else _paths(names, data), kind, encoder)
+    column = Embedded(X[positions], of=kind, encoder=encoder.identity)
+    if kind == "text":
+        cut, limit = cut_short(names, encoder.folder)
+        rows = np.flatnonzero(np.isin(positions, cut)).tolist()
+        note = (
+            f"The encoder reads only the first {limit:,} tokens, so it misses the end "
+            f"of {counted(len(rows), 'text')}: {_places(rows, table)}."
+        )
+        return column, [note] * bool(rows)
     rows = np.flatnonzero(np.isin(positions, list(faults)) & wanted).tolist()
 
     def named(row: int) -> str:
@@ -157,7 +167,6 @@ def _embedded(
         "Left out, since it cannot be read: "
         f"{listed(map(named, rows), MOST_NAMED, in_full=True)}."
     )
-    column = Embedded(X[positions], of=kind, encoder=encoder.identity)
     return column, [note] * bool(rows)
 
 
@@ -183,7 +192,7 @@ def _of_width(column: Embedded, width: int, table: Table) -> Column:
     return column
 
 
-def _ngram_note(name: str) -> str:
+def ngram_note(name: str) -> str:
     note = f"`{name}` is free text, so the model uses its word and character n-grams"
     if pretrained.is_installed():
         return f"{note}. --embed often does better, and --drop leaves it out."
@@ -193,8 +202,11 @@ def _ngram_note(name: str) -> str:
 def _empty_note(name: str, empty: NDArray[np.bool_], table: Table) -> list[str]:
     if not (rows := np.flatnonzero(empty).tolist()):
         return []
-    places = ", ".join(map(table.where, rows[:5])) + ", ..." * (len(rows) > 5)
     return [
         f"`{name}` is empty in {counted(len(rows), 'row')}, taken as a text of no "
-        f"words: {places}."
+        f"words: {_places(rows, table)}."
     ]
+
+
+def _places(rows: list[int], table: Table) -> str:
+    return ", ".join(map(table.where, rows[:5])) + ", ..." * (len(rows) > 5)

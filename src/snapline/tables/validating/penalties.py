@@ -28,16 +28,16 @@ class Penalties:
     def of(
         cls,
         asked: str,
-        has_classes: bool,
+        is_iterative: bool,
         n_rows: int,
         size: int,
         is_probe: bool = False,
     ) -> "Penalties":
-        """`size` is the number of coefficients."""
+        """`size` counts coefficients. Every loss but least squares is iterative."""
         if asked == "none":
             return cls("ridge", [0.0])
         if L1_SHARE.get(asked):
-            weakest = -2 if size > n_rows else -3 if has_classes else -4
+            weakest = -2 if size > n_rows else -3 if is_iterative else -4
             return cls(asked, np.logspace(0, weakest, 21).tolist())
         if is_probe:
             halves = np.arange(int(2 * np.log10(n_rows)), -9, -1)
@@ -46,13 +46,13 @@ class Penalties:
         strongest = int(np.ceil(2 * np.log10(max(n_rows, size)))) + 1
         if n_rows > 10 * ROWS_TO_SPARE * size:  # even on noise, more would gain 0.1%
             strongest = min(strongest, 7)
-        weakest = -4 if has_classes else -6
+        weakest = -4 if is_iterative else -6
         # Each step costs a classifier several passes, and with many rows to a
         # coefficient the loss is too flat for half decades to matter.
-        stride = 2 if has_classes and n_rows > ROWS_TO_SPARE * size else 1
+        stride = 2 if is_iterative and n_rows > ROWS_TO_SPARE * size else 1
         steps = (10 ** (np.arange(weakest, strongest + 1, stride)[::-1] / 2)).tolist()
         may_have_none = asked == "auto" and size <= limits.COEFFICIENTS_WITH_ERRORS
-        is_slow = has_classes and size > SLOW_CLASSIFIER
+        is_slow = is_iterative and size > SLOW_CLASSIFIER
         return cls("ridge", steps + [0.0] * may_have_none, stops_early=is_slow)
 
     @property

@@ -12,7 +12,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from snapline.deviance import CountTotals
+from snapline.tables import limits
 from snapline.tables.columns import Floats
+from snapline.tables.target import Target
 from snapline.tables.validating.totals import (
     TOP,
     ClassTotals,
@@ -24,6 +27,18 @@ from snapline.tables.validating.totals import (
 )
 
 SMALLEST_PROBABILITY = np.finfo(float).eps
+
+
+def answers_of(target: Target, scores: Floats) -> Floats:
+    """Turn each row's scores into a number, or a row of probabilities."""
+    if target.classes:
+        return probabilities(scores)
+    return np.exp(log_means(scores[:, 0])) if target.is_count else scores[:, 0]
+
+
+def log_means(scores: Floats) -> Floats:
+    """Hold the mean of a row far outside the training range to what a table allows."""
+    return scores.clip(-np.log(limits.MAGNITUDE), np.log(limits.MAGNITUDE))
 
 
 def probabilities(scores: Floats) -> Floats:
@@ -138,11 +153,23 @@ class Predictions:
             final_scores(total(self.weights * (batches != out)), costs)
             for out in np.unique(batches)
         ]
-        with np.errstate(invalid="ignore"):
+        with np.errstate(invalid="ignore", over="ignore"):
             return {
                 name: float(np.sqrt((len(runs) - 1) * np.var([r[name] for r in runs])))
                 for name in runs[0]
             }
+
+
+class CountPredictions(Predictions):
+    """Those of a Poisson model."""
+
+    def totaller(self) -> Callable[[Floats], Totals]:
+        with np.errstate(divide="ignore"):  # a baseline may have seen only zeros
+            return partial(CountTotals.of, self.y, np.log(self.predicted))
+
+
+def predictions_for(target: Target) -> type[Predictions]:
+    return CountPredictions if target.is_count else Predictions
 
 
 def log_losses(y: NDArray, probability: Floats) -> Floats:

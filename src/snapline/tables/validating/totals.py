@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from snapline.deviance import CountTotals
 from snapline.tables.columns import Floats
 
 TOP = 5
@@ -146,7 +147,7 @@ class ClassTotals:
         return scores
 
 
-Totals = ErrorTotals | ClassTotals
+Totals = ErrorTotals | CountTotals | ClassTotals
 
 
 def final_scores(totals: Totals, costs: list[float] | None) -> dict[str, float]:

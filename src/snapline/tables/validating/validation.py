@@ -13,15 +13,23 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
+from snapline.deviance import deviances
 from snapline.tables.columns import Floats, take_all
 from snapline.tables.design import Design, Line
 from snapline.tables.problem import Problem
+from snapline.tables.target import Target
 from snapline.tables.terms.encoding import Encoding
 from snapline.tables.terms.features import Feature, linear_scores
-from snapline.tables.training import HeldTraining
+from snapline.tables.training import HeldTraining, Training
 from snapline.tables.validating.folds import Chosen
 from snapline.tables.validating.penalties import Penalties
-from snapline.tables.validating.scores import Predictions, log_losses, probabilities
+from snapline.tables.validating.scores import (
+    Predictions,
+    answers_of,
+    log_losses,
+    log_means,
+    predictions_for,
+)
 
 # Differences in validation loss, in standard errors of the lowest. Of penalties that
 # are tied the strongest is the safest, and no penalty is the easiest to explain.
@@ -53,7 +61,7 @@ class Validator:
         self.problem, self.target, self.folds = problem, problem.target, problem.folds
         self.y, self.weights = problem.y, problem.weights
         self._paths: dict[Chosen, tuple[Encoding, list[Line], Iterator[Line]]] = {}
-        self._refitted: Line | None = None
+        self._refitted: tuple[int, Line] | None = None
 
     def design(self, folds: Chosen | None = None) -> tuple[Encoding, Design]:
         """Learn an encoding from these folds alone, or from all, and apply it to them.
@@ -121,26 +129,37 @@ class Validator:
             model.append(Predictions.of(*truth, answers, choice.thresholds[step]))
             baseline.append(self._baseline(training, *truth))
         scored = np.concatenate(rows)
-        held_out = replace(Predictions.joined(model), fold=self.folds.fold[scored])
-        return scored, held_out, Predictions.joined(baseline)
+        kind = predictions_for(self.target)
+        held_out = replace(kind.joined(model), fold=self.folds.fold[scored])
+        return scored, held_out, kind.joined(baseline)
 
     def guess(self, step: int) -> Line | None:
         """Return a fit of fewer rows, for passes over a tall table to start from."""
-        if self.problem.tall is None or self.problem.tall.has_every_fold:
+        if (tall := self.problem.tall) is None or tall.has_every_fold:
             return None
-        last = self.folds.splits(self.folds.all)[-1]
-        return self._refitted or self._held_out(*last).line(step)
+        if self._refitted and (self._refitted[0] == step or not tall.has_rare_terms):
+            return self._refitted[1]
+        line = self._held_out(*self.folds.splits(self.folds.all)[-1]).line(step)
+        if not tall.has_rare_terms:
+            return line
+        # A rare term needs all of its rows, each at its full weight beside the penalty.
+        features = tall.encoding.features(self.problem.columns)
+        rows = HeldTraining(features, self.y, self.weights / tall.share, self.target)
+        rows.mean_weight, rows.share_that_chose = tall.mean_weight, tall.share
+        return self._refit(rows, step, line)
 
     def _in_full(self, training: Chosen, step: int, line: Line) -> Line:
         """Refit on all the rows of these folds, if their sample does much worse."""
-        tall, penalties = self.problem.tall, self.problem.penalties
-        if tall is None or not tall.sample_is_thin:
+        if (tall := self.problem.tall) is None or not tall.sample_is_thin:
             return line
-        design, strength = Design(tall.training(training)), penalties.steps[step]
-        design.guess = line
+        self._refitted = step, self._refit(tall.training(training), step, line)
+        return self._refitted[1]
+
+    def _refit(self, rows: Training, step: int, guess: Line) -> Line:
+        design, penalties = Design(rows), self.problem.penalties
+        design.guess, strength = guess, penalties.steps[step]
         alone = Penalties(penalties.kind, [strength], stops_early=strength > 0)
-        self._refitted = next(design.walk(alone))
-        return self._refitted
+        return next(design.walk(alone))
 
     def _baseline(self, training: Chosen, y: NDArray, weights: Floats) -> Predictions:
         """Predict the training rows' mean, or the shares of their classes."""
@@ -163,7 +182,7 @@ class Validator:
         encoding, lines, ahead = self._paths[training]
         rows = self.folds.rows((fold,))
         features = encoding.features(take_all(self.problem.columns, rows))
-        return _HeldOut(rows, features, lines, ahead, bool(self.target.classes))
+        return _HeldOut(rows, features, lines, ahead, self.target)
 
 
 @dataclass(frozen=True)
@@ -174,7 +193,7 @@ class _HeldOut:
     features: list[Feature]
     lines: list[Line]  # those fitted so far
     ahead: Iterator[Line]
-    has_classes: bool
+    target: Target
 
     def line(self, step: int) -> Line:
         self.lines.extend(islice(self.ahead, max(0, step + 1 - len(self.lines))))
@@ -185,16 +204,18 @@ class _HeldOut:
 
     def answers_of(self, line: Line) -> Floats:
         scores = linear_scores(self.features, line.coef, line.intercept)
-        return probabilities(scores) if self.has_classes else scores[:, 0]
+        return answers_of(self.target, scores)
 
     def losses(self, y: NDArray, steps: range) -> Floats:
-        """Return a row of log losses, or of squared errors, for each step."""
+        """Return a row of log losses, deviances or squared errors for each step."""
         lines = [self.line(step) for step in steps]
         if len(lines[0].coef) > 1:
             return np.array([log_losses(y, self.answers(step)) for step in steps])
         coef = np.vstack([line.coef for line in lines])
         intercept = np.hstack([line.intercept for line in lines])
         scores = linear_scores(self.features, coef, intercept).T
-        if self.has_classes:
+        if self.target.is_count:
+            return deviances(y, log_means(scores))
+        if self.target.classes:
             return np.logaddexp(0, np.where(y, -scores, scores))
         return (scores - y) ** 2
