@@ -34,3 +34,7 @@ def name_columns(columns: Iterable[int], names: Sequence[str] | None = None) -> 
     if len(listed) > _LISTED:
         listed[_LISTED - 1 :] = [f"{len(listed) - _LISTED + 1:,} more"]
     return " and ".join(filter(None, [", ".join(listed[:-1]), *listed[-1:]]))
+
+
+def counted(count: float, noun: str) -> str:
+    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from snapline.errors import counted
 from snapline.inference.uncertainty import CONSTRAINED, PENALISED
 
 _SQUARES, _SIZES = "sum of squared coefficients", "sum of absolute coefficients"
@@ -108,10 +109,6 @@ def ending(model: Any) -> str:
         f"{verb} the optimum in {counted(iterations, 'step')} "
         f"({measure} {evidence:.1e})."
     )
-
-
-def counted(count: float, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _chosen(model: Any, name: str, default: float | None = None) -> Any:

@@ -4,6 +4,7 @@ import difflib
 import unicodedata
 from collections.abc import Iterable, Sequence
 
+from snapline.errors import counted as counted
 from snapline.tables.reading.words import match_names, quoted
 
 
@@ -46,10 +47,6 @@ def listed(names: Iterable[object], most: int = 5, in_full: bool = False) -> str
 
 def _quoted_in_full(name: str) -> str:
     return "`" + "".join(c if c.isprintable() else " " for c in name) + "`"
-
-
-def counted(count: float, noun: str) -> str:
-    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
 
 
 def figure(value: float, digits: int = 4) -> str:
