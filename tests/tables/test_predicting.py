@@ -189,15 +189,16 @@ def test_a_full_disk_leaves_the_old_output(folder, name):
     assert not os.listdir("scratch")
 
 
-def test_ctrl_c_leaves_nothing(folder, new):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_ctrl_c_or_kill_leaves_nothing(folder, new, stop):
     pd.concat([new] * 10).to_csv("new.csv.gz", index=False)
     line = command("predict", "m.json", "new.csv.gz", "--out=o.csv", "--memory=1MB")
     with subprocess.Popen(line, stderr=subprocess.PIPE) as process:
         while process.poll() is None and not any(folder.glob(".draft*")):
             time.sleep(0.005)
-        process.send_signal(signal.SIGINT)
+        process.send_signal(stop)
         assert b"Traceback" not in process.stderr.read()
-    assert process.returncode == 130
+    assert process.returncode == 128 + stop
     assert sorted(os.listdir()) == ["m.json", "new.csv", "new.csv.gz", "scratch"]
     assert not os.listdir("scratch")
 

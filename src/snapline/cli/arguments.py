@@ -76,8 +76,10 @@ def resources(memory: str | None, scheduler: str | None) -> Iterator[None]:
             stack.enter_context(budget.memory_budget(memory))
         if scheduler is not None:
             from snapline.data.cluster import connect
+            from snapline.tables.reading.sources import read_by_workers
 
             stack.enter_context(connect(scheduler))
+            stack.enter_context(read_by_workers())
         yield
 
 

@@ -1,8 +1,12 @@
 """Errors and warnings as plain messages on standard error."""
 
 import functools
+import signal
+import sys
+import threading
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import typer
@@ -17,7 +21,7 @@ def reporting_bad_input(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), _tidy_on_kill():
             warnings.showwarning = lambda message, *_, **__: tell(f"Note: {message}")
             try:
                 command(**arguments)
@@ -28,3 +32,18 @@ def reporting_bad_input(command: Callable[..., None]) -> Callable[..., None]:
                 raise typer.Exit(2) from None
 
     return run
+
+
+@contextmanager
+def _tidy_on_kill() -> Iterator[None]:
+    """Unwind on `kill` or a closed terminal as on Ctrl-C, so no draft is left."""
+    with ExitStack() as stack:
+        for number in signal.Signals:
+            if (
+                number.name in ("SIGTERM", "SIGHUP")
+                and signal.getsignal(number) == signal.SIG_DFL  # `nohup` ignores one
+                and threading.current_thread() is threading.main_thread()
+            ):
+                signal.signal(number, lambda caught, _: sys.exit(128 + caught))
+                stack.callback(signal.signal, number, signal.SIG_DFL)
+        yield

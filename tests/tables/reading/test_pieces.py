@@ -16,7 +16,9 @@ import pytest
 import snapline as sl
 from snapline.tables.reading import is_table_folder, open_table, read_table
 from snapline.tables.reading.body import Body
+from snapline.tables.reading.convert import ranked
 from snapline.tables.reading.cuts import cuts
+from snapline.tables.reading.sources import read_by_workers
 from snapline.tables.reading.text_files import TextFile
 
 N = 6000
@@ -99,10 +101,16 @@ def test_what_comes_last_decides_for_every_piece(late, tmp_path, plain, way):
 def test_workers_read_files_and_partitions(late, tmp_path, plain, client):
     import dask.dataframe as dd
 
-    for source in (saved(late, tmp_path, "csv"), dd.from_pandas(late, npartitions=3)):
-        table = open_table(source)
+    with read_by_workers():
+        files = open_table(saved(late, tmp_path, "csv"))
+    for table in (files, open_table(dd.from_pandas(late, npartitions=3))):
         assert os.getpid() not in table.parts.map(lambda _: os.getpid()).gather()
         assert plain(table.whole()) == expected(late)
+
+
+def test_a_client_alone_leaves_files_to_this_machine(late, tmp_path, client):
+    table = open_table(saved(late, tmp_path, "csv"))
+    assert set(table.parts.map(lambda _: os.getpid())) == {os.getpid()}
 
 
 def test_a_worker_that_cannot_see_the_unpacked_copy_unpacks_its_own(tmp_path):
@@ -175,6 +183,24 @@ def test_files_may_store_a_column_in_different_types(tmp_path, plain):
     assert plain(read_table(tmp_path)) == {"x": [1, 2.5, 4.25], "w": [None, "a", "b"]}
 
 
+def test_a_boolean_may_be_spelt_otherwise_in_another_file(tmp_path, plain):
+    pl.DataFrame({"b": [True]}).write_parquet(tmp_path / "1.parquet")
+    pl.DataFrame({"b": [0, 1, 1, 0]}).write_parquet(tmp_path / "2.parquet")
+    (tmp_path / "3.csv").write_text("b\nFalse\n")
+    expected = ["true", "false", "true", "true", "false", "false"]
+    assert plain(read_table(tmp_path)) == {"b": expected}
+
+
+def test_empty_files_among_others_have_no_rows(tmp_path, plain):
+    (tmp_path / "1.csv").write_text("\n")
+    (tmp_path / "2.csv.gz").write_bytes(gzip.compress(b""))
+    with pytest.raises(ValueError, match="is empty"):
+        read_table(tmp_path)
+    (tmp_path / "3.csv").write_text("x\n1\n")
+    assert plain(table := read_table(tmp_path)) == {"x": [1]}
+    assert table.notes == ["Skipped 2 empty files, starting with 1.csv."]
+
+
 @pytest.mark.parametrize(
     ("way", "harm", "message"),
     [
@@ -222,6 +248,58 @@ def test_folders_give_back_the_columns_that_name_them(tmp_path, plain):
     pd.DataFrame(rows).to_parquet(tmp_path / "pandas", partition_cols=["year", "city"])
     assert plain(read_table(tmp_path / "polars")) == rows
     assert plain(read_table(tmp_path / "pandas")) == rows
+
+
+def test_links_in_a_folder_are_followed_once(tmp_path, plain):
+    for x, name in enumerate(["data/1/t.csv", "elsewhere/t.csv", "data/.blobs/t"]):
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).write_text(f"x\n{x}\n")
+    links = {"2": "../elsewhere", "3.csv": ".blobs/t", "latest": "1", "1/up": "../.."}
+    for name, target in links.items():
+        (tmp_path / "data" / name).symlink_to(target)
+    assert plain(read_table(tmp_path / "data")) == {"x": [0, 1, 2]}
+
+
+def test_a_glob_below_a_folder_with_brackets(tmp_path, plain):
+    folder = tmp_path / "sales [2024]"
+    files = {"a/0.csv": "", "a/1.csv": "x\n1\n", "_temporary/1.csv": "x\n2\n"}
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(content)
+    assert plain(read_table(folder / "*/*.csv")) == {"x": [1]}
+    assert plain(read_table(folder)) == {"x": [1]}
+    with pytest.raises(ValueError, match="matches only folders"):
+        read_table(folder / "*")
+    (folder / "_delta_log").mkdir()
+    with pytest.raises(ValueError, match="may hold deleted rows"):
+        read_table(folder)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_levels_are_ranked_as_python_sorts_them(seed):
+    rng = random.Random(seed)
+    letters, start = rng.sample("ab\0 éÿĀ日😀", 3), "customer " * (seed % 4)
+    cells = [
+        start + "".join(rng.choices(letters, k=rng.randrange(12)))
+        for _ in range(seed * 20)
+    ]
+    levels, places = ranked(cells)
+    assert levels == sorted(set(cells))
+    assert [levels[place] for place in places] == cells
+
+
+def test_underscores_are_not_digit_separators(read, plain):
+    with pytest.raises(ValueError, match=r"`12_5` on line 302"):
+        read("k,x\n" + "a,1.5\n" * 300 + "a,12_5\n")
+    table = read("k,x\n" + "a,\n" * 300 + "a,2024_01\n" * 5)
+    assert plain(table)["x"][-1] == "2024_01"
+
+
+def test_a_wide_table_with_late_gaps_and_spellings(read, plain):
+    rows = [[f"x{i}" for i in range(201)], *[["1.5"] * 201] * 210]
+    rows.append(["", "NA", '"1,000.5"', *["2"] * 198])
+    columns = plain(read("".join(",".join(row) + "\n" for row in rows)))
+    assert [columns[f"x{i}"][-1] for i in range(4)] == [None, None, 1000.5, 2]
 
 
 def test_lines_are_counted_across_blocks():

@@ -1,8 +1,11 @@
+import io
+import re
 import subprocess
 import sys
 from collections import Counter
 from datetime import date, datetime, timedelta, timezone
 from decimal import Decimal
+from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
@@ -167,3 +170,41 @@ def test_public_tables(shared, file, rows, kinds):
     table = read_table(shared / "data" / file)
     assert table.n_rows == rows
     assert Counter(column.kind for column in table.columns.values()) == kinds
+
+
+@pytest.mark.parametrize("date_1904", [False, True])
+def test_a_sheets_times_and_durations_are_days(tmp_path, plain, date_1904):
+    columns = {
+        "start": ("hh:mm", [0.25, 0, 0.75]),
+        "worked": ("[h]:mm:ss", [1.5, 400.125, 2]),
+        "born": ("yyyy-mm-dd", [datetime(1905, 1, day) for day in (1, 2, 3)]),
+    }
+    with xlsxwriter.Workbook(tmp_path / "t.xlsx", {"date_1904": date_1904}) as book:
+        sheet = book.add_worksheet()
+        for i, (name, (style, cells)) in enumerate(columns.items(), 1):
+            sheet.write(2, i, name)
+            sheet.write_column(3, i, cells, book.add_format({"num_format": style}))
+    table = read_table(tmp_path / "t.xlsx")
+    assert plain(table) == {
+        "start": [0.25, 0, 0.75],
+        "worked": [1.5, 400.125, 2],
+        "born": ["1905-01-01", "1905-01-02", "1905-01-03"],
+    }
+    assert "In `start`, times are read as days, so 6:00 is 0.25." in table.notes
+
+
+def test_a_workbook_with_no_sheets(tmp_path):
+    with xlsxwriter.Workbook(whole := io.BytesIO()) as book:
+        book.add_worksheet()
+    with ZipFile(whole) as old, ZipFile(tmp_path / "t.xlsx", "w") as new:
+        for name in old.namelist():
+            new.writestr(name, re.sub(b"<sheet .*?/>", b"", old.read(name)))
+    with pytest.raises(ValueError, match=r"t.xlsx is damaged, or has no sheets"):
+        read_table(tmp_path / "t.xlsx")
+
+
+def test_a_parquet_name_that_is_not_utf8(tmp_path):
+    pl.DataFrame({"cafe": [1]}).write_parquet(path := tmp_path / "t.parquet")
+    path.write_bytes(path.read_bytes().replace(b"cafe", b"caf\xe9"))
+    with pytest.raises(ValueError, match=r"t.parquet is damaged"):
+        read_table(path)

@@ -1,12 +1,14 @@
 import csv
 import gzip
 import os
+import random
 
 import numpy as np
 import polars as pl
 import pytest
 
 from snapline.tables.reading import Output, Text, open_table
+from snapline.tables.reading.body import Body
 
 
 @pytest.fixture
@@ -112,3 +114,28 @@ def test_a_failure_leaves_the_old_file(tmp_path):
         write_table(out, table, {"p": np.zeros(2)})
     assert out.read_text() == "old"
     assert sorted(os.listdir(tmp_path)) == ["o.csv", "t.parquet"]
+
+
+def test_plain_lines_are_parsed_once(read, tmp_path, monkeypatch):
+    table = read("x,w\r\n-1.5e-3,5%b a-b\r\n,é@c")
+    monkeypatch.setattr(Body, "_run", None)
+    write_table(tmp_path / "o.csv", table, {"p": np.array([0.5, -2])})
+    written = (tmp_path / "o.csv").read_bytes().decode()
+    assert written == "x,w,p\n-1.5e-3,5%b a-b,0.5\n,é@c,-2.0\n"
+
+
+@pytest.mark.parametrize(("name", "separator"), [("o.csv", ","), ("o.tsv", "\t")])
+def test_copied_lines_equal_parsed_ones(read, tmp_path, monkeypatch, name, separator):
+    rng, letters = random.Random(0), "--+=@ 11.e%a\x0b" + "\t" * (separator == ",")
+    for _ in range(60):
+        cell = "".join(rng.choices(letters, k=rng.randrange(4)))
+        rows = [["k", "w"], *[["a", "b"]] * 4, rng.sample([cell, "c"], 2)]
+        gap = "\n" * rng.choice([1, 1, 1, 2])
+        table = read(gap.join(map(separator.join, rows)))
+        added = {"p": Text(np.zeros(5, np.int32), [rng.choice(["y", "y,z", "y\nz"])])}
+        write_table(tmp_path / name, table, added)
+        copied = (tmp_path / name).read_bytes()
+        with monkeypatch.context() as patch:
+            patch.setattr(Body, "plain_lines", lambda *_: None)
+            write_table(tmp_path / name, table, added)
+        assert copied == (tmp_path / name).read_bytes()

@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 
 import snapline as sl
 from snapline.cli import app
+from snapline.tables.reading.sources import read_by_workers
 from snapline.tables.tall.rows import TallRows
 
 COLUMNS = ["id", "price", "year", "home", "size", "hour", "day"]
@@ -97,7 +98,8 @@ def test_a_cluster_gives_the_model_of_the_frame(sales, write_files, cluster, tar
     expected = sl.fit(frame, target)
     with Client(cluster):
         assert_same(sl.fit(unevenly(frame), target), expected)
-        assert_same(sl.fit(write_files(frame), target), expected)
+        with read_by_workers():
+            assert_same(sl.fit(write_files(frame), target), expected)
 
 
 def test_a_worker_killed_in_mid_fit_changes_nothing(sales, cluster, monkeypatch):

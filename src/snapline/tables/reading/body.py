@@ -9,11 +9,12 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Self
 
+from snapline.errors import counted
 from snapline.tables.reading.cells import Piece, Query, T
 from snapline.tables.reading.cuts import MAX_ROW_BYTES
 from snapline.tables.reading.header import Row
 from snapline.tables.reading.text_files import TextFile, as_utf8
-from snapline.tables.reading.words import counted, quoted
+from snapline.tables.reading.words import quoted
 from snapline.tables.reading.workspace import (
     Unreadable,
     literal,
@@ -69,6 +70,13 @@ class Body(Piece):
             )
         return self._query(data, found, work)
 
+    def plain_lines(self, separator: str) -> bytes | None:
+        if separator != self.separator or self.is_loose or self.order or self.constants:
+            return None
+        data = self._read()[0]
+        self.check()
+        return None if b'"' in data else data + b"\n" * (not data.endswith(b"\n"))
+
     def settled(self, findings: set[str]) -> Self:
         return replace(
             self,
@@ -106,7 +114,8 @@ class Body(Piece):
                 if self.separator.encode() in empty[0]:
                     found = found | {EMPTY_ROWS}
             types = ["varchar"] * self.width
-            return work(Query(workspace, sql, types, frozenset(found)))
+            query = Query(workspace, sql, types, frozenset(found))
+            return work(query._replace(has_underscores=b"_" in data))
 
     def _strict(self, data: bytes) -> bytes:
         """Write the rows again as strict CSV, or name their fault."""

@@ -7,6 +7,9 @@ from itertools import filterfalse, islice
 from pathlib import Path
 from typing import NamedTuple, Self, TypeVar
 
+import numpy as np
+from numpy.typing import NDArray
+
 from snapline.data import budget
 from snapline.tables.reading.numbers import is_number
 from snapline.tables.reading.words import is_missing, quoted, tidy
@@ -28,6 +31,9 @@ class Query(NamedTuple):
     # How a text file turned out to be written, in the words of `Piece.settled`.
     findings: frozenset[str] = frozenset()
     batch: int = MAX_COLUMNS  # how many columns to read at once
+    has_underscores: bool = True  # false if no cell has one
+    # Copies a column of numbers that is in memory already, which needs no SQL.
+    numbers: Callable[[int], NDArray[np.float64]] | None = None
 
 
 @dataclass(frozen=True)
@@ -68,7 +74,6 @@ class Piece(ABC):
 
     def run(self, work: Callable[[Query], T]) -> T:
         """Return `work` of these rows. A fault in them is raised with its place."""
-
         try:
             return self._run(lambda query: work(self._arranged(query)))
         finally:  # a change is also the cause of whatever else went wrong
@@ -83,7 +88,9 @@ class Piece(ABC):
         order = self.order or range(len(cells))
         columns = ", ".join(f"{cells[at]} AS c{i}" for i, at in enumerate(order))
         sql = f"SELECT {columns} FROM ({query.sql})"
-        return query._replace(sql=sql, types=[types[at] for at in order])
+        marked = query.has_underscores or "_" in "".join(self.constants)
+        types = [types[at] for at in order]
+        return query._replace(sql=sql, types=types, has_underscores=marked)
 
     def check(self) -> None:
         if self.stamp:
@@ -92,6 +99,10 @@ class Piece(ABC):
     def where(self, row: int) -> str:
         """Name the place of one of this piece's rows."""
         raise NotImplementedError
+
+    def plain_lines(self, separator: str) -> bytes | None:
+        """Return the rows as they lie, if they are lines with no quote in them."""
+        return None
 
     def settled(self, findings: set[str]) -> Self:
         """Return the piece as it must be read, given what all of its file shows."""

@@ -9,11 +9,12 @@ from typing import NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
+from snapline.errors import counted
 from snapline.tables.reading import dates, numbers
 from snapline.tables.reading.convert import Rule
 from snapline.tables.reading.survey import Survey
 from snapline.tables.reading.table import Dates, Numbers, Text
-from snapline.tables.reading.words import MISSING, are_place_codes, counted, quoted
+from snapline.tables.reading.words import MISSING, are_place_codes, quoted
 
 _SERIALS = 15_000, 55_000  # a spreadsheet's numbers for 1941 to 2050
 _DATE_NAME = re.compile(r"(?i)date|datum|fecha|since|\b(day|dob|born)\b|_(at|on|day)$")
@@ -48,7 +49,8 @@ class ColumnReader:
         column = Text(
             np.empty(0, np.int32), sorted(words - gaps), numeric, sorted(gaps)
         )
-        return Rule(column, not_missing=not_missing)
+        is_boolean = self.can_be_text and "boolean" in self.survey.source_types
+        return Rule(column, not_missing=not_missing, is_boolean=is_boolean)
 
     def as_numbers(self, known: str | None, likely: str | None = None) -> Rule:
         """Read with the mark `known`, else the column's own, else `likely`."""

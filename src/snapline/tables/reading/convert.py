@@ -1,5 +1,6 @@
 """Turn a scanned column into numbers, dates or text, as the whole has decided."""
 
+import os
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -14,6 +15,8 @@ from snapline.tables.reading.scan import Scanned, recoded
 from snapline.tables.reading.shortcuts import NUMBER_TYPE
 from snapline.tables.reading.table import Column, Numbers, Text
 
+_TRUTHS = {"true": "true", "1": "true", "false": "false", "0": "false"}
+
 
 @dataclass(frozen=True)
 class Rule:
@@ -22,6 +25,7 @@ class Rule:
     column: Column  # with no rows
     spelling: str = "."  # the decimal mark, or the order of a date
     not_missing: Sequence[str] = ()
+    is_boolean: bool = False  # in one file, while another may spell it its own way
 
     def convert(self, scanned: Scanned, n_rows: int) -> Column:
         if isinstance(self.column, Text):
@@ -50,6 +54,8 @@ class Rule:
                 numbers.plain_level(s) if ok or s in self.not_missing else ""
                 for s, ok in zip(spellings, scanned.present, strict=True)
             ]
+        if self.is_boolean:
+            spellings = [_TRUTHS.get(s.casefold(), s) for s in spellings]
         levels, places = ranked(spellings)
         for word in ("", *column.gaps):
             at = bisect_left(levels, word)
@@ -63,10 +69,26 @@ class Rule:
 
 def ranked(cells: list[str]) -> tuple[list[str], NDArray[np.int32]]:
     """Return the distinct cells in order, and the position of each cell among them."""
-    order = np.array(sorted(range(len(cells)), key=cells.__getitem__), np.intp)
-    ordered = np.array(cells, object)[order]
-    is_new = np.ones(len(cells), bool)
-    is_new[1:] = ordered[1:] != ordered[:-1]
+    keys = _sorting_keys(cells)
+    order = keys.argsort()
+    is_new = np.ones(len(cells) + 1, bool)
+    is_new[1:-1] = np.diff(keys[order]) > 0
+    # Only the cells that share a key are left for Python to compare.
+    tied = ~(is_new[:-1] & is_new[1:])
+    order[tied] = sorted(order[tied].tolist(), key=cells.__getitem__)
+    ordered, is_new = np.array(cells, object)[order], is_new[:-1]
+    unsure = np.flatnonzero(~is_new)
+    is_new[unsure] = ordered[unsure] != ordered[unsure - 1]
     places = np.empty(len(cells), np.int32)
     places[order] = np.cumsum(is_new) - 1
     return ordered[is_new].tolist(), places
+
+
+def _sorting_keys(cells: list[str]) -> NDArray[np.uint64]:
+    """Pack the first eight letters in which the cells differ, keeping their order."""
+    shared = min(len(os.path.commonprefix(cells)), 16)  # noqa: RUF071
+    starts = np.array(cells, f"U{shared + 8}")
+    letters = starts.view(np.uint32).reshape(-1, shared + 8)[:, shared:]
+    if letters.max(initial=0) >= 255:  # past such a letter, a byte tells nothing
+        letters = np.where(np.maximum.accumulate(letters, axis=1) < 255, letters, 255)
+    return letters.astype(np.uint8).view(">u8").ravel().astype(np.uint64)

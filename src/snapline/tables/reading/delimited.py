@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice, pairwise
 
+from snapline.errors import counted
 from snapline.tables.reading.body import Body
 from snapline.tables.reading.cells import (
     HEAD_ROWS,
@@ -18,10 +19,14 @@ from snapline.tables.reading.cuts import MAX_ROW_BYTES, cuts, end_of_data
 from snapline.tables.reading.header import Row, Start, find_start, is_value, usual_width
 from snapline.tables.reading.table import Layout, ReadOptions
 from snapline.tables.reading.text_files import TextFile, as_utf8, guess_note
-from snapline.tables.reading.words import counted, quoted, tidy
+from snapline.tables.reading.words import quoted, tidy
 
 _HEAD_CHARACTERS = 200_000
 _UNUSUAL_SEPARATORS = {";": "semicolons", "|": "bars", " ": "spaces"}
+
+
+class EmptyFile(ValueError):
+    """A file holds nothing but white space."""
 
 
 def open_delimited(
@@ -39,7 +44,9 @@ def open_delimited(
     head = list(_head(text, separator))
     rows = [[tidy(cell) for cell in row] for row, _ in head]
     if not any(map(any, rows)):
-        raise ValueError(f"{name} is empty, or has no table in its first rows.")
+        is_blank = not tidy(text) and sum(map(len, lines)) == file.size
+        fault = EmptyFile if is_blank else ValueError
+        raise fault(f"{name} is empty, or has no table in its first rows.")
     check_width(max(map(len, rows)), name)
     start = find_start(rows, options.header, like)
 

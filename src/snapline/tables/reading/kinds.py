@@ -14,6 +14,8 @@ FEW_VALUES = 12  # so few distinct numbers can be levels, as in 0, 1, 2, 3+
 
 
 def find_kind(survey: Survey) -> Kind:
+    if "boolean" in survey.source_types:
+        return "text"
     if any(shortcut.kind == "date" for shortcut in survey.shortcuts):
         return "date"
     if len(set(map(float, survey.long_codes))) < len(survey.long_codes):

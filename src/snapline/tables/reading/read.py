@@ -1,6 +1,5 @@
 """Read a source into a typed table: whole, or in pieces that share one layout."""
 
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
@@ -17,10 +16,10 @@ from snapline.tables.reading.sources import open_source
 from snapline.tables.reading.survey import Survey
 from snapline.tables.reading.table import Kind, Layout, ReadOptions, Table
 from snapline.tables.reading.totals import refuse_totals
-from snapline.tables.reading.words import match_names, quoted
+from snapline.tables.reading.words import MISSING, match_names, quoted
 
 _DEFAULTS = ReadOptions()
-_LEVELS_IN_SQL = 16  # which it tries one by one
+_WIDE = 200  # columns, past which planning a query takes longer than running it
 
 
 def read_table(
@@ -127,10 +126,15 @@ def _finished(
 
 
 def _wanted(header: Header, i: int, kind: Kind | None, trained: dict) -> Wanted:
-    counts = Counter(row[i] for row in header.head)
-    commonest = counts.most_common(_LEVELS_IN_SQL)
-    levels = [cell for cell, count in commonest if count > 1 and cell.isprintable()]
-    return Wanted(kind, header.sample(i), levels, trained.get("synonyms", {}))
+    cells = dict.fromkeys(row[i] for row in header.head)
+    repeats = len(cells) < 0.9 * len(header.head)
+    return Wanted(
+        kind,
+        header.sample(i),
+        levels=list(filter(str.isprintable, cells)) if repeats else [],
+        expects_gaps=len(header.names) <= _WIDE or not MISSING.isdisjoint(cells),
+        synonyms=trained.get("synonyms", {}),
+    )
 
 
 def _is_empty(survey: Survey) -> bool:

@@ -15,13 +15,12 @@ from numpy.typing import NDArray
 
 from snapline.tables.reading.cells import Query
 from snapline.tables.reading.numbers import parse_number
-from snapline.tables.reading.shortcuts import Shortcut, find_shortcut
+from snapline.tables.reading.shortcuts import BINARY_TYPE, Shortcut, find_shortcut
 from snapline.tables.reading.table import Kind, ReadOptions
 from snapline.tables.reading.words import is_missing, tidy
 from snapline.tables.reading.workspace import literal
 
 LONG_CODES = 10_000  # the largest of them are compared
-_NAN, _INFINITY = "'nan'::DOUBLE", "'inf'::DOUBLE"
 _USUAL_GAPS = "'', 'NA', 'NaN', 'nan', 'NULL', 'null', '?', 'N/A', 'n/a', '\\N'"
 
 
@@ -31,7 +30,8 @@ class Wanted:
 
     kind: Kind | None
     sample: list[str]  # its first values
-    levels: list[str]  # those that repeat at the top of the file
+    levels: list[str]  # those at the top of the file, if they repeat
+    expects_gaps: bool  # without which a gap among numbers costs a second query
     synonyms: Mapping[str, str]
 
 
@@ -79,14 +79,22 @@ def _scan(
     selected = ["true AS seen"]
     for i, want in wanted.items():
         shortcut = find_shortcut(query.types[i], want.kind, want.sample, options)
+        if shortcut and query.types[i] == "varchar" and query.has_underscores:
+            shortcut = shortcut.without_underscores()
         columns[i] = Scanned(query.types[i], shortcut)
-        selected += _selection(i, columns[i], want)
+        if shortcut and query.numbers and BINARY_TYPE.fullmatch(query.types[i]):
+            columns[i].values = query.numbers(i)
+        else:
+            selected += _selection(i, columns[i], want)
     arrays = _fetch(query, selected)
     n_rows = len(arrays["seen"])
 
     for i, column in columns.items():
-        if column.shortcut:
-            column.values = _filled(arrays.pop(f"v{i}"))
+        if (values := arrays.pop(f"v{i}", None)) is not None:
+            # Infinity marks a cell of text whose spelling has yet to be fetched.
+            is_unread = column.source_type == "varchar" and f"s{i}" not in arrays
+            absent: Any = np.array(np.inf if is_unread else None, values.dtype)
+            column.values = np.ma.filled(values, absent)
     # Most columns of numbers hold nothing else, so their spellings are a second step.
     if odd := [
         _left_over(i, column.shortcut)
@@ -117,18 +125,21 @@ def _selection(i: int, column: Scanned, want: Wanted) -> list[str]:
         text = f"{cell}::VARCHAR"
         if not want.levels:
             return [f"{text} AS s{i}"]
-        levels = ", ".join(map(literal, want.levels))
+        level = f"try_cast({text} AS ENUM({', '.join(map(literal, want.levels))}))"
         return [
-            f"coalesce(list_position([{levels}], {text}), 0)::INTEGER - 1 AS k{i}",
+            f"coalesce(enum_code({level})::INTEGER, -1) AS k{i}",
             f"if(k{i} < 0, {text}, NULL) AS s{i}",
         ]
     value = shortcut.sql(cell)
     if column.source_type != "varchar":
         return [f"{value} AS v{i}"]
     if shortcut.kind == "number" and want.sample:
-        # NaN stands for a gap, and infinity for anything else.
-        other = f"if(coalesce({cell}, '') IN ({_USUAL_GAPS}), {_NAN}, {_INFINITY})"
-        return [f"coalesce({value}, {other}) AS v{i}"]
+        gap = f"if(coalesce({cell}, '') IN ({_USUAL_GAPS}), 'nan'::DOUBLE, NULL)"
+        return [
+            f"coalesce({value}, {gap}) AS v{i}"
+            if want.expects_gaps
+            else f"{value} AS v{i}"
+        ]
     return [f"{value} AS v{i}", _left_over(i, shortcut)]
 
 
@@ -186,8 +197,3 @@ def _long_codes(query: Query, i: int, values: NDArray[Any] | None) -> frozenset[
         f"WHERE code >= {2**53} ORDER BY code DESC LIMIT {LONG_CODES}"
     )
     return frozenset(code for (code,) in rows)
-
-
-def _filled(values: NDArray[Any]) -> NDArray[Any]:
-    absent = np.nan if values.dtype.kind == "f" else np.datetime64("NaT", "us")
-    return np.ma.filled(values, absent)

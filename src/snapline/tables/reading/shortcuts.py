@@ -5,13 +5,14 @@ and `numbers` and `dates` then read that cell.
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from snapline.tables.reading import dates, numbers
 from snapline.tables.reading.table import Kind, ReadOptions
 from snapline.tables.reading.workspace import literal
 
-NUMBER_TYPE = re.compile(r"u?(tiny|small|big|huge)?int(eger)?|float|double|decimal")
+BINARY_TYPE = re.compile(r"u?(tiny|small|big|huge)?int(eger)?|float|double")
+NUMBER_TYPE = re.compile(rf"{BINARY_TYPE.pattern}|decimal")
 _CLOCK = r"\d\d?:\d\d(:\d\d)?( [AP]M)?"
 _CLOCK_FORMATS = ("%H:%M:%S", "%H:%M", "%I:%M:%S %p", "%I:%M %p")
 
@@ -25,6 +26,10 @@ class Shortcut:
 
     def sql(self, column: str) -> str:
         return self.template.replace("@", column)
+
+    def without_underscores(self) -> "Shortcut":
+        """DuckDB would take a code such as `2024_01` for the number 202401."""
+        return replace(self, template=f"if(contains(@, '_'), NULL, {self.template})")
 
 
 def find_shortcut(

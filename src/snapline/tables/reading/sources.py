@@ -5,6 +5,8 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -14,9 +16,10 @@ from urllib.parse import unquote
 from snapline import progress
 from snapline.data import cluster
 from snapline.data.parts import LocalParts, Parts, same
+from snapline.errors import counted
 from snapline.tables.reading import workbook
 from snapline.tables.reading.cells import HEAD_ROWS, Header, Piece
-from snapline.tables.reading.delimited import open_delimited
+from snapline.tables.reading.delimited import EmptyFile, open_delimited
 from snapline.tables.reading.table import Layout, ReadOptions
 from snapline.tables.reading.text_files import TextFile
 from snapline.tables.reading.typed import frame_rows, open_frame, open_parquet
@@ -24,6 +27,8 @@ from snapline.tables.reading.words import match_names, quoted, tidy
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
 TEXT_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
+# A client alone does not say that its workers can see this machine's files.
+_by_workers = ContextVar("by_workers", default=False)
 
 
 @dataclass(frozen=True)
@@ -42,29 +47,29 @@ class Cells:
         return Cells(self.header, _parts(files, self.is_remote), files)
 
 
+@contextmanager
+def read_by_workers() -> Iterator[None]:
+    """Have files read by the Dask cluster, which sees them at the same paths."""
+    token = _by_workers.set(True)
+    try:
+        yield
+    finally:
+        _by_workers.reset(token)
+
+
 def open_source(source: Any, options: ReadOptions, like: Layout | None) -> Cells:
     if cluster.is_dask(source):
         return _open_dask(source, like is not None)
     if not is_files(source):
         header, pieces = open_frame(source)
         return Cells(header, _parts(pieces, False), [])
-    files = find_files(source)
-    distinct = len({path.name for path in files}) == len(files)
-    opened = (
-        _open_file(path, path.name if distinct else str(path), options, like)
-        for path in files
-    )
-    if (
-        not isinstance(source, list | tuple)
-        and (top := Path(source).expanduser()).is_dir()
-    ):
-        folders = (path.relative_to(top).parent.parts for path in files)
-        opened = (
-            _partitioned(*file, each)
-            for file, each in zip(opened, folders, strict=True)
+    empty: list[str] = []
+    header, pieces = _stack(_open_files(source, options, like, empty))
+    if empty:
+        header.notes.append(
+            f"Skipped {counted(len(empty), 'empty file')}, starting with {empty[0]}."
         )
-    header, pieces = _stack(opened)
-    remote = cluster.is_connected() and all(piece.stamp for piece in pieces)
+    remote = _by_workers.get() and all(piece.stamp for piece in pieces)
     return Cells(header, _parts(pieces, remote), pieces)
 
 
@@ -80,7 +85,8 @@ def is_table_folder(source: Any) -> bool:
     """
     if not isinstance(source, str | os.PathLike):
         return False
-    paths = _entries(Path(source).expanduser())
+    folder = Path(source).expanduser()
+    paths = _entries(folder) if folder.is_dir() else []
     kinds = Counter(None if _is_table_name(path) else path.suffix for path in paths)
     return 0 < kinds[None] == max(kinds.values())
 
@@ -94,15 +100,26 @@ def find_files(source: Any) -> list[Path]:
         return _folder_files(path)
     if path.exists():
         return [path]
-    matches = map(
-        Path, sorted(glob.glob(str(path), recursive=True), key=_natural_order)
-    )
-    if files := [match for match in matches if match.is_file()]:
-        return [file for file in files if not _is_bookkeeping(file)] or files
+    top = next(filter(Path.is_dir, path.parents), Path())
+    names = glob.glob(str(path.relative_to(top)), root_dir=top, recursive=True)
+    matches = [Path(name) for name in sorted(names, key=_natural_order)]
+    if files := [match for match in matches if (top / match).is_file()]:
+        wanted = [file for file in files if not _is_bookkeeping(file)]
+        return [top / file for file in wanted or files]
+    if matches:
+        raise ValueError(
+            f"`{source}` matches only folders. Give the folder above them, or add "
+            'their files to the glob, as in "*/*.csv".'
+        )
     raise FileNotFoundError(f"There is no file `{source}`.")
 
 
 def _folder_files(folder: Path) -> list[Path]:
+    if (folder / "_delta_log").exists():
+        raise ValueError(
+            f"`{folder}` is a Delta table, whose files may hold deleted rows. Read it "
+            "with polars.scan_delta, or name the files with a glob."
+        )
     if files := list(filter(_is_table_name, _entries(folder))):
         return sorted(files, key=lambda path: _natural_order(str(path)))
     raise ValueError(
@@ -111,11 +128,28 @@ def _folder_files(folder: Path) -> list[Path]:
     )
 
 
-def _entries(folder: Path) -> Iterator[Path]:
+def _entries(folder: Path, *above: Path) -> Iterator[Path]:
     """Yield the files at any depth, but for the bookkeeping of Spark and the like."""
-    for parent, folders, files in os.walk(folder):
-        folders[:] = [name for name in folders if not name.startswith((".", "_"))]
-        yield from (Path(parent, n) for n in files if not n.startswith((".", "_")))
+    # Unlike os.walk, this follows links, and fails where it may not look.
+    for path in folder.iterdir():
+        if _is_hidden(path.name):
+            continue
+        if path.is_symlink() and any(_holds(top, path) for top in (*above, folder)):
+            continue
+        yield from _entries(path, *above, folder) if path.is_dir() else [path]
+
+
+def _holds(folder: Path, link: Path) -> bool:
+    """Whether a link, such as `latest`, leads back to what the folder has anyway."""
+    folder, target = folder.resolve(), Path(os.path.realpath(link))
+    if not target.is_relative_to(folder):
+        return folder.is_relative_to(target)
+    is_hidden = any(map(_is_hidden, target.relative_to(folder).parts))
+    return not is_hidden and (target.is_dir() or _is_table_name(target))
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith((".", "_")) or name == "lost+found"
 
 
 def _is_table_name(path: Path) -> bool:
@@ -123,8 +157,8 @@ def _is_table_name(path: Path) -> bool:
 
 
 def _is_bookkeeping(path: Path) -> bool:
-    """Such as `_SUCCESS` and `_metadata`."""
-    return path.name.startswith("_") and not path.suffix
+    """Such as `_SUCCESS`, and the drafts in `_temporary`."""
+    return (path.name.startswith("_") and not path.suffix) or "_temporary" in path.parts
 
 
 def _natural_order(name: str) -> list[Any]:
@@ -137,6 +171,27 @@ def _natural_order(name: str) -> list[Any]:
 def _parts(pieces: list[Piece], remote: bool) -> Parts[Piece]:
     loaders = [partial(same, piece) for piece in pieces]
     return cluster.DaskParts.from_loaders(loaders) if remote else LocalParts(loaders)
+
+
+def _open_files(
+    source: Any, options: ReadOptions, like: Layout | None, empty: list[str]
+) -> Iterator[tuple[Header, list[Piece]]]:
+    """Open each file, and list in `empty` those with nothing in them."""
+    files = find_files(source)
+    top = None if isinstance(source, list | tuple) else Path(source).expanduser()
+    distinct = len({path.name for path in files}) == len(files)
+    for path in files:
+        name = path.name if distinct else str(path)
+        try:
+            opened = _open_file(path, name, options, like)
+        except EmptyFile:  # how Spark writes a partition with no rows
+            empty.append(name)
+            if len(empty) == len(files):
+                raise
+            continue
+        if top and top.is_dir():
+            opened = _partitioned(*opened, path.relative_to(top).parent.parts)
+        yield opened
 
 
 def _open_file(

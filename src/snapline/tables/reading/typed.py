@@ -3,9 +3,12 @@
 import glob
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
+
+import numpy as np
 
 from snapline.data import budget
 from snapline.tables.reading.cells import (
@@ -39,9 +42,7 @@ class ParquetRows(Piece):
             query = _query(workspace, _parquet(self.stamp.path), self.width)
             last = self.first + self.count - 1
             rows = f" WHERE file_row_number BETWEEN {self.first} AND {last}"
-            if (
-                self.hides_row_numbers
-            ):  # slower, since it decodes the rows that it skips
+            if self.hides_row_numbers:  # slower: it decodes the rows that it skips
                 rows = f" LIMIT {self.count} OFFSET {self.first}"
             # DuckDB holds a page or two of every column that it is reading.
             batch = max(_BATCH, self.width // 32)
@@ -63,10 +64,21 @@ class FrameRows(Piece):
             frame = frame.set_axis([f"c{i}" for i in range(width)], axis=1)
             plain = {name: _plain(series) for name, series in frame.items()}
             frame = frame.assign(**{k: v for k, v in plain.items() if v is not None})
+            numbers = partial(_pandas_numbers, frame)
         else:  # the bare stream, or DuckDB would ask for pyarrow
+            numbers = partial(_polars_numbers, frame)
             frame = SimpleNamespace(__arrow_c_stream__=frame.__arrow_c_stream__)
         with new_workspace("The dataframe cannot be read") as workspace:
-            return work(_query(workspace, workspace.register(frame), width))
+            query = _query(workspace, workspace.register(frame), width)
+            return work(query._replace(numbers=numbers))
+
+
+def _pandas_numbers(frame: Any, position: int) -> Any:
+    return np.array(frame[f"c{position}"].to_numpy(float, na_value=np.nan))
+
+
+def _polars_numbers(frame: Any, position: int) -> Any:
+    return frame.to_series(position).cast(float).to_numpy(writable=True)
 
 
 def numbered(name: str, first: int, row: int) -> str:

@@ -86,7 +86,3 @@ def quoted(cell: str) -> str:
     """Show a cell in a message: short, on one line, and with no control codes."""
     shown = "".join(c if c.isprintable() else " " for c in cell[:60])
     return f"`{shown}...`" if len(cell) > 60 else f"`{shown}`"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -85,8 +85,8 @@ def new_workspace(failure: str) -> Iterator[Workspace]:
         reason = "".join(filter(str.isprintable, str(error).partition("\n")[0]))
         raise Unreadable(f"{failure}: {reason}") from None
     except RuntimeError as error:
-        if isinstance(error.__cause__, KeyboardInterrupt):
-            raise KeyboardInterrupt from None
+        if isinstance(error.__cause__, KeyboardInterrupt | SystemExit):
+            raise error.__cause__ from None
         if "conversion error" in str(error):  # how DuckDB's names fail to reach Python
             raise Unreadable(f"{failure}: a name in it is not UTF-8.") from None
         raise

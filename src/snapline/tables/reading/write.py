@@ -60,10 +60,14 @@ class Output:
         self, piece: Piece | None, table: Table | None, added: NewColumns
     ) -> Encoded:
         """Encode the cells of a piece, which `table` has read, and new columns."""
-        if piece is None:
-            with new_workspace(self._failure) as workspace:
-                return self._encode(workspace, None, None, added)
-        return piece.run(lambda rows: self._encode(rows.workspace, rows, table, added))
+        if piece is None or table is None:
+            names, content = list(added), self._alone(added)
+        else:
+            names = _output_names(table, added)
+            content = self._appended(piece, table, added) or piece.run(
+                lambda rows: self._encode(rows.workspace, rows, table, added)
+            )
+        return Encoded(names, self._packed(content))
 
     def write(self, pieces: Iterable[Encoded]) -> None:
         with atomic_write(self.path) as draft:
@@ -76,13 +80,30 @@ class Output:
     def _failure(self) -> str:
         return f"Cannot write `{self.path}`"
 
+    def _alone(self, added: NewColumns) -> bytes:
+        with new_workspace(self._failure) as workspace:
+            return self._encode(workspace, None, None, added)
+
+    def _appended(self, piece: Piece, table: Table, added: NewColumns) -> bytes | None:
+        """Add the new cells to lines that can stay as they are, with no parsing."""
+        separator = _SEPARATORS.get(self.suffix)
+        if not separator or not (lines := piece.plain_lines(separator)):
+            return None
+        mark = separator.encode()
+        if lines.count(b"\n") != table.n_rows or _may_hold_formula(lines, mark):
+            return None
+        ends = self._alone(added).splitlines()
+        if len(ends) != table.n_rows:  # a class has a line end in its name
+            return None
+        return lines.replace(b"%", b"%%").replace(b"\n", mark + b"%b\n") % tuple(ends)
+
     def _encode(
         self,
         workspace: Workspace,
         rows: Query | None,
         table: Table | None,
         added: NewColumns,
-    ) -> Encoded:
+    ) -> bytes:
         as_text = self.suffix in _SEPARATORS
         arrays: dict[str, NDArray[Any]] = {}
 
@@ -98,26 +119,22 @@ class Output:
             labels = map(_defused, column.levels) if as_text else column.levels
             return f"([{', '.join(map(literal, labels))}]::VARCHAR[])[{key}]"
 
-        columns = {}
+        columns = []
         if rows and table:
-            for i, (name, kind) in enumerate(
-                zip(table.cells or [], rows.types, strict=True)
-            ):
-                typed = table.columns.get(name)
-                while name in added or name in columns:
-                    name += " (input)"
+            for i, name in enumerate(table.cells or []):
+                typed, kind = table.columns.get(name), rows.types[i]
                 values = getattr(typed, "values", None) if kind == "varchar" else None
                 if not as_text:
-                    columns[name] = f"c{i}" if values is None else sql_for(values)
+                    columns.append(f"c{i}" if values is None else sql_for(values))
                 elif values is not None and not table.options.missing:  # no formulas
-                    columns[name] = f"nullif(c{i}, '')"
+                    columns.append(f"nullif(c{i}, '')")
                 else:
-                    columns[name] = _as_safe_text(f"c{i}", kind)
-        columns |= {name: sql_for(column) for name, column in added.items()}
+                    columns.append(_as_safe_text(f"c{i}", kind))
+        columns += map(sql_for, added.values())
 
         sources = [f"({rows.sql})"] if rows else []
         sources += [workspace.register(arrays)] if arrays else []
-        selected = ", ".join(f"{sql} AS o{i}" for i, sql in enumerate(columns.values()))
+        selected = ", ".join(f"{sql} AS o{i}" for i, sql in enumerate(columns))
         query = f"SELECT {selected} FROM {' POSITIONAL JOIN '.join(sources)}"
         settings = "FORMAT parquet, COMPRESSION uncompressed"
         if as_text:
@@ -126,7 +143,7 @@ class Output:
             )
         with scratch_file() as path:
             workspace.copy(query, path, settings)
-            return Encoded(list(columns), self._packed(path.read_bytes()))
+            return path.read_bytes()
 
     def _packed(self, content: bytes) -> bytes:
         """Several gzip streams, one after another, are one gzip file."""
@@ -179,6 +196,28 @@ def _format(path: str | os.PathLike[str]) -> str:
         f"Cannot tell a format from the name `{path}`. End it in .csv, .tsv, .csv.gz, "
         ".tsv.gz or .parquet."
     )
+
+
+def _output_names(table: Table, added: NewColumns) -> list[str]:
+    names: dict[str, None] = {}
+    for name in table.cells or []:
+        while name in added or name in names:
+            name += " (input)"
+        names[name] = None
+    return [*names, *added]
+
+
+def _may_hold_formula(lines: bytes, separator: bytes) -> bool:
+    """Whether a tab or sign may start a cell, other than that of a plain number."""
+    if separator != b"\t" and b"\t" in lines:
+        return True
+    number = rb"[0-9][0-9.]*+(?:[eE][-+]?[0-9]+)?[%b\n]" % separator
+    for sign in (b"-", b"+", b"=", b"@"):  # far faster than one search for them all
+        pattern = rb"\%b(?<![\w\x80-\xff].)" % sign
+        pattern += rb"(?!%b)" % number if sign in b"-+" else b""
+        if sign in lines and re.search(pattern, lines):
+            return True
+    return False
 
 
 def _in_quotes(name: str) -> str:
