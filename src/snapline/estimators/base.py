@@ -2,6 +2,8 @@
 
 import copy
 import os
+import sys
+import traceback
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -240,8 +242,20 @@ def report_trouble(
         raise diagnosis.separation_error(objective, solution, labels)
     if not solution.converged:
         message = diagnosis.stall_message(objective, solution)
-        warnings.warn(message, ConvergenceWarning, stacklevel=5)
+        warnings.warn(message, ConvergenceWarning, stacklevel=_callers_level())
     if solution.redundant and (
         note := diagnosis.redundancy_message(objective, solution)
     ):
-        warnings.warn(note, RedundantColumnsWarning, stacklevel=5)
+        warnings.warn(note, RedundantColumnsWarning, stacklevel=_callers_level())
+
+
+def _callers_level() -> int:
+    """Return the `stacklevel` of the code that called into snapline."""
+    frames = enumerate(traceback.walk_stack(sys._getframe(1)), 1)
+    for level, (frame, _) in frames:
+        if frame.f_globals.get("__name__", "").split(".")[0] not in (
+            "snapline",
+            "numpy",
+        ):
+            return level
+    return 1

@@ -184,3 +184,10 @@ def test_several_targets_equal_separate_fits(make):
             np.testing.assert_allclose(
                 together.predict(X)[:, k], alone.predict(X), atol=1e-7 * Y[:, k].max()
             )
+
+
+@pytest.mark.parametrize("model", [sl.LinearRegression(), sl.Ridge([0, 0.0])], ids=str)
+def test_a_warning_points_at_the_callers_line(model):
+    with pytest.warns(sl.RedundantColumnsWarning) as caught:
+        model.fit([[0, 0], [1, 1], [3, 3]], [[1, 2], [2, 0], [4, 1]])
+    assert caught[0].filename == __file__
