@@ -41,7 +41,7 @@ def connect(address: str) -> Iterator[Any]:
         from distributed import Client
     except ImportError:
         raise ImportError(
-            "A scheduler needs Dask. Install it with: pip install 'snapline[dask]'"
+            'A scheduler needs Dask. Run `pip install ".[dask]"` in a copy of snapline.'
         ) from None
     try:
         asyncio.run(asyncio.wait_for(_greet(address), _CONNECT_SECONDS))

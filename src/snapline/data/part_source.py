@@ -20,7 +20,9 @@ from snapline.data.threads import serial_blas
 _ALWAYS_AFFORDABLE = 64 * 10**6
 
 
-class _Census(NamedTuple):
+class Contents(NamedTuple):
+    """What a part holds. `length` alone counts the rows without weight too."""
+
     n_rows: int
     n_columns: int
     n_stored: int
@@ -28,15 +30,18 @@ class _Census(NamedTuple):
     is_weighted: bool
     is_sparse: bool
     dtype: np.dtype[Any]
+    length: int
+    spare: Rows | None
 
 
 class PartSource(Source):
     """Rows that are visited where their parts lie.
 
-    Making one opens every part, to count its rows. That also sets some aside, up to
-    `reserve` bytes in all, so that `sample` need not open the parts again. `passes`
-    counts the calls to `reduce`, with those on any source made from this one by the
-    share of the rows that they read. `take` puts its rows in the order of their parts.
+    Unless their `contents` are known, making one opens every part to count its rows.
+    That also sets some aside, up to `reserve` bytes in all, so that `sample` need not
+    open the parts again. `passes` counts the calls to `reduce`, with those on any
+    source made from this one by the share of the rows that they read. `take` puts its
+    rows in the order of their parts.
 
     >>> from snapline.data.parts import LocalParts
     >>> pieces = (Rows(np.ones((n, 2)), np.arange(n)) for n in (3, 0, 2))
@@ -52,19 +57,19 @@ class PartSource(Source):
         parts: Parts[Rows],
         names: Sequence[str] | None = None,
         reserve: int | None = None,
+        contents: list[Contents] | None = None,
     ) -> None:
         self.names = names
-        self._count(parts, budget.piece_bytes() if reserve is None else reserve)
+        reserve = budget.piece_bytes() if reserve is None else reserve
+        self._count(parts, contents or _survey(parts, reserve))
         self._all_rows, self._rows_read = self.n_rows, [0]
 
-    def _count(self, parts: Parts[Rows], reserve: int) -> None:
-        found = parts.map(partial(_census, reserve // (len(parts) or 1))).gather()
-        counts = [count for count, _, _ in found]
-        filled = [i for i, count in enumerate(counts) if count.n_rows]
+    def _count(self, parts: Parts[Rows], found: list[Contents]) -> None:
+        filled = [i for i, contents in enumerate(found) if contents.n_rows]
         if not filled:
             raise ValueError("The data has no rows, or none with a weight above zero.")
-        lengths, widths, stored, weights, weighted, are_sparse, dtypes = zip(
-            *(counts[i] for i in filled), strict=True
+        lengths, widths, stored, weights, weighted, are_sparse, dtypes, _, spares = zip(
+            *(found[i] for i in filled), strict=True
         )
         if len({*widths}) > 1:
             raise ValueError(
@@ -77,11 +82,10 @@ class PartSource(Source):
         self.is_weighted, self.is_sparse = any(weighted), any(are_sparse)
         self.dtype = np.result_type(*{*dtypes})
         # Messages count the rows without weight too.
-        self._firsts = np.cumsum([0, *(length for _, length, _ in found)])[filled]
+        self._firsts = np.cumsum([0, *(each.length for each in found)])[filled]
         alike = partial(_alike, self.is_sparse, self.is_weighted)
         if self.is_sparse != all(are_sparse) or self.is_weighted != all(weighted):
             self.parts = self.parts.map(alike)
-        spares = (found[i][2] for i in filled)
         self._spares = [spare and alike(spare) for spare in spares]
 
     @property
@@ -157,9 +161,13 @@ class PartSource(Source):
 
     def _of(self, parts: Parts[Rows]) -> Self:
         other = copy.copy(self)
-        other._count(parts, 0)
+        other._count(parts, _survey(parts, 0))
         other.ranges = None
         return other
+
+
+def _survey(parts: Parts[Rows], reserve: int) -> list[Contents]:
+    return parts.map(partial(_contents, reserve // (len(parts) or 1))).gather()
 
 
 def _compact(rows: Array) -> Array | slice:
@@ -176,15 +184,13 @@ def _opened(part: Rows) -> MemorySource:
     return MemorySource(part.X, part.y, part.weights)
 
 
-def _census(reserve: int, part: Rows) -> tuple[_Census, int, Rows | None]:
-    """Return a part's counts, its length, and about `reserve` bytes of its rows."""
+def _contents(reserve: int, part: Rows) -> Contents:
+    """Count a part's rows, and spare about `reserve` bytes of them."""
     source = _opened(part)
     count = reserve * source.n_rows // (8 * (source.n_stored + source.n_rows) + 1)
-    return (
-        _Census(*(getattr(source, field) for field in _Census._fields)),
-        len(part.y),
-        _sample(part, count) if count else None,
-    )
+    counts = {field: getattr(source, field) for field in Contents._fields[:-2]}
+    spare = _sample(part, count) if count else None
+    return Contents(**counts, length=len(part.y), spare=spare)
 
 
 def _alike(is_sparse: bool, is_weighted: bool, part: Rows) -> Rows:

@@ -2,12 +2,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from snapline.objective import design
 from snapline.tables import limits
 
 
 @pytest.fixture(autouse=True)
 def small_sample(monkeypatch):
-    """Make a table of a few thousand rows a tall one."""
+    """Make a table of a few thousand rows a tall one, too large to gather whole."""
+    monkeypatch.setattr(design, "_STORED_ENTRIES", 30_000)
     monkeypatch.setattr(limits, "SAMPLE_ROWS", (1_000, 4_000))
 
 

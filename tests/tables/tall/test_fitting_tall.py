@@ -10,6 +10,8 @@ from scipy.special import expit
 import snapline as sl
 from snapline.data.parts import LocalParts
 from snapline.tables import limits, problem
+from snapline.tables.columns import text_column
+from snapline.tables.terms.contents import counted_ngrams
 
 N = 24_000
 
@@ -112,6 +114,28 @@ def test_regression_takes_two_passes(passes, write_files, penalty):
     files = write_files(frame.assign(y=scores + rng.normal(size=N)))
     sl.fit(files, "y", penalty=penalty)
     assert passes() == 2
+
+
+@pytest.mark.parametrize("is_nested", [False, True])
+def test_many_levels_give_the_ridge_optimum(passes, write_files, is_nested):
+    rng, X, scores, frame = numbers()
+    town = rng.integers(0, 1500, N)
+    y = scores + rng.normal(size=1500)[town] + rng.normal(size=N)
+    if is_nested:  # it barely varies within a town, which sums by town cannot measure
+        frame["v0"] = X[:, 0] = np.sin(town) + 1e-6 * rng.normal(size=N)
+    frame.insert(2, "town", np.char.add("t", town.astype(str)))
+    frame = frame.assign(y=y, w=rng.integers(1, 4, N))
+    model = sl.fit(write_files(frame), "y", weight="w", penalty="ridge")
+    assert passes() == 2 or is_nested
+
+    slopes, alpha = (
+        frame["w"] * (y - model.predict(frame)),
+        model.summary.penalty.strength,
+    )
+    pulls = slopes.groupby("town=" + frame["town"]).sum().to_dict()
+    pulls |= {f"v{j}": slopes @ (x - x.mean()) / x.var() for j, x in enumerate(X.T)}
+    expected = [pulls[term] / alpha for term in model.term_names]
+    np.testing.assert_allclose(model.coef[0], expected, 1e-6, 1e-6)
 
 
 @pytest.mark.parametrize("penalty", ["auto", "ridge"])
@@ -235,14 +259,34 @@ def test_one_bad_row_is_named(write_files, value, options, message):
         sl.fit(write_files(frame), "y", **options)
 
 
-def test_free_text_beyond_the_budget_is_refused_by_name(write_files):
-    rng, _, scores, frame = numbers(4)
-    words = rng.choice([f"word{i}" for i in range(50)], (N, 5))
-    files = write_files(frame.assign(y=scores, note=[" ".join(w) for w in words]))
+@pytest.mark.parametrize("offset", [0, 4])
+def test_free_text_is_streamed_and_gives_the_optimum(write_files, offset):
+    rng = np.random.default_rng(0)
+    words = rng.integers(0, 30, (N // 3, 4))
+    scores = rng.normal(size=30)[words].sum(1)
+    frame = pd.DataFrame({"note": [" ".join(f"w{i}" for i in row) for row in words]})
+    frame["y"] = y = rng.logistic(size=len(frame)) < scores - scores.mean() - offset
+    frame.loc[::50, "note"] = None
     with sl.memory_budget("2MB"):
-        with pytest.raises(ValueError, match=r"Leave out `note` with --drop.*--memory"):
-            sl.fit(files, "y")
-        assert sl.fit(files, "y", drop="note").scores["r2"] > 0.999
+        model = sl.fit(write_files(frame), "y")
+    np.testing.assert_allclose(model.coef, sl.fit(frame, "y").coef, 1e-5, 1e-7)
+    assert model.scores["roc_auc"] > 0.8
+    assert any("`note` is free text" in note for note in model.summary.notes)
+
+    # At a ridge's optimum, the rows' pull is one multiple of all the coefficients.
+    texts = counted_ngrams(text_column([*frame["note"].fillna("")]))
+    X = model.encoding.features({"note": texts})[0].values
+    pull = (y - expit(X @ model.coef[0] + model.intercept)) @ X
+    assert np.corrcoef(pull, model.coef[0])[0, 1] > 1 - 1e-6
+    wrong = {mistake.content for mistake in model.mistakes} - {""}
+    assert wrong and wrong <= {*frame["note"]}
+
+
+def test_embedding_beyond_the_budget_is_refused(write_files):
+    _, _, scores, frame = numbers()
+    files = write_files(frame.assign(y=scores, note="some words"))
+    with sl.memory_budget("2MB"), pytest.raises(ValueError, match="larger --memory"):
+        sl.fit(files, "y", embed="note")
 
 
 def test_a_level_with_one_class_is_found_without_chasing_it(passes, write_files):
@@ -251,7 +295,31 @@ def test_a_level_with_one_class_is_found_without_chasing_it(passes, write_files)
     frame.loc[N - 5 :, ["kind", "y"]] = "odd", True
     penalty = sl.fit(write_files(frame), "y").summary.penalty
     assert "`kind=odd` separates the classes (5 rows, all `true`)" in penalty.reason
-    assert passes() <= 15
+    assert passes() <= 10
+
+
+def test_rare_terms_with_large_effects_take_no_more_passes(passes, write_files):
+    rng, _, scores, frame = numbers()
+    frame = frame.assign(y=rng.logistic(size=N) < scores, kind="usual", flag=0)
+    surest = np.argsort(scores)[-18:]
+    frame.loc[surest, "y"] = np.arange(18) % 3 == 0
+    frame.loc[surest[:6], "kind"] = "odd"
+    frame.loc[surest[6:12], "flag"] = 1
+    frame.loc[surest[12:], "v0"] = np.nan
+    model = sl.fit(write_files(frame), "y", penalty="none")
+    assert passes() <= 10
+    errors = frame["y"] - model.predict_proba(frame)[:, 1]
+    for rows in np.split(surest, 3):  # each has a term to itself
+        assert abs(errors[rows].sum()) < 1e-6
+
+
+def test_favoured_rows_are_weighted_back():
+    rng, _, scores, frame = numbers()
+    frame = frame.assign(y=rng.logistic(size=N) < scores, flag=np.arange(N) % 200 == 0)
+    found = problem.Problem.of(frame, problem.Options(target="y"))
+    flagged = frame["flag"].to_numpy()[found.kept]
+    assert flagged.sum() == N / 200
+    assert np.average(flagged, weights=found.weights) == pytest.approx(0.005, rel=0.05)
 
 
 def test_the_sample_shrinks_where_terms_outnumber_columns(monkeypatch):

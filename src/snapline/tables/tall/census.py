@@ -133,7 +133,7 @@ class _Count:
         known = np.array(ends if is_date else [*(levels or ends)], sample.values.dtype)
         gap = np.array([None] * bool(self.missing), sample.values.dtype)
         unseen = np.setdiff1d(known, sample.values[np.isin(sample.values, known)])
-        values = np.hstack([sample.values, unseen, gap])
+        values: Any = np.hstack([sample.values, unseen, gap])
         if is_date:
             return replace(sample, values=values)
         tally = None if levels is None else self._tally(levels)

@@ -43,7 +43,9 @@ class Favour:
         if len(class_rows) == 2:
             share = float(by_class.max())
         boosts = _boosts(features)
-        return cls(by_class, boosts, share) if boosts or max(by_class) > chance else None
+        return (
+            cls(by_class, boosts, share) if boosts or max(by_class) > chance else None
+        )
 
     def draw(self, batch: Batch, features: list[Feature], y: NDArray) -> Drawn:
         boost = np.ones(len(y))

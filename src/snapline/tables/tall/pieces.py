@@ -17,7 +17,7 @@ from snapline.tables.tall.census import batch_of
 from snapline.tables.tall.dealing import Dealer
 from snapline.tables.tall.favour import Favour
 from snapline.tables.tall.sampling import Batch
-from snapline.tables.tall.squares import grams_of
+from snapline.tables.tall.squares import grams_of, level_sums
 from snapline.tables.tall.texts import with_ngrams
 from snapline.tables.target import Target
 from snapline.tables.terms.encoding import Encoding
@@ -67,6 +67,7 @@ class Coder:
     # Folds up to this one are only ever used together, so they make one set of rows.
     last_merged: int
     texts: list[str]  # the columns whose n-grams are counted
+    absorbed: int | None  # the feature whose levels are summed apart from the squares
 
     def sets(self, folds: Any) -> NDArray[np.int8]:
         return np.maximum(np.asarray(folds, np.int8) - self.last_merged, 0)
@@ -97,8 +98,8 @@ class Coder:
     ) -> tuple[Any, ...]:
         """Return what `TallRows` adds up, in this order.
 
-        The piece's `Shares`, each set's totals, the `Moments`, each set's Gram matrix,
-        and the rows drawn with `favour`.
+        The piece's `Shares`, each set's totals, the `Moments`, each set's Gram matrix
+        and sums by level, and the rows drawn with `favour`.
         """
         batch = with_ngrams(piece, self.texts)
         sets = self.sets(self.dealer.deal(batch).fold)
@@ -114,11 +115,22 @@ class Coder:
         ]
         ends = Feature([""], np.ones(len(y))), Feature([""], y - self.target_centre)
         A = design_matrix([*features, *ends], self.n_rows)
+        moments, by_level = Moments.of(A, batch.lots), np.zeros(0)
+        if self.absorbed is not None:
+            levels = features.pop(self.absorbed)
+            assert levels.slots is not None
+            A = design_matrix([*features, *ends], self.n_rows)
+            cells, shape = (
+                (sets, levels.slots + 1),
+                (len(counts), len(levels.terms) + 1),
+            )
+            by_level = level_sums(A, batch.weights, cells, shape)
         return (
             [shares],
             np.array(totals),
-            Moments.of(A, batch.lots),
+            moments,
             grams_of(A, batch.weights, counts, basis) if has_squares else 0,
+            by_level,
             favour.draw(piece, features, y) if favour else 0,
         )
 

@@ -17,7 +17,7 @@ from snapline.tables.tall.dealing import Dealer
 from snapline.tables.tall.favour import Favour
 from snapline.tables.tall.pieces import Coder, batches
 from snapline.tables.tall.sampling import Batch, Drawn, sample_size
-from snapline.tables.tall.squares import Squares
+from snapline.tables.tall.squares import LevelSquares, Squares
 from snapline.tables.tall.texts import with_ngrams
 from snapline.tables.target import Target
 from snapline.tables.terms.encoding import Encoding
@@ -61,6 +61,9 @@ class TallRows:
         self.all_folds = dealer.deal(batch).all
         self.terms, centre, scale = _provisional_units(encoding, batch, target)
         self.size = len(self.terms) * target.n_scores
+        absorbed, self.span = None, None
+        if target.is_least_squares and self.size > MOST_SQUARED_TERMS:
+            absorbed, self.span = _many_levels(encoding, batch)
         self.coder = Coder(
             target,
             encoding,
@@ -70,6 +73,7 @@ class TallRows:
             target_centre=float(target.encode(batch.columns[target.column]).mean()),
             last_merged=len(self.all_folds) - 3 if hold_out else 0,
             texts=[k for k, each in batch.columns.items() if isinstance(each, Ngrams)],
+            absorbed=absorbed,
         )
         mean = census.total_weight / n_rows
         unit = mean if census.has_fractional_weights else 1.0
@@ -95,10 +99,10 @@ class TallRows:
 
     def _measure(self, scale: Floats, favour: Favour | None) -> Drawn:
         has_squares = self.target.is_least_squares and self.size <= MOST_SQUARED_TERMS
-        measure = partial(self.coder.measure, has_squares)
+        measure = partial(self.coder.measure, has_squares or bool(self.span))
         progress.report("measuring the terms")
         sums = self.batches.map(partial(measure, None, favour)).total()
-        self.shares, self.totals, moments, grams, drawn = sums
+        self.shares, self.totals, moments, grams, by_level, drawn = sums
 
         centres = np.append(self.coder.centre, self.coder.target_centre)
         largest = np.abs(moments.ranges + centres).max(0)
@@ -117,7 +121,13 @@ class TallRows:
             progress.report("measuring nearly dependent terms")
             return self.batches.map(partial(measure, basis, None)).total()[3]
 
-        self.squares = Squares.of(grams, again) if has_squares else None
+        self.squares: Squares | LevelSquares | None = None
+        if has_squares:
+            self.squares = Squares.of(grams, again)
+        elif (
+            self.span and (found := LevelSquares(grams, by_level, self.span)).has_digits
+        ):
+            self.squares = found
         return drawn
 
     @property
@@ -161,9 +171,9 @@ class _TallTraining(Training):
     def _source(self, scale: Floats | None) -> Source:
         tall, coder = self.tall, self.tall.coder
         if tall.squares is not None:
-            X, y, weights = tall.squares.rows(self.sets)
-            X = X + coder.centre if scale is None else X / scale
-            y = y[:, None] + coder.target_centre
+            shift = np.append(coder.centre * (scale is None), coder.target_centre)
+            units = np.ones(len(shift)) if scale is None else np.append(scale, 1)
+            X, y, weights, _ = tall.squares.rows(self.sets, shift, units)
             return MemorySource(X, y, weights, self.terms)
         progress.report("preparing the rows")
         parts = tall.batches.map(partial(coder.rows, self.folds, scale, self.present))
@@ -187,7 +197,9 @@ class _TallTraining(Training):
         lasts = np.maximum.accumulate([each.last_position for each in tall.shares])
         ends = np.searchsorted(spare.positions, lasts, "right").tolist()
         contents = []
-        for shares, (start, stop) in zip(tall.shares, pairwise([0, *ends]), strict=True):
+        for shares, (start, stop) in zip(
+            tall.shares, pairwise([0, *ends]), strict=True
+        ):
             n_rows = int(shares.rows[self.sets].sum())
             own = None if weights is None else weights[start:stop]
             contents.append(
@@ -214,6 +226,17 @@ def _stored_width(encoding: Encoding, batch: Batch, n_rows: int) -> int:
         ngrams = sum(each.values.nnz for each in texts) // len(batch.weights)
         return 3 * len(features) + 2 * ngrams
     return 1 + sum(len(feature.terms) for feature in features)
+
+
+def _many_levels(encoding: Encoding, batch: Batch) -> tuple[int | None, slice | None]:
+    """Find a column's levels that leave few other terms: their feature and terms."""
+    features = encoding.features(batch.take(np.arange(1)).columns)
+    sizes = [len(feature.terms) for feature in features]
+    position = int(np.argmax(sizes[: len(sizes) - len(encoding.products)]))
+    others = sum(sizes) - sizes[position] + 2
+    if features[position].slots is None or others * sum(sizes) > MOST_SQUARED_TERMS**2:
+        return None, None
+    return position, slice(sum(sizes[:position]), sum(sizes[: position + 1]))
 
 
 def _provisional_units(

@@ -7,11 +7,13 @@ errors run on the few, for any set of folds, and make no further pass over the t
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
+from math import prod
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from snapline.data import storage
+from snapline.data import Rows, storage
 from snapline.tables.columns import Floats
 
 # Below this eigenvalue, a Gram matrix of unit columns keeps too few digits.
@@ -67,27 +69,83 @@ class Squares:
         basis[:-1, -1], back[:-1, -1] = -basis[:-1, :-1] @ explained, explained
         return cls(again(basis / norms[:, None]), back * norms, lengths)
 
-    def rows(self, sets: list[int]) -> tuple[Floats, Floats, Floats]:
-        """Return X, y and weights that stand in for these sets of rows.
-
-        They come in pairs, on either side of the mean.
-        """
+    def rows(self, sets: list[int], shift: Floats, scale: Floats) -> Rows:
+        """Stand in for these sets of rows, as ([X, y] + shift) / scale."""
         root = _root(self.grams[sets].sum(0)) @ self.back
         ones = root[:, -2]
-        weight = ones @ ones
+        weight = float(ones @ ones)
         mean = ones @ root / weight
         centred = root - np.outer(ones, mean)
         # A level that these rows lack must be constant, not noise that could be fitted.
         centred[:, np.linalg.norm(centred, axis=0) <= _NO_LENGTH * self.lengths] = 0
-        steps = centred * np.sqrt(len(root) / weight)
-        rows = np.vstack([mean + steps, mean - steps])
-        return rows[:, :-2], rows[:, -1], np.full(len(rows), weight / len(rows))
+        rows, weights = _pairs(mean, centred, weight)
+        rows = (np.delete(rows, -2, axis=1) + shift) / scale
+        return Rows(rows[:, :-1], rows[:, -1:], weights)
+
+
+def level_sums(A: Any, weights: Floats, cells: Any, shape: tuple[int, int]) -> Floats:
+    """Add up the weighted rows of A in each cell: a set and a level."""
+    places = np.ravel_multi_index(cells, shape), np.arange(len(weights))
+    sums = sparse.csr_array((weights, places), (prod(shape), len(weights))) @ A
+    return (sums.toarray() if storage.is_sparse(sums) else sums).reshape(*shape, -1)
+
+
+@dataclass(frozen=True)
+class LevelSquares:
+    """The same, where one column has too many levels for a Gram matrix.
+
+    Its terms, `span`, are left out of each set's `grams` and `sums` by level. A row at
+    each level's mean stands in for the level, and a few more for the scatter within.
+    """
+
+    grams: Floats
+    sums: Floats
+    span: slice
+
+    @property
+    def has_digits(self) -> bool:
+        """Whether the levels leave enough of the other terms, and of y, to measure."""
+        within = self._within([*range(len(self.grams))])[2]
+        within += np.diag(self.grams.sum(0).diagonal() == 0)
+        within[-2, -2] = 1
+        return bool(np.linalg.eigvalsh(within)[0] > _WELL_CONDITIONED)
+
+    def rows(self, sets: list[int], shift: Floats, scale: Floats) -> Rows:
+        levels, sums, within, norms = self._within(sets)
+        weights = sums[:, -2]
+        means, host = sums / weights[:, None], weights.argmax()
+        pairs, shares = _pairs(means[host], _root(within) * norms, weights[host])
+        rows = np.vstack([np.delete(means, host, axis=0), pairs])
+        levels = np.append(np.delete(levels, host), [levels[host]] * len(pairs))
+        shift, scale = np.delete(shift, self.span), np.delete(scale, self.span)
+        rows = (np.delete(rows, -2, axis=1) + shift) / scale
+        marks = sparse.eye_array(self.sums.shape[1], format="csr")[levels, 1:]
+        before, after = np.split(rows[:, :-1], [self.span.start], axis=1)
+        X = sparse.hstack([before, marks, after], "csr")
+        return Rows(X, rows[:, -1:], np.append(np.delete(weights, host), shares))
+
+    def _within(self, sets: list[int]) -> tuple[Any, Floats, Floats, Floats]:
+        """Return the levels present, their sums, the scatter within, and its units."""
+        sums = self.sums[sets].sum(0)
+        sums = sums[levels := np.flatnonzero(sums[:, -2])]
+        within = self.grams[sets].sum(0) - sums.T / sums[:, -2] @ sums
+        within[-2] = within[:, -2] = 0
+        norms = np.sqrt(self.grams.sum(0).diagonal())
+        norms = np.where(norms > 0, norms, 1)
+        return levels, sums, within / norms / norms[:, None], norms
+
+
+def _pairs(mean: Floats, root: Floats, weight: float) -> tuple[Floats, Floats]:
+    """Return rows on either side of `mean` with this scatter, and their weights."""
+    steps = root * np.sqrt(len(root) / weight)
+    rows = np.vstack([mean + steps, mean - steps])
+    return rows, np.full(len(rows), weight / len(rows))
 
 
 def _root(gram: Floats) -> Floats:
     """Return R with R.T @ R = gram. Dependent columns stay so exactly, without y."""
     values, vectors = np.linalg.eigh(gram[:-1, :-1])
-    kept = values > _NO_EIGENVALUE * values[-1]
+    kept = values > _NO_EIGENVALUE * max(values[-1], 1)
     roots, vectors = np.sqrt(values[kept]), vectors[:, kept]
     explained = gram[-1, :-1] @ vectors / roots
     root = np.zeros_like(gram)
