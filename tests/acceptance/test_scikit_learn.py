@@ -46,7 +46,7 @@ every_estimator = pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
 def expected_failures(estimator):
     """Return {check: reason} for the checks that an estimator fails by design."""
     on_batches = isinstance(getattr(estimator, "solver", None), sl.Adam)
-    if not (on_batches or hasattr(estimator, "partial_fit")):
+    if not (on_batches or hasattr(estimator, "standardize")):
         return {}
     reason = "a weight scales a step, where a copy of the row would add one"
     return {
