@@ -64,7 +64,8 @@ class IncrementalMixin:
         """Add rows, and take the optimum for all that `partial_fit` has been given.
 
         Memory does not grow with the rows. `fit` starts afresh, and cannot be
-        continued. A chunk that is empty or refused leaves the model as it was.
+        continued. A chunk that is empty or refused leaves the model as it was. A
+        warning names any columns that rounding may have left with under six digits.
 
         >>> from snapline import LinearRegression
         >>> model = LinearRegression()
@@ -81,7 +82,7 @@ class IncrementalMixin:
             inputs.require_same_columns(self, matrix, names)
             names = vars(self).get("feature_names_in_")
         source, like_y = examples.with_targets(matrix, names, y, sample_weight)
-        count = like_y.shape[1] if like_y.ndim == 2 else 1
+        count = targets.n_targets(like_y)
         if seen and count != (before := len(seen.origin) - source.n_columns):
             raise ValueError(f"y has {count} columns, but earlier it had {before}.")
         penalties = self._penalties(count)

@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from snapline.data import Source, storage
-from snapline.estimators.arguments import examples, inputs, parameters
+from snapline.estimators.arguments import examples, inputs, parameters, targets
 from snapline.estimators.base import report_trouble
-from snapline.estimators.regression import LinearRegressor, n_targets
+from snapline.estimators.regression import LinearRegressor
 from snapline.losses import Squared
 from snapline.objective import Objective
 from snapline.penalties import Penalty
@@ -78,7 +78,8 @@ class ElasticNet(LinearRegressor):
         parameters.choice(self, "selection", ("cyclic", "random"))
         matrix, names = inputs.as_matrix(X)
         source, like_y = examples.with_targets(matrix, names, y, sample_weight)
-        loss, penalty = Squared(n_targets(like_y)), self._penalty(source.total_weight)
+        loss = Squared(targets.n_targets(like_y))
+        penalty = self._penalty(source.total_weight)
         start = self._warm_start(loss.n_scores, source.n_columns)
         solution = self._optimum(source, loss, penalty, start=start)
         gap = self._gap(source, penalty, solution)

@@ -32,10 +32,6 @@ _SKLEARN_SOLVERS = (
 )
 
 
-def n_targets(y: Array) -> int:
-    return y.shape[1] if y.ndim == 2 else 1
-
-
 class LinearRegressor(MultiOutputMixin, RegressorMixin, LinearModel):
     """A linear model whose scores are its predictions."""
 
@@ -53,7 +49,7 @@ class LinearRegressor(MultiOutputMixin, RegressorMixin, LinearModel):
             y, weights = targets.at_hand(y), targets.at_hand(sample_weight)
             return scores.r2(y, targets.at_hand(self.predict(X)), weights)
         source, like_y = examples.with_targets(*self._new_rows(X), y, sample_weight)
-        count, wanted = n_targets(like_y), len(self._parameters().coef)
+        count, wanted = targets.n_targets(like_y), len(self._parameters().coef)
         if count != wanted:
             raise ValueError(f"y has {count} columns, but the model has {wanted}.")
         return scores.r2_of_blocks(self._add_up(source, np.transpose, scores.squares))
@@ -137,7 +133,7 @@ class _LeastSquares(IncrementalMixin, LinearRegressor):
             return self._take_steps(X, y, sample_weight, X_val, y_val)
         matrix, names = inputs.as_matrix(X)
         source, like_y = examples.with_targets(matrix, names, y, sample_weight)
-        count = n_targets(like_y)
+        count = targets.n_targets(like_y)
         solution = self._ridges(source, count, self._penalties(count))
         self._keep_regression(solution, names, like_y, self._flattens)
         return self
@@ -147,7 +143,7 @@ class _LeastSquares(IncrementalMixin, LinearRegressor):
     ) -> Self:
         """Fit with the stepwise `solver`."""
         X, names, y, weights = targets.as_regression(X, y, sample_weight)
-        penalty, *others = set(self._penalties(n_targets(y)))
+        penalty, *others = set(self._penalties(targets.n_targets(y)))
         if others:
             raise parameters.invalid(self, "alpha", "one number for this solver")
         train = training.training_set(X, y.reshape(len(y), -1), weights, names)

@@ -24,6 +24,10 @@ def as_regression(
     return matrix, names, y, as_weights(sample_weight, len(y))
 
 
+def n_targets(y: Array) -> int:
+    return y.shape[1] if y.ndim == 2 else 1
+
+
 def at_hand(values: Any) -> Any:
     """Bring a value for each row here from a device or from Dask."""
     return values.compute() if cluster.is_dask(values) else device.to_host(values)
