@@ -1,0 +1,66 @@
+"""A pytest plugin that puts snapline's estimators into scikit-learn's own tests.
+
+It keeps the tests that name one of them, once for all of scikit-learn's solvers. Those
+in differences.py must fail, and the others must pass.
+"""
+
+import inspect
+import re
+from contextlib import nullcontext
+
+import pytest
+from sklearn import linear_model
+
+import snapline as sl
+from tests.swapped.differences import BY_CHANCE, DIFFERENCES
+
+NAMES = [name for name in sl.__all__ if name in linear_model.__all__]
+OURS = re.compile(rf"\b(Sparse)?({'|'.join(NAMES)})\b")
+
+
+def pytest_configure():
+    for name in NAMES:
+        setattr(linear_model, name, estimator := getattr(sl, name))
+        # Only this way are the stepwise learners said to take scikit-learn's steps.
+        if "standardize" in (defaults := estimator.__init__.__kwdefaults__):
+            defaults["standardize"] = False
+
+
+@pytest.fixture(autouse=True)
+def in_any_words(monkeypatch):
+    """Compare only the kinds of errors and warnings, and expect no deprecations."""
+    raises, warns = pytest.raises, pytest.warns
+
+    def warns_unless_deprecated(kind, match=None):
+        return nullcontext() if kind is FutureWarning else warns(kind)
+
+    monkeypatch.setattr(pytest, "raises", lambda *given, match=None: raises(*given))
+    monkeypatch.setattr(pytest, "warns", warns_unless_deprecated)
+
+
+def pytest_collection_modifyitems(items):
+    kept = {}
+    for item in items:
+        given = dict(item.callspec.params) if hasattr(item, "callspec") else {}
+        given.pop("solver", None)
+        models = [value for value in given.values() if _makes_a_model(value)]
+        # Fitted attributes stay in NumPy here, whatever the array API's tests pass in.
+        is_wanted = "array_api" not in item.originalname
+        if is_wanted and OURS.search(str(models or inspect.getsource(item.function))):
+            kept.setdefault((item.function, repr(given)), item)
+    items[:] = kept.values()
+    for item in items:
+        for reason, patterns in DIFFERENCES.items():
+            if any(_matches(item, pattern) for pattern in patterns.split()):
+                mark = pytest.mark.xfail(reason=reason, strict=reason != BY_CHANCE)
+                item.add_marker(mark, append=False)
+
+
+def _makes_a_model(value):
+    return hasattr(value, "fit") or "SGD" in getattr(value, "__name__", "")
+
+
+def _matches(item, pattern):
+    """Match a test's name and, after a colon, a part of its parameters' names."""
+    name, _, part = pattern.partition(":")
+    return item.originalname == f"test_{name}" and part in item.name.partition("[")[2]
