@@ -41,7 +41,7 @@ def embed(
         size, unreadable = batch_size or BATCH_SIZES[kind], {}
         for start in range(0, len(waiting), size):
             done = len(distinct) - len(waiting) + start
-            status = f"{done:,} of {len(distinct):,} {kind}s"
+            status = f"{done:,} of {len(distinct):,} {kind}s embedded"
             progress.report(status, done / len(distinct))
             batch = {}
             for key in waiting[start : start + size]:
