@@ -323,3 +323,23 @@ def test_a_blank_line_of_one_column_is_a_new_row(read, plain):
     table = read('x\n\n1.5\n\n\n2\n""\n\n', like=like)
     assert plain(table) == {"x": [None, 1.5, None, None, 2, None]}
     assert table.where(4) == "line 6 of t.csv"
+
+
+@pytest.mark.parametrize("clock", ["", " 10:30"])
+def test_a_first_day_with_one_reading_does_not_settle_the_order(read, plain, clock):
+    rows = "k,day\n" + f"a,01/01/2024{clock}\n" * 300 + f"a,01/02/2024{clock}\n"
+    with pytest.raises(ValueError, match="--date-order dmy or mdy"):
+        read(rows)
+    days = plain(read(f"{rows}a,01/13/2024{clock}\n"))["day"]
+    assert [day[:10] for day in days[-2:]] == ["2024-01-02", "2024-01-13"]
+
+
+@pytest.mark.parametrize("never", ["9999-12-31", "31/12/9999", "1900-01-01 00:00"])
+def test_a_date_may_stand_for_no_value(read, plain, never):
+    table = read(f"k,day\na,{never}\na,2024-01-31\n", missing=[never, "unknown"])
+    assert plain(table)["day"] == [None, "2024-01-31"]
+
+
+def test_a_column_that_only_begins_with_dates_is_text(read):
+    table = read("k,note\na,2024-01-31\n" + "a,late\na,paid\n" * 5)
+    assert table.columns["note"].levels == ["2024-01-31", "late", "paid"]

@@ -32,8 +32,9 @@ class Query(NamedTuple):
     findings: frozenset[str] = frozenset()
     batch: int = MAX_COLUMNS  # how many columns to read at once
     has_underscores: bool = True  # false if no cell has one
-    # Copies a column of numbers that is in memory already, which needs no SQL.
+    # A dataframe's own ways to give a column's numbers, or its codes and texts.
     numbers: Callable[[int], NDArray[np.float64]] | None = None
+    texts: Callable[[int], tuple[NDArray[np.int32], list[str]]] | None = None
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """Turn a scanned column into numbers, dates or text, as the whole has decided."""
 
 import os
-from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
@@ -28,6 +27,7 @@ class Rule:
     is_boolean: bool = False  # in one file, while another may spell it its own way
 
     def convert(self, scanned: Scanned, n_rows: int) -> Column:
+        """Levels may repeat and are in no order, until `pieces.join` ranks them."""
         if isinstance(self.column, Text):
             return self._text(self.column, scanned, n_rows)
         column: Any = self.column
@@ -56,15 +56,14 @@ class Rule:
             ]
         if self.is_boolean:
             spellings = [_TRUTHS.get(s.casefold(), s) for s in spellings]
-        levels, places = ranked(spellings)
-        for word in ("", *column.gaps):
-            at = bisect_left(levels, word)
-            if levels[at : at + 1] == [word]:
-                del levels[at]
-                places = np.where(places == at, -1, places - (places > at))
-        if scanned.codes is None:
+        codes, gaps = scanned.codes, {"", *column.gaps}
+        if codes is None:
             return replace(column, codes=np.full(n_rows, -1, np.int32), levels=[])
-        return replace(column, codes=recoded(scanned.codes, places), levels=levels)
+        if not gaps.isdisjoint(spellings):
+            kept = [spelling not in gaps for spelling in spellings]
+            codes = recoded(codes, np.where(kept, np.cumsum(kept) - 1, -1))
+            spellings = list(compress(spellings, kept))
+        return replace(column, codes=codes, levels=spellings)
 
 
 def ranked(cells: list[str]) -> tuple[list[str], NDArray[np.int32]]:
@@ -86,9 +85,11 @@ def ranked(cells: list[str]) -> tuple[list[str], NDArray[np.int32]]:
 
 def _sorting_keys(cells: list[str]) -> NDArray[np.uint64]:
     """Pack the first eight letters in which the cells differ, keeping their order."""
-    shared = min(len(os.path.commonprefix(cells)), 16)  # noqa: RUF071
-    starts = np.array(cells, f"U{shared + 8}")
-    letters = starts.view(np.uint32).reshape(-1, shared + 8)[:, shared:]
+    guess = len(os.path.commonprefix(cells[:: len(cells) // 50 + 1]))  # noqa: RUF071
+    width = min(guess, 24) + 8
+    letters = np.array(cells, f"U{width}").view(np.uint32).reshape(-1, width)
+    is_shared = (letters[:, :-8] == letters[:1, :-8]).all(axis=0)
+    letters = letters[:, np.cumprod(is_shared).sum() :][:, :8]
     if letters.max(initial=0) >= 255:  # past such a letter, a byte tells nothing
         letters = np.where(np.maximum.accumulate(letters, axis=1) < 255, letters, 255)
-    return letters.astype(np.uint8).view(">u8").ravel().astype(np.uint64)
+    return letters.astype(np.uint8, order="C").view(">u8").ravel().astype(np.uint64)

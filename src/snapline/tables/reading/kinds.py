@@ -16,11 +16,15 @@ FEW_VALUES = 12  # so few distinct numbers can be levels, as in 0, 1, 2, 3+
 def find_kind(survey: Survey) -> Kind:
     if "boolean" in survey.source_types:
         return "text"
+    groups = list(survey.present.values())
     if any(shortcut.kind == "date" for shortcut in survey.shortcuts):
-        return "date"
+        others = [group for group in groups if not dates.is_date(group.cell)]
+        if 2 * _cells(others) <= _cells(groups) + survey.converted:
+            return "date"
+        is_number = all(numbers.is_number(group.cell) for group in others)
+        return "number" if is_number else "text"
     if len(set(map(float, survey.long_codes))) < len(survey.long_codes):
         return "text"  # as floating-point numbers, some codes would become equal
-    groups = list(survey.present.values())
     words = [group for group in groups if not numbers.is_number(group.cell)]
     if not words:
         return "number"

@@ -3,13 +3,14 @@
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from snapline.data import budget
-from snapline.data.parts import LocalParts, Parts
+from snapline.data.parts import LocalParts, Parts, listed
 from snapline.tables.reading.convert import ranked
 from snapline.tables.reading.scan import recoded
 from snapline.tables.reading.sources import Cells
@@ -33,10 +34,15 @@ class TableParts:
     """A table of any size. Each piece of text has only the levels of its own rows."""
 
     empty: Table  # the whole, without its rows
-    parts: Parts[Table] = field(repr=False)  # none is empty
+    unranked: Parts[Table] = field(repr=False)  # whose levels `join` has yet to sort
     starts: list[int] = field(repr=False)
     n_rows: int
     cells: Cells = field(repr=False)
+
+    @cached_property
+    def parts(self) -> Parts[Table]:
+        """The pieces, of which none is empty."""
+        return self.unranked.map(listed).map(join)
 
     @property
     def is_large(self) -> bool:
@@ -48,7 +54,7 @@ class TableParts:
         return not isinstance(self.parts, LocalParts) or size > budget.held_bytes()
 
     def whole(self) -> Table:
-        columns = join(self.parts.gather()).columns
+        columns = join(self.unranked.gather()).columns
         return replace(self.empty, n_rows=self.n_rows, columns=columns)
 
     @property
@@ -84,9 +90,7 @@ class TableParts:
 
 
 def join(tables: Sequence[Table]) -> Table:
-    """Put pieces one below another."""
-    if len(tables) == 1:
-        return tables[0]
+    """Put pieces one below another, and give them one sorted list of levels."""
     *starts, n_rows = np.cumsum([0, *(table.n_rows for table in tables)]).tolist()
     columns = {
         name: _joined([table.columns[name] for table in tables])
@@ -98,6 +102,8 @@ def join(tables: Sequence[Table]) -> Table:
 
 def _joined(columns: list[Any]) -> Column:
     if not isinstance(first := columns[0], Text):
+        if len(columns) == 1:
+            return first
         return replace(first, values=np.concatenate([c.values for c in columns]))
     levels, places = ranked([*chain.from_iterable(c.levels for c in columns)])
     each = np.split(places, np.cumsum([len(column.levels) for column in columns]))

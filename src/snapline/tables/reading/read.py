@@ -101,7 +101,7 @@ def open_table(
     finish = partial(_finished, empty, {n: (positions[n], rules[n]) for n in rules})
     table = TableParts(
         empty=replace(empty, notes=notes, where=where),
-        parts=parsed.parts.map(finish, parsed.places),
+        unranked=parsed.parts.map(finish, parsed.places),
         starts=parsed.starts,
         n_rows=parsed.n_rows,
         cells=parsed.cells,
@@ -174,11 +174,15 @@ def _check_positions(header: Header, like: Layout) -> None:
 
 def _file_mark(header: Header, kinds: dict[int, Kind | None]) -> str | None:
     """Return the decimal mark, if the numbers in the first rows agree on one."""
-    marks = set()
+    marks: set[str] = set()
     for position, kind in kinds.items():
         sample = header.sample(position) if kind in (None, "number") else []
+        if marks == {"."} and "," not in "".join(sample):  # it has nothing to add
+            continue
         shown = marks_shown(sample)
-        if shown and 2 * sum(map(is_number, sample)) > len(sample):
+        if not marks.issuperset(shown) and 2 * sum(map(is_number, sample)) > len(
+            sample
+        ):
             marks.update(shown)
     return marks.pop() if len(marks) == 1 else None
 

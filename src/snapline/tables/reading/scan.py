@@ -1,11 +1,11 @@
 """One pass over a piece's cells, which leaves only the unusual ones to Python.
 
-DuckDB converts the cells that are plainly numbers, timestamps or levels seen at the top
+DuckDB converts the cells that are plainly numbers, dates or levels seen at the top
 of the file. Whatever is left of a column is reduced to its distinct spellings, so that
 each is looked at only once.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import chain, compress
 from typing import Any
@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snapline.tables.reading.cells import Query
+from snapline.tables.reading.dates import parse_date
 from snapline.tables.reading.numbers import parse_number
 from snapline.tables.reading.shortcuts import BINARY_TYPE, Shortcut, find_shortcut
 from snapline.tables.reading.table import Kind, ReadOptions
@@ -51,13 +52,24 @@ class Scanned:
         """Which spellings would not mean "no value" among numbers or dates."""
         return [not is_missing(spelling) for spelling in self.spellings]
 
-    def blank(self, missing: Sequence[str], mark: str | None) -> None:
+    def spell(self, codes: NDArray[np.int32], spellings: list[str]) -> None:
+        if spellings:
+            quick = str.strip if all(map(str.isascii, spellings)) else tidy
+            self.codes, self.spellings = codes, list(map(quick, spellings))
+
+    def blank(self, options: ReadOptions) -> None:
         """Empty the cells that the user calls missing, such as `unknown` or `-999`."""
-        words = {tidy(word).casefold() for word in missing}
+        words = {tidy(word).casefold() for word in options.missing}
         self.spellings = ["" if s.casefold() in words else s for s in self.spellings]
-        if self.values is not None and self.values.dtype.kind == "f":
-            parsed = (parse_number(word, mark or ".") for word in words)
-            self.values[np.isin(self.values, [p[0] for p in parsed if p])] = np.nan
+        if self.values is None or not self.shortcut:
+            return
+        if self.shortcut.kind == "number":
+            parsed = (parse_number(word, options.decimal or ".") for word in words)
+            gaps: list[Any] = [number[0] for number in parsed if number]
+        else:
+            order = self.shortcut.date_order or options.date_order or "ymd"
+            gaps = [parse_date(word, order) for word in words]
+        self.values[np.isin(self.values, np.array(gaps, self.values.dtype))] = None
 
 
 def scan(
@@ -84,6 +96,8 @@ def _scan(
         columns[i] = Scanned(query.types[i], shortcut)
         if shortcut and query.numbers and BINARY_TYPE.fullmatch(query.types[i]):
             columns[i].values = query.numbers(i)
+        elif not shortcut and query.texts and query.types[i] in ("varchar", "enum"):
+            columns[i].spell(*query.texts(i))
         else:
             selected += _selection(i, columns[i], want)
     arrays = _fetch(query, selected)
@@ -110,7 +124,7 @@ def _scan(
         if is_guess and column.values is not None and np.isnan(column.values).all():
             column.shortcut = column.values = None  # no cell was lost to it
         if options.missing:
-            column.blank(options.missing, options.decimal)
+            column.blank(options)
         if synonyms := wanted[i].synonyms:
             column.spellings = [synonyms.get(s.casefold(), s) for s in column.spellings]
         if wanted[i].kind is None:
@@ -171,9 +185,7 @@ def _encode(column: Scanned, left: Any, known: Any, want: Wanted) -> None:
     if not used.all():
         codes = recoded(codes, np.cumsum(used) - 1)
         spellings = list(compress(spellings, used))
-    if spellings:
-        quick = str.strip if all(map(str.isascii, spellings)) else tidy
-        column.codes, column.spellings = codes, list(map(quick, spellings))
+    column.spell(codes, spellings)
     if column.values is not None:
         column.values[rows] = None
 

@@ -51,7 +51,7 @@ def find_shortcut(
         if sql_type.startswith(("date", "timestamp")):
             return Shortcut("date", "try_cast(@ AS TIMESTAMP)")
         if sql_type == "varchar" and sample and dates.is_date(sample[0]):
-            return _for_timestamps(sample, options.date_order)
+            return _for_dates(sample, options.date_order)
     return None
 
 
@@ -77,17 +77,26 @@ def _for_numbers(sample: list[str], mark: str | None) -> Shortcut:
     return Shortcut("number", f"if(contains(@, '.'), NULL, {cast})")
 
 
-def _for_timestamps(sample: list[str], order: str | None) -> Shortcut | None:
-    """Dates without a time need no shortcut: they have few distinct spellings."""
-    iso = r"\d{4}-\d\d-\d\d[ T]([01]\d|2[0-3]):\d\d(:\d\d(\.\d{1,6})?)?Z?"
+def _for_dates(sample: list[str], order: str | None) -> Shortcut | None:
+    iso = r"\d{4}-\d\d-\d\d([ T]([01]\d|2[0-3]):\d\d(:\d\d(\.\d{1,6})?)?Z?)?"
     if re.fullmatch(iso, sample[0]):
         return Shortcut("date", _only(iso, "try_cast(@ AS TIMESTAMP)"))
-    match = re.fullmatch(rf"\d\d?([-/.])\d\d?\1\d{{4}} {_CLOCK}", sample[0])
-    orders = [order] if order else dates.possible_orders(sample)
-    if not match or orders not in (["dmy"], ["mdy"]):
+    match = re.fullmatch(rf"\d\d?([-/.])\d\d?\1\d{{4}}( {_CLOCK})?", sample[0])
+    order = order or _proven_order(sample)
+    if not match or order not in ("dmy", "mdy"):
         return None
-    day = match[1].join("%Y" if part == "y" else f"%{part}" for part in orders[0])
-    formats = ", ".join(f"'{day} {clock}'" for clock in _CLOCK_FORMATS)
-    pattern = rf"\d\d?.\d\d?.\d{{4}} {_CLOCK}"
-    sql = _only(pattern, f"try_strptime(@, [{formats}])")
-    return Shortcut("date", sql, date_order=orders[0])
+    day = match[1].join("%Y" if part == "y" else f"%{part}" for part in order)
+    formats = [f"{day} {clock}" for clock in _CLOCK_FORMATS] if match[2] else [day]
+    pattern = rf"\d\d?.\d\d?.\d{{4}}( {_CLOCK})?"
+    sql = _only(pattern, f"try_strptime(@, [{', '.join(map(literal, formats))}])")
+    return Shortcut("date", sql, date_order=order)
+
+
+def _proven_order(sample: list[str]) -> str | None:
+    """Rows that all fall on `01/01/2024` prove nothing about those below them."""
+    orders = [
+        order
+        for order in ("dmy", "mdy")
+        if all(dates.parse_date(cell, order) is not None for cell in sample)
+    ]
+    return orders[0] if len(orders) == 1 else None

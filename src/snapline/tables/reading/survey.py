@@ -9,7 +9,7 @@ import math
 import re
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice
 from operator import attrgetter
 from typing import Any, NamedTuple, Self
@@ -24,9 +24,10 @@ from snapline.tables.reading.words import MISSING_AMONG_VALUES, PLACE_CODE, is_m
 MANY = 16  # distinct spellings or values, past which they are not told apart
 SEASON, CODE = r"\d{4}-\d\d", r"[^\W\d].*\d"  # 2012-13, and PC 17599
 _GAP = "|".join(map(re.escape, sorted(MISSING_AMONG_VALUES)))
+_HASH = r"(?=[\da-f-]{16,}$).*[a-df]"  # also a UUID
 # The first form takes in every gap, number and date. The others are kinds of word.
 _FORM = re.compile(
-    rf"((?:[\W\d]|{numbers.CURRENCY}|(?i:{dates.FIRST_WORD}))(?=\D*\d)|\d"
+    rf"(?!{_HASH})((?:[\W\d]|{numbers.CURRENCY}|(?i:{dates.FIRST_WORD}))(?=\D*\d)|\d"
     rf"|(?=.{{0,7}}$)(?i:{_GAP})$)|({PLACE_CODE.pattern})$|({CODE})|(\D*\d)|()"
 )
 _LOOK_CLOSER = 1
@@ -145,7 +146,9 @@ def _members(spellings: list[str]) -> Iterator[tuple[Hashable, Any]]:
             yield key, found
     members: dict[Hashable, list[int]] = {}
     for code in np.flatnonzero(form == _LOOK_CLOSER).tolist():
-        members.setdefault(_value_key(spellings[code]), []).append(code)
+        cell = spellings[code]
+        find_key = _remembered_key if len(cell) < 40 else _value_key
+        members.setdefault(find_key(cell), []).append(code)
     yield from members.items()
 
 
@@ -158,6 +161,9 @@ def _value_key(cell: str) -> Hashable:
     if day := dates.day_of(cell):
         return "date", day
     return "word", bool(re.fullmatch(SEASON, cell)), bool(re.match(CODE, cell))
+
+
+_remembered_key = lru_cache(2**14)(_value_key)  # the same come in every piece
 
 
 def _reading(number: tuple[float, str] | None) -> Hashable:

@@ -11,10 +11,10 @@ from snapline.tables.reading.table import Numbers, Table, Text
 
 
 def refuse_totals(table: TableParts) -> None:
-    labelled, values = table.parts.map(_last_row)[len(table.parts) - 1]
+    labelled, values = table.unranked.map(_last_row)[len(table.starts) - 1]
     if len(values) + labelled < 2:
         return
-    sums, counts = table.parts.map(partial(_sums, list(values))).total()
+    sums, counts = table.unranked.map(partial(_sums, list(values))).total()
     ends = np.array(list(values.values()))
     with np.errstate(all="ignore"):
         is_sum = (counts > 5) & (abs((sums - ends) / ends - 1) < 1e-4)

@@ -64,17 +64,22 @@ class FrameRows(Piece):
             frame = frame.set_axis([f"c{i}" for i in range(width)], axis=1)
             plain = {name: _plain(series) for name, series in frame.items()}
             frame = frame.assign(**{k: v for k, v in plain.items() if v is not None})
-            numbers = partial(_pandas_numbers, frame)
+            numbers, texts = partial(_pandas_numbers, frame), partial(_texts, frame)
         else:  # the bare stream, or DuckDB would ask for pyarrow
-            numbers = partial(_polars_numbers, frame)
+            numbers, texts = partial(_polars_numbers, frame), None
             frame = SimpleNamespace(__arrow_c_stream__=frame.__arrow_c_stream__)
         with new_workspace("The dataframe cannot be read") as workspace:
             query = _query(workspace, workspace.register(frame), width)
-            return work(query._replace(numbers=numbers))
+            return work(query._replace(numbers=numbers, texts=texts))
 
 
 def _pandas_numbers(frame: Any, position: int) -> Any:
     return np.array(frame[f"c{position}"].to_numpy(float, na_value=np.nan))
+
+
+def _texts(frame: Any, position: int) -> tuple[Any, list[str]]:
+    codes, distinct = frame[f"c{position}"].factorize()
+    return codes.astype(np.int32), distinct.tolist()
 
 
 def _polars_numbers(frame: Any, position: int) -> Any:
