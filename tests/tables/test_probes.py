@@ -63,6 +63,17 @@ def test_a_text_probe(encoders):
     assert "1 to 3" in run("predict m.json new.csv --out p.csv --top-k 4", 2).stderr
 
 
+def test_texts_that_the_encoder_cuts_are_counted(encoders):
+    # Each word is one token, and two more mark the start and the end.
+    texts = [
+        f"{word} " * count for word in ("dog", "car") for count in (1, 2, 254, 255)
+    ]
+    table = pd.DataFrame({"text": texts, "kind": ["pet"] * 4 + ["thing"] * 4})
+    notes = sl.fit(table, "kind", embed="text").summary.notes
+    [note] = [each for each in notes if "256 tokens" in each]
+    assert "the end of 2 texts: row 4" in note
+
+
 def test_an_encoder_may_move_but_not_change(encoders):
     shutil.copytree(encoders["text"].folder, "here")
     run("fit tickets.csv --target topic --encoder here --save m.json")

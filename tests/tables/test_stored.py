@@ -28,6 +28,18 @@ def test_a_blank_label_keeps_its_row(tmp_path, name, text):
     assert labels_of(stored_table(X, tmp_path / name)) == ["a, b", None, "c d", "a, b"]
 
 
+@pytest.mark.parametrize("index", [False, True])
+@pytest.mark.parametrize("labels", [["a, b", "c", "c", "d"], [1, 0, 0, 2]])
+def test_labels_that_pandas_saved_without_a_name(tmp_path, labels, index):
+    pd.Series(labels, [7, 3, 9, 4]).to_csv(path := tmp_path / "y.csv", index=index)
+    table = stored_table(X, path)
+    if isinstance(labels[0], str):
+        assert labels_of(table) == labels
+    else:
+        assert table.columns["label"].values.tolist() == labels
+    assert index or "`0`, is taken as a heading" in table.notes[0]
+
+
 @pytest.mark.parametrize("text", ["a\nb\na", "a\nb\na\nb\na", "label\na\nb\na"])
 def test_labels_of_another_length_are_refused(tmp_path, text):
     (tmp_path / "y.txt").write_text(text)

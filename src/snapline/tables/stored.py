@@ -2,6 +2,7 @@
 
 import csv
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -126,6 +127,9 @@ def _lines(
     text, notes = read_text(path, reading.encoding)
     lines = text.removeprefix("\ufeff").removesuffix("\n").split("\n")
     is_table = path.suffix.lower() in (".csv", ".tsv")
+    if is_table and not target and re.fullmatch(r"[,;\t][^,;\t]+", lines[0]):
+        rows = csv.reader(lines[1:], delimiter=lines[0][0])  # pandas's index is first
+        return ["".join(row[1:]).strip() for row in rows if row], notes
     if (is_table or target) and any(
         len(next(csv.reader(lines[:1], delimiter=mark), [])) > 1 for mark in ",;\t"
     ):
@@ -139,6 +143,9 @@ def _lines(
     first = lines[0]
     is_name = first and first not in lines[1:] and not numbers_in([first])
     has_heading = reading.header
+    if has_heading is None and is_table and first == "0" and len(lines) == n_rows + 1:
+        has_heading = True  # pandas's name for a column that has none
+        notes = [*notes, f"The first line of {path.name}, `0`, is taken as a heading."]
     if has_heading is None:
         has_heading = bool(is_name) and (
             len(lines) == n_rows + 1 or first.lower() in (LABEL, "labels", target)
