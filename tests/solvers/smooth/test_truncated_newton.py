@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -38,8 +40,8 @@ def value_and_gap(model, X, y, weights):
     curvatures = weights @ (slopes * (1 - slopes))
     slopes[own] -= 1
     slopes *= weights[:, None]
-    gradient = slopes.T @ (X - X.mean(0)) + model.coef_ / model.C
-    of_intercepts = (slopes.sum(0) ** 2 / curvatures).sum()
+    gradient = slopes.T @ (X - X.mean(0) * model.fit_intercept) + model.coef_ / model.C
+    of_intercepts = (slopes.sum(0) ** 2 / curvatures).sum() * model.fit_intercept
     return value, (model.C * (gradient**2).sum() / 2 + of_intercepts) / value
 
 
@@ -55,6 +57,9 @@ CASES = {
     "rare classes": ({"skew": 2}, 1, np.asarray),
     "rare levels": ({"n_rows": 6000, "apart": 0.3}, 10, rare_levels),
     "mixed units": ({}, 1, lambda X: (X + 5) * np.logspace(-3, 1, X.shape[1])),
+    "far from zero": ({}, 1, lambda X: X + 1e5),
+    "float32, far from zero": ({"n_rows": 20_000}, 0.1, lambda X: np.float32(X + 300)),
+    "no intercept": ({}, 10, lambda X: X + 1),
     "constant column": ({}, 1, lambda X: np.column_stack([X, np.ones(len(X))])),
     "float32": ({"n_rows": 20_000}, 0.1, np.float32),
     "dataframe": ({}, 1, pd.DataFrame),
@@ -69,14 +74,44 @@ def test_many_classes_stop_within_the_stated_gap(case, is_weighted, monkeypatch)
     X, y = clusters(len(case), **shape)
     X, rng = change(X), np.random.default_rng(0)
     weights = rng.choice([0.1, 1, 5], len(y)) if is_weighted else np.ones(len(y))
+    fit = {"X": X, "y": y, "sample_weight": weights if is_weighted else None}
+    options = {"C": C, "fit_intercept": case != "no intercept"}
     model, tight = (
-        sl.LogisticRegression(C=C, tol=tol).fit(X, y, weights if is_weighted else None)
-        for tol in (1e-4, 1e-14)
+        sl.LogisticRegression(**options, tol=tol).fit(**fit) for tol in (1e-4, 1e-14)
     )
     best, gap = value_and_gap(tight, X, y, weights)
     assert gap < 1e-8
     assert value_and_gap(model, X, y, weights)[0] <= best * (1 + 1e-7)
     assert model.n_iter_[0] < 30
+
+
+def heavy_tails(X, rng):
+    return np.exp(1.5 * X)
+
+
+def uneven_rows(X, rng):
+    return X * np.exp(1.5 * rng.normal(size=(len(X), 1)))
+
+
+@pytest.mark.parametrize("spoil", [heavy_tails, uneven_rows])
+def test_a_slow_fit_does_not_stop_early(spoil):
+    X, y = clusters(5, 2000, 68, 30)
+    X, weights = spoil(X, np.random.default_rng(0)), np.ones(len(y))
+    model, tight = (sl.LogisticRegression(tol=t).fit(X, y) for t in (1e-4, 1e-14))
+    best, gap = value_and_gap(tight, X, y, weights)
+    assert gap < 1e-8
+    assert value_and_gap(model, X, y, weights)[0] <= best * (1 + 1e-7)
+
+
+def test_fits_in_threads_give_the_same_bits():
+    X, y = clusters(5, 20_000)
+
+    def fit(_):
+        return sl.LogisticRegression().fit(np.float32(X), y).coef_
+
+    with ThreadPoolExecutor(3) as pool:
+        together = list(pool.map(fit, range(3)))
+    np.testing.assert_array_equal(together, [fit(None)] * 3)
 
 
 @pytest.mark.parametrize("is_slow", [False, True])

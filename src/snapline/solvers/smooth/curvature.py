@@ -14,7 +14,11 @@ from snapline.solvers.conditioning.cholesky import (
 )
 from snapline.solvers.smooth import preconditioners
 from snapline.solvers.smooth.axes import Axes, shared_axes
-from snapline.solvers.smooth.stopping import has_many_coefficients
+from snapline.solvers.smooth.stopping import (
+    has_many_coefficients,
+    huge_columns,
+    penalty_bound,
+)
 
 MAX_WIDTH = 5000
 _MAX_SPARSE_WIDTH = 1000
@@ -22,6 +26,10 @@ _MAX_BLOCK_ENTRIES = 2.5e7
 _FEW_CLASSES = 20
 # Steps after which, with twice as many still to go, a diagonal gives way to blocks.
 _PATIENCE = 35
+# The preconditioner alone is not taken to overstate a gap by more than this factor.
+_OVERSTATES = 1000
+# A relative decrement below this is rounding error, and can prove no more.
+_ROUNDING = 1e-22
 
 
 def fits_in_a_matrix(objective: Objective) -> bool:
@@ -89,6 +97,13 @@ class Curvature:
             return None
         return self.lender.axes if self.lender else shared_axes(objective)
 
+    @cached_property
+    def blind_to(self) -> tuple[int, ...]:
+        """The columns along which a partial Hessian can hide any gap."""
+        if self.is_whole or not self.objective.penalty.l2:
+            return ()
+        return self.lender.blind_to if self.lender else huge_columns(self.objective)
+
     def solve(self, gradient: Array) -> Array:
         return self.scale * self.objective.balance(self.preconditioner.solve(gradient))
 
@@ -132,15 +147,22 @@ class Curvature:
         self.is_flat = factor.weakest() < 1e-12
         return factor
 
-    def gap_bound(self, gradient: Array) -> float:
-        """Return a proven bound on the gap where an estimate could miss a direction.
+    def is_within(self, gap: float, point: Point) -> bool:
+        """Check a gap by the gradient, since poor steps can shrink the estimate of it.
 
-        A plain diagonal cannot see that two large columns are nearly the same.
+        Where this Hessian could miss a direction, it takes a proof. A plain diagonal
+        cannot see that two large columns are nearly the same.
         """
-        built = self.preconditioner
-        if isinstance(built, preconditioners.Diagonal) and built.axes is None:
-            return built.gap_bound(gradient)
-        return 0.0
+        built, gradient = self.preconditioner, point.gradient
+        decrement = float(np.vdot(gradient, self.solve(gradient)))
+        bound = 0.0
+        if self.blind_to:
+            bound = penalty_bound(self.objective, gradient)
+        elif decrement <= _ROUNDING * point.value:
+            return True
+        elif isinstance(built, preconditioners.Diagonal) and built.axes is None:
+            bound = built.gap_bound(gradient)
+        return max(bound, decrement / _OVERSTATES) <= gap * point.value
 
     def is_current(self, theta: Array) -> bool:
         """Whether the scores have moved too little to change the curvature much."""

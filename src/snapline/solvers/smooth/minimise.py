@@ -85,7 +85,7 @@ def _minimise_large(
                 return found
             theta = found.theta
         found = truncated_newton.truncated_newton(objective, theta, gap, curvature.axes)
-        if found.converged:
+        if found.converged and not curvature.blind_to:
             return found
         theta, gap = found.theta, gap / 100  # so hard a fit hides how far it has to go
     return _quasi_newton_first(objective, theta, gap, _MAX_STEPS, curvature)

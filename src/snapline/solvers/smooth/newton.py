@@ -16,6 +16,7 @@ _MAX_STEPS = 500
 # Steps without progress after which rounding is taken to have the last word.
 _PATIENCE = 5
 _FLAT = 1e-13
+_LEVEL = 1e-14  # a relative fall that is only rounding
 
 
 def newton(objective: Objective, theta: Array) -> Solution:
@@ -41,6 +42,7 @@ class _Referee:
         self.objective = objective
         self.may_separate = separation.is_possible(objective)
         self.steps, self.idle_steps, self.decrement = 0, 0, np.inf
+        self.value = np.inf
 
     def verdict(
         self, point: Point, hessian: Cholesky, step: Array, decrement: float
@@ -67,7 +69,9 @@ class _Referee:
             error = objective.relative_size(step, point.theta) * min(10 * rate, 1)
             if error <= TOLERANCE and is_gentle(objective, step, point.theta):
                 return self._solution(Status.CONVERGED, point, point.theta - step)
-        self.idle_steps += self.is_flat or (close and decrement >= previous)
+        is_level, self.value = point.value > (1 - _LEVEL) * self.value, point.value
+        is_stuck = (close and decrement >= previous) or (is_level and not close)
+        self.idle_steps += self.is_flat or is_stuck
         return self.last_word(point, step) if self.idle_steps > _PATIENCE else None
 
     def last_word(self, point: Point, step: Array) -> Solution:

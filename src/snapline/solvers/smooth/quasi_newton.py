@@ -26,8 +26,6 @@ from snapline.solvers.solution import Convergence, Solution, Status
 
 _MEMORY = 10
 _ROUGH_STEPS = 3
-# A relative decrement below this is rounding error, and can prove no more.
-_ROUNDING = 1e-22
 
 
 class InverseHessian:
@@ -82,13 +80,16 @@ def quasi_newton(
 
     def finish(status: Status, theta: Array) -> Solution:
         convergence = Convergence(status, steps, *stopping.evidence())
-        moving = unsettled_columns(objective, step) if status is Status.STALLED else ()
+        moving: tuple[int, ...] = ()
+        if status is Status.STALLED:
+            moving = curvature.blind_to or unsettled_columns(objective, step)
         return Solution(objective.to_user(theta), convergence, (), moving, theta)
 
     def precision_after(steps: int) -> tuple[DTypeLike, float]:
         if steps < rough_steps:
             return precision(objective, 1.0)
-        return precision(objective, gap if curvature.has_matrix else None)
+        needs_proof = curvature.blind_to or not curvature.has_matrix
+        return precision(objective, None if needs_proof else gap)
 
     point = objective.evaluate(theta, precision_after(0)[0])
     if not np.isfinite(point.gradient).all():
@@ -101,8 +102,10 @@ def quasi_newton(
         settled = stopping.is_settled(point, step, decrement)
         progress.report(f"step {steps}, relative gap {decrement / point.value:.0e}")
         settled = settled and steps > rough_steps
-        if settled and gap and decrement > _ROUNDING * point.value:
-            settled = curvature.gap_bound(point.gradient) <= gap * point.value
+        if settled and gap:
+            settled = curvature.is_within(gap, point)
+            if settled and curvature.blind_to:  # however short, a step may overshoot
+                return finish(Status.CONVERGED, point.theta)
         settled = settled and is_gentle(objective, step, point.theta)
         # An old Hessian may overstate the curvature, and so hide a long way to go.
         if settled and (gap or curvature.is_current(point.theta)):

@@ -91,17 +91,18 @@ class SparseHessian:
         self.starts = np.append(0, np.cumsum(entries.counts, dtype=np.int64))
         self.dtype = np.float32 if objective.source.dtype == np.float32 else np.float64
         self.directions = axes.directions.astype(objective.rough_dtype)
-        sums = self._sums(None)
-        self.curvatures = sums[:, -1]
+        sums, self.curvatures = self._sums(None)
         curvatures = _floored(self.curvatures)
-        self.damping = _DAMPING * curvatures[:, 0]
-        self.means = sums / curvatures
+        coordinates = objective.coordinates
+        self.damping = _DAMPING * curvatures[:, 0] * coordinates.has_intercept
+        self.means = coordinates.pull_back(sums, self.curvatures) / curvatures
+        self.means *= coordinates.has_intercept
         self.means[:, -1] = 0
         inverse = 1 / (curvatures * axes.variances + stiffness * axes.ridge)
         self.inverse = inverse.astype(self.directions.dtype)
 
     def times(self, direction: Array) -> Array:
-        product = self._sums(direction)
+        product = self.objective.coordinates.pull_back(*self._sums(direction))
         product += self.stiffness * self.objective.shrinkage(direction)
         product[:, -1] += self.damping * direction[:, -1]
         return self.objective.balance(product)
@@ -114,8 +115,11 @@ class SparseHessian:
         step[:, -1] -= np.einsum("ij,ij->i", self.means, step)
         return self.objective.balance(step)
 
-    def _sums(self, direction: Array | None) -> Array:
-        """Return the loss's Hessian times a direction or, with none, curvature @ Z."""
+    def _sums(self, direction: Array | None) -> tuple[Array, Array]:
+        """Return the slopes' changes along a direction, times X and added up.
+
+        With no direction, the curvatures stand in for the changes.
+        """
         objective, dtype = self.objective, self.dtype
         shape = objective.loss.n_scores, objective.coordinates.n_columns
         nothing = Parameters(np.empty((0, shape[1])), np.empty(0))
@@ -132,9 +136,7 @@ class SparseHessian:
 
         # Each block makes sums of its own, so it must have more rows than they do.
         block_rows = max(2**20 // shape[1], 8 * shape[0])
-        return objective.coordinates.pull_back(
-            *objective.source.reduce(visit, block_rows)
-        )
+        return objective.source.reduce(visit, block_rows)
 
 
 def _floored(curvatures: Array) -> Array:

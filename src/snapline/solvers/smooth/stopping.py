@@ -7,6 +7,7 @@ from numpy.typing import DTypeLike
 
 from snapline.arrays import Array
 from snapline.objective import Objective, Point
+from snapline.objective.measure import SAMPLE_ROWS
 from snapline.solvers.smooth.separation import leading_columns
 from snapline.solvers.solution import TOLERANCE
 
@@ -19,6 +20,8 @@ _SLOW_FIT = 100
 _MANY_COEFFICIENTS = 2000
 _GENTLE = 0.3
 _FEW_SCORES = 20
+_OUTWEIGHS = 10
+_FAR = 8  # spreads
 
 
 def has_many_coefficients(objective: Objective) -> bool:
@@ -84,13 +87,22 @@ def is_gentle(objective: Objective, step: Array, theta: Array) -> bool:
     """Whether a step leaves every row's curvature nearly as it is.
 
     One huge entry can make its column's steps tiny while its row still counts, long
-    before the optimum. Only a weight that is itself tiny can hide that.
+    before the optimum. Only a weight that is itself tiny can hide that or, in a
+    softmax, one that is all but tied with another class's.
     """
-    if not (np.abs(step) > 1e-3 * np.abs(theta)).any():
-        return True
+    if _is_slight(step, theta):
+        if not objective.loss.is_relative:
+            return True
+        order = theta.argsort(0), np.arange(theta.shape[1])
+        if _is_slight(np.diff(step[order], axis=0), np.diff(theta[order], axis=0)):
+            return True
     if objective.loss.n_scores > _FEW_SCORES and _most_moved(objective, step) < _GENTLE:
         return True
     return max(objective.reduce_scores(step, lambda s, _: [np.abs(s).max()])) < _GENTLE
+
+
+def _is_slight(step: Array, theta: Array) -> bool:
+    return not (np.abs(step) > 1e-3 * np.abs(theta)).any()
 
 
 def _most_moved(objective: Objective, step: Array) -> float:
@@ -103,6 +115,37 @@ def _most_moved(objective: Objective, step: Array) -> float:
     coef, intercept = objective.to_user(step)
     reach = np.linalg.norm(coef, axis=1) * math.sqrt(max(squares))
     return float((reach + np.abs(intercept)).max())
+
+
+def huge_columns(objective: Objective) -> tuple[int, ...]:
+    """Return the dense columns in which one cell outweighs all others and the penalty.
+
+    Such a cell ties the classes' weights together, which no partial Hessian shows.
+    """
+    source, coordinates = objective.source, objective.coordinates
+    if source.is_sparse:
+        return ()
+    ranges = source.ranges or source.reduce(
+        lambda rows: [np.asarray(rows.X.min(0)), np.asarray(rows.X.max(0))],
+        objective.block_rows(source.dtype),
+    )
+    reach = np.abs(np.array(ranges) - coordinates.centre).max(0)
+    spread = coordinates.spread.copy()
+    if (far := np.flatnonzero(reach > _FAR * spread)).size:
+        # In a column that is mostly constant, the huge cell has set the spread.
+        sizes = np.abs(source.sample(SAMPLE_ROWS).X[:, far] - coordinates.centre[far])
+        usual = np.ma.median(np.ma.masked_equal(sizes, 0), 0).filled(np.inf)
+        spread[far] = np.minimum(spread[far], _FAR * usual)
+    rest = source.n_rows * (spread**2 + objective.penalty.l2 / source.total_weight)
+    return tuple(np.flatnonzero(reach**2 > _OUTWEIGHS * rest).tolist())
+
+
+def penalty_bound(objective: Objective, gradient: Array) -> float:
+    """Bound the fall that the coefficients can give, by the penalty's curvature."""
+    ridge = objective.ridge
+    if ridge.ndim == 2:
+        return float(np.vdot(gradient, gradient @ np.linalg.pinv(ridge))) / 2
+    return float((gradient[:, ridge > 0] ** 2 / ridge[ridge > 0]).sum()) / 2
 
 
 def unsettled_columns(objective: Objective, step: Array) -> tuple[int, ...]:

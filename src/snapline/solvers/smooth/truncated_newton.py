@@ -13,7 +13,6 @@ from snapline.arrays import Array
 from snapline.data import MemorySource
 from snapline.losses import Softmax
 from snapline.objective import Objective, Point
-from snapline.objective.coordinates import NEAR
 from snapline.solvers.smooth.axes import Axes
 from snapline.solvers.smooth.line_search import backtrack
 from snapline.solvers.smooth.sparse_hessian import (
@@ -25,12 +24,14 @@ from snapline.solvers.smooth.sparse_hessian import (
 from snapline.solvers.smooth.stopping import Stopping, is_gentle, precision
 from snapline.solvers.solution import Convergence, Solution, Status
 
-_MANY_CLASSES = 30
+_MANY_CLASSES = 15
 # Multiplications, in passes, that take about as long as loading Numba.
 _LOADING = 5e9
 _FEW_PASSES = 30
 _MAX_STEPS, _MAX_PRODUCTS = 100, 200
+# The probability that the first Hessians move to each row's own class.
 _CAUTION = 0.3
+_USUAL_STEPS = 15
 _COPIED_BYTES = 2**25
 
 
@@ -43,8 +44,9 @@ def suits(objective: Objective) -> bool:
         and objective.penalty.l2 > 0
         and type(source) is MemorySource
         and not (source.is_sparse or source.is_streamed)
-        and objective.ends_in_intercept
-        and coordinates.offset <= NEAR
+        and objective.basis is None
+        # Products are centred afterwards. They only steer, so four digits will do.
+        and coordinates.offset * np.finfo(np.result_type(source.dtype, "f")).eps < 1e-4
     )
 
 
@@ -52,6 +54,8 @@ def passes_to_wait(objective: Objective) -> int:
     """Return how many quasi-Newton steps to try first, which need no compiled code."""
     work = objective.source.n_stored * objective.loss.n_scores
     passes = int(_LOADING / (work + 2e7))
+    if objective.loss.n_scores < 2 * _MANY_CLASSES:  # L-BFGS is only twice as slow
+        return max(passes, 2 * _FEW_PASSES) if passes > _FEW_PASSES / 3 else 0
     return passes if passes > _FEW_PASSES else 0
 
 
@@ -73,6 +77,8 @@ def truncated_newton(
         decrement = abs(float(np.vdot(point.gradient, step)))
         relative = decrement / point.value
         progress.report(f"Newton step {steps}, relative gap {relative:.0e}")
+        # A fit is slow where the drawn Hessian is poor, and then so is its decrement.
+        stopping.gap = gap * min(_USUAL_STEPS / steps, 1) ** 2
         # Stiffening the penalty hides at most that factor of the decrement.
         settled = stopping.is_settled(point, step, decrement * tuning.stiffness)
         if settled and is_gentle(objective, step, point.theta):

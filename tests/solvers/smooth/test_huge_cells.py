@@ -1,0 +1,72 @@
+"""One cell far beyond the rest of its column, such as a code for a missing value."""
+
+import warnings
+
+import numpy as np
+import pytest
+from scipy.special import log_softmax
+from sklearn.exceptions import ConvergenceWarning
+
+import snapline as sl
+from snapline.solvers.smooth import minimise, truncated_newton
+from tests.solvers.smooth.test_truncated_newton import clusters
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+def value(coef, intercept, X, y):
+    scores = log_softmax(X @ coef.T + intercept, 1)
+    return (coef**2).sum() / 2 - scores[np.arange(len(y)), y].sum()
+
+
+@pytest.mark.parametrize(
+    ("seed", "n_classes", "n_columns", "cell", "is_mostly_zero"),
+    [
+        (2, 20, 40, 1e9, False),
+        (0, 4, 505, 1e9, False),
+        (0, 4, 505, 1e9, True),
+        (0, 10, 202, 1e4, False),
+        (0, 20, 101, 1e9, False),
+        (0, 30, 68, 1e6, False),
+    ],
+)
+def test_the_optimum_is_reached(
+    seed, n_classes, n_columns, cell, is_mostly_zero, monkeypatch
+):
+    monkeypatch.setattr(truncated_newton, "_LOADING", 0)
+    X, y = clusters(seed, 800, n_columns, n_classes, 0.4 * (68 / n_columns) ** 0.5)
+    X[:, 3] *= X[:, 3] > 0.5 if is_mostly_zero else 1
+    X[5, 3] = cell
+    model = sl.LogisticRegression().fit(X, y)
+
+    # The duality gap. Rounding blurs the huge row's slopes, so the dual point takes
+    # those that cancel the gradient of its column, if they are probabilities.
+    own = np.eye(n_classes)[y]
+    shares = np.exp(log_softmax(X @ model.coef_.T + model.intercept_, 1))
+    gradient = (shares - own).T @ X + model.coef_
+    is_counted = shares[5] > 1e-300
+    shares[5] = np.maximum(shares[5] - is_counted * gradient[:, 3] / cell, 0)
+    shares[5] /= shares[5].sum()
+    slopes = shares - own
+    entropy = -(shares * np.log(shares + 1e-300)).sum()
+    dual = entropy - ((slopes.T @ X) ** 2).sum() / 2 + slopes.sum(0) @ model.intercept_
+    assert np.abs(slopes.sum(0)).max() < 1e-2  # so the intercepts add next to nothing
+    assert value(model.coef_, model.intercept_, X, y) <= dual * (1 + 1e-7)
+
+
+def test_a_fit_that_runs_out_of_steps_names_the_column(monkeypatch):
+    monkeypatch.setattr(minimise, "_MAX_STEPS", 20)
+    X, y = clusters(0, 800, 410, 10, 0.15)
+    X[5, 3] = 1e9
+    with pytest.warns(ConvergenceWarning, match="and `x3` had not settled"):
+        sl.LogisticRegression().fit(X, y)
+
+
+def test_newton_gives_up_soon_where_rounding_stops_it():
+    X, y = clusters(0, 800, 20, 20, 0.4 * (68 / 20) ** 0.5)
+    X[5, 3] = 1e9
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        model = sl.LogisticRegression().fit(X, y)
+    assert model.n_iter_[0] < 300
+    assert model.convergence_.status == "converged" or "`x3`" in str(caught[0].message)
