@@ -28,6 +28,8 @@ def find_twins(objective: Objective) -> Array:
         return marked
     X = objective.source.select(large).sample(_SAMPLE_ROWS).X
     Z = coordinates.select(large).standardise(storage.to_dense(X))
+    # The ones go first, or rounding in the centres would pass for a faint difference.
+    Z = np.roll(Z, coordinates.has_intercept, 1)
     shares = np.abs(np.linalg.qr(Z / np.linalg.norm(Z, axis=0).clip(1e-300), "r"))
     if ((shares.diagonal() > ROUNDING) & (shares.diagonal() < _FAINT)).any():
         marked[large] = marked[coordinates.n_columns :] = True

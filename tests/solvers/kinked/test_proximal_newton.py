@@ -1,9 +1,11 @@
 """Every form of the Hessian leads to the optimality conditions, on awkward data."""
 
+import warnings
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import sparse, special
+from scipy import optimize, sparse, special
 
 import snapline as sl
 from benchmarks.data import Dense, Words
@@ -15,6 +17,7 @@ from snapline.solvers import Status, solve
 from snapline.solvers.kinked import coordinate_descent, direct, proximal_newton
 from snapline.solvers.kinked import working_set as working
 from snapline.solvers.kinked.approach import approach
+from snapline.solvers.kinked.minimise import minimise_kinked
 
 
 def objective_for(X, y, classes, penalty, weights=None, fit_intercept=True):
@@ -217,3 +220,36 @@ def test_a_large_softmax_on_strongly_correlated_columns():
     pulls, used = 3 * (np.eye(6)[y] - model.predict_proba(X)).T @ X, model.coef_ != 0
     assert abs(pulls[used] - np.sign(model.coef_[used])).max() < 1e-4
     assert abs(pulls).max() < 1 + 1e-4
+
+
+@pytest.mark.parametrize("n_rows", [90, 3000])
+@pytest.mark.parametrize("repeats", [False, True])
+def test_each_positive_target_gets_its_own_fit(n_rows, repeats):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n_rows, 3))
+    y = X[:, :2] + [1, 5] + rng.normal(size=(n_rows, 2))
+    with warnings.catch_warnings(action="ignore", category=sl.RedundantColumnsWarning):
+        wider = np.hstack([X, X]) if repeats else X
+        found = sl.LinearRegression(positive=True).fit(wider, y).predict(wider)
+    for k, target in enumerate(y.T):
+        coef = optimize.nnls(X - X.mean(0), target - target.mean())[0]
+        assert_allclose(found[:, k], (X - X.mean(0)) @ coef + target.mean(), atol=1e-9)
+
+
+@pytest.mark.parametrize("care", [working.Care.ROUGH, working.Care.ROOT])
+@pytest.mark.parametrize("seed", range(6))
+def test_a_wide_lasso_in_mixed_units_finds_the_lightest_exact_fit(seed, care):
+    """Under so faint a penalty, the optimum is that of a linear programme."""
+    rng = np.random.default_rng(seed)
+    Z, y = rng.normal(size=(8, 40)), rng.normal(size=8)
+    units = 10 ** rng.uniform(7, 11, 40) * np.repeat([1, 1e-9], [10, 30])
+    X = (Z + 1e5 * rng.random(40)) * units
+    chosen = working.WorkingSet()
+    chosen.care = care
+    objective = objective_for(X, y, 0, Penalty(l1=1e-3), rng.uniform(1, 3, 8))
+    with np.errstate(all="ignore"):
+        solution = minimise_kinked(objective, None, 1e-7, chosen)
+    costs, A = np.tile(1e9 / units[:10], 2), (Z - Z.mean(0))[1:, :10]
+    least = optimize.linprog(costs, A_eq=np.hstack([A, -A]), b_eq=(y - y.mean())[1:])
+    assert solution.converged
+    assert 1e9 * abs(solution.parameters.coef).sum() == pytest.approx(least.fun, 1e-5)

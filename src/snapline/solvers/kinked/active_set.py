@@ -57,8 +57,6 @@ class Quadratic(ABC):
 class Factored(Quadratic):
     """A Hessian that is small enough to factorise on each face."""
 
-    # The least curvature that is told from none, and what stands in for less.
-    floor: Array
     # The latest face, as given and in pivot order, and its factor, if of full rank.
     _latest = _NO_FACTOR
 
@@ -69,7 +67,16 @@ class Factored(Quadratic):
         L has one column for each independent entry; those of high priority go first.
         """
 
-    def blur(self, face: Array) -> Array | float:
+    @abstractmethod
+    def floor(self, face: Array, rank: int) -> Array:
+        """Return the root of the least curvature that is told from none."""
+
+    @property
+    def is_fragile(self) -> bool:
+        """Whether the factor lacks the digits to serve on after an entry leaves."""
+        return False
+
+    def blur(self, face: Array, rank: int) -> Array | float:
         """Return the slopes that rounding in the user's own numbers could cause."""
         return 0.0
 
@@ -141,13 +148,14 @@ class Factored(Quadratic):
             lower[:rank], lower[rank:].T, trans="T", lower=True, check_finite=False
         ).T
         size = np.linalg.norm(slopes[face] / self.norms[face])
-        noise = noise[face] + self.error * size * self.norms[face] + self.blur(face)
+        noise = noise[face] + self.error * size * self.norms[face]
+        noise += self.blur(face, rank)
         gains = np.abs(slopes[repeats] - recipes @ slopes[kept])
         sloping = gains > noise[rank:] + np.sqrt(recipes**2 @ noise[:rank] ** 2)
         face = np.concatenate([kept, repeats[sloping]])
         square = np.zeros((len(face), len(face)), order="F")
         square[:rank, :rank], square[rank:, :rank] = lower[:rank], lower[rank:][sloping]
-        np.fill_diagonal(square[rank:, rank:], np.sqrt(self.floor[repeats[sloping]]))
+        np.fill_diagonal(square[rank:, rank:], self.floor(repeats[sloping], rank))
         self.weakest *= not sloping.any()
         return face, square
 
@@ -189,6 +197,8 @@ class Factored(Quadratic):
             if length == 1:
                 break
             left[first], normal[first] = True, 1.0
+            if self.is_fragile:
+                return move, left, False
             normal[:] = blas.dtrsv(lower, normal, lower=1)
             for _ in range(2):  # twice is enough to stay at right angles
                 normal -= normals[:count] @ normal @ normals[:count]
@@ -210,7 +220,9 @@ class Gram(Factored):
         hessian /= self.norms
         hessian /= self.norms[:, None]
         self.unit, self.error = hessian, error
-        self.floor = 100 * error * self.norms**2
+
+    def floor(self, face: Array, rank: int) -> Array:
+        return 10 * self.error**0.5 * self.norms[face]
 
     def add_ridge(self, ridge: Array) -> None:
         """Add to the diagonal."""
@@ -220,7 +232,7 @@ class Gram(Factored):
         growth = np.sqrt(np.where(diagonal > 0, diagonal, 1))
         self.unit /= growth
         self.unit /= growth[:, None]
-        self.norms, self.floor = self.norms * growth, self.floor * growth**2
+        self.norms = self.norms * growth
 
     def times(self, direction: Array) -> Array:
         scaled, used = direction * self.norms, direction.nonzero()[0]
@@ -250,22 +262,30 @@ class Root(Factored):
     """R with R.T @ R = Hessian, which tells apart columns that agree to 12 digits.
 
     `rounding` is the norm of what could be rounding error in each column, and
-    `residual` the norm of the residuals.
+    `residual` the norm of the latest residuals.
     """
 
     error = 1e-15
+    residual: float
 
-    def __init__(self, root: Array, rounding: Array, residual: float) -> None:
+    def __init__(self, root: Array, rounding: Array, n_rows: int) -> None:
         norms = np.linalg.norm(root, axis=0)
         self.root, self.norms = root, np.where(norms > 0, norms, 1)
-        self.rounding, self.residual = rounding + 1e-13 * self.norms, residual
-        self.floor = self.rounding**2
+        self.rounding, self.n_rows = rounding + 1e-13 * self.norms, n_rows
+
+    def floor(self, face: Array, rank: int) -> Array:
+        # Once there are as many columns as rows, any other repeats them exactly.
+        return self.rounding[face] if rank < self.n_rows else 1e-13 * self.norms[face]
 
     def times(self, direction: Array) -> Array:
         return self.root @ direction @ self.root
 
-    def blur(self, face: Array) -> Array:
-        return self.rounding[face] * self.residual
+    @property
+    def is_fragile(self) -> bool:
+        return self.weakest < 1e-13  # less than a Gram matrix's factor ever holds
+
+    def blur(self, face: Array, rank: int) -> Array:
+        return self.rounding[face] * self.residual * (rank < self.n_rows)
 
     def factorise(self, face: Array, priority: Array) -> tuple[Array, Array]:
         scale = self.rounding[face] / priority

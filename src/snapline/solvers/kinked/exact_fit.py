@@ -28,7 +28,7 @@ def shortest_exact_fit(objective: Objective) -> Solution | None:
     ):
         return None
     X, y, _, _ = source.sample(n_rows)
-    y = -objective.loss.evaluate(np.zeros((1, n_rows)), y)[1][0]
+    y = np.array(y[:, 0], float)
     columns = np.array(storage.to_dense(X).T, float, order="C")
     means, level = np.zeros(n_columns), 0.0
     if coordinates.has_intercept:

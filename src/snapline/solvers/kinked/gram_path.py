@@ -13,9 +13,9 @@ from snapline.solvers.kinked.updating import follow
 
 # A difference that is this share of its terms still has seven or eight digits.
 LEAST_SHARE = 1e-8
-# With no more columns than this, most penalties leave the signs as they were.
-_FEW_COLUMNS, _LOOK_AHEAD = 20, 24
-_LINES_PER_COLUMN = 6  # the time of one fit in NumPy
+# With no more columns in use than this, many penalties leave the signs as they were.
+_FEW_IN_USE, _LOOK_AHEAD = 60, 12
+_LINES_PER_COLUMN = 4  # the time of one fit in NumPy
 
 
 def expect_fits(count: int, size: int) -> bool:
@@ -109,13 +109,18 @@ def _face_by_face(
         coef = coef + model.minimise(kink, coef, model.times(coef) - moments, noise, 0)
         coefs[index] = coef
         index += 1
-        if size > _FEW_COLUMNS or model.has_repeats or model.weakest < 1e-6:
+        if (
+            np.count_nonzero(coef) > _FEW_IN_USE
+            or model.has_repeats
+            or model.weakest < 1e-6
+        ):
             continue
 
         # Until a coefficient meets or leaves zero, the optimum stays on this face.
         while len(ahead := table[index : index + _LOOK_AHEAD]):
             line = _on_face(gram, moments, np.sign(coef), ahead)
-            excess = kink.excess(line @ gram - moments) + (l1 - ahead[:, 1:2])
+            pulls = line[:, coef != 0] @ gram[coef != 0] - moments
+            excess = kink.excess(pulls) + (l1 - ahead[:, 1:2])
             holds = np.where(coef, line * coef > 0, excess <= noise).all(1)
             count = int(np.append(holds & (ahead[:, 2] == positive), False).argmin())
             coefs[index : index + count] = line[:count]

@@ -63,6 +63,10 @@ def needs_polish(
     slack = 0.0 if objective.penalty.l2 else 1e-9 * part.strength
     if (in_doubt & (noise > slack) & (objective.units[chosen] > 0)).any():
         return True
+    # Between columns that repeat, only the penalty decides, and noise may drown it.
+    is_drowned = (x != 0) & (noise > 1e-6 * part.strength) & (part.strength > 0)
+    if model.has_repeats and is_drowned.any():
+        return True
     fit = np.linalg.norm(x * model.norms)
     residual = (2 * point.value / source.n_rows) ** 0.5
     size = _EPSILON * (fit / model.weakest**0.5 + residual / model.weakest)
@@ -99,7 +103,11 @@ def polish(
         coef = np.where(used, parameters.coef + change.coef, 0.0)
         parameters = Parameters(coef, parameters.intercept + change.intercept)
         previous, error = error, coordinates.relative_size(change, parameters)
+        # A coefficient on the very point of joining has no digits to get right.
+        size = np.linalg.norm(move[0, chosen] * model.norms)
+        if error > previous / 2 and size < 10 * _EPSILON * (2 * point.value) ** 0.5:
+            error = 0.0
         at_rest = (used == was_used).all() and previous / 2 <= error <= TOLERANCE
         if at_rest or error < 1e3 * _EPSILON:
             break
-    return parameters, move, error <= 10 * TOLERANCE
+    return parameters, move, error <= 10 * TOLERANCE and model.weakest > 0

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from snapline.arrays import Array
+from snapline.data import MemorySource, Source
+from snapline.data.part_source import PartSource
 from snapline.losses import Squared
 from snapline.objective import Objective, Parameters
 from snapline.solvers.kinked.exact_fit import shortest_exact_fit
@@ -33,17 +34,12 @@ def solve_each_target(
     return join_targets(solutions)
 
 
-class _OneTarget(Squared):
-    """The squared loss of one column of y."""
-
-    def __init__(self, column: int) -> None:
-        self.column = np.s_[:, column : column + 1]
-
-    def evaluate(self, scores: Array, y: Array) -> tuple[Array, Array]:
-        return super().evaluate(scores, y[self.column])
-
-    def baseline(self, y: Array, weights: Array | None) -> Array:
-        return super().baseline(y[self.column], weights)
+def _with_target(source: Source, column: int) -> Source:
+    """Return the same rows, with one column of y."""
+    if isinstance(source, PartSource):
+        return source.map_rows(lambda rows: rows._replace(y=rows.y[:, [column]]))
+    assert isinstance(source, MemorySource)
+    return type(source)(source.X, source.y[:, [column]], source.weights, source.names)
 
 
 def _split_targets(
@@ -55,7 +51,11 @@ def _split_targets(
         return
     for k in range(objective.loss.n_scores):
         first = start and Parameters(start.coef[[k]], start.intercept[[k]])
-        yield objective.replace(loss=_OneTarget(k)), first
+        source, coordinates = _with_target(objective.source, k), objective.coordinates
+        alone = Objective(
+            source, Squared(), objective.penalty, coordinates.has_intercept
+        )
+        yield alone.replace(coordinates=coordinates), first  # they share a Hessian
 
 
 def join_targets(solutions: list[Solution]) -> Solution:

@@ -56,6 +56,11 @@ class WorkingSet:
 
     def update(self, objective: Objective, point: Point, kink: Kink) -> None:
         """Take in the entries that want to move, and renew the model if need be."""
+        self._renew(objective, point, kink)
+        if isinstance(self.model, Root):
+            self.model.residual = np.sqrt(2 * point.value)
+
+    def _renew(self, objective: Objective, point: Point, kink: Kink) -> None:
         if not self.chosen.size:
             self.twins = find_twins(objective)
         theta, excess = point.theta.ravel(), kink.excess(point.gradient.ravel())
@@ -88,7 +93,7 @@ class WorkingSet:
             Z = Z if Z.shape[1] == objective.width and not self.twins.any() else None
         products = before.products if before else 0
         del before  # frees its memory
-        self.model = self._build(restricted, point, Z)
+        self.model = self._build(restricted, Z)
         self.model.products = products
         self.is_stale = False
 
@@ -120,9 +125,7 @@ class WorkingSet:
     def is_rough(self) -> bool:
         return not isinstance(self.model, Factored) or self.model.error > 1e-10
 
-    def _build(
-        self, restricted: Restricted, point: Point, Z: Matrix | None
-    ) -> Quadratic:
+    def _build(self, restricted: Restricted, Z: Matrix | None) -> Quadratic:
         objective, side = restricted.whole, len(self.chosen)
         source = objective.source
         work = (source.n_rows + 10 * side) * side**2
@@ -142,7 +145,7 @@ class WorkingSet:
             sizes = (
                 norms + coordinates.padded(centre, 0)[restricted.columns] * norms[-1]
             )
-            return Root(root, rounding_of(objective) * sizes, np.sqrt(2 * point.value))
+            return Root(root, rounding_of(objective) * sizes, source.n_rows)
         if rough and work > _FLOAT32_WORK and source.n_rows > 3 * side:
             return Gram(restricted.matrix(np.float32), _FLOAT32_ERROR)
         return Gram(restricted.matrix(np.float64))
