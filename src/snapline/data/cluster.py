@@ -3,6 +3,7 @@
 Dask is imported only once it is needed.
 """
 
+import logging
 import sys
 import threading
 import uuid
@@ -11,6 +12,7 @@ from contextlib import contextmanager
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
+from snapline import progress
 from snapline.data import budget
 from snapline.data.parts import LocalParts, P, Parts, listed, same
 from snapline.data.source import T, add
@@ -38,7 +40,9 @@ def connect(address: str) -> Iterator[Any]:
     import asyncio
 
     try:
-        from distributed import Client
+        from distributed import Client, KilledWorker
+        from distributed.client import FutureCancelledError
+        from distributed.utils import silence_logging_cmgr
     except ImportError:
         raise ImportError(
             'A scheduler needs Dask. Run `pip install ".[dask]"` in a copy of snapline.'
@@ -51,7 +55,8 @@ def connect(address: str) -> Iterator[Any]:
             f"Cannot reach a Dask scheduler at `{address}`. Check that one is running "
             "there, and that the address looks like tcp://HOST:8786."
         ) from error
-    with client:
+    # Its log would show a traceback for a fault that is reported below.
+    with silence_logging_cmgr(logging.CRITICAL), client:
         try:
             client.wait_for_workers(1, timeout=_CONNECT_SECONDS)
         except TimeoutError:
@@ -59,7 +64,19 @@ def connect(address: str) -> Iterator[Any]:
                 f"The Dask scheduler at `{address}` has no workers. Start one with: "
                 f"dask worker {address}"
             ) from None
-        yield client
+        try:
+            yield client
+        except KilledWorker as error:
+            raise ConnectionError(
+                f"Workers of `{address}` kept dying on one task, most likely for lack "
+                "of memory. See their logs, or lower --memory for smaller pieces."
+            ) from error
+        except Exception as error:
+            if client.status == "running" and type(error) is not FutureCancelledError:
+                raise
+            raise ConnectionError(
+                f"The Dask scheduler at `{address}` went away, or cancelled the work."
+            ) from error
 
 
 async def _greet(address: str) -> None:
@@ -153,9 +170,16 @@ class DaskParts(Parts[P]):
 
     def gather(self) -> list[P]:
         graph, keys = self._tasks()
-        if client := _client():
-            return list(client.get(graph, keys))
-        return _run_here(graph, keys)
+        if not (client := _client()):
+            return _run_here(graph, keys)
+        from distributed import as_completed
+
+        futures = client.get(graph, keys, sync=False)
+        for done, future in enumerate(as_completed(futures), 1):
+            if future.status != "finished":
+                break  # `gather` says why
+            progress.advance(done / len(futures))
+        return list(client.gather(futures))
 
     def total(self) -> P:
         parts: DaskParts[Any] = self

@@ -139,6 +139,30 @@ def test_the_command_streams_within_a_budget_or_on_a_cluster(
     assert "a sample of" in page.read_text()
 
 
+def test_a_scheduler_that_goes_away_is_named(sales, write_files, monkeypatch):
+    from distributed import LocalCluster
+
+    doomed = LocalCluster(
+        n_workers=1,
+        processes=False,
+        protocol="tcp",
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+    )
+    address, measure = doomed.scheduler_address, TallRows._measure
+
+    def close_and_go_on(*arguments):
+        doomed.close()
+        return measure(*arguments)
+
+    monkeypatch.setattr(TallRows, "_measure", close_and_go_on)
+    arguments = [str(write_files(sales)), "--target", "amount", "--scheduler", address]
+    result = CliRunner().invoke(app, ["fit", *arguments])
+    assert result.exit_code == 2
+    assert f"`{address}` went away" in result.output
+
+
 def test_a_lasso_with_many_optima_takes_the_same_one(sales, write_files):
     frame = sales[["price", "year", "home", "day"]].assign(signed=sales["day"])
     signal = sales["amount"] + 5 * (sales["day"].dt.day_of_week == 4)
