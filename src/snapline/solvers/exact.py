@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from snapline.data import MemorySource, storage
 from snapline.objective import Objective, Parameters
 from snapline.solvers.conditioning.cholesky import IllConditioned
 from snapline.solvers.conditioning.row_space import to_row_space
@@ -16,6 +17,8 @@ from snapline.solvers.solution import GAP, Convergence, Solution, Status
 
 # With fewer columns than this, a wide problem is quick enough as it is.
 _WIDE = 100
+# A dense copy of this size costs less than conjugate gradients that crawl.
+_DENSE_ENTRIES = 2**22
 
 
 @np.errstate(all="ignore")
@@ -41,10 +44,21 @@ def _solve(objective: Objective, start: Parameters | None, gap: float) -> Soluti
     is_sparse_ridge = is_quadratic and source.is_sparse and objective.penalty.l2
     if wide and is_sparse_ridge and (found := dual.by_sparse_products(objective)):
         return found
+    is_small = source.n_rows * source.n_columns <= _DENSE_ENTRIES
+    if wide and is_sparse_ridge and is_small and not fits_in_a_matrix(objective):
+        return _by_rows(_made_dense(objective), gap)
     found = _by_columns(objective, start, gap)
     if objective.penalty.l2 or not fits_in_a_matrix(objective):
         return found
     return found._replace(rank=source.n_columns - len(found.redundant))
+
+
+def _made_dense(objective: Objective) -> Objective:
+    X, y, weights, _ = objective.source.sample(objective.source.n_rows)
+    rows = MemorySource(storage.to_dense(X), y, weights)
+    has_intercept = objective.coordinates.has_intercept
+    dense = Objective(rows, objective.loss, objective.penalty, has_intercept)
+    return dense.replace(strengths=objective.strengths)
 
 
 def _by_rows(objective: Objective, gap: float) -> Solution:

@@ -191,3 +191,14 @@ def test_a_warning_points_at_the_callers_line(model):
     with pytest.warns(sl.RedundantColumnsWarning) as caught:
         model.fit([[0, 0], [1, 1], [3, 3]], [[1, 2], [2, 0], [4, 1]])
     assert caught[0].filename == __file__
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", range(3))
+def test_a_weak_ridge_on_few_sparse_rows_in_mixed_units(seed):
+    X, y = words(seed, 200, 1500)
+    X = X @ sparse.diags_array(10 ** np.random.default_rng(seed).uniform(-1, 3, 1500))
+    model, mean = sl.Ridge(0.01).fit(X, y), X.toarray().mean(0)
+    left, sizes, right = np.linalg.svd(X.toarray() - mean, full_matrices=False)
+    coef = (y - y.mean()) @ left * sizes / (sizes**2 + 0.01) @ right
+    oracles.assert_digits(model, coef, y.mean() - mean @ coef, X)
