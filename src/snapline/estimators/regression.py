@@ -16,7 +16,7 @@ from snapline.estimators.stepwise.optimizers import is_stepwise
 from snapline.losses import Squared
 from snapline.penalties import Penalty
 from snapline.solvers import Solution, solve
-from snapline.solvers.kinked.targets import join_targets
+from snapline.solvers.kinked.targets import join_targets, one_target
 from snapline.solvers.quadratic.least_squares import shared_strengths
 from snapline.solvers.stepwise.history import squared_error
 
@@ -81,7 +81,7 @@ class LinearRegressor(MultiOutputMixin, RegressorMixin, LinearModel):
         if (strengths := shared_strengths(source, penalties)) is None:
             return join_targets(
                 [
-                    self._optimum(examples.one_target(source, k), Squared(), penalty)
+                    self._optimum(one_target(source, k), Squared(), penalty)
                     for k, penalty in enumerate(penalties)
                 ]
             )

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from scipy.optimize import linprog
 from sklearn import linear_model
 from sklearn.model_selection import TimeSeriesSplit
 
@@ -147,3 +148,18 @@ def test_compiled_paths_lead_to_the_same_model(monkeypatch, shape):
         fits.append(sl.LassoCV(alphas=30).fit(X, y))
     np.testing.assert_array_equal(fits[0].coef_, fits[1].coef_)
     np.testing.assert_allclose(fits[0].mse_path_, fits[1].mse_path_, rtol=1e-7)
+
+
+def test_held_out_errors_are_right_where_rounding_would_drown_the_penalty():
+    rng = np.random.default_rng(0)
+    Z, y = rng.normal(size=(30, 60)), rng.normal(size=30)
+    units = 10 ** rng.uniform(0, 2, 60)
+    train, test = np.arange(20), np.arange(20, 30)
+    model = sl.LassoCV(alphas=[1e-4], cv=[(train, test)]).fit(Z * units * 1e9, y)
+    # So faint a penalty picks the exact fit of least sum, which is a linear programme.
+    Z, y = (Z - Z[train].mean(0)) * units, y - y[train].mean()
+    both = np.hstack([Z, -Z])
+    least = linprog(np.ones(120), A_eq=both[train[1:]], b_eq=y[train[1:]]).x
+    assert model.mse_path_ == pytest.approx(
+        np.mean((both @ least - y)[test] ** 2), 1e-5
+    )

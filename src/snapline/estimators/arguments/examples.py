@@ -6,8 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from snapline.arrays import Array, Matrix
-from snapline.data import MemorySource, Rows, Source, checks, cluster, device, mapped
-from snapline.data.part_source import PartSource
+from snapline.data import MemorySource, Source, checks, cluster, device, mapped
 from snapline.estimators.arguments import inputs, targets
 from snapline.estimators.arguments.pieces import Pieces
 
@@ -72,13 +71,6 @@ def source_of(X: Matrix, y: Array, weights: Array | None, names: Any = None) -> 
     if source.n_rows < X.shape[0]:  # no pass will see the rows without weight
         checks.require_finite(X, source.names)
     return source
-
-
-def one_target(source: Any, column: int) -> Source:
-    """Return the same rows with just one column of y."""
-    if isinstance(source, PartSource):
-        return source.map_rows(lambda rows: Rows(rows.X, rows.y[:, [column]], rows[2]))
-    return type(source)(source.X, source.y[:, [column]], source.weights, source.names)
 
 
 def _read_targets(y: Any, n_rows: int) -> tuple[Array, tuple[int, ...]]:

@@ -57,6 +57,11 @@ def path_from_sums(
     terms = np.square(np.abs(part) @ np.sqrt(squares[used]))
     if (np.vecdot(part @ gram, part) < 100 * LEAST_SHARE * terms).any():
         return None
+    # Among more columns than rows only the penalty decides, so it must clear rounding.
+    noise = 1e-14 * np.sqrt(terms * squares.max())
+    is_drowned = noise > [1e-6 * p.l1 or np.inf for p in penalties]
+    if 2 * count >= objective.source.n_rows and is_drowned.any():
+        return None
     return sums.theta + coordinates.padded(coefs, level - coefs @ means)[:, None]
 
 

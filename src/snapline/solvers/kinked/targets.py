@@ -34,7 +34,7 @@ def solve_each_target(
     return join_targets(solutions)
 
 
-def _with_target(source: Source, column: int) -> Source:
+def one_target(source: Source, column: int) -> Source:
     """Return the same rows, with one column of y."""
     if isinstance(source, PartSource):
         return source.map_rows(lambda rows: rows._replace(y=rows.y[:, [column]]))
@@ -51,7 +51,7 @@ def _split_targets(
         return
     for k in range(objective.loss.n_scores):
         first = start and Parameters(start.coef[[k]], start.intercept[[k]])
-        source, coordinates = _with_target(objective.source, k), objective.coordinates
+        source, coordinates = one_target(objective.source, k), objective.coordinates
         alone = Objective(
             source, Squared(), objective.penalty, coordinates.has_intercept
         )
