@@ -99,8 +99,8 @@ def until_clean(
         if stopped := not mistakes or (is_level and not needs_proof):
             break
         is_due = is_level and epoch >= next_look
-        if is_due and overlap.is_affordable(rule.standardiser, epoch):
-            if overlap.must_err(rule.standardiser, plateau.best):
+        if is_due and (rounds := overlap.affordable_rounds(rule.source, epoch)):
+            if overlap.must_err(rule.standardiser, parameters, rounds):
                 break
             next_look = 2 * epoch
     is_kept = keep_best and (mistakes or judge != "accuracy")
