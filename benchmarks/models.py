@@ -28,6 +28,18 @@ intelex = partial(lazy, "sklearnex.linear_model")
 skglm = partial(lazy, "skglm")
 
 
+def warm(name, **parameters):
+    """Make estimators as in a process that has done enough work to load Numba."""
+
+    def make():
+        from snapline.compiled import Kernel
+
+        Kernel.pays = lambda *_, **__: True  # each contender has a process of its own
+        return snapline(name, **parameters)()
+
+    return make
+
+
 def glum(name="GeneralizedLinearRegressor", **parameters):
     return lazy("glum", name, gradient_tol=1e-4, max_iter=UNLIMITED, **parameters)
 

@@ -10,7 +10,7 @@ from sklearn.preprocessing import scale
 
 from benchmarks import objectives
 from benchmarks.data import Dense, Real, Words
-from benchmarks.models import UNLIMITED, scikit, snapline
+from benchmarks.models import UNLIMITED, glum, scikit, skglm, snapline, warm
 from benchmarks.race import Row
 
 
@@ -31,9 +31,10 @@ def _objective(model, X, y, alpha=0.0, l1_ratio=1.0):
 def net(name, data, **penalty):
     estimator = "ElasticNet" if "l1_ratio" in penalty else "Lasso"
     descent = partial(scikit, estimator, max_iter=UNLIMITED, **penalty)
-    peers = {"scikit-learn": descent()}
+    peers = {"scikit-learn": descent(), "skglm": skglm(estimator, **penalty)}
     if data.rows > data.columns:
         peers["scikit-learn precompute"] = descent(precompute=True)
+        peers["glum"] = glum(**{"l1_ratio": 1} | penalty)
     ours = snapline(estimator, **penalty)
     return Row(name, 2, data, ours, peers, partial(_objective, **penalty))
 
@@ -45,9 +46,7 @@ def _held_out_error(model, X, y):
 def net_cv(name, data, estimator):
     peers = {"scikit-learn": scikit(estimator)}
     # Under a weak penalty scikit-learn's fits stop early, which shifts their errors.
-    return Row(
-        name, 2, data, snapline(estimator), peers, _held_out_error, tolerance=0.01
-    )
+    return Row(name, 2, data, warm(estimator), peers, _held_out_error, tolerance=0.01)
 
 
 def _unexplained(model, X, y):
@@ -68,6 +67,10 @@ def l1_logistic(name, data, C):
     peers = {
         "scikit-learn liblinear": scikit("LogisticRegression", **penalty, **options)
     }
+    alpha = 1 / (C * data.rows)
+    peers["skglm"] = skglm("SparseLogisticRegression", alpha=alpha)
+    if data.rows > data.columns:
+        peers["glum"] = glum(family="binomial", alpha=alpha, l1_ratio=1)
     ours = snapline("LogisticRegression", **penalty)
     return Row(name, 2, data, ours, peers, partial(objectives.logistic, **penalty))
 
@@ -84,6 +87,7 @@ ROWS = [
         "Lasso, 10k x 100, independent", Dense(10_000, 100, informative=20), alpha=0.02
     ),
     net("Lasso, 2,000 x 1,000, independent", Dense(2000, 1000, 0, 300), alpha=0.02),
+    net("Lasso, sparse 2,000 x 5,000", Words(2000, 5000), alpha=0.005),
     net("Lasso, 100 x 2,000", wide(), alpha=0.1),
     net("Elastic net, 100 x 2,000", wide(), alpha=0.1, l1_ratio=0.5),
     net_cv("LassoCV, diabetes", diabetes, "LassoCV"),
@@ -94,9 +98,11 @@ ROWS = [
     net_cv("ElasticNetCV, 100 x 2,000", wide(), "ElasticNetCV"),
     positive("Positive least squares, 1,000 x 50", small()),
     positive("Positive least squares, 100 x 150", Dense(100, 150)),
+    positive("Positive least squares, 200 x 380", Dense(200, 380)),
     positive("Positive least squares, 100 x 500", Dense(100, 500)),
     l1_logistic("L1 logistic, 100 x 2", Dense(100, 2, 2), C=1.0),
     l1_logistic("L1 logistic, breast cancer", cancer, C=1.0),
+    l1_logistic("L1 logistic, 5,000 x 500", Dense(5000, 500, 2, 50), C=0.05),
     l1_logistic("L1 logistic, 100 x 2,000", wide(classes=2), C=1.0),
     l1_logistic("L1 logistic, sparse 2,000 x 5,000", Words(2000, 5000, 2), C=1.0),
 ]

@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from benchmarks.data import Dense, Words, fashion_mnist
-from benchmarks.models import scikit, snapline
+from benchmarks.models import scikit, warm
 from benchmarks.race import Row
 
 EQUAL = 0.05
@@ -62,11 +62,18 @@ def five_epochs(name, goal, data, estimator):
         name,
         goal,
         data,
-        snapline(estimator, **options),
+        warm(estimator, **options),
         peers,
         objective,
         tolerance=EQUAL if data is fashion_mnist else np.inf,
     )
+
+
+def by_default(name, data, estimator):
+    """Each library stops by its own rule."""
+    ours, peer = (make(estimator, random_state=0) for make in (warm, scikit))
+    objective = _error_rate if data.classes else _squared_error
+    return Row(name, 2, data, ours, {"scikit-learn": peer}, objective, tolerance=np.inf)
 
 
 _LEARNERS = {"Perceptron": 2, "SGDClassifier": 2, "SGDRegressor": 0}
@@ -89,6 +96,8 @@ ROWS = [
     ),
     five_epochs("Perceptron, Fashion-MNIST, 5 epochs", 4, fashion_mnist, "Perceptron"),
     five_epochs("SGDRegressor, 100 x 2, 5 epochs", 2, Dense(100, 2), "SGDRegressor"),
+    by_default("Perceptron, 50k x 50, defaults", Dense(50_000, 50, 2), "Perceptron"),
+    by_default("SGDRegressor, 50k x 50, defaults", Dense(50_000, 50), "SGDRegressor"),
     *(
         five_epochs(f"{estimator}, {shape}, 5 epochs", 2, make(classes), estimator)
         for shape, make in _SHAPES.items()
