@@ -7,6 +7,7 @@ import typer
 
 from snapline.cli import arguments as shared
 from snapline.cli.messages import tell
+from snapline.errors import counted
 
 
 def predict(
@@ -37,4 +38,4 @@ def predict(
     loaded = shared.table_model(model, encoder)
     with shared.resources(memory, scheduler):
         rows = loaded.write_predictions(data, out, top_k, **reading)
-    tell(f"Wrote {rows:,} row{'s' * (rows != 1)} to {out}")
+    tell(f"Wrote {counted(rows, 'row')} to {out}")

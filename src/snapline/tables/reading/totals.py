@@ -6,15 +6,18 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
+from snapline.data.source import add
 from snapline.tables.reading.pieces import TableParts
 from snapline.tables.reading.table import Numbers, Table, Text
 
 
 def refuse_totals(table: TableParts) -> None:
-    labelled, values = table.unranked.map(_last_row)[len(table.starts) - 1]
+    *above, last = range(len(table.starts))
+    labelled, values, below = table.unranked.map(_last_row)[last]
     if len(values) + labelled < 2:
         return
-    sums, counts = table.unranked.map(partial(_sums, list(values))).total()
+    others = table.unranked.pick(above).map(partial(_sums, list(values)))
+    sums, counts = add(others.total(), below) if above else below
     ends = np.array(list(values.values()))
     with np.errstate(all="ignore"):
         is_sum = (counts > 5) & (abs((sums - ends) / ends - 1) < 1e-4)
@@ -25,19 +28,20 @@ def refuse_totals(table: TableParts) -> None:
         )
 
 
-def _last_row(table: Table) -> tuple[bool, dict[str, float]]:
-    """Return whether it is called a total, and its numbers that could be sums."""
+def _last_row(table: Table) -> tuple[bool, dict[str, float], tuple[NDArray, NDArray]]:
+    """Return whether it is called a total, its possible sums, and this piece's own."""
     labelled = any(
         re.search(r"(?i)\b(totals?|sum|summe)\b", column.levels[column.codes[-1]])
         for column in table.columns.values()
         if isinstance(column, Text) and column.codes[-1] >= 0
     )
-    return labelled, {
+    values = {
         name: column.values[-1]
         for name, column in table.columns.items()
         if isinstance(column, Numbers)
         and abs(column.values[-1]) > np.fmax.reduce(abs(column.values[:-1]), initial=0)
     }
+    return labelled, values, _sums(list(values), table)
 
 
 @np.errstate(over="ignore", invalid="ignore")
