@@ -137,7 +137,9 @@ def huge_columns(objective: Objective) -> tuple[int, ...]:
         usual = np.ma.median(np.ma.masked_equal(sizes, 0), 0).filled(np.inf)
         spread[far] = np.minimum(spread[far], _FAR * usual)
     rest = source.n_rows * (spread**2 + objective.penalty.l2 / source.total_weight)
-    return tuple(np.flatnonzero(reach**2 > _OUTWEIGHS * rest).tolist())
+    # A rarely lit pixel outweighs its column, yet is no larger than its neighbours.
+    is_huge = (reach**2 > _OUTWEIGHS * rest) & (reach > _FAR * np.median(spread))
+    return tuple(np.flatnonzero(is_huge).tolist())
 
 
 def penalty_bound(objective: Objective, gradient: Array) -> float:
