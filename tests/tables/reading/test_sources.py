@@ -192,6 +192,10 @@ def test_a_sheets_times_and_durations_are_days(tmp_path, plain, date_1904):
     }
     assert "In `start`, times are read as days, so 6:00 is 0.25." in table.notes
 
+    learnt = table.layout() | {"columns": {"start": {"kind": "date"}}}
+    moments = read_table(tmp_path / "t.xlsx", like=learnt).columns["start"].values
+    assert list((moments - moments[1]) / np.timedelta64(1, "h")) == [6, 0, 18]
+
 
 def test_a_workbook_with_no_sheets(tmp_path):
     with xlsxwriter.Workbook(whole := io.BytesIO()) as book:

@@ -30,7 +30,7 @@ def open_workbook(
         sheet = _choose_sheet(book, name, options.sheet, like)
         with new_workspace(f"{name} cannot be read") as workspace:
             rows = _rows(sheet, _load(book, sheet.name, "float"), workspace)
-            timed = _times_to_days(rows, book, sheet.name, workspace)
+            timed = _times_to_days(rows, book, sheet.name, workspace, like)
     except fastexcel.FastExcelError as error:
         raise ValueError(
             f"{name} is damaged, protected by a password or not a workbook: "
@@ -96,16 +96,21 @@ def _rows(texts: Any, numbers: Any, workspace: Workspace) -> list[Any]:
 
 
 def _times_to_days(
-    rows: list[Any], book: Any, name: str, workspace: Workspace
+    rows: list[Any], book: Any, name: str, workspace: Workspace, like: Layout | None
 ) -> list[int]:
     """Rewrite the columns of times and durations, and return their positions.
 
-    fastexcel spells those as dates, counted from the start of the calendar.
+    fastexcel spells those as dates, counted from the start of the calendar. They stay
+    so in a column that the model learnt as dates.
     """
+    learnt = like["columns"] if like else {}
+    dated = [column for column, how in learnt.items() if how["kind"] == "date"]
     early = {}
     for position, cells in enumerate(zip(*rows, strict=True)):
         found = [r for r, cell in enumerate(cells) if cell and _EARLY.match(cell)]
-        if found and not any(cell and _LATER.match(cell) for cell in cells):
+        if not found or any(cell and _LATER.match(cell) for cell in cells):
+            continue
+        if not match_names(dated, [cell for cell in cells[: found[0]] if cell]):
             early[position] = found
     if not early:
         return []
