@@ -20,7 +20,7 @@ def test_a_missing_extra_gets_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "marimo", None)
     result = lessons()
     assert result.exit_code == 2
-    assert 'pip install "snapline[lessons]"' in result.stderr
+    assert 'pip install ".[lessons]"' in result.stderr
 
 
 @pytest.mark.parametrize("name", ["0", "5", "overfit", "../by-hand"])

@@ -39,7 +39,7 @@ def lessons(
     if not find_spec("marimo") or (ipynb and not find_spec("ipywidgets")):
         raise ValueError(
             "The lessons need packages that are not installed. "
-            'Run: pip install "snapline[lessons]"'
+            'Run `pip install ".[lessons]"` in a copy of snapline.'
         )
     if copy or ipynb:
         _copy([chosen] if chosen else list(LESSONS), copy or Path(), ipynb)

@@ -76,8 +76,8 @@ def of_validation(model: TableModel) -> list[Figure]:
         (
             plot.roc,
             has_variety and len(classes) <= MOST_CURVES,
-            "How well the model ranks the rows. The curve joins the folds' rankings, "
-            "so its area can differ a little from the score.",
+            "How well the model ranks the rows. With several folds, the curve joins "
+            "their rankings, so its area can differ a little from the score.",
         ),
         (plot.calibration, has_variety, "Whether its probabilities come true."),
         (
