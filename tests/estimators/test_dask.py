@@ -131,17 +131,16 @@ def test_a_worker_killed_in_mid_fit_does_not_change_the_answer(client, monkeypat
 def test_many_parts_add_up_in_order(connected, request):
     if connected:
         request.getfixturevalue("client")
-    assert dask_parts.is_connected() == connected
+    assert (dask_parts._client() is not None) == connected
     parts = DaskParts.from_loaders(lambda i=i: [i] for i in range(70))
     assert parts.total() == parts.keep().total() == list(range(70))
     assert list(parts.pick([3, 3, 1])) == [[3], [3], [1]]
-    assert parts.delayed()[5].compute() == [5]
 
 
 def test_connect_uses_the_scheduler_for_a_while(cluster):
     with dask_parts.connect(cluster.scheduler_address):
         assert os.getpid() not in DaskParts.from_loaders([os.getpid]).gather()
-    assert not dask_parts.is_connected()
+    assert dask_parts._client() is None
 
 
 @pytest.mark.parametrize("listens", [False, True])

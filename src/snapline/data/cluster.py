@@ -29,11 +29,6 @@ def is_dask(data: Any) -> bool:
     return hasattr(type(data), "__dask_graph__") and hasattr(type(data), "ndim")
 
 
-def is_connected() -> bool:
-    """Whether Dask's work goes to a cluster."""
-    return _client() is not None
-
-
 @contextmanager
 def connect(address: str) -> Iterator[Any]:
     """Send Dask's work to the scheduler at `address`, and give its client."""
@@ -190,13 +185,6 @@ class DaskParts(Parts[P]):
             )
             parts = DaskParts(graph, map(_Key, keys)).group(groups).map(_added)
         return _added(parts.gather())
-
-    def delayed(self) -> list[Any]:
-        """Return the pieces as `dask.delayed` objects."""
-        from dask.delayed import Delayed
-
-        graph, name = self.as_graph()
-        return [Delayed((name, i), graph, layer=name) for i in range(len(self))]
 
     def as_graph(self, ndim: int = 1) -> tuple[Any, str]:
         """Return a graph and a name, with the pieces keyed like an array's chunks."""
