@@ -32,6 +32,7 @@ class _SerialBlas:
                 counts = [blas.num_threads for blas in self.controller.lib_controllers]
                 self.n_threads = min(counts, default=os.cpu_count() or 1)
                 self.limiter = self.controller.limit(limits=1)
+                self._let_go()
             self.holders += 1
             return self.n_threads
 
@@ -40,6 +41,15 @@ class _SerialBlas:
             self.holders -= 1
             if not self.holders:
                 self.limiter.restore_original_limits()
+                self._let_go()
+
+    def _let_go(self) -> None:
+        """Let any thread set the next limit, which may be the one that restores ours.
+
+        threadpoolctl heeds only the thread that set one, until it ends a `with` block.
+        """
+        with self.controller.limit(limits=None):
+            pass
 
     def after_fork(self) -> None:
         """Forget the parent's passes, whose threads the child does not have."""
