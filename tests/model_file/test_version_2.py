@@ -1,10 +1,16 @@
 """Every release must load these files. Never edit them."""
 
+import base64
+import json
+import struct
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+import pytest
 
 import snapline as sl
+from snapline.model_file import document
 
 FOLDER = Path(__file__).parent / "version_2"
 
@@ -21,3 +27,36 @@ def test_a_poisson_estimator():
     model = sl.load(FOLDER / "estimator.json")
     np.testing.assert_allclose(model.predict([[2, 0], [0, 1]]), np.exp([1.25, -0.75]))
     assert model.alpha == 0
+
+
+def with_packed(path, shape, *values):
+    content = json.loads((FOLDER / "estimator.json").read_text())
+    data = base64.b64encode(struct.pack(f"<{len(values)}d", *values)).decode()
+    path.write_text(json.dumps(content | {"coef": {"shape": shape, "float64": data}}))
+    return path
+
+
+def test_packed_coefficients(tmp_path):
+    model = sl.load(with_packed(tmp_path / "m.json", [2], 0.1, -3))
+    assert model.coef_.tolist() == [0.1, -3]
+
+
+@pytest.mark.parametrize(
+    ("shape", "last"),
+    [([3], 1), ([-1], 1), ([], 1), ([10**30], 1), ([1, 1, 2], 1), ([2], np.nan)],
+)
+def test_damaged_packed_coefficients(tmp_path, shape, last):
+    with pytest.raises(ValueError, match=r"m\.json"):
+        sl.load(with_packed(tmp_path / "m.json", shape, 0.1, last))
+
+
+def test_large_models_are_packed_and_keep_every_bit(tmp_path, monkeypatch):
+    monkeypatch.setattr(document, "MOST_DECIMALS", 1)
+    rng = np.random.default_rng(0)
+    X, y = pd.DataFrame(rng.normal(size=(60, 2)), columns=["a", "b"]), [*"pqr"] * 20
+    for model in (sl.LogisticRegression().fit(X, y), sl.fit(X.assign(y=y), "y")):
+        model.save(path := tmp_path / "m.json")
+        content = json.loads(path.read_text())
+        assert (content["version"], content["coef"]["shape"]) == (2, [3, 2])
+        found = sl.load(path).predict_proba(X)
+        np.testing.assert_array_equal(found, model.predict_proba(X))

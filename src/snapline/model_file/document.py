@@ -5,7 +5,7 @@ import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
@@ -14,6 +14,15 @@ from snapline.arrays import Array
 from snapline.files import atomic_write
 
 FORMAT, VERSION = "snapline model", 2
+# Nobody reads more coefficients than this, and decimals make them slow to load.
+MOST_DECIMALS = 100_000
+
+
+class Packed(msgspec.Struct):
+    """Coefficients as little-endian float64, row by row. JSON holds them in base64."""
+
+    shape: list[Annotated[int, msgspec.Meta(gt=0)]]
+    float64: bytes
 
 
 def write(
@@ -23,7 +32,11 @@ def write(
     is_poisson: bool = False,
 ) -> None:
     """Write the lowest version that holds the model, so that most readers open it."""
-    version = 2 if is_poisson else 1
+    coef = content["coef"]
+    if is_packed := coef.size > MOST_DECIMALS:
+        data = _finite(np.ascontiguousarray(coef, "<f8")).data.cast("B")
+        content = content | {"coef": {"shape": list(coef.shape), "float64": data}}
+    version = 2 if is_poisson or is_packed else 1
     whole = {"format": FORMAT, "version": version, "kind": kind, **content}
     with atomic_write(path) as draft, draft.open("wb") as file:
         file.writelines(_laid_out(whole))
@@ -56,7 +69,8 @@ def _is_nested(value: Any) -> bool:
 
 def _line(value: Any) -> bytes:
     line = msgspec.json.encode(value, enc_hook=np.generic.item)
-    if value is not None and b"null" in line:  # msgspec writes NaN so: refuse it
+    # msgspec writes NaN as null: refuse it.
+    if not isinstance(value, memoryview | None) and b"null" in line:
         json.dumps(value, allow_nan=False)
     return line
 
@@ -87,9 +101,18 @@ def read(path: str | os.PathLike[str]) -> dict[str, Any]:
     return content
 
 
-def as_array(coef: list[Any]) -> Array:
+def as_array(coef: list[Any] | Packed) -> Array:
     """Return a file's coefficients: numbers, or rows of them."""
     try:
-        return np.array(coef, float)
+        if not isinstance(coef, Packed):
+            return np.array(coef, float)
+        values = np.frombuffer(coef.float64, "<f8").reshape(coef.shape)
     except ValueError:
         raise ValueError("the rows of its `coef` differ in length") from None
+    return _finite(values.astype(float))
+
+
+def _finite(coef: Array) -> Array:
+    if not np.isfinite(coef).all():
+        raise ValueError("its coefficients are not all finite")
+    return coef

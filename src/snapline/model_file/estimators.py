@@ -48,7 +48,7 @@ class _Saved(msgspec.Struct):
     chosen: dict[str, Any]
     feature_names: list[str] | None
     classes: list[bool | int | float | str] | None
-    coef: list[float | list[float]]
+    coef: list[float | list[float]] | document.Packed
     intercept: float | list[float]
 
 

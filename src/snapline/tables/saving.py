@@ -53,7 +53,7 @@ class _Saved(msgspec.Struct):
     columns: list[Encoder]
     products: list[list[str]]
     terms: list[str]
-    coef: list[list[float]]
+    coef: list[list[float]] | document.Packed
     intercept: list[float]
     layout: _Layout
     summary: Summary
