@@ -66,4 +66,4 @@ def _bar(ax, place: int, ratio: str, goal: str) -> None:
     colour = met if value >= wanted else short if value >= 1 else slower
     ax.barh(place, min(value, 60) - 1, left=1, color=colour, height=0.7)
     ax.plot(wanted, place, "k|")
-    ax.text(1.08 * min(max(value, wanted), 60), place, ratio, size=7, va="center")
+    ax.text(1.08 * min(max(value, wanted, 1), 60), place, ratio, size=7, va="center")
