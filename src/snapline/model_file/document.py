@@ -33,7 +33,7 @@ def write(
 ) -> None:
     """Write the lowest version that holds the model, so that most readers open it."""
     coef = content["coef"]
-    if is_packed := coef.size > MOST_DECIMALS:
+    if is_packed := np.size(coef) > MOST_DECIMALS:
         data = _finite(np.ascontiguousarray(coef, "<f8")).data.cast("B")
         content = content | {"coef": {"shape": list(coef.shape), "float64": data}}
     version = 2 if is_poisson or is_packed else 1
