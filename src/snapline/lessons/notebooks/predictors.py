@@ -12,7 +12,7 @@ with app.setup:
 
     import snapline as sl
     from snapline.datasets.fashion import FASHION_MNIST_CLASSES
-    from snapline.layers import SGD, Dense, Input, Sequential
+    from snapline.layers import SGD, Adam, Dense, Input, Sequential
     from snapline.lessons import page, probe, views
     from snapline.lessons.controls import Choice, Slider
     from snapline.lessons.exercises import predictors as exercises
@@ -345,7 +345,7 @@ def _():
 
 
 @app.function
-def trained(examples, validation, epochs, optimizer="adam"):
+def trained(examples, validation, epochs, optimizer):
     model = Sequential()
     model.add(Input(shape=examples[0].shape[1]))
     model.add(Dense(10, activation="softmax", kernel_initializer="zeros"))
@@ -360,7 +360,7 @@ def trained(examples, validation, epochs, optimizer="adam"):
 def _(digits, validation_digits):
     @lru_cache
     def trained_on_digits(epochs):
-        return trained(digits, validation_digits, epochs, SGD(0.1))
+        return trained(digits, validation_digits, epochs, SGD(0.1, random_state=0))
 
     epochs_panel = page.controls(
         epochs=Slider("Epochs", [1, 2, 5, 10, 20, 50, 100], 5),
@@ -423,8 +423,8 @@ def _(fashion_button):
             return f"The pictures could not be fetched. {error}"
         y = np.eye(10)[labels]
         sets = (x[:50000], y[:50000]), (x[50000:], y[50000:])
-        _, history = trained(*sets, epochs=20)
-        brief, _ = trained(*sets, epochs=1, optimizer=SGD(0.003))
+        _, history = trained(*sets, 20, Adam(random_state=0))
+        brief, _ = trained(*sets, 1, SGD(0.003, random_state=0))
         return [
             views.samples(x, labels, FASHION_MNIST_CLASSES),
             sl.plot.history(history, "accuracy"),
