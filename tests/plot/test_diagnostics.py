@@ -15,19 +15,6 @@ CHANCES = np.array([0.1, 0.2, 0.4, 0.6, 0.7, 0.9])
 X, y = logit(CHANCES)[:, None], np.array([0, 0, 1, 0, 1, 1])
 
 
-def test_residuals_are_actual_minus_predicted():
-    model = sl.LinearRegression.from_parameters(coef=[2.0], intercept=1.0)
-    ax = plot.residuals(model, [[0], [1]], [[4], [-1]])
-    assert drawn(ax, "points")[0].get_offsets().tolist() == [[1, 3], [3, -4]]
-    assert ax.get_title().endswith("3.54")
-
-
-def test_residuals_of_counts_are_in_standard_deviations():
-    model = sl.PoissonRegressor.from_parameters([np.log(4)])
-    points = drawn(plot.residuals(model, [[1], [2]], [8, 4]), "points")[0]
-    np.testing.assert_allclose(points.get_offsets(), [[4, 2], [16, -3]])
-
-
 def test_confusion_has_actual_classes_as_rows():
     model = by_hand([1], 0, threshold=0.3)
     assert plot.confusion(model, X, y).images[0].get_array().tolist() == [
@@ -36,6 +23,16 @@ def test_confusion_has_actual_classes_as_rows():
     ]
     shares = plot.confusion(model, X, y, normalize=True).images[0].get_array()
     assert shares.tolist() == [[2 / 3, 1 / 3], [0, 1]]
+
+
+def test_confusion_writes_each_count_in_its_cell_and_omits_zeros_among_many():
+    ax = plot.confusion(by_hand([1], 0, threshold=0.3), X, y)
+    cells = {text.get_position(): text.get_text() for text in ax.texts}
+    assert cells == {(0, 0): "2", (1, 0): "1", (0, 1): "0", (1, 1): "3"}
+    model = sl.LogisticRegression.from_parameters(np.eye(5))
+    ax = plot.confusion(model, np.eye(5)[[0, 0, 4]], [0, 0, 2])
+    cells = {text.get_position(): text.get_text() for text in ax.texts}
+    assert cells == {(0, 0): "2", (4, 2): "1"}
 
 
 def test_roc_has_the_area_and_the_models_own_point():

@@ -34,3 +34,9 @@ def test_softmax_bars(shift):
 def test_softmax_needs_one_finite_row(scores):
     with pytest.raises(ValueError, match="one row"):
         plot.softmax(scores)
+
+
+@pytest.mark.parametrize("power", [1, 2])
+def test_knobs(power):
+    x, height = vertices(plot.knobs(-1.5, 2, power=power), "curve").T
+    assert height == pytest.approx(-1.5 * x**power + 2)

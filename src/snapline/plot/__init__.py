@@ -8,11 +8,12 @@ coefficients. Above `max_rows` rows a seeded sample is used, and None uses them 
 
 from snapline.plot.animation import animate
 from snapline.plot.boundaries import classes, decision_boundary
-from snapline.plot.curves import fit_curve, knobs, sigmoid
-from snapline.plot.diagnostics import calibration, confusion, residuals, roc, thresholds
+from snapline.plot.diagnostics import calibration, confusion, roc, thresholds
 from snapline.plot.diagrams import data_kinds, five_parts, score_to_label
-from snapline.plot.functions import activations, softmax
+from snapline.plot.functions import activations, knobs, softmax
 from snapline.plot.models import at_epoch
+from snapline.plot.regression import fit_curve, residuals
+from snapline.plot.sigmoids import sigmoid
 from snapline.plot.style import class_colors, to_png
 from snapline.plot.surfaces import surface, surface_and_boundary
 from snapline.plot.training import history, path, validation_curve

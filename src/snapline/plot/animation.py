@@ -10,7 +10,8 @@ from matplotlib.axes import Axes
 from snapline.files import atomic_write
 from snapline.plot import models, style
 from snapline.plot.boundaries import decision_boundary
-from snapline.plot.curves import fit_curve, sigmoid
+from snapline.plot.regression import fit_curve
+from snapline.plot.sigmoids import sigmoid
 
 FINAL_PAUSE_MS = 1_500
 
@@ -61,7 +62,7 @@ def animate(
         if "loss" in record:
             heading += f",  loss {style.number(record['loss'][epoch - 1])}"
         scores = ax.get_title().splitlines()[-1:]
-        style.label(ax, ax.get_xlabel(), ax.get_ylabel(), "\n".join([heading, *scores]))
+        style.label(ax, ax.get_xlabel(), ax.get_ylabel(), style.lines(heading, *scores))
         pictures.append(style.snapshot(ax.get_figure(root=True)))
 
     first, *rest = pictures

@@ -1,4 +1,4 @@
-"""How well a model predicts: residuals, confusion, ROC, calibration and thresholds."""
+"""How well a classifier predicts: confusion, ROC, calibration and thresholds."""
 
 from typing import Any
 
@@ -8,60 +8,11 @@ from matplotlib.lines import Line2D
 from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
-from snapline.plot import models, style
+from snapline.plot import legends, models, style
 from snapline.plot.labels import Classes, classes_of
-from snapline.plot.rows import MAX_POINTS, MAX_ROWS, Rows, sample
+from snapline.plot.rows import MAX_ROWS, Rows
 
 MAX_CONFUSION_CLASSES = 150
-
-
-def residuals(
-    model: Any,
-    X: Any,
-    y: Any,
-    *,
-    pearson: bool | None = None,
-    max_rows: int | None = MAX_ROWS,
-    ax: Axes | None = None,
-) -> Axes:
-    """Draw each row's error against its prediction. A good fit leaves no pattern.
-
-    `pearson` divides each error by the root of its prediction, which is the standard
-    deviation of a Poisson count. That is the default for a `PoissonRegressor`.
-
-    >>> from snapline import LinearRegression
-    >>> X, y = [[0], [1], [2], [3]], [0, 3, 4, 3]
-    >>> residuals(LinearRegression().fit(X, y), X, y).get_title()
-    'Root mean squared error 1'
-    """
-    rows = _rows(model, X, y, max_rows)
-    predicted = models.predict_numbers(model, rows.native)
-    actual = rows.numeric_target()
-    error = metrics.root_mean_squared_error(actual, predicted)
-    errors, measure = actual - predicted, f"Residual (actual {style.MINUS} predicted)"
-    if pearson is None:
-        pearson = type(models.final_step(model)).__name__ == "PoissonRegressor"
-    if pearson:
-        if predicted.min() < 0:
-            raise ValueError("Pearson residuals need predictions of zero or more.")
-        errors = errors / np.sqrt(np.maximum(predicted, 1e-300))
-        measure = f"(actual {style.MINUS} predicted) / \N{SQUARE ROOT}predicted"
-    drawn = sample(rows.count, MAX_POINTS)
-    ax = style.fitted_axes(ax)
-    ax.axhline(0, color=style.INK, lw=1, ls="--")
-    ax.scatter(
-        predicted[drawn], errors[drawn], 16, style.BLUE, alpha=0.55, lw=0, gid="points"
-    )
-    style.label(
-        ax,
-        f"Predicted {style.shorten(rows.target)}",
-        measure,
-        f"Root mean squared error {style.number(error)}",
-    )
-    remark = rows.sample_note(min(rows.count, MAX_POINTS))
-    ax.set_ylim(style.footroom(ax, ax.get_ylim(), [remark]))
-    style.note(ax, remark)
-    return ax
 
 
 def confusion(
@@ -80,7 +31,7 @@ def confusion(
     >>> confusion(LogisticRegression().fit(X, y), X, y).images[0].get_array().tolist()
     [[2, 0], [0, 2]]
     """
-    rows = _rows(model, X, y, max_rows)
+    rows = models.labelled_rows(model, X, y, max_rows)
     predicted = models.predict_labels(model, rows.native)
     known = Classes(model, rows.y, predicted)
     count = len(known)
@@ -90,29 +41,35 @@ def confusion(
         )
     cells = count * known.codes(rows.y) + known.codes(predicted)
     table = np.bincount(cells, minlength=count**2).reshape(count, count)
-    title = f"Accuracy {np.trace(table) / rows.count:.1%}\n{rows.sample_note()}".strip()
+    accuracy = f"Accuracy {np.trace(table) / rows.count:.1%}"
     if normalize:
         table = table / np.maximum(table.sum(axis=1, keepdims=True), 1)
 
     side = float(np.clip(3.6 + 0.25 * count, 4.4, 11))
     ax = style.fitted_axes(ax, (side + 0.4, side))
-    metrics.ConfusionMatrixDisplay(table).plot(
-        ax=ax,
-        cmap="Purples",
-        colorbar=count > 20,
-        include_values=count <= 20,
-        values_format=".0%" if normalize else ",d",
-        im_kw={"vmin": 0},
-        text_kw={"fontsize": 12 if count <= 4 else 8},
-    )
+    image = ax.imshow(table, cmap="Purples", vmin=0, interpolation="nearest")
+    if count <= 20:
+        _write_cells(ax, table, ".0%" if normalize else ",d")
+    else:
+        ax.figure.colorbar(image, ax=ax)
     names = [style.shorten(value, 24) for value in known.plain_values]
     look: dict[str, Any] = {"size": min(10, 480 / count), **style.AS_TYPED}
     ax.set_yticks(range(count), names, **look)
     if count * max(map(len, names)) > 36:
         look |= {"rotation": 45 if count <= 20 else 90, "rotation_mode": "xtick"}
     ax.set_xticks(range(count), names, **look)
-    style.label(ax, "Predicted", "Actual", title)
+    style.label(ax, "Predicted", "Actual", style.lines(accuracy, rows.sample_note()))
     return ax
+
+
+def _write_cells(ax: Axes, table: np.ndarray, form: str) -> None:
+    """Write the cells' values. A large table omits zeros, so mistakes stand out."""
+    is_small = len(table) <= 4
+    for row, column in np.argwhere((table > 0) | is_small):
+        value = table[row, column]
+        color = "white" if value > table.max() / 2 else style.INK
+        text = ax.text(column, row, format(value, form), ha="center", va="center")
+        text.set(color=color, size=12 if is_small else 8, in_layout=False)
 
 
 def roc(
@@ -130,7 +87,7 @@ def roc(
     >>> roc(Perceptron().fit(X, y), X, y).get_legend().get_texts()[0].get_text()
     'class 1 (AUC 1.000)'
     """
-    rows = _rows(model, X, y, max_rows)
+    rows = models.labelled_rows(model, X, y, max_rows)
     scores = _ranking_scores(model, rows.native)
     known, actual, codes = _scored_classes(model, rows, scores)
     ax, handles, areas = style.plain_axes(ax), [], []
@@ -146,10 +103,10 @@ def roc(
         look: dict[str, Any] = {"color": style.INK, "gid": "threshold"}
         handles += ax.plot(*rates, "o", label="the model's threshold", **look)
     handles.append(_diagonal(ax, "chance"))
-    title = f"{'Mean area' if len(areas) > 1 else 'Area'} under the curve"
-    title += f" {np.mean(areas):.3f}\n{rows.sample_note()}"
-    style.label(ax, "False positive rate", "True positive rate", title.strip())
-    style.legend(ax, handles, loc="lower right", ncols=1 + len(handles) // 14)
+    area = "Mean area" if len(areas) > 1 else "Area"
+    title = f"{area} under the curve {np.mean(areas):.3f}", rows.sample_note()
+    style.label(ax, "False positive rate", "True positive rate", style.lines(*title))
+    legends.legend(ax, handles, loc="lower right", ncols=1 + len(handles) // 14)
     return ax
 
 
@@ -172,7 +129,7 @@ def calibration(
     >>> calibration(LogisticRegression().fit(X, y), X, y, bins=2).get_xlabel()
     'Predicted probability of yes'
     """
-    rows = _rows(model, X, y, max_rows)
+    rows = models.labelled_rows(model, X, y, max_rows)
     chances = models.probabilities(model, rows.native)
     known, actual, _ = _scored_classes(model, rows, chances)
     if chances.shape[1] == 2:
@@ -189,7 +146,7 @@ def calibration(
     handles.append(_diagonal(ax, "perfectly calibrated"))
     x_name = f"Predicted probability of {name}"
     style.label(ax, x_name, "Observed share", rows.sample_note())
-    style.legend_above_data(ax, handles)
+    legends.beside_data(ax, handles)
     return ax
 
 
@@ -211,7 +168,7 @@ def thresholds(
     >>> thresholds(LogisticRegression().fit(X, y), X, y).get_title()
     'At threshold 0.5: precision 1.00, recall 1.00'
     """
-    rows = _rows(model, X, y, max_rows)
+    rows = models.labelled_rows(model, X, y, max_rows)
     is_chance = models.has_probabilities(model)
     read = models.probabilities if is_chance else _ranking_scores
     scores = read(model, rows.native)
@@ -250,17 +207,9 @@ def thresholds(
     ax.set(ylim=(-0.02, 1.02), yticks=np.linspace(0, 1, 6))
     measure = "probability" if is_chance else "score"
     x_name = f"Threshold on the {measure} of {style.shorten(known.names[code])}"
-    style.label(ax, x_name, "Share", f"{title}\n{rows.sample_note()}".strip())
-    style.legend_above_data(ax, handles)
+    style.label(ax, x_name, "Share", style.lines(title, rows.sample_note()))
+    legends.beside_data(ax, handles)
     return ax
-
-
-def _rows(model: Any, X: Any, y: Any, max_rows: int | None) -> Rows:
-    if y is None:
-        raise ValueError("This plot compares predictions with y, which is None.")
-    rows = Rows(X, y, max_rows)
-    models.keep_inputs(model, rows)
-    return rows
 
 
 def _ranking_scores(model: Any, X: Any) -> np.ndarray:

@@ -35,10 +35,8 @@ class Sheet:
     ) -> None:
         """Draw a box centred on `at`, with a title and, below it, a body."""
         (x, y), (width, height) = at, size
-        corner, shape = (
-            (x - width / 2, y - height / 2),
-            "round,pad=0,rounding_size=0.08",
-        )
+        corner = x - width / 2, y - height / 2
+        shape = "round,pad=0,rounding_size=0.08"
         look: dict[str, Any] = {"fc": style.tint(color, 0.13), "ec": color, "lw": 1.3}
         self.ax.add_artist(FancyBboxPatch(corner, width, height, shape, **look))
         top = y + height / 2

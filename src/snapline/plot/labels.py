@@ -1,17 +1,20 @@
 """Give each class its position, and so its colour, and draw its points."""
 
 from collections.abc import Iterable
+from itertools import cycle
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 
 from snapline.plot import style
-from snapline.plot.rows import MAX_POINTS, sample
+from snapline.plot.rows import sample
 
-MAX_CLASSES = 1_000
+MAX_CLASSES, MAX_FRACTIONAL_CLASSES = 1_000, 24
 MIN_POINTS_PER_CLASS = 20
+CROWD = 600  # More points than this are drawn smaller.
 
 
 class Classes:
@@ -32,7 +35,7 @@ class Classes:
         """Add the labels that are new, after the others."""
         self.values += _sorted(set(labels).difference(self.values))
         fractions = any(isinstance(v, float) and v % 1 for v in self.values)
-        if len(self) > (style.MAX_LEGEND_ENTRIES if fractions else MAX_CLASSES):
+        if len(self) > (MAX_FRACTIONAL_CLASSES if fractions else MAX_CLASSES):
             raise ValueError(
                 f"There are {len(self):,} different labels, too many to be classes. "
                 "To draw a regression, use fit_curve or residuals."
@@ -71,31 +74,30 @@ class Classes:
         codes = np.array([position[label] for label in distinct.tolist()])
         return codes[np.searchsorted(distinct, labels)]
 
-    def marker(self, code: int, count: int = 0) -> dict[str, Any]:
-        """Style the points of a class. Shapes differ too, for print without colour."""
-        crowded = count > 600
-        shape, scale = style.MARKERS[code % len(style.MARKERS)]
-        return {
-            "linestyle": "none",
-            "marker": shape,
-            "markersize": scale * (3.5 if crowded else 5.5),
-            "markeredgecolor": "white",
-            "markeredgewidth": 0.2 if crowded else 0.4,
-            "color": self.colors[code],
-            "label": self.names[code],
-            "gid": "points",
-        }
-
     def scatter(self, ax: Axes, codes: np.ndarray, *coordinates: Any) -> list[Line2D]:
-        """Draw one set of points for each class."""
-        # A line's markers are stamped from one picture, much faster than `scatter`.
-        return [
-            ax.plot(
+        """Draw each class's points. Shapes differ too, for print without colour."""
+        size, edge = (3.5, 0.2) if len(codes) > CROWD else (5.5, 0.4)
+        handles = []
+        for code, (shape, scale) in zip(range(len(self)), cycle(style.MARKERS)):
+            # A line's markers are stamped from one picture, much faster than `scatter`.
+            handles += ax.plot(
                 *(values[codes == code] for values in coordinates),
-                **self.marker(code, len(codes)),
+                shape,
+                markersize=scale * size,
+                markeredgecolor="white",
+                markeredgewidth=edge,
+                color=self.colors[code],
+                label=self.names[code],
+                gid="points",
                 zorder=2 - np.mean(codes == code) / 10,  # Rare classes go on top.
-            )[0]
-            for code in range(len(self))
+            )
+        return handles
+
+    def shade_keys(self, strength: float = 0.2) -> list[Patch]:
+        """Make legend entries for the classes' shaded areas."""
+        return [
+            Patch(facecolor=style.tint(color, strength), edgecolor=color, label=name)
+            for color, name in zip(self.colors, self.names, strict=True)
         ]
 
 
@@ -105,26 +107,10 @@ def classes_of(model: Any) -> list[Any]:
     return [] if classes is None else np.asarray(classes).tolist()
 
 
-def ring_mistakes(ax: Axes, wrong: np.ndarray, *coordinates: Any) -> Line2D:
-    """Draw a ring around each point that the model gets wrong."""
-    crowded = len(wrong) > 600
-    return ax.plot(
-        *(values[wrong] for values in coordinates),
-        linestyle="none",
-        marker="o",
-        markersize=6 if crowded else 10,
-        markerfacecolor="none",
-        markeredgecolor=style.INK,
-        markeredgewidth=0.5 if crowded else 0.9,
-        label="mistake",
-        gid="mistakes",
-    )[0]
-
-
 def points_to_draw(codes: np.ndarray, usable: np.ndarray) -> np.ndarray:
     """Sample the usable rows, topped up so that a rare class stays in sight."""
     rows = np.flatnonzero(usable)
-    chosen = rows[sample(len(rows), MAX_POINTS)]
+    chosen = rows[sample(len(rows))]
     counts = np.bincount(codes[chosen], minlength=codes.max() + 1)
     rare = [
         rows[codes[rows] == code][:MIN_POINTS_PER_CLASS]
@@ -133,9 +119,9 @@ def points_to_draw(codes: np.ndarray, usable: np.ndarray) -> np.ndarray:
     return _unique(np.concatenate([chosen, *rare]))
 
 
-def jitter(count: int, spread: float) -> np.ndarray:
-    """Return offsets that part overlapping points, the same ones each time."""
-    return np.random.default_rng(0).uniform(-spread, spread, count)
+def jittered(codes: np.ndarray, spread: float) -> np.ndarray:
+    """Add offsets that part overlapping points, the same ones each time."""
+    return codes + np.random.default_rng(0).uniform(-spread, spread, len(codes))
 
 
 def as_labels(y: Any) -> np.ndarray:

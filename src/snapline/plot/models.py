@@ -78,6 +78,12 @@ def predict_labels(model: Any, X: Any) -> np.ndarray:
     return np.take(getattr(model, "classes_", [0, 1]), outputs[:, 0] >= 0.5)
 
 
+def predicts_counts(model: Any) -> bool:
+    """Tell a Poisson regression: snapline's, scikit-learn's or a table's."""
+    is_table_of_counts = getattr(getattr(model, "target", None), "is_count", False)
+    return is_table_of_counts or type(final_step(model)).__name__ == "PoissonRegressor"
+
+
 def has_probabilities(model: Any) -> bool:
     """Tell whether `probabilities` can answer."""
     if _is_network(model):
@@ -134,6 +140,15 @@ def keep_inputs(model: Any, rows: Rows) -> None:
         rows.names = inputs
 
 
+def labelled_rows(model: Any, X: Any, y: Any, max_rows: int | None) -> Rows:
+    """Sample the rows on which to compare the model's predictions with y."""
+    if y is None:
+        raise ValueError("This plot compares predictions with y, which is None.")
+    rows = Rows(X, y, max_rows)
+    keep_inputs(model, rows)
+    return rows
+
+
 def model_columns(
     model: Any, rows: Rows, features: Features, counts: Sequence[int]
 ) -> list[Column]:
@@ -150,7 +165,8 @@ def model_columns(
             f"The model takes {width} columns, but X has {len(rows.names)}."
         )
     columns = [rows.column(index) for index in rows.find(features, counts)]
-    if rows.is_frame and _was_fitted_without_names(model):
+    is_unnamed = not hasattr(model, "feature_names_in_")
+    if rows.is_frame and hasattr(model, "n_features_in_") and is_unnamed:
         rows.X = rows.X.to_numpy()
     return columns
 
@@ -208,10 +224,6 @@ def without_names(model: Any) -> Any:
     bare = copy.copy(model)
     getattr(bare, "__dict__", {}).pop("feature_names_in_", None)
     return bare
-
-
-def _was_fitted_without_names(model: Any) -> bool:
-    return hasattr(model, "n_features_in_") and not hasattr(model, "feature_names_in_")
 
 
 def _is_network(model: Any) -> bool:

@@ -41,6 +41,11 @@ class View:
         low, high = np.transpose(self.limits)
         return (points - low) / (high - low)
 
+    def path(self, lines: Sequence[np.ndarray]) -> np.ndarray:
+        """Join lines on the unit square into one x and y: NaN lifts the pen."""
+        pieces = [part for line in lines for part in (line, [[np.nan, np.nan]])]
+        return self.to_data(np.vstack(pieces[:-1])).T
+
     def inputs(self, points: np.ndarray) -> Any:
         """Make the model's input for points of the unit square."""
         return self.rows.varying(self.columns, self.to_data(points))
@@ -87,12 +92,6 @@ def clip(polygon: np.ndarray, plane: np.ndarray) -> np.ndarray:
         if height >= 0:
             kept.append(polygon[index])
     return np.reshape(kept, (-1, len(plane) - 1))
-
-
-def level_lines(heights: np.ndarray, level: float) -> list[np.ndarray]:
-    """Trace where heights on a `grid` of the unit square equal `level`."""
-    tracer = contour_generator(z=heights, line_type=LineType.Separate)
-    return [np.asarray(line) / (len(heights) - 1) for line in tracer.lines(level)]
 
 
 def _linear_regions(view: View) -> Regions | None:

@@ -9,10 +9,12 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 from matplotlib import dates
+from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from scipy import sparse
 
-from snapline.plot.style import FewTicks
+from snapline.plot import style
+from snapline.plot.style import Limits
 
 # Scores and curves use at most MAX_ROWS rows, of which MAX_POINTS are drawn as points.
 MAX_ROWS = 50_000
@@ -38,7 +40,7 @@ class Column:
             axis.set_major_locator(locator)
             axis.set_major_formatter(dates.ConciseDateFormatter(locator))
         else:
-            axis.set_major_locator(FewTicks(count))
+            axis.set_major_locator(style.FewTicks(count))
 
 
 class Rows:
@@ -155,6 +157,12 @@ class Rows:
         is_slice = len(self.names) > len(columns)
         return "A slice: the other columns are held at typical values" * is_slice
 
+    def point_notes(self, finite: np.ndarray, drawn: int | None) -> list[str]:
+        """Say how many rows have no place on the axes, and how many are drawn."""
+        missing = int(np.count_nonzero(~finite))
+        lost = f"Rows left out for a missing or infinite value: {missing:,}"
+        return [lost * bool(missing), self.sample_note(drawn and drawn + missing)]
+
     def sample_note(self, drawn: int | None = None) -> str:
         """Say how many rows were used, and how many drawn, unless that is all."""
         drawn = self.count if drawn is None else drawn
@@ -171,7 +179,7 @@ class Rows:
                 f"A model can be sliced on at most {MAX_COLUMNS:,} columns, and X has "
                 f"{len(self.names):,}. Draw it with coefficients, confusion or roc."
             )
-        some = self.X[sample(self.count, MAX_POINTS)]
+        some = self.X[sample(self.count)]
         if sparse.issparse(some):
             some = some.toarray()
         if not self.is_frame:
@@ -196,7 +204,7 @@ class Rows:
         return (values.toarray() if sparse.issparse(values) else values).ravel()
 
 
-def sample(total: int, count: int) -> Any:
+def sample(total: int, count: int = MAX_POINTS) -> Any:
     """Index `count` of `total` rows, the same ones each time."""
     if total <= count:
         return slice(None)
@@ -232,10 +240,16 @@ def placed(columns: Sequence[Column]) -> np.ndarray:
     return finite
 
 
-def missing_note(finite: np.ndarray) -> str:
-    """Say how many rows have no place on the axes."""
-    count = np.count_nonzero(~finite)
-    return f"Rows left out for a missing or infinite value: {count:,}" if count else ""
+def frame(
+    ax: Axes, columns: Sequence[Column], limits: Sequence[Limits], title: str = ""
+) -> None:
+    """Set the limits, ticks and names of axes that show columns."""
+    ax.set_xlim(limits[0])
+    ax.set_ylim(limits[1])
+    for column, axis in zip(columns, (ax.xaxis, ax.yaxis), strict=False):
+        column.format_ticks(axis)
+    names = [style.shorten(column.name, 56) for column in columns]
+    style.label(ax, names[0], "".join(names[1:]), title)
 
 
 def _indexable(data: Any) -> Any:

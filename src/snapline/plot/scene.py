@@ -12,9 +12,9 @@ from scipy.special import logit
 from sklearn.base import is_regressor
 
 from snapline.plot import models, style
-from snapline.plot.labels import Classes, points_to_draw, ring_mistakes
+from snapline.plot.labels import CROWD, Classes, points_to_draw
 from snapline.plot.regions import View
-from snapline.plot.rows import Features, Rows, missing_note, placed
+from snapline.plot.rows import Features, Rows, placed
 from snapline.plot.style import Limits
 
 
@@ -60,6 +60,7 @@ class Scene:
         self.predicted[self.finite] = self.classes.codes(predicted)
         self.actual = self.predicted if y is None else self.classes.codes(rows.y)
         self.drawn = points_to_draw(self.actual, self.finite)
+        self.wrong = (self.predicted != self.actual)[self.drawn]
 
     @property
     def view(self) -> View:
@@ -84,17 +85,23 @@ class Scene:
         """Ring the drawn rows that the model gets wrong, if there are labels."""
         if self.rows.y is None:
             return []
-        wrong = (self.predicted != self.actual)[self.drawn]
-        return [ring_mistakes(ax, wrong, *coordinates)]
+        size, edge = (6, 0.5) if len(self.drawn) > CROWD else (10, 0.9)
+        return ax.plot(
+            *(values[self.wrong] for values in coordinates),
+            "o",
+            markersize=size,
+            markerfacecolor="none",
+            markeredgecolor=style.INK,
+            markeredgewidth=edge,
+            label="mistake",
+            gid="mistakes",
+        )
 
     def notes(self, points: bool) -> list[str]:
         """Say what the picture leaves out."""
-        missing = (~self.finite).sum()
-        return [
-            self.rows.held_note(self.columns),
-            missing_note(self.finite),
-            self.rows.sample_note(len(self.drawn) + missing if points else None),
-        ]
+        drawn = len(self.drawn) if points else None
+        held = self.rows.held_note(self.columns)
+        return [held, *self.rows.point_notes(self.finite, drawn)]
 
     def no_boundary(self, code: int) -> str:
         """Say why the picture has one colour."""

@@ -1,19 +1,16 @@
-"""The look that all plots share: colours, axes, labels, legends and notes."""
+"""The look that all plots share: colours, figures, axes and their text."""
 
 import io
-import math
-from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any
 
 import matplotlib as mpl
 import matplotlib.pyplot as plt
 import numpy as np
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import to_hex, to_rgb
 from matplotlib.figure import Figure
-from matplotlib.offsetbox import TextArea
+from matplotlib.offsetbox import OffsetBox
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 from PIL import Image
 
@@ -32,7 +29,6 @@ AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}
 BACKING = {"facecolor": "white", "edgecolor": "none", "alpha": 0.85, "pad": 1.5}
 SMALL = 9
 MINUS = "\N{MINUS SIGN}"
-MAX_LEGEND_ENTRIES = 24
 
 Limits = tuple[float, float]
 
@@ -52,22 +48,22 @@ class QuickFigure(Figure):
     """A figure that spends less of its time on text.
 
     Letters are not fitted to the pixel grid, which takes an eighth of a plot's time and
-    spaces small text unevenly. A legend's entries are measured once, not five times.
+    spaces small text unevenly. A legend's parts are measured once, not five times.
     """
 
     def draw(self, renderer: Any) -> None:
         legends = filter(None, (ax.get_legend() for ax in self.axes))
-        entries = [entry for each in legends for entry in each.findobj(TextArea)]
+        parts = [part for legend in legends for part in legend.findobj(OffsetBox)]
         hinting = mpl.rcParams["text.hinting"]
         try:
             mpl.rcParams["text.hinting"] = "no_hinting"
-            for entry in entries:
-                vars(entry)["get_bbox"] = cache(entry.get_bbox)
+            for part in parts:
+                vars(part)["get_bbox"] = cache(part.get_bbox)
             super().draw(renderer)
         finally:
             mpl.rcParams["text.hinting"] = hinting
-            for entry in entries:
-                vars(entry).pop("get_bbox", None)
+            for part in parts:
+                vars(part).pop("get_bbox", None)
 
 
 def new_figure(size: Limits | None = None, layout: Any = "none") -> Figure:
@@ -101,6 +97,12 @@ def number(value: float, digits: int = 3) -> str:
     return text.replace("-", MINUS)
 
 
+def sum_of(weight: float, variable: str, bias: float) -> str:
+    """Write out ``weight * variable + bias``."""
+    sign = MINUS if bias < 0 else "+"
+    return f"{number(weight)} {variable} {sign} {number(abs(bias))}"
+
+
 def shorten(name: object, width: int = 40) -> str:
     """Cut the middle out of a long name, since similar names differ at either end."""
     text = str(name)
@@ -116,8 +118,9 @@ def plain_axes(ax: Axes | None) -> Axes:
     picture jump while a slider moves.
     """
     if ax is None:
-        ax = new_figure().add_subplot()
-        ax.figure.subplots_adjust(left=0.15, right=0.96, bottom=0.115, top=0.9)
+        figure = new_figure()
+        figure.subplotpars.update(left=0.15, right=0.96, bottom=0.115, top=0.9)
+        ax = figure.add_subplot()
         ax.ticklabel_format(axis="y", scilimits=(-3, 6))  # Keeps them in the margin.
     return ax
 
@@ -148,84 +151,14 @@ def label(ax: Axes, x: str = "", y: str = "", title: str = "") -> None:
     ax.yaxis.get_offset_text().set(horizontalalignment="right", fontsize=8)
 
 
-def note(ax: Axes, *lines: str, at: Limits = (0.015, 0.015)) -> None:
-    """Write the lines that are not empty in the lower left corner."""
-    if text := "\n".join(filter(None, lines)):
-        Axes.text(
-            ax,
-            *at,
-            text,
-            transform=ax.transAxes,
-            va="bottom",
-            fontsize=SMALL,
-            color=INK,
-            bbox=BACKING,
-            zorder=10,
-            gid="note",
-            **AS_TYPED,
-        )
+def lines(*texts: str) -> str:
+    """Put the texts that are not empty one below another."""
+    return "\n".join(filter(None, texts))
 
 
 def size_in_points(ax: Axes) -> Limits:
     """Return the width and height of the axes."""
     return 72 * ax.bbox.width / ax.figure.dpi, 72 * ax.bbox.height / ax.figure.dpi
-
-
-def legend(ax: Axes, handles: Sequence[Artist], **options: Any) -> None:
-    """Add a legend: by default a strip along the top, which `headroom` keeps clear."""
-    if not 0 < len(handles) <= MAX_LEGEND_ENTRIES:
-        return
-    names = [shorten(handle.get_label()) for handle in handles]
-    defaults: dict[str, Any] = {
-        "loc": "upper center",
-        "ncols": _legend_columns(ax, names),
-        "fontsize": SMALL,
-        "handlelength": 1.5,
-        "handletextpad": 0.4,
-        "columnspacing": 1.0,
-        "framealpha": 0.9,
-        "edgecolor": "#dddddd",
-        "fancybox": False,
-    }
-    for text in ax.legend(handles, names, **defaults | options).get_texts():
-        text.set_parse_math(False)
-        text.set_usetex(False)
-
-
-def headroom(ax: Axes, limits: Limits, names: Iterable[object]) -> Limits:
-    """Raise the upper limit so that a legend of these names covers no data."""
-    texts = [shorten(name) for name in names]
-    if not 0 < len(texts) <= MAX_LEGEND_ENTRIES:
-        return limits
-    rows = math.ceil(len(texts) / _legend_columns(ax, texts))
-    share = min(SMALL * (1.5 * rows + 0.9) / size_in_points(ax)[1], 0.5)
-    low, high = limits
-    return low, low + (high - low) / (1 - share)
-
-
-def footroom(ax: Axes, limits: Limits, notes: Iterable[str]) -> Limits:
-    """Drop the lower limit so that these notes cover no data."""
-    share = min(SMALL * 1.5 * sum(map(bool, notes)) / size_in_points(ax)[1], 0.4)
-    low, high = limits
-    return low - (high - low) * share / (1 - share), high
-
-
-def legend_above_data(ax: Axes, handles: Sequence[Artist]) -> None:
-    """Add a legend along the top of a finished plot, and make room for it."""
-    scale = ax.yaxis.get_transform()
-    low, high = scale.transform(np.array(ax.get_ylim()))
-    limits = headroom(ax, (low, high), [handle.get_label() for handle in handles])
-    ax.set_ylim(*scale.inverted().transform(np.array(limits)))
-    legend(ax, handles)
-
-
-def _legend_columns(ax: Axes, names: Sequence[str]) -> int:
-    widths = [SMALL * (0.58 * len(name) + 2.9) for name in names]
-    for columns in range(len(names), 1, -1):
-        needed = sum(part.max() for part in np.array_split(np.array(widths), columns))
-        if needed < size_in_points(ax)[0]:
-            return math.ceil(len(names) / math.ceil(len(names) / columns))
-    return 1
 
 
 def padded(values: np.ndarray, margin: float = 0.06) -> Limits:

@@ -9,8 +9,8 @@ from matplotlib.patches import Patch
 from mpl_toolkits.mplot3d.art3d import Poly3DCollection
 from scipy.special import logit
 
-from snapline.plot import models, style
-from snapline.plot.boundaries import decision_boundary, shade_keys
+from snapline.plot import legends, models, style
+from snapline.plot.boundaries import decision_boundary
 from snapline.plot.regions import SQUARE, Regions, View, clip, find_regions, grid
 from snapline.plot.rows import MAX_ROWS, Features
 from snapline.plot.scene import Scene
@@ -64,7 +64,7 @@ def surface(
     ax.add_collection3d(sheet, autolim=False)
     ax.plot(*_wires(view).T, color="white", lw=0.6, zorder=1.5)
 
-    handles: list[Any] = shade_keys(known, 0.4)
+    handles: list[Any] = known.shade_keys(0.4)
     if points:
         actual = scene.actual[scene.drawn]
         handles = known.scatter(ax, actual, *scene.coordinates, actual)
@@ -87,8 +87,8 @@ def surface(
     ax.view_init(elevation, azimuth)
     if abs(elevation) > 75:  # Seen end-on, the height's labels would pile up.
         ax.set(zticks=[], zlabel="")
-    style.legend(ax, handles, borderaxespad=0.1)
-    style.note(ax, *notes, at=(-0.2, -0.04))
+    legends.legend(ax, handles, borderaxespad=0.1)
+    legends.note(ax, notes, at=(-0.2, -0.04))
     return ax
 
 

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from snapline.plot import legends, style
 from snapline.plot import models as read
-from snapline.plot import style
 from snapline.plot.labels import Classes, as_labels, classes_of
 from snapline.plot.rows import MAX_ROWS, Rows
 
@@ -53,7 +53,7 @@ def history(source: Any, metric: str = "loss", *, ax: Axes | None = None) -> Axe
     last = ", ".join(f"{name} {style.number(v[-1])}" for name, (v, _) in curves.items())
     title = f"After {epochs:,} epoch{'s' * (epochs > 1)}: {last}"
     style.label(ax, "Epoch", METRIC_NAMES.get(metric, metric.capitalize()), title)
-    style.legend_above_data(ax, handles)
+    legends.beside_data(ax, handles)
     return ax
 
 
@@ -109,8 +109,8 @@ def validation_curve(
         f"at {parameter} = {style.number(values[best])}"
     )
     style.label(ax, parameter, error_name or "Error", title)
-    style.legend_above_data(ax, handles)
-    style.note(ax, *notes)
+    legends.beside_data(ax, handles)
+    legends.note(ax, notes)
     return ax
 
 
@@ -141,14 +141,15 @@ def path(
     # Largest at the chosen value first; those that are zero there, by their peak.
     chosen = np.abs(coefs[np.abs(values - tried.best).argmin()])
     ranked = np.lexsort([-np.abs(coefs).max(axis=0), -chosen])[:MAX_PATH_LINES]
-    outputs = _output_names(model, coefs.shape[1] // len(terms))
+    outputs = Classes(model).score_names(coefs.shape[1] // len(terms))
     order, top = np.argsort(values), min(max(top, 0), len(style.PALETTE))
     handles = []
     for rank, index in enumerate(ranked):
         (line,) = upper.plot(values[order], coefs[order, index], gid="coefficient")
         if rank < top:
             output, term = divmod(index, len(terms))
-            name = style.shorten(terms[term], 26) + outputs[output]
+            name = style.shorten(terms[term], 26)
+            name += f" ({style.shorten(outputs[output], 11)})" * (len(outputs) > 1)
             line.set(color=style.PALETTE[rank], label=name)
             handles.append(line)
         else:
@@ -156,13 +157,13 @@ def path(
     if len(ranked) > top:
         handles.append(Line2D([], [], color=style.PALE, lw=0.7, label="others"))
     if len(ranked) < coefs.shape[1]:
-        style.note(upper, f"The {len(ranked)} largest of {coefs.shape[1]:,}")
+        legends.note(upper, [f"The {len(ranked)} largest of {coefs.shape[1]:,}"])
     upper.axhline(0, color=style.GREY, lw=0.6, zorder=1)
     _mark_best(upper, tried.best, "chosen")
     title = f"Cross-validation chose {tried.parameter} = {style.number(tried.best)}"
     style.label(upper, "", "Coefficient", title)
     beside = {"loc": "upper left", "bbox_to_anchor": (1, 1), "ncols": 1}
-    style.legend(upper, handles, **beside)
+    legends.legend(upper, handles, **beside)
 
     name = "validation" if errors.shape[1] == 1 else "mean ± standard error"
     handles = [_error_curve(lower, values, errors, name, style.ORANGE)]
@@ -172,15 +173,8 @@ def path(
     style.label(lower, x_name, tried.error_name[:1].upper() + tried.error_name[1:])
     for panel in ax:
         _scale_values(panel, values)
-    style.legend_above_data(lower, handles)
+    legends.beside_data(lower, handles)
     return upper, lower
-
-
-def _output_names(model: Any, count: int) -> list[str]:
-    if count == 1:
-        return [""]
-    names = Classes(model).score_names(count)
-    return [f" ({style.shorten(name, 11)})" for name in names]
 
 
 def _error(model: Any, rows: Rows) -> float:

@@ -10,7 +10,7 @@ from matplotlib.colors import Normalize
 from matplotlib.patches import Patch
 from scipy import sparse
 
-from snapline.plot import models, style
+from snapline.plot import legends, models, style
 from snapline.plot.labels import Classes
 from snapline.plot.rows import MAX_ROWS, Features, Rows, find_features
 
@@ -69,8 +69,8 @@ def coefficients(
     ticks = [style.shorten(terms[index], 32) for index in shown]
     ax.set_yticks(range(len(shown)), ticks, **style.AS_TYPED)
     ax.set_ylim(len(shown) - 0.4, -0.6)
-    style.label(ax, measure, "", "\n".join(filter(None, notes)))
-    style.legend_above_data(ax, handles)
+    style.label(ax, measure, "", style.lines(*notes))
+    legends.beside_data(ax, handles)
     return ax
 
 
@@ -109,10 +109,8 @@ def _grouped_bars(ax: Axes, weights: np.ndarray, known: Classes) -> list[Any]:
     colors = style.class_colors(len(weights))
     names = known.score_names(len(weights))
     return [
-        ax.barh(places + code * height, row, height, color=color, label=name)
-        for code, (row, color, name) in enumerate(
-            zip(weights, colors, names, strict=True)
-        )
+        ax.barh(places + code * height, row, height, fc=colors[code], label=names[code])
+        for code, row in enumerate(weights)
     ]
 
 
@@ -146,11 +144,8 @@ def weight_images(
     if len(titles) != count:
         raise ValueError(f"names= has {len(titles)} names for {count} pictures.")
     reach = np.abs(weights).max() or 1
-    look: dict[str, Any] = {
-        "cmap": "RdBu_r",
-        "norm": Normalize(-reach, reach),
-        "interpolation": "nearest",
-    }
+    shared = Normalize(-reach, reach)
+    look = {"cmap": "RdBu_r", "norm": shared, "interpolation": "nearest"}
     pictures = weights.reshape(count, *shape)
     if ax is None or isinstance(ax, Axes):
         return _mosaic(ax, pictures, titles, look)
@@ -180,7 +175,6 @@ def _mosaic(
         ax.text(left + 0.5, top - 0.03, text, size=min(10, 8 * scale), **place)
     ax.set(xlim=(0, 1.1 * across - 0.1), ylim=(down * (tall + 0.3) - 0.3, -0.22))
     ax.set_axis_off()
-    ax.figure.colorbar(
-        image, ax=ax, shrink=0.85, label="Weight (red favours the class)"
-    )
+    meaning = "Weight (red favours the class)"
+    ax.figure.colorbar(image, ax=ax, shrink=0.85, label=meaning)
     return ax
