@@ -208,3 +208,14 @@ def test_a_class_without_weight_is_as_if_absent():
 def test_bad_arguments_are_named(model, message):
     with pytest.raises(ValueError, match=message):
         model.fit(X, y)
+
+
+@pytest.mark.parametrize("n_rows", [60, 200_000])
+def test_a_frame_of_mixed_types_is_read_as_its_numbers(n_rows):
+    values = np.random.default_rng(0).integers(2, size=(n_rows, 3))
+    # pandas has an accessor of the last column's name.
+    kinds = {"flag": bool, "count": np.int16, "sparse": np.float32}
+    frame = pd.DataFrame(values, columns=list(kinds)).astype(kinds)
+    model = sl.LinearRegression().fit(frame, pd.Series(values @ [1, 2, 3]))
+    np.testing.assert_allclose(model.coef_, [1, 2, 3])
+    assert model.feature_names_in_.tolist() == list(kinds)

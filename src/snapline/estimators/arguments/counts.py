@@ -25,8 +25,6 @@ def with_counts(
 
 
 def _read(y: Any, n_rows: int) -> tuple[Array, None]:
-    if type(y) is np.ndarray and y.dtype.kind in "iu":  # spares scikit-learn's checks
-        y = y.astype(float)
     y = targets.as_targets(y, n_rows)
     if y.ndim > 1:
         y = column_or_1d(y, warn=True)

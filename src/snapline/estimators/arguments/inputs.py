@@ -58,7 +58,7 @@ def as_matrix(X: Any, name_by_position: bool = False) -> tuple[Matrix, Array | N
 
     A frame's default labels 0, 1, ... are names only if `name_by_position`.
     """
-    if type(X) is np.ndarray and X.ndim == 2 and X.size and _is_plain(X):
+    if type(X) is np.ndarray and X.ndim == 2 and X.size and is_plain(X.dtype):
         return X, None
     if cluster.is_dask(X):
         return DaskMatrix(X), _names(list(getattr(X, "columns", [])), name_by_position)
@@ -67,14 +67,18 @@ def as_matrix(X: Any, name_by_position: bool = False) -> tuple[Matrix, Array | N
     if hasattr(X, "columns") and (frame := _from_frame(X, name_by_position)):
         return frame
     require_unmasked(X, "X")
-    if not sparse.issparse(X):
-        require_numbers(X, "X")
-    X = check_array(X, accept_sparse=True, ensure_all_finite=False, input_name="X")
-    if sparse.issparse(X):
-        return storage.to_csr(X), None
+    values = X if sparse.issparse(X) else np.asarray(X)
+    # scikit-learn's check outlasts a small fit, so it sees only what is unusual.
+    if not (values.ndim == 2 and all(values.shape) and is_plain(values.dtype)):
+        require_numbers(values, "X")
+        values = check_array(
+            X, accept_sparse=True, ensure_all_finite=False, input_name="X"
+        )
+    if sparse.issparse(values):
+        return storage.to_csr(values), None
     # A file's numbers in the other byte order are converted as they are read.
-    is_usable = _is_plain(X) or mapped.streamed(X) is not X
-    return X if is_usable else X.astype(float), None
+    is_usable = is_plain(values.dtype) or mapped.streamed(values) is not values
+    return values if is_usable else values.astype(float), None
 
 
 def as_part(part: Any) -> Matrix:
@@ -117,8 +121,9 @@ def require_unmasked(values: Any, name: str) -> None:
         )
 
 
-def _is_plain(values: Any) -> bool:
-    return values.dtype.char in _PLAIN_DTYPES and values.dtype.isnative
+def is_plain(dtype: Any) -> bool:
+    """Whether these are numbers that NumPy computes with as they are."""
+    return getattr(dtype, "char", None) in _PLAIN_DTYPES and dtype.isnative
 
 
 def require_numbers(given: Any, name: str) -> None:
@@ -155,19 +160,29 @@ def _is_number(value: Any) -> bool:
 def _from_frame(X: Any, name_by_position: bool) -> tuple[Matrix, Array | None] | None:
     import narwhals
 
+    is_pandas = narwhals.dependencies.is_pandas_dataframe(X)
+    if is_pandas and X.columns.is_unique and (whole := _from_pandas(X)) is not None:
+        return whole, _names(X.columns.tolist(), name_by_position)
     frame = narwhals.from_native(X, eager_only=True, pass_through=True)
     if frame is X or 0 in frame.shape:
         return None
-    names = _names(frame.columns, name_by_position)
-    is_pandas = frame.implementation.is_pandas()
-    if is_pandas and _is_one_array(X):
-        return X.to_numpy(), names
-    if is_pandas and hasattr(X, "sparse"):
-        return storage.to_csr(X.sparse.to_coo()), names
-
     matrix = storage.Columns([*map(_from_series, frame.iter_columns())])
     small = matrix.shape[0] * matrix.shape[1] <= storage.BLOCK_ENTRIES
-    return matrix[:] if small else matrix, names
+    return matrix[:] if small else matrix, _names(frame.columns, name_by_position)
+
+
+def _from_pandas(frame: Any) -> Matrix | None:
+    """Return a frame of plain or sparse numbers, without Narwhals' cost per column."""
+    if not (size := frame.shape[0] * frame.shape[1]):
+        return None
+    dtypes = set(frame.dtypes.tolist())
+    if all(hasattr(dtype, "fill_value") for dtype in dtypes):
+        return storage.to_csr(frame.sparse.to_coo())
+    if not all(map(is_plain, dtypes)):
+        return None
+    if size <= storage.BLOCK_ENTRIES or _is_one_array(frame):
+        return frame.to_numpy(np.result_type(*dtypes))
+    return storage.Columns([column.to_numpy() for _, column in frame.items()])
 
 
 def _names(labels: list[Any], name_by_position: bool) -> Array | None:
@@ -177,7 +192,7 @@ def _names(labels: list[Any], name_by_position: bool) -> Array | None:
 
 def _from_series(series: Any) -> Array:
     values = series.to_numpy()
-    if _is_plain(values):
+    if is_plain(values.dtype):
         return values
     if series.dtype.is_temporal():
         values = values.astype(str)
@@ -189,8 +204,7 @@ def _from_series(series: Any) -> Array:
 def _is_one_array(frame: Any) -> bool:
     """Whether a pandas frame is a view of one numeric array, which it can hand over."""
     head = frame.iloc[:1]
-    first = head.to_numpy()
-    return _is_plain(first) and np.may_share_memory(first, head.to_numpy())
+    return np.may_share_memory(head.to_numpy(), head.to_numpy())
 
 
 def _difference(fitted: list[str], given: list[str]) -> str:

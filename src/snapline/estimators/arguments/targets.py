@@ -10,6 +10,7 @@ from snapline.arrays import Array, Matrix
 from snapline.data import cluster, device
 from snapline.estimators.arguments.inputs import (
     as_matrix,
+    is_plain,
     require_numbers,
     require_unmasked,
 )
@@ -42,10 +43,14 @@ def as_array(y: Any) -> Array:
 
 def as_targets(y: Any, n_rows: int) -> Array:
     """Return finite float64 targets, with one dimension or two."""
-    if not (type(y) is np.ndarray and y.dtype == float and y.ndim == 1):
+    if type(y) is not np.ndarray:
         require_given(y)
         y = at_hand(y)
-        require_numbers(y, "y")
+    values = np.asarray(y)
+    if values.ndim in (1, 2) and values.size and is_plain(values.dtype):
+        y = values.astype(float, copy=False)
+    else:
+        require_numbers(values, "y")
         y = check_array(
             y,
             ensure_2d=False,
@@ -61,9 +66,11 @@ def as_targets(y: Any, n_rows: int) -> Array:
 
 def as_labels(y: Any, n_rows: int) -> tuple[Array, Array]:
     """Return the sorted classes, and each row's position among them."""
-    if not (type(y) is np.ndarray and y.ndim == 1):
+    if type(y) is not np.ndarray:
         require_given(y)
-        y = column_or_1d(np.asarray(as_array(y)), warn=True)
+        y = np.asarray(as_array(y))
+    if y.ndim != 1:
+        y = column_or_1d(y, warn=True)
     require_length(len(y), n_rows, "y")
     if y.dtype.kind == "f":
         _require_finite(y, "y")
