@@ -67,6 +67,10 @@ def optimum_near(model, X, y, l2, weights=None, l1=0.0):
         hessian += np.diag(np.tile(penalty, k).astype(float))
         gradient = (slopes.T * w) @ Z + penalty * theta
         pull = -gradient if positive else abs(gradient)
+        # A softmax's slopes add up to zero. So a lone zero's pull follows from the
+        # others' conditions, even where the penalty is fainter than their errors.
+        known = abs((kink * np.sign(theta) + penalty * theta).sum(0))
+        pull = np.where(is_softmax & ((theta == 0).sum(0) == 1), known, pull)
         signs = np.sign(np.where(theta, theta, -gradient))
         free = (~kinked | (theta != 0) | (pull > kink * (1 + 1e-9))) & Z.any(0)
         flat, free = is_softmax & free.all(0), free.ravel()
