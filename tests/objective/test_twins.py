@@ -75,3 +75,22 @@ def test_times_so_large_that_the_solver_rescales_them():
     X[:, :2] *= 1e6
     model = sl.LogisticRegression(l1_ratio=1).fit(sparse.csr_array(X), y > 0)
     assert model.coef_[0, 1] > 2e-9
+
+
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("n_classes", [0, 2, 3])
+@pytest.mark.parametrize("shape", [(8, 14), (30, 200), (100, 30)])
+def test_exact_copies_in_large_units_share_their_weight(shape, n_classes, storage):
+    """A ridge has one optimum, and swapping two copies must leave it as it is."""
+    rng = np.random.default_rng(shape)
+    X = rng.normal(size=shape)
+    y = X[:, :3] @ [2, -1, 1] + rng.normal(size=len(X))
+    X *= np.append([1e11, 1e8, 1e5], 10 ** rng.uniform(-6, 4, shape[1] - 3))
+    model = sl.ElasticNet(0.01)
+    if n_classes:
+        model = sl.LogisticRegression(l1_ratio=0.5)
+        y = (y + 3 * rng.normal(size=len(y))).argsort().argsort() * n_classes // len(y)
+    signs = np.array([1, -1, 1])
+    coef = np.atleast_2d(model.fit(storage(np.hstack([X, X[:, :3] * signs])), y).coef_)
+    assert coef[:, :3].any()
+    assert_allclose(coef[:, :3], coef[:, -3:] * signs, rtol=1e-6)

@@ -9,6 +9,7 @@ from snapline.penalties import Penalty
 from snapline.solvers.exact import solve
 from snapline.solvers.kinked.minimise import first_point, stopping_gap, with_duality_gap
 from snapline.solvers.kinked.proximal_newton import kink_of, proximal_newton
+from snapline.solvers.kinked.vanishing import is_vanishing
 from snapline.solvers.kinked.working_set import WorkingSet
 from snapline.solvers.solution import GAP, Solution
 
@@ -42,7 +43,7 @@ def l1_path(
     working = WorkingSet()
     for penalty in penalties:
         before, objective = objective, objective.replace(penalty=penalty)
-        if not penalty.l1:
+        if not penalty.l1 or is_vanishing(objective):
             point = None
             yield solve(objective, None, gap)
             continue

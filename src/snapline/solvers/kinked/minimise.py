@@ -9,6 +9,7 @@ from snapline.solvers.kinked.approach import approach
 from snapline.solvers.kinked.direct import direct_newton, is_small
 from snapline.solvers.kinked.polish import can_afford_every_digit
 from snapline.solvers.kinked.proximal_newton import kink_of, proximal_newton
+from snapline.solvers.kinked.vanishing import is_vanishing, limit_of_path
 from snapline.solvers.kinked.working_set import LEAST_GROWTH, WorkingSet
 from snapline.solvers.smooth.stopping import has_many_coefficients
 from snapline.solvers.solution import Solution
@@ -33,6 +34,13 @@ def minimise_kinked(
     objective: Objective, start: Parameters | None, gap: float, working: WorkingSet
 ) -> Solution:
     """Minimise for a loss whose scores cannot be fitted apart."""
+    if is_vanishing(objective) and (
+        limit := limit_of_path(
+            objective, lambda stage, at: minimise_kinked(stage, at, gap, WorkingSet())
+        )
+    ):
+        point = objective.evaluate(objective.start(limit.parameters))
+        return with_duality_gap(objective, limit, point)
     point = first_point(objective, start)
     if not (point.theta[:, : objective.source.n_columns].any() or working.chosen.size):
         point = approach(objective, point, kink_of(objective))

@@ -97,6 +97,7 @@ def polish(
         noise = 4 * _EPSILON * (size * model.norms + part.strength)
         move = np.zeros(point.theta.shape)
         move[0, chosen] = model.minimise(part, x, gradient, noise, 1e-3)
+        move = working.copies.evened(point.theta, move)
 
         change, was_used = objective.to_user(move), parameters.coef != 0
         used = (point.theta + move)[:, : coordinates.n_columns] != 0

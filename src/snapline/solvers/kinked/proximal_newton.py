@@ -135,7 +135,13 @@ def _propose(
     along = working.model.minimise(part, x, gradient, noise, accuracy)
     move = np.zeros(point.theta.shape)
     move.flat[chosen] = along
-    value, decrement = point.value + part.value(x), abs(part.change(x, gradient, along))
+    decrement = abs(part.change(x, gradient, along))
+    if working.copies:
+        move = working.copies.evened(point.theta, move)
+        decrement = abs(
+            kink.change(point.theta.ravel(), point.gradient.ravel(), move.ravel())
+        )
+    value = point.value + part.value(x)
     rate = min((decrement / previous) ** 0.5, 1.0) if 0 < previous < np.inf else 1.0
     return _Step(move, decrement, decrement / value if value else 0.0, rate)
 

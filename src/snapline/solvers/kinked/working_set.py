@@ -7,7 +7,7 @@ import numpy as np
 from snapline.arrays import Array, Matrix
 from snapline.objective import Objective, Point
 from snapline.objective.restricted import Restricted
-from snapline.objective.twins import find_twins
+from snapline.objective.twins import Copies, find_twins
 from snapline.penalties import Kink
 from snapline.solvers.conditioning.whitening import rounding_of
 from snapline.solvers.kinked.active_set import Factored, Gram, Quadratic, Root
@@ -47,12 +47,13 @@ class WorkingSet:
 
     model: Quadratic
     twins: Array
+    copies: Copies
 
     def __init__(self) -> None:
         self.chosen = np.empty(0, np.intp)
         self.care = Care.ROUGH
         self.is_stale = True
-        self.caution = 0.0
+        self.caution = self._searched_at = 0.0
 
     def update(self, objective: Objective, point: Point, kink: Kink) -> None:
         """Take in the entries that want to move, and renew the model if need be."""
@@ -63,6 +64,9 @@ class WorkingSet:
     def _renew(self, objective: Objective, point: Point, kink: Kink) -> None:
         if not self.chosen.size:
             self.twins = find_twins(objective)
+        strength = objective.penalty.l1 + objective.penalty.l2
+        if not self.chosen.size or strength < self._searched_at / 10:
+            self.copies, self._searched_at = Copies(objective), strength
         theta, excess = point.theta.ravel(), kink.excess(point.gradient.ravel())
         needed = kink.free | (theta != 0)
         missing = needed | (excess > 0)
@@ -145,7 +149,8 @@ class WorkingSet:
             sizes = (
                 norms + coordinates.padded(centre, 0)[restricted.columns] * norms[-1]
             )
-            return Root(root, rounding_of(objective) * sizes, source.n_rows)
+            rounding = 1e-15 if objective.penalty.l1 else rounding_of(objective)
+            return Root(root, rounding * sizes, source.n_rows)
         if rough and work > _FLOAT32_WORK and source.n_rows > 3 * side:
             return Gram(restricted.matrix(np.float32), _FLOAT32_ERROR)
         return Gram(restricted.matrix(np.float64))
