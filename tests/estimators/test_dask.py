@@ -15,6 +15,7 @@ import snapline as sl
 from snapline.data import cluster as dask_parts
 from snapline.data.cluster import DaskParts
 from snapline.data.part_source import PartSource
+from snapline.data.scheduler import connect
 
 
 def examples(n_rows=200_000, n_columns=10):
@@ -138,19 +139,19 @@ def test_many_parts_add_up_in_order(connected, request):
 
 
 def test_connect_uses_the_scheduler_for_a_while(cluster):
-    with dask_parts.connect(cluster.scheduler_address):
+    with connect(cluster.scheduler_address):
         assert os.getpid() not in DaskParts.from_loaders([os.getpid]).gather()
     assert dask_parts._client() is None
 
 
 @pytest.mark.parametrize("listens", [False, True])
 def test_an_unreachable_scheduler_is_named_within_seconds(listens, monkeypatch):
-    monkeypatch.setattr(dask_parts, "_CONNECT_SECONDS", 0.5)
+    monkeypatch.setattr("snapline.data.scheduler._CONNECT_SECONDS", 0.5)
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
         if listens:
             silent.listen()
         address, began = f"127.0.0.1:{silent.getsockname()[1]}", time.monotonic()
-        with pytest.raises(ConnectionError, match=address), dask_parts.connect(address):
+        with pytest.raises(ConnectionError, match=address), connect(address):
             pass
     assert time.monotonic() - began < 20

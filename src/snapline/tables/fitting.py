@@ -14,9 +14,9 @@ from snapline.tables.explaining.decisions import (
 )
 from snapline.tables.explaining.mistakes import confident_mistakes, confusions
 from snapline.tables.explaining.summary import Penalty, Score, Summary, finite
+from snapline.tables.learning.problem import Problem
 from snapline.tables.model import TableModel
 from snapline.tables.options import Options
-from snapline.tables.problem import Problem
 from snapline.tables.validating.leaks import find_leaks
 from snapline.tables.validating.scores import Predictions
 from snapline.tables.validating.thresholds import ThresholdRule

@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from snapline.tables import predicting
 from snapline.tables.columns import Floats
 from snapline.tables.explaining.mistakes import Mistake
 from snapline.tables.explaining.summary import Summary, finite
-from snapline.tables.reading import Output, ReadOptions, Text
-from snapline.tables.target import Target
+from snapline.tables.predicting import runs
+from snapline.tables.predicting.output import Output
+from snapline.tables.reading import ReadOptions, Text
 from snapline.tables.terms import contents
 from snapline.tables.terms.encoding import Encoding
+from snapline.tables.terms.target import Target
 from snapline.tables.validating.scores import Predictions, leading
 from snapline.tables.validating.totals import final_scores
 
@@ -90,13 +91,13 @@ class TableModel:
 
         A picture that cannot be read keeps its place, with None or NaN.
         """
-        return predicting.predict(self, data, ReadOptions(**reading), TableModel._best)
+        return runs.predict(self, data, ReadOptions(**reading), TableModel._best)
 
     def predict_top_k(self, data: Any, k: int, **reading: Any) -> NDArray:
         """Return each row's `k` leading classes, the predicted one first."""
         self._check_top_k(k)
         finish = partial(TableModel._leading, k=k)
-        return predicting.predict(self, data, ReadOptions(**reading), finish)
+        return runs.predict(self, data, ReadOptions(**reading), finish)
 
     def predict_proba(self, data: Any, **reading: Any) -> Floats:
         """Return each row's probabilities, in the order of `classes`."""
@@ -104,7 +105,7 @@ class TableModel:
             raise ValueError(
                 "This model predicts a number, so it has no probabilities."
             )
-        return predicting.predict(self, data, ReadOptions(**reading), TableModel._all)
+        return runs.predict(self, data, ReadOptions(**reading), TableModel._all)
 
     def write_predictions(
         self,
@@ -122,7 +123,7 @@ class TableModel:
             self._check_top_k(top_k)
         columns = partial(TableModel._answer_columns, top_k=top_k)
         options = ReadOptions(**reading)
-        return predicting.write_predictions(self, data, options, output, columns)
+        return runs.write_predictions(self, data, options, output, columns)
 
     def with_encoder(self, name: str | os.PathLike[str]) -> "TableModel":
         """Return this model, with its encoder found in another folder or name."""
@@ -134,7 +135,7 @@ class TableModel:
 
         Stored embeddings have their target in `labels`.
         """
-        n_rows, totals = predicting.evaluate(self, data, ReadOptions(**reading), labels)
+        n_rows, totals = runs.evaluate(self, data, ReadOptions(**reading), labels)
         scores = final_scores(totals, self.summary.costs)
         return {
             "task": self.task,

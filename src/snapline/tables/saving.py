@@ -13,7 +13,6 @@ from snapline.tables.columns import Column, Embedded, text_column
 from snapline.tables.explaining.summary import Summary
 from snapline.tables.model import TableModel
 from snapline.tables.reading import Numbers
-from snapline.tables.target import Target
 from snapline.tables.terms.contents import counted_ngrams
 from snapline.tables.terms.encoders import (
     DateEncoder,
@@ -23,6 +22,7 @@ from snapline.tables.terms.encoders import (
     VectorEncoder,
 )
 from snapline.tables.terms.encoding import Encoder, Encoding
+from snapline.tables.terms.target import Target
 from snapline.tables.terms.vector_encoders import EmbeddingEncoder, NgramEncoder
 
 _MOST_DAYS = 1.1e8  # from 1970, in datetime64[us]

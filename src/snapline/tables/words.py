@@ -1,11 +1,59 @@
-"""Matching the names that people type, and putting counts and lists into words."""
+"""Match the names that people type, and put names, lists and figures into words."""
 
 import difflib
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
 from snapline.errors import counted as counted
-from snapline.tables.reading.words import match_names, quoted
+
+
+def tidy(cell: str) -> str:
+    """Remove the differences that cannot be seen: padding, and how accents are stored.
+
+    >>> tidy(" New\\N{NO-BREAK SPACE}York ")
+    'New York'
+    """
+    if not cell.isascii():
+        cell = re.sub("[\ufeff\u200b]", "", re.sub("[\xa0\u2009\u202f]", " ", cell))
+        cell = unicodedata.normalize("NFC", cell)
+        if re.fullmatch("[ -~\uff01-\uff5e\u3000]+", cell):  # typed in full width
+            cell = unicodedata.normalize("NFKC", cell)
+    return cell.strip()
+
+
+def match_names(wanted: Iterable[str], names: Sequence[str]) -> dict[str, int]:
+    """Find each wanted name's position: as spelt, else whatever its case and spacing.
+
+    >>> match_names(["loan_amount", "x", "absent"], ["X", "x", "Loan Amount"])
+    {'loan_amount': 2, 'x': 1}
+    """
+    wanted = list(wanted)
+    exact = {name: position for position, name in enumerate(names)}
+    loose: dict[str, list[int]] = {}
+    for name in exact.keys() - wanted:
+        loose.setdefault(_key(name), []).append(exact[name])
+    found = {}
+    for name in wanted:
+        if name in exact:
+            found[name] = exact[name]
+        elif len(similar := loose.pop(_key(name), [])) == 1:
+            found[name] = similar[0]
+    return found
+
+
+def _key(name: str) -> str:
+    return re.sub(r"[\s_]", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def quoted(cell: str) -> str:
+    """Show a cell in a message: short, on one line, and with no control codes."""
+    return f"`{printable(cell[:60])}{'...' * (len(cell) > 60)}`"
+
+
+def printable(text: str) -> str:
+    """Keep a table's text from steering the terminal."""
+    return "".join(c if c.isprintable() else " " for c in text)
 
 
 def folded(name: str) -> str:
@@ -39,14 +87,10 @@ def listed(names: Iterable[object], most: int = 5, in_full: bool = False) -> str
     >>> listed("abcd", most=2)
     '`a`, `b` and 2 more'
     """
-    shown = [_quoted_in_full(str(n)) if in_full else quoted(str(n)) for n in names]
+    shown = [f"`{printable(str(n))}`" if in_full else quoted(str(n)) for n in names]
     if len(shown) > most + 1:
         shown[most:] = [f"{len(shown) - most:,} more"]
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
-
-
-def _quoted_in_full(name: str) -> str:
-    return "`" + "".join(c if c.isprintable() else " " for c in name) + "`"
 
 
 def figure(value: float, digits: int = 4) -> str:

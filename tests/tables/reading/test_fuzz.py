@@ -14,8 +14,9 @@ import polars as pl
 import pytest
 import xlsxwriter
 
-from snapline.tables.reading import read_libsvm, read_table
-from snapline.tables.reading.cells import Header
+from snapline.tables.inputs.libsvm import read_libsvm
+from snapline.tables.reading import read_table
+from snapline.tables.reading.formats.cells import Header
 
 SEEDS = range(int(os.environ.get("SNAPLINE_FUZZ", 25)))
 FRAME = pl.DataFrame(

@@ -15,11 +15,11 @@ import pytest
 
 import snapline as sl
 from snapline.tables.reading import is_table_folder, open_table, read_table
-from snapline.tables.reading.body import Body
-from snapline.tables.reading.convert import ranked
-from snapline.tables.reading.cuts import cuts
-from snapline.tables.reading.sources import read_by_workers
-from snapline.tables.reading.text_files import TextFile
+from snapline.tables.reading.delimited.body import Body
+from snapline.tables.reading.delimited.cuts import cuts
+from snapline.tables.reading.delimited.text_files import TextFile
+from snapline.tables.reading.formats.sources import read_by_workers
+from snapline.tables.reading.levels import ranked
 
 N = 6000
 

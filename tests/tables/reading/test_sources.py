@@ -143,7 +143,8 @@ def test_no_dataframe_library_is_imported(tmp_path):
     (tmp_path / "t.csv").write_text("a,b\n1,x\n")
     script = """
 import sys, numpy
-from snapline.tables.reading import Output, open_table, read_table
+from snapline.tables.predicting.output import Output
+from snapline.tables.reading import open_table, read_table
 table, output = open_table("t.csv"), Output.of("o.parquet")
 added = [{"p": numpy.array(["yes"])}]
 output.write(table.cells.pieces.map(output.encode, table.parts, added))

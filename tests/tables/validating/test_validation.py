@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import snapline as sl
-from snapline.tables import problem
+from snapline.tables.learning import problem
 from snapline.tables.validating.folds import FOLDS, Folds
 
 

@@ -17,7 +17,7 @@ from snapline.tables.embedding.pretrained import (
     find_again,
     find_encoder,
 )
-from snapline.tables.folders import is_picture_name
+from snapline.tables.inputs.folders import is_picture_name
 from snapline.tables.words import counted, listed
 
 CHANNELS = ((), (1,), (3,), (4,))

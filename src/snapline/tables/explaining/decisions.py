@@ -15,7 +15,7 @@ from snapline.tables.terms.vector_encoders import EmbeddingEncoder, NgramEncoder
 from snapline.tables.words import counted, listed
 
 if TYPE_CHECKING:  # a loaded model explains itself without the solvers
-    from snapline.tables.problem import Problem
+    from snapline.tables.learning.problem import Problem
 
 LEFT_OUT = "left out"
 

@@ -10,7 +10,7 @@ from snapline.tables.explaining.summary import Confusion
 from snapline.tables.validating.scores import Predictions
 
 if TYPE_CHECKING:  # a loaded model explains itself without the solvers
-    from snapline.tables.problem import Problem
+    from snapline.tables.learning.problem import Problem
 
 MOST = 20
 

@@ -9,7 +9,7 @@ from snapline.tables.explaining.explanation import Row
 from snapline.tables.explaining.summary import ColumnUse
 from snapline.tables.model import TableModel
 from snapline.tables.terms.encoders import NumberEncoder
-from snapline.tables.words import listed
+from snapline.tables.words import listed, printable
 
 WIDTH, MARGIN = 88, 13
 MOST_EFFECTS, MOST_NAMES = 10, 12
@@ -133,7 +133,7 @@ def _entry(label: str, text: str, margin: int = MARGIN - 2) -> str:
 
 def _wrapped(text: str, indent: str = "") -> str:
     return textwrap.fill(
-        _printable(text),
+        JOINER.join(map(printable, text.split(JOINER))),
         WIDTH,
         initial_indent=indent,
         subsequent_indent=indent,
@@ -144,7 +144,7 @@ def _wrapped(text: str, indent: str = "") -> str:
 
 def _aligned(rows: list[Row], left: int = 1) -> list[str]:
     """Set a table's first columns to the left, and the others to the right."""
-    rows = [[_printable(cell) for cell in row] for row in rows]
+    rows = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return [
         "  ".join(
@@ -156,8 +156,3 @@ def _aligned(rows: list[Row], left: int = 1) -> list[str]:
         ).rstrip()
         for row in rows
     ]
-
-
-def _printable(text: str) -> str:
-    """Keep a table's text from steering the terminal."""
-    return "".join(c if c.isprintable() or c == JOINER else " " for c in text)

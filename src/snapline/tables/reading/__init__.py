@@ -1,9 +1,8 @@
-"""Turn files and dataframes into typed tables, and write tables back."""
+"""Turn files and dataframes into typed tables."""
 
-from snapline.tables.reading.libsvm import first_libsvm_index, is_libsvm, read_libsvm
+from snapline.tables.reading.formats.finding import is_table_folder
 from snapline.tables.reading.pieces import TableParts, join
 from snapline.tables.reading.read import open_table, read_table
-from snapline.tables.reading.sources import is_table_folder
 from snapline.tables.reading.table import (
     Column,
     Dates,
@@ -12,22 +11,17 @@ from snapline.tables.reading.table import (
     Table,
     Text,
 )
-from snapline.tables.reading.write import Output
 
 __all__ = [
     "Column",
     "Dates",
     "Numbers",
-    "Output",
     "ReadOptions",
     "Table",
     "TableParts",
     "Text",
-    "first_libsvm_index",
-    "is_libsvm",
     "is_table_folder",
     "join",
     "open_table",
-    "read_libsvm",
     "read_table",
 ]

@@ -11,9 +11,8 @@ import numpy as np
 
 from snapline.data import budget
 from snapline.data.parts import LocalParts, Parts, listed
-from snapline.tables.reading.convert import ranked
-from snapline.tables.reading.scan import recoded
-from snapline.tables.reading.sources import Cells
+from snapline.tables.reading.formats.sources import Cells
+from snapline.tables.reading.levels import ranked, recoded
 from snapline.tables.reading.table import Column, Layout, ReadOptions, Table, Text
 
 

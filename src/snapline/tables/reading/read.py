@@ -5,18 +5,19 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from snapline.tables.reading.cells import Header
-from snapline.tables.reading.columns import Ambiguous, ColumnReader
-from snapline.tables.reading.convert import Rule
-from snapline.tables.reading.numbers import is_number, marks_shown
+from snapline.tables.reading.formats.cells import Header
+from snapline.tables.reading.formats.sources import open_source
 from snapline.tables.reading.parsing import ScannedPiece, parse
 from snapline.tables.reading.pieces import TableParts, Where
-from snapline.tables.reading.scan import Wanted
-from snapline.tables.reading.sources import open_source
-from snapline.tables.reading.survey import Survey
 from snapline.tables.reading.table import Kind, Layout, ReadOptions, Table
-from snapline.tables.reading.totals import refuse_totals
-from snapline.tables.reading.words import MISSING, match_names, quoted
+from snapline.tables.reading.total_row import refuse_totals
+from snapline.tables.reading.values.convert import Rule
+from snapline.tables.reading.values.gaps import MISSING
+from snapline.tables.reading.values.numbers import is_number, marks_shown
+from snapline.tables.reading.values.scan import Wanted
+from snapline.tables.reading.values.spelling import Ambiguous, ColumnReader
+from snapline.tables.reading.values.survey import Survey
+from snapline.tables.words import match_names, quoted
 
 _DEFAULTS = ReadOptions()
 _WIDE = 200  # columns, past which planning a query takes longer than running it

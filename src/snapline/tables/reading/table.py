@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from snapline.tables.reading.words import MISSING
+from snapline.tables.reading.values.gaps import MISSING
 
 Kind = Literal["number", "date", "text"]
 Layout = dict[str, Any]

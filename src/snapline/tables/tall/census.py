@@ -19,7 +19,7 @@ from snapline.tables.columns import (
     spelled,
     take_all,
 )
-from snapline.tables.examples import (
+from snapline.tables.learning.examples import (
     Census,
     Examples,
     merge_all_spellings,

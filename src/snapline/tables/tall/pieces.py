@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from snapline.data import Rows, budget, storage
 from snapline.data.parts import Parts
 from snapline.tables.columns import Floats, take_all
+from snapline.tables.learning.training import as_rows, target_totals
 from snapline.tables.options import Options
 from snapline.tables.reading import Table, TableParts
 from snapline.tables.tall.census import batch_of
@@ -19,10 +20,9 @@ from snapline.tables.tall.favour import Favour
 from snapline.tables.tall.sampling import Batch
 from snapline.tables.tall.squares import grams_of, level_sums
 from snapline.tables.tall.texts import with_ngrams
-from snapline.tables.target import Target
 from snapline.tables.terms.encoding import Encoding
 from snapline.tables.terms.features import Feature, design_matrix, rescaled
-from snapline.tables.training import as_rows, target_totals
+from snapline.tables.terms.target import Target
 from snapline.tables.validating.folds import FOLDS, Chosen
 
 _SMALLEST_CUT = 2**22  # bytes

@@ -10,7 +10,8 @@ from snapline import progress
 from snapline.data import MemorySource, Rows, Source, storage
 from snapline.data.part_source import Contents, PartSource
 from snapline.tables.columns import Floats, Ngrams
-from snapline.tables.examples import Census, Examples, merge_all_spellings
+from snapline.tables.learning.examples import Census, Examples, merge_all_spellings
+from snapline.tables.learning.training import HeldTraining, Training, check_magnitudes
 from snapline.tables.options import Options
 from snapline.tables.reading import TableParts
 from snapline.tables.tall.dealing import Dealer
@@ -19,10 +20,9 @@ from snapline.tables.tall.pieces import Coder, batches
 from snapline.tables.tall.sampling import Batch, Drawn, sample_size
 from snapline.tables.tall.squares import LevelSquares, Squares
 from snapline.tables.tall.texts import with_ngrams
-from snapline.tables.target import Target
 from snapline.tables.terms.encoding import Encoding
 from snapline.tables.terms.features import is_stored_sparse
-from snapline.tables.training import HeldTraining, Training, check_magnitudes
+from snapline.tables.terms.target import Target
 from snapline.tables.validating.folds import Chosen
 from snapline.tables.validating.penalties import ROWS_TO_SPARE
 

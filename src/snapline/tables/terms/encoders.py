@@ -18,8 +18,8 @@ from snapline.tables.columns import (
     level_counts,
     numbers_in,
 )
-from snapline.tables.remarks import Count
 from snapline.tables.terms.features import Feature, indicator
+from snapline.tables.terms.remarks import Count
 from snapline.tables.words import figure, folded
 
 DAYS_A_YEAR = 365.25

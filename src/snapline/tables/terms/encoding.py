@@ -19,7 +19,6 @@ from snapline.tables.columns import (
     as_text,
 )
 from snapline.tables.options import Options
-from snapline.tables.remarks import Count
 from snapline.tables.terms.encoders import (
     DateEncoder,
     LevelEncoder,
@@ -28,6 +27,7 @@ from snapline.tables.terms.encoders import (
     VectorEncoder,
 )
 from snapline.tables.terms.features import Feature
+from snapline.tables.terms.remarks import Count
 from snapline.tables.terms.roles import Role
 from snapline.tables.terms.vector_encoders import EmbeddingEncoder, NgramEncoder
 

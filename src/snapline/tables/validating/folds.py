@@ -82,22 +82,3 @@ def _check_enough(count: int, option: str, noun: str) -> None:
         raise ValueError(
             f"{option} has {counted(count, noun)}, and validation needs {FEWEST_FOLDS}."
         )
-
-
-def copied_rows(
-    columns: list[NDArray], by_chance: bool = True
-) -> NDArray[np.intp] | None:
-    """Number the distinct rows, if more rows repeat than chance would explain.
-
-    A few columns of a few levels repeat by chance, and such rows are separate cases.
-    """
-    n = len(columns[0])
-    row, pairs_by_chance = np.zeros(n, np.intp), by_chance * n * (n - 1) / 2
-    for values in columns:
-        _, value, counts = np.unique(values, return_inverse=True, return_counts=True)
-        pairs_by_chance *= np.sum((counts / n) ** 2)
-        row = np.unique(row * len(counts) + value, return_inverse=True)[1]
-        if row.max() == n - 1:
-            return None
-    distinct = row.max() + 1
-    return row if distinct >= FOLDS and n - distinct > 100 * pairs_by_chance else None

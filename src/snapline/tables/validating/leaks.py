@@ -16,8 +16,8 @@ from snapline.tables.columns import (
     numbers_in,
     take,
 )
-from snapline.tables.target import Target
 from snapline.tables.terms.roles import Role
+from snapline.tables.terms.target import Target
 from snapline.tables.words import figure, listed
 
 SAMPLE_ROWS = 10_000

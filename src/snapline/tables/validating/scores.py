@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from snapline.deviance import CountTotals
 from snapline.tables import limits
 from snapline.tables.columns import Floats
-from snapline.tables.target import Target
+from snapline.tables.terms.target import Target
 from snapline.tables.validating.totals import (
     TOP,
     ClassTotals,

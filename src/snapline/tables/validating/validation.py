@@ -15,12 +15,12 @@ from numpy.typing import NDArray
 
 from snapline.deviance import deviances
 from snapline.tables.columns import Floats, take_all
-from snapline.tables.design import Design, Line
-from snapline.tables.problem import Problem
-from snapline.tables.target import Target
+from snapline.tables.learning.design import Design, Line
+from snapline.tables.learning.problem import Problem
+from snapline.tables.learning.training import HeldTraining, Training
 from snapline.tables.terms.encoding import Encoding
 from snapline.tables.terms.features import Feature, linear_scores
-from snapline.tables.training import HeldTraining, Training
+from snapline.tables.terms.target import Target
 from snapline.tables.validating.folds import Chosen
 from snapline.tables.validating.penalties import Penalties
 from snapline.tables.validating.scores import (

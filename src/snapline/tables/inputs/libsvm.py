@@ -1,0 +1,124 @@
+"""Read LIBSVM text: a label on each line, then `index:value` for non-zero features."""
+
+import gzip
+import io
+import os
+import re
+import zlib
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from snapline.tables.columns import Vectors
+from snapline.tables.reading import Numbers, Table
+from snapline.tables.reading.delimited.text_files import read_text
+from snapline.tables.reading.formats.finding import find_files, is_files
+from snapline.tables.words import quoted
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_matrix
+
+TARGET, FEATURES = "label", "features"
+MAX_FEATURES = 50_000_000
+_NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
+_LINE = re.compile(rf"\s*{_NUMBER}(?:\s+qid:\d+)?(?:\s+\d+:{_NUMBER})*\s*", re.ASCII)
+
+
+def is_libsvm(source: Any) -> bool:
+    """Tell a LIBSVM file by its first lines, since the format has no suffix."""
+    if not is_files(source) or not (path := find_files(source)[0]).is_file():
+        return False
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    start = b""
+    with suppress(gzip.BadGzipFile, EOFError, zlib.error), opener(path, "rb") as file:
+        start = file.read(2**16)
+    lines = re.sub("#.*", "", start.decode("ascii", "ignore").replace("\0", ""))
+    begins = re.compile(rf"\s*{_NUMBER}\s+(qid|\d+):{_NUMBER}(\s|$)")
+    first = next((line for line in lines.splitlines() if len(line.split()) > 1), "")
+    pairs = first.split()[1:-1] if len(start) == 2**16 else first.split()[1:]
+    return bool(begins.match(first)) and all(":" in pair for pair in pairs)
+
+
+def first_libsvm_index(source: Any) -> int:
+    """Return 0 for files that count features from 0, as scikit-learn's do, else 1.
+
+    Ask this of the training data only: new rows may happen to lack feature 0.
+    """
+    texts = (re.sub("#.*", "", read_text(path)[0]) for path in find_files(source))
+    return 0 if any(" 0:" in text or "\t0:" in text for text in texts) else 1
+
+
+def libsvm_table(path: Any, first: int, width: int | None = None) -> Table:
+    """Read a LIBSVM file as two columns: the labels, and a vector for each row."""
+    from scipy.sparse import csr_array
+
+    X, labels = read_libsvm(path, width, first)
+    columns: Any = {
+        TARGET: Numbers(labels),
+        FEATURES: Vectors(csr_array(X), first),
+    }
+    name = Path(path).name if isinstance(path, str | os.PathLike) else "the files"
+    return Table(
+        name, len(labels), columns, [*columns], [], lambda i: f"row {i + 1} of {name}"
+    )
+
+
+def read_libsvm(
+    source: Any, n_features: int | None = None, first_index: int = 1
+) -> tuple["csr_matrix", NDArray[np.float64]]:
+    """Return the features and the labels. The first column has `first_index`.
+
+    With `n_features`, the matrix has that many columns, and later ones are left out.
+    """
+    from scipy.sparse import vstack
+
+    files = find_files(source)
+    parts = [_parse(read_text(path)[0], path.name, first_index) for path in files]
+    width = n_features or max(X.shape[1] for X, _ in parts)
+    for X, _ in parts:
+        X.resize(X.shape[0], width)
+    X = vstack([X for X, _ in parts], format="csr")
+    return X, np.concatenate([y for _, y in parts])
+
+
+def _parse(
+    text: str, name: str, first: int
+) -> tuple["csr_matrix", NDArray[np.float64]]:
+    from sklearn.datasets import load_svmlight_file
+
+    try:
+        X, y = load_svmlight_file(io.BytesIO(text.encode()), zero_based=not first)
+        if not (np.isfinite(X.data).all() and np.isfinite(y).all()):
+            raise ValueError
+    except (ValueError, OverflowError):
+        raise ValueError(_first_fault(text, name, first)) from None
+    if not len(y):
+        raise ValueError(f"There are no rows of data in {name}.")
+    if X.shape[1] > MAX_FEATURES:
+        raise ValueError(_first_fault(text, name, first))
+    return X, y
+
+
+def _first_fault(text: str, name: str, first: int) -> str:
+    for number, line in enumerate(text.split("\n"), 1):
+        if not (line := line.partition("#")[0].strip()):
+            continue
+        indices = [int(index) for index in re.findall(r"(\d+):", line)]
+        if not _LINE.fullmatch(line):
+            odd = next(
+                (w for w in line.split()[1:] if not _LINE.fullmatch(f"0 {w}")), line
+            )
+            fault = f"has {quoted(odd)} where a label and `index:value` pairs belong"
+        elif not np.isfinite([float(n) for n in re.findall(_NUMBER, line)]).all():
+            fault = "has a number that is too large"
+        elif indices != sorted(set(indices)):
+            fault = "has feature indices that repeat or do not rise"
+        elif indices and not first <= indices[0] <= indices[-1] <= MAX_FEATURES:
+            fault = f"has a feature index outside {first} to {MAX_FEATURES:,}"
+        else:
+            continue
+        return f"Line {number} of {name} {fault}."
+    return f"{name} is not LIBSVM text."

@@ -1,0 +1,291 @@
+"""Hand encoded rows to the solvers, and bring their answers back to original units.
+
+This goes past the estimators, since importing scikit-learn takes longer than most
+tables take to fit.
+"""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from snapline import progress
+from snapline.deviance import overdispersion
+from snapline.errors import SeparationError, name_columns
+from snapline.objective import Objective, Parameters
+from snapline.penalties import Penalty
+from snapline.selection import solve_path
+from snapline.selection.paths import narrowed
+from snapline.solvers import Convergence, Solution, Status, diagnosis, solve
+from snapline.solvers.smooth.separation import by_signs
+from snapline.solvers.solution import GAP
+from snapline.tables.columns import Floats
+from snapline.tables.explaining.summary import Uncertainty, finite
+from snapline.tables.learning.training import Training
+from snapline.tables.validating.penalties import Penalties
+from snapline.tables.words import counted
+
+if TYPE_CHECKING:
+    from snapline.inference import Inference
+
+# A variance inflation factor: the others explain all but this part of a term.
+FRAGILE_INFLATION = 1e5
+# Stands in for no penalty in a fold whose classes are separated.
+SLIGHT_RIDGE = 0.01
+# Close enough to the optimum to rank penalties. The model itself is fitted in full.
+RANKING_GAP = 1e-4
+
+
+@dataclass(frozen=True)
+class Line:
+    """A fit in original units. An unpenalised one may not exist, or not be unique."""
+
+    coef: Floats
+    intercept: Floats
+    strength: float
+    is_unique: bool = True
+
+
+class Design:
+    """Some training rows, encoded, and the fits that they give."""
+
+    def __init__(self, rows: Training) -> None:
+        self.rows, self.terms, self.target = rows, rows.terms, rows.target
+        self.present = rows.present
+        self.guess: Line | None = None  # a fit of other rows, which only saves steps
+
+    def walk(self, penalties: Penalties) -> Iterator[Line]:
+        """Fit the steps for validation, if need be one at a time as they are wanted."""
+        if not penalties.stops_early or self._is_trivial:
+            return iter(self.path(penalties))  # which holds on to no rows
+        return self._step_by_step(penalties)
+
+    def _step_by_step(self, penalties: Penalties) -> Iterator[Line]:
+        first = self._penalty(penalties, penalties.steps[0])
+        objective, restore = narrowed(self._standardised[0].replace(penalty=first))
+        start = self._start(is_standardised=True)
+        for step in filter(None, penalties.steps):
+            penalty = self._penalty(penalties, step)
+            solution = solve(objective.replace(penalty=penalty), start, RANKING_GAP)
+            start = solution.parameters
+            whole = Solution(restore([start])[0], solution.convergence)
+            yield (line := self._line(whole, penalty))
+        if penalties.tries_none:
+            solution = solve(self._standardised[0], whole.parameters)
+            is_separated = solution.convergence.status is Status.SEPARATED
+            yield (
+                replace(line, is_unique=False)
+                if is_separated
+                else self._line(solution, Penalty())
+            )
+
+    @property
+    def _is_trivial(self) -> bool:
+        if self.present is not None:
+            return not self.terms or len(self.present) == 1
+        return not self.terms or (self.target.is_count and not self.rows.mean)
+
+    def path(self, penalties: Penalties) -> list[Line]:
+        """Fit every step, for validation."""
+        if self._is_trivial:
+            return [self._constant()] * len(penalties.steps)
+        objective = self._standardised[0]
+        ladder = [self._penalty(penalties, step) for step in penalties.steps]
+        lines = []
+        for penalty, solution in zip(
+            ladder, solve_path(objective, ladder), strict=True
+        ):
+            if solution.convergence.status is not Status.SEPARATED:
+                lines.append(self._line(solution, penalty))
+            elif lines:
+                lines.append(replace(lines[-1], is_unique=False))
+            else:
+                slight = self.fit(Penalties("ridge", [SLIGHT_RIDGE]), 0)
+                lines.append(replace(slight, is_unique=False))
+        return lines
+
+    def fit(self, penalties: Penalties, step: int) -> Line:
+        """Fit one step. Without a penalty, separated classes raise SeparationError."""
+        penalty = self._penalty(penalties, penalties.steps[step])
+        if penalty.is_bounding:
+            objective = self._standardised[0].replace(penalty=penalty)
+            # Only classifiers, and L1 fits, stop at a gap when they are large.
+            gap = 0.0 if self.target.is_count and penalty.is_smooth else GAP
+            solution = solve(objective, self._start(is_standardised=True), gap)
+            line = self._line(self._of_equal_optima(solution, penalty), penalty)
+        else:
+            objective, solution = self._unpenalised
+            if solution.convergence.status is Status.SEPARATED:
+                raise SeparationError(f"{self.obstacle} Leave out --penalty none.")
+            line = Line(*solution.parameters, 0.0)
+        if not solution.converged:
+            warnings.warn(diagnosis.stall_message(objective, solution), stacklevel=3)
+        return line
+
+    def strengths(self, penalties: Penalties) -> list[float]:
+        return [_strength(self._penalty(penalties, step)) for step in penalties.steps]
+
+    @cached_property
+    def obstacle(self) -> str | None:
+        """Say why there is no single unpenalised fit, if there is none."""
+        objective, solution = self._unpenalised
+        if solution.convergence.status is Status.SEPARATED:
+            error = diagnosis.separation_error(objective, solution, self.target.names)
+            return (
+                f"{str(error).rpartition(', so no')[0]}, so no unpenalised fit exists."
+            )
+        if not solution.converged:
+            return (
+                "The unpenalised fit does not settle: its terms are nearly dependent."
+            )
+        if not (tied := _tied(solution)):
+            return None
+        if len(self.terms) >= (n_rows := self.rows.n_rows):
+            return f"{n_rows:,} rows cannot tell {len(self.terms):,} terms apart."
+        groups = [name_columns(group, self.terms) for group in tied[:2]]
+        others = f" (and {counted(len(tied) - 2, 'more group')})" * (len(tied) > 2)
+        return (
+            "Without a penalty these terms cannot be told apart, since some follow "
+            f"from the others: {'; '.join(groups)}{others}."
+        )
+
+    def fragility(self) -> str | None:
+        """Name the terms that follow from each other but for rounding, if any do.
+
+        Their unpenalised estimates are huge and cancel out, until a new row breaks the
+        pattern.
+        """
+        if (columns := self._inference.columns) is None:
+            return None
+        inflation = np.nan_to_num(columns.inflation, posinf=0)
+        if not (nearly := np.flatnonzero(inflation > FRAGILE_INFLATION).tolist()):
+            return None
+        return (
+            f"{name_columns(nearly, self.terms)} all but follow from the other terms, "
+            "which makes the unpenalised fit fragile."
+        )
+
+    @cached_property
+    def _inference(self) -> "Inference":
+        from snapline.inference import infer
+
+        objective, solution = self._unpenalised
+        progress.report("standard errors")
+        return infer(objective, solution.parameters)
+
+    def uncertainty(self) -> Uncertainty | None:
+        """Return the unpenalised fit's standard errors, tests and 95% intervals."""
+        found = self._inference
+        if found.withheld:
+            warnings.warn(found.withheld, stacklevel=3)
+            return None
+        figures = found.std_error, found.p_value, found.low, found.high
+        return Uncertainty(*([*map(finite, each.ravel())] for each in figures))
+
+    def overdispersion(self) -> list[str]:
+        """Return a note if the unpenalised fit's counts vary more than it assumes."""
+        if not self.target.is_count or self._inference.withheld:
+            return []
+        fit = self._inference.statistics
+        return [*filter(None, [overdispersion(fit["dispersion"], fit["residual_df"])])]
+
+    def _start(self, is_standardised: bool) -> Parameters | None:
+        if self.guess is None:
+            return None
+        scores = self.present if len(self.guess.coef) > 1 else slice(None)
+        coef, intercept = self.guess.coef[scores], self.guess.intercept[scores]
+        if not is_standardised:
+            return Parameters(coef, intercept)
+        _, centre, scale = self._standardised
+        return Parameters(coef * scale, intercept + coef @ centre)
+
+    @cached_property
+    def _unpenalised(self) -> tuple[Objective, Solution]:
+        objective = Objective(self.rows.source(), self.rows.loss, Penalty())
+        # One pass may find a level that lacks a class, which steps would chase in many.
+        if self.guess and not self.guess.is_unique and (ray := by_signs(objective)):
+            proof = Convergence(Status.SEPARATED, 0, "Newton decrement", 0)
+            return objective, Solution(ray, proof)
+        return objective, solve(objective, self._start(is_standardised=False))
+
+    @cached_property
+    def _standardised(self) -> tuple[Objective, Floats, Floats]:
+        source, centre, scale = self.rows.standardised()
+        return Objective(source, self.rows.loss, Penalty()), centre, scale
+
+    @cached_property
+    def _largest_l1(self) -> float:
+        from snapline.solvers.l1_path import largest_l1
+
+        return largest_l1(self._standardised[0]) or 1.0
+
+    def _penalty(self, penalties: Penalties, step: float) -> Penalty:
+        if not (share := penalties.l1_share):
+            return Penalty(l2=step * self.rows.ridge_unit)
+        # The largest penalty grows with the rows, and the noise only with their root.
+        l1 = step * self._largest_l1 * self.rows.share_that_chose**0.5
+        # As in glmnet, the mix of the two does not depend on the target's units.
+        unit = (self.target.is_least_squares and self.rows.target_spread) or 1.0
+        return Penalty(l2=l1 * (1 - share) / share / unit, l1=l1)
+
+    def _line(self, solution: Solution, penalty: Penalty) -> Line:
+        _, centre, scale = self._standardised
+        coef = solution.parameters.coef / scale
+        intercept = solution.parameters.intercept - coef @ centre
+        if len(coef) > 1:
+            coef, intercept = self._with_absent_classes(coef, intercept)
+        is_unique = penalty.is_bounding or (solution.converged and not _tied(solution))
+        return Line(coef, intercept, _strength(penalty), is_unique)
+
+    def _of_equal_optima(self, solution: Solution, penalty: Penalty) -> Solution:
+        """Pick the same one of a lasso's optima, whichever the solver came to.
+
+        The first of equal terms takes their whole weight. An even number of classes
+        can shift together, and is measured from the lower of the middle two.
+        """
+        if penalty.l2 or self.rows.first_copies is None:
+            return solution
+        coef, intercept = solution.parameters
+        joined = np.zeros_like(coef)
+        np.add.at(joined.T, self.rows.first_copies, coef.T)
+        if len(coef) > 1:
+            joined -= np.sort(joined, axis=0)[(len(coef) - 1) // 2]
+            intercept = intercept - intercept.mean()
+        return solution._replace(parameters=Parameters(joined, intercept))
+
+    def _constant(self) -> Line:
+        """The fit of a fold that has one class, only zeros, or no term."""
+        if self.present is None:
+            score = self.rows.mean
+            if self.target.is_count:  # as for a class, none counts as half of one
+                score = np.log(score or 0.5 / self.rows.totals[0])
+            return Line(np.zeros((1, len(self.terms))), np.array([score]), 0.0)
+        totals = self.rows.totals[self.present]
+        zeros = np.zeros((len(totals), len(self.terms)))
+        coef, intercept = self._with_absent_classes(zeros, np.log(totals))
+        if self.target.is_binary:
+            coef, intercept = coef[:1], np.diff(intercept)
+        return Line(coef, intercept, 0.0)
+
+    def _with_absent_classes(
+        self, coef: Floats, intercept: Floats
+    ) -> tuple[Floats, Floats]:
+        """Give a class that these rows lack the odds of less than one row."""
+        n_classes = len(self.target.classes)
+        all_coef = np.tile(coef.mean(axis=0), (n_classes, 1))
+        unlikely = intercept.mean() - np.log(2 * self.rows.n_rows)
+        all_intercept = np.full(n_classes, unlikely)
+        all_coef[self.present], all_intercept[self.present] = coef, intercept
+        return all_coef, all_intercept
+
+
+def _strength(penalty: Penalty) -> float:
+    return float(penalty.l1 or penalty.l2)
+
+
+def _tied(solution: Solution) -> list[tuple[int, ...]]:
+    """List the groups of terms that follow from each other. A constant is harmless."""
+    return [group for group in solution.redundant if len(group) > 1]

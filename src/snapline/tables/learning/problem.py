@@ -1,0 +1,225 @@
+"""Everything that is settled about a table before the first fit."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from snapline.data.cluster import is_dask
+from snapline.tables import limits
+from snapline.tables.columns import (
+    Columns,
+    Embedded,
+    Floats,
+    Ngrams,
+    Rows,
+    as_numbers,
+    as_text,
+)
+from snapline.tables.inputs.training_rows import declared_orders, training_table
+from snapline.tables.learning.examples import Census, Examples, require_times
+from snapline.tables.options import Options
+from snapline.tables.reading import Table, TableParts
+from snapline.tables.tall.census import take_census
+from snapline.tables.tall.rows import TallRows
+from snapline.tables.tall.sampling import is_tall
+from snapline.tables.terms import contents
+from snapline.tables.terms.encoding import Recipe
+from snapline.tables.terms.roles import assign_roles
+from snapline.tables.terms.target import Target, recognise_target
+from snapline.tables.validating.copies import copied_rows
+from snapline.tables.validating.folds import (
+    Folds,
+    grouped_folds,
+    shuffled_folds,
+    timed_folds,
+)
+from snapline.tables.validating.penalties import ROWS_TO_SPARE, Penalties
+from snapline.tables.validating.thresholds import ThresholdRule
+from snapline.tables.words import counted
+
+# One hold-out replaces cross-validation where a fifth of the rows is plenty, or where
+# it is enough and the model is large.
+PLENTY_OF_ROWS, ENOUGH_ROWS, LARGE_MODEL = 20_000, 5_000, 2_000
+PLENTY_OF_EVENTS, PLENTY_OF_GROUPS = 500, 100
+
+
+@dataclass(frozen=True)
+class Problem:
+    """`columns`, `kept`, `y`, `weights` and `folds` are of the rows that validate.
+
+    Those are all the rows in use or, where the table is `tall`, a sample of them.
+    """
+
+    table: Table | TableParts
+    options: Options
+    n_rows: int  # in use
+    class_rows: list[int]
+    missing: dict[str, int]  # rows, for each column
+    target: Target
+    columns: Columns  # those in the model
+    kept: Rows  # positions in the table
+    y: NDArray
+    weights: Floats
+    recipe: Recipe
+    penalties: Penalties
+    rule: ThresholdRule
+    folds: Folds
+    left_out: dict[str, str]  # the reason for each column
+    notes: list[str]
+    tall: TallRows | None
+
+    @property
+    def is_probe(self) -> bool:
+        return _is_probe(self.columns)
+
+    @classmethod
+    def of(cls, data: Any, options: Options) -> "Problem":
+        table, options = training_table(data, options)
+        table, census = _census(table, options, data)
+        name, n, sample = str(options.target), census.n_rows, census.sample
+        if n < limits.FEWEST_ROWS:
+            raise ValueError(
+                f"A validated model needs at least {limits.FEWEST_ROWS} rows, and "
+                f"{table.name} has {counted(n, 'row')} with a value of `{name}`."
+            )
+        others = dict(census.columns)
+        target, target_notes = recognise_target(name, others.pop(name), options)
+        roles, left_out = assign_roles(
+            others, options, declared_orders(data), census.countless
+        )
+        recipe = Recipe.of(roles, others, n, target.n_scores, options)
+        size = recipe.count_terms(others) * target.n_scores
+        if size > limits.COEFFICIENTS:
+            raise ValueError(
+                f"The model would have about {size:,} coefficients, and the limit is "
+                f"{limits.COEFFICIENTS:,}. --drop the columns with the most levels."
+            )
+        notes = [*census.notes, *target_notes, *_weight_note(options, census)]
+        y = target.encode(sample.columns[name])
+        columns = {each: sample.columns[each] for each in roles}
+        # Only a model that is large for its rows can learn copied ones by heart.
+        may_memorise = n <= ROWS_TO_SPARE * size and not (options.group or options.time)
+        copies = copied_rows(columns, y) if may_memorise else None
+        notes += _copies_note(copies, census)
+        class_rows = target.class_rows(census.columns[name])
+        hold_out, tall = _holds_out(census, options, class_rows, size), None
+        if census.is_tall:
+            assert isinstance(table, TableParts)
+            alike = [name, *roles] if copies is not None else []
+            encoding = recipe.learn(census.columns)
+            tall = TallRows(table, census, options, target, encoding, alike, hold_out)
+            sample, folds = tall.sample, tall.folds
+            y = target.encode(sample.columns[name])
+            columns = {each: sample.columns[each] for each in roles}
+        else:
+            folds = _folds(table, sample, options, target, y, copies)
+        return cls(
+            table=table,
+            options=options,
+            n_rows=n,
+            class_rows=class_rows,
+            missing=census.missing,
+            target=target,
+            columns=columns,
+            kept=sample.kept,
+            y=y,
+            weights=sample.weights,
+            recipe=recipe,
+            penalties=Penalties.of(
+                options.penalty,
+                not target.is_least_squares,
+                n,
+                size,
+                _is_probe(columns),
+            ),
+            rule=ThresholdRule.parse(options.threshold),
+            folds=replace(folds, hold_out=hold_out),
+            left_out=left_out,
+            notes=notes,
+            tall=tall,
+        )
+
+
+def _census(
+    table: Table | TableParts, options: Options, data: Any
+) -> tuple[Table | TableParts, Census]:
+    """Take stock of the rows. A table that is not tall is read whole."""
+    if isinstance(table, TableParts) and is_tall(table.n_rows, len(table.columns)):
+        if not options.embed and options.encoder is None:
+            census = take_census(table, options)
+            return table, replace(census, notes=[*table.notes, *census.notes])
+        if table.is_large and not _is_in_memory(data):
+            raise ValueError(
+                f"Embeddings are fitted in memory, and {table.name} is too large for "
+                "that, or on a cluster. Leave out --embed and --encoder, or fit on "
+                "this machine with a larger --memory."
+            )
+    table = table.whole() if isinstance(table, TableParts) else table
+    converted = contents.for_training(table, options, data)
+    examples = Examples.of(
+        converted, str(options.target), options.weight, options.is_poisson
+    )
+    census = Census.of(examples, options.weight)
+    return table, replace(census, notes=[*converted.notes, *census.notes])
+
+
+def _is_in_memory(data: Any) -> bool:
+    return hasattr(data, "shape") and not is_dask(data)
+
+
+def _is_probe(columns: Columns) -> bool:
+    return any(isinstance(each, Embedded | Ngrams) for each in columns.values())
+
+
+def _weight_note(options: Options, census: Census) -> list[str]:
+    if (name := options.weight) is None:
+        return []
+    if options.is_poisson:
+        return [f"`{options.target}` is taken as a count per unit of `{name}`."]
+    if census.has_fractional_weights:
+        return [f"The weights in `{name}` have fractions, so only their ratios count."]
+    total = f"{census.total_weight:,.0f} in all"
+    return [f"The weights in `{name}` count copies of a row: {total}."]
+
+
+def _copies_note(copies: NDArray[np.intp] | None, census: Census) -> list[str]:
+    if copies is None:
+        return []
+    found = counted(len(copies) - copies.max() - 1, "row")
+    found += f" in a sample of {len(copies):,}" * (len(copies) < census.n_rows)
+    return [
+        f"Found {found} equal to another in every column used. Validation keeps such "
+        "copies in one fold."
+    ]
+
+
+def _holds_out(
+    census: Census, options: Options, class_rows: list[int], size: int
+) -> bool:
+    if census.n_rows < (ENOUGH_ROWS if size > LARGE_MODEL else PLENTY_OF_ROWS):
+        return False
+    if len(class_rows) == 2 and min(class_rows) < PLENTY_OF_EVENTS:
+        return False
+    if options.group is None:
+        return True
+    return len(as_text(census.columns[options.group]).levels) >= PLENTY_OF_GROUPS
+
+
+def _folds(
+    table: Table | TableParts,
+    examples: Examples,
+    options: Options,
+    target: Target,
+    y: NDArray,
+    copies: NDArray[np.intp] | None,
+) -> Folds:
+    if options.group is not None:
+        groups = as_text(examples.columns[options.group])
+        return grouped_folds(options.group, groups.codes, options.seed)
+    if options.time is not None:
+        require_times(table, examples.columns, options.time, examples.kept)
+        return timed_folds(options.time, as_numbers(examples.columns[options.time]))
+    strata = y if target.classes else np.zeros(len(y))
+    return shuffled_folds(strata, options.seed, copies)

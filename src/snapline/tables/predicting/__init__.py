@@ -1,0 +1,1 @@
+"""Apply a fitted model to new rows: predict them, score them, write them out."""

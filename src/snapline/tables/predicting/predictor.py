@@ -1,0 +1,139 @@
+"""What a fitted model does with one piece of a table, wherever that lies."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+import numpy as np
+
+from snapline import progress
+from snapline.data import budget
+from snapline.data.parts import Parts
+from snapline.data.source import add
+from snapline.tables.columns import (
+    Columns,
+    Floats,
+    as_numbers,
+    as_text,
+    is_missing,
+    take_all,
+    without_unused_levels,
+)
+from snapline.tables.learning.examples import Examples
+from snapline.tables.reading import Table, Text
+from snapline.tables.reading.pieces import Where
+from snapline.tables.terms import contents
+from snapline.tables.terms.features import linear_scores
+from snapline.tables.terms.remarks import Count, Remarks
+from snapline.tables.terms.vector_encoders import EmbeddingEncoder, NgramEncoder
+from snapline.tables.validating.scores import answers_of, predictions_for
+from snapline.tables.validating.totals import Totals
+
+if TYPE_CHECKING:
+    from snapline.tables.model import TableModel
+
+T = TypeVar("T")
+BLOCK_CELLS = 2**20  # rows are encoded a block at a time, to stay in the cache
+_NGRAM_BYTES = 120  # for each letter, while they are counted
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """What a piece needs to be predicted. It is small enough to send to a worker."""
+
+    model: "TableModel"
+    path: Any  # of the table, from which the paths of its pictures start
+    block_bytes: int
+
+    @classmethod
+    def of(cls, model: "TableModel", data: Any) -> Self:
+        path = data if isinstance(data, str | os.PathLike) else None
+        return cls(
+            replace(model, held_out=None, mistakes=[]), path, budget.held_bytes()
+        )
+
+    def answers(self, table: Table) -> tuple[Floats, Remarks]:
+        """Return a number, or a row of probabilities, for each row."""
+        answers, remarks = zip(
+            *map(self._block_answers, self._blocks(table)), strict=True
+        )
+        return np.concatenate(answers), reduce(add, remarks)
+
+    def totals(self, table: Table) -> tuple[int, Totals, Remarks]:
+        """Return how many rows can be scored, and the sums behind their scores."""
+        return reduce(add, map(self._block_totals, self._blocks(table)))
+
+    def each(
+        self, function: Callable[..., T], parts: Parts[Table], *others: Any
+    ) -> Iterable[T]:
+        """Apply `function` where the pieces are, or here if it needs a network."""
+        progress.report("")
+        if any(isinstance(c, EmbeddingEncoder) for c in self.model.encoding.columns):
+            return map(function, parts, *others)  # it takes every core as it is
+        return parts.map(function, *others)
+
+    def _block_answers(self, table: Table) -> tuple[Floats, Remarks]:
+        table = contents.for_prediction(table, self.model.encoding, self.path)
+        columns: Columns = dict(table.columns)
+        remarks = Remarks(table.notes, self.model.encoding.surprises(columns))
+        return self._answers(columns, table.n_rows), remarks
+
+    def _block_totals(self, table: Table) -> tuple[int, Totals, Remarks]:
+        model, target = self.model, self.model.target.column
+        table = contents.for_prediction(table, model.encoding, self.path)
+        weight = model.weight if model.weight in table.columns else None
+        examples = Examples.of(table, target, weight)
+        unlabelled = is_missing(table.columns[target])
+        # As they were given, so that all pieces have one scale.
+        weights = as_numbers(table.columns[weight]) if weight else np.ones(table.n_rows)
+        left_out = [
+            Count("", int(rows.sum()), "row", f" {why} left out")
+            for rows, why in [
+                (unlabelled, f"without a value of `{target}`"),
+                (~unlabelled & (weights == 0), f"with a `{weight}` of 0"),
+            ]
+        ]
+        notes = [note for note in examples.notes if not note.endswith(" left out.")]
+        if weight != model.weight:
+            notes.append(f"There is no weight `{model.weight}`, so rows count equally.")
+        surprises = model.encoding.surprises(examples.columns)
+        y = model.target.encode(examples.columns[target])
+        answers = self._answers(examples.columns, len(y))
+        predictions = predictions_for(model.target).of(
+            y, weights[examples.kept], answers, model.threshold
+        )
+        remarks = Remarks(table.notes + notes, left_out + surprises)
+        return len(y), predictions.totals(), remarks
+
+    def _blocks(self, table: Table) -> Iterator[Table]:
+        """Cut a piece further if its text is to be counted, which swells it."""
+        counted = [
+            c for c in self.model.encoding.columns if isinstance(c, NgramEncoder)
+        ]
+        texts = (as_text(table.columns[each.column]).levels for each in counted)
+        size = _NGRAM_BYTES * sum(len(text) for levels in texts for text in levels)
+        n_blocks = min(size // self.block_bytes + 1, table.n_rows)
+        if n_blocks <= 1:
+            yield table
+            return
+        for rows in np.array_split(np.arange(table.n_rows), n_blocks):
+            columns: dict[str, Any] = {
+                name: without_unused_levels(each) if isinstance(each, Text) else each
+                for name, each in take_all({**table.columns}, rows).items()
+            }
+            where = Where([-int(rows[0])], [table.where])
+            yield replace(table, n_rows=len(rows), columns=columns, where=where)
+
+    def _answers(self, columns: Columns, n_rows: int) -> Floats:
+        model, encoding = self.model, self.model.encoding
+        scores = np.empty((n_rows, len(model.coef)))
+        width = len(encoding.columns) + len(encoding.products)
+        # Each block looks up every level, so it has at least as many rows as terms.
+        size = max(BLOCK_CELLS // width, len(model.term_names))
+        for start in range(0, n_rows, size):
+            rows = slice(start, start + size)
+            features = encoding.features(take_all(columns, rows))
+            scores[rows] = linear_scores(features, model.coef, model.intercept, True)
+        return answers_of(model.target, scores)

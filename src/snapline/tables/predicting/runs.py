@@ -1,0 +1,161 @@
+"""Predict and score new rows a piece at a time, wherever the pieces are."""
+
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial, reduce
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from snapline import progress
+from snapline.data import cluster
+from snapline.data.parts import LocalParts, Parts, same
+from snapline.data.source import add
+from snapline.tables.columns import (
+    Floats,
+)
+from snapline.tables.inputs.folders import legible
+from snapline.tables.inputs.new_rows import read_rows
+from snapline.tables.predicting.output import Output
+from snapline.tables.predicting.predictor import Predictor
+from snapline.tables.reading import ReadOptions, Table, TableParts, Text
+from snapline.tables.terms.remarks import Remarks
+from snapline.tables.validating.totals import Totals
+from snapline.tables.words import listed, match_names
+
+if TYPE_CHECKING:
+    from snapline.tables.model import TableModel
+
+T = TypeVar("T")
+
+
+def predict(
+    model: "TableModel",
+    data: Any,
+    reading: ReadOptions,
+    finish: Callable[["TableModel", Floats], NDArray],
+) -> Any:
+    """Return `finish` of every row's answers. For a Dask dataframe, do it lazily."""
+    predictor = Predictor.of(model, data)
+    if cluster.is_dask(data):
+        return _predict_later(predictor.model, data, reading, finish)
+    with progress.Progress("Predicting"):
+        parts = _parts(read_rows(model, data, reading))
+        found: list[Remarks] = []
+        results = predictor.each(partial(_finished, predictor, finish), parts)
+        answers = list(_noting(results, found))
+    _warn(*found)
+    return np.concatenate(answers)
+
+
+def write_predictions(
+    model: "TableModel",
+    data: Any,
+    reading: ReadOptions,
+    output: Output,
+    new_columns: Callable[["TableModel", Floats], dict[str, Any]],
+) -> int:
+    predictor = Predictor.of(model, data)
+    with progress.Progress("Predicting"):
+        table = read_rows(model, data, reading)
+        cells = table.cells.pieces if isinstance(table, TableParts) else [None]
+        encode = partial(_encoded, predictor, new_columns, output)
+        found: list[Remarks] = []
+        output.write(_noting(predictor.each(encode, _parts(table), cells), found))
+    _warn(*found)
+    return table.n_rows
+
+
+def evaluate(
+    model: "TableModel", data: Any, reading: ReadOptions, labels: Any
+) -> tuple[int, Totals]:
+    predictor = Predictor.of(model, data)
+    with progress.Progress("Scoring"):
+        table = read_rows(model, data, reading, True, labels)
+        sums = predictor.each(predictor.totals, _parts(table))
+        n_rows, totals, remarks = (
+            sums.total() if isinstance(sums, Parts) else reduce(add, sums)
+        )
+    if not n_rows:
+        name = model.target.column
+        raise ValueError(f"{table.name} has no row with a value of `{name}`.")
+    _warn(remarks)
+    return n_rows, totals
+
+
+def _parts(table: Table | TableParts) -> Parts[Table]:
+    if isinstance(table, TableParts):
+        return table.parts
+    return LocalParts([partial(same, table)])
+
+
+def _finished(
+    predictor: Predictor, finish: Callable[..., T], table: Table
+) -> tuple[T, Remarks]:
+    answers, remarks = predictor.answers(table)
+    return finish(predictor.model, answers), remarks
+
+
+def _encoded(
+    predictor: Predictor,
+    new_columns: Callable[..., dict[str, Any]],
+    output: Output,
+    table: Table,
+    cells: Any,
+) -> tuple[Any, Remarks]:
+    added, remarks = _finished(predictor, new_columns, table)
+    name, first = next(iter(table.columns.items()))
+    if cells is None and isinstance(first, Text):  # there is no file to copy rows from
+        added = {name: legible(first)} | added
+    return output.encode(cells, table, added), remarks
+
+
+def _noting(results: Iterable[tuple[T, Remarks]], found: list[Remarks]) -> Iterator[T]:
+    """Pass the results on, and keep the sum of their remarks in `found`."""
+    for result, remarks in results:
+        found[:] = [reduce(add, [*found, remarks])]
+        yield result
+
+
+def _predict_later(
+    model: "TableModel",
+    frame: Any,
+    reading: ReadOptions,
+    finish: Callable[..., NDArray],
+) -> Any:
+    import dask.array
+
+    names = [str(name) for name in getattr(frame, "columns", [])]
+    needed = [encoder.column for encoder in model.encoding.columns]
+    tidy = [" ".join(name.split()) for name in names]
+    if absent := sorted({*needed} - {*match_names(needed, tidy)}):
+        raise ValueError(
+            f"The model needs {listed(absent, 10)}, which the dataframe lacks. "
+            f"Its columns are {listed(names, 20) or 'unnamed'}."
+        )
+    nothing = finish(model, np.empty((0, len(model.classes)) if model.classes else 0))
+    parts = cluster.DaskParts.of(frame)
+    work = partial(_predict_partition, model, reading, finish, nothing)
+    graph, name = parts.map(work, range(len(parts))).as_graph(nothing.ndim)
+    chunks = ((np.nan,) * len(parts), *((side,) for side in nothing.shape[1:]))
+    return dask.array.Array(graph, name, chunks, meta=nothing)
+
+
+def _predict_partition(
+    model: "TableModel",
+    reading: ReadOptions,
+    finish: Callable[..., NDArray],
+    nothing: NDArray,
+    partition: Any,
+    position: int,
+) -> NDArray:
+    try:
+        return predict(model, partition, reading, finish) if len(partition) else nothing
+    except ValueError as error:
+        raise ValueError(f"In partition {position}: {error}") from None
+
+
+def _warn(remarks: Remarks) -> None:
+    for sentence in remarks.sentences():
+        warnings.warn(sentence, stacklevel=4)

@@ -1,0 +1,1 @@
+"""CSV and its kin: from bytes to rows, past titles, padding and stray quotes."""

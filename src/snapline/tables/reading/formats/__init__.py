@@ -1,0 +1,1 @@
+"""Open files and dataframes as a header and pieces of cells, not yet typed."""

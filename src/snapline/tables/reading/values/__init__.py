@@ -1,0 +1,1 @@
+"""From cells to values: scan each piece, survey the whole, decide, and convert."""

@@ -1,0 +1,144 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import softmax
+
+import snapline as sl
+from snapline.tables.inputs.stored import stored_table
+from snapline.tables.terms.features import WHOLE_LENGTH
+
+X = np.arange(8.0).reshape(4, 2)
+
+
+def labels_of(table):
+    column = table.columns["label"]
+    return [column.levels[code] if code >= 0 else None for code in column.codes]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("y.txt", "a, b\n\nc d\na, b\n"),
+        ("y.txt", "a, b\r\n\r\nc d\r\na, b\r\n\r\n\r\n"),
+        ("y.csv", '\ufeffkind\n"a, b"\n""\nc d\n"a, b"'),
+    ],
+)
+def test_a_blank_label_keeps_its_row(tmp_path, name, text):
+    (tmp_path / name).write_bytes(text.encode())
+    assert labels_of(stored_table(X, tmp_path / name)) == ["a, b", None, "c d", "a, b"]
+
+
+@pytest.mark.parametrize("index", [False, True])
+@pytest.mark.parametrize("labels", [["a, b", "c", "c", "d"], [1, 0, 0, 2]])
+def test_labels_that_pandas_saved_without_a_name(tmp_path, labels, index):
+    pd.Series(labels, [7, 3, 9, 4]).to_csv(path := tmp_path / "y.csv", index=index)
+    table = stored_table(X, path)
+    if isinstance(labels[0], str):
+        assert labels_of(table) == labels
+    else:
+        assert table.columns["label"].values.tolist() == labels
+    assert index or "`0`, is taken as a heading" in table.notes[0]
+
+
+@pytest.mark.parametrize("text", ["a\nb\na", "a\nb\na\nb\na", "label\na\nb\na"])
+def test_labels_of_another_length_are_refused(tmp_path, text):
+    (tmp_path / "y.txt").write_text(text)
+    with pytest.raises(ValueError, match=r"4 rows, but there are [35] labels"):
+        stored_table(X, tmp_path / "y.txt")
+
+
+@pytest.mark.parametrize(
+    ("array", "reason"),
+    [
+        (X.astype(object), "pickled"),
+        (X.ravel(), r"shape \(8,\)"),
+        (np.where(X == 5, np.nan, X), "Row 3"),
+    ],
+)
+def test_bad_matrices(tmp_path, array, reason):
+    np.save(tmp_path / "X.npy", array)
+    with pytest.raises(ValueError, match=reason):
+        stored_table(tmp_path / "X.npy")
+
+
+@pytest.fixture(scope="module")
+def clouds():
+    rng = np.random.default_rng(0)
+    y = np.arange(280) % 7
+    X = 40 + rng.normal(size=(7, 12))[y] + 1.5 * rng.normal(size=(280, 12))
+    return X, 10 * y
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_probe_is_the_optimum_of_its_penalty(clouds, dtype):
+    X, y = clouds[0].astype(dtype), clouds[1]
+    model = sl.fit(X, labels=y)
+    assert model.classes == [0, 10, 20, 30, 40, 50, 60]
+    l2 = model.summary.penalty.strength * X.var(axis=0).sum() / WHOLE_LENGTH**2
+    errors = softmax(X @ model.coef.T + model.intercept, axis=1) - np.eye(7)[y // 10]
+    gradient = errors.T @ (X - X.mean(axis=0)) + l2 * model.coef
+    np.testing.assert_allclose(gradient, 0, atol=5e-3)
+
+    losses = [loss for _, loss in model.summary.penalty.tried]
+    assert 0 < np.argmin(losses) < len(losses) - 1 < 10  # stopped once past the best
+
+
+def test_top_five_confusions_and_mistakes(clouds):
+    from sklearn.metrics import confusion_matrix, top_k_accuracy_score
+
+    X, y = clouds
+    model = sl.fit(X, labels=y)
+    expected = top_k_accuracy_score(y, model.predict_proba(X), k=5)
+    assert model.evaluate(X, y)["scores"]["top_5_accuracy"] == pytest.approx(expected)
+    assert model.summary.scores["top_5_accuracy"].baseline == pytest.approx(5 / 7)
+    assert np.array_equal(model.predict_top_k(X, 3)[:, 0], model.predict(X))
+
+    wrong = confusion_matrix(model.held_out.y, model.held_out.predicted)
+    np.fill_diagonal(wrong, 0)
+    worst = model.summary.confusions[0]
+    assert wrong[int(worst.actual) // 10, int(worst.predicted) // 10] == wrong.max()
+    assert (worst.rows, worst.out_of) == (wrong.max(), 40)
+
+    labels = y.astype(float)
+    labels[:50] = np.nan
+    for mistake in sl.fit(X, labels=labels).mistakes:
+        assert int(mistake.actual) == y[int(mistake.where.split()[1]) - 1]
+
+
+def test_fractions_are_amounts(clouds):
+    X, y = clouds
+    model = sl.fit(X, labels=X[:, 0] - X[:, 1])
+    assert model.scores["r2"] > 0.999
+    with pytest.raises(ValueError, match="labels are text"):
+        model.evaluate(X, [f"class {each}" for each in y])
+
+
+def test_a_table_of_labels_can_group_the_validation(clouds):
+    X, y = clouds
+    labels = pd.DataFrame({"id": range(280), "site": np.arange(280) % 9, "kind": y})
+    model = sl.fit(X, "kind", labels=labels, group="site")
+    assert model.coef.shape == (7, 12)
+    assert "grouped by `site`" in model.summary.validation
+    with pytest.raises(ValueError, match="have 3 numbers"):
+        model.predict(X[:, :3])
+
+
+def test_the_word_none_is_a_class_among_words_and_a_gap_among_numbers():
+    words = stored_table(X, ["None", None, "Mild", "NA"])
+    assert labels_of(words) == ["None", None, "Mild", "NA"]
+    numbers = stored_table(X, ["1", "None", "NA", "2"]).columns["label"].values
+    np.testing.assert_array_equal(numbers, [1, np.nan, np.nan, 2])
+
+
+def test_a_gap_in_a_pandas_column_is_no_class():
+    labels = pd.Series(["a", None, "b", "a"], dtype="string")
+    assert labels_of(stored_table(X, labels)) == ["a", None, "b", "a"]
+
+
+def test_copied_embeddings_do_not_make_noise_look_predictable():
+    rng = np.random.default_rng(0)
+    noise, labels = rng.normal(size=(100, 200)), rng.choice(["a", "b"], 100)
+    model = sl.fit(np.repeat(noise, 3, axis=0), labels=np.repeat(labels, 3))
+    assert model.scores["accuracy"] < 0.7  # chance is 0.5, and by heart is 1
+    assert "200 rows equal to another" in " ".join(model.summary.notes)
