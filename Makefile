@@ -12,7 +12,8 @@ PENGUINS = $(shell $(BIN)/python -c \
 demo: $(VENV)/.has-demo
 	$(BIN)/python examples/demo.py
 	mkdir -p build
-	$(BIN)/snapline fit "$(PENGUINS)" --target sex --save build/penguins.json --report build/penguins.html
+	cp "$(PENGUINS)" build/penguins.csv
+	$(BIN)/snapline fit build/penguins.csv --target sex --save build/model.json --report build/report.html
 
 test: lint wheel
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
