@@ -1,13 +1,15 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from threadpoolctl import threadpool_limits
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from snapline.data.threads import serial_blas
 
 
 def counts():
-    return {blas.num_threads for blas in serial_blas.controller.lib_controllers}
+    return {
+        own["num_threads"] for own in threadpool_info() if own["user_api"] == "blas"
+    }
 
 
 @pytest.fixture

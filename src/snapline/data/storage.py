@@ -1,13 +1,15 @@
 """How a matrix is held: dense, sparse (CSR), or as a view that is read in blocks."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import cache, reduce
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from snapline.arrays import Array, Matrix
+from snapline.data.threads import multiplies_in_place
 
 # About 4 MB of float64: small enough to stay in cache, large enough that threads
 # spend little time waiting for the interpreter.
@@ -16,7 +18,13 @@ BLOCK_ENTRIES = 2**19
 DENSE_ENOUGH = 0.04
 # So few multiplications take less time than setting up a sparse product.
 _FEW_PRODUCTS = 3e7
-_NARROW, _STRETCH = 24, 1024
+# Rows with so few entries have too few pairs to repay setting the full columns apart.
+_SHORT_ROW = 8
+# Panels beat BLAS's symmetric product up to so many columns, and further where it
+# multiplies them in place. They need so many rows, and so many multiplications.
+_NARROW, _NARROW_IN_PLACE, _PANEL_ROWS, _PANEL_PRODUCTS = 24, 128, 2000, 10**5
+# The largest product that BLAS works out in place.
+_IN_PLACE_PRODUCTS = 10**6
 
 
 class View(ABC):
@@ -124,11 +132,23 @@ def times(coef: Array, block: Matrix) -> Array:
     """Return coef @ block.T, with contiguous rows."""
     if is_sparse(block):
         return np.ascontiguousarray((block @ coef.T).T)
+    if (stack := _short_stretches(block, coef)) is not None:
+        scores = np.empty((len(coef), len(block)), block.dtype)
+        count, whole = len(stack), stack.shape[0] * stack.shape[1]
+        split = scores[:, :whole].reshape(len(coef), count, -1)
+        np.matmul(coef, stack.mT, out=split.swapaxes(0, 1))
+        scores[:, whole:] = coef @ block[whole:].T
+        return scores
     return coef @ block.T
 
 
 def weighted_sums(weights: Array, block: Matrix) -> Array:
     """Return weights @ block."""
+    if (stack := _short_stretches(block, weights)) is not None:
+        count, whole = len(stack), stack.shape[0] * stack.shape[1]
+        split = weights[:, :whole].reshape(len(weights), count, -1)
+        sums = (split.swapaxes(0, 1) @ stack).sum(0)
+        return sums + weights[:, whole:] @ block[whole:]
     if type(weights) is type(block) is np.ndarray and block.flags.forc:
         return np.dot(weights, block)  # `@` would hold the GIL for so small a result
     if not is_sparse(block):
@@ -140,62 +160,91 @@ def weighted_sums(weights: Array, block: Matrix) -> Array:
     return (transposed @ weights.T).T
 
 
+def _short_stretches(block: Matrix, factor: Array) -> Array | None:
+    """Stack most of the rows, if BLAS then multiplies by `factor` without copying."""
+    if not (type(block) is type(factor) is np.ndarray and 1 < len(factor) <= 20):
+        return None
+    most = _IN_PLACE_PRODUCTS // (len(factor) * block.shape[1] + 1)
+    is_alike = factor.ndim == 2 and factor.dtype == block.dtype
+    if not (is_alike and 64 <= most < len(block) and multiplies_in_place()):
+        return None
+    is_by_rows = block.strides[0] > block.strides[1]
+    length = min(most, 1200 // len(factor) if is_by_rows else 512) // 16 * 16
+    return block[: len(block) - len(block) % length].reshape(-1, length, block.shape[1])
+
+
 def gram(block: Matrix, weights: Array | None = None) -> Array:
     """Return block.T @ diag(weights) @ block."""
     if sparse.issparse(block):
         return _sparse_gram(block.tocsr(), weights)
     if weights is not None:
         block = block * np.sqrt(weights, dtype=block.dtype)[:, None]
-    if type(block) is np.ndarray and 1 < block.shape[1] <= _NARROW < len(block) // 200:
-        return _narrow_gram(block)
+    n_rows, width = block.shape
+    if (
+        type(block) is np.ndarray
+        and n_rows > max(_PANEL_ROWS, _PANEL_PRODUCTS / max(width, 1) ** 2)
+        and 1 < width <= (_NARROW_IN_PLACE if multiplies_in_place() else _NARROW)
+    ):
+        return _gram_by_panels(block)
     return block.T @ block
 
 
 def _sparse_gram(block: Matrix, weights: Array | None) -> Array:
     """Multiply the fuller columns as dense ones, and only the others as sparse."""
     n_rows, n_columns = block.shape
-    is_full = np.bincount(block.indices, None, n_columns) > DENSE_ENOUGH * n_rows
-    full = np.flatnonzero(is_full)
-    if n_columns <= 2 * len(full) or n_rows * n_columns**2 < _FEW_PRODUCTS:
-        is_full[:], full = True, np.arange(n_columns)
-    if n_rows > (most := max(BLOCK_ENTRIES // (len(full) + 1), 2 * n_columns)):
-        total = np.zeros((n_columns, n_columns), block.dtype)
-        for start in range(0, n_rows, most):
-            part = slice_rows(block, start, stop := min(start + most, n_rows))
-            total += gram(part, None if weights is None else weights[start:stop])
-        return total
-    if is_full.all():
-        return gram(block.toarray(), weights)
-
-    values = block.data
     if weights is not None:
-        roots = np.sqrt(weights, dtype=block.dtype)
-        values = values * np.repeat(roots, np.diff(block.indptr))
-    rest = sparse.csr_array(
-        (values, block.indices, block.indptr), block.shape, copy=True
-    )
-    dense = rest[:, full].toarray()
-    rest.data[is_full.take(rest.indices)] = 0
+        roots = np.repeat(np.sqrt(weights, dtype=block.dtype), np.diff(block.indptr))
+        entries = block.data * roots, block.indices, block.indptr
+        block = sparse.csr_array(entries, block.shape)
+    is_full = np.bincount(block.indices, None, n_columns) > DENSE_ENOUGH * n_rows
+    if n_columns <= 2 * is_full.sum() or n_rows * n_columns**2 < _FEW_PRODUCTS:
+        parts = _stretches(block, n_columns)
+        return reduce(np.add, (gram(part.toarray()) for part in parts))
+    if block.nnz <= _SHORT_ROW * n_rows or not is_full.any():
+        return (block.T.tocsr() @ block).toarray()
+
+    full, rest = np.flatnonzero(is_full), block.copy()
+    rest.data *= ~is_full.take(rest.indices)
     rest.eliminate_zeros()
-    transposed = rest.T.tocsr()
-    product, crossed = (transposed @ rest).toarray(), transposed @ dense
-    crossed[full] = dense.T @ dense
-    product[full], product[:, full] = crossed.T, crossed
+    product = (rest.T.tocsr() @ rest).toarray()
+    crossed = np.zeros((len(full), n_columns), block.dtype)
+    pairs = _stretches(block, len(full)), _stretches(rest, len(full))
+    for part, rare in zip(*pairs, strict=True):
+        dense = part[:, full].toarray()
+        crossed += weighted_sums(dense.T, rare)
+        crossed[:, full] += gram(dense)
+    product[full], product[:, full] = crossed, crossed.T
     return product
 
 
-def _narrow_gram(block: Array) -> Array:
-    """Multiply short stretches of rows, which BLAS does without first copying them.
+def _stretches(block: Matrix, width: int) -> Iterator[Matrix]:
+    """Cut a block so that `width` of its columns can be made dense."""
+    n_rows, size = block.shape[0], max(BLOCK_ENTRIES // (width + 1), 2 * width)
+    for start in range(0, max(n_rows, 1), size):
+        yield slice_rows(block, start, min(start + size, n_rows))
 
-    Leaving out a column keeps NumPy from the symmetric routine, which always copies.
+
+def _gram_by_panels(block: Array) -> Array:
+    """Multiply a few columns of a few rows at a time, which BLAS does not first copy.
+
+    Leaving out the last column keeps NumPy from the symmetric routine, which does.
     """
     n_rows, width = block.shape
+    is_by_rows = block.strides[0] > block.strides[1]
+    panel = 32 if is_by_rows else 8
+    stretch = 128 if is_by_rows and width > 32 else 512  # to stay in the first cache
     # NumPy releases the GIL only for a result of over 500 entries.
-    count = max(n_rows // _STRETCH, 500 // (width * (width - 1)) + 1)
+    count = max(n_rows // stretch, 500 // (width * (width - 1)) + 1)
     whole = n_rows - n_rows % count
     stack, rest = block[:whole].reshape(count, -1, width), block[whole:]
-    product = np.empty((width, width), block.dtype)
-    product[:, :-1] = (stack.mT @ stack[..., :-1]).sum(0) + rest.T @ rest[:, :-1]
-    product[:-1, -1] = product[-1, :-1]
-    product[-1, -1] = block[:, -1] @ block[:, -1]
-    return (product + product.T) / 2
+    lower = rest.T @ rest
+    for first in range(0, width - 1, panel):
+        chosen = slice(first, min(first + panel, width - 1))
+        lower[first:, chosen] += (stack[..., first:].mT @ stack[..., chosen]).sum(0)
+    lower[-1, -1] = block[:, -1] @ block[:, -1]
+    return np.where(_below_diagonal(width), lower, lower.T)
+
+
+@cache
+def _below_diagonal(width: int) -> Array:
+    return np.tri(width, dtype=bool)

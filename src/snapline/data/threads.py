@@ -3,14 +3,30 @@
 import os
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextvars import copy_context
+from functools import cache
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
 from snapline import progress
 from snapline.data.source import T, add
+
+# A thread starts only when none is idle. A pass within a pass must never wait for one.
+_MOST_THREADS = 4096
+
+
+@cache
+def _blas() -> Any:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@cache
+def multiplies_in_place() -> bool:
+    """Whether BLAS has kernels that multiply small matrices without copying them."""
+    kinds = {library.get("architecture") for library in _blas().info()}
+    return bool(kinds & {"SkylakeX", "Cooperlake", "SapphireRapids"})
 
 
 class _SerialBlas:
@@ -20,18 +36,16 @@ class _SerialBlas:
     """
 
     def __init__(self) -> None:
-        self.controller: Any = None
         self.limiter: Any = None
         self.lock, self.holders, self.n_threads = threading.Lock(), 0, 1
+        self.pool = ThreadPoolExecutor(_MOST_THREADS)
 
     def __enter__(self) -> int:
         with self.lock:
             if not self.holders:
-                if self.controller is None:
-                    self.controller = ThreadpoolController().select(user_api="blas")
-                counts = [blas.num_threads for blas in self.controller.lib_controllers]
-                self.n_threads = min(counts, default=os.cpu_count() or 1)
-                self.limiter = self.controller.limit(limits=1)
+                counts = [library.num_threads for library in _blas().lib_controllers]
+                self.n_threads = min(counts or [os.cpu_count() or 1])
+                self.limiter = _blas().limit(limits=1)
                 self._let_go()
             self.holders += 1
             return self.n_threads
@@ -48,7 +62,7 @@ class _SerialBlas:
 
         threadpoolctl heeds only the thread that set one, until it ends a `with` block.
         """
-        with self.controller.limit(limits=None):
+        with _blas().limit(limits=None):
             pass
 
     def after_fork(self) -> None:
@@ -56,6 +70,7 @@ class _SerialBlas:
         if self.holders:
             self.limiter.restore_original_limits()
         self.lock, self.holders = threading.Lock(), 0
+        self.pool = ThreadPoolExecutor(_MOST_THREADS)
 
 
 serial_blas = _SerialBlas()
@@ -66,8 +81,7 @@ if hasattr(os, "register_at_fork"):
 def sum_over_ranges(visit: Callable[[int, int], T], length: int, size: int) -> T:
     """Add up `visit(start, stop)` over ranges of at most `size` that cover `length`.
 
-    Each thread takes a fixed share in order, so the result is repeatable. The pool
-    lasts for one call: a pool that outlives it would hang after `fork`.
+    Each thread takes a fixed share in order, so the result is repeatable.
     """
     if length <= size:
         return visit(0, length)
@@ -89,16 +103,16 @@ def sum_over_ranges(visit: Callable[[int, int], T], length: int, size: int) -> T
                 progress.advance((index + 1) / count)
         return total
 
-    with serial_blas as available, ThreadPoolExecutor(available) as pool:
-        n_threads = min(available, -(-length // size))
+    with serial_blas as available:
+        n_threads, others = min(available, -(-length // size)), []
         try:
-            others = [
-                pool.submit(copy_context().run, run, share)
-                for share in range(1, n_threads)
-            ]
+            for share in range(1, n_threads):
+                others.append(serial_blas.pool.submit(copy_context().run, run, share))
             total = run(0)
             for other in others:
                 total = add(total, other.result())
             return total
-        finally:
+        except BaseException:
             stopped.set()  # on Ctrl-C or an error, the others leave after one block
+            wait(others)
+            raise

@@ -14,7 +14,7 @@ from snapline.objective.objective import Objective, Point, gram_rows
 # How many spreads from zero a column may lie, for products in float32 and float64.
 NEAR32 = 1.0
 _NEAR = {4: NEAR32, 8: 10.0}
-_FEW_ENTRIES, _NARROW = 20_000, 12
+_FEW_ENTRIES, _NARROW = 20_000, 24
 
 
 def normal_equations(objective: Objective, dtype: DTypeLike) -> tuple[Point, float]:
@@ -58,7 +58,8 @@ def _uncentred(
         block_rows *= 2
     if source.is_sparse:  # a block's own square matrix should be the lesser cost
         per_row = source.n_stored // source.n_rows + 4 * len(start)
-        block_rows = max(block_rows, storage.BLOCK_ENTRIES // (4 * per_row))
+        entries = max(storage.BLOCK_ENTRIES, objective.width**2) // 4
+        block_rows = max(block_rows, entries // per_row)
     raw, sums, totals, squares = source.reduce(visit, block_rows)
 
     count, centre, weight = source.n_columns, coordinates.centre, source.total_weight
