@@ -50,12 +50,12 @@ def precise_gradient(
         A = np.ones((len(y), stacked.shape[1]))
         A[:, :-1] = X
         scale = power_above(A, axis=0)
-        slices = cut_into_slices(A / scale)
+        slices = cut_into_slices(np.divide(A, scale, out=A))
         errors = sliced_product(stacked * scale, [part.T for part in slices])
-        errors = (errors + Compensated(-y.T, remainder @ A.T)).normalised()
+        errors = (errors + Compensated(-y.T, remainder * scale @ A.T)).normalised()
         sums = sliced_product(errors.high * weights, slices)
         return Compensated(
-            sums.high * scale, sums.low * scale + errors.low * weights @ A
+            sums.high * scale, (sums.low + errors.low * weights @ A) * scale
         )
 
     block_rows = min(_MAX_ROWS, storage.BLOCK_ENTRIES // (4 * stacked.shape[1]) + 1)
@@ -90,7 +90,8 @@ def cut_into_slices(values: Array) -> list[Array]:
     slices = []
     for bits in (_BITS, 2 * _BITS):
         rounder = 1.5 * 2.0 ** (52 - bits)
-        slices.append(values + rounder - rounder)
+        slices.append(values + rounder)
+        slices[-1] -= rounder
         values = values - slices[-1]
     return [*slices, values]
 

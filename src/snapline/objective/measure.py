@@ -6,7 +6,7 @@ from snapline.arrays import Array
 from snapline.data import Rows, Source, storage
 from snapline.objective.coordinates import NEAR, Coordinates
 
-SAMPLE_ROWS = 1024
+SAMPLE_ROWS, _MEDIAN_ROWS = 1024, 100
 _OUTLIER = 6  # standard deviations
 # Spreads whose squares add up safely in float32.
 _SMALL, _LARGE = 1e-12, 1e12
@@ -66,8 +66,8 @@ def _locate(sample: Rows, centred: bool, robust: bool) -> tuple[Array, Array]:
         robust
         and (wild := (deviations.max(0) > _OUTLIER**2 * variance).nonzero()[0]).size
     ):
-        middle = len(X) // 2
-        values = X.T[wild].astype(float)
+        values = X[:: len(X) // _MEDIAN_ROWS + 1].T[wild].astype(float)
+        middle = values.shape[1] // 2
         centre[wild] = np.partition(values, middle)[:, middle] * centred
         typical = np.partition(np.abs(values - centre[wild, None]), middle)[:, middle]
         spread[wild] = np.where(

@@ -17,13 +17,14 @@ from snapline.objective import Objective, Parameters
 from snapline.objective.columns import Columns
 from snapline.objective.coordinates import NEAR
 from snapline.selection.held_out import unstack
+from snapline.solvers.conditioning.cholesky import inverse_of
 
 _WEAKEST = 1e-8
 # An entry of C's diagonal keeps seven digits above this share of the largest.
 _LEAST_SHARE = 1e-9
 _EPSILON = 2.2e-16
 # An inverse for each of so many alphas costs less than the eigenvectors.
-_FEW_ALPHAS = 4
+_FEW_ALPHAS = 8
 
 
 class Kernel:
@@ -47,7 +48,8 @@ class Kernel:
 
     @cached_property
     def _spectrum(self) -> tuple[Array, Array]:
-        values, vectors = _eigh(self.matrix)
+        # Not SciPy's, whose BLAS threads would contend with those that NumPy has woken.
+        values, vectors = np.linalg.eigh(self.matrix)
         del self.matrix
         return values, vectors
 
@@ -86,16 +88,18 @@ class Kernel:
         if len(alphas) > _FEW_ALPHAS or "_spectrum" in vars(self):
             return None
         solved, diagonals, norm = [], [], np.abs(self.matrix).sum(0).max()
+        least = None  # of the matrix's eigenvalues, as the weakest alpha shows it
         for alpha in alphas.tolist():
             shifted = self.matrix.copy()
             np.einsum("ii->i", shifted)[...] += alpha
             lower, failed = lapack.dpotrf(shifted.T, lower=1, overwrite_a=1)
-            weakest = 0 if failed else lapack.dpocon(lower, norm + alpha, "L")[0]
-            if not weakest > _WEAKEST:
+            if least is None:
+                least = max(lapack.dpocon(lower, 1, "L")[0] - alpha, 0.0)
+            if failed or not (weakest := (least + alpha) / (norm + alpha)) > _WEAKEST:
                 return None
-            self._conditions[alpha] = 1 / weakest
+            self._conditions[alpha] = float(1 / weakest)
             solved.append(lapack.dpotrs(lower, right.T, lower=1)[0].T)
-            root = lapack.dtrtri(lower, lower=1, overwrite_c=1)[0]
+            root = inverse_of(lower)
             diagonals.append(np.einsum("ij,ij->j", root, root))
         return np.array(solved), np.array(diagonals)
 
@@ -111,7 +115,7 @@ class Kernel:
             if self.has_intercept:  # before squaring, which would lose twice the digits
                 along = self.roots @ root
                 root -= np.outer(root @ along, along / (along @ along))
-            values, vectors = _eigh(root @ root.T)
+            values, vectors = np.linalg.eigh(root @ root.T)
             gains = values / (1 + (alphas[:, None] - alphas[0]) * values)
         along = right @ vectors * gains[:, None]
         solved = (along.reshape(-1, len(vectors)) @ vectors.T).reshape(along.shape)
@@ -165,8 +169,3 @@ class Kernel:
         coef, means = sums[:-1], (sums[-1] + self.uncentred.centre) * self.has_intercept
         intercept = np.tile(self.y_mean, len(duals)) - coef @ means
         return unstack(Parameters(coef, intercept), len(duals))
-
-
-def _eigh(matrix: Array) -> tuple[Array, Array]:
-    # Not SciPy's, whose BLAS threads would contend with those that NumPy has woken.
-    return np.linalg.eigh(matrix)

@@ -19,10 +19,11 @@ from snapline.selection.kernel import Kernel
 from snapline.selection.paths import narrowed, solve_path
 from snapline.selection.spectrum import Spectrum, bands
 from snapline.solvers import Convergence, Solution, Status
-from snapline.solvers.quadratic.least_squares import WIDEST_BAND, from_normal_equations
+from snapline.solvers.quadratic.least_squares import WIDEST_BAND
 
 # The side of the largest square matrix that is factorised: about 1 GB.
 MAX_SIDE = 12_000
+# Below this eigenvalue, the fits need a pass to correct them.
 _WEAKEST = 1e-7
 # One minus a leverage keeps seven digits above this, in well-conditioned coordinates.
 _LEAST_SLACK = 1e-8
@@ -82,12 +83,7 @@ class LeaveOneOut:
         alphas = np.broadcast_to(alphas, self.objective.loss.n_scores)
         if not self.kernel:
             spectrum = self._spectrum_for(alphas)
-            if not spectrum or spectrum.objective.basis is not None:
-                return None
-            strengths = alphas[:, None] / spectrum.objective.penalty.l2
-            objective = spectrum.objective.replace(strengths=strengths)
-            found = from_normal_equations(objective, spectrum.point)
-            return found if found.converged else None
+            return spectrum.solution(alphas) if spectrum else None
         if (error := self.kernel.rounding_error(alphas.min())) > _ACCURATE:
             return None
         models = [self.results[alpha].parameters for alpha in alphas.tolist()]
@@ -121,7 +117,7 @@ class LeaveOneOut:
             alpha = alphas[positions[0]]
             self.spectrum = spectrum = self._spectrum_for(
                 alphas[positions]
-            ) or Spectrum.of(self.objective, alpha, _WEAKEST)
+            ) or Spectrum.of(self.objective, alpha)
             band = self._by_leverage(spectrum, alphas, positions)
             if band.doubtful.size > 2 and spectrum.weakest < 0.01:
                 whitened = Spectrum.of(self.objective, alpha, np.inf)
@@ -132,21 +128,26 @@ class LeaveOneOut:
         self, spectrum: Spectrum, alphas: Array, positions: Array
     ) -> _Band:
         objective, alphas = spectrum.objective, alphas[positions]
-        thetas, flexibility = spectrum.optima(alphas), spectrum.flexibility(alphas)
+        flexibility, thetas = spectrum.flexibility(alphas), spectrum.optima(alphas)
+        if spectrum.weakest < _WEAKEST:
+            thetas -= spectrum.corrections(thetas, alphas)
         flat, shape = thetas.reshape(-1, objective.width), thetas.shape[:2]
-        least_slack = max(_LEAST_SLACK, 0.1 * _LEAST_SLACK / spectrum.weakest)
         axes = np.ascontiguousarray(spectrum.axes)
+        # Rounding in the Hessian reaches a row's leverage through the axes that the row
+        # lies along, by their squared lengths. No row lies along an exact redundancy.
+        lengths = spectrum.point.hessian.diagonal() @ axes**2
+        gains = np.vstack([_LEAST_SLACK * lengths, flexibility])
         kept = None
         if self.keep_residuals:
             kept = np.empty((*shape, objective.source.n_rows))
 
         def visit(Z: Matrix, rows: Rows) -> tuple[Array, list[Array]]:
             along = Z @ axes
-            slack = flexibility @ np.square(along, out=along).T
+            shares = gains @ np.square(along, out=along).T
             if rows.weights is not None:
-                slack *= rows.weights
-            np.subtract(1, slack, out=slack)
-            doubtful = np.flatnonzero(slack[0] < least_slack)
+                shares *= rows.weights
+            slack = np.subtract(1, shares[1:], out=shares[1:])
+            doubtful = np.flatnonzero(slack[0] < np.maximum(shares[0], _LEAST_SLACK))
             slack[:, doubtful] = np.inf
             residuals = storage.times(flat, Z).reshape(*shape, -1)
             np.subtract(rows.y.T, residuals, out=residuals)

@@ -5,8 +5,6 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from snapline.arrays import Array
-from snapline.data import Rows
-from snapline.losses import Squared
 from snapline.objective import Objective, Parameters
 from snapline.penalties import Penalty
 from snapline.selection.held_out import stack, unstack
@@ -27,6 +25,7 @@ def solve_path(
     """Return what `solve` would for each penalty, in place of the objective's own.
 
     >>> from snapline.data import MemorySource
+    >>> from snapline.losses import Squared
     >>> rows = MemorySource(np.array([[-1.0], [1.0]]), np.array([[-3.0], [3.0]]))
     >>> objective = Objective(rows, Squared(), Penalty())
     >>> path = solve_path(objective, [Penalty(4.0), Penalty(1.0), Penalty()])
@@ -95,22 +94,14 @@ def _follow(
 
 
 def _refined(spectrum: Spectrum, alphas: Array) -> dict[Penalty, Solution]:
-    """Correct all the optima with one pass, and return those that it confirms."""
+    """Correct all the optima with one pass, and refine any that it leaves in doubt."""
     objective, thetas = spectrum.objective, spectrum.optima(alphas)
-    flat = thetas.reshape(-1, objective.width)
-
-    def visit(scores: Array, rows: Rows) -> tuple[float, Array]:
-        errors = scores.reshape(len(alphas), -1, len(rows.y)) - rows.y.T
-        errors = errors if rows.weights is None else errors * rows.weights
-        return 0.0, errors.reshape(scores.shape)
-
-    sums = objective.replace(loss=Squared(len(flat))).sweep(flat, visit)[1]
-    strengths = (alphas / objective.penalty.l2)[:, None, None]
-    gradients = sums.reshape(thetas.shape) + strengths * objective.shrinkage(thetas)
-    steps = spectrum.steps(gradients, alphas)
+    steps = spectrum.corrections(thetas, alphas)
     confirmed = {}
     for alpha, theta, step in zip(alphas.tolist(), thetas - steps, steps, strict=True):
         if (error := objective.relative_size(step, theta)) <= 10 * TOLERANCE:
             convergence = Convergence(Status.CONVERGED, 2, "refinement residual", error)
             confirmed[Penalty(alpha)] = Solution(objective.to_user(theta), convergence)
+        elif found := spectrum.solution(np.full(len(theta), alpha)):
+            confirmed[Penalty(alpha)] = found
     return confirmed

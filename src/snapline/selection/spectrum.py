@@ -6,19 +6,31 @@ whatever the columns' units.
 """
 
 from contextlib import AbstractContextManager, nullcontext
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from scipy.linalg import lapack
 
 from snapline.arrays import Array
+from snapline.data import Rows
+from snapline.losses import Squared
 from snapline.objective import Objective, Point
 from snapline.penalties import Penalty
-from snapline.solvers.conditioning.cholesky import Cholesky, weakest_allowed
+from snapline.solvers import Solution
+from snapline.solvers.conditioning.cholesky import (
+    Cholesky,
+    IllConditioned,
+    for_targets,
+    weakest_allowed,
+)
 from snapline.solvers.conditioning.whitening import whiten
-from snapline.solvers.quadratic.least_squares import WIDEST_BAND
+from snapline.solvers.quadratic.least_squares import WIDEST_BAND, from_normal_equations
 
 _LARGE_SIDE = 600
+# The eigenvectors cost as much as a Cholesky factor for so many penalties, or as one
+# for every so many columns if that is fewer.
+_FEW_ALPHAS, _COLUMNS_AN_ALPHA = 10, 12
 
 
 class Spectrum:
@@ -29,11 +41,19 @@ class Spectrum:
 
     def __init__(self, objective: Objective, point: Point, weakest: float) -> None:
         self.objective, self.point, self.weakest = objective, point, weakest
-        ridge = objective.with_ridge(np.zeros_like(point.hessian))
-        # The share of each axis's curvature that comes from the penalty.
-        self.shares, self.axes, failed = lapack.dsygvd(ridge, point.hessian)
+
+    @cached_property
+    def _eigen(self) -> tuple[Array, Array]:
+        """The share of each axis's curvature that comes from the penalty; the axes."""
+        ridge = self.objective.with_ridge(np.zeros_like(self.point.hessian))
+        shares, axes, failed = lapack.dsygvd(ridge, self.point.hessian)
         if failed:
             raise FloatingPointError
+        return shares, axes
+
+    @property
+    def axes(self) -> Array:
+        return self._eigen[1]
 
     @classmethod
     def of(cls, objective: Objective, alpha: float, needed: float = 0.0) -> Self:
@@ -52,16 +72,57 @@ class Spectrum:
     def flexibility(self, alphas: Array) -> Array:
         """Return one over the curvature along each axis, for each penalty."""
         extra = alphas[:, None] / self.objective.penalty.l2 - 1
-        return 1 / (1 + extra * self.shares)
+        return 1 / (1 + extra * self._eigen[0])
 
     def steps(self, gradients: Array, alphas: Array) -> Array:
         """Return Newton steps, shaped (penalties, targets, width)."""
+        objective = self.objective
+        few = min(_FEW_ALPHAS, objective.width // _COLUMNS_AN_ALPHA)
+        if len(alphas) <= few and "_eigen" not in vars(self):
+            gradients = gradients * np.ones((len(alphas), 1, 1))
+            strengths = np.repeat(alphas / objective.penalty.l2, gradients.shape[1])
+            factor = for_targets(
+                self.point.hessian, objective.ridge, strengths[:, None]
+            )
+            return factor.solve(gradients.reshape(len(strengths), -1)).reshape(
+                gradients.shape
+            )
         along = gradients @ self.axes * self.flexibility(alphas)[:, None]
         return (along.reshape(-1, len(self.axes)) @ self.axes.T).reshape(along.shape)
 
     def optima(self, alphas: Array) -> Array:
         """Return theta for each penalty, shaped (penalties, targets, width)."""
         return self.point.theta - self.steps(self.point.gradient, alphas)
+
+    def corrections(self, thetas: Array, alphas: Array) -> Array:
+        """Return the Newton step from each penalty's theta, by one pass."""
+        objective, flat = self.objective, thetas.reshape(-1, self.objective.width)
+
+        def visit(scores: Array, rows: Rows) -> tuple[float, Array]:
+            errors = scores.reshape(len(alphas), -1, len(rows.y)) - rows.y.T
+            errors = errors if rows.weights is None else errors * rows.weights
+            return 0.0, errors.reshape(scores.shape)
+
+        stacked = objective.replace(loss=Squared(len(flat)), design=objective.design)
+        sums = stacked.sweep(flat, visit)[1].reshape(thetas.shape)
+        strengths = (alphas / objective.penalty.l2)[:, None, None]
+        return self.steps(sums + strengths * objective.shrinkage(thetas), alphas)
+
+    def solution(self, alphas: Array) -> Solution | None:
+        """Return what `solve` would for an alpha to each target, if the sums serve."""
+        if self.objective.basis is not None:
+            return None
+        least = float(alphas.min())
+        strengths = alphas[:, None] / least if alphas.max() > least else None
+        objective = self.objective.replace(penalty=Penalty(least), strengths=strengths)
+        hessian = self.point.hessian + np.diag(objective.ridge - self.objective.ridge)
+        try:
+            found = from_normal_equations(
+                objective, self.point._replace(hessian=hessian)
+            )
+        except IllConditioned:
+            return None
+        return found if found.converged else None
 
 
 def factorising(objective: Objective) -> AbstractContextManager[object]:

@@ -162,7 +162,7 @@ class RidgeCV(LinearRegressor):
                 "scoring and store_cv_results, or set cv=5."
             )
         engine = LeaveOneOut(objective, keeps_residuals)
-        if widening and objective.width > _FEW_COLUMNS:
+        if widening and objective.width > _FEW_COLUMNS and not engine.kernel:
             engine.run(_LIKELY)
         return engine
 

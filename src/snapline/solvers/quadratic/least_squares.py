@@ -32,7 +32,7 @@ _EPSILON = 2.2e-16
 _GRAM32_ERROR, _GRAM64_ERROR = 3e-7, 2e-14
 # A float32 Gram matrix needs a second pass, which only wide, large data repay.
 # Columns far from zero must also be centred first. On a GPU, float64 is dearer still.
-_FLOAT32_WIDTH, _UNCENTRED_WIDTH, _FLOAT32_ENTRIES = 40, 80, 2**20
+_FLOAT32_WIDTH, _UNCENTRED_WIDTH, _FLOAT32_ENTRIES = 64, 100, 2**20
 # On so few numbers, an unpenalised fit can afford every digit.
 _FEW_ENTRIES, _EVERY_DIGIT = 2000, 1e-13
 # Going from one penalty to a stronger one loses their ratio in accuracy.
@@ -102,7 +102,8 @@ def _at_once(
     theta = point.theta - factor.solve(point.gradient)
     parameters = objective.to_user(theta)
     size = _size_of_fit(objective, theta) + _size_of_residuals(objective, point)
-    error = _relative(objective, gram_error * size / factor.weakest(), parameters)
+    errors = gram_error * size[:, None] / factor.weakest()
+    error = _relative(objective, errors, parameters)
     status = Status.CONVERGED if error <= _allowed(objective) else Status.STALLED
     return Solution(parameters, Convergence(status, 1, "rounding error bound", error))
 
@@ -111,7 +112,7 @@ def _refine(
     objective: Objective, factor: Cholesky, point: Point, gram_error: float
 ) -> Solution:
     """Take Newton steps until the error left is negligible or stops shrinking."""
-    weakest = factor.weakest()
+    weakest, diagonal = factor.weakest(), point.hessian.diagonal()
     step = factor.solve(point.gradient)
     theta, decrement = point.theta - step, np.vdot(step, point.gradient)
     for steps in range(2, _MAX_STEPS):
@@ -129,10 +130,14 @@ def _refine(
     # What float64 gradients cannot see: the fit's rounding times the condition
     # number, and the residuals' rounding times its square.
     parameters = objective.to_user(theta)
+    if objective.basis is not None:
+        return _refine_precisely(objective, factor, parameters, steps)
     residuals = _size_of_residuals(objective, point) / objective.source.n_rows**0.5
-    unseen = _size_of_fit(objective, theta) / weakest**0.5 + residuals / weakest
-    rounding = _relative(objective, _EPSILON * unseen, parameters)
-    if error + rounding <= _allowed(objective) and objective.basis is None:
+    unseen = _size_of_fit(objective, theta) + residuals / weakest**0.5
+    # A column whose ridge is a larger share of its curvature is that much steadier.
+    shares = (objective.ridge / diagonal)[: objective.coordinates.n_columns]
+    unseen = _EPSILON * unseen[:, None] / np.sqrt(np.fmax(shares, weakest))
+    if error + _relative(objective, unseen, parameters) <= _allowed(objective):
         convergence = Convergence(Status.CONVERGED, steps, _MEASURE, error)
         return Solution(parameters, convergence)
     return _refine_precisely(objective, factor, parameters, steps)
@@ -176,6 +181,7 @@ def _size_of_residuals(objective: Objective, point: Point) -> float:
 def _relative(objective: Objective, errors: Array, parameters: Parameters) -> float:
     """Return the worst relative error, if each column's effect is off by `errors`."""
     coordinates = objective.coordinates
-    coef = errors[:, None] * (coordinates.varying / coordinates.spread)
-    intercept = (errors + coef @ np.abs(coordinates.centre)) * coordinates.has_intercept
+    coef = errors * (coordinates.varying / coordinates.spread)
+    intercept = errors.max(1) + coef @ np.abs(coordinates.centre)
+    intercept *= coordinates.has_intercept
     return coordinates.relative_size(Parameters(coef, intercept), parameters)
