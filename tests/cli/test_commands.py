@@ -1,3 +1,4 @@
+from importlib.metadata import version
 import json
 import subprocess
 import sys
@@ -163,3 +164,8 @@ def test_a_level_named_na_stays_one_in_new_rows(other, option):
     run(f"fit sales.csv --target sales --penalty none --save model.json {option}")
     run("predict model.json new.csv --out scored.csv")
     assert pd.read_csv("scored.csv")["prediction"].tolist() == pytest.approx([5])
+
+
+def test_version():
+    result = CliRunner().invoke(app, "--version")
+    assert (result.exit_code, result.output) == (0, f"snapline {version('snapline')}\n")

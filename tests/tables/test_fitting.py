@@ -200,3 +200,10 @@ def test_too_many_classes_are_refused():
 def test_a_bad_seed_is_refused_by_name(loans, seed):
     with pytest.raises(ValueError, match="--seed must be a whole number from 0"):
         sl.fit(loans, target="status", seed=seed)
+
+
+def test_the_target_is_a_name(loans):
+    with pytest.raises(
+        ValueError, match="name of one of the table's columns, not a Se"
+    ):
+        sl.fit(loans, loans["amount"])

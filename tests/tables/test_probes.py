@@ -97,7 +97,7 @@ def test_text_and_ordinary_columns_both_count(encoders, tickets, option):
     assert "text[" not in str(model)
 
 
-def test_without_the_extra_text_is_n_grams(monkeypatch):
+def test_without_the_extra_text_is_n_grams(monkeypatch, tickets):
     monkeypatch.setattr(pretrained, "is_installed", lambda: False)
     fit = "fit tickets.csv --target topic --embed text"
     screen = " ".join(run(f"{fit} --save m.json").stdout.split())
@@ -107,6 +107,8 @@ def test_without_the_extra_text_is_n_grams(monkeypatch):
         "food",
     ]
     assert "extra" in run(f"{fit} --encoder some/model", 2).stderr
+    with pytest.warns(UserWarning, match="needs the `embed` extra"):
+        sl.fit(tickets, "topic", embed="text")
 
 
 def test_free_text_needs_no_option_and_no_heavy_import():
@@ -177,6 +179,19 @@ def test_a_picture_probe(encoders):
     listed = sl.fit("shapes/list.csv", "shape", embed="photo")
     assert listed.summary.rows_used == 16
     assert listed.predict("new/a.png").tolist() == ["rectangle"]
+
+
+def test_a_picture_model_takes_pillow_images(encoders):
+    for shape in ("ellipse", "rectangle"):
+        for seed in range(5):
+            draw(Path(f"shapes/{shape}/{seed}.png"), shape, seed)
+    model, paths = sl.fit("shapes"), sorted(Path("shapes").glob("*/0.png"))
+    images, expected = [*map(Image.open, paths)], model.predict_proba(paths)
+    np.testing.assert_allclose(model.predict_proba(images), expected, 1e-4)
+    np.testing.assert_allclose(model.predict_proba(images[1]), expected[1:], 1e-4)
+    with pytest.warns(UserWarning, match=r"item 0 \(no such file\)"):
+        found = model.predict(["gone.png", images[0]])
+    assert found.tolist() == [None, model.predict(paths)[0]]
 
 
 def test_copied_texts_do_not_make_noise_look_predictable():

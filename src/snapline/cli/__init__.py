@@ -4,6 +4,7 @@ Commands import the library inside their functions, so that `--help` answers at 
 """
 
 from collections.abc import Callable
+from typing import Annotated
 
 import typer
 
@@ -17,8 +18,19 @@ from snapline.cli.show import show
 app = typer.Typer(no_args_is_help=True, add_completion=False)
 
 
+def _version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        typer.echo(f"snapline {version('snapline')}")
+        raise typer.Exit
+
+
+Version = typer.Option("--version", help="Print the version.", callback=_version)
+
+
 @app.callback()
-def snapline() -> None:
+def snapline(version: Annotated[bool, Version] = False) -> None:
     """Linear models that reach the true optimum, fast, and show their work."""
 
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from snapline.tables.embedding.pretrained import Identity, Kind
 from snapline.tables.reading import Dates, Numbers, Text
+from snapline.tables.reading.levels import ranked
 from snapline.tables.words import folded
 
 Rows = NDArray[np.intp] | slice
@@ -151,9 +152,13 @@ def distinct_share(column: Numbers) -> float:
 
 def text_column(values: list[str]) -> Text:
     """Return the values as a column, in which an empty one is missing."""
-    levels = sorted(set(values) - {""})
-    code = {level: i for i, level in enumerate(levels)}
-    return Text(np.array([code.get(each, -1) for each in values], np.int32), levels)
+    levels, codes = ranked(["", *values])
+    return Text(codes[1:] - 1, levels[1:])
+
+
+def is_gap(value: object) -> bool:
+    """Whether Python, NumPy or pandas means no value by it."""
+    return not isinstance(value, str) and str(value) in ("None", "nan", "<NA>")
 
 
 def spelled(value: object) -> str:

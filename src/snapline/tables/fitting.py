@@ -47,11 +47,8 @@ def fit(data: Any, target: str | None = None, **options: Any) -> TableModel:
 
 def _solved(problem: Problem) -> TableModel:
     table, options, target = problem.table, problem.options, problem.target
-    penalties, roles, validator = (
-        problem.penalties,
-        problem.recipe.roles,
-        Validator(problem),
-    )
+    penalties, roles = problem.penalties, problem.recipe.roles
+    validator = Validator(problem)
     encoding, design = validator.design()
     design.rows.check()
     if options.penalty == "none" and not problem.tall:
@@ -60,9 +57,9 @@ def _solved(problem: Problem) -> TableModel:
     choice = validator.choose(problem.folds.all)
     rows, held_out, baseline = validator.validate()
     design.guess = validator.guess(choice.step(True))
-    obstacle = design.obstacle if choice.needs_no_penalty else None
+    obstacle = design.unpenalised.obstacle if choice.needs_no_penalty else None
     if choice.needs_no_penalty and choice.penalty_does_no_harm and not obstacle:
-        obstacle = design.fragility()
+        obstacle = design.unpenalised.fragility()
     step = choice.step(not obstacle)
     if obstacle:
         design.guess = validator.guess(step)
@@ -75,7 +72,8 @@ def _solved(problem: Problem) -> TableModel:
         rows_used=problem.n_rows,
         class_rows=problem.class_rows,
         leaks=find_leaks(problem.columns, roles, target, problem.y),
-        notes=problem.notes + ([] if line.strength else design.overdispersion()),
+        notes=problem.notes
+        + ([] if line.strength else design.unpenalised.overdispersion()),
         columns=column_uses(problem, encoding),
         penalty=Penalty(
             kind=penalties.kind if line.strength else "none",
@@ -88,7 +86,7 @@ def _solved(problem: Problem) -> TableModel:
         validation=validation_method(problem, len(rows)),
         scores=_scores(held_out, baseline, problem.folds.batch[rows], problem.rule),
         term_spreads=design.rows.spreads().tolist(),
-        uncertainty=None if line.strength else design.uncertainty(),
+        uncertainty=None if line.strength else design.unpenalised.uncertainty(),
         confusions=confusions(problem, held_out),
     )
     layout, needed = table.layout(), {*roles, target.column, options.weight}

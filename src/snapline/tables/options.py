@@ -1,6 +1,6 @@
 """What a user can ask of `snapline.fit`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations, product
 from numbers import Integral
@@ -66,6 +66,13 @@ class Options(ReadOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        for option in ONE_COLUMN:
+            if not isinstance(given := getattr(self, option), Hashable):
+                raise ValueError(
+                    f"`{option}` takes the name of one of the table's columns, not a "
+                    f"{type(given).__name__}. For X and y apart, use an estimator such "
+                    "as snapline.Ridge or snapline.LogisticRegression."
+                )
         for option in SOME_COLUMNS:  # drop="id" means drop=["id"]
             names = getattr(self, option)
             names = [names] if isinstance(names, str | int) else names

@@ -7,6 +7,8 @@ import numpy as np
 import polars as pl
 import pytest
 
+from snapline.tables.columns import text_column
+from snapline.tables.predicting.formulas import defused
 from snapline.tables.predicting.output import Output
 from snapline.tables.reading import Text, open_table
 from snapline.tables.reading.delimited.body import Body
@@ -27,7 +29,7 @@ def write_table(path, table, columns):
         {name: take(column, slice(*rows)) for name, column in columns.items()}
         for rows in zip(table.starts, ends, strict=True)
     ]
-    output.write(table.cells.pieces.map(output.encode, table.parts, added))
+    output.write(table.source.pieces.map(output.encode, table.parts, added))
 
 
 def take(column, rows):
@@ -55,7 +57,7 @@ def test_input_cells_come_out_as_they_were(read, tmp_path, name, separator):
 
 def test_parquet_has_types(read, tmp_path):
     table = read("x,word\n$1.5,=a\n,b\n")
-    write_table(tmp_path / "o.parquet", table, {"label": np.array(["=no", "yes"])})
+    write_table(tmp_path / "o.parquet", table, {"label": text_column(["=no", "yes"])})
     assert pl.read_parquet(tmp_path / "o.parquet").to_dict(as_series=False) == {
         "x": [1.5, None],
         "word": ["=a", "b"],
@@ -77,7 +79,7 @@ def test_text_cannot_become_a_formula(tmp_path):
     safe = ["-5", "-1.5e-3", "-1,200.50", "+7", "-$5", "-5%", "-", "a=b", "<=50K"]
     cells = risky + safe
     table = open_table(pl.DataFrame({"=name": cells}), text=["=name"])
-    write_table(tmp_path / "o.csv", table, {"+new": np.array(cells)})
+    write_table(tmp_path / "o.csv", table, {"+new": text_column(cells)})
     expected = [f"'{cell}" for cell in risky] + safe
     assert rows_of(tmp_path / "o.csv") == [
         ["'=name", "'+new"],
@@ -118,11 +120,11 @@ def test_a_failure_leaves_the_old_file(tmp_path):
 
 
 def test_plain_lines_are_parsed_once(read, tmp_path, monkeypatch):
-    table = read("x,w\r\n-1.5e-3,5%b a-b\r\n,é@c")
+    table = read('x,w\r\n-1.5e-3,5%b a-b\r\n,é@c\r\n1,"a,""b"""')
     monkeypatch.setattr(Body, "_run", None)
-    write_table(tmp_path / "o.csv", table, {"p": np.array([0.5, -2])})
+    write_table(tmp_path / "o.csv", table, {"p": np.array([0.5, -2, 3])})
     written = (tmp_path / "o.csv").read_bytes().decode()
-    assert written == "x,w,p\n-1.5e-3,5%b a-b,0.5\n,é@c,-2.0\n"
+    assert written == 'x,w,p\n-1.5e-3,5%b a-b,0.5\n,é@c,-2.0\n1,"a,""b""",3.0\n'
 
 
 @pytest.mark.parametrize(("name", "separator"), [("o.csv", ","), ("o.tsv", "\t")])
@@ -140,3 +142,15 @@ def test_copied_lines_equal_parsed_ones(read, tmp_path, monkeypatch, name, separ
             patch.setattr(Body, "plain_lines", lambda *_: None)
             write_table(tmp_path / name, table, added)
         assert copied == (tmp_path / name).read_bytes()
+
+
+@pytest.mark.parametrize(("name", "separator"), [("o.csv", ","), ("o.tsv", "\t")])
+def test_quoted_cells_come_back_and_stay_text(read, tmp_path, name, separator):
+    rng = random.Random(0)
+    for _ in range(60):
+        cell = "".join(rng.choices('=-1a ,\t\n"', k=rng.randrange(4)))
+        quoted = '"' + cell.replace('"', '""') + '"'
+        rows = [["k", "w"], *[['"a"', "b"]] * 4, ["c", quoted]]
+        table = read("\n".join(map(separator.join, rows)))
+        write_table(tmp_path / name, table, {"p": np.zeros(5)})
+        assert rows_of(tmp_path / name, separator)[-1] == ["c", defused(cell), "0.0"]

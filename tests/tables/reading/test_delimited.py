@@ -15,6 +15,9 @@ SAVED = {
     "clean": CLEAN,
     "bom": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
+    "utf-16 with no mark": CLEAN.encode("utf-16-be"),
+    "utf-32": CLEAN.encode("utf-32"),
+    "padded with zeros": CLEAN + "\0" * 9,
     "windows-1252": CLEAN.encode("cp1252"),
     "old mac": CLEAN.replace("\n", "\r"),
     "mixed line ends": CLEAN.replace("\n", "\r\n", 2),
@@ -58,7 +61,9 @@ def test_another_encoding_can_be_named(read, plain):
         read(data, encoding="klingon")
 
 
-@pytest.mark.parametrize("label", ["é", "£5 ½", "™", "逞肚", "👍", "Ã"])
+@pytest.mark.parametrize(
+    "label", ["é", "£5 ½", "™", "逞肚", "👍", "Ã", "é coding=cp1252"]
+)
 def test_utf8_is_never_taken_for_another_encoding(read, plain, label):
     assert plain(read(f"a,b\n1,{label}\n"))["b"] == [label]
 

@@ -148,7 +148,7 @@ def test_cuts_fall_between_rows(seed):
     assert (
         len([*csv.reader(io.StringIO(text, newline=""), skipinitialspace=True)]) == 400
     )
-    found = list(cuts(TextFile.of([text.encode()], None), 0, len(text), 20 + seed, ","))
+    found = list(cuts(TextFile.of([text.encode()]), 0, len(text), 20 + seed, ","))
     assert len(found) > 100
     assert set(found) <= {0, *accumulate(map(len, rows))}
 
@@ -303,7 +303,7 @@ def test_a_wide_table_with_late_gaps_and_spellings(read, plain):
 
 
 def test_lines_are_counted_across_blocks():
-    text = TextFile.of([b"ab\r\n" * 300_000 + b"\r", b"a\r\n" * 800_000], None)
+    text = TextFile.of([b"ab\r\n" * 300_000 + b"\r", b"a\r\n" * 800_000])
     assert text.lines_before(1_200_001 + 3 * 700_000) == 1_000_001
     assert text.lines_before(8) == 2
 

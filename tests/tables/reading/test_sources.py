@@ -146,8 +146,8 @@ import sys, numpy
 from snapline.tables.predicting.output import Output
 from snapline.tables.reading import open_table, read_table
 table, output = open_table("t.csv"), Output.of("o.parquet")
-added = [{"p": numpy.array(["yes"])}]
-output.write(table.cells.pieces.map(output.encode, table.parts, added))
+added = [{"p": numpy.array([0.5])}]
+output.write(table.source.pieces.map(output.encode, table.parts, added))
 assert read_table("o.parquet").names == ["a", "b", "p"]
 assert not {"pandas", "polars", "pyarrow"} & set(sys.modules)
 """

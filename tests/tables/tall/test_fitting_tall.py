@@ -157,7 +157,7 @@ def test_what_one_row_shows_is_seen_though_the_sample_lacks_it():
     row = 17
     frame.loc[row, ["v0", "v1", "once", "whole"]] = np.nan, 1e9, 1, 0.5
     frame.loc[row, "store_id"] = 77
-    assert row not in problem.Problem.of(frame, problem.Options(target="y")).kept
+    assert row not in problem.Problem.of(frame, problem.Options(target="y")).positions
 
     model = sl.fit(frame, "y", pool_below=1)
     uses = {use.name: (use.role, use.missing) for use in model.summary.columns}
@@ -208,8 +208,40 @@ def test_groups_are_held_out_whole(groups):
     shop = rng.integers(0, groups, N)
     frame = pd.DataFrame({"shop": shop, "x": rng.normal(size=N), "y": shop * 1.5})
     found = problem.Problem.of(frame, problem.Options(target="y", group="shop"))
-    folds = pd.Series(found.folds.fold).groupby(shop[found.kept])
+    folds = pd.Series(found.folds.fold).groupby(shop[found.positions])
     assert (folds.nunique() == 1).all() and folds.first().nunique() == 5
+
+
+@pytest.mark.parametrize("option", ["group", "time"])
+@pytest.mark.parametrize("has_classes", [False, True])
+def test_a_third_group_or_time_counts_though_a_sample_would_miss_it(
+    write_files, option, has_classes
+):
+    rng, _, scores, frame = numbers(2)
+    y = scores + rng.logistic(size=N)
+    frame = frame.assign(y=y > 0 if has_classes else y, site=rng.integers(0, 2, N))
+    assert 17 not in problem.Problem.of(frame, problem.Options(target="y")).positions
+    with pytest.raises(ValueError, match=r"`site` has 2 .*s, and validation needs 3"):
+        sl.fit(frame, "y", **{option: "site"})
+    frame.loc[17, "site"] = 2
+    model = sl.fit(frame, "y", **{option: "site"})
+    with sl.memory_budget("2MB"):
+        streamed = sl.fit(write_files(frame), "y", **{option: "site"})
+    np.testing.assert_allclose(streamed.coef, model.coef, 1e-6)
+
+
+def test_classes_are_not_counted_in_the_sample(monkeypatch):
+    monkeypatch.setattr(limits, "CLASSES", 20)
+    _, _, _, frame = numbers(2)
+    frame["label"] = np.arange(N) % 15
+    drawn = problem.Problem.of(frame, problem.Options(target="v0")).positions
+    frame.loc[np.setdiff1d(range(N), drawn)[:30], "label"] = np.arange(30) % 14 + 15
+    assert sl.fit(frame, "label").task == "regression"
+    with pytest.raises(ValueError, match="has 29 classes, and the limit is 20"):
+        sl.fit(frame, "label", task="classification")
+    monkeypatch.setattr(limits, "LEVELS", 25)
+    with pytest.raises(ValueError, match="has too many classes, and the limit is 20"):
+        sl.fit(frame, "label", task="classification")
 
 
 def test_later_rows_are_scored_by_a_model_of_earlier_ones():
@@ -318,7 +350,7 @@ def test_favoured_rows_are_weighted_back():
     rng, _, scores, frame = numbers()
     frame = frame.assign(y=rng.logistic(size=N) < scores, flag=np.arange(N) % 200 == 0)
     found = problem.Problem.of(frame, problem.Options(target="y"))
-    flagged = frame["flag"].to_numpy()[found.kept]
+    flagged = frame["flag"].to_numpy()[found.positions]
     assert flagged.sum() == N / 200
     assert np.average(flagged, weights=found.weights) == pytest.approx(0.005, rel=0.05)
 

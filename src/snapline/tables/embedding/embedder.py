@@ -10,7 +10,9 @@ from PIL import Image
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from snapline.tables.columns import is_gap
 from snapline.tables.embedding.batches import embed
+from snapline.tables.embedding.pictures import as_picture
 from snapline.tables.embedding.pretrained import (
     DEFAULTS,
     Kind,
@@ -19,8 +21,6 @@ from snapline.tables.embedding.pretrained import (
 )
 from snapline.tables.inputs.folders import is_picture_name
 from snapline.tables.words import counted, listed
-
-CHANNELS = ((), (1,), (3,), (4,))
 
 
 class Embedder(TransformerMixin, BaseEstimator):
@@ -69,7 +69,7 @@ class Embedder(TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         items = _items(X)
         if self.kind_ == "picture":
-            items = [_as_picture(item, row) for row, item in enumerate(items)]
+            items = [as_picture(item, row) for row, item in enumerate(items)]
         else:
             items = [_as_text(item, row) for row, item in enumerate(items)]
             if empty := [row for row, text in enumerate(items) if not text]:
@@ -132,21 +132,6 @@ def _kind_of(items: list[Any]) -> Kind:
 def _as_text(item: Any, row: int) -> str:
     if isinstance(item, str):
         return item.strip()
-    if str(item) in ("None", "nan", "<NA>"):
+    if is_gap(item):
         return ""
     raise ValueError(f"Item {row} is not text, but {type(item).__name__}.")
-
-
-def _as_picture(item: Any, row: int) -> Any:
-    if isinstance(item, str | os.PathLike | Image.Image):
-        return item
-    if not isinstance(item, np.ndarray):
-        raise ValueError(f"Item {row} is not a picture, but {type(item).__name__}.")
-    if item.dtype.kind == "f" and 0 <= item.min() <= item.max() <= 1:
-        item = np.rint(255 * item).astype(np.uint8)
-    if item.dtype != np.uint8 or item.ndim < 2 or item.shape[2:] not in CHANNELS:
-        raise ValueError(
-            f"Item {row} is {item.dtype} of shape {item.shape}. A picture is bytes, or "
-            "floats from 0 to 1, of shape (height, width) or (height, width, channels)."
-        )
-    return Image.fromarray(item[..., 0] if item.shape[2:] == (1,) else item)

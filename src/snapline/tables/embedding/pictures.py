@@ -13,6 +13,7 @@ FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "PPM")
 MOST_PIXELS = 150_000_000
 # Encoders look at a few hundred pixels a side, and enlarge a thin strip to match.
 AMPLE_SIDE, MOST_ELONGATED = 768, 10
+CHANNELS = ((), (1,), (3,), (4,))
 
 Picture = str | os.PathLike[str] | Image.Image
 
@@ -84,3 +85,18 @@ def _in_eight_bits(image: Image.Image) -> Image.Image:
         top = values.max()
         white = next((each for each in (1, 255, 65535) if top <= each), top)
     return Image.fromarray(np.rint(values.clip(0) * (255 / white)).astype(np.uint8))
+
+
+def as_picture(item: Any, row: int) -> Any:
+    if isinstance(item, str | os.PathLike | Image.Image):
+        return item
+    if not isinstance(item, np.ndarray):
+        raise ValueError(f"Item {row} is not a picture, but {type(item).__name__}.")
+    if item.dtype.kind == "f" and 0 <= item.min() <= item.max() <= 1:
+        item = np.rint(255 * item).astype(np.uint8)
+    if item.dtype != np.uint8 or item.ndim < 2 or item.shape[2:] not in CHANNELS:
+        raise ValueError(
+            f"Item {row} is {item.dtype} of shape {item.shape}. A picture is bytes, or "
+            "floats from 0 to 1, of shape (height, width) or (height, width, channels)."
+        )
+    return Image.fromarray(item[..., 0] if item.shape[2:] == (1,) else item)

@@ -1,12 +1,15 @@
 """Where a classifier goes wrong on held-out rows: which classes, and which rows."""
 
+from bisect import bisect_right
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from snapline.tables.columns import Embedded, Ngrams
+from snapline.tables.columns import Embedded, Ngrams, as_text
 from snapline.tables.explaining.summary import Confusion
+from snapline.tables.reading import Table
 from snapline.tables.validating.scores import Predictions
 
 if TYPE_CHECKING:  # a loaded model explains itself without the solvers
@@ -43,12 +46,10 @@ def confident_mistakes(
     """List the wrong answers that were given the highest probability."""
     if not problem.is_probe or held.probability is None:
         return []
-    from snapline.tables.tall.texts import texts_in_row
-
     table, names = problem.table, problem.target.names
     wrong = np.flatnonzero(held.y != held.predicted)
     sureness = held.probability[wrong, held.predicted[wrong]]
-    in_table = rows if isinstance(problem.kept, slice) else problem.kept[rows]
+    in_table = problem.positions[rows]
     texts = [
         name
         for name, column in problem.columns.items()
@@ -62,10 +63,21 @@ def confident_mistakes(
         found.append(
             Mistake(
                 table.where(row),
-                " | ".join(texts_in_row(table, texts, row)),
+                " | ".join(_texts_in_row(table, texts, row)),
                 names[actual],
                 names[predicted],
                 float(sureness[i]),
             )
         )
     return found
+
+
+def _texts_in_row(table: Table, names: list[str], row: int) -> list[str]:
+    """Return what one row holds in these columns, leaving out the empty ones."""
+    piece = bisect_right(table.starts, row) - 1
+    return table.parts.map(partial(_texts, names, row - table.starts[piece]))[piece]
+
+
+def _texts(names: list[str], row: int, table: Table) -> list[str]:
+    texts = (as_text(table.columns[name]) for name in names)
+    return [text.levels[text.codes[row]] for text in texts if text.codes[row] >= 0]

@@ -80,9 +80,7 @@ def _table(
     name: str, column: str, paths: list[str], others: dict[str, Any], notes: list[str]
 ) -> Table:
     columns = {column: text_column(paths), **others}
-    return Table(
-        name, len(paths), columns, [*columns], notes, lambda row: _legible(paths[row])
-    )
+    return Table.of(name, len(paths), columns, notes, lambda row: _legible(paths[row]))
 
 
 def _matches(pattern: str) -> list[str]:

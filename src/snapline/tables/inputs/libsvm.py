@@ -1,10 +1,8 @@
 """Read LIBSVM text: a label on each line, then `index:value` for non-zero features."""
 
-import gzip
 import io
 import os
 import re
-import zlib
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,6 +12,7 @@ from numpy.typing import NDArray
 
 from snapline.tables.columns import Vectors
 from snapline.tables.reading import Numbers, Table
+from snapline.tables.reading.delimited.decoding import blocks
 from snapline.tables.reading.delimited.text_files import read_text
 from snapline.tables.reading.formats.finding import find_files, is_files
 from snapline.tables.words import quoted
@@ -31,11 +30,10 @@ def is_libsvm(source: Any) -> bool:
     """Tell a LIBSVM file by its first lines, since the format has no suffix."""
     if not is_files(source) or not (path := find_files(source)[0]).is_file():
         return False
-    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     start = b""
-    with suppress(gzip.BadGzipFile, EOFError, zlib.error), opener(path, "rb") as file:
-        start = file.read(2**16)
-    lines = re.sub("#.*", "", start.decode("ascii", "ignore").replace("\0", ""))
+    with suppress(ValueError):  # reading it as a table will say what is wrong
+        start = next(blocks(path, None), b"")[: 2**16]
+    lines = re.sub("#.*", "", start.decode("ascii", "ignore"))
     begins = re.compile(rf"\s*{_NUMBER}\s+(qid|\d+):{_NUMBER}(\s|$)")
     first = next((line for line in lines.splitlines() if len(line.split()) > 1), "")
     pairs = first.split()[1:-1] if len(start) == 2**16 else first.split()[1:]
@@ -56,14 +54,12 @@ def libsvm_table(path: Any, first: int, width: int | None = None) -> Table:
     from scipy.sparse import csr_array
 
     X, labels = read_libsvm(path, width, first)
-    columns: Any = {
+    columns = {
         TARGET: Numbers(labels),
         FEATURES: Vectors(csr_array(X), first),
     }
     name = Path(path).name if isinstance(path, str | os.PathLike) else "the files"
-    return Table(
-        name, len(labels), columns, [*columns], [], lambda i: f"row {i + 1} of {name}"
-    )
+    return Table.of(name, len(labels), columns)
 
 
 def read_libsvm(

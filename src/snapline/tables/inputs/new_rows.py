@@ -3,26 +3,25 @@
 import os
 from typing import TYPE_CHECKING, Any
 
-from snapline.tables.columns import text_column
+from snapline.tables.columns import Embedded, is_gap, text_column
+from snapline.tables.embedding.pretrained import find_again
 from snapline.tables.inputs import folders, stored
 from snapline.tables.inputs.libsvm import is_libsvm, libsvm_table
 from snapline.tables.inputs.truths import synonyms, trained_values
 from snapline.tables.reading import (
     ReadOptions,
     Table,
-    TableParts,
     Text,
     is_table_folder,
     open_table,
 )
+from snapline.tables.terms.contents import unreadable_note
 from snapline.tables.terms.encoders import VectorEncoder
 from snapline.tables.terms.vector_encoders import EmbeddingEncoder, NgramEncoder
 from snapline.tables.words import listed
 
 if TYPE_CHECKING:
     from snapline.tables.model import TableModel
-
-GAPS = ("None", "nan", "<NA>")
 
 
 def read_rows(
@@ -31,13 +30,11 @@ def read_rows(
     reading: ReadOptions,
     labelled: bool = False,
     labels: Any = None,
-) -> Table | TableParts:
+) -> Table:
     """Return the model's columns of `data`: in pieces, if it is a table."""
     target = model.target.column if labelled else None
     needed = [encoder.column for encoder in model.encoding.columns]
-    table: Table | TableParts | None = _of_another_kind(
-        model, data, reading, target, labels
-    )
+    table = _of_another_kind(model, data, reading, target, labels)
     if table is None:
         wanted = {*needed, target, model.weight if labelled else None}
         levels = {each.column: trained_values(each) for each in model.encoding.columns}
@@ -89,32 +86,50 @@ def _of_another_kind(
         if not is_libsvm(data):
             raise ValueError("This model was fitted to a LIBSVM file, and needs one.")
         return libsvm_table(data, first.first, first.width)
-    if others:
-        return None
-    if kind == "picture" and folders.is_picture_folder(data):
-        return folders.folder_table(data, first.column, target)
-    if kind == "picture" and folders.are_picture_files(data):
-        return folders.files_table(data, first.column)
-    if (
-        kind == "picture"
-        and isinstance(data, str | os.PathLike)
-        and os.path.isdir(data)
-        and not is_table_folder(data)
-    ):
-        raise ValueError(f"There is no picture in `{data}`.")
+    if isinstance(first, EmbeddingEncoder) and kind == "picture" and not others:
+        return _pictures(first, data, target)
     if takes_text and _are_texts(data):
         texts = [each.strip() if isinstance(each, str) else "" for each in data]
-        column = {first.column: text_column(texts)}
-        return Table(
-            "the texts", len(data), {**column}, [*column], [], lambda i: f"item {i}"
-        )
+        columns = {first.column: text_column(texts)}
+        return Table.of("the texts", len(data), columns, where=_item)
     return None
+
+
+def _pictures(encoder: EmbeddingEncoder, data: Any, target: str | None) -> Table | None:
+    """Read a folder of pictures, their files, or Pillow images. A table gives None."""
+    from PIL.Image import Image
+
+    items = data if isinstance(data, list | tuple) else [data]
+    if any(isinstance(item, Image) for item in items):
+        from snapline.tables.embedding.batches import embed
+        from snapline.tables.embedding.pictures import as_picture
+
+        assert encoder.encoder
+        pictures = [as_picture(item, row) for row, item in enumerate(items)]
+        X, faults = embed(pictures, "picture", find_again(encoder.encoder))
+        notes = [
+            unreadable_note(f"{_item(row)} ({why})" for row, why in faults.items())
+        ]
+        columns = {encoder.column: Embedded(X)}
+        return Table.of("the pictures", len(X), columns, notes * bool(faults), _item)
+    if folders.is_picture_folder(data):
+        return folders.folder_table(data, encoder.column, target)
+    if folders.are_picture_files(data):
+        return folders.files_table(data, encoder.column)
+    is_folder = isinstance(data, str | os.PathLike) and os.path.isdir(data)
+    if is_folder and not is_table_folder(data):
+        raise ValueError(f"There is no picture in `{data}`.")
+    return None
+
+
+def _item(row: int) -> str:
+    return f"item {row}"
 
 
 def _are_texts(data: Any) -> bool:
     """Tell a list of texts from a list of files."""
     return (
         isinstance(data, list | tuple)
-        and all(isinstance(each, str) or str(each) in GAPS for each in data)
+        and all(isinstance(each, str) or is_gap(each) for each in data)
         and not all(isinstance(each, str) and os.path.isfile(each) for each in data)
     )

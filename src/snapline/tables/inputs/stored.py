@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snapline.tables import limits
-from snapline.tables.columns import Embedded, numbers_in, spelled, text_column
+from snapline.tables.columns import Embedded, is_gap, numbers_in, spelled, text_column
 from snapline.tables.inputs.folders import LABEL
 from snapline.tables.reading import Numbers, ReadOptions, Table, read_table
 from snapline.tables.reading.delimited.text_files import read_text
@@ -48,9 +48,7 @@ def stored_table(
                 f"{counted(n, 'label')}. Each row needs one, in the same order."
             )
     columns[EMBEDDING] = Embedded(X)
-    return Table(
-        name, len(X), columns, [*columns], notes, lambda i: f"row {i + 1} of {name}"
-    )
+    return Table.of(name, len(X), columns, notes)
 
 
 def _suffix(data: Any) -> str | None:
@@ -116,8 +114,7 @@ def _labels(
 
 
 def _label(value: object) -> str:
-    is_gap = value is None or repr(value) == "<NA>"  # pandas need not be installed
-    return "" if is_gap else spelled(value).strip()
+    return "" if is_gap(value) else spelled(value).strip()
 
 
 def _lines(

@@ -23,9 +23,8 @@ from snapline.tables.reading import (
 from snapline.tables.words import listed, match_names
 
 
-def training_table(data: Any, options: Options) -> tuple[Table | TableParts, Options]:
+def training_table(data: Any, options: Options) -> tuple[Table, Options]:
     """Open the table, and spell the columns that the options name as it does."""
-    table: Table | TableParts
     if stored.is_stored(data):
         table, options = _stored_table(data, options)
     elif options.labels is not None:

@@ -8,31 +8,21 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from snapline import progress
-from snapline.deviance import overdispersion
-from snapline.errors import SeparationError, name_columns
+from snapline.errors import SeparationError
 from snapline.objective import Objective, Parameters
 from snapline.penalties import Penalty
 from snapline.selection import solve_path
 from snapline.selection.paths import narrowed
-from snapline.solvers import Convergence, Solution, Status, diagnosis, solve
-from snapline.solvers.smooth.separation import by_signs
+from snapline.solvers import Solution, Status, diagnosis, solve
 from snapline.solvers.solution import GAP
 from snapline.tables.columns import Floats
-from snapline.tables.explaining.summary import Uncertainty, finite
 from snapline.tables.learning.training import Training
+from snapline.tables.learning.unpenalised import Unpenalised, tied_terms
 from snapline.tables.validating.penalties import Penalties
-from snapline.tables.words import counted
 
-if TYPE_CHECKING:
-    from snapline.inference import Inference
-
-# A variance inflation factor: the others explain all but this part of a term.
-FRAGILE_INFLATION = 1e5
 # Stands in for no penalty in a fold whose classes are separated.
 SLIGHT_RIDGE = 0.01
 # Close enough to the optimum to rank penalties. The model itself is fitted in full.
@@ -117,9 +107,10 @@ class Design:
             solution = solve(objective, self._start(is_standardised=True), gap)
             line = self._line(self._of_equal_optima(solution, penalty), penalty)
         else:
-            objective, solution = self._unpenalised
+            objective, solution = self.unpenalised.objective, self.unpenalised.solution
             if solution.convergence.status is Status.SEPARATED:
-                raise SeparationError(f"{self.obstacle} Leave out --penalty none.")
+                obstacle = self.unpenalised.obstacle
+                raise SeparationError(f"{obstacle} Leave out --penalty none.")
             line = Line(*solution.parameters, 0.0)
         if not solution.converged:
             warnings.warn(diagnosis.stall_message(objective, solution), stacklevel=3)
@@ -127,70 +118,6 @@ class Design:
 
     def strengths(self, penalties: Penalties) -> list[float]:
         return [_strength(self._penalty(penalties, step)) for step in penalties.steps]
-
-    @cached_property
-    def obstacle(self) -> str | None:
-        """Say why there is no single unpenalised fit, if there is none."""
-        objective, solution = self._unpenalised
-        if solution.convergence.status is Status.SEPARATED:
-            error = diagnosis.separation_error(objective, solution, self.target.names)
-            return (
-                f"{str(error).rpartition(', so no')[0]}, so no unpenalised fit exists."
-            )
-        if not solution.converged:
-            return (
-                "The unpenalised fit does not settle: its terms are nearly dependent."
-            )
-        if not (tied := _tied(solution)):
-            return None
-        if len(self.terms) >= (n_rows := self.rows.n_rows):
-            return f"{n_rows:,} rows cannot tell {len(self.terms):,} terms apart."
-        groups = [name_columns(group, self.terms) for group in tied[:2]]
-        others = f" (and {counted(len(tied) - 2, 'more group')})" * (len(tied) > 2)
-        return (
-            "Without a penalty these terms cannot be told apart, since some follow "
-            f"from the others: {'; '.join(groups)}{others}."
-        )
-
-    def fragility(self) -> str | None:
-        """Name the terms that follow from each other but for rounding, if any do.
-
-        Their unpenalised estimates are huge and cancel out, until a new row breaks the
-        pattern.
-        """
-        if (columns := self._inference.columns) is None:
-            return None
-        inflation = np.nan_to_num(columns.inflation, posinf=0)
-        if not (nearly := np.flatnonzero(inflation > FRAGILE_INFLATION).tolist()):
-            return None
-        return (
-            f"{name_columns(nearly, self.terms)} all but follow from the other terms, "
-            "which makes the unpenalised fit fragile."
-        )
-
-    @cached_property
-    def _inference(self) -> "Inference":
-        from snapline.inference import infer
-
-        objective, solution = self._unpenalised
-        progress.report("standard errors")
-        return infer(objective, solution.parameters)
-
-    def uncertainty(self) -> Uncertainty | None:
-        """Return the unpenalised fit's standard errors, tests and 95% intervals."""
-        found = self._inference
-        if found.withheld:
-            warnings.warn(found.withheld, stacklevel=3)
-            return None
-        figures = found.std_error, found.p_value, found.low, found.high
-        return Uncertainty(*([*map(finite, each.ravel())] for each in figures))
-
-    def overdispersion(self) -> list[str]:
-        """Return a note if the unpenalised fit's counts vary more than it assumes."""
-        if not self.target.is_count or self._inference.withheld:
-            return []
-        fit = self._inference.statistics
-        return [*filter(None, [overdispersion(fit["dispersion"], fit["residual_df"])])]
 
     def _start(self, is_standardised: bool) -> Parameters | None:
         if self.guess is None:
@@ -203,13 +130,11 @@ class Design:
         return Parameters(coef * scale, intercept + coef @ centre)
 
     @cached_property
-    def _unpenalised(self) -> tuple[Objective, Solution]:
-        objective = Objective(self.rows.source(), self.rows.loss, Penalty())
-        # One pass may find a level that lacks a class, which steps would chase in many.
-        if self.guess and not self.guess.is_unique and (ray := by_signs(objective)):
-            proof = Convergence(Status.SEPARATED, 0, "Newton decrement", 0)
-            return objective, Solution(ray, proof)
-        return objective, solve(objective, self._start(is_standardised=False))
+    def unpenalised(self) -> Unpenalised:
+        may_be_separated = self.guess is not None and not self.guess.is_unique
+        return Unpenalised(
+            self.rows, self._start(is_standardised=False), may_be_separated
+        )
 
     @cached_property
     def _standardised(self) -> tuple[Objective, Floats, Floats]:
@@ -237,7 +162,9 @@ class Design:
         intercept = solution.parameters.intercept - coef @ centre
         if len(coef) > 1:
             coef, intercept = self._with_absent_classes(coef, intercept)
-        is_unique = penalty.is_bounding or (solution.converged and not _tied(solution))
+        is_unique = penalty.is_bounding or (
+            solution.converged and not tied_terms(solution)
+        )
         return Line(coef, intercept, _strength(penalty), is_unique)
 
     def _of_equal_optima(self, solution: Solution, penalty: Penalty) -> Solution:
@@ -284,8 +211,3 @@ class Design:
 
 def _strength(penalty: Penalty) -> float:
     return float(penalty.l1 or penalty.l2)
-
-
-def _tied(solution: Solution) -> list[tuple[int, ...]]:
-    """List the groups of terms that follow from each other. A constant is harmless."""
-    return [group for group in solution.redundant if len(group) > 1]

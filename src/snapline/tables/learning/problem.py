@@ -13,12 +13,12 @@ from snapline.tables.columns import (
     Embedded,
     Floats,
     Ngrams,
-    Rows,
     as_numbers,
     as_text,
 )
 from snapline.tables.inputs.training_rows import declared_orders, training_table
-from snapline.tables.learning.examples import Census, Examples, require_times
+from snapline.tables.learning.census import Census, unused_notes
+from snapline.tables.learning.examples import Examples, require_times
 from snapline.tables.options import Options
 from snapline.tables.reading import Table, TableParts
 from snapline.tables.tall.census import take_census
@@ -47,19 +47,19 @@ PLENTY_OF_EVENTS, PLENTY_OF_GROUPS = 500, 100
 
 @dataclass(frozen=True)
 class Problem:
-    """`columns`, `kept`, `y`, `weights` and `folds` are of the rows that validate.
+    """`columns`, `positions`, `y`, `weights` and `folds` are of the rows that validate.
 
     Those are all the rows in use or, where the table is `tall`, a sample of them.
     """
 
-    table: Table | TableParts
+    table: Table
     options: Options
     n_rows: int  # in use
     class_rows: list[int]
     missing: dict[str, int]  # rows, for each column
     target: Target
     columns: Columns  # those in the model
-    kept: Rows  # positions in the table
+    positions: NDArray[np.intp]  # in the table
     y: NDArray
     weights: Floats
     recipe: Recipe
@@ -85,7 +85,9 @@ class Problem:
                 f"{table.name} has {counted(n, 'row')} with a value of `{name}`."
             )
         others = dict(census.columns)
-        target, target_notes = recognise_target(name, others.pop(name), options)
+        target, target_notes = recognise_target(
+            name, others.pop(name), options, name in census.countless
+        )
         roles, left_out = assign_roles(
             others, options, declared_orders(data), census.countless
         )
@@ -114,6 +116,7 @@ class Problem:
             y = target.encode(sample.columns[name])
             columns = {each: sample.columns[each] for each in roles}
         else:
+            sample = replace(sample, weights=sample.weights / census.weight_unit)
             folds = _folds(table, sample, options, target, y, copies)
         return cls(
             table=table,
@@ -123,7 +126,7 @@ class Problem:
             missing=census.missing,
             target=target,
             columns=columns,
-            kept=sample.kept,
+            positions=sample.positions,
             y=y,
             weights=sample.weights,
             recipe=recipe,
@@ -142,27 +145,22 @@ class Problem:
         )
 
 
-def _census(
-    table: Table | TableParts, options: Options, data: Any
-) -> tuple[Table | TableParts, Census]:
+def _census(table: Table, options: Options, data: Any) -> tuple[Table, Census]:
     """Take stock of the rows. A table that is not tall is read whole."""
     if isinstance(table, TableParts) and is_tall(table.n_rows, len(table.columns)):
         if not options.embed and options.encoder is None:
-            census = take_census(table, options)
-            return table, replace(census, notes=[*table.notes, *census.notes])
+            return table, take_census(table, options)
         if table.is_large and not _is_in_memory(data):
             raise ValueError(
                 f"Embeddings are fitted in memory, and {table.name} is too large for "
                 "that, or on a cluster. Leave out --embed and --encoder, or fit on "
                 "this machine with a larger --memory."
             )
-    table = table.whole() if isinstance(table, TableParts) else table
+    table = table.whole()
     converted = contents.for_training(table, options, data)
-    examples = Examples.of(
-        converted, str(options.target), options.weight, options.is_poisson
-    )
-    census = Census.of(examples, options.weight)
-    return table, replace(census, notes=[*converted.notes, *census.notes])
+    rows, unused = Examples.of(converted, str(options.target), options.weight)
+    notes = converted.notes + unused_notes(converted, options, unused)
+    return table, Census.of(rows, options, notes)
 
 
 def _is_in_memory(data: Any) -> bool:
@@ -208,7 +206,7 @@ def _holds_out(
 
 
 def _folds(
-    table: Table | TableParts,
+    table: Table,
     examples: Examples,
     options: Options,
     target: Target,
@@ -219,7 +217,7 @@ def _folds(
         groups = as_text(examples.columns[options.group])
         return grouped_folds(options.group, groups.codes, options.seed)
     if options.time is not None:
-        require_times(table, examples.columns, options.time, examples.kept)
+        require_times(table, examples, options.time)
         return timed_folds(options.time, as_numbers(examples.columns[options.time]))
     strata = y if target.classes else np.zeros(len(y))
     return shuffled_folds(strata, options.seed, copies)

@@ -29,7 +29,7 @@ def defused_in_sql(column: str, sql_type: str) -> str:
 
 def may_hold_formula(lines: bytes, separator: bytes) -> bool:
     """Whether a tab or sign may start a cell, other than that of a plain number."""
-    if separator != b"\t" and b"\t" in lines:
+    if b"\t" in lines and (separator != b"\t" or b'"\t' in lines):
         return True
     number = rb"[0-9][0-9.]*+(?:[eE][-+]?[0-9]+)?[%b\n]" % separator
     for sign in (b"-", b"+", b"=", b"@"):  # far faster than one search for them all

@@ -110,9 +110,6 @@ class Output:
         arrays: dict[str, NDArray[Any]] = {}
 
         def sql_for(column: NDArray[Any] | Text) -> str:
-            if isinstance(column, np.ndarray) and column.dtype.kind in "OUS":
-                levels, codes = np.unique(column.astype(str), return_inverse=True)
-                column = Text(codes.astype(np.int32), levels.tolist())
             key = f"n{len(arrays)}"
             if not isinstance(column, Text):
                 arrays[key] = np.ascontiguousarray(column)

@@ -15,18 +15,16 @@ from snapline.data.source import add
 from snapline.tables.columns import (
     Columns,
     Floats,
-    as_numbers,
     as_text,
-    is_missing,
     take_all,
     without_unused_levels,
 )
-from snapline.tables.learning.examples import Examples
+from snapline.tables.learning.examples import Examples, gap_notes
 from snapline.tables.reading import Table, Text
 from snapline.tables.reading.pieces import Where
 from snapline.tables.terms import contents
 from snapline.tables.terms.features import linear_scores
-from snapline.tables.terms.remarks import Count, Remarks
+from snapline.tables.terms.remarks import Remarks
 from snapline.tables.terms.vector_encoders import EmbeddingEncoder, NgramEncoder
 from snapline.tables.validating.scores import answers_of, predictions_for
 from snapline.tables.validating.totals import Totals
@@ -84,27 +82,18 @@ class Predictor:
         model, target = self.model, self.model.target.column
         table = contents.for_prediction(table, model.encoding, self.path)
         weight = model.weight if model.weight in table.columns else None
-        examples = Examples.of(table, target, weight)
-        unlabelled = is_missing(table.columns[target])
-        # As they were given, so that all pieces have one scale.
-        weights = as_numbers(table.columns[weight]) if weight else np.ones(table.n_rows)
-        left_out = [
-            Count("", int(rows.sum()), "row", f" {why} left out")
-            for rows, why in [
-                (unlabelled, f"without a value of `{target}`"),
-                (~unlabelled & (weights == 0), f"with a `{weight}` of 0"),
-            ]
-        ]
-        notes = [note for note in examples.notes if not note.endswith(" left out.")]
+        examples, left_out = Examples.of(table, target, weight)
+        examples, merges = examples.merged()
+        notes = table.notes + gap_notes(table, target) + merges
         if weight != model.weight:
             notes.append(f"There is no weight `{model.weight}`, so rows count equally.")
         surprises = model.encoding.surprises(examples.columns)
         y = model.target.encode(examples.columns[target])
         answers = self._answers(examples.columns, len(y))
         predictions = predictions_for(model.target).of(
-            y, weights[examples.kept], answers, model.threshold
+            y, examples.weights, answers, model.threshold
         )
-        remarks = Remarks(table.notes + notes, left_out + surprises)
+        remarks = Remarks(notes, [*left_out, *surprises])
         return len(y), predictions.totals(), remarks
 
     def _blocks(self, table: Table) -> Iterator[Table]:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from snapline import progress
 from snapline.data import cluster
-from snapline.data.parts import LocalParts, Parts, same
+from snapline.data.parts import Parts
 from snapline.data.source import add
 from snapline.tables.columns import (
     Floats,
@@ -41,7 +41,7 @@ def predict(
     if cluster.is_dask(data):
         return _predict_later(predictor.model, data, reading, finish)
     with progress.Progress("Predicting"):
-        parts = _parts(read_rows(model, data, reading))
+        parts = read_rows(model, data, reading).parts
         found: list[Remarks] = []
         results = predictor.each(partial(_finished, predictor, finish), parts)
         answers = list(_noting(results, found))
@@ -59,10 +59,10 @@ def write_predictions(
     predictor = Predictor.of(model, data)
     with progress.Progress("Predicting"):
         table = read_rows(model, data, reading)
-        cells = table.cells.pieces if isinstance(table, TableParts) else [None]
+        cells = table.source.pieces if isinstance(table, TableParts) else [None]
         encode = partial(_encoded, predictor, new_columns, output)
         found: list[Remarks] = []
-        output.write(_noting(predictor.each(encode, _parts(table), cells), found))
+        output.write(_noting(predictor.each(encode, table.parts, cells), found))
     _warn(*found)
     return table.n_rows
 
@@ -73,7 +73,7 @@ def evaluate(
     predictor = Predictor.of(model, data)
     with progress.Progress("Scoring"):
         table = read_rows(model, data, reading, True, labels)
-        sums = predictor.each(predictor.totals, _parts(table))
+        sums = predictor.each(predictor.totals, table.parts)
         n_rows, totals, remarks = (
             sums.total() if isinstance(sums, Parts) else reduce(add, sums)
         )
@@ -82,12 +82,6 @@ def evaluate(
         raise ValueError(f"{table.name} has no row with a value of `{name}`.")
     _warn(remarks)
     return n_rows, totals
-
-
-def _parts(table: Table | TableParts) -> Parts[Table]:
-    if isinstance(table, TableParts):
-        return table.parts
-    return LocalParts([partial(same, table)])
 
 
 def _finished(

@@ -8,11 +8,14 @@ from itertools import accumulate
 
 from snapline import progress
 from snapline.data.parts import Parts
-from snapline.tables.reading.delimited.body import EMPTY_ROWS, disagree
-from snapline.tables.reading.delimited.text_files import guess_note
-from snapline.tables.reading.formats.cells import Piece, Query, Stamp, numbered
+from snapline.tables.reading.delimited.body import (
+    EMPTY_ROWS,
+    disagree,
+)
+from snapline.tables.reading.delimited.decoding import guess_note
+from snapline.tables.reading.formats.cells import Piece, Query, Stamp
 from snapline.tables.reading.formats.sources import Cells
-from snapline.tables.reading.table import Kind, ReadOptions
+from snapline.tables.reading.table import Kind, ReadOptions, numbered
 from snapline.tables.reading.values.kinds import find_kind
 from snapline.tables.reading.values.scan import Scanned, Wanted, scan
 from snapline.tables.reading.values.survey import Survey

@@ -1,7 +1,7 @@
 """A table in pieces that share one layout, and how pieces become a whole."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from snapline.data import budget
-from snapline.data.parts import LocalParts, Parts, listed
+from snapline.data.parts import LocalParts, Parts
 from snapline.tables.reading.formats.sources import Cells
 from snapline.tables.reading.levels import ranked, recoded
-from snapline.tables.reading.table import Column, Layout, ReadOptions, Table, Text
+from snapline.tables.reading.table import Column, Table, Text
 
 
 @dataclass(frozen=True)
@@ -28,75 +28,42 @@ class Where:
         return self.places[piece](int(row) - self.starts[piece])
 
 
-@dataclass(frozen=True, eq=False)
-class TableParts:
-    """A table of any size. Each piece of text has only the levels of its own rows."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TableParts(Table):
+    """A table of any size. Its `columns` have no rows, which lie in its `parts`.
 
-    empty: Table  # the whole, without its rows
+    Each piece of text has only the levels of its own rows.
+    """
+
     unranked: Parts[Table] = field(repr=False)  # whose levels `join` has yet to sort
-    starts: list[int] = field(repr=False)
-    n_rows: int
-    cells: Cells = field(repr=False)
+    source: Cells = field(repr=False)
 
     @cached_property
     def parts(self) -> Parts[Table]:
         """The pieces, of which none is empty."""
-        return self.unranked.map(listed).map(join)
+        return self.unranked.map(_joined_tables)
 
     @property
     def is_large(self) -> bool:
         """Whether the table is on a cluster, or too large to be joined."""
-        pieces = self.n_rows / self.cells.header.rows_in_piece()  # text makes for more
+        pieces = self.n_rows / self.source.header.rows_in_piece()  # text makes for more
         size = max(
             8 * self.n_rows * len(self.columns), pieces * budget.piece_bytes() / 2
         )
         return not isinstance(self.parts, LocalParts) or size > budget.held_bytes()
 
     def whole(self) -> Table:
-        columns = join(self.unranked.gather()).columns
-        return replace(self.empty, n_rows=self.n_rows, columns=columns)
-
-    @property
-    def name(self) -> str:
-        return self.empty.name
-
-    @property
-    def names(self) -> list[str]:
-        return self.empty.names
-
-    @property
-    def columns(self) -> dict[str, Column]:
-        """Each column's kind and spelling, with no rows."""
-        return self.empty.columns
-
-    @property
-    def notes(self) -> list[str]:
-        return self.empty.notes
-
-    @property
-    def headerless(self) -> bool:
-        return self.empty.headerless
-
-    @property
-    def options(self) -> ReadOptions:
-        return self.empty.options
-
-    def where(self, row: int) -> str:
-        return self.empty.where(row)
-
-    def layout(self) -> Layout:
-        return self.empty.layout()
+        table = _joined_tables(*self.unranked)
+        return replace(table, n_rows=self.n_rows, notes=self.notes, where=self.where)
 
 
-def join(tables: Sequence[Table]) -> Table:
-    """Put pieces one below another, and give them one sorted list of levels."""
-    *starts, n_rows = np.cumsum([0, *(table.n_rows for table in tables)]).tolist()
-    columns = {
-        name: _joined([table.columns[name] for table in tables])
-        for name in tables[0].columns
-    }
-    where = Where(starts, [table.where for table in tables])
-    return replace(tables[0], n_rows=n_rows, columns=columns, where=where)
+def _joined_tables(*tables: Table) -> Table:
+    return replace(tables[0], columns=join([table.columns for table in tables]))
+
+
+def join(pieces: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """Put columns one below another, and give each one sorted list of levels."""
+    return {name: _joined([piece[name] for piece in pieces]) for name in pieces[0]}
 
 
 def _joined(columns: list[Any]) -> Column:

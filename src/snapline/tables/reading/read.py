@@ -12,10 +12,10 @@ from snapline.tables.reading.pieces import TableParts, Where
 from snapline.tables.reading.table import Kind, Layout, ReadOptions, Table
 from snapline.tables.reading.total_row import refuse_totals
 from snapline.tables.reading.values.convert import Rule
+from snapline.tables.reading.values.deciding import decide_rules, file_mark
 from snapline.tables.reading.values.gaps import MISSING
-from snapline.tables.reading.values.numbers import is_number, marks_shown
 from snapline.tables.reading.values.scan import Wanted
-from snapline.tables.reading.values.spelling import Ambiguous, ColumnReader
+from snapline.tables.reading.values.spelling import ColumnReader
 from snapline.tables.reading.values.survey import Survey
 from snapline.tables.words import match_names, quoted
 
@@ -23,19 +23,8 @@ _DEFAULTS = ReadOptions()
 _WIDE = 200  # columns, past which planning a query takes longer than running it
 
 
-def read_table(
-    source: Any,
-    options: ReadOptions = _DEFAULTS,
-    *,
-    text: Iterable[str] = (),
-    drop: Iterable[str] = (),
-    like: Layout | None = None,
-) -> Table:
-    """Read files, a folder of them, or a dataframe into memory.
-
-    Columns in `text` are text whatever they look like, and those in `drop` are not
-    read. Given `like`, another table's `layout()`, only that table's columns are read,
-    each as the kind that it was there, and with any `synonyms` of its cells replaced.
+def read_table(source: Any, options: ReadOptions = _DEFAULTS, **columns: Any) -> Table:
+    """Read files, a folder of them, or a dataframe into memory, as `open_table` does.
 
     >>> import polars as pl
     >>> frame = pl.DataFrame({"rent": ["$1,200.50", "n/a"], "pet": ["cat", ""]})
@@ -43,7 +32,7 @@ def read_table(
     >>> table.columns["rent"].values.tolist(), table.columns["pet"].codes.tolist()
     ([1200.5, nan], [0, -1])
     """
-    return open_table(source, options, text=text, drop=drop, like=like).whole()
+    return open_table(source, options, **columns).whole()
 
 
 def open_table(
@@ -54,7 +43,11 @@ def open_table(
     drop: Iterable[str] = (),
     like: Layout | None = None,
 ) -> TableParts:
-    """Do as `read_table` does, within the memory budget. Every fault is raised here.
+    """Read a table in pieces, within the memory budget. Every fault is raised here.
+
+    Columns in `text` are text whatever they look like, and those in `drop` are not
+    read. Given `like`, another table's `layout()`, only that table's columns are read,
+    each as the kind that it was there, and with any `synonyms` of its cells replaced.
 
     >>> import polars as pl
     >>> table = open_table(pl.DataFrame({"rent": ["$1,200.50", "n/a"]}))
@@ -67,7 +60,7 @@ def open_table(
     cells = open_source(source, options, like)
     header = cells.header
     positions, kinds = _choose_columns(header, list(text), list(drop), like)
-    spelt = replace(options, decimal=options.decimal or _file_mark(header, kinds))
+    spelt = replace(options, decimal=options.decimal or file_mark(header, kinds))
     trained = like["columns"] if like else {}
     wanted = {
         i: _wanted(header, i, kinds[i], trained.get(name, {}))
@@ -82,7 +75,7 @@ def open_table(
         for name, i in positions.items()
         if like or i not in spare
     ]
-    rules = _decide(readers, spelt, header.separator, like)
+    rules = decide_rules(readers, spelt, header.separator, like)
     columns = {name: rule.column for name, rule in rules.items()}
     notes = parsed.notes + [note for reader, _ in readers for note in reader.notes]
     if any(getattr(column, "decimal", None) == "," for column in columns.values()):
@@ -100,13 +93,11 @@ def open_table(
         cells=header.names,
     )
     finish = partial(_finished, empty, {n: (positions[n], rules[n]) for n in rules})
-    table = TableParts(
-        empty=replace(empty, notes=notes, where=where),
-        unranked=parsed.parts.map(finish, parsed.places),
-        starts=parsed.starts,
-        n_rows=parsed.n_rows,
-        cells=parsed.cells,
+    whole = replace(
+        empty, n_rows=parsed.n_rows, notes=notes, where=where, starts=parsed.starts
     )
+    unranked = parsed.parts.map(finish, parsed.places)
+    table = TableParts(**vars(whole), unranked=unranked, source=parsed.cells)
     if like:
         _refuse_other_units(empty, like)
     else:
@@ -171,64 +162,6 @@ def _check_positions(header: Header, like: Layout) -> None:
             f"{header.name} has {width} columns and no header, and the model "
             f"was fitted on {len(like['names'])}, so their positions cannot match."
         )
-
-
-def _file_mark(header: Header, kinds: dict[int, Kind | None]) -> str | None:
-    """Return the decimal mark, if the numbers in the first rows agree on one."""
-    marks: set[str] = set()
-    for position, kind in kinds.items():
-        sample = header.sample(position) if kind in (None, "number") else []
-        if marks == {"."} and "," not in "".join(sample):  # it has nothing to add
-            continue
-        shown = marks_shown(sample)
-        if not marks.issuperset(shown) and 2 * sum(map(is_number, sample)) > len(
-            sample
-        ):
-            marks.update(shown)
-    return marks.pop() if len(marks) == 1 else None
-
-
-def _decide(
-    readers: list[tuple[ColumnReader, Kind]],
-    options: ReadOptions,
-    separator: str | None,
-    like: Layout | None,
-) -> dict[str, Rule]:
-    """Settle each column. One that is ambiguous follows the others, or the model."""
-    rules: dict[str, Rule] = {}
-    unsure = []
-    for reader, kind in readers:
-        try:
-            if kind == "number":
-                rules[reader.name] = reader.as_numbers(options.decimal)
-            elif kind == "date":
-                rules[reader.name] = reader.as_dates(options.date_order)
-            else:
-                trained = like["columns"][reader.name] if like else {}
-                rules[reader.name] = reader.as_text(
-                    "numeric" in trained if like else None,
-                    [*options.not_missing, *trained.get("not_missing", [])],
-                )
-        except Ambiguous:
-            unsure.append((reader, kind))
-
-    def likely(name: str, spelling: str) -> str | None:
-        if shown := {getattr(r.column, spelling, None) for r in rules.values()} - {
-            None
-        }:
-            return shown.pop() if len(shown) == 1 else None
-        # Another separator suggests another country's spreadsheet.
-        alike = like and (like.get("separator") == separator or separator is None)
-        return like["columns"][name].get(spelling) if like and alike else None
-
-    for reader, kind in unsure:
-        if kind == "date":
-            order = likely(reader.name, "date_order")
-            rules[reader.name] = reader.as_dates(None, order)
-        else:
-            mark = likely(reader.name, "decimal") or reader.usual_mark(separator)
-            rules[reader.name] = reader.as_numbers(None, mark)
-    return {reader.name: rules[reader.name] for reader, _ in readers}
 
 
 def _refuse_other_units(table: Table, like: Layout) -> None:

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from snapline.data.parts import LocalParts, Parts, same
 from snapline.tables.reading.values.gaps import MISSING
 
 Kind = Literal["number", "date", "text"]
@@ -101,6 +103,27 @@ class Table:
     separator: str | None = None
     # The names over all of a file's or frame's cells. Pictures and arrays have none.
     cells: list[str] | None = field(default=None, repr=False)
+    starts: Sequence[int] = field(default=(0,), repr=False)  # of each of `parts`
+
+    @classmethod
+    def of(
+        cls,
+        name: str,
+        n_rows: int,
+        columns: dict[str, Any],
+        notes: Sequence[str] = (),
+        where: Callable[[int], str] | None = None,
+    ) -> "Table":
+        """Make a table of columns that no reader gave."""
+        where = where or partial(numbered, name, 0)
+        return cls(name, n_rows, columns, [*columns], [*notes], where)
+
+    @property
+    def parts(self) -> "Parts[Table]":
+        return LocalParts([partial(same, self)])
+
+    def whole(self) -> "Table":
+        return self
 
     def layout(self) -> Layout:
         """Say, in JSON's types, how to read another file the way this one was read."""
@@ -120,3 +143,7 @@ class Table:
             "missing": list(self.options.missing),
             "columns": columns,
         }
+
+
+def numbered(name: str, first: int, row: int) -> str:
+    return f"row {first + row + 1} of {name}"

@@ -1,15 +1,17 @@
 """Deal a tall table's rows into folds, each row by what it alone holds."""
 
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from snapline.tables.columns import Column, Ngrams, as_numbers
+from snapline.tables.learning.examples import Examples
 from snapline.tables.options import Options
 from snapline.tables.reading import Text
-from snapline.tables.tall.sampling import Batch, scrambled
+from snapline.tables.tall.sampling import scrambled
 from snapline.tables.validating.folds import (
     BATCHES,
     FOLDS,
@@ -24,7 +26,7 @@ MANY_GROUPS = 2_000  # chance alone deals so many evenly
 
 @dataclass(frozen=True)
 class Dealer:
-    """Gives each row a key: its time, a hash of the columns `alike`, or its number.
+    """Keys each row by its time, its group, the columns `alike`, or its number.
 
     A row then goes where the nearest of `edges` below its key went in `dealt`. Without
     those, it goes by a hash of the key.
@@ -32,42 +34,45 @@ class Dealer:
 
     seed: int
     time: str | None
-    alike: list[str]
+    group: str | None
+    alike: Sequence[str]
     edges: NDArray | None = None
     dealt: Folds | None = None
 
     @classmethod
-    def of(cls, sample: Batch, options: Options, alike: list[str]) -> "Dealer":
-        alike = alike if options.group is None else [options.group]
-        dealer = cls(options.seed, options.time, alike)
-        keys = dealer._keys(sample)
+    def of(cls, options: Options, alike: Sequence[str] = ()) -> "Dealer":
+        return cls(options.seed, options.time, options.group, alike)
+
+    def fitted(self, sample: Examples) -> "Dealer":
+        """Deal times, or a few groups, as evenly as this sample shows how to."""
+        keys = self.keys(sample)
         edges, first = np.unique(keys, return_index=True)
-        if options.time is not None:
-            folds = timed_folds(options.time, keys)
-        elif options.group is not None and len(edges) < MANY_GROUPS:
-            folds = grouped_folds(options.group, keys, options.seed)
+        if self.time is not None:
+            folds = timed_folds(self.time, keys)
+        elif self.group is not None and len(edges) < MANY_GROUPS:
+            folds = grouped_folds(self.group, keys, self.seed)
         else:
-            return dealer
+            return self
         places = np.array([folds.fold[first], folds.batch[first]])
         changes = np.diff(places, prepend=-1).any(axis=0)
         dealt = replace(folds, fold=places[0, changes], batch=places[1, changes])
-        return replace(dealer, edges=edges[changes], dealt=dealt)
+        return replace(self, edges=edges[changes], dealt=dealt)
 
-    def deal(self, batch: Batch) -> Folds:
-        keys = self._keys(batch)
+    def deal(self, batch: Examples) -> Folds:
+        keys = self.keys(batch)
         if self.edges is None or self.dealt is None:
             turn = scrambled(keys, self.seed + 1) % np.uint64(FOLDS * BATCHES)
             return Folds(turn.astype(np.intp) % FOLDS, turn.astype(np.intp) % BATCHES)
         at = np.searchsorted(self.edges[1:], keys, "right")
         return replace(self.dealt, fold=self.dealt.fold[at], batch=self.dealt.batch[at])
 
-    def _keys(self, batch: Batch) -> NDArray:
+    def keys(self, batch: Examples) -> NDArray:
         if self.time is not None:
             return as_numbers(batch.columns[self.time])
-        if not self.alike:
+        if not (alike := self.alike if self.group is None else [self.group]):
             return batch.positions
         keys = np.zeros(len(batch.positions), np.uint64)
-        for name in self.alike:
+        for name in alike:
             keys = scrambled(keys ^ _bits(batch.columns[name]))
         return keys
 

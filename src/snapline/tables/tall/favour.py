@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snapline.tables.columns import Floats
-from snapline.tables.tall.sampling import Batch, Drawn
+from snapline.tables.learning.examples import Examples
+from snapline.tables.tall.sampling import Drawn, Lottery
 from snapline.tables.terms.features import Feature
 
 MOST_ADDED = 0.25  # to the sample, by rare classes, and about as much by rare terms
@@ -28,10 +29,15 @@ class Favour:
     by_class: Floats
     boosts: dict[int, tuple[float, Floats]]
     share: float
+    lottery: Lottery
 
     @classmethod
     def of(
-        cls, features: list[Feature], class_rows: list[int], chance: float
+        cls,
+        features: list[Feature],
+        class_rows: list[int],
+        chance: float,
+        lottery: Lottery,
     ) -> "Favour | None":
         """Take the features of an even sample. Return None if that one will do."""
         by_class, share = np.array([chance]), chance
@@ -43,18 +49,17 @@ class Favour:
         if len(class_rows) == 2:
             share = float(by_class.max())
         boosts = _boosts(features)
-        return (
-            cls(by_class, boosts, share) if boosts or max(by_class) > chance else None
-        )
+        is_needed = boosts or max(by_class) > chance
+        return cls(by_class, boosts, share, lottery) if is_needed else None
 
-    def draw(self, batch: Batch, features: list[Feature], y: NDArray) -> Drawn:
+    def draw(self, batch: Examples, features: list[Feature], y: NDArray) -> Drawn:
         boost = np.ones(len(y))
         for position, (usual, factors) in self.boosts.items():
             boost = np.maximum(boost, factors[_marks(features[position], usual)])
         usually = self.by_class[y if len(self.by_class) > 1 else 0]
         chances = np.minimum(usually * boost, 1)
         weights = batch.weights * (self.share / chances)
-        return replace(batch, weights=weights).draw(chances)
+        return self.lottery.draw(replace(batch, weights=weights), chances)
 
 
 def _boosts(features: list[Feature]) -> dict[int, tuple[float, Floats]]:

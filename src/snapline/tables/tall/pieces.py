@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 from snapline.data import Rows, budget, storage
 from snapline.data.parts import Parts
 from snapline.tables.columns import Floats, take_all
+from snapline.tables.learning.examples import Examples
 from snapline.tables.learning.training import as_rows, target_totals
 from snapline.tables.options import Options
-from snapline.tables.reading import Table, TableParts
+from snapline.tables.reading import Table
 from snapline.tables.tall.census import batch_of
 from snapline.tables.tall.dealing import Dealer
 from snapline.tables.tall.favour import Favour
-from snapline.tables.tall.sampling import Batch
+from snapline.tables.tall.sampling import lots
 from snapline.tables.tall.squares import grams_of, level_sums
 from snapline.tables.tall.texts import with_ngrams
 from snapline.tables.terms.encoding import Encoding
@@ -29,8 +30,8 @@ _SMALLEST_CUT = 2**22  # bytes
 
 
 def batches(
-    table: TableParts, options: Options, unit: float, row_bytes: int
-) -> Parts[Batch]:
+    table: Table, options: Options, unit: float, row_bytes: int
+) -> Parts[Examples]:
     """Return the rows in use, with weights in this `unit`.
 
     Pieces are cut finer where encoding, at `row_bytes` a row, would swell them.
@@ -47,7 +48,7 @@ def batches(
 
 def _batch(
     options: Options, unit: float, piece: Table, start: int, cut: tuple[int, int]
-) -> Batch:
+) -> Examples:
     columns: Any = take_all({**piece.columns}, slice(*cut))
     piece = replace(piece, columns=columns, n_rows=cut[1] - cut[0])
     batch = batch_of(options, piece, start + cut[0])[0]
@@ -77,13 +78,12 @@ class Coder:
         folds: Chosen | None,
         scale: Floats | None,
         present: NDArray | None,
-        batch: Batch,
+        batch: Examples,
     ) -> Rows:
         """Encode the rows of these folds, and standardise them if given a `scale`."""
         batch = with_ngrams(batch, self.texts)
         if folds is not None:
-            is_wanted = np.isin(self.dealer.deal(batch).fold, folds)
-            batch = batch.take(np.flatnonzero(is_wanted))
+            batch = batch.where(np.isin(self.dealer.deal(batch).fold, folds))
         features, y = self.encode(batch, scale)
         X = design_matrix(features, self.n_rows)
         return as_rows(X, y, batch.weights, self.target, present)
@@ -94,7 +94,7 @@ class Coder:
         has_squares: bool,
         basis: Floats | None,
         favour: Favour | None,
-        piece: Batch,
+        piece: Examples,
     ) -> tuple[Any, ...]:
         """Return what `TallRows` adds up, in this order.
 
@@ -115,16 +115,13 @@ class Coder:
         ]
         ends = Feature([""], np.ones(len(y))), Feature([""], y - self.target_centre)
         A = design_matrix([*features, *ends], self.n_rows)
-        moments, by_level = Moments.of(A, batch.lots), np.zeros(0)
+        moments, by_level = Moments.of(A, lots(batch)), np.zeros(0)
         if self.absorbed is not None:
             levels = features.pop(self.absorbed)
             assert levels.slots is not None
             A = design_matrix([*features, *ends], self.n_rows)
-            cells, shape = (
-                (sets, levels.slots + 1),
-                (len(counts), len(levels.terms) + 1),
-            )
-            by_level = level_sums(A, batch.weights, cells, shape)
+            shape = len(counts), len(levels.terms) + 1
+            by_level = level_sums(A, batch.weights, (sets, levels.slots + 1), shape)
         return (
             [shares],
             np.array(totals),
@@ -135,7 +132,7 @@ class Coder:
         )
 
     def encode(
-        self, batch: Batch, scale: Floats | None
+        self, batch: Examples, scale: Floats | None
     ) -> tuple[list[Feature], NDArray]:
         features = self.encoding.features(batch.columns)
         if scale is not None:
@@ -152,7 +149,7 @@ class Shares(NamedTuple):
     last_position: int
 
     @classmethod
-    def of(cls, batch: Batch, sets: NDArray[np.int8], n_sets: int) -> "Shares":
+    def of(cls, batch: Examples, sets: NDArray[np.int8], n_sets: int) -> "Shares":
         return cls(
             np.bincount(sets, None, n_sets),
             np.bincount(sets, batch.weights, n_sets),

@@ -10,14 +10,15 @@ from snapline import progress
 from snapline.data import MemorySource, Rows, Source, storage
 from snapline.data.part_source import Contents, PartSource
 from snapline.tables.columns import Floats, Ngrams
-from snapline.tables.learning.examples import Census, Examples, merge_all_spellings
+from snapline.tables.learning.census import Census
+from snapline.tables.learning.examples import Examples
 from snapline.tables.learning.training import HeldTraining, Training, check_magnitudes
 from snapline.tables.options import Options
 from snapline.tables.reading import TableParts
 from snapline.tables.tall.dealing import Dealer
 from snapline.tables.tall.favour import Favour
 from snapline.tables.tall.pieces import Coder, batches
-from snapline.tables.tall.sampling import Batch, Drawn, sample_size
+from snapline.tables.tall.sampling import Drawn, Lottery, sample_size
 from snapline.tables.tall.squares import LevelSquares, Squares
 from snapline.tables.tall.texts import with_ngrams
 from snapline.tables.terms.encoding import Encoding
@@ -50,14 +51,15 @@ class TallRows:
         hold_out: bool,
     ) -> None:
         self.target, self.encoding, self.is_large = target, encoding, table.is_large
-        sample, n_rows = census.sample, census.n_rows
-        batch = Batch(sample.columns, sample.weights, np.asarray(sample.kept))
+        n_rows, unit = census.n_rows, census.weight_unit
+        batch = replace(census.sample, weights=census.sample.weights / unit)
+        lottery = Lottery(census.anchors)
         width = _stored_width(encoding, batch, n_rows)
         # Powers, dates and classes can make a row much wider than its columns.
         affordable = sample_size((width + target.n_scores) // 2) / n_rows
         self.chance = self.share = min(census.chance, affordable)
-        batch = batch.thinned(self.chance)
-        dealer = Dealer.of(batch, options, alike)
+        batch = lottery.thinned(batch, self.chance)
+        dealer = Dealer.of(options, alike).fitted(batch)
         self.all_folds = dealer.deal(batch).all
         self.terms, centre, scale = _provisional_units(encoding, batch, target)
         self.size = len(self.terms) * target.n_scores
@@ -75,26 +77,24 @@ class TallRows:
             texts=[k for k, each in batch.columns.items() if isinstance(each, Ngrams)],
             absorbed=absorbed,
         )
-        mean = census.total_weight / n_rows
-        unit = mean if census.has_fractional_weights else 1.0
-        self.mean_weight = mean / unit
+        self.mean_weight = census.total_weight / n_rows / unit
         self.batches = batches(table, options, unit, 8 * width)
-        self.spare = batch.thinned(max(SPARE_ENTRIES // width, 2048) / n_rows)
+        self.spare = Lottery().thinned(
+            batch, max(SPARE_ENTRIES // width, 2048) / n_rows
+        )
 
         favour = None
         if not target.is_least_squares:
             class_rows = target.class_rows(census.columns[target.column])
             features = self.coder.encode(batch, np.ones(len(centre)))[0]
-            favour = Favour.of(features, class_rows, self.chance)
+            favour = Favour.of(features, class_rows, self.chance, lottery)
             del features
         drawn = self._measure(scale, favour)
         self.has_rare_terms = bool(favour and favour.boosts)
         if favour:
-            batch = with_ngrams(drawn.joined(), self.coder.texts)
-            batch = replace(batch, columns=merge_all_spellings(batch.columns)[0])
+            batch = with_ngrams(drawn.joined(), self.coder.texts).merged()[0]
             self.share = favour.share
-        self.sample = Examples(batch.columns, batch.weights, batch.positions, [])
-        self.is_even = batch.is_drawn(self.chance)
+        self.sample, self.is_even = batch, lottery.wins(batch, self.chance)
         self.folds = dealer.deal(batch)
 
     def _measure(self, scale: Floats, favour: Favour | None) -> Drawn:
@@ -190,8 +190,9 @@ class _TallTraining(Training):
     def _contents(self, scale: Floats | None) -> list[Contents]:
         """Say what each piece holds of these rows, which saves a pass to count them."""
         tall, coder, spare = self.tall, self.tall.coder, self.tall.spare
-        is_wanted = np.isin(coder.sets(coder.dealer.deal(spare).fold), self.sets)
-        spare = spare.take(np.flatnonzero(is_wanted))
+        spare = spare.where(
+            np.isin(coder.sets(coder.dealer.deal(spare).fold), self.sets)
+        )
         X, y, weights, _ = coder.rows(None, scale, self.present, spare)
         stored = X.size / len(y) if len(y) else X.shape[1]  # in a row; if sparse, about
         lasts = np.maximum.accumulate([each.last_position for each in tall.shares])
@@ -218,7 +219,7 @@ class _TallTraining(Training):
         return contents
 
 
-def _stored_width(encoding: Encoding, batch: Batch, n_rows: int) -> int:
+def _stored_width(encoding: Encoding, batch: Examples, n_rows: int) -> int:
     """Return about how many numbers an encoded row takes."""
     features = encoding.features(batch.take(np.arange(1)).columns)
     if is_stored_sparse(features, n_rows):
@@ -228,7 +229,9 @@ def _stored_width(encoding: Encoding, batch: Batch, n_rows: int) -> int:
     return 1 + sum(len(feature.terms) for feature in features)
 
 
-def _many_levels(encoding: Encoding, batch: Batch) -> tuple[int | None, slice | None]:
+def _many_levels(
+    encoding: Encoding, batch: Examples
+) -> tuple[int | None, slice | None]:
     """Find a column's levels that leave few other terms: their feature and terms."""
     features = encoding.features(batch.take(np.arange(1)).columns)
     sizes = [len(feature.terms) for feature in features]
@@ -240,7 +243,7 @@ def _many_levels(encoding: Encoding, batch: Batch) -> tuple[int | None, slice | 
 
 
 def _provisional_units(
-    encoding: Encoding, sample: Batch, target: Target
+    encoding: Encoding, sample: Examples, target: Target
 ) -> tuple[list[str], Floats, Floats]:
     """Return the terms, centres to measure from, and scales: NaN if a spread serves."""
     y = target.encode(sample.columns[target.column])

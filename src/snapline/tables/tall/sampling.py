@@ -1,13 +1,15 @@
 """Draw rows by their numbers in the table, so that any cutting draws the same ones."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from snapline.tables import limits
-from snapline.tables.columns import Columns, Floats, take_all, without_unused_levels
-from snapline.tables.reading import Table, Text, join
+from snapline.tables.columns import Floats, without_unused_levels
+from snapline.tables.learning.examples import Examples
+from snapline.tables.reading import Text, join
 
 _LOOSE_PIECES = 64  # so that many small pieces do not cost more than their rows
 
@@ -31,34 +33,26 @@ def scrambled(keys: NDArray, salt: int = 0) -> NDArray[np.uint64]:
     return bits ^ (bits >> np.uint64(31))
 
 
+def lots(rows: Examples) -> Floats:
+    """Return a number from 0 to 1 for each row, as if at random."""
+    return (scrambled(rows.positions) >> np.uint64(11)) * 2.0**-53
+
+
 @dataclass(frozen=True)
-class Batch:
-    """Some of the rows in use, with their positions in the whole table."""
+class Lottery:
+    """A row that one chance draws is drawn by any greater one, and `anchors` by all."""
 
-    columns: Columns
-    weights: Floats
-    positions: NDArray[np.intp]
+    anchors: Sequence[int] = ()
 
-    def take(self, rows: NDArray[np.intp]) -> "Batch":
-        columns = take_all(self.columns, rows)
-        return Batch(columns, self.weights[rows], self.positions[rows])
+    def wins(self, rows: Examples, chance: float | Floats) -> NDArray[np.bool_]:
+        return (lots(rows) < chance) | np.isin(rows.positions, self.anchors)
 
-    @property
-    def lots(self) -> Floats:
-        """A number from 0 to 1 for each row, as if at random."""
-        return (scrambled(self.positions) >> np.uint64(11)) * 2.0**-53
+    def thinned(self, rows: Examples, chance: float | Floats) -> Examples:
+        return rows.where(self.wins(rows, chance))
 
-    def is_drawn(self, chance: float | Floats) -> NDArray[np.bool_]:
-        """A row that one chance draws is drawn by any greater chance too."""
-        return self.lots < chance
-
-    def thinned(self, chance: float | Floats) -> "Batch":
-        is_drawn = self.is_drawn(chance)
-        return self if is_drawn.all() else self.take(np.flatnonzero(is_drawn))
-
-    def draw(self, chance: float | Floats) -> "Drawn":
+    def draw(self, rows: Examples, chance: float | Floats) -> "Drawn":
         """Return rows that hold on to nothing else of their piece."""
-        drawn = self.take(np.flatnonzero(self.is_drawn(chance)))
+        drawn = rows.take(np.flatnonzero(self.wins(rows, chance)))
         columns = {
             name: without_unused_levels(column) if isinstance(column, Text) else column
             for name, column in drawn.columns.items()
@@ -70,19 +64,15 @@ class Batch:
 class Drawn:
     """The rows drawn from consecutive pieces."""
 
-    batches: list[Batch]
+    batches: list[Examples]
 
     def __add__(self, later: "Drawn") -> "Drawn":
         both = Drawn(self.batches + later.batches)
         return Drawn([both.joined()]) if len(both.batches) > _LOOSE_PIECES else both
 
-    def joined(self) -> Batch:
-        tables = [
-            Table("", len(each.weights), each.columns, [], [], str)  # type: ignore[arg-type]
-            for each in self.batches
-        ]
-        return Batch(
-            {**join(tables).columns},
+    def joined(self) -> Examples:
+        return Examples(
+            join([each.columns for each in self.batches]),
             np.concatenate([each.weights for each in self.batches]),
             np.concatenate([each.positions for each in self.batches]),
         )

@@ -1,6 +1,8 @@
 """Turn a table's columns of free text, and of pictures, into vectors."""
 
 import os
+import warnings
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -74,6 +76,8 @@ def for_training(table: Table, options: Options, data: Any) -> Table:
         else:
             columns[name] = counted_ngrams(text)
             notes += [ngram_note(name)] * (name not in options.ngrams)
+            if name in to_embed:
+                warnings.warn(ngram_note(name), stacklevel=5)
         if kind == "text":
             notes += _empty_note(name, is_missing(text) & labelled, table)
     return replace(table, columns=columns, notes=notes)
@@ -89,7 +93,7 @@ def for_prediction(table: Table, encoding: Encoding, data: Any) -> Table:
             columns[name] = counted_ngrams(column)
             notes += _empty_note(name, is_missing(column), table)
         elif isinstance(encoder, EmbeddingEncoder):
-            if encoder.encoder and encoder.kind:
+            if encoder.encoder and encoder.kind and isinstance(column, Text):
                 network = pretrained.find_again(encoder.encoder)
                 columns[name], found = _embedded(
                     column, encoder.kind, network, data, table, everything
@@ -167,11 +171,12 @@ def _embedded(
         place = where if table.cells is None else f"{name}, on {where}"
         return f"{place} ({faults[positions[row]]})"
 
-    note = (
-        "Left out, since it cannot be read: "
-        f"{listed(map(named, rows), MOST_NAMED, in_full=True)}."
-    )
-    return column, [note] * bool(rows)
+    return column, [unreadable_note(map(named, rows))] * bool(rows)
+
+
+def unreadable_note(pictures: Iterable[str]) -> str:
+    names = listed(pictures, MOST_NAMED, in_full=True)
+    return f"Left out, since it cannot be read: {names}."
 
 
 def _paths(names: list[str], data: Any) -> list[Path]:

@@ -78,9 +78,8 @@ class Target(Struct, frozen=True):
     def _class_of_levels(self, text: Text) -> NDArray[np.intp]:
         position = {folded(name): i for i, name in enumerate(self.names)}
         codes = np.array([position.get(folded(each), -1) for each in text.levels], int)
-        if unknown := np.flatnonzero(
-            (codes < 0) & (level_counts(text)[:-1] > 0)
-        ).tolist():
+        is_unknown = (codes < 0) & (level_counts(text)[:-1] > 0)
+        if unknown := np.flatnonzero(is_unknown).tolist():
             raise ValueError(
                 f"`{self.column}` holds {listed(text.levels[i] for i in unknown)}, but "
                 f"the model's classes are {listed(self.names, 10)}."
@@ -89,9 +88,12 @@ class Target(Struct, frozen=True):
 
 
 def recognise_target(
-    name: str, column: Column, options: Options
+    name: str, column: Column, options: Options, is_countless: bool = False
 ) -> tuple[Target, list[str]]:
-    """Return the target of a column with no gaps, and notes on what was decided."""
+    """Return the target of a column with no gaps, and notes on what was decided.
+
+    One that `is_countless` has too many values for classes, and shows only some.
+    """
     if isinstance(column, Dates):
         raise ValueError(f"The target `{name}` holds dates, not numbers or classes.")
     task = "regression" if options.is_poisson else options.task
@@ -99,6 +101,8 @@ def recognise_target(
     if isinstance(column, Numbers):
         if np.ptp(column.values) == 0:
             raise ValueError(_no_variety(name, spelled(column.values[0].item())))
+        if task is None and is_countless and options.positive is None:
+            task = "regression"
         if task is None:
             task, notes = _task_of_numbers(name, column, options)
     elif task == "regression":
@@ -107,6 +111,12 @@ def recognise_target(
     if task == "regression":
         target = Target(
             name, "regression", [], "poisson" if options.is_poisson else "auto"
+        )
+    elif is_countless or len(as_text(column).levels) > limits.CLASSES:
+        count = "too many" if is_countless else f"{len(as_text(column).levels):,}"
+        raise ValueError(
+            f"The target `{name}` has {count} classes, and the limit is "
+            f"{limits.CLASSES:,}."
         )
     else:
         target = _classes(name, as_text(column), options, notes)
@@ -145,11 +155,6 @@ def _classes(name: str, text: Text, options: Options, notes: list[str]) -> Targe
     counts = dict(zip(names, level_counts(text).tolist(), strict=False))
     if len(names) == 1:
         raise ValueError(_no_variety(name, names[0]))
-    if len(names) > limits.CLASSES:
-        raise ValueError(
-            f"The target `{name}` has {len(names):,} classes, and the limit is "
-            f"{limits.CLASSES:,}."
-        )
     if len(names) > 0.5 * (n_rows := sum(counts.values())):
         raise ValueError(
             f"The target `{name}` has {len(names):,} classes in "

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from snapline.activations import softmax
 from snapline.deviance import CountTotals
 from snapline.tables import limits
 from snapline.tables.columns import Floats
@@ -42,12 +43,11 @@ def log_means(scores: Floats) -> Floats:
 
 
 def probabilities(scores: Floats) -> Floats:
-    """Turn the last axis of scores into probabilities. One score is the log-odds."""
+    """Turn each row of scores into probabilities. One score is the log-odds."""
     if scores.shape[-1] == 1:
         with np.errstate(over="ignore"):
             return 1 / (1 + np.exp(scores * [1, -1]))
-    odds = np.exp(scores - scores.max(axis=-1, keepdims=True))
-    return odds / odds.sum(axis=-1, keepdims=True)
+    return softmax(scores)
 
 
 def leading(probability: Floats, threshold: float | None, k: int) -> NDArray[np.intp]:

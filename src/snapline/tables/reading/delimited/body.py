@@ -4,15 +4,16 @@ import csv
 import glob
 import io
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Self
 
 from snapline.errors import counted
 from snapline.tables.reading.delimited.cuts import MAX_ROW_BYTES
+from snapline.tables.reading.delimited.decoding import ENCODINGS, as_utf8
 from snapline.tables.reading.delimited.header import Row
-from snapline.tables.reading.delimited.text_files import TextFile, as_utf8
+from snapline.tables.reading.delimited.text_files import TextFile
 from snapline.tables.reading.formats.cells import Piece, Query, T
 from snapline.tables.reading.workspace import (
     Unreadable,
@@ -27,7 +28,7 @@ EMPTY_ROWS, QUOTED, UNQUOTED = "empty rows", "quoted", "unquoted"
 
 def disagree(findings: set[str]) -> bool:
     """Whether the pieces of one file were read in ways that exclude each other."""
-    return {"utf_8", "cp1252"} <= findings or {QUOTED, UNQUOTED} <= findings
+    return findings >= {*ENCODINGS} or findings >= {QUOTED, UNQUOTED}
 
 
 class _OpenQuote(ValueError):
@@ -44,8 +45,8 @@ class Body(Piece):
     separator: str
     width: int
     keep_empty: bool
-    encoding: str | None
     is_loose: bool  # padded in a way that is beyond DuckDB
+    encodings: Sequence[str] = ENCODINGS
     quotes: bool = True
     first_row: int | None = None  # of a sheet, in which a row may have several lines
 
@@ -64,10 +65,8 @@ class Body(Piece):
         except _OpenQuote:
             if self.separator != "\t":  # many programs write TSV with no quoting
                 raise
-            data, found = (
-                replace(self, quotes=False)._strict(data),
-                {encoding, UNQUOTED},
-            )
+            data = replace(self, quotes=False)._strict(data)
+            found = {encoding, UNQUOTED}
         return self._query(data, found, work)
 
     def plain_lines(self, separator: str) -> bytes | None:
@@ -75,14 +74,14 @@ class Body(Piece):
             return None
         data = self._read()[0]
         self.check()
-        return None if b'"' in data else data + b"\n" * (not data.endswith(b"\n"))
+        # Not every reader takes a quote that is padded, or is a letter like any other.
+        if b'"' in data and (not self.quotes or b' "' in data or b'" ' in data):
+            return None
+        return data + b"\n" * (not data.endswith(b"\n"))
 
     def settled(self, findings: set[str]) -> Self:
-        return replace(
-            self,
-            encoding="cp1252" if "cp1252" in findings else self.encoding,
-            quotes=UNQUOTED not in findings,
-        )
+        encodings = ("cp1252",) if "cp1252" in findings else ENCODINGS
+        return replace(self, encodings=encodings, quotes=UNQUOTED not in findings)
 
     def where(self, row: int) -> str:
         rows = self._rows(self._read()[0], strict=False)
@@ -92,7 +91,7 @@ class Body(Piece):
 
     def _read(self) -> tuple[bytes, str]:
         self.check()
-        return as_utf8(self.text.read(self.begin, self.end), self.name, self.encoding)
+        return as_utf8(self.text.read(self.begin, self.end), self.name, self.encodings)
 
     def _query(self, data: bytes, found: set[str], work: Callable[[Query], T]) -> T:
         columns = ", ".join(f"c{i}: 'VARCHAR'" for i in range(self.width))

@@ -9,6 +9,7 @@ from itertools import islice, pairwise
 from snapline.errors import counted
 from snapline.tables.reading.delimited.body import Body
 from snapline.tables.reading.delimited.cuts import MAX_ROW_BYTES, cuts, end_of_data
+from snapline.tables.reading.delimited.decoding import as_utf8, guess_note
 from snapline.tables.reading.delimited.header import (
     Row,
     Start,
@@ -16,7 +17,7 @@ from snapline.tables.reading.delimited.header import (
     is_value,
     usual_width,
 )
-from snapline.tables.reading.delimited.text_files import TextFile, as_utf8, guess_note
+from snapline.tables.reading.delimited.text_files import TextFile
 from snapline.tables.reading.formats.cells import (
     HEAD_ROWS,
     Header,
@@ -44,7 +45,7 @@ def open_delimited(
 ) -> tuple[Header, list[Piece]]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
     lines = _first_lines(file)
-    top, encoding = as_utf8(b"".join(lines), name, file.encoding)
+    top, encoding = as_utf8(b"".join(lines), name)
     text = top.decode()
     separator = options.separator or _find_separator(text, like)
     head = list(_head(text, separator))
@@ -92,7 +93,6 @@ def open_delimited(
             separator=separator,
             width=start.width,
             keep_empty=like is not None,  # new rows are scored even if they are empty
-            encoding="cp1252" if encoding == "cp1252" else file.encoding,
             is_loose=separator == " " or '  "' in below,
             first_row=1 + start.data if unit == "row" else None,
         )

@@ -103,7 +103,7 @@ class Piece(ABC):
         raise NotImplementedError
 
     def plain_lines(self, separator: str) -> bytes | None:
-        """Return the rows as they lie, if they are lines with no quote in them."""
+        """Return the rows as they lie, if they are lines of strict CSV."""
         return None
 
     def settled(self, findings: set[str]) -> Self:
@@ -161,7 +161,3 @@ def check_width(width: int, source: str) -> None:
             f"{source} has {width:,} columns, and the limit is {MAX_COLUMNS:,}. "
             "For wider data, use a LIBSVM file or give an array to an estimator."
         )
-
-
-def numbered(name: str, first: int, row: int) -> str:
-    return f"row {first + row + 1} of {name}"

@@ -13,9 +13,9 @@ from snapline.tables.reading.formats.cells import (
     Query,
     Stamp,
     T,
-    numbered,
 )
 from snapline.tables.reading.formats.typed import stretches, typed_header, typed_query
+from snapline.tables.reading.table import numbered
 from snapline.tables.reading.workspace import literal, new_workspace
 
 _BATCH = 100

@@ -37,7 +37,7 @@ def open_workbook(
             f"{str(error).splitlines()[0]}"
         ) from None
     options = replace(options, separator=",")
-    file = TextFile.of([_as_csv(rows).encode()], "utf_8")
+    file = TextFile.of([_as_csv(rows).encode()])
     header, pieces = open_delimited(file, name, options, like, unit="row")
     header.notes += [
         f"In {quoted(header.names[position])}, times are read as days, so 6:00 is 0.25."

@@ -1,0 +1,106 @@
+"""The fit with no penalty: whether it exists, can be trusted, and how sure it is."""
+
+import warnings
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from snapline import progress
+from snapline.deviance import overdispersion
+from snapline.errors import name_columns
+from snapline.objective import Objective, Parameters
+from snapline.penalties import Penalty
+from snapline.solvers import Convergence, Solution, Status, diagnosis, solve
+from snapline.solvers.smooth.separation import by_signs
+from snapline.tables.explaining.summary import Uncertainty, finite
+from snapline.tables.learning.training import Training
+from snapline.tables.words import counted
+
+if TYPE_CHECKING:
+    from snapline.inference import Inference
+
+# A variance inflation factor: the others explain all but this part of a term.
+FRAGILE_INFLATION = 1e5
+
+
+class Unpenalised:
+    def __init__(
+        self, rows: Training, start: Parameters | None, may_be_separated: bool
+    ) -> None:
+        self.rows, self.terms, self.target = rows, rows.terms, rows.target
+        self.objective = Objective(rows.source(), rows.loss, Penalty())
+        # One pass may find a level that lacks a class, which steps would chase in many.
+        if may_be_separated and (ray := by_signs(self.objective)):
+            proof = Convergence(Status.SEPARATED, 0, "Newton decrement", 0)
+            self.solution = Solution(ray, proof)
+        else:
+            self.solution = solve(self.objective, start)
+
+    @cached_property
+    def obstacle(self) -> str | None:
+        """Say why there is no single unpenalised fit, if there is none."""
+        objective, solution = self.objective, self.solution
+        if solution.convergence.status is Status.SEPARATED:
+            error = diagnosis.separation_error(objective, solution, self.target.names)
+            return (
+                f"{str(error).rpartition(', so no')[0]}, so no unpenalised fit exists."
+            )
+        if not solution.converged:
+            return (
+                "The unpenalised fit does not settle: its terms are nearly dependent."
+            )
+        if not (tied := tied_terms(solution)):
+            return None
+        if len(self.terms) >= (n_rows := self.rows.n_rows):
+            return f"{n_rows:,} rows cannot tell {len(self.terms):,} terms apart."
+        groups = [name_columns(group, self.terms) for group in tied[:2]]
+        others = f" (and {counted(len(tied) - 2, 'more group')})" * (len(tied) > 2)
+        return (
+            "Without a penalty these terms cannot be told apart, since some follow "
+            f"from the others: {'; '.join(groups)}{others}."
+        )
+
+    def fragility(self) -> str | None:
+        """Name the terms that follow from each other but for rounding, if any do.
+
+        Their unpenalised estimates are huge and cancel out, until a new row breaks the
+        pattern.
+        """
+        if (columns := self._inference.columns) is None:
+            return None
+        inflation = np.nan_to_num(columns.inflation, posinf=0)
+        if not (nearly := np.flatnonzero(inflation > FRAGILE_INFLATION).tolist()):
+            return None
+        return (
+            f"{name_columns(nearly, self.terms)} all but follow from the other terms, "
+            "which makes the unpenalised fit fragile."
+        )
+
+    @cached_property
+    def _inference(self) -> "Inference":
+        from snapline.inference import infer
+
+        progress.report("standard errors")
+        return infer(self.objective, self.solution.parameters)
+
+    def uncertainty(self) -> Uncertainty | None:
+        """Return the standard errors, tests and 95% intervals."""
+        found = self._inference
+        if found.withheld:
+            warnings.warn(found.withheld, stacklevel=3)
+            return None
+        figures = found.std_error, found.p_value, found.low, found.high
+        return Uncertainty(*([*map(finite, each.ravel())] for each in figures))
+
+    def overdispersion(self) -> list[str]:
+        """Return a note if the unpenalised fit's counts vary more than it assumes."""
+        if not self.target.is_count or self._inference.withheld:
+            return []
+        fit = self._inference.statistics
+        return [*filter(None, [overdispersion(fit["dispersion"], fit["residual_df"])])]
+
+
+def tied_terms(solution: Solution) -> list[tuple[int, ...]]:
+    """List the groups of terms that follow from each other. A constant is harmless."""
+    return [group for group in solution.redundant if len(group) > 1]

@@ -1,0 +1,104 @@
+"""What a tall table's columns hold, in sums that add up over its pieces."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from snapline.tables import limits
+from snapline.tables.columns import (
+    Column,
+    Columns,
+    Digest,
+    Extent,
+    Tally,
+    is_missing,
+    level_counts,
+    spelled,
+)
+from snapline.tables.options import Options
+from snapline.tables.reading import Dates, Numbers, Text
+from snapline.tables.terms.roles import may_name_levels
+
+
+@dataclass(frozen=True)
+class Counts:
+    """What a stretch of a column holds. Beyond `most` levels, none are listed."""
+
+    missing: int
+    extent: Extent
+    most: int
+    levels: dict[Any, int] | None
+
+    @classmethod
+    def of(cls, column: Column, most: int) -> "Counts":
+        levels: dict[Any, int] | None = None
+        if isinstance(column, Text):
+            *counts, missing = level_counts(column).tolist()
+            if np.count_nonzero(counts) <= most:
+                levels = {k: n for k, n in zip(column.levels, counts, strict=True) if n}
+            return cls(missing, Extent(), most, levels)
+        gaps = is_missing(column)
+        values = column.values[~gaps] if gaps.any() else column.values
+        if most:
+            distinct, repeats = np.unique(values, return_counts=True)
+            if len(distinct) <= most:
+                levels = dict(zip(distinct.tolist(), repeats.tolist(), strict=True))
+        return cls(len(gaps) - len(values), Extent.of(values), most, levels)
+
+    def __add__(self, later: "Counts") -> "Counts":
+        levels = None
+        if self.levels is not None and later.levels is not None:
+            levels = dict(self.levels)
+            for level, count in later.levels.items():
+                levels[level] = levels.get(level, 0) + count
+        return Counts(
+            self.missing + later.missing,
+            self.extent + later.extent,
+            self.most,
+            None if levels is None or len(levels) > self.most else levels,
+        )
+
+    @property
+    def is_countless(self) -> bool:
+        return self.levels is None and self.most > 0 and self.extent.are_whole
+
+    def digest(self, sample: Column) -> Column:
+        """Return a short column that roles and encoders can take for the whole."""
+        if isinstance(sample, Text):
+            return sample if self.levels is None else self._tally(self.levels)
+        extent, levels = self.extent, self.levels
+        if extent.count and extent.low == extent.high:
+            levels = {extent.low.item(): extent.count}
+        ends = [extent.low, extent.high] * bool(extent.count)
+        is_date = isinstance(sample, Dates)
+        known = np.array(ends if is_date else [*(levels or ends)], sample.values.dtype)
+        gap = np.array([None] * bool(self.missing), sample.values.dtype)
+        unseen = np.setdiff1d(known, sample.values[np.isin(sample.values, known)])
+        values: Any = np.hstack([sample.values, unseen, gap])
+        if is_date:
+            return replace(sample, values=values)
+        tally = None if levels is None else self._tally(levels)
+        return Digest(values, extent=extent, tally=tally)
+
+    def _tally(self, levels: dict[Any, int]) -> Tally:
+        ordered = sorted(levels)
+        repeats = np.array([self.missing, *(levels[level] for level in ordered)])
+        codes = np.flatnonzero(repeats).astype(np.int32) - 1
+        return Tally(codes, [*map(spelled, ordered)], repeats=repeats[codes + 1])
+
+
+def count_columns(columns: Columns, options: Options) -> tuple[Counts, ...]:
+    as_levels = {*options.categorical, *options.ordinal, options.group}
+
+    def most_levels(name: str, column: Column) -> int:
+        if isinstance(column, Numbers) and name == options.target:
+            return limits.CLASSES
+        could_be = isinstance(column, Numbers) and (
+            name in as_levels or may_name_levels(name)
+        )
+        return limits.LEVELS * (could_be or isinstance(column, Text))
+
+    return tuple(
+        Counts.of(column, most_levels(name, column)) for name, column in columns.items()
+    )
