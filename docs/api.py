@@ -15,6 +15,7 @@ from snapline.estimators.classification import (
     LinearClassifier,
     ProbabilisticClassifier,
 )
+from snapline.estimators.regression import LinearRegressor
 from snapline.inference.summary import Summary
 
 PAGE = Path(__file__).with_suffix(".md")
@@ -22,11 +23,11 @@ INTRODUCTION = """\
 # API reference
 
 `docs/api.py` writes this page from the docstrings, whose examples run as tests. The
-estimators also have scikit-learn's `get_params` and `set_params`, and regressors its
-`score`. `snapline.PolynomialFeatures` is scikit-learn's own.
+estimators also have scikit-learn's `get_params` and `set_params`.
+`snapline.PolynomialFeatures` is scikit-learn's own.
 """
 # Their methods are listed once, not under each estimator.
-SHARED = [LinearModel, LinearClassifier, ProbabilisticClassifier]
+SHARED = [LinearModel, LinearRegressor, LinearClassifier, ProbabilisticClassifier]
 # The estimators and networks call these, and users do not.
 INTERNAL = {"method", "run", "build"}
 PROPERTY = property | cached_property
