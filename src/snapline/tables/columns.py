@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from snapline.tables.embedding.pretrained import Identity, Kind
 from snapline.tables.reading import Dates, Numbers, Text
-from snapline.tables.reading.levels import ranked
+from snapline.tables.reading.levels import ranked, recoded
 from snapline.tables.words import folded
 
 Rows = NDArray[np.intp] | slice
@@ -192,16 +192,15 @@ def merge_spellings(column: Text) -> tuple[Text, list[str]]:
 
     Also returns the spellings that gave way.
     """
-    counts, levels = level_counts(column)[:-1], column.levels
-    used = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist()
-    keys = {code: folded(levels[code]) for code in used}
-    commonest = {keys[code]: code for code in reversed(used)}
-    position = {key: place for place, key in enumerate(sorted(commonest))}
-    recoded = np.full(len(levels) + 1, -1, np.int32)
-    recoded[used] = [position[keys[code]] for code in used]
-    spellings = [levels[commonest[key]] for key in position]
-    merged = replace(column, codes=recoded[column.codes], levels=spellings)
-    return merged, [levels[code] for code in used if commonest[keys[code]] != code]
+    counts, levels = level_counts(column)[:-1], np.array(column.levels, object)
+    used = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+    places = ranked([*map(folded, levels[used])])[1]
+    commonest = np.unique(places, return_index=True)[1]
+    position = np.full(len(levels), -1)
+    position[used] = places
+    codes, spellings = recoded(column.codes, position), levels[used[commonest]].tolist()
+    merged = replace(column, codes=codes, levels=spellings)
+    return merged, levels[np.delete(used, commonest)].tolist()
 
 
 def numbers_in(levels: list[str]) -> list[float] | None:

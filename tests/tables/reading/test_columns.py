@@ -1,7 +1,13 @@
 import json
+import random
 
 import numpy as np
 import pytest
+
+from snapline.tables.reading.values import survey
+from snapline.tables.reading.values.dates import is_date
+from snapline.tables.reading.values.gaps import is_missing
+from snapline.tables.reading.values.numbers import is_number
 
 
 def column(cells, separator=","):
@@ -196,3 +202,15 @@ def test_long_codes_that_would_round_together_stay_apart(read, plain):
     codes = [str(10**17 + i) for i in range(3)]
     assert plain(read(column(codes)))["x"] == codes
     assert plain(read(column([10**17, 2 * 10**17])))["x"] == [1e17, 2e17]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_no_value_is_surveyed_as_a_word(seed):
+    rng = random.Random(seed)
+    parts = [*"0012 -./,:%$eTZx", "2024", "Jan", "SAT ", "kg", "USD", "NA", "1st", "PM"]
+    parts += ["1/2/24", "2024-01-31", " 1:30", "UTC", "°C", "m²", "US$", "3rd", "zł"]
+    cells = [*{"".join(rng.choices(parts, k=rng.randint(1, 5))) for _ in range(10_000)}]
+    for key, codes in survey._members(cells):
+        for cell in (cells[code] for code in codes):
+            is_word = not (is_missing(cell) or is_number(cell) or is_date(cell))
+            assert is_word or not isinstance(key, int), cell

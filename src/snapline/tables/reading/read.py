@@ -118,8 +118,8 @@ def _finished(
 
 
 def _wanted(header: Header, i: int, kind: Kind | None, trained: dict) -> Wanted:
-    cells = dict.fromkeys(row[i] for row in header.head)
-    repeats = len(cells) < 0.9 * len(header.head)
+    cells = dict.fromkeys(header.head[i])
+    repeats = len(cells) < 0.9 * len(header.head[i])
     return Wanted(
         kind,
         header.sample(i),

@@ -53,15 +53,18 @@ def take_census(table: Table, options: Options) -> Census:
     notes += unused_notes(table, options, unused)
     if not is_still_tall:
         return Census.of(batch, options, notes)
-    digests, merges = merge_all_spellings(digests)
+    sample = batch.merged()[0]
+    # Where the sample stands for a column, as for ids, its levels are merged already.
+    counted = {k: each for k, each in digests.items() if each is not batch.columns[k]}
+    counted, merges = merge_all_spellings(counted)
     return Census(
-        columns=digests,
+        columns=sample.columns | counted,
         missing={name: count.missing for name, count in by_name.items()},
         n_rows=n_rows,
         total_weight=weight,
         has_fractional_weights=bool(fractions),
         notes=notes + merges,
-        sample=batch.merged()[0],
+        sample=sample,
         chance=chance,
         anchors=lottery.anchors,
         countless={name for name, count in by_name.items() if count.is_countless},

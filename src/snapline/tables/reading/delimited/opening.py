@@ -68,7 +68,7 @@ def open_delimited(
     header = Header(
         name=name,
         names=column_names(names, name),
-        head=data,
+        head=[*zip(*data, strict=True)] or [()] * start.width,
         types=["varchar"] * start.width,
         notes=notes + [guess_note(name)] * (encoding == "cp1252"),
         headerless=not start.header,

@@ -117,7 +117,7 @@ class Header:
 
     name: str
     names: list[str]
-    head: list[list[str]]  # the first rows as text, in which to see the spelling
+    head: list[Sequence[str]]  # each column's first cells, if they are text
     types: list[str]  # DuckDB's names for them
     notes: list[str] = field(default_factory=list)
     headerless: bool = False
@@ -126,13 +126,12 @@ class Header:
 
     def sample(self, position: int) -> list[str]:
         """Return the first values of a column of text."""
-        cells = (row[position] for row in self.head)
-        return list(islice(filterfalse(is_missing, cells), 30))
+        return list(islice(filterfalse(is_missing, self.head[position]), 30))
 
     def rows_in_piece(self) -> int:
         """Return how many rows like the first ones fill a piece's share of memory."""
         size = 8 * len(self.names)
-        for cells in zip(*self.head[:40], strict=True):
+        for cells in (column[:40] for column in self.head if column):
             size += sum(map(len, cells)) // len(cells)
             if 2 * len(set(cells)) > len(cells) and not is_number(max(cells)):
                 size += _STRING_BYTES

@@ -28,6 +28,7 @@ class ParquetRows(Piece):
     width: int
     first: int
     count: int
+    batch: int  # how many columns to read at once
     hides_row_numbers: bool  # behind a column of the same name as DuckDB's
 
     def _run(self, work: Callable[[Query], T]) -> T:
@@ -37,9 +38,7 @@ class ParquetRows(Piece):
             rows = f" WHERE file_row_number BETWEEN {self.first} AND {last}"
             if self.hides_row_numbers:  # slower: it decodes the rows that it skips
                 rows = f" LIMIT {self.count} OFFSET {self.first}"
-            # DuckDB holds a page or two of every column that it is reading.
-            batch = max(_BATCH, self.width // 32)
-            return work(query._replace(sql=query.sql + rows, batch=batch))
+            return work(query._replace(sql=query.sql + rows, batch=self.batch))
 
     def where(self, row: int) -> str:
         return numbered(self.name, self.first, row)
@@ -69,6 +68,11 @@ def open_parquet(path: Path, name: str) -> tuple[Header, list[Piece]]:
     counts = [rows for rows, _ in groups]
     if sum(counts) > _MOST_PIECES * size:
         raise ValueError(f"{_damaged(name)}: it claims {sum(counts):,} rows.")
+    # DuckDB holds a page or two of every column that it is reading, and no page is
+    # longer than its group.
+    batch = max(
+        _BATCH, len(names) // 32, budget.piece_bytes() // max([1, *counts]) // 8
+    )
     return header, [
         ParquetRows(
             name=name,
@@ -76,6 +80,7 @@ def open_parquet(path: Path, name: str) -> tuple[Header, list[Piece]]:
             width=len(names),
             first=first,
             count=count,
+            batch=batch,
             hides_row_numbers=hides,
         )
         for first, count in stretches(counts, size)

@@ -125,7 +125,7 @@ def _partitioned(
     return replace(
         header,
         names=[*header.names, *found],
-        head=[row + cells for row in header.head],
+        head=header.head + [[cell] * HEAD_ROWS for cell in cells],
         types=header.types + ["varchar"] * len(cells),
     ), [replace(piece, constants=cells) for piece in pieces]
 
@@ -165,8 +165,8 @@ def _stack(files: Iterator[tuple[Header, list[Piece]]]) -> tuple[Header, list[Pi
             )
         moved = order != sorted(order)
         pieces += [replace(piece, order=order) for piece in more] if moved else more
-        wanted = header.head[: HEAD_ROWS - len(head)]
-        head = head + [[row[at] for at in order] for row in wanted]
+        pairs = zip(head, order, strict=True)
+        head = [[*top, *header.head[at]][:HEAD_ROWS] for top, at in pairs]
         notes, others = [*dict.fromkeys(notes + header.notes)], others + 1
         separators.add(header.separator)
     if not others:
@@ -174,6 +174,7 @@ def _stack(files: Iterator[tuple[Header, list[Piece]]]) -> tuple[Header, list[Pi
     return replace(
         first,
         name=f"{first.name} and {others} more",
-        head=head if len(separators) == 1 else [],  # others may be spelt otherwise
+        # Files with another separator may be spelt otherwise.
+        head=head if len(separators) == 1 else [()] * len(head),
         notes=[f"Read {others + 1} files as one table.", *notes],
     ), pieces

@@ -1,6 +1,6 @@
 """What Parquet files and dataframes share: columns with types and names."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from snapline.tables.reading.formats.cells import (
     HEAD_ROWS,
@@ -21,15 +21,13 @@ def typed_query(workspace: Workspace, table: str, width: int) -> Query:
 
 def typed_header(name: str, names: list[str], query: Query) -> Header:
     names = column_names(names, name)
-    texts = [
-        f"c{i}::VARCHAR" if kind in TEXT_TYPES else "''"
-        for i, kind in enumerate(query.types)
-    ]
-    head = query.workspace.rows(
-        f"SELECT {', '.join(texts)} {query.sql} LIMIT {HEAD_ROWS}"
-    )
-    tidied = [[tidy(cell or "") for cell in row] for row in head]
-    return Header(name, names, tidied, query.types)
+    texts = [i for i, kind in enumerate(query.types) if kind in TEXT_TYPES]
+    selected = "".join(f"c{i}::VARCHAR, " for i in texts)
+    rows = query.workspace.rows(f"SELECT {selected} true {query.sql} LIMIT {HEAD_ROWS}")
+    head: list[Sequence[str]] = [()] * len(names)
+    for i, cells in zip(texts, zip(*rows, strict=True), strict=False):
+        head[i] = [tidy(cell or "") for cell in cells]
+    return Header(name, names, head, query.types)
 
 
 def stretches(groups: list[int], size: int) -> Iterator[tuple[int, int]]:

@@ -19,6 +19,7 @@ _MONTHS = {
 _NAME = "|".join(_MONTHS)
 _WEEKDAY = "mon|tue|wed|thu|fri|sat|sun"
 FIRST_WORD = "|".join([_WEEKDAY, *(name[:3] for name in _NAMES.split())])
+LATER_WORD = r"st|nd|rd|th|t\d|[ap]m|z$|utc|gmt"
 _DATE = re.compile(
     rf"(?:(?:{_WEEKDAY})[a-z]*,? )?"
     r"(?P<day>\d{4}(?P<a>[-/.])\d\d?(?P=a)\d\d?"

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 MARKS = (".", ",")
 CURRENCY = r"(?:US|[ACR])?\$|[€£¥₹₩₽₺₪]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|kr\.?|zł"
 # A single letter needs a space before it: `3g` and `12m` are as often labels.
-_MEASURE = (
+MEASURE = (
     "[mck]m|[mk]g|lbs?|oz|m[lL]|ft|km/h|m/s|mph|mpg|kmpl|kWh?|b?hp|cc|°[CF]?|m²|sq ?ft"
     "|(?<= )[mglL]"
 )
@@ -23,7 +23,7 @@ def _grammar(mark: str, other: str) -> re.Pattern[str]:
         rf"(?P<debit>\()?(?P<prefix>{_SIGN}(?:(?P<before>{CURRENCY}) ?)?)"
         rf"(?P<sign>(?<![-+]){_SIGN})(?=[{mark}]?\d)(?P<whole>{whole})?"
         rf"(?:[{mark}](?P<fraction>\d*))?(?:[eE](?P<exponent>[-+]?\d{{1,4}}))?"
-        rf"(?: ?(?P<after>%|{CURRENCY}|{_MEASURE}))?(?(debit)\)|(?P<minus>-)?)"
+        rf"(?: ?(?P<after>%|{CURRENCY}|{MEASURE}))?(?(debit)\)|(?P<minus>-)?)"
     )
 
 

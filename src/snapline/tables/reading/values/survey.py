@@ -29,9 +29,14 @@ MANY = 16  # distinct spellings or values, past which they are not told apart
 SEASON, CODE = r"\d{4}-\d\d", r"[^\W\d].*\d"  # 2012-13, and PC 17599
 _GAP = "|".join(map(re.escape, sorted(MISSING_AMONG_VALUES)))
 _HASH = r"(?=[\da-f-]{16,}$).*[a-df]"  # also a UUID
+# The first letters of a number or date are those of a unit, a month or the like.
+_VALUE_START = (
+    rf"[\W\d]*+(?:$|{numbers.CURRENCY}|(?i:{dates.FIRST_WORD}))"
+    rf"|[\W\d]++(?:(?<=°)|[eE]|{numbers.MEASURE}|(?i:{dates.LATER_WORD}))"
+)
 # The first form takes in every gap, number and date. The others are kinds of word.
 _FORM = re.compile(
-    rf"(?!{_HASH})((?:[\W\d]|{numbers.CURRENCY}|(?i:{dates.FIRST_WORD}))(?=\D*\d)|\d"
+    rf"(?!{_HASH})((?=\D*+\d)(?:{_VALUE_START})"
     rf"|(?=.{{0,7}}$)(?i:{_GAP})$)|({PLACE_CODE.pattern})$|({CODE})|(\D*\d)|()"
 )
 _LOOK_CLOSER = 1
