@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 
-from snapline.compiled import SMALL_JOB, Kernel, compiled_as
+from snapline.compiled import SMALL_JOB, Kernel, compiled_as, each, summed
 
 
 def double(value):
@@ -42,6 +42,23 @@ def test_both_forms_take_functions_and_call_helpers(steps):
     assert run(double, np.arange(5.0)) == 4
     assert run(halve, np.arange(5.0)) == 1
     assert np.isnan(run(double, np.array([1, np.nan])))
+
+
+@Kernel
+def sum_of_squares(values, start, stop):
+    total = 0.0
+    for j in each(start, stop):
+        total += summed(values[j] * values[j])
+    return total
+
+
+@pytest.mark.parametrize("stop", [3, 4, 7, 8, 300])
+def test_a_loop_by_slices_rounds_as_a_loop_by_entries(stop):
+    values, expected = np.random.default_rng(0).lognormal(0, 3, 300), 0.0
+    for value in values[3:stop]:
+        expected += value * value
+    assert sum_of_squares.plain(values, 3, stop) == expected
+    assert sum_of_squares.in_order(1e9, values, 3, stop) == expected
 
 
 KERNEL = """

@@ -14,7 +14,10 @@ from contextlib import suppress
 from functools import cache, reduce, wraps
 from itertools import takewhile
 from pathlib import Path
-from typing import Any, TypeVar
+from types import FunctionType
+from typing import Any, TypeVar, cast
+
+import numpy as np
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -22,6 +25,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 SMALL_JOB = 2_000_000
 # Beside that wait: loading one more kernel from the disk, and compiling one.
 _ONE_MORE, _COMPILING = 0.02, 6
+# Up to this many turns, scalars are quicker than a NumPy call.
+_SHORT_LOOP = 4
 # The other fastmath flags assume that NaN and infinity never occur.
 _REORDERING = {"reassoc", "contract"}
 _OPTIONS: Any = {"error_model": "numpy"}
@@ -77,7 +82,7 @@ class Kernel:
         """Run in Python until compiled code `pays`.
 
         Nothing is reordered, so the result is the same to the bit either way, provided
-        that the kernel keeps to loops, arithmetic and the `math` module.
+        that the kernel keeps to loops, arithmetic, `summed` and the `math` module.
         """
         functions = _leading_functions(arguments)
         if self.pays(steps, *functions, reorders=False):
@@ -90,11 +95,11 @@ class Kernel:
 
 
 def _leading_functions(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
-    return tuple(takewhile(inspect.isfunction, arguments))
+    return tuple(takewhile(FunctionType.__instancecheck__, arguments))
 
 
 def prefetch(values: Any, position: int) -> None:
-    """Have compiled code bring an entry of a vector into the cache, without waiting."""
+    """Have compiled code bring a flat position into the cache, without waiting."""
 
 
 def compiled_as(loops: Callable[..., Any]) -> Callable[[F], F]:
@@ -105,6 +110,40 @@ def compiled_as(loops: Callable[..., Any]) -> Callable[[F], F]:
         return function
 
     return decorate
+
+
+def only_compiled(hint: F) -> F:
+    """Have Python skip a function whose one use is to speed up compiled code."""
+
+    @wraps(hint)
+    def skip(*_: Any) -> None:
+        pass
+
+    return compiled_as(hint)(cast(F, skip))
+
+
+def _each_in_turn(start: Any, stop: Any) -> range:
+    """An index that might be negative would keep the loop from being vectorised."""
+    return range(np.uintp(start), np.uintp(stop))
+
+
+@compiled_as(_each_in_turn)
+def each(start: Any, stop: Any) -> Iterable[Any]:
+    """Give the indices for a loop whose turns are independent of each other.
+
+    In Python a long loop gets them as one slice, so that its body runs once, in NumPy.
+    """
+    return range(start, stop) if stop - start <= _SHORT_LOOP else (slice(start, stop),)
+
+
+def _single_term(term: Any) -> Any:
+    return term
+
+
+@compiled_as(_single_term)
+def summed(terms: Any) -> Any:
+    """Add up what a turn of `each` gives, from the left as the compiled loop does."""
+    return np.add.accumulate(terms)[-1] if terms.ndim else terms
 
 
 @cache
@@ -205,7 +244,7 @@ def _prefetch_instruction() -> Callable[..., None]:
         entry = builder.bitcast(builder.gep(vector.data, [given[1]]), cgutils.voidptr_t)
         # For reading, into every level of the cache, as data.
         operands = [entry, *map(cgutils.int32_t, (0, 3, 1))]
-        kind = ir.FunctionType(ir.VoidType(), [each.type for each in operands])
+        kind = ir.FunctionType(ir.VoidType(), [operand.type for operand in operands])
         function = cgutils.get_or_insert_function(
             builder.module, kind, "llvm.prefetch.p0"
         )

@@ -1,6 +1,6 @@
 """Rows in the order that a stepwise solver visits them, and products with a batch."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from snapline.arrays import Array, Matrix
-from snapline.compiled import compiled_as
+from snapline.compiled import compiled_as, each, summed
 from snapline.data import storage
 from snapline.data.memory import MemorySource
 from snapline.data.source import Rows, T
@@ -17,6 +17,8 @@ from snapline.data.threads import serial_blas
 # A kernel is called once for each block, and Ctrl-C waits for the call to end.
 _BLOCK_ENTRIES = 2**20
 _BLOCK_PRODUCTS = 2**27
+# Shuffling this many rows takes longer than handing the job to a thread.
+_LONG_SHUFFLE = 20_000
 
 
 def block_rows(source: MemorySource, n_scores: int, extra_per_row: float = 0) -> int:
@@ -28,16 +30,23 @@ def block_rows(source: MemorySource, n_scores: int, extra_per_row: float = 0) ->
     )
 
 
+def orders(
+    n_rows: int, epochs: int, rng: np.random.Generator | None
+) -> Iterator[Array | None]:
+    """Yield each epoch's order of the rows, or None to take them as they come."""
+    if rng is None:
+        return (None for _ in range(epochs))
+    run = _map_ahead if n_rows > _LONG_SHUFFLE else map
+    return run(lambda _: rng.permutation(n_rows), range(epochs))
+
+
 def in_blocks(
     source: MemorySource,
     order: Array | None,
     size: int,
     prepare: Callable[[Rows], T],
 ) -> Iterator[T]:
-    """Yield `prepare(rows)` for each `size` rows of `order`, or of the source.
-
-    Steps cannot share threads, so a second thread gets the next block ready.
-    """
+    """Yield `prepare(rows)` for each `size` rows of `order`, or of the source."""
 
     def fetch(start: int) -> T:
         stop = min(start + size, source.n_rows)
@@ -50,14 +59,22 @@ def in_blocks(
         X = X.take(chosen, 0) if is_packed else X[chosen]
         return prepare(Rows(X, source.y[chosen], weights, start))
 
-    block = fetch(0)
-    if size < source.n_rows:
+    return _map_ahead(fetch, range(0, source.n_rows, size))
+
+
+def _map_ahead(function: Callable[[int], T], values: Sequence[int]) -> Iterator[T]:
+    """Steps cannot share threads, so a second thread gets the next result ready.
+
+    Loop over this directly: held in a variable, a traceback would keep BLAS limited.
+    """
+    result = function(values[0])
+    if values[1:]:
         with serial_blas, ThreadPoolExecutor(1) as pool:
-            for start in range(size, source.n_rows, size):
-                coming = pool.submit(copy_context().run, fetch, start)
-                yield block
-                block = coming.result()
-    yield block
+            for value in values[1:]:
+                coming = pool.submit(copy_context().run, function, value)
+                yield result
+                result = coming.result()
+    yield result
 
 
 def for_kernel(X: Matrix, dtype: Any) -> Any:
@@ -86,8 +103,8 @@ def sparse_scores(coef: Array, X: Any, start: int, stop: int) -> Array:
     scores = np.zeros((len(coef), stop - start))
     for k in range(len(coef)):
         for i in range(start, stop):
-            for entry in range(edges[i], edges[i + 1]):
-                scores[k, i - start] += coef[k, columns[entry]] * values[entry]
+            for entry in each(edges[i], edges[i + 1]):
+                scores[k, i - start] += summed(coef[k, columns[entry]] * values[entry])
     return scores
 
 
@@ -96,24 +113,11 @@ def sparse_sums(slopes: Array, X: Any, start: int, sums: Array) -> None:
     sums.fill(0)
     for k in range(len(sums)):
         for i in range(start, start + slopes.shape[1]):
-            for entry in range(edges[i], edges[i + 1]):
+            for entry in each(edges[i], edges[i + 1]):
                 sums[k, columns[entry]] += slopes[k, i - start] * values[entry]
 
 
 # Numba compiles loops many times faster than it does array statements.
-
-
-def _add_intercept_by_loop(scores: Array, intercept: Array, copy: Array) -> None:
-    for k in range(len(scores)):
-        for i in range(scores.shape[1]):
-            scores[k, i] += intercept[k]
-            copy[k, i] = scores[k, i]
-
-
-@compiled_as(_add_intercept_by_loop)
-def add_intercept(scores: Array, intercept: Array, copy: Array) -> None:
-    scores += intercept[:, None]
-    copy[:] = scores
 
 
 def _averaged_by_loop(
@@ -137,12 +141,14 @@ def averaged(slopes: Array, weights: Array, one: float, totals: Array) -> Array:
     return shares
 
 
-def _add_multiple_by_loop(total: Array, factor: float, values: Array) -> None:
-    for k in range(len(total)):
-        for j in range(total.shape[1]):
-            total[k, j] += factor * values[k, j]
+def add_intercept(scores: Array, intercept: Array, copy: Array) -> None:
+    by_row, kept = scores.T, copy.T
+    for k in each(0, len(intercept)):
+        for i in each(0, len(by_row)):
+            kept[i, k] = by_row[i, k] = by_row[i, k] + intercept[k]
 
 
-@compiled_as(_add_multiple_by_loop)
 def add_multiple(total: Array, factor: float, values: Array) -> None:
-    total += factor * values
+    for k in each(0, len(total)):
+        for j in each(0, total.shape[1]):
+            total[k, j] += factor * values[k, j]

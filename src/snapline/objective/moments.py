@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from snapline.arrays import Array
-from snapline.compiled import Kernel, compiled_as
+from snapline.compiled import Kernel, compiled_as, each
 from snapline.data import MemorySource, Rows, batches, storage
 
 # So that only data whose epochs are compiled anyway is measured in compiled code.
@@ -49,7 +49,7 @@ def moments_of(source: MemorySource, earlier: Moments | None = None) -> Moments:
             return totals[0], totals[1], totals[2]
 
         totals, entries = np.zeros((n_columns, 4)), batches.for_kernel(X, float)
-        _add_up_entries.in_order(10 * source.n_stored, entries, usual, totals)
+        _add_up_entries.in_order(40 * source.n_rows, entries, usual, totals)
         sums, squares, n_unusual, n_stored = totals.T
         absent = X.shape[0] - n_stored
         return (
@@ -99,11 +99,12 @@ def _add_up_rows(X: Array, usual: Array, totals: Array) -> None:
 @Kernel
 def _add_up_entries(X: Any, usual: Array, totals: Array) -> None:
     """For each column, total the stored entries' shifts, squares, and two counts."""
-    values, columns, _ = X
-    for entry in range(len(values)):
-        j = columns[entry]
-        shift = values[entry] - usual[j]
-        totals[j, 0] += shift
-        totals[j, 1] += shift * shift
-        totals[j, 2] += shift != 0
-        totals[j, 3] += 1
+    values, columns, edges = X
+    for i in range(len(edges) - 1):
+        for entry in each(edges[i], edges[i + 1]):
+            j = columns[entry]
+            shift = values[entry] - usual[j]
+            totals[j, 0] += shift
+            totals[j, 1] += shift * shift
+            totals[j, 2] += shift != 0
+            totals[j, 3] += 1

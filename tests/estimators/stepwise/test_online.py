@@ -176,6 +176,24 @@ def test_a_stream_of_raw_rows_is_learned(model, y, size):
     assert model.score(RAW, y) > exact.fit(X, y).score(X, y) - 0.1
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_the_rate_tapers_so_that_few_epochs_end_near_the_optimum(seed):
+    rng = np.random.default_rng(seed)
+    design = np.c_[rng.normal(size=(3000, 10)), np.ones(3000)]
+    y = rng.normal(design @ rng.normal(size=11))
+    least = np.linalg.lstsq(design, y)[1][0] / 3000
+    model = sl.SGDRegressor(penalty=None, random_state=seed).fit(design[:, :-1], y)
+    assert model.history_["mse"][2] < 1.01 * least
+    assert model.history_["mse"][-1] < 1.001 * least
+
+
+def test_an_order_shuffled_ahead_is_the_same(monkeypatch):
+    model = sl.SGDClassifier(random_state=0)
+    expected = model.fit(X, THREE).coef_
+    monkeypatch.setattr(batches, "_LONG_SHUFFLE", 0)
+    assert_array_equal(model.fit(X, THREE).coef_, expected)
+
+
 def test_rare_words_do_not_outweigh_common_ones():
     rng = np.random.default_rng(1)
     y, rates = rng.integers(0, 2, 4000), 8 / np.arange(1, 2001)

@@ -1,7 +1,7 @@
 """Stochastic gradient descent, preset to work on data as it comes."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -29,9 +29,12 @@ from snapline.solvers.stepwise.online import (
     standardiser_for,
 )
 from snapline.solvers.stepwise.shortfall import far_lower_loss
-from snapline.solvers.stepwise.stochastic import StochasticDescent, until_flat
+from snapline.solvers.stepwise.stochastic import Rates, StochasticDescent, until_flat
 
 _SCHEDULES = ("auto", "constant", "optimal", "invscaling", "adaptive")
+# An epoch of steps at the floor goes as far as this many bold ones for each column.
+# Below that, weighing the rows evenly matters more than the noise does.
+_FLOOR = 0.4
 _CLASS_LOSSES = {
     "hinge": losses.hinge,
     "log_loss": losses.logistic,
@@ -48,8 +51,9 @@ class _SGD(OnlineModel):
     _usual: tuple[str, float]
     # The first "auto" rate, times the mean squared length of a row.
     _boldness: float
-    # With fewer rows for each column, mixing the columns only hastens overfitting.
-    _rows_to_mix: int
+    # With fewer rows for each column, mixing the columns only hastens overfitting, and
+    # tapering the rate only slows the descent.
+    _many_rows: int
 
     def _loss(self, n_scores: int) -> losses.Loss:
         raise NotImplementedError
@@ -72,9 +76,9 @@ class _SGD(OnlineModel):
         kind = parameters.choice(self, "learning_rate", _SCHEDULES)
         kind = self._usual[0] if kind == "auto" and not standardize else kind
         # L1 needs a weight for each column, and one pass gains little from mixing.
-        has_rows = train.n_rows >= self._rows_to_mix * train.n_columns
-        could_crawl = kind == "auto" and epochs > 1 and has_rows
-        mixes = could_crawl and not penalty.l1 and can_mix(train)
+        has_rows = train.n_rows >= self._many_rows * train.n_columns
+        has_long_run = kind == "auto" and epochs > 1 and has_rows
+        mixes = has_long_run and not penalty.l1 and can_mix(train)
         standardiser, length = standardiser_for(
             train,
             moments,
@@ -86,6 +90,7 @@ class _SGD(OnlineModel):
         # The penalty costs a visit to every weight, which should not outweigh the rows.
         sparsity = int(train.n_columns / (moments.n_unusual.sum() / moments.n_rows + 1))
         period = 8 * max(sparsity, 1) if standardize else max(sparsity // 2, 1)
+        floor = np.inf
         if kind == "auto":
             decay = (
                 min(period, moments.n_rows) * penalty.l2 * standardiser.reach.max() ** 2
@@ -93,9 +98,11 @@ class _SGD(OnlineModel):
             first = self._boldness / max(
                 length * mean_weight, 2 * self._boldness * decay
             )
-            schedule = self._auto_schedule(first, 10 * length)
+            rates = self._auto_rates(first, 10 * length)
+            if rng and has_long_run:  # unshuffled, the same rows would count for less
+                floor = _FLOOR * first * length / train.n_rows
         else:
-            schedule = self._named_schedule(kind)
+            rates = self._named_rates(kind)
         descent = StochasticDescent(
             memory,
             standardiser,
@@ -103,9 +110,10 @@ class _SGD(OnlineModel):
             epochs,
             formula=loss.formula,
             penalty=penalty,
-            schedule=schedule,
+            rates=rates,
             period=period,
             cautious=kind == "auto" and loss.is_quadratic,
+            floor=floor,
         )
         spread = Penalty(penalty.l2 / mean_weight, penalty.l1 / mean_weight)
         history = History(train, validation, loss, self._metrics(n_scores), 1.0, spread)
@@ -115,7 +123,7 @@ class _SGD(OnlineModel):
             plateau = Plateau(patience, parameters.number(self, "tol"), relative=True)
         judge = "val_loss" if self.early_stopping else "loss"
         solution = until_flat(descent, history, plateau, rng, judge, kind)
-        if could_crawl and not mixes and solution.converged and judge == "loss":
+        if has_long_run and not mixes and solution.converged and judge == "loss":
             self._warn_of_shortfall(history, memory)
         return descent, history, solution
 
@@ -138,22 +146,23 @@ class _SGD(OnlineModel):
             ratio = parameters.number(self, "l1_ratio", 0, 1)
         return Penalty(alpha * (1 - ratio), alpha * ratio)
 
-    def _auto_schedule(self, first: float, rows: float) -> Callable[[Array], Array]:
+    def _auto_rates(self, first: float, rows: float) -> Rates:
         """Hold the rate for about so many rows, then let it fall."""
         rate = first if self.eta0 is None else training.positive(self, "eta0")
-        power = self._power(0.5)
-        return lambda t: rate / (1 + t / rows) ** power
+        return Rates(rate, 1.0, 1 / rows, self._power(0.5))
 
-    def _named_schedule(self, kind: str) -> Callable[[Array], Array]:
+    def _named_rates(self, kind: str) -> Rates:
         if kind == "optimal":  # Bottou's, whose first rate suits typical weights
             alpha = training.positive(self, "alpha")
-            return lambda t: 1 / (alpha**0.25 + alpha * (t - 1))
+            return Rates(1.0, alpha**0.25, alpha, 1.0)
         rate = 0.01 if self.eta0 is None else training.positive(self, "eta0")
         power = self._power(self._usual[1]) if kind == "invscaling" else 0.0
-        return lambda t: rate / t**power
+        return Rates(rate, 1.0, 1.0, power)
 
     def _power(self, default: float) -> float:
-        return default if self.power_t is None else parameters.number(self, "power_t")
+        if self.power_t is None:
+            return default
+        return np.float64(parameters.number(self, "power_t"))  # a float would overflow
 
     def _unfinished(self) -> str | None:
         if self.tol is None:
@@ -178,7 +187,7 @@ class SGDRegressor(LinearRegressor, _SGD):
     array([300.])
     """
 
-    _usual, _boldness, _rows_to_mix = ("invscaling", 0.25), 0.5, 3
+    _usual, _boldness, _many_rows = ("invscaling", 0.25), 0.5, 3
 
     def __init__(
         self,
@@ -246,7 +255,7 @@ class SGDRegressor(LinearRegressor, _SGD):
         return (y if y.ndim == 1 else column_or_1d(y, warn=True))[:, None]
 
     def _first_intercept(self, train: MemorySource) -> float:
-        return np.average(train.y[:, 0], weights=train.weights) * self.standardize
+        return losses.Squared().baseline(train.y, train.weights)[0] * self.standardize
 
     def _loss(self, n_scores: int) -> losses.Loss:
         parameters.choice(self, "loss", ("squared_error",))
@@ -281,7 +290,7 @@ class SGDClassifier(OnlineClassifier, _SGD):
     ['flat', 'house']
     """
 
-    _usual, _boldness, _rows_to_mix = ("optimal", 0.5), 4.0, 30
+    _usual, _boldness, _many_rows = ("optimal", 0.5), 4.0, 30
 
     def __init__(
         self,

@@ -1,5 +1,6 @@
 """What estimators that learn step by step share: their examples, and their checks."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from snapline.arrays import Array, Matrix
-from snapline.data import MemorySource, checks
+from snapline.data import MemorySource, checks, storage
 from snapline.estimators.arguments import inputs, parameters
 from snapline.progress import Progress
 
@@ -43,6 +44,8 @@ def generator(random_state: Any, stream: int = 0) -> np.random.Generator:
 def training_set(
     X: Matrix, y: Array, weights: Array | None, names: Array | None
 ) -> MemorySource:
+    if not storage.is_sparse(X) and math.prod(X.shape) <= storage.BLOCK_ENTRIES:
+        X = np.ascontiguousarray(X[:])  # one copy serves every epoch
     source = MemorySource(X, y, weights, None if names is None else list(names))
     if source.n_rows < X.shape[0]:  # no pass will see the rows without weight
         checks.require_finite(X, source.names)

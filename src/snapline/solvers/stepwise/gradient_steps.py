@@ -164,12 +164,11 @@ def descend(
     watchdog = Watchdog(history, descent.parameters, remedy)
     is_full = (batch_size or n_rows) >= n_rows and not on_the_way
     is_plain = is_full and not any(method.constants)
-    for _ in range(epochs):
+    for order in batches.orders(n_rows, epochs, None if is_full else rng):
         totals = None
         if is_full:
             descent.full_step(method, history, ridge)
         else:
-            order = rng.permutation(n_rows) if rng else None
             totals = descent.epoch(
                 method, history, ridge, batch_size or n_rows, order, epochs, on_the_way
             )

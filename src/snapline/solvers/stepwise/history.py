@@ -1,5 +1,6 @@
 """Measure each epoch of a stepwise solver, and notice when it stalls or diverges."""
 
+import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -76,21 +77,17 @@ class History:
         if totals is None:
             totals = over_scores(source, parameters, self.add_up)
         loss, *others = (totals / source.total_weight).tolist()
-        return {
-            "loss": self.scale * loss,
-            **dict(zip(self.metrics, others, strict=True)),
-        }
+        means = zip(self.metrics, others, strict=True)
+        return {"loss": self.scale * loss, **dict(means)}
 
     def training_loss(self, parameters: Parameters) -> float:
-        return self.measure(self.train, parameters)["loss"] + self._cost(
-            parameters.coef
-        )
+        loss = self.measure(self.train, parameters)["loss"]
+        return loss + self._cost(parameters.coef)
 
     def _cost(self, coef: Array) -> float:
         l2, l1, _ = self.penalty
-        return (l2 and l2 / 2 * np.square(coef).sum()) + (
-            l1 and l1 * np.abs(coef).sum()
-        )
+        cost = l2 and l2 / 2 * np.vdot(coef, coef)
+        return float(cost + (l1 and l1 * np.abs(coef).sum()))
 
     def add_up(self, scores: Array, rows: Rows) -> Array:
         """Return the weighted totals of the loss and of each metric."""
@@ -143,8 +140,9 @@ class Watchdog:
         """`must_fall` is for runs in which any rise goes on to grow without bound."""
         entries = self.history.entries
         loss, first = entries[-1]["loss"], entries[0]["loss"]
-        finite = np.isfinite(loss + parameters.coef.sum() + parameters.intercept.sum())
-        if not finite or loss > _HOPELESS * first > 0:
+        coef, intercept = parameters
+        total = np.add.reduce(coef, None) + np.add.reduce(intercept)
+        if not math.isfinite(loss + total) or loss > _HOPELESS * first > 0:
             self._stop()
         if must_fall:
             before = entries[-2]["loss"] if len(entries) > 1 else self._usual_loss()

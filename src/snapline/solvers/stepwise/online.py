@@ -1,6 +1,7 @@
 """What the perceptron and stochastic descent share: a pass, one row at a time."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -8,13 +9,15 @@ import numpy as np
 
 from snapline.arrays import Array
 from snapline.compiled import SMALL_JOB, Kernel
-from snapline.data import MemorySource, Rows, batches
+from snapline.data import MemorySource, batches
 from snapline.objective import Parameters
 from snapline.objective.moments import Moments
 from snapline.objective.rowwise import Decorrelator, Standardiser, may_repeat
 
 # Mixing this many columns takes about as long as a step does.
 _MAX_MIXED_COLUMNS = 100
+# What NumPy takes for one row and score, in lines of plain Python.
+_LINES_PER_STEP = 30
 
 
 class Memory(NamedTuple):
@@ -31,8 +34,6 @@ class Memory(NamedTuple):
 class RowLearner(ABC):
     """Weights that change after each row, and their mean from step `average` on."""
 
-    kernel: Kernel
-
     def __init__(
         self,
         memory: Memory,
@@ -47,32 +48,31 @@ class RowLearner(ABC):
         self.lag = np.zeros_like(self.weights if average else self.weights[:0])
         if average and memory.lag:
             self.lag = standardiser.from_user(memory.lag)
+        self.block_rows = batches.block_rows(self.source, len(self.weights))
 
     @abstractmethod
-    def arguments(self, block: Any, rows: Rows, t: Array) -> tuple[Any, ...]:
-        """Return the kernel's arguments for a block, whose rows are steps `t`."""
+    def step_through(self, block: Any, y: Array, shares: Array) -> None:
+        """Take a step for each row of a block, scaled by its share."""
 
-    def epoch(self, order: Array | None) -> int:
-        """Visit every row, and return the total of what the kernel counts."""
-        source, n_scores, done = self.source, len(self.weights), self.n_steps
-        lines = n_scores * (2 * source.n_stored + 10 * source.n_rows)
-        run = self.kernel.compiled
+    def epoch(self, order: Array | None) -> None:
+        for block, y, weights in self.standardiser.blocks(order, self.block_rows):
+            self.step_through(block, y, np.ones(len(y)) if weights is None else weights)
+            self.n_steps += len(y)
+
+    def form_of(self, kernel: Kernel) -> Callable[..., Any]:
+        """Return the way to run a kernel that suits the size of this job."""
+        source, n_scores = self.source, len(self.weights)
+        products = n_scores * (2 * source.n_stored + 10 * source.n_rows)
         # Nobody knows how long a run will be, so count on ten epochs.
-        if lines * min(self.epochs, 10) <= SMALL_JOB:
-            run = partial(self.kernel.in_order, lines)
+        if products * min(self.epochs, 10) > SMALL_JOB:
+            return kernel.compiled
+        return partial(kernel.in_order, _LINES_PER_STEP * n_scores * source.n_rows)
 
-        def prepare(rows: Rows) -> tuple[Any, ...]:
-            t = np.arange(done + rows.start + 1.0, done + rows.start + len(rows.y) + 1)
-            return self.arguments(self.standardiser.block(rows.X), rows, t)
-
-        size = batches.block_rows(source, n_scores)
-        blocks = batches.in_blocks(self.standardiser.visited, order, size, prepare)
-        self.n_steps += source.n_rows
-        return sum(run(*arguments) for arguments in blocks)
-
-    def ages(self, t: Array) -> Array:
-        """Return how many averaged steps come before each of these."""
-        return np.maximum(t - self.average, 0.0) if self.average else np.zeros(len(t))
+    @property
+    def state(self) -> tuple[Array, Array, float]:
+        """The weights, their lag, and how many averaged steps precede the next one."""
+        age = self.n_steps + 1.0 - self.average if self.average else -np.inf
+        return self.weights, self.lag, age
 
     @property
     def parameters(self) -> Parameters:

@@ -1,12 +1,13 @@
 """The perceptron: after each mistake, move the weights towards the right answer."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from snapline.arrays import Array
 from snapline.compiled import Kernel
-from snapline.data import Rows
+from snapline.data import batches
 from snapline.solvers.solution import Solution
 from snapline.solvers.stepwise import overlap
 from snapline.solvers.stepwise.history import History, Plateau
@@ -15,10 +16,10 @@ from snapline.solvers.stepwise.online import RowLearner
 
 @Kernel
 def two_classes(
-    load: Any, dot: Any, add: Any, X: Any, y: Array, rates: Array, learner: Any
+    load: Any, dot: Any, add: Any, X: Any, y: Array, rates: Array, state: Any
 ) -> int:
     """weights += rate * (label - prediction) * row, for labels 0 and 1."""
-    weights, lag, ages, margin = learner
+    weights, lag, age, margin = state
     mistakes = 0
     for i in range(len(y)):
         load(X, i)
@@ -28,17 +29,17 @@ def two_classes(
             mistakes += 1
             step = rates[i] * (label - prediction)
             add(weights, 0, step, X, i)
-            if ages[i]:
-                add(lag, 0, ages[i] * step, X, i)
+            if age + i > 0:
+                add(lag, 0, (age + i) * step, X, i)
     return mistakes
 
 
 @Kernel
 def many_classes(
-    load: Any, dot: Any, add: Any, X: Any, y: Array, rates: Array, learner: Any
+    load: Any, dot: Any, add: Any, X: Any, y: Array, rates: Array, state: Any
 ) -> int:
     """Add the row to the true class's weights, and take it from the predicted one's."""
-    weights, lag, ages, margin = learner
+    weights, lag, age, margin = state
     mistakes = 0
     for i in range(len(y)):
         load(X, i)
@@ -51,9 +52,9 @@ def many_classes(
             mistakes += 1
             add(weights, label, rates[i], X, i)
             add(weights, prediction, -rates[i], X, i)
-            if ages[i]:
-                add(lag, label, ages[i] * rates[i], X, i)
-                add(lag, prediction, -ages[i] * rates[i], X, i)
+            if age + i > 0:
+                add(lag, label, (age + i) * rates[i], X, i)
+                add(lag, prediction, -(age + i) * rates[i], X, i)
     return mistakes
 
 
@@ -63,15 +64,13 @@ class PerceptronRule(RowLearner):
     def __init__(self, *common: Any, rate: float, margin: float) -> None:
         super().__init__(*common)
         self.rate, self.margin = float(rate), np.float64(margin * rate)
-        self.kernel = two_classes if len(self.weights) == 1 else many_classes
+        self.run = self.form_of(two_classes if len(self.weights) == 1 else many_classes)
+        self.mistakes = 0
 
-    def arguments(self, block: Any, rows: Rows, t: Array) -> tuple[Any, ...]:
-        rates = np.full(len(t), self.rate)
-        if rows.weights is not None:
-            rates *= rows.weights
-        learner = self.weights, self.lag, self.ages(t), self.margin
+    def step_through(self, block: Any, y: Array, shares: Array) -> None:
         load, _, dot, add = self.standardiser.functions
-        return load, dot, add, block, rows.y, rates, learner
+        state = *self.state, self.margin
+        self.mistakes += self.run(load, dot, add, block, y, self.rate * shares, state)
 
 
 def until_clean(
@@ -88,16 +87,18 @@ def until_clean(
     With `needs_proof`, that ends the run only if no pass could ever be clean.
     """
     next_look = 0
-    for epoch in range(1, rule.epochs + 1):
-        mistakes = rule.epoch(rng.permutation(rule.source.n_rows) if rng else None)
-        parameters = rule.parameters
+    for order in batches.orders(rule.source.n_rows, rule.epochs, rng):
+        rule.mistakes = 0
+        rule.epoch(order)
+        parameters, mistakes = rule.parameters, rule.mistakes
         entry = history.record(parameters, mistakes=mistakes)
-        if not np.isfinite(entry["loss"]):
+        if not math.isfinite(entry["loss"]):
             raise FloatingPointError
         history.report(rule.epochs)
         is_level = plateau.is_reached(1 - entry[judge], parameters)
         if stopped := not mistakes or (is_level and not needs_proof):
             break
+        epoch = len(history.entries)
         is_due = is_level and epoch >= next_look
         if is_due and (rounds := overlap.affordable_rounds(rule.source, epoch)):
             if overlap.must_err(rule.standardiser, parameters, rounds):

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from snapline.arrays import Array
-from snapline.compiled import compiled_as
+from snapline.compiled import each
 
 Rule = Callable[[Any, Any, Any, Any, Any], tuple[Any, Any, Any]]
 
@@ -45,17 +45,10 @@ def _flushed(average: Any) -> Any:
     return average * (np.abs(average) > np.float32(1e-30))
 
 
-def _apply_by_loop(rule: Rule, state: Array, constants: Any) -> None:
+def apply(rule: Rule, state: Array, constants: Any) -> None:
+    """Update `state`, whose rows are the weights, their gradient and two averages."""
     weights, gradient, first, second = state[0], state[1], state[2], state[3]
-    for j in range(len(weights)):
+    for j in each(0, len(weights)):
         weights[j], first[j], second[j] = rule(
             weights[j], gradient[j], first[j], second[j], constants
         )
-
-
-@compiled_as(_apply_by_loop)
-def apply(rule: Rule, state: Array, constants: Any) -> None:
-    """Update `state`, whose rows are the weights, their gradient and two averages."""
-    state[0], state[2], state[3] = rule(
-        state[0], state[1], state[2], state[3], constants
-    )
