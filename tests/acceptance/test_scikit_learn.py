@@ -44,9 +44,11 @@ every_estimator = pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
 
 
 def expected_failures(estimator):
-    """Return {check: reason} for the checks that an estimator fails by design."""
-    on_batches = isinstance(getattr(estimator, "solver", None), sl.Adam)
-    if not (on_batches or hasattr(estimator, "standardize")):
+    """Return {check: reason} for the checks that an estimator fails by design.
+
+    Adam passes them, since their rows fit in one batch.
+    """
+    if not hasattr(estimator, "standardize"):
         return {}
     reason = "a weight scales a step, where a copy of the row would add one"
     return {
@@ -66,7 +68,9 @@ def seeded(estimator):
     return clone(estimator).set_params(**dict.fromkeys(names, 0))
 
 
-@parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
+@parametrize_with_checks(
+    ESTIMATORS, expected_failed_checks=expected_failures, xfail_strict=True
+)
 def test_estimator_check(estimator, check, monkeypatch):
     monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # or the array API check skips itself
     check(estimator)
