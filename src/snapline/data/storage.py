@@ -1,8 +1,9 @@
 """How a matrix is held: dense, sparse (CSR), or as a view that is read in blocks."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from functools import cache, reduce
+from functools import cache, lru_cache, reduce
 from typing import Any
 
 import numpy as np
@@ -108,10 +109,16 @@ def slice_rows(X: Matrix, start: int, stop: int) -> Matrix:
         return X[start:stop]
     # SciPy's own slicing, and its constructor, would copy the entries.
     first, last = X.indptr[start], X.indptr[stop]
-    block = sparse.csr_array((stop - start, X.shape[1]), dtype=X.dtype)
+    block = copy.copy(_empty(sparse.csr_array, (stop - start, X.shape[1])))
     block.data, block.indices = X.data[first:last], X.indices[first:last]
     block.indptr = X.indptr[start : stop + 1] - first
     return block
+
+
+@lru_cache(16)
+def _empty(kind: Any, shape: tuple[int, int]) -> Matrix:
+    """Return a blank to copy and fill, which is quicker than SciPy's constructor."""
+    return kind(shape)
 
 
 def take_rows(X: Matrix, rows: Array) -> Matrix:
@@ -144,7 +151,10 @@ def times(coef: Array, block: Matrix) -> Array:
 
 def weighted_sums(weights: Array, block: Matrix) -> Array:
     """Return weights @ block."""
-    if (stack := _short_stretches(block, weights)) is not None:
+    stack = _short_stretches(block, weights)
+    if stack is not None and (
+        stack.strides[1] > stack.strides[2] or len(weights) * block.shape[1] <= 1200
+    ):
         count, whole = len(stack), stack.shape[0] * stack.shape[1]
         split = weights[:, :whole].reshape(len(weights), count, -1)
         sums = (split.swapaxes(0, 1) @ stack).sum(0)
@@ -154,7 +164,7 @@ def weighted_sums(weights: Array, block: Matrix) -> Array:
     if not is_sparse(block):
         return weights @ block
     # `block.T` would copy the entries of a block that shares them.
-    transposed = sparse.csc_array(block.shape[::-1], dtype=block.dtype)
+    transposed = copy.copy(_empty(sparse.csc_array, block.shape[::-1]))
     transposed.data, transposed.indices = block.data, block.indices
     transposed.indptr = block.indptr
     return (transposed @ weights.T).T
@@ -166,7 +176,7 @@ def _short_stretches(block: Matrix, factor: Array) -> Array | None:
         return None
     most = _IN_PLACE_PRODUCTS // (len(factor) * block.shape[1] + 1)
     is_alike = factor.ndim == 2 and factor.dtype == block.dtype
-    if not (is_alike and 64 <= most < len(block) and multiplies_in_place()):
+    if not (is_alike and 48 <= most < len(block) and multiplies_in_place()):
         return None
     is_by_rows = block.strides[0] > block.strides[1]
     length = min(most, 1200 // len(factor) if is_by_rows else 512) // 16 * 16

@@ -83,15 +83,17 @@ class Coordinates:
             centre, spread, factor, self.has_intercept, self.least_effect
         )
 
-    def standardise(self, X: Matrix, dtype: DTypeLike = np.float64) -> Matrix:
-        """Return the rows of Z for a block of X."""
+    def standardise(
+        self, X: Matrix, dtype: DTypeLike = np.float64, out: Array | None = None
+    ) -> Matrix:
+        """Return the rows of Z for a block of X. Dense ones may be put in `out`."""
         if storage.is_sparse(X):
             return self._standardise_sparse(X).astype(dtype, copy=False)
         if type(X) is DeviceArray:
             return self._standardise_on_device(X, dtype)
         by_rows = X.shape[1] >= _NARROW and X.strides[0] > X.strides[1]
         order: Literal["C", "F"] = "C" if by_rows else "F"
-        Z = np.empty((len(X), self.width), dtype, order)
+        Z = np.empty((len(X), self.width), dtype, order) if out is None else out
         columns = Z[:, : self.n_columns]
         if self.factor is None and self.is_centred:
             columns[...] = X

@@ -17,7 +17,7 @@ from snapline.data.threads import serial_blas
 from snapline.losses import Loss
 from snapline.objective import hessian
 from snapline.objective.coordinates import Parameters
-from snapline.objective.design import Design, StoredDesign, choose_design
+from snapline.objective.design import Design, choose_design
 from snapline.objective.measure import SAMPLE_ROWS, measure
 from snapline.penalties import Penalty
 
@@ -85,7 +85,7 @@ class Objective:
         """
         changed = copy.copy(self)
         vars(changed).update(parts)
-        if parts.keys() - {"penalty", "strengths"}:
+        if parts.keys() - {"penalty", "strengths", "loss", "design"}:
             vars(changed).pop("design", None)
         changed._prepare()
         return changed
@@ -161,10 +161,8 @@ class Objective:
     @property
     def rough_dtype(self) -> DTypeLike:
         """The fastest precision for a pass whose result need have only five digits."""
-        exact = isinstance(self.design, StoredDesign) or self.basis is not None
-        return (
-            np.float32 if self.source.dtype == np.float32 and not exact else np.float64
-        )
+        is_narrow = self.design.source.dtype == np.float32 and self.basis is None
+        return np.float32 if is_narrow else np.float64
 
     # Passes over the data. A visitor may be sent to other machines, so none holds on
     # to the objective or its source.
@@ -184,7 +182,7 @@ class Objective:
     def evaluate(self, theta: Array, dtype: DTypeLike = np.float64) -> Point:
         """Return the value and gradient, with products in `dtype`."""
         value, gradient = self.sweep(theta, partial(_weighted_loss, self.loss), dtype)
-        return self._penalised(theta, value, gradient)
+        return self.penalised(theta, value, gradient)
 
     def expand(self, theta: Array, dtype: DTypeLike = np.float64) -> Point:
         """Return the value, gradient and Hessian, with products in `dtype`.
@@ -198,7 +196,7 @@ class Objective:
             scores = storage.times(weights, Z)
             losses, slopes = loss.evaluate(scores, rows.y)
             curvature = hessian.of_block(Z, loss, scores, slopes, rows.weights)
-            value, slopes = _weigh(losses, slopes, rows.weights)
+            value, slopes = weigh(losses, slopes, rows.weights)
             gradient = storage.weighted_sums(slopes.astype(dtype, copy=False), Z)
             return value, gradient, curvature
 
@@ -208,7 +206,7 @@ class Objective:
         )
         curvature = curvature.astype(np.float64, copy=False)
         curvature = hessian.penalised(curvature, self.ridge, loss.is_relative)
-        return self._penalised(theta, value, gradient, curvature)
+        return self.penalised(theta, value, gradient, curvature)
 
     def gram(self, dtype: DTypeLike = np.float64) -> Array:
         """Return Z.T @ diag(weights) @ Z, in `dtype`."""
@@ -273,13 +271,12 @@ class Objective:
         """Rows that fit the cache, yet are worth a gradient of their own."""
         per_row = self.source.n_stored // self.source.n_rows + 8 * self.loss.n_scores
         entries = storage.BLOCK_ENTRIES * 8 // np.dtype(dtype).itemsize
-        if self.source.is_sparse and self.loss.is_quadratic:
-            entries *= 2  # so light a block must be longer to repay a thread
         return max(entries, min(32 * self.size, 2**23)) // per_row + 1
 
-    def _penalised(
+    def penalised(
         self, theta: Array, value: float, gradient: Array, curvature: Any = None
     ) -> Point:
+        """Add the penalty to the summed loss and its gradient."""
         shrinkage = self.shrinkage(theta)
         value = float(value) + 0.5 * float(np.vdot(theta, shrinkage))
         return Point(theta, value, gradient + shrinkage, curvature)
@@ -291,10 +288,11 @@ def gram_rows(side: int) -> int:
 
 
 def _weighted_loss(loss: Loss, scores: Array, rows: Rows) -> tuple[float, Array]:
-    return _weigh(*loss.evaluate(scores, rows.y), rows.weights)
+    return weigh(*loss.evaluate(scores, rows.y), rows.weights)
 
 
-def _weigh(losses: Array, slopes: Array, weights: Array | None) -> tuple[float, Array]:
+def weigh(losses: Array, slopes: Array, weights: Array | None) -> tuple[float, Array]:
+    """Return a block's summed loss, and its slopes times the weights."""
     if weights is not None:
         losses, slopes = losses * weights, slopes * weights
     return np.add.reduce(losses, None, np.float64), slopes

@@ -5,7 +5,7 @@ from sklearn.datasets import load_breast_cancer, load_digits
 from sklearn.exceptions import ConvergenceWarning
 
 import snapline as sl
-from snapline.solvers.smooth import newton
+from snapline.solvers.smooth import newton, rough_hessian
 from tests import oracles
 from tests.problems import STORAGES, draw, words
 
@@ -118,8 +118,12 @@ MANY_COEFFICIENTS = {
 }
 
 
-@pytest.mark.parametrize("kind", MANY_COEFFICIENTS)
-def test_many_coefficients_stop_within_the_stated_gap(kind):
+@pytest.mark.parametrize(
+    ("kind", "is_copied"),
+    [*((kind, False) for kind in MANY_COEFFICIENTS), ("class blocks", True)],
+)
+def test_many_coefficients_stop_within_the_stated_gap(kind, is_copied, monkeypatch):
+    monkeypatch.setattr(rough_hessian, "is_affordable", lambda _: is_copied)
     X, y = MANY_COEFFICIENTS[kind]()
     X, y = X.astype(np.float32), np.unique(y, return_inverse=True)[1]
     tight = sl.LogisticRegression(tol=1e-13).fit(X, y)

@@ -137,8 +137,8 @@ class Curvature:
                 evenly = self.evenly and not self.builds
                 sample = preconditioners.sampled(objective, theta, self.n_rows, evenly)
             hessian = partial(_hessian, sample, theta)
-            factor = preconditioners.factorise(hessian, self.is_rough, 1e-5)
-            self.is_rough = self.is_rough and factor.weakest() > 1e-5
+            factor = preconditioners.factorise(hessian, self.is_rough)
+            self.is_rough = factor.diagonal.dtype == np.float32
             if self._has_all_rows() or factor.weakest() >= weakest_allowed(objective):
                 break
             self.n_rows *= 8

@@ -1,14 +1,15 @@
 """Choose how to minimise a smooth loss that is not quadratic."""
 
 from snapline.arrays import Array
-from snapline.data import Rows
+from snapline.data import MemorySource, Rows
 from snapline.losses import Softmax
 from snapline.objective import Objective, Parameters
 from snapline.solvers.conditioning.cholesky import Cholesky, require_conditioned
-from snapline.solvers.smooth import separation, truncated_newton
+from snapline.solvers.smooth import rough_hessian, separation, truncated_newton
 from snapline.solvers.smooth.axes import discriminant
 from snapline.solvers.smooth.curvature import Curvature
 from snapline.solvers.smooth.newton import newton
+from snapline.solvers.smooth.newton_cg import newton_cg
 from snapline.solvers.smooth.quasi_newton import quasi_newton
 from snapline.solvers.smooth.stopping import has_many_coefficients
 from snapline.solvers.solution import Convergence, Solution, Status
@@ -45,22 +46,53 @@ def _minimise(
     curvature: Curvature | None,
 ) -> Solution:
     """Use Newton's method where the Hessian costs little more than a pass."""
+    objective = _dense_if_faster(objective)
     source, theta = objective.source, objective.start(start)
     if start is not None and _is_wild(objective, theta):
         start, theta = None, objective.start()
     if source.n_rows * objective.size**2 <= _SMALL_WORK:
         return newton(objective, theta)
-    if has_many_coefficients(objective):
+    is_large, is_cold = has_many_coefficients(objective), start is None
+    if _is_middling(objective):
+        found = newton_cg(objective, theta, gap if is_large else None, not is_cold)
+        if found.converged:
+            return found
+        if found.convergence.iterations:
+            theta, is_cold = found.theta, False
+    if is_large:
         curvature = curvature or Curvature(objective)
-        return _minimise_large(objective, theta, gap, curvature, start is None)
+        return _minimise_large(objective, theta, gap, curvature, is_cold)
 
-    rough = _fit_to_sample(objective, theta) if start is None else None
+    rough = _fit_to_sample(objective, theta) if is_cold else None
     theta = theta if rough is None else rough
     if source.is_streamed and objective.size**2 <= _READING * (objective.width + 100):
         return newton(objective, theta)
     curvature = curvature or Curvature(objective, evenly=rough is not None)
     patience = 40 if separation.is_possible(objective) else 200
     return _quasi_newton_first(objective, theta, None, patience, curvature)
+
+
+def _dense_if_faster(objective: Objective) -> Objective:
+    """SciPy's sparse products take longer than BLAS on small or nearly full rows."""
+    source = objective.source
+    most = min(4 * source.n_stored + 2**17, 2**20)
+    if not source.is_sparse or source.n_rows * source.n_columns > most:
+        return objective
+    X, y, weights, _ = source.sample(source.n_rows)
+    return objective.replace(source=MemorySource(X.toarray(), y, weights))
+
+
+def _is_middling(objective: Objective) -> bool:
+    """Whether a penalised fit has too few rows to sample, and few enough to copy."""
+    if not (objective.penalty.l2 and objective.basis is None):
+        return False
+    if has_many_coefficients(objective):
+        is_drawn = truncated_newton.suits(objective)
+        if objective.source.is_sparse or (
+            is_drawn and not truncated_newton.passes_to_wait(objective)
+        ):
+            return False
+    return rough_hessian.is_affordable(objective) and not _sample_rows(objective)
 
 
 def _minimise_large(
@@ -116,13 +148,17 @@ def _separated_by_signs(objective: Objective) -> Solution | None:
     return Solution(direction, Convergence(Status.SEPARATED, 0, "Newton decrement", 0))
 
 
-def _fit_to_sample(objective: Objective, theta: Array) -> Array | None:
-    """Do the first, rough steps on a small share of the rows, if they are many."""
+def _sample_rows(objective: Objective) -> int:
+    """Return how many rows the first, rough steps should use, or 0 for all."""
     source = objective.source
     n_rows = min(_ROWS_PER_PARAMETER * objective.size + 2000, source.n_rows // 12)
     if source.is_streamed:  # a pass saved is worth a larger sample
         n_rows = min(_STREAMED_SAMPLE // objective.width, source.n_rows // 2)
-    if n_rows < 20 * objective.size + 1000:
+    return n_rows if n_rows >= 20 * objective.size + 1000 else 0
+
+
+def _fit_to_sample(objective: Objective, theta: Array) -> Array | None:
+    if not (n_rows := _sample_rows(objective)):
         return None
     sample = objective.miniature(n_rows)
     solution = quasi_newton(sample, theta, 1e-3, 30, Curvature(sample, evenly=True))

@@ -5,19 +5,24 @@ They only steer: the exact gradient decides where a fit ends.
 
 import copy
 from collections.abc import Callable
+from functools import cached_property
 from typing import Protocol, Self
 
 import numpy as np
+from scipy.linalg import lapack
 
 from snapline.arrays import Array, Matrix
 from snapline.data import Rows, storage
 from snapline.data.source import spread_rows
 from snapline.data.threads import sum_over_ranges
 from snapline.objective import Objective
+from snapline.objective.objective import gram_rows
 from snapline.solvers.conditioning.cholesky import Cholesky, require_conditioned
 from snapline.solvers.smooth.sampling import draw_rows
 
 Precision = type[np.floating]
+# The smallest eigenvalue that stands clear of a float32 matrix's rounding.
+_ROUGH_ENOUGH = 1e-5
 
 
 class Preconditioner(Protocol):
@@ -63,6 +68,47 @@ class ClassBlocks:
     def solve(self, gradient: Array) -> Array:
         pairs = zip(self.factors, gradient, strict=True)
         return np.array([factor.solve(row) for factor, row in pairs], float)
+
+
+class SharedBlock:
+    """One Hessian block for all classes, each with its own centre and scale.
+
+    `curvature` has a row for each score. With one score, this is the whole Hessian.
+    """
+
+    def __init__(self, objective: Objective, curvature: Array) -> None:
+        def visit(Z: Matrix, rows: Rows) -> tuple[Array, Array, Array]:
+            own = curvature[:, rows.start : rows.start + len(rows.y)]
+            if rows.weights is not None:
+                own = own * rows.weights.astype(own.dtype)
+            gram = storage.gram(Z, own.sum(0) / len(own))
+            return gram, storage.weighted_sums(own, Z), own.sum(1, keepdims=True)
+
+        gram, sums, totals = objective.reduce_matrix(
+            visit, gram_rows(objective.width), objective.rough_dtype
+        )
+        self.means, self.scales = sums / totals, totals.mean() / totals
+        self.means[:, -1] = 0
+        self.means *= objective.ends_in_intercept and len(sums) > 1
+        if self.means.any():
+            gram[:-1, :-1] -= self.means[:, :-1].T @ sums[:, :-1] / len(sums)
+            gram[-1, :-1] = gram[:-1, -1] = 0
+        self.factor = Cholesky(objective.with_ridge(gram.astype(np.float32)))
+        self.is_singular = self.factor.is_singular
+
+    def solve(self, gradient: Array) -> Array:
+        if len(gradient) == 1:
+            return self.factor.solve(gradient).astype(float)
+        centred = (gradient - self.means * gradient[:, -1:]).astype(np.float32)
+        half = storage.times(centred, self._inverse)
+        step = (storage.weighted_sums(half, self._inverse) * self.scales).astype(float)
+        step[:, -1] -= np.vecdot(self.means, step)
+        return step
+
+    @cached_property
+    def _inverse(self) -> Array:
+        """BLAS multiplies several rows by a triangle faster than it solves for them."""
+        return np.tril(lapack.strtri(self.factor.lower, 1)[0])
 
 
 class Diagonal:
@@ -131,10 +177,8 @@ class Diagonal:
         return changed
 
 
-def factorise(
-    build: Callable[[Precision], Array], is_rough: bool = True, weakest: float = 1e-6
-) -> Cholesky:
+def factorise(build: Callable[[Precision], Array], is_rough: bool = True) -> Cholesky:
     """Factorise a matrix that is built in float32 or, if near singular, in float64."""
-    if is_rough and (factor := Cholesky(build(np.float32))).weakest() > weakest:
+    if is_rough and (factor := Cholesky(build(np.float32))).weakest() > _ROUGH_ENOUGH:
         return factor
     return Cholesky(build(np.float64))

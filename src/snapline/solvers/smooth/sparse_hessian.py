@@ -14,6 +14,7 @@ from snapline.arrays import Array
 from snapline.compiled import Kernel
 from snapline.data import Rows
 from snapline.objective import Objective, Parameters, Point
+from snapline.objective.objective import weigh
 from snapline.solvers.smooth.axes import Axes
 
 # A row draws at least this many classes for each unit of probability, and at most
@@ -56,15 +57,12 @@ def evaluate_and_draw(
         losses, slopes = loss.evaluate(scores, rows.y)
         luck = np.random.default_rng([seed, rows.start]).random(len(rows.y))
         entries = _draw(slopes, rows, rates, caution, luck)
-        if rows.weights is not None:
-            losses, slopes = losses * rows.weights, slopes * rows.weights
-        return (losses.sum(dtype=float), [entries]), slopes
+        value, slopes = weigh(losses, slopes, rows.weights)
+        return (value, [entries]), slopes
 
     (value, blocks), gradient = objective.sweep(theta, visit, dtype)
     entries = Entries(*map(np.concatenate, zip(*blocks, strict=True)))
-    shrinkage = objective.shrinkage(theta)
-    value = float(value + np.vdot(theta, shrinkage) / 2)
-    return Point(theta, value, gradient + shrinkage, entries)
+    return objective.penalised(theta, value, gradient, entries)
 
 
 def drawing_rates(objective: Objective, axes: Axes, curvatures: Array) -> Array:

@@ -17,7 +17,7 @@ CLOSE = 1e-7
 _SETTLED = 1e-18
 _SLOWEST = 0.999
 _SLOW_FIT = 100
-_MANY_COEFFICIENTS = 2000
+MANY_COEFFICIENTS = 2000
 _GENTLE = 0.3
 _FEW_SCORES = 20
 _OUTWEIGHS = 10
@@ -27,7 +27,7 @@ _FAR = 8  # spreads
 def has_many_coefficients(objective: Objective) -> bool:
     """Whether a classifier is so large that it stops at a relative objective gap."""
     count = objective.loss.n_scores * objective.coordinates.n_columns
-    return count > _MANY_COEFFICIENTS
+    return count > MANY_COEFFICIENTS
 
 
 def precision(objective: Objective, gap: float | None) -> tuple[DTypeLike, float]:

@@ -14,6 +14,7 @@ from snapline.data import MemorySource
 from snapline.losses import Softmax
 from snapline.objective import Objective, Point
 from snapline.solvers.smooth.axes import Axes
+from snapline.solvers.smooth.conjugate_steps import conjugate_steps
 from snapline.solvers.smooth.line_search import backtrack
 from snapline.solvers.smooth.sparse_hessian import (
     FREE_ENTRIES,
@@ -28,7 +29,7 @@ _MANY_CLASSES = 15
 # Multiplications, in passes, that take about as long as loading Numba.
 _LOADING = 5e9
 _FEW_PASSES = 30
-_MAX_STEPS, _MAX_PRODUCTS = 100, 200
+_MAX_STEPS = 100
 # The probability that the first Hessians move to each row's own class.
 _CAUTION = 0.3
 _USUAL_STEPS = 15
@@ -128,22 +129,11 @@ class _Tuning:
 
 def _conjugate_gradients(hessian: SparseHessian, gradient: Array) -> Array:
     """Solve for the step until a product adds little to its fall (Nash and Sofer)."""
-    step, residual = np.zeros_like(gradient), gradient.copy()
-    direction = hessian.solve(residual)
-    size, fall = np.vdot(residual, direction), 0.0
-    for count in range(1, _MAX_PRODUCTS + 1):
-        bent = hessian.times(direction)
-        length = size / np.vdot(direction, bent)
-        if not 0 < length < np.inf:
+    step = np.zeros_like(gradient)
+    for found in conjugate_steps(hessian, gradient):
+        step = found.step
+        if found.products * found.gain < 0.3 * found.decrement:
             break
-        step += length * direction
-        fall += length * size
-        if count * length * size < 0.3 * fall:
-            break
-        residual -= length * bent
-        steered = hessian.solve(residual)
-        previous, size = size, np.vdot(residual, steered)
-        direction = steered + size / previous * direction
     return step
 
 
