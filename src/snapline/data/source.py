@@ -76,10 +76,13 @@ def by_value(keys: Array) -> list[tuple[int, Array]]:
     return list(zip(values.tolist(), np.split(order, firsts[1:]), strict=False))
 
 
-def add(total: Any, part: Any) -> Any:
-    """Add two blocks' results: tuples entry by entry, arrays in float64."""
+def add(total: Any, part: Any, in_place: bool = False) -> Any:
+    """Add two blocks' results: tuples entry by entry, arrays in float64.
+
+    `in_place` is for a total that an earlier `add` made.
+    """
     if type(total) is tuple:
-        return tuple(map(add, total, part))
+        return tuple(add(*pair, in_place) for pair in zip(total, part, strict=True))
     if isinstance(total, np.ndarray):
-        return np.add(total, part, dtype=np.float64)
+        return np.add(total, part, total if in_place else None, dtype=np.float64)
     return total + part

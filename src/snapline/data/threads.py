@@ -98,7 +98,7 @@ def sum_over_ranges(visit: Callable[[int, int], T], length: int, size: int) -> T
                 first + (last - first) * i // count for i in (index, index + 1)
             )
             part = visit(start, stop)
-            total = add(total, part) if index else part
+            total = add(total, part, index > 1) if index else part
             if share == 0:
                 progress.advance((index + 1) / count)
         return total

@@ -67,7 +67,8 @@ class Columns:
             is_frequent = np.diff(block.indptr) > storage.DENSE_ENOUGH * self.n_rows
             return storage.gram(block[is_frequent]) + storage.gram(block[~is_frequent])
         count = self.n_columns if chosen is None else len(chosen)
-        return sum_over_ranges(visit, count, self.size).astype(float, copy=False)
+        size = self.size * 8 // np.dtype(dtype).itemsize
+        return sum_over_ranges(visit, count, size).astype(float, copy=False)
 
     def combine(self, mixes: Array) -> Array:
         """Return `mixes` times the rows."""
