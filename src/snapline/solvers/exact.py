@@ -11,6 +11,7 @@ from snapline.solvers.kinked.targets import solve_each_target
 from snapline.solvers.quadratic import dual
 from snapline.solvers.quadratic.conjugate_gradient import conjugate_gradient
 from snapline.solvers.quadratic.least_squares import least_squares
+from snapline.solvers.quadratic.probing import by_probing
 from snapline.solvers.smooth.curvature import MAX_WIDTH, fits_in_a_matrix
 from snapline.solvers.smooth.minimise import minimise_smooth
 from snapline.solvers.solution import GAP, Convergence, Solution, Status
@@ -96,6 +97,8 @@ def _by_columns(objective: Objective, start: Parameters | None, gap: float) -> S
 def _minimise(objective: Objective, start: Parameters | None, gap: float) -> Solution:
     if not objective.loss.is_quadratic:
         return minimise_smooth(objective, start, gap)
+    if found := by_probing(objective):
+        return found
     if fits_in_a_matrix(objective):
         return least_squares(objective)
     return conjugate_gradient(objective, start)

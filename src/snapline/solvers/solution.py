@@ -8,8 +8,12 @@ from snapline.objective import Parameters
 # The estimated relative error at which a parameter is settled: six digits, and a
 # margin for the error of the estimate.
 TOLERANCE = 5e-8
+# The same where the error is bounded, and so needs no margin.
+ALLOWED = 10 * TOLERANCE
 # The relative objective gap at which a classifier with many coefficients stops.
 GAP = 1e-7
+# The measure of a least-squares fit that its true gradient confirms.
+RESIDUAL = "refinement residual"
 # The measure of a `partial_fit` whose merged chunks leave fewer than six digits.
 CHUNK_ROUNDING = "effect of rounding the chunks"
 

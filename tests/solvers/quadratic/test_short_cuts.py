@@ -15,6 +15,7 @@ from snapline.objective import Objective
 from snapline.penalties import Penalty
 from snapline.solvers import exact
 from snapline.solvers.conditioning import row_space
+from snapline.solvers.quadratic import probing
 from tests import oracles
 from tests.problems import draw, words
 
@@ -99,6 +100,54 @@ def test_one_hot_columns_need_no_whitening(seed, monkeypatch):
     assert sizes == ([3, 20, 1] if fit_intercept else [23, 1])
 
 
+def test_groups_in_far_apart_units_need_no_whitening(monkeypatch):
+    rng = np.random.default_rng(0)
+    areas = rng.integers(10**7, size=(40, 2)) * 1.0
+    X = np.column_stack([np.eye(3)[np.arange(40) % 3], areas, areas.sum(1)])
+    y = X[:, :5] @ [1, 2, 3, 1e-7, -2e-7] + rng.normal(size=40)
+    forbid(monkeypatch, exact, "whiten")
+    model = sl.LinearRegression().fit(X, y)
+    oracles.assert_digits(model, *oracles.ridge(X, y), X)
+    assert model.redundant_columns_ == [["x0", "x1", "x2"], ["x3", "x4", "x5"]]
+
+
+def factors(rng, levels, n_rows=2500):
+    codes = [rng.permutation(n_rows) % k for k in levels]
+    return np.hstack([np.eye(k)[own] for k, own in zip(levels, codes, strict=True)])
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_probes_find_the_rank_of_sparse_columns(seed, monkeypatch):
+    rng, fit_intercept = np.random.default_rng(seed), seed % 3 > 0
+    others = rng.normal(size=(2500, 200)) * (rng.random((2500, 200)) < 0.01)
+    X = np.hstack([factors(rng, levels=(250, 450)), others])
+    X[:, 700], X[:, 701] = 0, X[:, 702] - 3 * X[:, 703]
+    Y, weights = rng.normal(5, 1, (2500, 2)), rng.uniform(1, 3, 2500)
+    Y[:, 1] *= 1e-170
+    forbid(monkeypatch, exact, "least_squares")
+    monkeypatch.setattr(probing, "_affordable_steps", lambda _: 300)
+    model = sl.LinearRegression(fit_intercept=fit_intercept)
+    model.fit(sparse.csr_array(X), Y, weights)
+    sizes = [len(group) for group in model.redundant_columns_]
+    assert sizes == ([250, 450, 1, 3] if fit_intercept else [700, 1, 3])
+    assert model.rank_ == 900 - len(sizes)
+    k = seed % 2
+    model.coef_, model.intercept_ = model.coef_[k], np.resize(model.intercept_, 2)[k]
+    oracles.assert_digits(model, *by_svd(X, Y[:, k], 0, weights, fit_intercept), X)
+
+
+@pytest.mark.parametrize("gap", [1e-3, 1e-5, 1e-8])
+def test_probes_do_not_take_a_near_copy_for_redundant(gap, monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2000, 100)) * (rng.random((2000, 100)) < 0.03)
+    X[:, 0], y = X[:, 1] + gap * X[:, 0], rng.normal(size=2000)
+    monkeypatch.setattr(probing, "_affordable_steps", lambda _: 300)
+    model = sl.LinearRegression().fit(sparse.csr_array(X), y)
+    dense = sl.LinearRegression().fit(X, y)
+    oracles.assert_digits(model, dense.coef_, dense.intercept_, X)
+    assert not model.redundant_columns_
+
+
 @pytest.mark.parametrize("gap", [1e-6, 1e-8, 1e-10])
 def test_columns_that_nearly_repeat_are_not_taken_for_redundant(gap):
     X, y = draw(0, 60, 3, awkward=False)
@@ -153,7 +202,9 @@ def test_wide_data_in_very_mixed_units_is_copied_only_once(monkeypatch):
 
 
 @pytest.mark.parametrize("weighted", [False, True])
-@pytest.mark.parametrize("shape", [(5001, 2), (9000, 24), (3000, 300)], ids=str)
+@pytest.mark.parametrize(
+    "shape", [(5001, 2), (9000, 24), (4001, 33), (2500, 100), (3000, 300)], ids=str
+)
 def test_every_way_to_a_gram_matrix_agrees(shape, weighted):
     rng = np.random.default_rng(0)
     X = rng.integers(1, 9, shape) * (rng.random(shape) < 1 / np.arange(1, shape[1] + 1))

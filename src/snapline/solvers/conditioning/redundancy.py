@@ -4,6 +4,8 @@ Where the other columns are well conditioned, the Gram matrix that is at hand sh
 redundancies, and one pass confirms them. Doubtful cases are left to whitening.
 """
 
+from typing import NamedTuple, Self
+
 import numpy as np
 from scipy.linalg import blas, lapack
 
@@ -15,10 +17,42 @@ from snapline.solvers.conditioning.cholesky import Cholesky, weakest_allowed
 
 _LEAST_PIVOT, _WEAKEST = 1e-11, 1e-9
 # What could be rounding error, as a share of a column's norm.
-_NOISE = 1e-13
+NOISE = 1e-13
 # Shortening the coefficients loses the ratio of the units of tied columns in accuracy,
 # and the root of the condition number. This is the most that it may lose.
 _MOST_LOST = 1e5
+
+
+class Redundancies(NamedTuple):
+    """The combinations of Z's columns that are zero, and the columns in each.
+
+    The rows of `null` span them, and are orthonormal over the coefficients.
+    """
+
+    null: Array
+    n_columns: int
+    groups: tuple[tuple[int, ...], ...]
+
+    @classmethod
+    def of(cls, null: Array, norms: Array, weakest: float, count: int) -> Self | None:
+        """Clear the noise from such rows, unless their units are too far apart."""
+        sizes = np.abs(null) * norms
+        noise = NOISE * np.linalg.norm(sizes, axis=1, keepdims=True) / weakest**0.5
+        null = np.where(sizes < noise, 0, null)
+        tied = null[:, :count] != 0
+        if _ratio_of_units(tied, norms[:count]) > _MOST_LOST * weakest**0.5:
+            return None
+        # Unlike Householder's QR, Cholesky QR2 keeps unrelated groups exactly apart.
+        for _ in range(2 if len(null) else 0):
+            lower = np.linalg.cholesky(null[:, :count] @ null[:, :count].T)
+            null = blas.dtrsm(1, lower, null, lower=1)
+        groups = sorted(tuple(np.flatnonzero(row).tolist()) for row in tied)
+        return cls(null, count, tuple(groups))
+
+    def shortest(self, theta: Array) -> Array:
+        """Return the shortest coefficients that give the same scores."""
+        count = self.n_columns
+        return theta - theta[:, :count] @ self.null[:, :count].T @ self.null
 
 
 class Shortest(Cholesky):
@@ -26,6 +60,8 @@ class Shortest(Cholesky):
 
     `lower` has the columns in `order`, times a `scale` that is 0 for the `dropped`.
     """
+
+    redundancies: Redundancies | None = None
 
     def __init__(self, hessian: Array, has_intercept: bool) -> None:
         self.norms = np.sqrt(hessian.diagonal() + (hessian.diagonal() == 0))
@@ -39,25 +75,12 @@ class Shortest(Cholesky):
         self.diagonal = (self.scale * self.norms[self.order]) ** 2
         self.lower[rank:], self.scale[rank:] = 0, 0
         np.fill_diagonal(self.lower[rank:, rank:], 1)
-        self.groups: tuple[tuple[int, ...], ...] = ()
-
-    def avoid(self, null: Array, n_columns: int) -> None:
-        """Take a row for each combination of Z's columns that is zero."""
-        directions = null[:, :n_columns]
-        self.groups = tuple(tuple(np.flatnonzero(row).tolist()) for row in directions)
-        # Unlike Householder's QR, Cholesky QR2 keeps unrelated groups exactly apart.
-        for _ in range(2):
-            lower = np.linalg.cholesky(null[:, :n_columns] @ null[:, :n_columns].T)
-            null = blas.dtrsm(1, lower, null, lower=1)
-        self.null, self.axes = null, null[:, :n_columns].T
 
     def solve(self, gradient: Array) -> Array:
         step = np.empty_like(gradient)
         scaled = gradient[:, self.order] * self.scale
         step[:, self.order] = super().solve(scaled) * self.scale
-        if self.groups:
-            step -= step[:, : len(self.axes)] @ self.axes @ self.null
-        return step
+        return self.redundancies.shortest(step) if self.redundancies else step
 
 
 def without_redundancy(objective: Objective, hessian: Array) -> Shortest | None:
@@ -73,22 +96,25 @@ def without_redundancy(objective: Objective, hessian: Array) -> Shortest | None:
 
     null = -factor.solve(hessian[dropped])
     null[np.arange(len(null)), dropped] = 1
-    trial = objective.replace(loss=Squared(len(null)), design=objective.design)
-    squares, gradient = trial.sweep(null, _squares)
+    squares, gradient = leftovers(objective, null)
     null -= (step := factor.solve(gradient))
-    sizes = np.abs(null) * norms
-    noise = _NOISE * np.linalg.norm(sizes, axis=1)
-    if not (squares - np.vecdot(step, gradient) <= noise**2).all():
-        return None
-    null[sizes < noise[:, None] / weakest**0.5] = 0
-    tied = null[:, : coordinates.n_columns] != 0
-    if (
-        _ratio_of_units(tied, norms[: coordinates.n_columns])
-        > _MOST_LOST * weakest**0.5
-    ):
-        return None
-    factor.avoid(null, coordinates.n_columns)
-    return factor
+    noise = NOISE * np.linalg.norm(null * norms, axis=1)
+    if (squares - np.vecdot(step, gradient) <= noise**2).all():
+        factor.redundancies = Redundancies.of(
+            null, norms, weakest, coordinates.n_columns
+        )
+    return factor if factor.redundancies else None
+
+
+def leftovers(objective: Objective, null: Array) -> tuple[Array, Array]:
+    """Return the squared norm of each row's scores, and half its gradient."""
+
+    def visit(scores: Array, rows: Rows) -> tuple[Array, Array]:
+        slopes = scores if rows.weights is None else scores * rows.weights
+        return np.vecdot(scores, slopes), slopes
+
+    trial = objective.replace(loss=Squared(len(null)), design=objective.design)
+    return trial.sweep(null, visit)
 
 
 def _ratio_of_units(tied: Array, norms: Array) -> float:
@@ -97,9 +123,4 @@ def _ratio_of_units(tied: Array, norms: Array) -> float:
     while (largest != before).any():  # spread each group's largest to those it meets
         reached = (tied * largest[:, None]).max(0)
         largest, before = (tied * reached).max(1), largest
-    return float((largest / np.where(tied, norms, np.inf).min(1)).max())
-
-
-def _squares(scores: Array, rows: Rows) -> tuple[Array, Array]:
-    slopes = scores if rows.weights is None else scores * rows.weights
-    return np.vecdot(scores, slopes), slopes
+    return float((largest / np.where(tied, norms, np.inf).min(1)).max(initial=1))

@@ -5,18 +5,20 @@ evidence is the same: the size of a correction computed from the true gradient.
 """
 
 from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from snapline import progress
 from snapline.arrays import Array
 from snapline.data import Rows
+from snapline.losses import Squared
 from snapline.objective import Objective, Parameters
 from snapline.solvers.smooth.preconditioners import Diagonal
 from snapline.solvers.smooth.stopping import unsettled_columns
-from snapline.solvers.solution import TOLERANCE, Convergence, Solution, Status
+from snapline.solvers.solution import ALLOWED, RESIDUAL, Convergence, Solution, Status
 
-_MEASURE, _ALLOWED = "refinement residual", 10 * TOLERANCE
 _MAX_STEPS, _UNIFORM_STEPS, _MAX_ROUNDS = 20_000, 2000, 8
 # By how much the first round, and each later one, shrinks the squared residual.
 _FIRST, _LATER = 1e-22, 1e-8
@@ -24,15 +26,28 @@ _FIRST, _LATER = 1e-22, 1e-8
 # share of the first would only pile up rounding errors in its null space.
 _ROUNDING = 1e-26
 
+Operator = Callable[[Array], Array]
+
+
+class Descent(NamedTuple):
+    """A solution by conjugate gradients, and the steps that it took.
+
+    `reach` adds up the inverses of the eigenvalues that they met, as preconditioned.
+    """
+
+    step: Array
+    steps: int
+    reach: float
+
 
 def conjugate_gradient(
     objective: Objective, guess: Parameters | None = None
 ) -> Solution:
     """Minimise a quadratic objective by preconditioned conjugate gradients."""
-    start = objective.start()
-    diagonal = Diagonal(objective, start)
+    start, diagonal = objective.start(), diagonal_of(objective)
+    solve = partial(descend, objective.gram_times, diagonal.solve)
     # Work on the move from the start, in units that keep squares within range.
-    pull = _pull(objective, start, np.zeros_like(start))
+    pull = pull_at(objective, start, np.zeros_like(start))
     if not np.isfinite(pull).all():
         raise FloatingPointError
     unit = np.abs(pull).max(1, keepdims=True) + 1e-300
@@ -42,45 +57,53 @@ def conjugate_gradient(
 
     if objective.penalty.l2 and guess is not None:
         move = objective.start(guess) - start
-        left = _pull(objective, start, move) / unit
+        left = pull_at(objective, start, move) / unit
         size = _dots(left, diagonal.solve(left))
         is_nearer = size < first  # than no guess at all
         left, size = np.where(is_nearer, left, pull), np.where(is_nearer, size, first)
         shrink = _FIRST * first / (size + 1e-300)
-        step, steps = _solve(objective, left, diagonal.solve, shrink, _MAX_STEPS)
+        step, steps, _ = solve(left, shrink)
         move = np.where(is_nearer, move / unit, 0) + step
     elif objective.penalty.l2:
-        move, steps = _solve(objective, pull, diagonal.solve, _FIRST, _MAX_STEPS)
+        move, steps, _ = solve(pull, _FIRST)
     else:
         # Steps that ignore the columns' scales stay among combinations of the rows,
         # so they end at the shortest optimum.
         uniform = diagonal.uniform().solve
-        move, steps = _solve(objective, pull, uniform, _ROUNDING, _UNIFORM_STEPS)
+        move, steps, _ = descend(
+            objective.gram_times, uniform, pull, _ROUNDING, _UNIFORM_STEPS
+        )
 
     for later in range(_MAX_ROUNDS):
-        residual = _pull(objective, start, move * unit) / unit
+        residual = pull_at(objective, start, move * unit) / unit
         size = _dots(residual, diagonal.solve(residual))
         theta = start + move * unit
         if (
             bound := _error_bound(objective, diagonal, residual, unit, theta)
-        ) <= _ALLOWED:
-            convergence = Convergence(Status.CONVERGED, steps, _MEASURE, bound)
+        ) <= ALLOWED:
+            convergence = Convergence(Status.CONVERGED, steps, RESIDUAL, bound)
             return Solution(objective.to_user(theta), convergence)
         # A shorter round will do if it can bring the bound within reach.
-        short = max(_LATER, 0 if later else (0.3 * _ALLOWED / bound) ** 2)
+        short = max(_LATER, 0 if later else (0.3 * ALLOWED / bound) ** 2)
         shrink = np.maximum(short, floor / (size + 1e-300))
-        step, more = _solve(objective, residual, diagonal.solve, shrink, _MAX_STEPS)
+        step, more, _ = solve(residual, shrink)
         move, steps = move + step, steps + more
         theta = start + move * unit
         error = objective.relative_size(step * unit, theta)
         # A weak direction may show only once a round has cleared the strong ones.
-        if (later and error <= _ALLOWED) or more == _MAX_STEPS:
+        if (later and error <= ALLOWED) or more == _MAX_STEPS:
             break
-    settled = error <= _ALLOWED and more < _MAX_STEPS and (size <= first).all()
+    settled = error <= ALLOWED and more < _MAX_STEPS and (size <= first).all()
     status = Status.CONVERGED if settled else Status.STALLED
     moving = () if settled else unsettled_columns(objective, step)
-    convergence = Convergence(status, steps, _MEASURE, error)
+    convergence = Convergence(status, steps, RESIDUAL, error)
     return Solution(objective.to_user(theta), convergence, (), moving)
+
+
+def diagonal_of(objective: Objective) -> Diagonal:
+    """Return the preconditioner, which all targets share."""
+    one = objective.replace(loss=Squared(), design=objective.design)
+    return Diagonal(one, np.zeros((1, objective.width)))
 
 
 def _error_bound(
@@ -100,7 +123,7 @@ def _error_bound(
     return coordinates.relative_bound(norms * unit[:, 0], objective.to_user(theta))
 
 
-def _pull(objective: Objective, start: Array, move: Array) -> Array:
+def pull_at(objective: Objective, start: Array, move: Array) -> Array:
     """Return minus the gradient at `start + move`, where `start` is a constant model.
 
     Taking the constant from the targets first keeps the digits of large targets.
@@ -114,31 +137,32 @@ def _pull(objective: Objective, start: Array, move: Array) -> Array:
     return -(objective.sweep(move, visit)[1] + objective.shrinkage(move))
 
 
-def _solve(
-    objective: Objective,
+def descend(
+    multiply: Operator,
+    precondition: Operator,
     residual: Array,
-    precondition: Callable[[Array], Array],
     shrink: float | Array,
-    max_steps: int,
-) -> tuple[Array, int]:
-    """Solve `step @ hessian = residual` for each target, until it shrinks so much."""
+    max_steps: int = _MAX_STEPS,
+) -> Descent:
+    """Solve `multiply(step) = residual` row by row, until its square shrinks so far."""
     step, direction = np.zeros_like(residual), precondition(residual)
     size = _dots(residual, direction)
-    enough = shrink * size
-    for steps in range(max_steps):
-        if not (active := size > enough).any():
-            return step, steps
+    enough, steps = shrink * size, 0
+    reach, stride = 0.0, 1.0  # the first row's recurrence, at an eigenvalue of zero
+    while steps < max_steps and (active := size > enough).any():
         progress.report(f"conjugate gradients, step {steps}")
-        bent = objective.gram_times(direction)
+        bent = multiply(direction)
         curvature = _dots(direction, bent)
         length = np.where(active & (curvature > 0), size / curvature, 0)
         step += length * direction
         residual = residual - length * bent
         steered = precondition(residual)
         previous, size = size, _dots(residual, steered)
-        direction = steered + np.where(active, size / previous, 0) * direction
-    return step, max_steps
+        kept = np.where(active, size / previous, 0)
+        direction, steps = steered + kept * direction, steps + 1
+        reach, stride = reach + length.item(0) * stride, 1 + kept.item(0) * stride
+    return Descent(step, steps, reach)
 
 
 def _dots(left: Array, right: Array) -> Array:
-    return np.einsum("ij,ij->i", left, right)[:, None]
+    return np.vecdot(left, right)[:, None]

@@ -19,9 +19,8 @@ from snapline.data import MemorySource, storage
 from snapline.objective import Objective, Parameters
 from snapline.objective.columns import Columns
 from snapline.solvers.conditioning.cholesky import Cholesky, for_targets
-from snapline.solvers.solution import TOLERANCE, Convergence, Solution, Status
+from snapline.solvers.solution import ALLOWED, RESIDUAL, Convergence, Solution, Status
 
-_MEASURE, _ALLOWED = "refinement residual", 10 * TOLERANCE
 _EPSILON, _PRODUCT_ERROR = 2.2e-16, 4e-15
 _FEW_TARGETS = 8
 _MAX_ROUNDS, _MAX_STEPS = 6, 600
@@ -78,7 +77,7 @@ def _refine(
         sizes = factor.diagonal
         growth = np.sqrt(sizes.sum() * sizes.max() / sizes.min() / factor.weakest())
         bound = _PRODUCT_ERROR * growth * np.linalg.norm(step, axis=1)
-        if (rounding := problem.error(bound, step, found, columns.centre)) <= _ALLOWED:
+        if (rounding := problem.error(bound, step, found, columns.centre)) <= ALLOWED:
             evidence = "rounding error bound", rounding
             return Solution(found, Convergence(Status.CONVERGED, 1, *evidence))
 
@@ -90,8 +89,8 @@ def _refine(
         found = Parameters(coef, intercept - coef @ columns.centre)
         bound = np.sqrt(np.abs(np.vecdot(step, residuals)))
         previous, error = error, problem.error(bound, duals, found, columns.centre)
-        if error <= _ALLOWED:
-            convergence = Convergence(Status.CONVERGED, rounds, _MEASURE, error)
+        if error <= ALLOWED:
+            convergence = Convergence(Status.CONVERGED, rounds, RESIDUAL, error)
             return Solution(found, convergence)
         if not error < previous / 3:
             break
@@ -133,12 +132,12 @@ def by_sparse_products(objective: Objective) -> Solution | None:
         if (shrunk := (size / first).max()) > shrink:
             continue
         before, (found, error) = error, judge()
-        if error <= _ALLOWED:
-            convergence = Convergence(Status.CONVERGED, steps, _MEASURE, error)
+        if error <= ALLOWED:
+            convergence = Convergence(Status.CONVERGED, steps, RESIDUAL, error)
             return Solution(found, convergence)
         if not error < 0.9 * before:
             break
-        shrink = shrunk * (0.7 * _ALLOWED / error) ** 2
+        shrink = shrunk * (0.7 * ALLOWED / error) ** 2
     return None
 
 

@@ -23,9 +23,15 @@ from snapline.solvers.conditioning.cholesky import (
     weakest_allowed,
 )
 from snapline.solvers.conditioning.redundancy import without_redundancy
-from snapline.solvers.solution import TOLERANCE, Convergence, Solution, Status
+from snapline.solvers.solution import (
+    ALLOWED,
+    RESIDUAL,
+    TOLERANCE,
+    Convergence,
+    Solution,
+    Status,
+)
 
-_MEASURE = "refinement residual"
 _MAX_STEPS = 12
 _EPSILON = 2.2e-16
 # The relative error of an entry of the Gram matrix, with a margin.
@@ -67,8 +73,9 @@ def from_normal_equations(
         is_open
         and factor.weakest() < weakest_allowed(objective)
         and (shortest := without_redundancy(objective, point.hessian))
+        and shortest.redundancies
     ):
-        factor, groups = shortest, tuple(sorted(shortest.groups))
+        factor, groups = shortest, shortest.redundancies.groups
     require_conditioned(objective, factor)
     solution = _at_once(objective, factor, point, gram_error) if is_plain else None
     if not (solution and solution.converged):
@@ -138,7 +145,7 @@ def _refine(
     shares = (objective.ridge / diagonal)[: objective.coordinates.n_columns]
     unseen = _EPSILON * unseen[:, None] / np.sqrt(np.fmax(shares, weakest))
     if error + _relative(objective, unseen, parameters) <= _allowed(objective):
-        convergence = Convergence(Status.CONVERGED, steps, _MEASURE, error)
+        convergence = Convergence(Status.CONVERGED, steps, RESIDUAL, error)
         return Solution(parameters, convergence)
     return _refine_precisely(objective, factor, parameters, steps)
 
@@ -161,8 +168,8 @@ def _refine_precisely(
             break
     if not math.isfinite(error):
         raise FloatingPointError
-    status = Status.CONVERGED if error <= 10 * TOLERANCE else Status.STALLED
-    return Solution(parameters, Convergence(status, steps, _MEASURE, error))
+    status = Status.CONVERGED if error <= ALLOWED else Status.STALLED
+    return Solution(parameters, Convergence(status, steps, RESIDUAL, error))
 
 
 def _allowed(objective: Objective) -> float:
