@@ -71,6 +71,28 @@ def test_many_blocks_and_targets_agree_with_refits(shape, n_alphas):
     assert_allclose(last.errors, (last.residuals**2).mean(1))
 
 
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_row_that_alone_breaks_a_sum_needs_no_refit(
+    exact_predictions, weighted, monkeypatch
+):
+    rng, rows = np.random.default_rng(0), np.arange(30)
+    X = rng.integers(2000, size=(30, 4)) * 1.0
+    X[:, 3] = X[:, 0] + X[:, 1] + 100 * (rows == 7)
+    y, alphas = X @ [5, 1, 2, 0] + rng.normal(0, 500, 30), np.array([0.1, 10])
+    weights = np.linspace(0.5, 3, 30) if weighted else np.ones(30)
+    monkeypatch.delattr(LeaveOneOut, "_refit_without")
+    results = left_out(X, y, alphas, weights if weighted else None)
+    for alpha, result in zip(alphas, results, strict=True):
+        expected = y - [
+            exact_predictions(X, y, weights, alpha, rows != i, [i], True)[0]
+            for i in rows
+        ]
+        assert_allclose(result.residuals[0], expected, rtol=1e-7)
+        assert_allclose(
+            result.errors, np.average(expected**2, weights=weights), rtol=1e-7
+        )
+
+
 def test_a_problem_too_large_both_ways_is_refused():
     X = sparse.eye_array(20_000, format="csr")
     with pytest.raises(ValueError, match=r"20,000 rows and 20,000 columns.*cv=5"):

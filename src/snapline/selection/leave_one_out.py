@@ -52,6 +52,12 @@ class _Band(NamedTuple):
     residuals: Array | None
     doubtful: Array
 
+    def fill(self, rows: Array, residuals: Array, weights: Array | None) -> None:
+        """Take in doubtful rows' residuals, shaped (penalties, targets, rows)."""
+        self.squares[...] += _sum_of_squares(residuals, weights)
+        if self.residuals is not None:
+            self.residuals[..., rows] = residuals
+
 
 class LeaveOneOut:
     """Leave-one-out validation of a least-squares objective, for alphas above 0."""
@@ -119,6 +125,11 @@ class LeaveOneOut:
                 alphas[positions]
             ) or Spectrum.of(self.objective, alpha)
             band = self._by_leverage(spectrum, alphas, positions)
+            if (
+                0 < band.doubtful.size <= _FEW_REFITS
+                and spectrum.objective.basis is None
+            ):
+                band = _with_refined_leverages(band, spectrum, alphas[positions])
             if band.doubtful.size > 2 and spectrum.weakest < 0.01:
                 whitened = Spectrum.of(self.objective, alpha, np.inf)
                 band = self._by_leverage(whitened, alphas, positions)
@@ -184,9 +195,29 @@ class LeaveOneOut:
             X, y, weights, _ = source.take(np.array([row])).sample(1)
             predictions = storage.times(coef, X) + intercept[:, None]
             residuals = y.T - predictions.reshape(len(path), -1, 1)
-            band.squares[...] += _sum_of_squares(residuals, weights)
-            if band.residuals is not None:
-                band.residuals[..., row] = residuals[..., 0]
+            band.fill(np.array([row]), residuals, weights)
+
+
+def _with_refined_leverages(band: _Band, spectrum: Spectrum, alphas: Array) -> _Band:
+    """Settle the doubtful rows for which a step of refinement restores the digits."""
+    objective = spectrum.objective
+    X, y, weights, _ = objective.source.take(band.doubtful).sample(len(band.doubtful))
+    Z = storage.to_dense(objective.coordinates.standardise(X))
+    rooted = Z if weights is None else Z * np.sqrt(weights)[:, None]
+    # A leverage is the row times its `influence`, the Newton step that it alone causes.
+    influence = spectrum.steps(rooted, alphas)
+    step = spectrum.steps(rooted - spectrum.gradients(influence, alphas, False), alphas)
+    slack = 1 - np.vecdot(influence + step, rooted)
+    rounding = np.sqrt(influence**2 @ spectrum.point.hessian.diagonal())
+    rounding += 100 * np.abs(np.vecdot(step, rooted)) / spectrum.weakest
+    is_settled = (slack > _LEAST_SLACK * np.maximum(0.2 * rounding, 1)).all(0)
+
+    thetas = spectrum.optima(alphas)
+    thetas -= spectrum.corrections(thetas, alphas)
+    residuals = ((y.T - thetas @ Z.T) / slack[:, None])[..., is_settled]
+    weights = None if weights is None else weights[is_settled]
+    band.fill(band.doubtful[is_settled], residuals, weights)
+    return band._replace(doubtful=band.doubtful[~is_settled])
 
 
 def _sum_of_squares(residuals: Array, weights: Array | None) -> Array:

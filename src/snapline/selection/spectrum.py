@@ -96,17 +96,24 @@ class Spectrum:
 
     def corrections(self, thetas: Array, alphas: Array) -> Array:
         """Return the Newton step from each penalty's theta, by one pass."""
+        return self.steps(self.gradients(thetas, alphas), alphas)
+
+    def gradients(
+        self, thetas: Array, alphas: Array, has_targets: bool = True
+    ) -> Array:
+        """Return the gradient at each penalty's theta, for y or else for zeros."""
         objective, flat = self.objective, thetas.reshape(-1, self.objective.width)
 
         def visit(scores: Array, rows: Rows) -> tuple[float, Array]:
-            errors = scores.reshape(len(alphas), -1, len(rows.y)) - rows.y.T
+            errors = scores.reshape(len(alphas), -1, len(rows.y))
+            errors = errors - rows.y.T if has_targets else errors
             errors = errors if rows.weights is None else errors * rows.weights
             return 0.0, errors.reshape(scores.shape)
 
         stacked = objective.replace(loss=Squared(len(flat)), design=objective.design)
         sums = stacked.sweep(flat, visit)[1].reshape(thetas.shape)
         strengths = (alphas / objective.penalty.l2)[:, None, None]
-        return self.steps(sums + strengths * objective.shrinkage(thetas), alphas)
+        return sums + strengths * objective.shrinkage(thetas)
 
     def solution(self, alphas: Array) -> Solution | None:
         """Return what `solve` would for an alpha to each target, if the sums serve."""
