@@ -1,14 +1,19 @@
 """The same models on other layouts, types and shapes."""
 
 from functools import partial
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 from sklearn.preprocessing import OneHotEncoder
 
 from benchmarks import objectives
-from benchmarks.data import Dense, Words, digits
+from benchmarks.data import Dense, Real, Words, digits
 from benchmarks.models import least_squares, logistic, ridge, scikit, snapline
 from benchmarks.race import Row
+
+AMES = Path(__file__).parents[3] / "shared/data/tables/AmesHousing.txt"
 
 
 def _against_default(name, data, objective, model, **parameters):
@@ -43,9 +48,34 @@ def each_alpha(name, rows, columns, targets):
     return _against_default(name, data, objective, "Ridge", alpha=alphas)
 
 
-def left_out(name, data, best):
-    objective = partial(objectives.ridge, alpha=best)
-    return _against_default(name, data, objective, "RidgeCV", alphas=[0.1, 1, 10])
+def scattered(name, rows, columns, density):
+    def data():
+        rng = np.random.default_rng(0)
+        X = sparse.random(rows, columns, density, "csr", rng=rng)
+        return X, X @ rng.normal(size=columns) + rng.normal(size=rows)
+
+    objective = partial(objectives.ridge, alpha=0.0)
+    return _against_default(name, data, objective, "LinearRegression")
+
+
+def tuned(name, data, **parameters):
+    """Each is judged at its own alpha, since snapline widens the default grid."""
+
+    def objective(model, X, y):
+        exact = scikit("Ridge", alpha=model.alpha_, tol=1e-10)().fit(X, y)
+        reached, least = (
+            objectives.ridge(m, X, y, model.alpha_) for m in (model, exact)
+        )
+        return reached / least
+
+    return _against_default(name, data, objective, "RidgeCV", **parameters)
+
+
+def _ames():
+    """House prices as they come: every level has a column, and nothing is scaled."""
+    table = pd.read_csv(AMES, sep="\t").drop(columns=["Order", "PID"])
+    y, X = table.pop("SalePrice"), pd.get_dummies(table, dtype=float)
+    return X.fillna(X.median()).to_numpy(float), y.to_numpy(float)
 
 
 tall = partial(Dense, 400_000, 60, correlation=0.5)
@@ -65,7 +95,11 @@ ROWS = [
     one_hot("Least squares, one-hot 20k x 100", 20_000, [10] * 10, is_sparse=False),
     one_hot("Least squares, sparse one-hot 50k x 365", 50_000, [5, 10, 50, 300]),
     each_alpha("Ridge, 20k x 50, 20 targets with their own alphas", 20_000, 50, 20),
-    left_out("RidgeCV, 500 x 5,000, 3 alphas", Dense(500, 5000), best=10.0),
+    least_squares("Least squares, sparse 20k x 1,500, words", 2, Words(20_000, 1500)),
+    scattered("Least squares, sparse 20k x 1,500, scattered", 20_000, 1500, 0.01),
+    tuned("RidgeCV, 500 x 5,000, 3 alphas", Dense(500, 5000), alphas=[0.1, 1, 10]),
+    tuned("RidgeCV, 500 x 5,000, defaults", Dense(500, 5000)),
+    tuned("RidgeCV, sparse 2,000 x 20k, 5 folds", Words(2000, 20_000), cv=5),
     logistic("Logistic, 2M x 5", 2, Dense(2_000_000, 5, classes=2)),
     logistic("Logistic, 400k x 60, column-major", 4, tall(classes=2, layout="F")),
     logistic("Logistic, 400k x 60, float32", 4, tall(classes=2, dtype=np.float32)),
@@ -77,3 +111,10 @@ ROWS = [
     ),
     logistic("Softmax, digits, 1,797 x 64", 2, digits),
 ]
+if AMES.exists():
+    ames = Real(2930, 303, 0, _ames)
+    ROWS += [
+        least_squares("Least squares, Ames, one-hot", 2, ames),
+        ridge("Ridge, Ames, one-hot", 2, ames),
+        tuned("RidgeCV, Ames, one-hot", ames),
+    ]
