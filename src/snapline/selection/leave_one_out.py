@@ -170,6 +170,9 @@ class LeaveOneOut:
         block_rows = storage.BLOCK_ENTRIES // (4 * objective.width + 2 * len(flat))
         squares, doubtful = objective.reduce_matrix(visit, max(block_rows, 256))
         models = unstack(objective.to_user(flat), len(alphas))
+        if spectrum.weakest < _WEAKEST:  # without all the models, they are fitted anew
+            fits = spectrum.confirmed(thetas, alphas)
+            models = [fit.parameters for fit in fits if fit] if all(fits) else []
         return _Band(positions, models, squares, kept, np.concatenate(doubtful))
 
     def _wide(self, alphas: Array) -> Iterator[_Band]:

@@ -4,16 +4,15 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from snapline.arrays import Array
 from snapline.objective import Objective, Parameters
 from snapline.penalties import Penalty
 from snapline.selection.held_out import stack, unstack
 from snapline.selection.spectrum import Spectrum, bands
-from snapline.solvers import Convergence, Solution, Status, solve
+from snapline.solvers import Solution, solve
 from snapline.solvers.conditioning.row_space import to_row_space
 from snapline.solvers.l1_path import l1_path
 from snapline.solvers.smooth.curvature import MAX_WIDTH, fits_in_a_matrix
-from snapline.solvers.solution import GAP, TOLERANCE
+from snapline.solvers.solution import GAP
 
 Restore = Callable[[list[Parameters]], list[Parameters]]
 
@@ -69,7 +68,9 @@ def _smooth_path(
     if objective.loss.is_quadratic and fits_in_a_matrix(objective):
         alphas = np.array([penalty.l2 for penalty in penalties])
         for band in bands(alphas):
-            found |= _refined(Spectrum.of(objective, alphas[band[0]]), alphas[band])
+            spectrum, own = Spectrum.of(objective, alphas[band[0]]), alphas[band]
+            fits = spectrum.confirmed(spectrum.optima(own), own)
+            found |= {penalties[k]: f for k, f in zip(band, fits, strict=True) if f}
     solutions = _follow(objective, penalties, gap, found)
     models = restore([solution.parameters for solution in solutions])
     return [
@@ -91,17 +92,3 @@ def _follow(
             found[penalty] = solve(objective.replace(penalty=penalty), start, gap)
         start = found[penalty].parameters if found[penalty].converged else None
     return [found[penalty] for penalty in penalties]
-
-
-def _refined(spectrum: Spectrum, alphas: Array) -> dict[Penalty, Solution]:
-    """Correct all the optima with one pass, and refine any that it leaves in doubt."""
-    objective, thetas = spectrum.objective, spectrum.optima(alphas)
-    steps = spectrum.corrections(thetas, alphas)
-    confirmed = {}
-    for alpha, theta, step in zip(alphas.tolist(), thetas - steps, steps, strict=True):
-        if (error := objective.relative_size(step, theta)) <= 10 * TOLERANCE:
-            convergence = Convergence(Status.CONVERGED, 2, "refinement residual", error)
-            confirmed[Penalty(alpha)] = Solution(objective.to_user(theta), convergence)
-        elif found := spectrum.solution(np.full(len(theta), alpha)):
-            confirmed[Penalty(alpha)] = found
-    return confirmed

@@ -17,7 +17,6 @@ from snapline.data import Rows
 from snapline.losses import Squared
 from snapline.objective import Objective, Point
 from snapline.penalties import Penalty
-from snapline.solvers import Solution
 from snapline.solvers.conditioning.cholesky import (
     Cholesky,
     IllConditioned,
@@ -26,6 +25,7 @@ from snapline.solvers.conditioning.cholesky import (
 )
 from snapline.solvers.conditioning.whitening import whiten
 from snapline.solvers.quadratic.least_squares import WIDEST_BAND, from_normal_equations
+from snapline.solvers.solution import ALLOWED, RESIDUAL, Convergence, Solution, Status
 
 _LARGE_SIDE = 600
 # The eigenvectors cost as much as a Cholesky factor for so many penalties, or as one
@@ -114,6 +114,18 @@ class Spectrum:
         sums = stacked.sweep(flat, visit)[1].reshape(thetas.shape)
         strengths = (alphas / objective.penalty.l2)[:, None, None]
         return sums + strengths * objective.shrinkage(thetas)
+
+    def confirmed(self, thetas: Array, alphas: Array) -> list[Solution | None]:
+        """Correct all the thetas with one pass, and refine any left in doubt."""
+        objective, steps = self.objective, self.corrections(thetas, alphas)
+        found: list[Solution | None] = []
+        for alpha, theta, step in zip(alphas, thetas - steps, steps, strict=True):
+            if (error := objective.relative_size(step, theta)) <= ALLOWED:
+                convergence = Convergence(Status.CONVERGED, 2, RESIDUAL, error)
+                found.append(Solution(objective.to_user(theta), convergence))
+            else:
+                found.append(self.solution(np.full(len(theta), alpha)))
+        return found
 
     def solution(self, alphas: Array) -> Solution | None:
         """Return what `solve` would for an alpha to each target, if the sums serve."""
