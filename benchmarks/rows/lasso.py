@@ -5,6 +5,7 @@ A cross-validated fit is judged by its least held-out error.
 
 from functools import partial
 
+import numpy as np
 from sklearn.datasets import load_breast_cancer, load_diabetes
 from sklearn.preprocessing import scale
 
@@ -49,6 +50,20 @@ def net_cv(name, data, estimator):
     return Row(name, 2, data, warm(estimator), peers, _held_out_error, tolerance=0.01)
 
 
+def _path_objective(path, X, y):
+    alphas, coefs, _ = path
+    errors = ((y[:, None] - X @ coefs) ** 2).mean(0)
+    return (errors / 2 + alphas * abs(coefs).sum(0)).sum()
+
+
+def path(name, data):
+    def task(model, X, y):
+        return partial(model.path, X, y, l1_ratio=1.0, tol=model.tol)
+
+    peers = {"scikit-learn": scikit("Lasso")}
+    return Row(name, 2, data, snapline("Lasso"), peers, _path_objective, task)
+
+
 def _unexplained(model, X, y):
     """Offset, so that two exact fits do not differ by their rounding."""
     return 2 - model.score(X, y)
@@ -76,6 +91,7 @@ def l1_logistic(name, data, C):
 
 
 small = partial(Dense, 1000, 50, informative=10)
+tall = partial(Dense, 10_000, 100, informative=20)
 wide = partial(Dense, 100, 2000, informative=10)
 
 ROWS = [
@@ -83,13 +99,16 @@ ROWS = [
     net("Lasso, diabetes", diabetes, alpha=0.1),
     net("Lasso, 1,000 x 50, independent", small(), alpha=0.05),
     net("Lasso, 1,000 x 50, correlated", small(correlation=0.95), alpha=0.01),
-    net(
-        "Lasso, 10k x 100, independent", Dense(10_000, 100, informative=20), alpha=0.02
-    ),
+    net("Lasso, 10k x 100, independent", tall(), alpha=0.02),
     net("Lasso, 2,000 x 1,000, independent", Dense(2000, 1000, 0, 300), alpha=0.02),
     net("Lasso, sparse 2,000 x 5,000", Words(2000, 5000), alpha=0.005),
     net("Lasso, 100 x 2,000", wide(), alpha=0.1),
     net("Elastic net, 100 x 2,000", wide(), alpha=0.1, l1_ratio=0.5),
+    net("Lasso, 10k x 100, float32", tall(dtype=np.float32), alpha=0.02),
+    path("Lasso path, 1,000 x 50", small()),
+    path("Lasso path, 10k x 100", tall()),
+    path("Lasso path, 3,000 x 400", Dense(3000, 400, informative=50, correlation=0.5)),
+    path("Lasso path, 100 x 2,000", wide()),
     net_cv("LassoCV, diabetes", diabetes, "LassoCV"),
     net_cv("LassoCV, 1,000 x 50", small(), "LassoCV"),
     net_cv("LassoCV, 100 x 2,000", wide(), "LassoCV"),

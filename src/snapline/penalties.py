@@ -56,11 +56,6 @@ class Kink(NamedTuple):
         signs[self.free] = 0
         return signs
 
-    def shrink(self, x: Array, curvature: Array) -> Array:
-        """Return the z that minimises value(z) + curvature @ (z - x)**2 / 2."""
-        reach = self.strength / curvature
-        return x - x.clip(np.where(self.positive & ~self.free, -np.inf, -reach), reach)
-
     def misses(self, x: Array, gradient: Array) -> Array:
         """Return how far each entry is from meeting its optimality condition."""
         slopes = np.abs(gradient + self.strength * np.sign(x))

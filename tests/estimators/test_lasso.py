@@ -129,8 +129,8 @@ def test_the_duality_gap_bounds_the_distance_from_the_optimum(monkeypatch):
     X, y = Dense(60, 900, informative=20)()
     best = sl.Lasso(0.02).fit(X, y)
     assert 0 <= best.dual_gap_ < 1e-10
-    monkeypatch.setattr("snapline.solvers.kinked.proximal_newton._MAX_STEPS", 1)
-    monkeypatch.setattr("snapline.solvers.kinked.polish._MAX_STEPS", 1)
+    for module, steps in {"plain.newton": 0, "proximal_newton": 1, "polish": 1}.items():
+        monkeypatch.setattr(f"snapline.solvers.kinked.{module}._MAX_STEPS", steps)
     with pytest.warns(UserWarning, match="did not reach the optimum"):
         early = sl.Lasso(0.02).fit(X, y)
     values = [objectives.lasso(model, X, y, 0.02) for model in (early, best)]

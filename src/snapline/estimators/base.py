@@ -29,6 +29,7 @@ from snapline.objective.prediction import map_scores
 from snapline.penalties import Penalty
 from snapline.progress import Progress
 from snapline.solvers import Solution, Status, diagnosis, solve
+from snapline.solvers.kinked.plain.choice import solve_plainly
 from snapline.solvers.solution import GAP
 
 OVERFLOW = (
@@ -122,9 +123,18 @@ class LinearModel(SummaryMixin, BaseEstimator):
         method: Callable[[Objective, Parameters | None, float], Solution] = solve,
     ) -> Solution:
         """Return the optimum, or say why there is none."""
-        with self._objective_on(source, loss, penalty) as objective:
-            solution = method(objective, start, gap)
-        report_trouble(objective, solution, labels)
+        solution: Solution | Parameters | None = start
+        if method is solve and not penalty.is_smooth:
+            # Most such fits end sooner than an objective could be set up.
+            has_intercept = parameters.flag(self, "fit_intercept")
+            with Progress(type(self).__name__):
+                solution = solve_plainly(
+                    source, loss, penalty, has_intercept, start, gap
+                )
+        if not isinstance(solution, Solution):
+            with self._objective_on(source, loss, penalty) as objective:
+                solution = method(objective, solution, gap)
+            report_trouble(objective, solution, labels)
         # Lets `summary` tell other rows from these.
         self._weight = source.total_weight
         return solution

@@ -15,7 +15,9 @@ from snapline.losses import Squared
 from snapline.objective import Objective
 from snapline.penalties import Penalty
 from snapline.solvers import Solution
-from snapline.solvers.kinked.minimise import duality_gap
+from snapline.solvers.kinked.duality import gap_at
+from snapline.solvers.kinked.proximal_newton import kink_of
+from snapline.solvers.kinked.whole_path import whole_path
 
 _TUNING = {
     *("check_input", "coef_init", "copy_X", "max_iter", "precompute"),
@@ -130,12 +132,22 @@ class ElasticNet(LinearRegressor):
         with model._objective_on(source, Squared(), model._penalty(1.0)) as objective:
             grid = ElasticNetCV(alphas=alphas, eps=eps)._grid(objective, [l1_ratio])
             alphas = grid[0] / grid[1][0]
-            penalties = [*map(model._penalty, (alphas * source.n_rows).tolist())]
-            path = solve_path(objective, penalties)
-        report_trouble(objective, min(path, key=lambda solution: solution.converged))
-        coefs = np.transpose([solution.parameters.coef[0] for solution in path])
-        gaps = np.array([*map(partial(model._gap, source), penalties, path)])
-        steps = [solution.convergence.iterations for solution in path]
+            l2, l1, _ = unit = model._penalty(source.n_rows)
+            penalties = [
+                Penalty(l2 * a, l1 * a, unit.positive) for a in alphas.tolist()
+            ]
+            with objective.threads():
+                coefs, gaps = whole_path(
+                    objective.replace(penalty=Penalty()), penalties
+                )
+            rest = solve_path(objective, penalties := penalties[len(coefs) :])
+        if rest:
+            report_trouble(objective, min(rest, key=lambda fit: fit.converged))
+        steps = [1] * len(coefs) + [fit.convergence.iterations for fit in rest]
+        coefs = np.vstack([coefs, *(fit.parameters.coef for fit in rest)]).T
+        gaps = np.append(
+            gaps / source.n_rows, [*map(partial(model._gap, source), penalties, rest)]
+        )
         return (alphas, coefs, gaps, steps)[: 3 + return_n_iter]
 
     def _penalty(self, total_weight: float) -> Penalty:
@@ -151,7 +163,7 @@ class ElasticNet(LinearRegressor):
             loss = Squared(len(solution.parameters.coef))
             objective = Objective(source, loss, penalty, self.fit_intercept)
             point = objective.evaluate(objective.start(solution.parameters))
-            gap = duality_gap(objective, point)
+            gap = gap_at(objective, point, kink_of(objective))
         return gap / source.total_weight
 
 

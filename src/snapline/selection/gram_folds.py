@@ -79,7 +79,9 @@ class GramFolds:
                 progress.report(f"fold {fold + 1}", fold / n_folds)
                 return [self._errors(fold, penalties)]
             scaled = self._scaled(penalties, self.source)
-            thetas = self._from_sums(self.total, scaled) if self.total else None
+            thetas = (
+                self._from_sums(self.total, self.source, scaled) if self.total else None
+            )
             return [self._models(thetas, self.source, scaled)]
 
         side = min(self.objective.width, self.source.n_rows + _SCREENED_BESIDES)
@@ -107,7 +109,7 @@ class GramFolds:
             held = self.held[fold] if self.held else self._sums(test)
             is_rest = split.trains_on_the_rest
             sums = _combined(self.total, held, -1) if is_rest else self._sums(train)
-            thetas = self._from_sums(sums, penalties)
+            thetas = self._from_sums(sums, training, penalties)
         if thetas is not None and not self.judge:
             losses, trusted = _losses(held, thetas)
             if trusted:
@@ -144,7 +146,9 @@ class GramFolds:
             objective = objective.replace(source=objective.source.take(rows))
         return unpenalised_sums(objective, self.start)
 
-    def _from_sums(self, sums: Point, penalties: Sequence[Penalty]) -> Array | None:
+    def _from_sums(
+        self, sums: Point, rows: Source, penalties: Sequence[Penalty]
+    ) -> Array | None:
         """Return theta for each penalty, unless the sums have too few digits."""
         if not all(penalty.is_bounding for penalty in penalties):
             return None
@@ -152,7 +156,9 @@ class GramFolds:
             return self._ridges(sums, penalties)
         assert self.total
         squares = self.total.hessian.diagonal()
-        return path_from_sums(self.objective, sums, squares, penalties)
+        return path_from_sums(
+            self.objective.replace(source=rows), sums, squares, penalties
+        )
 
     def _ridges(self, sums: Point, penalties: Sequence[Penalty]) -> Array | None:
         assert self.total

@@ -19,7 +19,10 @@ def largest_l1(objective: Objective) -> float:
     """Return the least `Penalty.l1` at which every coefficient is zero."""
     coordinates = objective.coordinates
     theta = objective.start()
-    if coordinates.has_intercept:
+    if coordinates.has_intercept and objective.loss.is_quadratic:
+        slopes = objective.evaluate(theta).gradient[:, -1]
+        theta[:, -1] -= slopes / objective.source.total_weight
+    elif coordinates.has_intercept:
         # So strong a penalty leaves only the intercept.
         nothing = objective.select(np.arange(1)).replace(penalty=Penalty(l1=1e200))
         theta[:, -1] = solve(nothing).parameters.intercept

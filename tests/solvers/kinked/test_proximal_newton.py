@@ -14,9 +14,8 @@ from snapline.losses import Logistic, Loss, Softmax, Squared
 from snapline.objective import Objective, Parameters
 from snapline.penalties import Penalty
 from snapline.solvers import Status, solve
-from snapline.solvers.kinked import coordinate_descent, direct, proximal_newton
+from snapline.solvers.kinked import coordinate_descent, proximal_newton
 from snapline.solvers.kinked import working_set as working
-from snapline.solvers.kinked.approach import approach
 from snapline.solvers.kinked.minimise import minimise_kinked
 
 
@@ -131,34 +130,8 @@ def test_samples_float32_hessians_and_working_sets_only_steer(data, l1):
     assert worst_miss(X, y, data.classes, penalty, solution.parameters) < 1e-10
 
 
-@pytest.mark.parametrize(("classes", "positive"), [(0, False), (0, True), (2, False)])
-@pytest.mark.parametrize("fit_intercept", [False, True])
-def test_gradient_steps_get_near_on_independent_columns(
-    classes, positive, fit_intercept
-):
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(1500, 400)) * rng.uniform(0.5, 5, 400) + 7 * fit_intercept
-    y = (X - X.mean(0))[:, :280] @ rng.uniform(0.02, 0.04, 280) + rng.normal(size=1500)
-    y, weights = y > 0 if classes else y, rng.uniform(0.5, 2, 1500)
-    penalty, options = Penalty(1.0, 60.0, positive), (weights, fit_intercept)
-    objective = objective_for(X, y, classes, penalty, *options)
-    start = objective.evaluate(objective.start())
-    near = approach(objective, start, proximal_newton.kink_of(objective))
-    first, rough, last = (
-        worst_miss(X, 1.0 * y, classes, penalty, parameters, *options)
-        for parameters in (
-            objective.to_user(start.theta),
-            objective.to_user(near.theta),
-            solve(objective).parameters,
-        )
-    )
-    assert rough < first / 10
-    assert last < 1e-9
-
-
 def test_a_fit_that_runs_out_of_steps_says_so(monkeypatch):
     monkeypatch.setattr(proximal_newton, "_MAX_STEPS", 2)
-    monkeypatch.setattr(direct, "_MAX_STEPS", 2)
     X, y = Dense(200, 5, 2)()
     solution = solve(objective_for(X, y, 2, Penalty(l1=0.1)))
     assert solution.convergence.status is Status.STALLED

@@ -9,12 +9,11 @@ from snapline.arrays import Array
 from snapline.objective import Objective, Point
 from snapline.penalties import Kink, Penalty
 from snapline.solvers.kinked.active_set import Gram
+from snapline.solvers.kinked.plain.pivoting import Pivoting
 from snapline.solvers.kinked.updating import follow
 
 # A difference that is this share of its terms still has seven or eight digits.
 LEAST_SHARE = 1e-8
-# With no more columns in use than this, many penalties leave the signs as they were.
-_FEW_IN_USE, _LOOK_AHEAD = 60, 12
 _LINES_PER_COLUMN = 4  # the time of one fit in NumPy
 
 
@@ -51,7 +50,8 @@ def path_from_sums(
         if not 2 * abs(sums.value) * largest < min(p.l1 for p in penalties) ** 2:
             return None
         gram = gram * ~faint * ~faint[:, None]
-    coefs = gram_path(gram, moments, penalties, start)
+    rank = objective.source.n_rows - coordinates.has_intercept
+    coefs = gram_path(gram, moments, penalties, start, rank)
     used = np.flatnonzero(coefs.any(0))
     part, gram = coefs[:, used], gram.take(used, 0).take(used, 1)
     terms = np.square(np.abs(part) @ np.sqrt(squares[used]))
@@ -71,8 +71,11 @@ def gram_path(
     moments: Array,
     penalties: Sequence[Penalty],
     start: Array | None = None,
+    rank: int | None = None,
 ) -> Array:
     """Minimise coef @ gram @ coef / 2 - moments @ coef + each penalty.
+
+    A bound on the matrix's `rank` only saves time.
 
     >>> gram_path(np.eye(2), np.array([3.0, -1.0]), [Penalty(l1=2), Penalty(l1=0.5)])
     array([[ 1. ,  0. ],
@@ -90,60 +93,38 @@ def gram_path(
             done = follow.compiled(*problem, start, coefs)
     if done < len(coefs):
         start = coefs[done - 1] if done else start
-        _face_by_face(gram, moments, table[done:], start, coefs[done:])
+        _face_by_face(gram, moments, table[done:], start, coefs[done:], rank or size)
     return coefs
 
 
 def _face_by_face(
-    gram: Array, moments: Array, table: Array, coef: Array, coefs: Array
+    gram: Array, moments: Array, table: Array, coef: Array, coefs: Array, rank: int
 ) -> None:
     """Fill in `coefs` in NumPy, which also copes with columns that repeat."""
-    size, (l2s, l1s, positives) = len(moments), table.T
-    model, free, l2, index = Gram(gram.copy()), np.zeros(size, bool), 0.0, 0
-    while index < len(coefs):
-        l1, positive = l1s[index], bool(positives[index])
-        if l2s[index] != l2:
-            model.add_ridge(np.full(size, l2s[index] - l2))
-            l2 = l2s[index]
-        kink = Kink(np.full(size, l1), free, positive)
-        coef = coef.clip(0) if positive else coef
-        effects = coef * model.norms
-        noise = 1e-15 * (
-            (effects @ effects) ** 0.5 * model.norms + np.abs(moments) + l1
-        )
-        coef = coef + model.minimise(kink, coef, model.times(coef) - moments, noise, 0)
-        coefs[index] = coef
-        index += 1
-        if (
-            np.count_nonzero(coef) > _FEW_IN_USE
-            or model.has_repeats
-            or model.weakest < 1e-6
-        ):
-            continue
-
-        # Until a coefficient meets or leaves zero, the optimum stays on this face.
-        while len(ahead := table[index : index + _LOOK_AHEAD]):
-            line = _on_face(gram, moments, np.sign(coef), ahead)
-            pulls = line[:, coef != 0] @ gram[coef != 0] - moments
-            excess = kink.excess(pulls) + (l1 - ahead[:, 1:2])
-            holds = np.where(coef, line * coef > 0, excess <= noise).all(1)
-            count = int(np.append(holds & (ahead[:, 2] == positive), False).argmin())
-            coefs[index : index + count] = line[:count]
-            index += count
-            if count < len(line):
-                coef = np.where(line[count] * coef > 0, line[count], 0.0)
-                break
-
-
-def _on_face(gram: Array, moments: Array, signs: Array, table: Array) -> Array:
-    """Return the optimum for each (l2, l1), if its coefficients have these signs."""
-    face = signs.nonzero()[0]
-    part, line = gram.take(face, 0).take(face, 1), np.zeros((len(table), len(signs)))
-    pulls = moments[face] - table[:, 1:2] * signs[face]
-    with suppress(np.linalg.LinAlgError):  # zeros confirm nothing
-        if table[:, 0].any():
-            parts = part + table[:, :1, None] * np.eye(len(face))
-            line[:, face] = np.linalg.solve(parts, pulls[..., None])[..., 0]
-        else:
-            line[:, face] = np.linalg.solve(part, pulls.T).T
-    return line
+    squares, hessian, size = gram.diagonal(), gram.copy(), len(moments)
+    rank += 3 * size * bool(table[0, 0])
+    quick, sure = Pivoting(hessian, np.sqrt(squares + table[0, 0]), rank), None
+    ridge, trend, latest = 0.0, 0.0, table[0, 1]
+    for index, (l2, l1, positive) in enumerate(table.tolist()):
+        if l2 != ridge:
+            hessian.flat[:: size + 1] = squares + l2
+            if sure:
+                sure.add_ridge(np.full(size, l2 - ridge))
+        coef, ridge, found = coef.clip(0) if positive else coef, l2, None
+        if not sure:
+            # Between changes of sign, a lasso's path is a straight line.
+            guess = coef + (l1 - latest) * trend
+            guess *= guess * coef > 0
+            pull, penalty = hessian.dot(guess) - moments, Penalty(l2, l1, positive)
+            found = quick.minimise(pull, guess, penalty, joins_at_once=True)
+        if found is None:
+            sure = sure or Gram(hessian.copy())
+            kink = Kink(np.full(size, l1), np.zeros(size, bool), bool(positive))
+            noise = (
+                np.linalg.norm(coef * sure.norms) * sure.norms + np.abs(moments) + l1
+            )
+            found = coef + sure.minimise(
+                kink, coef, sure.times(coef) - moments, 1e-15 * noise, 0
+            )
+        trend = (found - coef) / (l1 - latest or np.inf)
+        coefs[index], coef, latest = found, found, l1

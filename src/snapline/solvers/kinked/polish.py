@@ -4,10 +4,11 @@ import numpy as np
 
 from snapline import progress
 from snapline.arrays import Array
+from snapline.data import Source
 from snapline.objective import Objective, Parameters, Point
 from snapline.objective.compensated import precise_gradient
 from snapline.objective.coordinates import NEAR
-from snapline.penalties import Kink
+from snapline.penalties import Kink, Penalty
 from snapline.solvers.kinked.active_set import Factored, Root
 from snapline.solvers.kinked.working_set import Care, WorkingSet
 from snapline.solvers.solution import TOLERANCE
@@ -17,10 +18,9 @@ _EPSILON = 2.2e-16
 _FEW_ENTRIES = 2000
 
 
-def can_afford_every_digit(objective: Objective) -> bool:
+def can_afford_every_digit(source: Source, penalty: Penalty) -> bool:
     """Whether the fit is unpenalised, and on very few numbers."""
-    few = objective.source.n_stored <= _FEW_ENTRIES
-    return few and not objective.penalty.is_bounding
+    return source.n_stored <= _FEW_ENTRIES and not penalty.is_bounding
 
 
 def gradient_noise(
@@ -47,7 +47,7 @@ def needs_polish(
     faint_ridge = model.has_repeats and objective.penalty.l2
     lacked_digits = isinstance(model, Root) and not working.twins.any()
     if (
-        can_afford_every_digit(objective)
+        can_afford_every_digit(source, objective.penalty)
         or faint_ridge
         or not converged
         or lacked_digits

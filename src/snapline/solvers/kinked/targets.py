@@ -9,7 +9,7 @@ from snapline.data.part_source import PartSource
 from snapline.losses import Squared
 from snapline.objective import Objective, Parameters
 from snapline.solvers.kinked.exact_fit import shortest_exact_fit
-from snapline.solvers.kinked.minimise import minimise_directly, minimise_kinked
+from snapline.solvers.kinked.minimise import minimise_kinked
 from snapline.solvers.kinked.shortest import shortest_positive
 from snapline.solvers.kinked.working_set import WorkingSet
 from snapline.solvers.solution import Solution
@@ -24,8 +24,7 @@ def solve_each_target(
     """Return the optimum. `solve` serves the smooth problems met on the way."""
     working, solutions = WorkingSet(), []
     for target, first in _split_targets(objective, start):
-        solution = minimise_directly(target, first) or shortest_exact_fit(target)
-        if solution is None:
+        if (solution := shortest_exact_fit(target)) is None:
             solution = minimise_kinked(target, first, gap, working)
             if not objective.penalty.is_bounding:
                 has_repeats = working.model.has_repeats

@@ -1,0 +1,64 @@
+"""Say which problems `plain_newton` suits, and hand them over as it needs them."""
+
+import numpy as np
+
+from snapline.data import MemorySource, Source
+from snapline.losses import Loss, Squared
+from snapline.objective import Parameters
+from snapline.penalties import Penalty
+from snapline.solvers.kinked.plain.block import Problem
+from snapline.solvers.kinked.plain.newton import is_small, plain_newton
+from snapline.solvers.kinked.polish import can_afford_every_digit
+from snapline.solvers.kinked.targets import join_targets
+from snapline.solvers.smooth.stopping import MANY_COEFFICIENTS
+from snapline.solvers.solution import Solution
+
+# Entries: few enough to convert, and to be multiplied by SciPy if they are sparse.
+_FEW_ENTRIES = 2**20
+# On more entries, and more rows for each column, a fit to a sample is the better start.
+_MANY_ENTRIES, _VERY_TALL = 2**22, 480
+
+
+def solve_plainly(
+    source: Source,
+    loss: Loss,
+    penalty: Penalty,
+    has_intercept: bool,
+    start: Parameters | None,
+    gap: float,
+) -> Solution | Parameters | None:
+    """Return the optimum for a penalty with a kink, or else a start for `solve`."""
+    if type(source) is not MemorySource or loss.is_relative:
+        return start
+    X, n_rows, n_columns = source.X, source.n_rows, source.n_columns
+    if can_afford_every_digit(source, penalty) or not (
+        penalty.is_bounding or n_columns <= 2 * n_rows  # or an exact fit is likely
+    ):
+        return start
+    is_ready = type(X) is np.ndarray and X.dtype in (float, np.float32) and X.flags.forc
+    if source.n_stored > (_FEW_ENTRIES if not is_ready else _MANY_ENTRIES):
+        if not is_ready or n_rows > _VERY_TALL * n_columns:
+            return start
+    elif not (is_ready or source.is_sparse):
+        X = np.array(source.sample(n_rows).X, float)
+        source = MemorySource(X, source.y, source.weights)
+    if start:
+        coef = start.coef.clip(0) if penalty.positive else start.coef
+        start = Parameters(coef, start.intercept * has_intercept)
+    applies = n_columns > MANY_COEFFICIENTS and not loss.is_quadratic
+    problem = Problem(source, loss, penalty, has_intercept)
+    if loss.n_scores == 1:
+        return plain_newton(problem, start, gap * applies)
+    solutions: list[Solution] = []
+    # The general method shares one Gram matrix between targets, if that is large.
+    for k in range(loss.n_scores if is_small(problem) else 0):
+        target = Problem(
+            MemorySource(X, source.y[:, [k]], source.weights),
+            Squared(),
+            penalty,
+            has_intercept,
+        )
+        if not isinstance(found := plain_newton(target, None, 0.0), Solution):
+            break
+        solutions.append(found)
+    return join_targets(solutions) if len(solutions) == loss.n_scores else start

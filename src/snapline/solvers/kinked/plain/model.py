@@ -1,0 +1,155 @@
+"""The quadratic model of the loss on a block, and the cheaper way to minimise it."""
+
+from contextlib import nullcontext
+from typing import NamedTuple
+
+import numpy as np
+
+from snapline.arrays import Array
+from snapline.data import storage
+from snapline.data.threads import serial_blas
+from snapline.solvers.kinked.plain.block import Block, Fit, InDoubt
+from snapline.solvers.kinked.plain.descent import Descent
+from snapline.solvers.kinked.plain.pivoting import Pivoting
+from snapline.solvers.solution import TOLERANCE
+
+# Costs, in the multiplications of a Gram matrix: of all the gradient steps, and besides
+# for each dense or sparse entry. Past the last, a float32 Gram matrix pays.
+_STEPS, _DENSE_ENTRY, _SPARSE_ENTRY, _FLOAT32_WORK = 5e7, 300, 4500, 5e7
+MAX_SIDE, _THREADED_SIDE = 1000, 100
+# The least curvature to trust, where each column's own is 1, and the least gap, beside
+# the size of the fit, between a zero's pull and the penalty.
+_WEAKEST, MARGIN = 1e-6, 1e-9
+
+
+class Step(NamedTuple):
+    """The model's optimum, with its `gradient`, and the way there.
+
+    `size` is its length, with each entry times its column's norm, and `decrement` its
+    square in the Hessian's own measure.
+    """
+
+    x: Array
+    level: float
+    gradient: Array
+    size: float
+    decrement: float
+
+
+def gram_work(n_rows: int, side: int, is_quadratic: bool) -> float:
+    """Count the multiplications of pivoting. Other losses need several Hessians."""
+    return (n_rows + 3 * side) * side**2 * (1 if is_quadratic else 3)
+
+
+class Model:
+    """The Hessian at a fit, along the block's columns less their `means`."""
+
+    solver: Descent | Pivoting
+
+    def __init__(self, block: Block, fit: Fit, may_descend: bool) -> None:
+        self.block, self.fit, self.means = block, fit, block.means(fit)
+        self.work = gram_work(
+            len(fit.slopes), len(fit.x), block.problem.loss.is_quadratic
+        )
+        entry = _SPARSE_ENTRY if block.is_sparse else _DENSE_ENTRY
+        descends = may_descend and self.work > _STEPS + entry * block.Z.size
+        self.may_descend, self.is_rough = may_descend, False
+        self.solver = (descends and self._descent()) or self._pivoting()
+
+    def step(self, fit: Fit, accuracy: float) -> Step:
+        """Minimise from a fit. Gradient steps may leave this share of the slopes."""
+        penalty, x = self.block.problem.penalty, None
+        gradient = self.block.transposed @ fit.slopes
+        if penalty.l2:
+            gradient += penalty.l2 * fit.x
+        if isinstance(self.solver, Descent):
+            enough = self.tolerance(fit.x, fit.level) / 3
+            x = self.solver.minimise(gradient, fit.x, penalty, accuracy, enough)
+            if x is None:
+                self.solver, self.may_descend = self._pivoting(), False
+        if isinstance(self.solver, Pivoting):
+            # SciPy's BLAS threads would fight those that NumPy has left spinning.
+            is_large = min(len(fit.x), self.solver.rank) > _THREADED_SIDE
+            with serial_blas if is_large else nullcontext():
+                x = self.solver.minimise(gradient, fit.x, penalty)
+        if x is None:
+            raise InDoubt
+        move, after, of_level = (
+            x - fit.x,
+            self.solver.gradient,
+            fit.shift**2 * fit.total,
+        )
+        level = fit.level + fit.shift
+        if self.means is not None:
+            level -= self.means.dot(move)
+        effects = move * self.solver.norms
+        size = (effects.dot(effects) + of_level) ** 0.5
+        return Step(x, level, after, size, abs(move.dot(after - gradient)) + of_level)
+
+    def scale(self, x: Array) -> float:
+        """Return the size of the terms in the scores and slopes."""
+        return np.abs(x).dot(self.solver.norms) + self.fit.value**0.5
+
+    def error(self, step: Step) -> float:
+        """Estimate how far a step is from the model's one optimum, as sizes go."""
+        if isinstance(self.solver, Descent):
+            return self.solver.error
+        scale, weakest = self.scale(step.x), self.solver.weakest()
+        if not weakest > _WEAKEST * (
+            10 if self.is_rough else 1
+        ) or self.solver.has_ties(MARGIN * scale):
+            raise InDoubt
+        scale += abs(step.level) * self.fit.total**0.5
+        # Rounding would show in a step that should have been none.
+        return min(
+            step.size, (1e-15 * scale + 1e-6 * step.size * self.is_rough) / weakest
+        )
+
+    def tolerance(self, x: Array, level: float) -> float:
+        """Return the error that leaves every parameter six digits."""
+        block, used = self.block, x.nonzero()[0]
+        norms, root = self.solver.norms[used], self.fit.total**0.5
+        effects = sorted((np.abs(x[used]) * norms).tolist()) or [self.fit.value**0.5]
+        floor = 1e-4 * effects[-1]  # a true zero has no digits to get right
+        if not block.problem.has_intercept:
+            return TOLERANCE * (effects[0] + floor)
+        centre = block.centre if self.means is None else block.centre + self.means
+        levers = centre[used] / norms
+        lever = 1 + root * levers.dot(levers) ** 0.5
+        intercept = abs(level - block.centre.dot(x)) * root
+        return TOLERANCE * min(effects[0] + floor, (intercept + floor) / lever)
+
+    def _descent(self) -> Descent | None:
+        block, fit, (l2, l1, _) = self.block, self.fit, self.block.problem.penalty
+        squares = block.squares(fit)
+        if self.means is not None:
+            offsets = fit.total * self.means**2
+            if (offsets > 0.99 * squares).any():  # products would lose their digits
+                return None
+            squares = squares - offsets
+        # Gradient steps would not notice columns that only a faint penalty tells apart.
+        largest = squares.max()
+        if not (l2 > 1e-6 * largest if l2 else l1**2 > 1e-12 * largest * fit.value):
+            return None
+        norms = np.sqrt(np.where(squares > 0, squares, largest) + l2)
+        return Descent(block.rough, norms, fit.curvature, block.problem.has_intercept)
+
+    def _pivoting(self) -> Pivoting:
+        block, fit, (n_rows, side) = self.block, self.fit, self.block.Z.shape
+        if side > MAX_SIDE or block.is_shared:
+            raise InDoubt
+        self.is_rough = (
+            self.work > _FLOAT32_WORK and n_rows > 3 * side and not block.is_sparse
+        )
+        Z = block.rough if self.is_rough else block.Z
+        hessian = storage.gram(Z, fit.curvature).astype(float, copy=False)
+        rank = n_rows - block.problem.has_intercept
+        if l2 := block.problem.penalty.l2:
+            hessian.flat[:: side + 1] += l2
+            rank += 3 * side
+        norms = np.sqrt(hessian.diagonal())
+        if not norms.dot(norms) < np.inf:
+            raise InDoubt
+        if self.means is not None:
+            hessian -= np.multiply.outer(fit.total * self.means, self.means)
+        return Pivoting(hessian, norms, rank)

@@ -1,0 +1,155 @@
+"""Proximal Newton's method on X as it lies, for well-conditioned problems.
+
+Each step minimises a quadratic model of the loss, plus the penalty, on the columns in
+use and those about to join. Whatever is in doubt is left to `proximal_newton`.
+"""
+
+from contextlib import suppress
+
+import numpy as np
+
+from snapline import progress
+from snapline.arrays import Array
+from snapline.objective import Parameters
+from snapline.solvers.kinked.duality import duality_gap
+from snapline.solvers.kinked.plain.block import Block, Fit, InDoubt, Problem
+from snapline.solvers.kinked.plain.model import (
+    MARGIN,
+    MAX_SIDE,
+    Model,
+    Step,
+    gram_work,
+)
+from snapline.solvers.kinked.plain.screen import Screen
+from snapline.solvers.solution import Convergence, Solution, Status
+
+_MAX_STEPS, _MAX_HALVINGS, _PATIENCE = 40, 8, 2
+# So few multiplications that all the columns may as well take part.
+_LITTLE_WORK = 2e7
+# The relative decrement that is worth a look at each parameter.
+_CLOSE = 1e-6
+
+
+def plain_newton(
+    problem: Problem, start: Parameters | None, gap: float
+) -> Solution | Parameters | None:
+    """Return the optimum, or else a start for the general method if there is one.
+
+    A relative objective `gap` may end the fit before the parameters settle.
+    """
+    newton = _Newton(problem, start)
+    with suppress(InDoubt, FloatingPointError):
+        return newton.run(gap)
+    reached = (
+        newton.block.to_user(newton.fit.x, newton.fit.level)
+        if newton.model
+        else newton.start
+    )
+    return reached if reached and reached.coef.any() else None
+
+
+class _Newton:
+    block: Block
+    fit: Fit
+
+    def __init__(self, problem: Problem, start: Parameters | None) -> None:
+        self.problem, self.start = problem, start
+        self.model: Model | None = None
+        self.screen = None if is_small(problem) else Screen(problem)
+
+    def run(self, gap: float) -> Solution:
+        source, loss, _, has_intercept = self.problem
+        level = loss.baseline(source.y, source.weights) * has_intercept
+        start = self.start or Parameters(np.zeros((1, source.n_columns)), level)
+        is_chosen = start.coef[0] if self.screen else np.ones(source.n_columns)
+        self._move_to(self.problem, is_chosen.nonzero()[0], start)
+        previous, idle, may_descend = np.inf, 0, True
+        for steps in range(1, _MAX_STEPS + 1):
+            if self.screen and (wider := self.screen.wider(self.block, self.fit)):
+                progress.report(f"step {steps}, {len(wider[1]):,} columns")
+                self._move_to(*wider)
+                previous, may_descend = (
+                    np.inf,
+                    may_descend and not self.screen.are_alike,
+                )
+            # After a short step, a large Hessian is not worth renewing.
+            is_near = previous**2 < 1e-3 * self.fit.value
+            if not (
+                self.model and (loss.is_quadratic or (is_near and self.model.is_rough))
+            ):
+                self.model = Model(self.block, self.fit, may_descend)
+            step = self.model.step(self.fit, self._accuracy(previous))
+            may_descend = self.model.may_descend
+            is_close = step.decrement < _CLOSE * self.fit.value
+            is_exact = loss.is_quadratic and self.block.is_whole
+            is_final = self.block.problem is self.problem and (is_close or is_exact)
+            if is_final and self._is_last(step, previous, gap):
+                convergence = Convergence(
+                    Status.CONVERGED, steps, *self._evidence(step)
+                )
+                return Solution(self.block.to_user(step.x, step.level), convergence)
+            if (idle := idle + (is_close and step.size >= previous / 2)) > _PATIENCE:
+                break
+            self.fit, previous = self._search(step), step.size
+        raise InDoubt
+
+    def _move_to(self, problem: Problem, chosen: Array, start: Parameters) -> None:
+        self.start, self.model = start, None
+        vars(self).pop("block", None)  # frees its memory
+        self.block = Block(problem, chosen)
+        self.fit = self.block.at(start.coef[0], start.intercept[0])
+        if not 1e-200 < self.fit.value < 1e200:
+            self.start = None
+            raise InDoubt
+
+    def _accuracy(self, previous: float) -> float:
+        """Return the share of the slopes that is not worth removing in this step."""
+        if self.problem.loss.is_quadratic:  # the columns may yet change after the first
+            return 1e-3 if previous == np.inf else 1e-6
+        return min(max(previous / self.fit.value**0.5 / 10, 1e-4), 0.1)
+
+    def _is_last(self, step: Step, previous: float, gap: float) -> bool:
+        model, fit = self.model, self.fit
+        assert model
+        self.error = error = model.error(step)
+        is_near = step.decrement + error**2 < gap / 10 * fit.value
+        if not self.problem.loss.is_quadratic:  # each step squares the error
+            error += step.size * (min(10 * step.size / previous, 1.0) or 1.0)
+        if not (is_near or error <= model.tolerance(step.x, step.level)):
+            return False
+        if not self.screen:
+            return True
+        reach = step.decrement**0.5 + MARGIN * model.scale(step.x)
+        return self.screen.holds(self.block, reach * fit.total**0.5)
+
+    def _evidence(self, step: Step) -> tuple[str, float]:
+        (_, l1, positive), value = self.problem.penalty, self.fit.value
+        if not self.problem.loss.is_quadratic:
+            return "Newton decrement", step.decrement / value
+        if not l1:
+            return "Newton decrement", self.error**2 / value
+        # No column outside the block pulls as hard as the penalty.
+        return "duality gap", float(
+            duality_gap(step.x, step.gradient, value, l1, positive)
+        )
+
+    def _search(self, step: Step) -> Fit:
+        """Return the first point along the step that is no higher."""
+        x, level, fit = step.x, step.level, self.fit
+        for _ in range(_MAX_HALVINGS):
+            if (
+                0
+                < (trial := self.block.evaluate(x, level)).value
+                <= fit.value * (1 + 1e-12)
+            ):
+                return trial
+            x, level = (x + fit.x) / 2, (level + fit.level) / 2
+        raise InDoubt
+
+
+def is_small(problem: Problem) -> bool:
+    """Whether all the columns should take part from the start."""
+    n_rows, side = problem.source.X.shape
+    if not problem.penalty.is_bounding and n_rows < side:  # about half are used
+        return side <= MAX_SIDE
+    return gram_work(n_rows + 7 * side, side, problem.loss.is_quadratic) <= _LITTLE_WORK

@@ -1,0 +1,99 @@
+"""The plain method reaches the optimum by each of its routes, or else says nothing."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from benchmarks.data import Dense, Words
+from snapline.objective import Parameters
+from snapline.penalties import Penalty
+from snapline.solvers import Solution
+from snapline.solvers.kinked.plain.choice import solve_plainly
+from tests import oracles
+from tests.solvers.kinked.test_proximal_newton import awkward, objective_for, worst_miss
+
+
+@np.errstate(all="ignore")
+def attempt(X, y, classes, penalty, weights=None, fit_intercept=True, start=None):
+    objective = objective_for(X, y.astype(float), classes, penalty, weights)
+    return solve_plainly(
+        objective.source, objective.loss, penalty, fit_intercept, start, 0.0
+    )
+
+
+def assert_six_digits(solution, X, y, classes, penalty, weights, fit_intercept):
+    coef, intercept = solution.parameters
+    model = SimpleNamespace(
+        coef_=coef, intercept_=intercept, fit_intercept=fit_intercept
+    )
+    model.positive = penalty.positive
+    if classes:
+        model.classes_ = np.arange(2)
+    expected = oracles.optimum_near(model, X, y, penalty.l2, weights, penalty.l1)
+    oracles.assert_digits(model, *expected, X)
+
+
+ROUTES = {
+    "small": (Dense(300, 20, correlation=0.95, mixed_units=True), Penalty(l1=3.0)),
+    "tall": (Dense(3000, 90, informative=15), Penalty(1.0, 90.0)),
+    "float32": (Dense(3000, 90, informative=15, dtype=np.float32), Penalty(l1=90.0)),
+    "by columns": (Dense(3000, 90, correlation=0.9, layout="F"), Penalty(0, 30, True)),
+    "gradient steps": (Dense(1500, 420), Penalty(l1=15.0)),
+    "wide": (Dense(60, 700, informative=8), Penalty(l1=5.0)),
+    "sparse": (Words(1200, 900), Penalty(l1=4.0)),
+    "positive": (Dense(100, 160), Penalty(positive=True)),
+    "logistic": (Dense(1500, 220, 2, 40), Penalty(1.0, 4.0)),
+    "wide logistic": (Dense(60, 700, 2, 8), Penalty(l1=0.5)),
+    "sparse logistic": (Words(900, 900, 2), Penalty(l1=1.0)),
+}
+
+
+@pytest.mark.parametrize("is_usual", [True, False])
+@pytest.mark.parametrize("route", ROUTES)
+def test_each_route_gives_six_digits(route, is_usual):
+    data, penalty = ROUTES[route]
+    X, y = data()
+    y = y if is_usual or data.classes else y - y.mean()
+    weights = None if is_usual else np.random.default_rng(0).uniform(0.5, 2, len(y))
+    problem = X, y, data.classes, penalty, weights, is_usual
+    solution = attempt(*problem)
+    assert isinstance(solution, Solution)
+    assert_six_digits(solution, *problem)
+
+
+@pytest.mark.parametrize("classes", [0, 2])
+def test_any_answer_on_awkward_data_is_the_optimum(classes):
+    answered = 0
+    for seed in range(150):
+        rng = np.random.default_rng([seed, classes])
+        X, y = awkward(rng, classes)
+        l1, l2 = 10 ** rng.uniform(-3, 2) * np.array([1, rng.integers(2)])
+        weights = rng.uniform(0.1, 3, len(y)) if rng.random() < 0.3 else None
+        problem = X, y, classes, Penalty(l2, l1, not classes and seed % 3 == 0)
+        options = weights, rng.random() < 0.8
+        if isinstance(found := attempt(*problem, *options), Solution):
+            answered += 1
+            assert worst_miss(*problem, found.parameters, *options) < 1e-8
+    assert answered > 60
+
+
+@pytest.mark.parametrize("classes", [0, 2])
+@pytest.mark.parametrize("factor", [-1, 1e6, np.nan])
+def test_a_bad_start_gives_no_wrong_answer(classes, factor):
+    X, y = Dense(60, 300, classes, informative=3)()
+    problem = X, y, classes, Penalty(l1=5.0)
+    coef, intercept = attempt(*problem).parameters
+    found = attempt(*problem, start=Parameters(factor * coef, intercept))
+    assert (
+        not isinstance(found, Solution) or worst_miss(*problem, found.parameters) < 1e-9
+    )
+
+
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("shape", [(300, 10), (3000, 90)])
+def test_a_copy_of_a_column_is_left_to_the_general_method(shape, storage):
+    X, y = Dense(*shape)()
+    X = np.column_stack([X, X[:, (y @ X).argmax()]])
+    assert not isinstance(attempt(storage(X), y, 0, Penalty(positive=True)), Solution)
