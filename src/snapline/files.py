@@ -2,7 +2,7 @@
 
 import os
 import secrets
-import shutil
+import stat
 import tempfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -22,25 +22,28 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[Path]:
     ['note.txt']
     """
     path = Path(path).expanduser()
-    if path.is_dir():
-        raise IsADirectoryError(f"Cannot write `{path}`: it is a folder.")
-    if path.exists() and not path.is_file():  # a pipe or device must not be replaced
+    failure = f"Cannot write `{path}`"
+    mode = path.stat().st_mode if path.exists() else 0
+    if stat.S_ISDIR(mode):
+        raise IsADirectoryError(f"{failure}: it is a folder.")
+    if mode and not stat.S_ISREG(mode):  # a pipe or device must not be replaced
         yield path
         return
-    target = path.resolve()  # write through a link, as open() does
+    target = path.resolve() if path.is_symlink() else path.absolute()  # as open() does
     draft = target.with_name(f".draft-{secrets.token_hex(8)}{''.join(path.suffixes)}")
     try:
-        with explaining(f"Cannot write `{path}`"):
+        with explaining(failure):
             draft.touch(exist_ok=False)
-        if target.exists():
-            shutil.copymode(target, draft)
+        if mode:
+            draft.chmod(stat.S_IMODE(mode))
         yield draft
-        with explaining(f"Cannot write `{path}`"), draft.open("rb+") as written:
+        with explaining(failure), draft.open("rb+", buffering=0) as written:
             os.fsync(written.fileno())
-        draft.replace(target)
-    finally:
-        with suppress(OSError):  # it was never made, or has replaced `path`
+        os.replace(draft, target)
+    except BaseException:
+        with suppress(OSError):  # it may never have been made
             draft.unlink()
+        raise
 
 
 @contextmanager

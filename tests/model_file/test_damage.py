@@ -34,6 +34,7 @@ def test_a_damaged_file_works_or_is_refused_clearly():
         ("table", ["summary", "class_rows"], [0, 0], "impossible figure"),
         ("table", ["summary", "costs"], [1], "summary does not match"),
         ("classes", ["coef", 0], [1], "differ in length"),
+        ("classes", ["coef"], {"shape": [1], "float64": "AAAA!AAAAAA="}, "base64"),
         ("estimator", ["coef", 0, 0], "1", r"\$.coef\[0\]\[0\]"),
         ("estimator", ["coef", 0, 0], 10**400, "out of range"),
         ("estimator", ["parameters", "C"], 0, r"\$.C"),
@@ -64,7 +65,19 @@ def test_a_huge_table_in_the_place_of_the_model_is_not_read(tmp_path):
 @pytest.mark.parametrize("value", [np.nan, [1.0, np.inf], np.array([[1.0, np.nan]])])
 def test_a_number_that_json_lacks_is_not_written(tmp_path, value):
     with pytest.raises(ValueError, match="not JSON compliant"):
-        document.write(tmp_path / "model.json", "table", {"coef": value})
+        content = {"coef": [1.0], "intercept": 0.0, "summary": value}
+        document.write(tmp_path / "model.json", "table", content)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("most_decimals", [0, 10])
+@pytest.mark.parametrize("part", ["coef_", "intercept_"])
+def test_weights_must_be_finite_to_be_saved(tmp_path, monkeypatch, part, most_decimals):
+    monkeypatch.setattr(document, "MOST_DECIMALS", most_decimals)
+    model = sl.LogisticRegression.from_parameters([1.0, 2.0])
+    getattr(model, part).flat[0] = np.inf
+    with pytest.raises(ValueError, match="not all finite"):
+        model.save(tmp_path / "model.json")
     assert not list(tmp_path.iterdir())
 
 

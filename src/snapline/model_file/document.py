@@ -1,14 +1,16 @@
 """The JSON document around every saved model, with its format, version and kind."""
 
+import binascii
 import codecs
 import json
 import os
-from collections.abc import Iterator
 from pathlib import Path
+from stat import S_ISREG
 from typing import Annotated, Any
 
 import msgspec
 import numpy as np
+import pybase64
 
 from snapline.arrays import Array
 from snapline.files import atomic_write
@@ -16,63 +18,56 @@ from snapline.files import atomic_write
 FORMAT, VERSION = "snapline model", 2
 # Nobody reads more coefficients than this, and decimals make them slow to load.
 MOST_DECIMALS = 100_000
+_NESTED = dict, list, np.ndarray
+_encode = msgspec.json.Encoder(enc_hook=np.generic.item).encode
 
 
 class Packed(msgspec.Struct):
     """Coefficients as little-endian float64, row by row. JSON holds them in base64."""
 
     shape: list[Annotated[int, msgspec.Meta(gt=0)]]
-    float64: bytes
+    float64: str
 
 
 def write(
-    path: str | os.PathLike[str],
-    kind: str,
-    content: dict[str, Any],
-    is_poisson: bool = False,
+    path: str | os.PathLike[str], kind: str, content: dict[str, Any], version: int = 1
 ) -> None:
-    """Write the lowest version that holds the model, so that most readers open it."""
-    coef = content["coef"]
-    if is_packed := np.size(coef) > MOST_DECIMALS:
-        data = _finite(np.ascontiguousarray(coef, "<f8")).data.cast("B")
-        content = content | {"coef": {"shape": list(coef.shape), "float64": data}}
-    version = 2 if is_poisson or is_packed else 1
+    """Write the least `version` that holds the model, so that most readers open it."""
+    coef = np.asarray(content["coef"])
+    if not (np.isfinite(coef).all() and np.isfinite(content["intercept"]).all()):
+        raise ValueError("The model's coefficients are not all finite.")
+    if coef.size > MOST_DECIMALS:
+        data = np.ascontiguousarray(coef, "<f8").data.cast("B")
+        content = content | {"coef": {"shape": coef.shape, "float64": data}}
+        version = max(version, 2)
     whole = {"format": FORMAT, "version": version, "kind": kind, **content}
     with atomic_write(path) as draft, draft.open("wb") as file:
         file.writelines(_laid_out(whole))
         file.write(b"\n")
 
 
-def _laid_out(value: Any, indent: bytes = b"\n") -> Iterator[bytes]:
+def _laid_out(value: Any, indent: bytes = b"\n") -> list[bytes]:
     """Indent the JSON, but keep a list of numbers or names on one line."""
+    if isinstance(value, np.ndarray):
+        value = list(value) if value.ndim > 1 else value.tolist()
+    if isinstance(value, memoryview):
+        return [b'"', pybase64.b64encode(value), b'"']
     if isinstance(value, dict) and value:
-        parts = [(msgspec.json.encode(k) + b": ", v) for k, v in value.items()]
+        parts = [(_encode(key) + b": ", part) for key, part in value.items()]
         mark, closing = b"{", b"}"
-    elif _is_nested(value):
-        parts, mark, closing = [(b"", each) for each in value], b"[", b"]"
+    elif isinstance(value, list) and value and isinstance(value[0], _NESTED):
+        parts, mark, closing = [(b"", part) for part in value], b"[", b"]"
     else:
-        yield _line(value.tolist() if isinstance(value, np.ndarray) else value)
-        return
+        line = _encode(value)
+        if value is not None and b"null" in line:  # msgspec writes NaN so: refuse it
+            json.dumps(value, allow_nan=False)
+        return [line]
+    pieces: list[bytes] = []
     inner = indent + b"  "
     for label, part in parts:
-        yield mark + inner + label
-        yield from _laid_out(part, inner)
+        pieces += mark + inner + label, *_laid_out(part, inner)
         mark = b","
-    yield indent + closing
-
-
-def _is_nested(value: Any) -> bool:
-    if isinstance(value, np.ndarray):
-        return value.ndim > 1
-    return isinstance(value, list) and bool(value) and isinstance(value[0], dict | list)
-
-
-def _line(value: Any) -> bytes:
-    line = msgspec.json.encode(value, enc_hook=np.generic.item)
-    # msgspec writes NaN as null: refuse it.
-    if not isinstance(value, memoryview | None) and b"null" in line:
-        json.dumps(value, allow_nan=False)
-    return line
+    return [*pieces, indent + closing]
 
 
 def read(path: str | os.PathLike[str]) -> dict[str, Any]:
@@ -81,7 +76,9 @@ def read(path: str | os.PathLike[str]) -> dict[str, Any]:
         with Path(path).expanduser().open("rb") as file:
             # A table given in the model's place may be too large to read.
             start = file.peek().removeprefix(codecs.BOM_UTF8).lstrip()
-            raw = file.read() if start[:1] in b"{" else b"null"
+            status = os.fstat(file.fileno())
+            size = status.st_size if S_ISREG(status.st_mode) else -1  # spares a copy
+            raw = file.read(size) if start[:1] in b"{" else b"null"
     except OSError as error:
         raise type(error)(f"Cannot read `{path}`: {error.strerror}.") from None
     try:
@@ -106,13 +103,12 @@ def as_array(coef: list[Any] | Packed) -> Array:
     try:
         if not isinstance(coef, Packed):
             return np.array(coef, float)
-        values = np.frombuffer(coef.float64, "<f8").reshape(coef.shape)
+        data = pybase64.b64decode_as_bytearray(coef.float64, validate=True)
+        values = np.frombuffer(data, "<f8").reshape(coef.shape)
+    except binascii.Error:
+        raise ValueError("its `coef` is not valid base64") from None
     except ValueError:
         raise ValueError("the rows of its `coef` differ in length") from None
-    return _finite(values.astype(float))
-
-
-def _finite(coef: Array) -> Array:
-    if not np.isfinite(coef).all():
+    if not np.isfinite(values).all():
         raise ValueError("its coefficients are not all finite")
-    return coef
+    return values.astype(float, copy=False)

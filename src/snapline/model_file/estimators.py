@@ -1,7 +1,9 @@
 """An estimator as a model file, and back. docs/model-file.md gives the format."""
 
+import inspect
 import math
 import os
+from functools import cache
 from importlib import import_module
 from typing import Annotated, Any
 
@@ -56,16 +58,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     name = type(model).__name__
     if name not in ESTIMATORS:
         raise TypeError(f"A model file holds snapline's own estimators, not {name}.")
-    if not (np.isfinite(model.coef_).all() and np.isfinite(model.intercept_).all()):
-        raise ValueError("The model's coefficients are not all finite.")
-    names, classes = (
-        getattr(model, each, None) for each in ("feature_names_in_", "classes_")
-    )
-    if classes is not None and (
-        classes.dtype.kind in "mM"
-        or not all(isinstance(_plain(c), int | float | str) for c in classes)
-    ):
-        raise ValueError("A model file holds classes that are numbers, text or truths.")
+    names = getattr(model, "feature_names_in_", None)
     saved = _Saved(
         estimator=name,
         parameters=_arguments(model),
@@ -75,13 +68,13 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
             if hasattr(model, f"{k}_")
         },
         feature_names=None if names is None else [*map(str, names)],
-        classes=None if classes is None else [*map(_plain, classes)],
+        classes=_classes(model.classes_) if hasattr(model, "classes_") else None,
         coef=model.coef_,
         intercept=_plain(model.intercept_),
     )
     _settings(saved)  # a file that would not load is not written
     content = msgspec.structs.asdict(saved)
-    document.write(path, "estimator", content, is_poisson=name == "PoissonRegressor")
+    document.write(path, "estimator", content, 2 if name == "PoissonRegressor" else 1)
 
 
 def restore(content: dict[str, Any]) -> Any:
@@ -101,6 +94,18 @@ def restore(content: dict[str, Any]) -> Any:
             model, f"{name}_", np.array(value) if isinstance(value, list) else value
         )
     return model
+
+
+def _classes(classes: np.ndarray) -> list[Any]:
+    listed = classes.tolist()
+    if classes.dtype == object:
+        listed = [*map(_plain, listed)]
+    kinds = set(map(type, listed))
+    if classes.dtype.kind in "mM" or not all(
+        issubclass(kind, int | float | str) for kind in kinds
+    ):
+        raise ValueError("A model file holds classes that are numbers, text or truths.")
+    return listed
 
 
 def _settings(saved: _Saved) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -125,13 +130,19 @@ def _plain(value: Any) -> Any:
 def _arguments(owner: Any) -> dict[str, Any]:
     """Leave out splitters, random generators and the like: they only steer `fit`."""
     arguments = {}
-    for name, value in owner.get_params(deep=False).items():
+    for name in _argument_names(owner.__class__):
+        value = getattr(owner, name)
         try:
             if name != "cv" or isinstance(value, int):  # listed splits would be huge
                 arguments[name] = _to_json(value)
         except TypeError:
             continue
     return arguments
+
+
+@cache
+def _argument_names(kind: Any) -> list[str]:
+    return sorted(inspect.signature(kind).parameters)
 
 
 def _to_json(value: Any) -> Any:

@@ -73,7 +73,7 @@ def save(model: TableModel, path: str | os.PathLike[str]) -> None:
         summary=model.summary,
     )
     content = msgspec.to_builtins(saved) | {"coef": model.coef}
-    document.write(path, "table", content, is_poisson=model.target.is_count)
+    document.write(path, "table", content, version=2 if model.target.is_count else 1)
 
 
 def restore(content: dict[str, Any]) -> TableModel:
