@@ -1,6 +1,7 @@
 """`summary()`, for the estimators. The only module here that needs scikit-learn."""
 
 import copy
+import math
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -73,10 +74,11 @@ class SummaryMixin:
         names = _names(self, names, given)
         description = wording.describe(self)
         position = _baseline(self, baseline)
-        parameters = _parameters(self, position)
-        has_intercept = bool(self.fit_intercept or parameters.intercept.any())
-        estimate = side_by_side(parameters)
-        figures = dict.fromkeys(FIGURES, np.full_like(estimate, np.nan))
+        coef = self._parameters().coef
+        parameters = Parameters(coef, np.zeros(len(coef)) + self.intercept_)
+        estimate = side_by_side(parameters, position)
+        has_intercept = bool(self.fit_intercept or estimate[:, 0].any())
+        figures = dict.fromkeys(FIGURES, estimate * np.nan)
         summary = Summary(
             type(self).__name__,
             description.objective,
@@ -98,7 +100,9 @@ class SummaryMixin:
         else:
             source, loss = _source(self, matrix, y, sample_weight, names)
             n_rows = source.n_rows
-            found = _infer(self, summary, source, loss, has_intercept, position)
+            found = _infer(
+                self, summary, source, loss, parameters, has_intercept, position
+            )
             _add_findings(self, summary, found, names)
             if not description.has_likelihood and hasattr(self, "classes_"):
                 accuracy = self.score(X, y, sample_weight)
@@ -153,14 +157,6 @@ def _baseline(model: Any, baseline: Any) -> int | None:
     return classes.index(baseline)
 
 
-def _parameters(model: Any, baseline: int | None = None) -> Parameters:
-    coef = model._parameters().coef
-    intercept = np.zeros(len(coef)) + model.intercept_
-    if baseline is None:
-        return Parameters(coef, intercept)
-    return Parameters(coef - coef[baseline], intercept - intercept[baseline])
-
-
 def _outputs(model: Any, y: Any, n_scores: int) -> list[dict[str, Any]]:
     if n_scores == 1:
         return [{}]
@@ -193,7 +189,7 @@ def _source(
     if not hasattr(model, "classes_"):
         source, like_y = examples.with_targets(X, names, y, sample_weight)
         count = like_y.shape[1] if like_y.ndim == 2 else 1
-        if count != (expected := len(model._parameters().coef)):
+        if count != (expected := math.prod(np.shape(model.coef_)[:-1])):
             raise ValueError(
                 f"y has {wording.counted(count, 'column')}, but the model has "
                 f"{wording.counted(expected, 'target')}."
@@ -225,6 +221,7 @@ def _infer(
     summary: Summary,
     source: Source,
     loss: Loss,
+    parameters: Parameters,
     has_intercept: bool,
     baseline: int | None,
 ) -> Inference:
@@ -244,7 +241,7 @@ def _infer(
             objective = Objective(source, loss, Penalty(), has_intercept)
         found = infer(
             objective,
-            _parameters(model),
+            parameters,
             level=summary.level,
             errors=summary.errors,
             baseline=baseline,

@@ -105,9 +105,7 @@ def infer(
             columns = Columns(objective)
             withheld = withheld or _settle(fit, columns)
 
-    estimate = side_by_side(parameters)
-    if baseline is not None:
-        estimate -= estimate[baseline].copy()
+    estimate = side_by_side(parameters, baseline)
     if withheld or columns is None:
         unknown = np.full_like(estimate, np.nan)
         figures = unknown, unknown, unknown, unknown
@@ -127,9 +125,10 @@ def infer(
     return Inference(estimate, *figures, "", columns, fit)
 
 
-def side_by_side(parameters: Parameters) -> Array:
-    """Return a row for each score, intercept first."""
-    return np.concatenate([parameters.intercept[:, None], parameters.coef], axis=1)
+def side_by_side(parameters: Parameters, baseline: int | None = None) -> Array:
+    """Return a row for each score, intercept first, less the row `baseline`."""
+    rows = np.concatenate([parameters.intercept[:, None], parameters.coef], axis=1)
+    return rows if baseline is None else rows - rows[baseline]
 
 
 def require_options(level: float, errors: str = "classical") -> None:

@@ -1,5 +1,6 @@
 """Put an estimator's objective, and how its fit ended, into words."""
 
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,11 +32,11 @@ class Description(NamedTuple):
 
 
 def describe(model: Any) -> Description:
-    family = {kind.__name__ for kind in type(model).__mro__}
+    family = _family(model.__class__)
     if hasattr(model, "convergence_") or is_stepwise(model):
         return _describe_fit(model, family)
     is_chosen = hasattr(model, "alpha_") or hasattr(model, "C_")
-    if not is_chosen and any(name.endswith("CV") for name in family):
+    if not is_chosen and "CV" in family:
         return Description("A fit would choose a penalty by cross-validation.", _GIVEN)
     aim, withheld, has_likelihood = _describe_fit(model, family)
     aim = f"A fit would {aim[0].lower()}{aim[1:]}"
@@ -74,15 +75,22 @@ def _describe_fit(model: Any, family: set[str]) -> Description:
     words = f"Minimise {loss}{penalty or ', with no penalty'}"
     if getattr(model, "positive", False):
         words, withheld = f"{words}, keeping coefficients at zero or above", CONSTRAINED
-    if any(name.endswith("CV") for name in family):
+    if "CV" in family:
         words += ". Cross-validation chose the penalty"
     if penalty or not has_likelihood:
         withheld = PENALISED if has_likelihood else _NO_LIKELIHOOD
     return Description(f"{words}.", withheld, has_likelihood)
 
 
+@cache
+def _family(kind: type) -> set[str]:
+    """Return the names of a class and its bases, and "CV" if it cross-validates."""
+    names = {base.__name__ for base in kind.__mro__}
+    return names | {"CV" for name in names if name.endswith("CV")}
+
+
 def is_poisson(model: Any) -> bool:
-    return any(kind.__name__ == "PoissonRegressor" for kind in type(model).__mro__)
+    return "PoissonRegressor" in _family(model.__class__)
 
 
 def is_stepwise(model: Any) -> bool:
@@ -126,7 +134,7 @@ def _logistic_penalty(model: Any) -> str:
 
 def _first(setting: Any) -> float:
     """Cross-validation may repeat its choice for each class."""
-    return float(np.ravel(setting)[0] or 0.0)
+    return float(np.asarray(setting).item(0) or 0.0)
 
 
 def _elastic(strength: Any, l1_ratio: Any) -> str:
