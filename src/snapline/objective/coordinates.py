@@ -151,9 +151,10 @@ class Coordinates:
 
     def relative_bound(self, norms: Array, parameters: Parameters) -> float:
         """Bound `relative_size` for any change of `coef` within these norms."""
-        _, intercept, floor = self._sizes(parameters)
+        effects, intercept, floor = self._sizes(parameters)
+        effects += floor[:, None]
         means = np.linalg.norm(np.abs(self.centre) + self.spread) * self.has_intercept
-        worst = np.maximum(self.spread.max() / floor, means / (intercept + floor))
+        worst = np.maximum((self.spread / effects).max(1), means / (intercept + floor))
         return float((norms * worst).max())
 
     def _sizes(self, parameters: Parameters) -> tuple[Array, Array, Array]:

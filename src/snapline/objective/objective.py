@@ -48,6 +48,8 @@ class Objective:
         self.source, self.loss, self.penalty = source, loss, penalty
         # Wide rows make a smaller sample, so that it stays within a block.
         affordable = storage.BLOCK_ENTRIES * source.n_rows // (source.n_stored + 1)
+        if source.n_columns > 4 * source.n_rows and not source.is_sparse:
+            affordable = 0  # or the sample would cost as much as several passes
         self._sample = source.sample(min(SAMPLE_ROWS, max(affordable, 64)))
         # Log odds have a unit of their own. Other scores have that of their targets.
         least = 1e-7

@@ -212,3 +212,13 @@ def test_every_way_to_a_gram_matrix_agrees(shape, weighted):
     expected = X.T * (weights if weighted else 1.0) @ X
     for block in 1.0 * X, np.asfortranarray(X, float), sparse.csr_array(1.0 * X):
         assert np.array_equal(storage.gram(block, weights), expected)
+
+
+@pytest.mark.parametrize("alpha", [1e-4, 1e-3, 1e-2, 1])
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+def test_a_faint_ridge_on_a_column_that_sums_others(alpha, method):
+    rng = np.random.default_rng(0)
+    X = rng.integers(3000, size=(100, 4)) * 1.0
+    X[:, 3], y = X[:, 0] + X[:, 1], X[:, 0] + rng.normal(0, 1000, 100)
+    model = getattr(sl.Ridge(alpha), method)(X, y)
+    oracles.assert_digits(model, *oracles.ridge(X, y, alpha), X)

@@ -114,9 +114,10 @@ def for_targets(hessian: Array, ridge: Array, strengths: Array | None) -> Choles
 
 def weakest_allowed(objective: Objective) -> float:
     """Return the eigenvalue below which columns may be dependent up to rounding."""
-    penalty = objective.penalty
-    if objective.loss.is_quadratic and penalty.l2 and penalty.is_smooth:
-        return 1e-12  # the ridge settles them, and refinement still gains digits
+    is_ridge = objective.loss.is_quadratic and objective.penalty.is_smooth
+    # Refinement still gains digits, unless the rows are a digest, rounded at an origin.
+    if is_ridge and objective.penalty.l2 and np.isscalar(objective.source.origin):
+        return 1e-12
     if objective.source.dtype != np.float32:
         return 1e-10
     coordinates = objective.coordinates
