@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from benchmarks.data import Dense, Words, fashion_mnist
-from benchmarks.models import scikit, warm
+from benchmarks.models import scikit, snapline, warm
 from benchmarks.race import Row
 
 EQUAL = 0.05
@@ -52,7 +52,19 @@ def _squared_error(model, X, y):
     return np.mean((model.predict(X) - y) ** 2)
 
 
-def five_epochs(name, goal, data, estimator):
+def _before_numba(name, **parameters):
+    """Make estimators as in a process whose small fits do not yet repay the load."""
+
+    def make():
+        from snapline.compiled import Kernel
+
+        Kernel.pays = lambda *_, **__: False
+        return snapline(name, **parameters)()
+
+    return make
+
+
+def five_epochs(name, goal, data, estimator, ours=warm):
     objective = _error_rate if data.classes else _squared_error
     options = {"max_iter": 5, "tol": None, "random_state": 0}
     peers = {"scikit-learn": scikit(estimator, **options)}
@@ -62,7 +74,7 @@ def five_epochs(name, goal, data, estimator):
         name,
         goal,
         data,
-        warm(estimator, **options),
+        ours(estimator, **options),
         peers,
         objective,
         tolerance=EQUAL if data is fashion_mnist else np.inf,
@@ -96,6 +108,13 @@ ROWS = [
     ),
     five_epochs("Perceptron, Fashion-MNIST, 5 epochs", 4, fashion_mnist, "Perceptron"),
     five_epochs("SGDRegressor, 100 x 2, 5 epochs", 2, Dense(100, 2), "SGDRegressor"),
+    *(
+        five_epochs(f"{name}, before Numba", 2, data, "SGDRegressor", _before_numba)
+        for name, data in [
+            ("SGDRegressor, 100 x 2", Dense(100, 2)),
+            ("SGDRegressor, 1,000 x 20", Dense(1000, 20)),
+        ]
+    ),
     by_default("Perceptron, 50k x 50, defaults", Dense(50_000, 50, 2), "Perceptron"),
     by_default("SGDRegressor, 50k x 50, defaults", Dense(50_000, 50), "SGDRegressor"),
     *(

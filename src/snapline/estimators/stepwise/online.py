@@ -121,12 +121,13 @@ class OnlineModel(LinearModel):
     ) -> Parameters:
         n_scores = 1 if classes is None or len(classes) == 2 else len(classes)
         shape = n_scores, train.n_columns
-        if not parameters.flag(self, "fit_intercept"):
-            intercept = 0.0
-        elif intercept is None:
-            intercept = self._first_intercept(train) if coef is None else 0.0
+        has_intercept = parameters.flag(self, "fit_intercept")
+        if coef is None and intercept is None:
+            first = self._first_intercept(train) if has_intercept else 0.0
+            return Parameters(np.zeros(shape), np.full(n_scores, first))
         start = by_hand.as_parameters(
-            np.zeros(shape) if coef is None else coef, intercept
+            np.zeros(shape) if coef is None else coef,
+            intercept if has_intercept and intercept is not None else 0.0,
         )
         if start.coef.shape != shape:
             raise ValueError(
