@@ -61,7 +61,7 @@ def path(name, data):
         return partial(model.path, X, y, l1_ratio=1.0, tol=model.tol)
 
     peers = {"scikit-learn": scikit("Lasso")}
-    return Row(name, 2, data, snapline("Lasso"), peers, _path_objective, task)
+    return Row(name, 2, data, warm("Lasso"), peers, _path_objective, task)
 
 
 def _unexplained(model, X, y):

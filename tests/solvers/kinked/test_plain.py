@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+import snapline as sl
+from benchmarks import objectives
 from benchmarks.data import Dense, Words
 from snapline.objective import Parameters
 from snapline.penalties import Penalty
@@ -61,6 +63,26 @@ def test_each_route_gives_six_digits(route, is_usual):
     solution = attempt(*problem)
     assert isinstance(solution, Solution)
     assert_six_digits(solution, *problem)
+
+
+@pytest.mark.parametrize("classes", [0, 2])
+def test_columns_too_large_to_copy_are_used_where_they_lie(monkeypatch, classes):
+    monkeypatch.setattr("snapline.solvers.kinked.plain.block._MAX_COPY", 1000)
+    X, y = Dense(1500, 420, classes)()
+    problem = X + 3, y, classes, Penalty(l1=2.0), None, True
+    assert_six_digits(attempt(*problem), *problem)
+
+
+def test_a_classifier_of_many_coefficients_is_within_its_gap():
+    X, y = Words(800, 2500, 2)()
+    rough = sl.LogisticRegression(l1_ratio=1).fit(X, y)
+    coef, intercept = attempt(X, y, 2, Penalty(l1=1.0)).parameters
+    best = sl.LogisticRegression.from_parameters(coef, intercept)
+    assert worst_miss(X, y, 2, Penalty(l1=1.0), (coef, intercept)) < 1e-10
+    found, least = (
+        objectives.logistic(m, X, y, C=1.0, l1_ratio=1.0) for m in (rough, best)
+    )
+    assert found == pytest.approx(least, rel=1e-7)
 
 
 @pytest.mark.parametrize("classes", [0, 2])

@@ -14,6 +14,8 @@ from snapline.solvers.kinked.updating import follow
 
 # A difference that is this share of its terms still has seven or eight digits.
 LEAST_SHARE = 1e-8
+# With no more columns in use than this, many penalties leave the signs as they were.
+_FEW_IN_USE, _LOOK_AHEAD = 12, 16
 _LINES_PER_COLUMN = 4  # the time of one fit in NumPy
 
 
@@ -105,7 +107,9 @@ def _face_by_face(
     rank += 3 * size * bool(table[0, 0])
     quick, sure = Pivoting(hessian, np.sqrt(squares + table[0, 0]), rank), None
     ridge, trend, latest = 0.0, 0.0, table[0, 1]
-    for index, (l2, l1, positive) in enumerate(table.tolist()):
+    rows, index = table.tolist(), 0
+    while index < len(rows):
+        l2, l1, positive = rows[index]
         if l2 != ridge:
             hessian.flat[:: size + 1] = squares + l2
             if sure:
@@ -127,4 +131,30 @@ def _face_by_face(
                 kink, coef, sure.times(coef) - moments, 1e-15 * noise, 0
             )
         trend = (found - coef) / (l1 - latest or np.inf)
-        coefs[index], coef, latest = found, found, l1
+        is_steady = (
+            not sure
+            and np.count_nonzero(found) == np.count_nonzero(coef) <= _FEW_IN_USE
+        )
+        coefs[index], coef, latest, index = found, found, l1, index + 1
+        while is_steady and len(ahead := table[index : index + _LOOK_AHEAD]):
+            line = _on_face(gram, moments, np.sign(coef), ahead)
+            coefs[index : index + len(line)] = line
+            index, is_steady = index + len(line), len(line) == len(ahead)
+            coef, latest = coefs[index - 1], rows[index - 1][1]
+
+
+def _on_face(gram: Array, moments: Array, signs: Array, table: Array) -> Array:
+    """Return the optima for the first penalties, while they have these signs."""
+    face, (l2, l1, positive) = signs.nonzero()[0], table.T[..., None]
+    rows, line = gram.take(face, 0), np.zeros((len(table), len(signs)))
+    parts = rows.take(face, 1) + l2[..., None] * np.eye(len(face))
+    with suppress(np.linalg.LinAlgError):  # zeros confirm nothing
+        line[:, face] = np.linalg.solve(parts, (moments - l1 * signs)[:, face, None])[
+            ..., 0
+        ]
+    pulls = moments - line[:, face] @ rows
+    is_held = np.where(positive, pulls, np.abs(pulls)) <= l1
+    holds = np.where(signs, (line * signs > 0) & (signs * positive >= 0), is_held).all(
+        1
+    )
+    return line[: np.append(holds, False).argmin()]

@@ -58,8 +58,7 @@ class Block:
         )
         self.is_shared = share * source.n_stored > _MAX_COPY
         if self.is_shared:
-            is_slow = problem.loss.is_quadratic and X.size > 2 * _MAX_COPY
-            if share < 0.5 or X.dtype != float or is_slow:
+            if share < 0.5 or X.dtype != float:
                 raise InDoubt
             chosen = np.arange(source.n_columns)
         self.chosen, self.is_whole = chosen, len(chosen) == source.n_columns

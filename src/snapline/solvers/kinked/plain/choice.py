@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from snapline.arrays import Array
 from snapline.data import MemorySource, Source
+from snapline.data.threads import serial_blas
 from snapline.losses import Loss, Squared
 from snapline.objective import Parameters
 from snapline.penalties import Penalty
@@ -15,8 +17,10 @@ from snapline.solvers.solution import Solution
 
 # Entries: few enough to convert, and to be multiplied by SciPy if they are sparse.
 _FEW_ENTRIES = 2**20
-# On more entries, and more rows for each column, a fit to a sample is the better start.
-_MANY_ENTRIES, _VERY_TALL = 2**22, 480
+# With more rows for each column, blocks on threads and a fit to a sample pay, unless
+# the rows or the entries are few.
+_VERY_TALL, _FEW_ROWS = 100, 2**16
+_SAMPLE_ROWS = 64
 
 
 def solve_plainly(
@@ -36,10 +40,17 @@ def solve_plainly(
     ):
         return start
     is_ready = type(X) is np.ndarray and X.dtype in (float, np.float32) and X.flags.forc
-    if source.n_stored > (_FEW_ENTRIES if not is_ready else _MANY_ENTRIES):
-        if not is_ready or n_rows > _VERY_TALL * n_columns:
-            return start
-    elif not (is_ready or source.is_sparse):
+    is_large, is_very_tall = (
+        source.n_stored > _FEW_ENTRIES,
+        n_rows > _VERY_TALL * n_columns,
+    )
+    if (is_large and not is_ready) or (
+        is_very_tall and (is_large or n_rows > _FEW_ROWS)
+    ):
+        return start
+    if source.n_stored > 2 * _FEW_ENTRIES and n_rows > n_columns and _are_alike(X):
+        return start  # their Gram matrices are better formed in blocks, on threads
+    if not (is_ready or source.is_sparse):
         X = np.array(source.sample(n_rows).X, float)
         source = MemorySource(X, source.y, source.weights)
     if start:
@@ -62,3 +73,16 @@ def solve_plainly(
             break
         solutions.append(found)
     return join_targets(solutions) if len(solutions) == loss.n_scores else start
+
+
+def _are_alike(X: Array) -> bool:
+    """Whether a column's squared correlations with the others add up to more than 1.
+
+    That shows in the inner products between a few of the rows.
+    """
+    few = X[:: len(X) // _SAMPLE_ROWS].astype(float)
+    few = np.nan_to_num((few - few.mean(0)) / few.std(0))
+    with serial_blas:  # its threads would spin on through the general method's passes
+        products = few @ few.T
+    np.fill_diagonal(products, np.nan)
+    return bool(np.nanvar(products) > 2 * X.shape[1])
