@@ -97,6 +97,7 @@ ROWS = [
     each_alpha("Ridge, 20k x 50, 20 targets with their own alphas", 20_000, 50, 20),
     least_squares("Least squares, sparse 20k x 1,500, words", 2, Words(20_000, 1500)),
     scattered("Least squares, sparse 20k x 1,500, scattered", 20_000, 1500, 0.01),
+    ridge("Ridge, sparse 30k x 900", 2, Words(30_000, 900)),
     tuned("RidgeCV, 500 x 5,000, 3 alphas", Dense(500, 5000), alphas=[0.1, 1, 10]),
     tuned("RidgeCV, 500 x 5,000, defaults", Dense(500, 5000)),
     tuned("RidgeCV, sparse 2,000 x 20k, 5 folds", Words(2000, 20_000), cv=5),

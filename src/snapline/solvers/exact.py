@@ -9,7 +9,10 @@ from snapline.solvers.conditioning.row_space import to_row_space
 from snapline.solvers.conditioning.whitening import whiten
 from snapline.solvers.kinked.targets import solve_each_target
 from snapline.solvers.quadratic import dual
-from snapline.solvers.quadratic.conjugate_gradient import conjugate_gradient
+from snapline.solvers.quadratic.conjugate_gradient import (
+    affordable_steps,
+    conjugate_gradient,
+)
 from snapline.solvers.quadratic.least_squares import least_squares
 from snapline.solvers.quadratic.probing import by_probing
 from snapline.solvers.smooth.curvature import MAX_WIDTH, fits_in_a_matrix
@@ -20,6 +23,8 @@ from snapline.solvers.solution import GAP, Convergence, Solution, Status
 _WIDE = 100
 # A dense copy of this size costs less than conjugate gradients that crawl.
 _DENSE_ENTRIES = 2**22
+# Conjugate gradients seldom prove six digits in fewer steps.
+_FEW_STEPS = 22
 
 
 @np.errstate(all="ignore")
@@ -97,8 +102,13 @@ def _by_columns(objective: Objective, start: Parameters | None, gap: float) -> S
 def _minimise(objective: Objective, start: Parameters | None, gap: float) -> Solution:
     if not objective.loss.is_quadratic:
         return minimise_smooth(objective, start, gap)
-    if found := by_probing(objective):
+    if not objective.penalty.l2 and (found := by_probing(objective)):
         return found
-    if fits_in_a_matrix(objective):
-        return least_squares(objective)
-    return conjugate_gradient(objective, start)
+    if not fits_in_a_matrix(objective):
+        return conjugate_gradient(objective, start)
+    budget = 2 * affordable_steps(objective) // 3  # which is lost if they fall short
+    if objective.penalty.l2 and budget >= _FEW_STEPS:
+        found = conjugate_gradient(objective, start, budget)
+        if found.converged:
+            return found
+    return least_squares(objective)

@@ -125,7 +125,7 @@ def test_probes_find_the_rank_of_sparse_columns(seed, monkeypatch):
     Y, weights = rng.normal(5, 1, (2500, 2)), rng.uniform(1, 3, 2500)
     Y[:, 1] *= 1e-170
     forbid(monkeypatch, exact, "least_squares")
-    monkeypatch.setattr(probing, "_affordable_steps", lambda _: 300)
+    monkeypatch.setattr(probing, "affordable_steps", lambda o: 900 * (o.basis is None))
     model = sl.LinearRegression(fit_intercept=fit_intercept)
     model.fit(sparse.csr_array(X), Y, weights)
     sizes = [len(group) for group in model.redundant_columns_]
@@ -141,7 +141,7 @@ def test_probes_do_not_take_a_near_copy_for_redundant(gap, monkeypatch):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(2000, 100)) * (rng.random((2000, 100)) < 0.03)
     X[:, 0], y = X[:, 1] + gap * X[:, 0], rng.normal(size=2000)
-    monkeypatch.setattr(probing, "_affordable_steps", lambda _: 300)
+    monkeypatch.setattr(probing, "affordable_steps", lambda o: 900 * (o.basis is None))
     model = sl.LinearRegression().fit(sparse.csr_array(X), y)
     dense = sl.LinearRegression().fit(X, y)
     oracles.assert_digits(model, dense.coef_, dense.intercept_, X)
@@ -222,3 +222,17 @@ def test_a_faint_ridge_on_a_column_that_sums_others(alpha, method):
     X[:, 3], y = X[:, 0] + X[:, 1], X[:, 0] + rng.normal(0, 1000, 100)
     model = getattr(sl.Ridge(alpha), method)(X, y)
     oracles.assert_digits(model, *oracles.ridge(X, y, alpha), X)
+
+
+@pytest.mark.parametrize("is_easy", [True, False])
+def test_a_sparse_ridge_takes_a_gram_matrix_only_if_steps_are_slow(
+    is_easy, monkeypatch
+):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2000, 700)) * (rng.random((2000, 700)) < 0.03)
+    X, y = X if is_easy else X + 0.99 * np.roll(X, 1, 1), rng.normal(size=2000)
+    passes = count_passes(monkeypatch)
+    model = sl.Ridge(0.1).fit(sparse.csr_array(X), y)
+    assert (model.n_iter_ > 10) == is_easy
+    assert len(passes) < (70 if is_easy else 40)
+    oracles.assert_digits(model, *by_svd(X, y, 0.1), X)

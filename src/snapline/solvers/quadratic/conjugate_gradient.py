@@ -19,7 +19,7 @@ from snapline.solvers.smooth.preconditioners import Diagonal
 from snapline.solvers.smooth.stopping import unsettled_columns
 from snapline.solvers.solution import ALLOWED, RESIDUAL, Convergence, Solution, Status
 
-_MAX_STEPS, _UNIFORM_STEPS, _MAX_ROUNDS = 20_000, 2000, 8
+_MAX_STEPS, _UNIFORM_STEPS, _MAX_ROUNDS, _STEPS_TO_SET_UP = 20_000, 2000, 8, 10
 # By how much the first round, and each later one, shrinks the squared residual.
 _FIRST, _LATER = 1e-22, 1e-8
 # Without a penalty the matrix may be singular, and chasing a residual below this
@@ -40,12 +40,34 @@ class Descent(NamedTuple):
     reach: float
 
 
+def affordable_steps(objective: Objective) -> int:
+    """Return how many steps on sparse rows in memory cost as much as a Gram matrix."""
+    source, width, coordinates = (
+        objective.source,
+        objective.width,
+        objective.coordinates,
+    )
+    is_plain = objective.basis is None and coordinates.factor is None
+    if source.is_streamed or not (
+        source.is_sparse and is_plain and coordinates.is_centred
+    ):
+        return 0
+    # In nanoseconds. The products are taken pair by pair, or by dense columns.
+    pairs = 2.5 * source.n_stored**2 / source.n_rows
+    products = min(pairs, source.n_rows * width**2 / 80 + 15 * source.n_stored)
+    step = source.n_stored * objective.loss.n_scores + 150_000
+    return int((width**3 / 80 + 10 * width**2 + products) / step) - _STEPS_TO_SET_UP
+
+
 def conjugate_gradient(
-    objective: Objective, guess: Parameters | None = None
+    objective: Objective, guess: Parameters | None = None, budget: int | None = None
 ) -> Solution:
-    """Minimise a quadratic objective by preconditioned conjugate gradients."""
+    """Minimise a quadratic objective by preconditioned conjugate gradients.
+
+    With a `budget` of steps, it stalls unless the penalty soon proves the optimum.
+    """
     start, diagonal = objective.start(), diagonal_of(objective)
-    solve = partial(descend, objective.gram_times, diagonal.solve)
+    solve = partial(descend, objective.gram_times, diagonal.solve, budget=budget)
     # Work on the move from the start, in units that keep squares within range.
     pull = pull_at(objective, start, np.zeros_like(start))
     if not np.isfinite(pull).all():
@@ -83,6 +105,9 @@ def conjugate_gradient(
         ) <= ALLOWED:
             convergence = Convergence(Status.CONVERGED, steps, RESIDUAL, bound)
             return Solution(objective.to_user(theta), convergence)
+        if budget and (steps >= budget or later > 1 or bound * _LATER**0.5 > ALLOWED):
+            convergence = Convergence(Status.STALLED, steps, RESIDUAL, bound)
+            return Solution(objective.to_user(theta), convergence)
         # A shorter round will do if it can bring the bound within reach.
         short = max(_LATER, 0 if later else (0.3 * ALLOWED / bound) ** 2)
         shrink = np.maximum(short, floor / (size + 1e-300))
@@ -91,7 +116,7 @@ def conjugate_gradient(
         theta = start + move * unit
         error = objective.relative_size(step * unit, theta)
         # A weak direction may show only once a round has cleared the strong ones.
-        if (later and error <= ALLOWED) or more == _MAX_STEPS:
+        if not budget and ((later and error <= ALLOWED) or more == _MAX_STEPS):
             break
     settled = error <= ALLOWED and more < _MAX_STEPS and (size <= first).all()
     status = Status.CONVERGED if settled else Status.STALLED
@@ -143,13 +168,20 @@ def descend(
     residual: Array,
     shrink: float | Array,
     max_steps: int = _MAX_STEPS,
+    budget: int | None = None,
 ) -> Descent:
-    """Solve `multiply(step) = residual` row by row, until its square shrinks so far."""
+    """Solve `multiply(step) = residual` row by row, until its square shrinks so far.
+
+    If it falls behind the pace that a `budget` of steps needs, it counts that as spent.
+    """
     step, direction = np.zeros_like(residual), precondition(residual)
     size = _dots(residual, direction)
     enough, steps = shrink * size, 0
     reach, stride = 0.0, 1.0  # the first row's recurrence, at an eigenvalue of zero
-    while steps < max_steps and (active := size > enough).any():
+    while steps < (budget or max_steps) and (active := size > enough).any():
+        share = steps / budget if budget else 0
+        if budget and share > 0.25 and (size * shrink ** (1 - share) > enough).any():
+            return Descent(step, budget, reach)
         progress.report(f"conjugate gradients, step {steps}")
         bent = multiply(direction)
         curvature = _dots(direction, bent)

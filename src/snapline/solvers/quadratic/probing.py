@@ -13,6 +13,7 @@ from snapline.objective import Objective, Parameters
 from snapline.solvers.conditioning.redundancy import NOISE, Redundancies, leftovers
 from snapline.solvers.quadratic.conjugate_gradient import (
     Descent,
+    affordable_steps,
     descend,
     diagonal_of,
     pull_at,
@@ -27,23 +28,11 @@ _FEWEST_STEPS, _MOST_STEPS, _ROUNDS = 20, 600, 4
 
 def by_probing(objective: Objective) -> Solution | None:
     """Return the shortest optimum, if that takes less time than a Gram matrix."""
-    source, width = objective.source, objective.width
-    is_plain = objective.basis is None and objective.coordinates.factor is None
-    is_tall = source.is_sparse and source.n_rows > width and not source.is_streamed
-    if objective.penalty.l2 or not (is_plain and is_tall):
-        return None
-    if (steps := _affordable_steps(objective)) < _FEWEST_STEPS:
+    steps = min(affordable_steps(objective) // 3, _MOST_STEPS)  # for each of the rounds
+    if steps < _FEWEST_STEPS or objective.source.n_rows <= objective.width:
         return None
     prober = _Prober(objective, steps)
     return prober.solve(found) if (found := prober.redundancies()) else None
-
-
-def _affordable_steps(objective: Objective) -> int:
-    """Return the steps in each of three rounds that together cost a Gram matrix."""
-    source, width = objective.source, objective.width
-    matrix = width**3 / 80 + 10 * width**2 + 2 * source.n_stored**2 / source.n_rows
-    step = source.n_stored + 150_000  # both in nanoseconds
-    return min(int(matrix / step / 3), _MOST_STEPS)
 
 
 class _Prober:
@@ -136,4 +125,6 @@ class _Prober:
 
     def _round(self, residual: Array, shrink: float | Array) -> Descent:
         multiply = self.objective.gram_times
-        return descend(multiply, self.diagonal.solve, residual, shrink, self.steps)
+        return descend(
+            multiply, self.diagonal.solve, residual, shrink, budget=self.steps
+        )
