@@ -17,7 +17,7 @@ from sklearn.exceptions import ConvergenceWarning
 import snapline as sl
 from snapline import compiled
 from snapline.compiled import Kernel
-from snapline.data import batches
+from snapline.data import batches, threads
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 RNG = np.random.default_rng(0)
@@ -192,6 +192,13 @@ def test_an_order_shuffled_ahead_is_the_same(monkeypatch):
     expected = model.fit(X, THREE).coef_
     monkeypatch.setattr(batches, "_LONG_SHUFFLE", 0)
     assert_array_equal(model.fit(X, THREE).coef_, expected)
+
+
+def test_a_failed_run_gives_back_the_blas_threads(monkeypatch):
+    monkeypatch.setattr(batches, "_LONG_SHUFFLE", 0)
+    with pytest.raises(sl.DivergenceError) as caught:  # which keeps the frames alive
+        sl.SGDRegressor(standardize=False).fit(RAW, VALUES)
+    assert caught.tb and not threads.serial_blas.holders
 
 
 def test_rare_words_do_not_outweigh_common_ones():

@@ -32,8 +32,8 @@ from snapline.solvers.stepwise.shortfall import far_lower_loss
 from snapline.solvers.stepwise.stochastic import Rates, StochasticDescent, until_flat
 
 _SCHEDULES = ("auto", "constant", "optimal", "invscaling", "adaptive")
-# An epoch of steps at the floor goes as far as this many bold ones for each column.
-# Below that, weighing the rows evenly matters more than the noise does.
+# The taper's floor: an epoch at it goes as far as this many first steps per column.
+# Below it, weighing the rows evenly matters more than the noise does.
 _FLOOR = 0.4
 _CLASS_LOSSES = {
     "hinge": losses.hinge,
@@ -92,12 +92,9 @@ class _SGD(OnlineModel):
         period = 8 * max(sparsity, 1) if standardize else max(sparsity // 2, 1)
         floor = np.inf
         if kind == "auto":
-            decay = (
-                min(period, moments.n_rows) * penalty.l2 * standardiser.reach.max() ** 2
-            )
-            first = self._boldness / max(
-                length * mean_weight, 2 * self._boldness * decay
-            )
+            heaviest = penalty.l2 * standardiser.reach.max() ** 2
+            decay = 2 * self._boldness * min(period, moments.n_rows) * heaviest
+            first = self._boldness / max(length * mean_weight, decay)
             rates = self._auto_rates(first, 10 * length)
             if rng and has_long_run:  # unshuffled, the same rows would count for less
                 floor = _FLOOR * first * length / train.n_rows
@@ -117,15 +114,17 @@ class _SGD(OnlineModel):
         )
         spread = Penalty(penalty.l2 / mean_weight, penalty.l1 / mean_weight)
         history = History(train, validation, loss, self._metrics(n_scores), 1.0, spread)
-        plateau = Plateau(None)
-        if self.tol is not None:
-            patience = training.count(self, "n_iter_no_change")
-            plateau = Plateau(patience, parameters.number(self, "tol"), relative=True)
         judge = "val_loss" if self.early_stopping else "loss"
-        solution = until_flat(descent, history, plateau, rng, judge, kind)
+        solution = until_flat(descent, history, self._plateau(), rng, judge, kind)
         if has_long_run and not mixes and solution.converged and judge == "loss":
             self._warn_of_shortfall(history, memory)
         return descent, history, solution
+
+    def _plateau(self) -> Plateau:
+        if self.tol is None:
+            return Plateau(None)
+        patience = training.count(self, "n_iter_no_change")
+        return Plateau(patience, parameters.number(self, "tol"), relative=True)
 
     def _warn_of_shortfall(self, history: History, memory: Memory) -> None:
         least = far_lower_loss(history, memory.parameters, self.fit_intercept)

@@ -38,7 +38,7 @@ def generator(random_state: Any, stream: int = 0) -> np.random.Generator:
         random_state = check_random_state(random_state).randint(2**31)
     if random_state < 0:
         raise ValueError(f"random_state must be 0 or more, not {random_state}.")
-    return np.random.default_rng([random_state, stream])
+    return np.random.default_rng(int(random_state) + (stream << 32))
 
 
 def training_set(

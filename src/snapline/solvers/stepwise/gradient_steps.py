@@ -8,9 +8,17 @@ import numpy as np
 from snapline.arrays import Array
 from snapline.compiled import Kernel
 from snapline.data import Rows, batches, storage
-from snapline.data.batches import add_intercept, add_multiple, averaged
 from snapline.objective import Parameters
 from snapline.solvers.solution import Solution
+from snapline.solvers.stepwise.batch_arithmetic import (
+    add_intercept,
+    add_multiple,
+    averaged,
+    dense_scores,
+    dense_sums,
+    sparse_scores,
+    sparse_sums,
+)
 from snapline.solvers.stepwise.history import History, Plateau, Watchdog, over_scores
 from snapline.solvers.stepwise.update_rules import Rule, apply
 
@@ -106,9 +114,9 @@ class Descent:
         constants = tuple(map(dtype, method.constants))
         share = history.scale * source.n_rows / source.total_weight
         lines = _LINES_PER_BATCH * source.n_rows / batch_size
-        products: Any = batches.dense_scores, batches.dense_sums
+        products: Any = dense_scores, dense_sums
         if source.is_sparse:
-            products = batches.sparse_scores, batches.sparse_sums
+            products = sparse_scores, sparse_sums
             lines += 4 * source.n_stored * self.n_scores
         run = step_through.for_job(lines * epochs)
         functions = history.loss.formula, method.rule, *products

@@ -219,4 +219,4 @@ def accuracy(scores: Array, y: Array, cutoff: float = 0.0) -> Array:
 
 
 def squared_error(scores: Array, y: Array) -> Array:
-    return (scores - y.T) ** 2 / len(scores)
+    return np.square(scores - y.T) / len(scores)
