@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from snapline.arrays import Array
+from snapline.arrays import Array, Matrix
 from snapline.data import MemorySource, Source
 from snapline.data.threads import serial_blas
 from snapline.losses import Loss, Squared
@@ -32,47 +32,48 @@ def solve_plainly(
     gap: float,
 ) -> Solution | Parameters | None:
     """Return the optimum for a penalty with a kink, or else a start for `solve`."""
-    if type(source) is not MemorySource or loss.is_relative:
+    if type(source) is not MemorySource or not _suits(source, loss, penalty):
         return start
-    X, n_rows, n_columns = source.X, source.n_rows, source.n_columns
-    if can_afford_every_digit(source, penalty) or not (
-        penalty.is_bounding or n_columns <= 2 * n_rows  # or an exact fit is likely
-    ):
-        return start
-    is_ready = type(X) is np.ndarray and X.dtype in (float, np.float32) and X.flags.forc
-    is_large, is_very_tall = (
-        source.n_stored > _FEW_ENTRIES,
-        n_rows > _VERY_TALL * n_columns,
-    )
-    if (is_large and not is_ready) or (
-        is_very_tall and (is_large or n_rows > _FEW_ROWS)
-    ):
-        return start
-    if source.n_stored > 2 * _FEW_ENTRIES and n_rows > n_columns and _are_alike(X):
-        return start  # their Gram matrices are better formed in blocks, on threads
-    if not (is_ready or source.is_sparse):
-        X = np.array(source.sample(n_rows).X, float)
-        source = MemorySource(X, source.y, source.weights)
+    X, weights = source.X, source.weights
+    if not (_is_ready(X) or source.is_sparse):
+        X = np.array(source.sample(source.n_rows).X, float)
+        source = MemorySource(X, source.y, weights)
     if start:
         coef = start.coef.clip(0) if penalty.positive else start.coef
         start = Parameters(coef, start.intercept * has_intercept)
-    applies = n_columns > MANY_COEFFICIENTS and not loss.is_quadratic
+    applies = source.n_columns > MANY_COEFFICIENTS and not loss.is_quadratic
     problem = Problem(source, loss, penalty, has_intercept)
     if loss.n_scores == 1:
         return plain_newton(problem, start, gap * applies)
     solutions: list[Solution] = []
     # The general method shares one Gram matrix between targets, if that is large.
     for k in range(loss.n_scores if is_small(problem) else 0):
-        target = Problem(
-            MemorySource(X, source.y[:, [k]], source.weights),
-            Squared(),
-            penalty,
-            has_intercept,
-        )
+        alone = MemorySource(X, source.y[:, [k]], weights)
+        target = problem._replace(source=alone, loss=Squared())
         if not isinstance(found := plain_newton(target, None, 0.0), Solution):
             break
         solutions.append(found)
     return join_targets(solutions) if len(solutions) == loss.n_scores else start
+
+
+def _suits(source: MemorySource, loss: Loss, penalty: Penalty) -> bool:
+    n_rows, n_columns = source.n_rows, source.n_columns
+    may_fit_exactly = not penalty.is_bounding and n_columns > 2 * n_rows
+    if loss.is_relative or may_fit_exactly or can_afford_every_digit(source, penalty):
+        return False
+    is_very_tall = n_rows > _VERY_TALL * n_columns
+    if source.n_stored <= _FEW_ENTRIES:
+        return n_rows <= _FEW_ROWS or not is_very_tall
+    if is_very_tall or not _is_ready(source.X):
+        return False
+    # Correlated columns need Gram matrices, which are better formed on threads.
+    is_large = source.n_stored > 2 * _FEW_ENTRIES and n_rows > n_columns
+    return not (is_large and _are_alike(source.X))
+
+
+def _is_ready(X: Matrix) -> bool:
+    """Whether BLAS can multiply by X as it lies."""
+    return type(X) is np.ndarray and X.dtype in (float, np.float32) and X.flags.forc
 
 
 def _are_alike(X: Array) -> bool:

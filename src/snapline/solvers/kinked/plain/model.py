@@ -42,18 +42,22 @@ def gram_work(n_rows: int, side: int, is_quadratic: bool) -> float:
 
 
 class Model:
-    """The Hessian at a fit, along the block's columns less their `means`."""
+    """The Hessian at a fit, along the block's columns less their `means`.
+
+    `weakest` is the least curvature that gradient steps have met in this fit, or 0 if
+    they have proved too slow.
+    """
 
     solver: Descent | Pivoting
 
-    def __init__(self, block: Block, fit: Fit, may_descend: bool) -> None:
+    def __init__(self, block: Block, fit: Fit, weakest: float) -> None:
         self.block, self.fit, self.means = block, fit, block.means(fit)
         self.work = gram_work(
             len(fit.slopes), len(fit.x), block.problem.loss.is_quadratic
         )
         entry = _SPARSE_ENTRY if block.is_sparse else _DENSE_ENTRY
-        descends = may_descend and self.work > _STEPS + entry * block.Z.size
-        self.may_descend, self.is_rough = may_descend, False
+        descends = weakest > 0 and self.work > _STEPS + entry * block.Z.size
+        self.weakest, self.is_rough = weakest, False
         self.solver = (descends and self._descent()) or self._pivoting()
 
     def step(self, fit: Fit, accuracy: float) -> Step:
@@ -65,8 +69,9 @@ class Model:
         if isinstance(self.solver, Descent):
             enough = self.tolerance(fit.x, fit.level) / 3
             x = self.solver.minimise(gradient, fit.x, penalty, accuracy, enough)
+            self.weakest = self.solver.weakest
             if x is None:
-                self.solver, self.may_descend = self._pivoting(), False
+                self.solver, self.weakest = self._pivoting(), 0.0
         if isinstance(self.solver, Pivoting):
             # SciPy's BLAS threads would fight those that NumPy has left spinning.
             is_large = min(len(fit.x), self.solver.rank) > _THREADED_SIDE
@@ -132,7 +137,11 @@ class Model:
         if not (l2 > 1e-6 * largest if l2 else l1**2 > 1e-12 * largest * fit.value):
             return None
         norms = np.sqrt(np.where(squares > 0, squares, largest) + l2)
-        return Descent(block.rough, norms, fit.curvature, block.problem.has_intercept)
+        descent = Descent(
+            block.rough, norms, fit.curvature, block.problem.has_intercept
+        )
+        descent.weakest = self.weakest
+        return descent
 
     def _pivoting(self) -> Pivoting:
         block, fit, (n_rows, side) = self.block, self.fit, self.block.Z.shape

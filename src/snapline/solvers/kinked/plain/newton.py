@@ -13,13 +13,7 @@ from snapline.arrays import Array
 from snapline.objective import Parameters
 from snapline.solvers.kinked.duality import duality_gap
 from snapline.solvers.kinked.plain.block import Block, Fit, InDoubt, Problem
-from snapline.solvers.kinked.plain.model import (
-    MARGIN,
-    MAX_SIDE,
-    Model,
-    Step,
-    gram_work,
-)
+from snapline.solvers.kinked.plain.model import MARGIN, MAX_SIDE, Model, Step, gram_work
 from snapline.solvers.kinked.plain.screen import Screen
 from snapline.solvers.solution import Convergence, Solution, Status
 
@@ -40,21 +34,22 @@ def plain_newton(
     newton = _Newton(problem, start)
     with suppress(InDoubt, FloatingPointError):
         return newton.run(gap)
-    reached = (
-        newton.block.to_user(newton.fit.x, newton.fit.level)
-        if newton.model
-        else newton.start
-    )
+    reached = newton.start
+    if newton.model:
+        reached = newton.block.to_user(newton.fit.x, newton.fit.level)
     return reached if reached and reached.coef.any() else None
 
 
 class _Newton:
+    """A fit in progress. `previous` is the size of the latest step on this block."""
+
     block: Block
     fit: Fit
 
     def __init__(self, problem: Problem, start: Parameters | None) -> None:
         self.problem, self.start = problem, start
         self.model: Model | None = None
+        self.weakest = 1.0  # see `Model`
         self.screen = None if is_small(problem) else Screen(problem)
 
     def run(self, gap: float) -> Solution:
@@ -63,38 +58,28 @@ class _Newton:
         start = self.start or Parameters(np.zeros((1, source.n_columns)), level)
         is_chosen = start.coef[0] if self.screen else np.ones(source.n_columns)
         self._move_to(self.problem, is_chosen.nonzero()[0], start)
-        previous, idle, may_descend = np.inf, 0, True
+        idle = 0
         for steps in range(1, _MAX_STEPS + 1):
             if self.screen and (wider := self.screen.wider(self.block, self.fit)):
                 progress.report(f"step {steps}, {len(wider[1]):,} columns")
                 self._move_to(*wider)
-                previous, may_descend = (
-                    np.inf,
-                    may_descend and not self.screen.are_alike,
-                )
-            # After a short step, a large Hessian is not worth renewing.
-            is_near = previous**2 < 1e-3 * self.fit.value
-            if not (
-                self.model and (loss.is_quadratic or (is_near and self.model.is_rough))
-            ):
-                self.model = Model(self.block, self.fit, may_descend)
-            step = self.model.step(self.fit, self._accuracy(previous))
-            may_descend = self.model.may_descend
+                self.weakest *= not self.screen.are_alike
+            step = self._step()
             is_close = step.decrement < _CLOSE * self.fit.value
             is_exact = loss.is_quadratic and self.block.is_whole
-            is_final = self.block.problem is self.problem and (is_close or is_exact)
-            if is_final and self._is_last(step, previous, gap):
-                convergence = Convergence(
-                    Status.CONVERGED, steps, *self._evidence(step)
+            if (is_close or is_exact) and self._is_last(step, gap):
+                found = self.block.to_user(step.x, step.level)
+                return Solution(
+                    found, Convergence(Status.CONVERGED, steps, *self._evidence(step))
                 )
-                return Solution(self.block.to_user(step.x, step.level), convergence)
-            if (idle := idle + (is_close and step.size >= previous / 2)) > _PATIENCE:
+            idle += is_close and step.size >= self.previous / 2
+            if idle > _PATIENCE:
                 break
-            self.fit, previous = self._search(step), step.size
+            self.fit, self.previous = self._search(step), step.size
         raise InDoubt
 
     def _move_to(self, problem: Problem, chosen: Array, start: Parameters) -> None:
-        self.start, self.model = start, None
+        self.start, self.model, self.previous = start, None, np.inf
         vars(self).pop("block", None)  # frees its memory
         self.block = Block(problem, chosen)
         self.fit = self.block.at(start.coef[0], start.intercept[0])
@@ -102,19 +87,28 @@ class _Newton:
             self.start = None
             raise InDoubt
 
-    def _accuracy(self, previous: float) -> float:
-        """Return the share of the slopes that is not worth removing in this step."""
-        if self.problem.loss.is_quadratic:  # the columns may yet change after the first
-            return 1e-3 if previous == np.inf else 1e-6
-        return min(max(previous / self.fit.value**0.5 / 10, 1e-4), 0.1)
+    def _step(self) -> Step:
+        model, distance = self.model, self.previous / self.fit.value**0.5
+        if self.problem.loss.is_quadratic:
+            # The columns may yet change after a first step, so that can be rough.
+            accuracy = 1e-6 if model else 1e-3
+        else:
+            accuracy = min(max(distance / 10, 1e-4), 0.1)
+            # After a short step, a large Hessian is not worth renewing.
+            model = model if model and model.is_rough and distance < 0.03 else None
+        self.model = model = model or Model(self.block, self.fit, self.weakest)
+        step = model.step(self.fit, accuracy)
+        self.weakest = model.weakest
+        return step
 
-    def _is_last(self, step: Step, previous: float, gap: float) -> bool:
+    def _is_last(self, step: Step, gap: float) -> bool:
         model, fit = self.model, self.fit
-        assert model
+        if not model or self.block.problem is not self.problem:
+            return False
         self.error = error = model.error(step)
         is_near = step.decrement + error**2 < gap / 10 * fit.value
         if not self.problem.loss.is_quadratic:  # each step squares the error
-            error += step.size * (min(10 * step.size / previous, 1.0) or 1.0)
+            error += step.size * (min(10 * step.size / self.previous, 1.0) or 1.0)
         if not (is_near or error <= model.tolerance(step.x, step.level)):
             return False
         if not self.screen:
@@ -125,23 +119,19 @@ class _Newton:
     def _evidence(self, step: Step) -> tuple[str, float]:
         (_, l1, positive), value = self.problem.penalty, self.fit.value
         if not self.problem.loss.is_quadratic:
-            return "Newton decrement", step.decrement / value
+            return "Newton decrement", float(step.decrement / value)
         if not l1:
-            return "Newton decrement", self.error**2 / value
+            return "Newton decrement", float(self.error**2 / value)
         # No column outside the block pulls as hard as the penalty.
-        return "duality gap", float(
-            duality_gap(step.x, step.gradient, value, l1, positive)
-        )
+        gap = duality_gap(step.x, step.gradient, value, l1, positive)
+        return "duality gap", float(gap)
 
     def _search(self, step: Step) -> Fit:
         """Return the first point along the step that is no higher."""
         x, level, fit = step.x, step.level, self.fit
         for _ in range(_MAX_HALVINGS):
-            if (
-                0
-                < (trial := self.block.evaluate(x, level)).value
-                <= fit.value * (1 + 1e-12)
-            ):
+            trial = self.block.evaluate(x, level)
+            if 0 < trial.value <= fit.value * (1 + 1e-12):
                 return trial
             x, level = (x + fit.x) / 2, (level + fit.level) / 2
         raise InDoubt
