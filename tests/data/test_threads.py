@@ -1,9 +1,10 @@
+import multiprocessing
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from snapline.data.threads import serial_blas
+from snapline.data.threads import serial_blas, sum_over_ranges
 
 
 def counts():
@@ -35,3 +36,20 @@ def test_the_users_other_threads_can_still_set_limits(elsewhere):
             return counts()
 
     assert elsewhere(limited) == {1}
+
+
+def add_up_nested():
+    def inner(start, stop):
+        return sum_over_ranges(lambda a, b: (b - a) * (stop - start), 10, 2)
+
+    assert sum_over_ranges(inner, 100, 10) == 1000
+
+
+def test_passes_can_nest_and_a_forked_child_gets_threads_of_its_own():
+    add_up_nested()
+    child = multiprocessing.get_context("fork").Process(
+        target=add_up_nested, daemon=True
+    )
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0

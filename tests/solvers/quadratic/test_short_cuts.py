@@ -231,6 +231,7 @@ def test_a_sparse_ridge_takes_a_gram_matrix_only_if_steps_are_slow(
     rng = np.random.default_rng(0)
     X = rng.normal(size=(2000, 700)) * (rng.random((2000, 700)) < 0.03)
     X, y = X if is_easy else X + 0.99 * np.roll(X, 1, 1), rng.normal(size=2000)
+    monkeypatch.setattr(exact, "affordable_steps", lambda _: 150)
     passes = count_passes(monkeypatch)
     model = sl.Ridge(0.1).fit(sparse.csr_array(X), y)
     assert (model.n_iter_ > 10) == is_easy
