@@ -45,6 +45,7 @@ class _Newton:
 
     block: Block
     fit: Fit
+    previous: float
 
     def __init__(self, problem: Problem, start: Parameters | None) -> None:
         self.problem, self.start = problem, start
