@@ -2,9 +2,10 @@
 
 import csv
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import fields
+from functools import wraps
+from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -43,31 +44,55 @@ Encoder = Annotated[
 Labels = Annotated[
     Path | None, option("The labels of a .npy file's rows.", "FILE", PROBES)
 ]
-Sheet = Annotated[str | None, option("The sheet of a workbook.", "NAME", READING)]
-Header = Annotated[
-    bool | None,
-    option("Whether the first row holds names.", None, READING, "--header/--no-header"),
-]
-Separator = Annotated[str | None, option("What separates cells.", "CHAR", READING)]
-Encoding = Annotated[str | None, option("Such as cp1252.", "NAME", READING)]
-Decimal = Annotated[str | None, option("The decimal mark: . or ,", "CHAR", READING)]
-Missing = Annotated[
-    list[str] | None, option("Another word for a missing value.", "WORD", READING)
-]
-NotMissing = Annotated[
-    list[str] | None, option("A word such as NA that is a level.", "WORD", READING)
-]
-DateOrder = Annotated[str | None, option("dmy, mdy or ymd.", "ORDER", READING)]
-Memory = Annotated[
-    str | None, option("The memory for data, by default 500MB.", "SIZE", LARGE)
-]
-Scheduler = Annotated[
-    str | None, option("A Dask scheduler, whose workers read DATA.", "ADDRESS", LARGE)
-]
+
+
+DATA_OPTIONS = {
+    "sheet": (str, option("The sheet of a workbook.", "NAME", READING)),
+    "header": (
+        bool,
+        option(
+            "Whether the first row holds names.", None, READING, "--header/--no-header"
+        ),
+    ),
+    "separator": (str, option("What separates cells.", "CHAR", READING)),
+    "encoding": (str, option("Such as cp1252.", "NAME", READING)),
+    "decimal": (str, option("The decimal mark: . or ,", "CHAR", READING)),
+    "date_order": (str, option("dmy, mdy or ymd.", "ORDER", READING)),
+    "missing": (
+        list[str],
+        option("Another word for a missing value.", "WORD", READING),
+    ),
+    "not_missing": (
+        list[str],
+        option("A word such as NA that is a level.", "WORD", READING),
+    ),
+    "memory": (str, option("The memory for data, by default 500MB.", "SIZE", LARGE)),
+    "scheduler": (
+        str,
+        option("A Dask scheduler, whose workers read DATA.", "ADDRESS", LARGE),
+    ),
+}
+
+
+def taking_data(command: Callable[..., None]) -> Callable[..., None]:
+    """Put `DATA_OPTIONS` in the place of a command's `**reading`."""
+
+    @wraps(command)
+    def run(memory: str | None, scheduler: str | None, **arguments: Any) -> None:
+        with _resources(memory, scheduler):
+            command(**{k: v for k, v in arguments.items() if v is not None})
+
+    *own, _ = signature(command).parameters.values()
+    shared = [
+        Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[how])
+        for name, how in DATA_OPTIONS.items()
+    ]
+    run.__signature__ = Signature([*own, *shared])  # type: ignore[attr-defined]
+    return run
 
 
 @contextmanager
-def resources(memory: str | None, scheduler: str | None) -> Iterator[None]:
+def _resources(memory: str | None, scheduler: str | None) -> Iterator[None]:
     """Work within `--memory`, and on the cluster of `--scheduler`."""
     from snapline.data import budget
 
@@ -113,10 +138,3 @@ def refuse_overwriting(inputs: list[Any], outputs: list[Path | None]) -> None:
 def split(text: str, mark: str = ",") -> list[str]:
     """Split a list in which an item may be quoted, as in a CSV file."""
     return next(csv.reader([text], delimiter=mark, skipinitialspace=True))
-
-
-def reading_options(arguments: dict[str, Any]) -> dict[str, Any]:
-    from snapline.tables.reading import ReadOptions
-
-    given = {each.name: arguments[each.name] for each in fields(ReadOptions)}
-    return {name: value for name, value in given.items() if value is not None}

@@ -17,6 +17,7 @@ One = str | None
 Many = list[str] | None
 
 
+@shared.taking_data
 def fit(
     data: shared.Data,
     target: Annotated[One, option("The column to predict.", "COL", TARGET)] = None,
@@ -89,23 +90,14 @@ def fit(
     as_json: Annotated[
         bool, option("Print one JSON object.", None, OUTPUT, "--json")
     ] = False,
-    sheet: shared.Sheet = None,
-    header: shared.Header = None,
-    separator: shared.Separator = None,
-    encoding: shared.Encoding = None,
-    decimal: shared.Decimal = None,
-    date_order: shared.DateOrder = None,
-    missing: shared.Missing = None,
-    not_missing: shared.NotMissing = None,
-    memory: shared.Memory = None,
-    scheduler: shared.Scheduler = None,
+    **reading: Any,
 ) -> None:
     """Fit, validate and explain a model of one column of a table.
 
     Repeat an option to name several columns.
     """
     options: dict[str, Any] = {k: v for k, v in locals().items() if v is not None}
-    for name in ("data", "save", "report", "as_json", "memory", "scheduler"):
+    for name in ("data", "save", "report", "as_json", "reading"):
         options.pop(name, None)
     options["ordinal"] = dict(map(_order, ordinal or []))
     options["interact"] = [_pair(text) for text in interact or []]
@@ -118,8 +110,7 @@ def fit(
     with ExitStack() as drafts:
         model_draft = save and drafts.enter_context(atomic_write(save))
         report_draft = report and drafts.enter_context(atomic_write(report))
-        with shared.resources(memory, scheduler):
-            model = fitting.fit(data, **options)
+        model = fitting.fit(data, **options, **reading)
         if model_draft:
             model.save(model_draft)
         if report_draft:

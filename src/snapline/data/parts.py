@@ -95,9 +95,8 @@ class LocalParts(Parts[P]):
             with ThreadPoolExecutor(n_threads) as pool:
                 coming: deque[Future[P]] = deque()
                 for index in range(len(self)):
-                    for load in self._loaders[
-                        index + len(coming) : index + n_threads + 1
-                    ]:
+                    first, last = index + len(coming), index + n_threads
+                    for load in self._loaders[first : last + 1]:
                         coming.append(pool.submit(copy_context().run, load))
                     yield coming.popleft().result()
                     progress.advance((index + 1) / len(self))

@@ -107,6 +107,14 @@ def take_all(columns: Columns, rows: Rows) -> Columns:
     return {name: take(column, rows) for name, column in columns.items()}
 
 
+def excerpt_of(columns: Columns, rows: NDArray[np.intp]) -> Columns:
+    """Take some rows, and hold on to no level that they lack."""
+    return {
+        name: without_unused_levels(column) if isinstance(column, Text) else column
+        for name, column in take_all(columns, rows).items()
+    }
+
+
 def is_missing(column: Column) -> NDArray[np.bool_]:
     if isinstance(column, Embedded):
         return np.isnan(column.values[:, 0])

@@ -78,10 +78,8 @@ class TableModel:
         if len(self.coef) > 1:
             term["class"] = self.target.classes[row]
         term["estimate"] = float(estimate)
-        known, at = (
-            self.summary.uncertainty,
-            row * (len(self.term_names) + 1) + position,
-        )
+        known = self.summary.uncertainty
+        at = row * (len(self.term_names) + 1) + position
         for figure in ("std_error", "p_value", "low", "high"):
             term[figure] = getattr(known, figure)[at] if known else None
         return term

@@ -206,3 +206,13 @@ def test_ctrl_c_or_kill_leaves_nothing(folder, new, stop):
 def test_an_output_may_not_be_one_of_a_folders_inputs(folder):
     line = command("predict", "m.json", ".", "--out", "new.csv")
     assert "overwritten" in subprocess.run(line, capture_output=True, text=True).stderr
+
+
+def test_a_row_of_totals_is_not_scored(loans):
+    frame = loans[["income", "amount"]]
+    model, totalled = (
+        sl.fit(frame, "amount"),
+        pd.concat([frame, frame.sum().to_frame().T]),
+    )
+    with pytest.raises(ValueError, match="row 401 of the dataframe, holds the totals"):
+        model.evaluate(totalled)

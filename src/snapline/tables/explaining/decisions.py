@@ -61,9 +61,7 @@ def column_rows(uses: list[ColumnUse], encoding: Encoding) -> list[list[str]]:
             parts.append(f"compared with {level_name(encoder.levels[0])}")
             parts += [f"{use.missing:,} missing, kept as a level"] * bool(use.missing)
             if rare := [*map(level_name, encoder.pooled or encoder.rare)]:
-                home = (
-                    "" if encoder.pooled else f" with {level_name(encoder.commonest)}"
-                )
+                home = f" with {level_name(encoder.commonest)}" * (not encoder.pooled)
                 parts.append(f"pooled{home}: {listed(rare, 8).replace('`', '')}")
         elif (
             encoder

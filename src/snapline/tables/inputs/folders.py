@@ -8,6 +8,7 @@ from typing import Any
 
 from snapline.tables.columns import text_column
 from snapline.tables.reading import Table, Text
+from snapline.tables.reading.formats.finding import find_files
 from snapline.tables.words import counted, listed
 
 FILE, LABEL = "file", "label"
@@ -33,7 +34,7 @@ def are_picture_files(data: Any) -> bool:
     """Whether `data` is a picture's path, a glob of such, or a list of them."""
     names = data if isinstance(data, list | tuple) else [data]
     if isinstance(data, str):
-        names = [data, *_matches(data)]
+        names = [data, *glob.glob(os.path.expanduser(data), recursive=True)]
     return any(
         isinstance(name, str | os.PathLike) and is_picture_name(name) for name in names
     )
@@ -64,10 +65,8 @@ def folder_table(
 def files_table(data: Any, column: str) -> Table:
     if isinstance(data, list | tuple):
         paths = [os.path.expanduser(path) for path in data]
-    elif os.path.exists(path := os.path.expanduser(data)):
-        paths = [path]
-    elif not (paths := _matches(path)):
-        raise FileNotFoundError(f"There is no file `{data}`.")
+    else:
+        paths = sorted(map(str, find_files(data)))
     return _table("the pictures", column, paths, {}, [])
 
 
@@ -81,11 +80,6 @@ def _table(
 ) -> Table:
     columns = {column: text_column(paths), **others}
     return Table.of(name, len(paths), columns, notes, lambda row: _legible(paths[row]))
-
-
-def _matches(pattern: str) -> list[str]:
-    paths = glob.glob(os.path.expanduser(pattern), recursive=True)
-    return sorted(path for path in paths if not os.path.isdir(path))
 
 
 def _entries(folder: Path, above: set[Path]) -> Iterator[Path]:

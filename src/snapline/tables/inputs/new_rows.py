@@ -15,6 +15,7 @@ from snapline.tables.reading import (
     is_table_folder,
     open_table,
 )
+from snapline.tables.reading.total_row import refuse_totals
 from snapline.tables.terms.contents import unreadable_note
 from snapline.tables.terms.encoders import VectorEncoder
 from snapline.tables.terms.vector_encoders import EmbeddingEncoder, NgramEncoder
@@ -46,6 +47,8 @@ def read_rows(
         }
         like = model.layout | {"columns": columns}
         table = open_table(data, reading, like=like)
+        if labelled:  # it would be scored as one enormous case
+            refuse_totals(table)
     needed += [model.target.column] * labelled
     if absent := [name for name in needed if name not in table.columns]:
         raise ValueError(
@@ -107,11 +110,9 @@ def _pictures(encoder: EmbeddingEncoder, data: Any, target: str | None) -> Table
         assert encoder.encoder
         pictures = [as_picture(item, row) for row, item in enumerate(items)]
         X, faults = embed(pictures, "picture", find_again(encoder.encoder))
-        notes = [
-            unreadable_note(f"{_item(row)} ({why})" for row, why in faults.items())
-        ]
+        note = unreadable_note(f"{_item(row)} ({why})" for row, why in faults.items())
         columns = {encoder.column: Embedded(X)}
-        return Table.of("the pictures", len(X), columns, notes * bool(faults), _item)
+        return Table.of("the pictures", len(X), columns, [note] * bool(faults), _item)
     if folders.is_picture_folder(data):
         return folders.folder_table(data, encoder.column, target)
     if folders.are_picture_files(data):

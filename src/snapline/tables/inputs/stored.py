@@ -122,6 +122,8 @@ def _lines(
 ) -> tuple[list[str] | None, list[str]]:
     """Read a label from each line, unless the file has several columns."""
     text, notes = read_text(path, reading.encoding)
+    if not text.strip():
+        raise ValueError(f"{path.name} is empty, and should hold the labels.")
     lines = text.removeprefix("\ufeff").removesuffix("\n").split("\n")
     is_table = path.suffix.lower() in (".csv", ".tsv")
     if is_table and not target and re.fullmatch(r"[,;\t][^,;\t]+", lines[0]):

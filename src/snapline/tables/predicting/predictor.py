@@ -16,11 +16,11 @@ from snapline.tables.columns import (
     Columns,
     Floats,
     as_text,
+    excerpt_of,
     take_all,
-    without_unused_levels,
 )
 from snapline.tables.learning.examples import Examples, gap_notes
-from snapline.tables.reading import Table, Text
+from snapline.tables.reading import Table
 from snapline.tables.reading.pieces import Where
 from snapline.tables.terms import contents
 from snapline.tables.terms.features import linear_scores
@@ -108,10 +108,7 @@ class Predictor:
             yield table
             return
         for rows in np.array_split(np.arange(table.n_rows), n_blocks):
-            columns: dict[str, Any] = {
-                name: without_unused_levels(each) if isinstance(each, Text) else each
-                for name, each in take_all({**table.columns}, rows).items()
-            }
+            columns: Any = excerpt_of({**table.columns}, rows)
             where = Where([-int(rows[0])], [table.where])
             yield replace(table, n_rows=len(rows), columns=columns, where=where)
 

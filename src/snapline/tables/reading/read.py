@@ -12,10 +12,13 @@ from snapline.tables.reading.pieces import TableParts, Where
 from snapline.tables.reading.table import Kind, Layout, ReadOptions, Table
 from snapline.tables.reading.total_row import refuse_totals
 from snapline.tables.reading.values.convert import Rule
-from snapline.tables.reading.values.deciding import decide_rules, file_mark
 from snapline.tables.reading.values.gaps import MISSING
 from snapline.tables.reading.values.scan import Wanted
-from snapline.tables.reading.values.spelling import ColumnReader
+from snapline.tables.reading.values.spelling import (
+    ColumnReader,
+    decide_rules,
+    file_mark,
+)
 from snapline.tables.reading.values.survey import Survey
 from snapline.tables.words import match_names, quoted
 

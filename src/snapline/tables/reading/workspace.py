@@ -1,5 +1,6 @@
 """DuckDB, which parses and writes each piece of a table."""
 
+import glob
 import os
 import tempfile
 from collections.abc import Iterator
@@ -104,3 +105,8 @@ def scratch_file(content: bytes = b"") -> Iterator[Path]:
 def literal(text: object) -> str:
     """Quote text for SQL. Bound parameters would make DuckDB import pandas."""
     return "'" + str(text).replace("'", "''") + "'"
+
+
+def path_literal(path: Path) -> str:
+    """Name one file to DuckDB, which takes any path for a glob."""
+    return literal(glob.escape(str(path.absolute())))

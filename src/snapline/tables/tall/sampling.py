@@ -1,15 +1,15 @@
 """Draw rows by their numbers in the table, so that any cutting draws the same ones."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from snapline.tables import limits
-from snapline.tables.columns import Floats, without_unused_levels
+from snapline.tables.columns import Floats, excerpt_of
 from snapline.tables.learning.examples import Examples
-from snapline.tables.reading import Text, join
+from snapline.tables.reading import join
 
 _LOOSE_PIECES = 64  # so that many small pieces do not cost more than their rows
 
@@ -52,12 +52,9 @@ class Lottery:
 
     def draw(self, rows: Examples, chance: float | Floats) -> "Drawn":
         """Return rows that hold on to nothing else of their piece."""
-        drawn = rows.take(np.flatnonzero(self.wins(rows, chance)))
-        columns = {
-            name: without_unused_levels(column) if isinstance(column, Text) else column
-            for name, column in drawn.columns.items()
-        }
-        return Drawn([replace(drawn, columns=columns)])
+        won = np.flatnonzero(self.wins(rows, chance))
+        columns = excerpt_of(rows.columns, won)
+        return Drawn([Examples(columns, rows.weights[won], rows.positions[won])])
 
 
 @dataclass(frozen=True)

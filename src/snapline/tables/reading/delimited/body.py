@@ -1,13 +1,12 @@
 """Some rows of a CSV file. DuckDB reads them, and `csv` finds lines and faults."""
 
 import csv
-import glob
 import io
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Self
+from typing import Any, Self
 
 from snapline.errors import counted
 from snapline.tables.reading.delimited.cuts import MAX_ROW_BYTES
@@ -19,6 +18,7 @@ from snapline.tables.reading.workspace import (
     Unreadable,
     literal,
     new_workspace,
+    path_literal,
     scratch_file,
 )
 from snapline.tables.words import quoted
@@ -29,6 +29,11 @@ EMPTY_ROWS, QUOTED, UNQUOTED = "empty rows", "quoted", "unquoted"
 def disagree(findings: set[str]) -> bool:
     """Whether the pieces of one file were read in ways that exclude each other."""
     return findings >= {*ENCODINGS} or findings >= {QUOTED, UNQUOTED}
+
+
+def csv_reader(lines: Iterable[str], separator: str, **dialect: Any) -> Any:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, **dialect)
 
 
 class _OpenQuote(ValueError):
@@ -102,7 +107,7 @@ class Body(Piece):
             new_workspace(f"{self.name} cannot be read") as workspace,
         ):
             # With the default nullstr, DuckDB lets a row have extra empty cells.
-            sql = f"""FROM read_csv({literal(glob.escape(str(path)))},
+            sql = f"""FROM read_csv({path_literal(path)},
                 columns={{{columns}}}, delim={literal(self.separator)}, header=false,
                 quote='"', escape='"', auto_detect=false, hive_partitioning=false,
                 strict_mode=true, nullstr=chr(0), max_line_size={MAX_ROW_BYTES},
@@ -154,14 +159,9 @@ class Body(Piece):
 
     def _rows(self, data: bytes, strict: bool = True) -> Iterator[tuple[int, Row]]:
         line = 0
-        reader = csv.reader(
-            self._within_limit(io.BytesIO(data)),
-            delimiter=self.separator,
-            skipinitialspace=True,
-            strict=strict,
-            quoting=csv.QUOTE_MINIMAL if self.quotes else csv.QUOTE_NONE,
-        )
-        csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
+        lines = self._within_limit(io.BytesIO(data))
+        quoting = csv.QUOTE_MINIMAL if self.quotes else csv.QUOTE_NONE
+        reader = csv_reader(lines, self.separator, strict=strict, quoting=quoting)
         try:
             for count, cells in enumerate(reader, 1):
                 yield line, cells

@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import islice, pairwise
 
 from snapline.errors import counted
-from snapline.tables.reading.delimited.body import Body
+from snapline.tables.reading.delimited.body import Body, csv_reader
 from snapline.tables.reading.delimited.cuts import MAX_ROW_BYTES, cuts, end_of_data
 from snapline.tables.reading.delimited.decoding import as_utf8, guess_note
 from snapline.tables.reading.delimited.header import (
@@ -43,7 +43,6 @@ def open_delimited(
     like: Layout | None,
     unit: str = "line",
 ) -> tuple[Header, list[Piece]]:
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
     lines = _first_lines(file)
     top, encoding = as_utf8(b"".join(lines), name)
     text = top.decode()
@@ -135,7 +134,7 @@ def _head(text: str, separator: str) -> Iterator[tuple[Row, int]]:
             end = match.end()
             yield match[0]
 
-    reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True)
+    reader = csv_reader(lines(), separator)
     with suppress(csv.Error):  # a runaway quote, which `Body` will name
         for count, row in enumerate(islice(reader, HEAD_ROWS)):
             yield row, end

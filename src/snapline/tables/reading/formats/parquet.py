@@ -1,6 +1,5 @@
 """Open a Parquet file, in pieces of about a row group."""
 
-import glob
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +15,7 @@ from snapline.tables.reading.formats.cells import (
 )
 from snapline.tables.reading.formats.typed import stretches, typed_header, typed_query
 from snapline.tables.reading.table import numbered
-from snapline.tables.reading.workspace import literal, new_workspace
+from snapline.tables.reading.workspace import new_workspace, path_literal
 
 _BATCH = 100
 _MOST_PIECES = 10**7
@@ -45,7 +44,7 @@ class ParquetRows(Piece):
 
 
 def open_parquet(path: Path, name: str) -> tuple[Header, list[Piece]]:
-    stamp, pattern = Stamp.of(path), literal(glob.escape(str(path.absolute())))
+    stamp, pattern = Stamp.of(path), path_literal(path)
     with new_workspace(_damaged(name)) as workspace:
         names = workspace.connection.sql(f"FROM {_parquet(path)}").columns
         # DuckDB renames `X` beside `x`. A flat schema lists the true names.
@@ -92,5 +91,5 @@ def _damaged(name: str) -> str:
 
 
 def _parquet(path: Path) -> str:
-    pattern = literal(glob.escape(str(path.absolute())))
+    pattern = path_literal(path)
     return f"read_parquet({pattern}, hive_partitioning=false)"

@@ -1,4 +1,4 @@
-"""Decide from a column's survey how its cells are spelt, or name the cell at fault."""
+"""Decide from the columns' surveys how cells are spelt, or name the cell at fault."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -10,7 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snapline.errors import counted
-from snapline.tables.reading.table import Dates, Numbers, Text
+from snapline.tables.reading.formats.cells import Header
+from snapline.tables.reading.table import (
+    Dates,
+    Kind,
+    Layout,
+    Numbers,
+    ReadOptions,
+    Text,
+)
 from snapline.tables.reading.values import dates, numbers
 from snapline.tables.reading.values.convert import Rule
 from snapline.tables.reading.values.gaps import MISSING, are_place_codes
@@ -23,6 +31,62 @@ _DATE_NAME = re.compile(r"(?i)date|datum|fecha|since|\b(day|dob|born)\b|_(at|on|
 
 class Ambiguous(ValueError):
     """A column has two readings, and nothing in it says which."""
+
+
+def file_mark(header: Header, kinds: dict[int, Kind | None]) -> str | None:
+    """Return the decimal mark, if the numbers in the first rows agree on one."""
+    marks: set[str] = set()
+    for position, kind in kinds.items():
+        sample = header.sample(position) if kind in (None, "number") else []
+        if marks == {"."} and "," not in "".join(sample):  # it has nothing to add
+            continue
+        shown = numbers.marks_shown(sample)
+        is_new = not marks.issuperset(shown)
+        if is_new and 2 * sum(map(numbers.is_number, sample)) > len(sample):
+            marks.update(shown)
+    return marks.pop() if len(marks) == 1 else None
+
+
+def decide_rules(
+    readers: list[tuple["ColumnReader", Kind]],
+    options: ReadOptions,
+    separator: str | None,
+    like: Layout | None,
+) -> dict[str, Rule]:
+    """Settle each column. One that is ambiguous follows the others, or the model."""
+    rules: dict[str, Rule] = {}
+    unsure = []
+    for reader, kind in readers:
+        try:
+            if kind == "number":
+                rules[reader.name] = reader.as_numbers(options.decimal)
+            elif kind == "date":
+                rules[reader.name] = reader.as_dates(options.date_order)
+            else:
+                trained = like["columns"][reader.name] if like else {}
+                rules[reader.name] = reader.as_text(
+                    "numeric" in trained if like else None,
+                    [*options.not_missing, *trained.get("not_missing", [])],
+                )
+        except Ambiguous:
+            unsure.append((reader, kind))
+
+    def likely(name: str, spelling: str) -> str | None:
+        shown = {getattr(rule.column, spelling, None) for rule in rules.values()}
+        if shown := shown - {None}:
+            return shown.pop() if len(shown) == 1 else None
+        # Another separator suggests another country's spreadsheet.
+        alike = like and (like.get("separator") == separator or separator is None)
+        return like["columns"][name].get(spelling) if like and alike else None
+
+    for reader, kind in unsure:
+        if kind == "date":
+            order = likely(reader.name, "date_order")
+            rules[reader.name] = reader.as_dates(None, order)
+        else:
+            mark = likely(reader.name, "decimal") or reader.usual_mark(separator)
+            rules[reader.name] = reader.as_numbers(None, mark)
+    return {reader.name: rules[reader.name] for reader, _ in readers}
 
 
 @dataclass
