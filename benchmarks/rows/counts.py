@@ -40,6 +40,7 @@ tall = Dense(400_000, 60, correlation=0.5)
 ROWS = [
     poisson("Poisson, 200 x 5", Dense(200, 5)),
     poisson("Poisson, 5,000 x 30", Dense(5000, 30, correlation=0.5)),
+    poisson("Poisson, 3,000 x 300", Dense(3000, 300, correlation=0.5)),
     poisson("Poisson, 400k x 60", tall),
     poisson("Poisson, 400k x 60, mixed units", replace(tall, mixed_units=True)),
     poisson("Poisson, 2M x 8", Dense(2_000_000, 8, correlation=0.5)),

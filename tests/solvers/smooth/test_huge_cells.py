@@ -8,7 +8,7 @@ from scipy.special import log_softmax
 from sklearn.exceptions import ConvergenceWarning
 
 import snapline as sl
-from snapline.solvers.smooth import minimise, rough_hessian, truncated_newton
+from snapline.solvers.smooth import minimise, newton_cg, truncated_newton
 from tests.solvers.smooth.test_truncated_newton import clusters
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -56,7 +56,8 @@ def test_the_optimum_is_reached(
 
 def test_a_fit_that_runs_out_of_steps_names_the_column(monkeypatch):
     monkeypatch.setattr(minimise, "_MAX_STEPS", 20)
-    monkeypatch.setattr(rough_hessian, "is_affordable", lambda _: False)
+    for method in (newton_cg, truncated_newton):
+        monkeypatch.setattr(method, "suits", lambda _: False)
     X, y = clusters(0, 800, 410, 10, 0.15)
     X[5, 3] = 1e9
     with pytest.warns(ConvergenceWarning, match="and `x3` had not settled"):

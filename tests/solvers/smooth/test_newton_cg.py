@@ -9,6 +9,7 @@ from snapline.losses import Softmax
 from snapline.objective import Objective
 from snapline.penalties import Penalty
 from snapline.solvers.smooth import minimise
+from snapline.solvers.smooth.ladder import Ladder
 from snapline.solvers.smooth.rough_hessian import RoughHessian
 from tests import oracles
 from tests.problems import draw, words
@@ -74,7 +75,7 @@ def test_six_digits_where_products_could_miss_a_direction(seed):
         words(2, 2000, 150, 3),
     ],
 )
-def test_an_ordinary_fit_never_forms_the_hessian(problem, monkeypatch):
+def test_an_ordinary_fit_is_not_handed_on(problem, monkeypatch):
     monkeypatch.delattr(minimise, "quasi_newton")
     model = sl.LogisticRegression().fit(*problem)
     assert model.n_iter_[0] < 12
@@ -94,7 +95,7 @@ def test_a_product_is_the_change_in_the_gradient(store):
     def gradient(coef):
         return ((softmax(X @ coef.T, 1) - np.eye(3)[y]).T * weights) @ X + 2 * coef
 
-    hessian = RoughHessian(objective)
+    hessian = RoughHessian(objective, Ladder(objective))
     assert hessian.move_to(hessian.evaluate(theta, True), True)
     change = gradient(theta + 1e-6 * direction) - gradient(theta - 1e-6 * direction)
     np.testing.assert_allclose(hessian.times(direction), change / 2e-6, atol=1e-3)

@@ -1,26 +1,36 @@
-"""Choose how to minimise a smooth loss that is not quadratic."""
+"""Choose how to minimise a smooth loss that is not quadratic.
+
+Small problems take Newton's method, middling ones Newton-CG, and tall ones L-BFGS from
+a fit to a sample. Whatever stalls hands its point to a surer, dearer method.
+"""
+
+from contextlib import suppress
 
 from snapline.arrays import Array
-from snapline.data import MemorySource, Rows
+from snapline.data import MemorySource
 from snapline.losses import Softmax
 from snapline.objective import Objective, Parameters
-from snapline.solvers.conditioning.cholesky import Cholesky, require_conditioned
-from snapline.solvers.smooth import rough_hessian, separation, truncated_newton
+from snapline.solvers.conditioning.cholesky import (
+    Cholesky,
+    IllConditioned,
+    require_conditioned,
+)
+from snapline.solvers.smooth import newton_cg, separation, truncated_newton
 from snapline.solvers.smooth.axes import discriminant
 from snapline.solvers.smooth.curvature import Curvature
 from snapline.solvers.smooth.newton import newton
-from snapline.solvers.smooth.newton_cg import newton_cg
 from snapline.solvers.smooth.quasi_newton import quasi_newton
+from snapline.solvers.smooth.start import fit_to_sample, is_wild, sample_rows
 from snapline.solvers.smooth.stopping import has_many_coefficients
 from snapline.solvers.solution import Convergence, Solution, Status
 
 _SMALL_WORK = 4e6  # multiplications
 _MAX_NEWTON_SIZE = 4000
+# Up to this size, folds that share a Hessian are quickest by quasi-Newton steps.
+_CHEAP_TO_SHARE = 128
 # So many multiplications for each entry cost about as much as reading it from a file.
 _READING = 1000
 _MAX_STEPS = 5000
-_ROWS_PER_PARAMETER = 200
-_STREAMED_SAMPLE = 2**20  # entries
 
 
 def minimise_smooth(
@@ -33,6 +43,20 @@ def minimise_smooth(
 
     A `curvature` that is given may have been borrowed, and may be lent afterwards.
     """
+    objective = _dense_if_faster(objective)
+    if start is not None and is_wild(objective, objective.start(start)):
+        start = None
+    if _is_middling(objective, curvature is not None):
+        ladder = (curvature or Curvature(objective)).ladder
+        wanted = gap if has_many_coefficients(objective) else None
+        theta, is_near = objective.start(start), start is not None
+        found = newton_cg.newton_cg(objective, theta, wanted, ladder, is_near)
+        # A Hessian that is poor at this point need not mean dependent columns.
+        with suppress(IllConditioned):
+            if found.convergence.iterations and not found.converged:
+                found = _minimise(objective, found.parameters, gap, curvature)
+        if found.converged:
+            return found
     solution = _minimise(objective, start, gap, curvature)
     if start is not None and solution.convergence.status is Status.STALLED:
         return _minimise(objective, None, gap, None)
@@ -46,24 +70,14 @@ def _minimise(
     curvature: Curvature | None,
 ) -> Solution:
     """Use Newton's method where the Hessian costs little more than a pass."""
-    objective = _dense_if_faster(objective)
-    source, theta = objective.source, objective.start(start)
-    if start is not None and _is_wild(objective, theta):
-        start, theta = None, objective.start()
+    source, theta, is_cold = objective.source, objective.start(start), start is None
     if source.n_rows * objective.size**2 <= _SMALL_WORK:
         return newton(objective, theta)
-    is_large, is_cold = has_many_coefficients(objective), start is None
-    if _is_middling(objective):
-        found = newton_cg(objective, theta, gap if is_large else None, not is_cold)
-        if found.converged:
-            return found
-        if found.convergence.iterations:
-            theta, is_cold = found.theta, False
-    if is_large:
+    if has_many_coefficients(objective):
         curvature = curvature or Curvature(objective)
         return _minimise_large(objective, theta, gap, curvature, is_cold)
 
-    rough = _fit_to_sample(objective, theta) if is_cold else None
+    rough = fit_to_sample(objective, theta) if is_cold else None
     theta = theta if rough is None else rough
     if source.is_streamed and objective.size**2 <= _READING * (objective.width + 100):
         return newton(objective, theta)
@@ -82,17 +96,23 @@ def _dense_if_faster(objective: Objective) -> Objective:
     return objective.replace(source=MemorySource(X.toarray(), y, weights))
 
 
-def _is_middling(objective: Objective) -> bool:
-    """Whether a penalised fit has too few rows to sample, and few enough to copy."""
-    if not (objective.penalty.l2 and objective.basis is None):
+def _is_middling(objective: Objective, is_shared: bool) -> bool:
+    """Whether Newton-CG applies, and no method that samples rows would be faster."""
+    source, size = objective.source, objective.size
+    is_small = source.n_rows * size**2 <= _SMALL_WORK / 2
+    is_cheap = is_small or (is_shared and size <= _CHEAP_TO_SHARE)
+    if is_cheap or not newton_cg.suits(objective):
         return False
-    if has_many_coefficients(objective):
-        is_drawn = truncated_newton.suits(objective)
-        if objective.source.is_sparse or (
-            is_drawn and not truncated_newton.passes_to_wait(objective)
-        ):
-            return False
-    return rough_hessian.is_affordable(objective) and not _sample_rows(objective)
+    if not has_many_coefficients(objective):
+        is_tall = source.is_sparse and source.n_rows > 100 * size
+        return not (is_tall or sample_rows(objective))
+    if source.is_sparse:  # a product costs as much as a quasi-Newton step
+        return False
+    if objective.loss.n_scores == 1:
+        return True
+    is_drawn = truncated_newton.suits(objective)
+    is_drawn = is_drawn and not truncated_newton.passes_to_wait(objective)
+    return source.n_rows <= 5 * objective.width and not is_drawn
 
 
 def _minimise_large(
@@ -110,12 +130,13 @@ def _minimise_large(
     has_classes = isinstance(objective.loss, Softmax) and objective.ends_in_intercept
     if is_cold and has_classes and curvature.axes:
         theta = discriminant(objective, curvature.axes)
-    if truncated_newton.suits(objective) and curvature.axes:
-        if passes := truncated_newton.passes_to_wait(objective):
-            found = quasi_newton(objective, theta, gap, passes, curvature)
-            if found.converged:
-                return found
-            theta = found.theta
+    is_drawn = truncated_newton.suits(objective) and curvature.has_matrix
+    if is_drawn and (passes := truncated_newton.passes_to_wait(objective)):
+        found = quasi_newton(objective, theta, gap, passes, curvature)
+        if found.converged:
+            return found
+        theta = found.theta
+    if is_drawn and curvature.axes:
         found = truncated_newton.truncated_newton(objective, theta, gap, curvature.axes)
         if found.converged and not curvature.blind_to:
             return found
@@ -146,36 +167,3 @@ def _separated_by_signs(objective: Objective) -> Solution | None:
     if direction is None:
         return None
     return Solution(direction, Convergence(Status.SEPARATED, 0, "Newton decrement", 0))
-
-
-def _sample_rows(objective: Objective) -> int:
-    """Return how many rows the first, rough steps should use, or 0 for all."""
-    source = objective.source
-    n_rows = min(_ROWS_PER_PARAMETER * objective.size + 2000, source.n_rows // 12)
-    if source.is_streamed:  # a pass saved is worth a larger sample
-        n_rows = min(_STREAMED_SAMPLE // objective.width, source.n_rows // 2)
-    return n_rows if n_rows >= 20 * objective.size + 1000 else 0
-
-
-def _fit_to_sample(objective: Objective, theta: Array) -> Array | None:
-    if not (n_rows := _sample_rows(objective)):
-        return None
-    sample = objective.miniature(n_rows)
-    solution = quasi_newton(sample, theta, 1e-3, 30, Curvature(sample, evenly=True))
-    return None if _is_wild(objective, solution.theta) else solution.theta
-
-
-def _is_wild(objective: Objective, theta: Array) -> bool:
-    """Whether a steep loss is higher here than for a constant, or overflows.
-
-    Newton's steps come down an exponential only one unit at a time.
-    """
-    if not (loss := objective.loss).is_steep:
-        return False
-    constant = objective.start()[:, -1:]
-
-    def visit(scores: Array, rows: Rows) -> float:
-        rise = loss.evaluate(scores, rows.y)[0] - loss.evaluate(constant, rows.y)[0]
-        return (rise if rows.weights is None else rise * rows.weights).sum()
-
-    return not objective.reduce_scores(theta, visit, objective.rough_dtype) <= 0

@@ -11,7 +11,9 @@ import numpy as np
 from snapline import progress
 from snapline.arrays import Array
 from snapline.objective import Objective, Point
+from snapline.solvers.smooth import rough_hessian
 from snapline.solvers.smooth.conjugate_steps import Estimate, conjugate_steps
+from snapline.solvers.smooth.ladder import Ladder
 from snapline.solvers.smooth.line_search import backtrack
 from snapline.solvers.smooth.rough_hessian import RoughHessian
 from snapline.solvers.smooth.stopping import CLOSE, is_gentle, penalty_bound
@@ -25,23 +27,38 @@ _ROUGH, _SETTLED = 1e-4, 1e-19
 _TIGHTEST, _LOOSEST = 1e-8, 0.03
 # The penalty's bounds are loose, so they may exceed what is wanted by this factor.
 _SLACK = 10
+# A penalty that is so many times flatter than the data bounds no error usefully.
+_FAINT = 1e8
+
+
+def suits(objective: Objective) -> bool:
+    """Whether the rows are at hand, with a penalty that can prove the result.
+
+    With several scores, even an unproved result spares most of the dear Hessians.
+    """
+    spread, penalty = objective.coordinates.spread.max(), objective.penalty.l2
+    is_faint = objective.source.total_weight * spread**2 > _FAINT * penalty
+    if not penalty or (is_faint and objective.loss.n_scores == 1):
+        return False
+    return objective.basis is None and rough_hessian.is_affordable(objective)
 
 
 def newton_cg(
-    objective: Objective, theta: Array, gap: float | None, is_near: bool = False
+    objective: Objective, theta: Array, gap: float | None, ladder: Ladder, is_near: bool
 ) -> Solution:
     """Stop at a relative objective `gap` or, if None, when all parameters settle.
 
     It stalls where float32 is too coarse, where the penalty is too faint to prove the
     result, and once the Hessian itself would have been cheaper.
     """
-    hessian, is_exact = RoughHessian(objective), is_near
+    hessian, is_exact = RoughHessian(objective, ladder), is_near
     point, status = hessian.evaluate(theta, is_exact), Status.STALLED
     goal, relative, rate, steps = gap / 10 if gap else _SETTLED, np.inf, 1.0, 0
     while steps < _MAX_STEPS and hessian.products < 100 + objective.size:
         is_sound = hessian.move_to(point, is_far=relative > CLOSE)
         if not (is_sound and (found := _step(hessian, point, goal))):
             break
+        ladder.count(found.products)
         steps, previous, relative = steps + 1, relative, found.decrement / point.value
         rate = min(math.sqrt(max(relative / previous, found.left)), 1)
         progress.report(f"Newton step {steps}, relative gap {relative:.0e}")

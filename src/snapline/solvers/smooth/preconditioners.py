@@ -9,7 +9,6 @@ from functools import cached_property
 from typing import Protocol, Self
 
 import numpy as np
-from scipy.linalg import lapack
 
 from snapline.arrays import Array, Matrix
 from snapline.data import Rows, storage
@@ -17,7 +16,11 @@ from snapline.data.source import spread_rows
 from snapline.data.threads import sum_over_ranges
 from snapline.objective import Objective
 from snapline.objective.objective import gram_rows
-from snapline.solvers.conditioning.cholesky import Cholesky, require_conditioned
+from snapline.solvers.conditioning.cholesky import (
+    Cholesky,
+    inverse_of,
+    require_conditioned,
+)
 from snapline.solvers.smooth.sampling import draw_rows
 
 Precision = type[np.floating]
@@ -78,15 +81,17 @@ class SharedBlock:
 
     def __init__(self, objective: Objective, curvature: Array) -> None:
         def visit(Z: Matrix, rows: Rows) -> tuple[Array, Array, Array]:
-            own = curvature[:, rows.start : rows.start + len(rows.y)]
+            own = curvature[:, rows.start : rows.start + len(rows.y)].astype(Z.dtype)
             if rows.weights is not None:
                 own = own * rows.weights.astype(own.dtype)
             gram = storage.gram(Z, own.sum(0) / len(own))
             return gram, storage.weighted_sums(own, Z), own.sum(1, keepdims=True)
 
-        gram, sums, totals = objective.reduce_matrix(
-            visit, gram_rows(objective.width), objective.rough_dtype
-        )
+        dtype: Precision = np.float32
+        rows = gram_rows(objective.width)
+        if objective.source.is_sparse:  # whose blocks cost most to put together
+            dtype, rows = np.float64, max(rows, 2 * objective.block_rows(float))
+        gram, sums, totals = objective.reduce_matrix(visit, rows, dtype)
         self.means, self.scales = sums / totals, totals.mean() / totals
         self.means[:, -1] = 0
         self.means *= objective.ends_in_intercept and len(sums) > 1
@@ -108,7 +113,7 @@ class SharedBlock:
     @cached_property
     def _inverse(self) -> Array:
         """BLAS multiplies several rows by a triangle faster than it solves for them."""
-        return np.tril(lapack.strtri(self.factor.lower, 1)[0])
+        return inverse_of(np.tril(self.factor.lower)).astype(np.float32)
 
 
 class Diagonal:

@@ -1,4 +1,4 @@
-"""Products with the Hessian, on a float32 copy of data that is in memory."""
+"""Products with the Hessian for data in memory, on a float32 copy if it is small."""
 
 import numpy as np
 
@@ -8,36 +8,35 @@ from snapline.objective import Objective, Point
 from snapline.objective.coordinates import NEAR
 from snapline.objective.design import ImplicitDesign, StoredDesign
 from snapline.objective.objective import weigh
-from snapline.solvers.smooth.preconditioners import Diagonal, SharedBlock
+from snapline.solvers.smooth.ladder import Ladder
 
-_COPIED_ENTRIES = 11 * 2**20
+_ENTRIES = 10 * 2**20
 # A floor that keeps denormal numbers, which are slow, out of the products.
 _FLATTEST = 1e-15
-# A block that costs more products than this waits until a diagonal proves slow.
-_DEAR = 70
 
 
 def is_affordable(objective: Objective) -> bool:
-    """Whether the copy, and each row's curvature, are within the bound on memory."""
-    source = objective.source
-    entries = source.n_stored + 3 * source.n_rows * objective.loss.n_scores
-    return type(source) is MemorySource and entries <= _COPIED_ENTRIES
+    """Whether products beat passes, with each row's curvature kept in memory."""
+    source, n_scores = objective.source, objective.loss.n_scores
+    if type(source) is not MemorySource or _room(objective) < 0:
+        return False
+    is_cheap = n_scores > 4 or source.dtype == np.float32 or source.is_sparse
+    return _room(objective) > source.n_stored or (is_cheap and _is_near(objective))
 
 
 class RoughHessian:
-    """The Hessian at a point, with a preconditioner that is renewed when that pays.
+    """The Hessian at a point, which carries each row's curvature or probabilities."""
 
-    A point carries each row's curvature or, in a softmax, its probabilities.
-    """
-
-    def __init__(self, objective: Objective) -> None:
+    def __init__(self, objective: Objective, ladder: Ladder) -> None:
         source = objective.source
         assert isinstance(source, MemorySource)
-        self.exact = _in_place(objective, source)
-        self.rough = objective if source.is_sparse else _copied(objective, source)
-        self.dtype, self.cost = self.rough.rough_dtype, _block_cost(objective)
-        self.preconditioner: Diagonal | SharedBlock | None = None
-        self.products, self.renewal, self.worth_renewing = 0, 0.0, np.inf
+        self.exact = self.rough = objective
+        if _is_near(objective):  # so few exact passes would not repay a float64 copy
+            design = ImplicitDesign(source, objective.coordinates, None)
+            self.exact = self.rough = objective.replace(design=design)
+        if not source.is_sparse and _room(objective) > source.n_stored:
+            self.rough = _copied(self.exact, source)
+        self.dtype, self.ladder, self.products = self.rough.rough_dtype, ladder, 0
 
     def evaluate(self, theta: Array, is_exact: bool) -> Point:
         objective = self.exact if is_exact else self.rough
@@ -56,24 +55,9 @@ class RoughHessian:
         return objective.penalised(theta, value, gradient, np.concatenate(blocks, 1))
 
     def move_to(self, point: Point, is_far: bool) -> bool:
-        """Become the Hessian at a point, and say whether float32 can still tell it.
-
-        A preconditioner is renewed once its products have cost as much as a new one.
-        """
-        self.bends, is_first = point.hessian, self.preconditioner is None
-        is_due = self.products >= self.renewal and point.value < self.worth_renewing
-        if not (is_first or (is_far and is_due)):
-            return True
-        self.renewal = self.products + self.cost
-        if is_first and self.cost > _DEAR:
-            self.preconditioner = Diagonal(self.rough, point.theta)
-            return True
-        curvature = self.bends
-        if len(curvature) > 1:  # age is then the least of a block's faults
-            curvature, self.worth_renewing = curvature - curvature**2, 0.8 * point.value
-        self.preconditioner = None  # two at once would double the memory
-        self.preconditioner = SharedBlock(self.rough, curvature)
-        return not self.preconditioner.is_singular
+        """Become the Hessian at a point, and say whether float32 can still tell it."""
+        self.bends = point.hessian
+        return not is_far or self.ladder.climb(self.rough, point)
 
     def times(self, direction: Array) -> Array:
         rough, bends = self.rough, self.bends
@@ -93,37 +77,35 @@ class RoughHessian:
         return size * product + rough.shrinkage(direction)
 
     def solve(self, gradient: Array) -> Array:
-        assert self.preconditioner
-        return self.rough.balance(self.preconditioner.solve(gradient))
+        return self.rough.balance(self.ladder.solve(gradient))
 
 
-def _block_cost(objective: Objective) -> float:
-    """Return the time that a `SharedBlock` takes, in products, from nanoseconds."""
-    source, width, n_scores = objective.source, objective.width, objective.loss.n_scores
-    gram, product = 0.45 + width / 220, 0.09 + 0.02 * n_scores
-    if source.is_sparse:
-        gram, product = 25, 1.1 + 0.55 * n_scores
-    building = gram * source.n_stored + min(n_scores, 3) * width**3 / 150 + 5e4
-    return building / (product * source.n_stored + n_scores * source.n_rows + 2e4)
+def _room(objective: Objective) -> int:
+    """Return how many float32 entries fit beside a few arrays of curvatures."""
+    source = objective.source
+    curvatures = 4 * source.n_rows * objective.loss.n_scores
+    return _ENTRIES + source.n_stored // 10 - curvatures
 
 
-def _in_place(objective: Objective, source: MemorySource) -> Objective:
-    """Spare a float64 copy, which so few exact passes would not repay."""
-    coordinates = objective.coordinates
-    if type(source.X) is not np.ndarray or coordinates.offset > NEAR:
-        return objective
-    return objective.replace(design=ImplicitDesign(source, coordinates, None))
+def _is_near(objective: Objective) -> bool:
+    """Whether products can use X as it lies, and be centred afterwards."""
+    is_whole = not isinstance(getattr(objective.source, "X", None), storage.View)
+    return is_whole and objective.coordinates.offset <= NEAR
 
 
 def _copied(objective: Objective, source: MemorySource) -> Objective:
-    coordinates, width = objective.coordinates, objective.width
+    design, width = objective.design, objective.width
     is_narrow = width < 32 and objective.size <= 1000  # then BLAS prefers columns
     Z = np.empty((source.n_rows, width), np.float32, "F" if is_narrow else "C")
 
     def fill(rows: Rows) -> int:
         own = Z[rows.start : rows.start + len(rows.y)]
-        return len(coordinates.standardise(rows.X, np.float32, own))
+        if isinstance(design, StoredDesign):
+            own[...] = rows.X
+        else:
+            design.coordinates.standardise(rows.X, np.float32, own)
+        return 0
 
-    source.reduce(fill, storage.BLOCK_ENTRIES // width + 1)
+    design.source.reduce(fill, storage.BLOCK_ENTRIES // width + 1)
     copy = MemorySource(Z, source.y, source.weights)
-    return objective.replace(design=StoredDesign(copy, coordinates, None))
+    return objective.replace(design=StoredDesign(copy, design.coordinates, None))

@@ -28,7 +28,7 @@ from snapline.solvers.solution import Convergence, Solution, Status
 _MANY_CLASSES = 15
 # Multiplications, in passes, that take about as long as loading Numba.
 _LOADING = 5e9
-_FEW_PASSES = 30
+_FEW_PASSES, _CRAWLING = 30, 1000
 _MAX_STEPS = 100
 # The probability that the first Hessians move to each row's own class.
 _CAUTION = 0.3
@@ -41,7 +41,6 @@ def suits(objective: Objective) -> bool:
     source, loss, coordinates = objective.source, objective.loss, objective.coordinates
     return (
         isinstance(loss, Softmax)
-        and loss.n_scores >= _MANY_CLASSES
         and objective.penalty.l2 > 0
         and type(source) is MemorySource
         and not (source.is_sparse or source.is_streamed)
@@ -53,6 +52,8 @@ def suits(objective: Objective) -> bool:
 
 def passes_to_wait(objective: Objective) -> int:
     """Return how many quasi-Newton steps to try first, which need no compiled code."""
+    if objective.loss.n_scores < _MANY_CLASSES:  # only nearly separated ones gain
+        return _CRAWLING
     work = objective.source.n_stored * objective.loss.n_scores
     passes = int(_LOADING / (work + 2e7))
     if objective.loss.n_scores < 2 * _MANY_CLASSES:  # L-BFGS is only twice as slow
