@@ -1,7 +1,7 @@
-from importlib.metadata import version
 import json
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np

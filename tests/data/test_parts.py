@@ -1,3 +1,4 @@
+import glob
 import os
 import subprocess
 import sys
@@ -18,7 +19,9 @@ def pieces(count=20):
 
 
 def open_files():
-    return len(os.listdir("/proc/self/fd"))
+    """Count nameless files only: a cluster's sockets come and go meanwhile."""
+    links = map(os.path.realpath, glob.glob("/proc/self/fd/*"))
+    return sum(link.endswith(" (deleted)") for link in links)
 
 
 def test_map_is_lazy_and_keep_computes_once():
