@@ -7,6 +7,7 @@ TOPICS = {
     "shapes": "Other shapes",
     "selection": "Sparse data, L1 penalties and cross-validation",
     "lasso": "Small and mid-sized L1 fits",
+    "middling": "Mid-sized logistic and softmax fits",
     "counts": "Poisson regression",
     "steps": "Learning step by step",
     "prediction": "Prediction",
