@@ -100,8 +100,9 @@ def _is_middling(objective: Objective, is_shared: bool) -> bool:
     """Whether Newton-CG applies, and no method that samples rows would be faster."""
     source, size = objective.source, objective.size
     is_small = source.n_rows * size**2 <= _SMALL_WORK / 2
-    is_cheap = is_small or (is_shared and size <= _CHEAP_TO_SHARE)
-    if is_cheap or not newton_cg.suits(objective):
+    is_one_gram = objective.loss.n_scores == 1 and not source.is_sparse
+    is_lent = is_shared and (size <= _CHEAP_TO_SHARE or is_one_gram)
+    if is_small or is_lent or not newton_cg.suits(objective):
         return False
     if not has_many_coefficients(objective):
         is_tall = source.is_sparse and source.n_rows > 100 * size

@@ -10,6 +10,7 @@ import numpy as np
 
 from snapline import progress
 from snapline.arrays import Array
+from snapline.data import storage
 from snapline.objective import Objective, Point
 from snapline.solvers.smooth import rough_hessian
 from snapline.solvers.smooth.conjugate_steps import Estimate, conjugate_steps
@@ -36,11 +37,20 @@ def suits(objective: Objective) -> bool:
 
     With several scores, even an unproved result spares most of the dear Hessians.
     """
-    spread, penalty = objective.coordinates.spread.max(), objective.penalty.l2
-    is_faint = objective.source.total_weight * spread**2 > _FAINT * penalty
-    if not penalty or (is_faint and objective.loss.n_scores == 1):
+    is_at_hand = objective.basis is None and rough_hessian.is_affordable(objective)
+    if not (is_at_hand and objective.penalty.l2):
         return False
-    return objective.basis is None and rough_hessian.is_affordable(objective)
+    return objective.loss.n_scores > 1 or not _is_faint(objective)
+
+
+def _is_faint(objective: Objective) -> bool:
+    source, coordinates = objective.source, objective.coordinates
+    largest = math.sqrt(_FAINT * objective.penalty.l2 / source.total_weight)
+    if coordinates.spread.max() < largest:
+        return False
+    # A rare column's spread is that of its few entries, which add little curvature.
+    sizes = np.abs(storage.to_dense(source.sample(15).X) - coordinates.centre)
+    return bool(np.median(sizes, 0).max() >= largest)
 
 
 def newton_cg(
