@@ -27,6 +27,10 @@ class Penalty(NamedTuple):
         """Whether it grows in every direction, so that an optimum always exists."""
         return bool(self.l2 or self.l1)
 
+    def pulls(self, gradient: Array) -> Array:
+        """Return how hard a gradient pulls zeros in a way that they may go."""
+        return -gradient if self.positive else np.abs(gradient)
+
 
 class Kink(NamedTuple):
     """The part of a penalty that is not smooth: `strength @ abs(x)`, for a vector x.

@@ -59,7 +59,7 @@ def l1_path(
                 )
                 value = point.value + 0.5 * float(np.vdot(point.theta, change))
                 point = Point(point.theta, value, point.gradient + change)
-                working.change_ridge(objective.ridge - before.ridge)
+                working.is_stale = True
             solution, point = proximal_newton(
                 objective, point, working, stopping_gap(objective, gap)
             )

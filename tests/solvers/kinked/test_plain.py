@@ -1,9 +1,11 @@
 """The plain method reaches the optimum by each of its routes, or else says nothing."""
 
+import tracemalloc
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose
 from scipy import sparse
 
 import snapline as sl
@@ -115,7 +117,59 @@ def test_a_bad_start_gives_no_wrong_answer(classes, factor):
 
 @pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("shape", [(300, 10), (3000, 90)])
-def test_a_copy_of_a_column_is_left_to_the_general_method(shape, storage):
+def test_an_unpenalised_copy_of_a_column_is_left_to_the_general_method(shape, storage):
     X, y = Dense(*shape)()
     X = np.column_stack([X, X[:, (y @ X).argmax()]])
     assert not isinstance(attempt(storage(X), y, 0, Penalty(positive=True)), Solution)
+
+
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("classes", [0, 2])
+@pytest.mark.parametrize("shape", [(200, 3), (3000, 100)])
+def test_full_one_hot_sets_and_copies_are_fitted_plainly(shape, classes, storage):
+    X, y = Dense(*shape, classes)()
+    rng = np.random.default_rng(0)
+    levels = [np.eye(k)[rng.integers(k, size=len(y))] for k in (2, 3, 4, 12)]
+    X = np.column_stack([X, -X[:, 0], *levels])
+    problem = storage(X), y, classes, Penalty(l1=0.3)
+    assert worst_miss(*problem, attempt(*problem).parameters) < 1e-10
+
+
+@pytest.mark.parametrize("data", [Dense(1500, 200, 0, 2), Dense(60, 900, 0, 2)])
+@pytest.mark.parametrize("entry", [np.nan, np.inf, -np.inf])
+def test_a_warm_start_hides_no_entry_that_is_not_finite(data, entry):
+    X, y = data()
+    model = sl.Lasso(0.3, positive=True, warm_start=True).fit(X, y)
+    X[1, 3] = entry
+    with pytest.raises(ValueError, match="row 1, column `x3`"):
+        model.fit(X, y)
+
+
+def test_a_target_far_from_zero_keeps_its_digits():
+    X, y = Dense(1500, 420)()
+    y = np.round(y * 1024) / 1024  # so that the shift below is exact
+    near, far = (sl.Lasso(0.002).fit(X, y + shift).coef_ for shift in (0, 2.0**33))
+    assert_allclose(far, near, rtol=1e-6, atol=1e-10)
+
+
+def test_columns_far_from_zero_are_not_fitted_by_a_blurred_centre():
+    X, y = Dense(500, 8)()
+    found = attempt(X + 2.0**47, y, 0, Penalty(l1=5.0))
+    assert not isinstance(found, Solution)
+
+
+def test_float32_too_large_to_copy_gives_a_start_near_the_optimum(monkeypatch):
+    X, y = Dense(1500, 420, 2, dtype=np.float32)()
+    problem = X, y, 2, Penalty(l1=5.0)
+    best = attempt(*problem).parameters.coef
+    monkeypatch.setattr("snapline.solvers.kinked.plain.block._MAX_COPY", 1000)
+    assert np.linalg.norm(attempt(*problem).coef - best) < 0.1 * np.linalg.norm(best)
+
+
+def test_wide_float32_columns_are_measured_without_a_copy():
+    X, y = Dense(60, 30_000, informative=3, dtype=np.float32)()
+    tracemalloc.start()
+    sl.Lasso().fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < X.nbytes

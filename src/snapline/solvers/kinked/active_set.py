@@ -224,16 +224,6 @@ class Gram(Factored):
     def floor(self, face: Array, rank: int) -> Array:
         return 10 * self.error**0.5 * self.norms[face]
 
-    def add_ridge(self, ridge: Array) -> None:
-        """Add to the diagonal."""
-        self._latest = _NO_FACTOR
-        diagonal = self.unit.diagonal() + ridge / self.norms**2
-        np.fill_diagonal(self.unit, diagonal)
-        growth = np.sqrt(np.where(diagonal > 0, diagonal, 1))
-        self.unit /= growth
-        self.unit /= growth[:, None]
-        self.norms = self.norms * growth
-
     def times(self, direction: Array) -> Array:
         scaled, used = direction * self.norms, direction.nonzero()[0]
         if 4 * len(used) < len(direction):

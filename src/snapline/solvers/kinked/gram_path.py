@@ -7,8 +7,7 @@ import numpy as np
 
 from snapline.arrays import Array
 from snapline.objective import Objective, Point
-from snapline.penalties import Kink, Penalty
-from snapline.solvers.kinked.active_set import Gram
+from snapline.penalties import Penalty
 from snapline.solvers.kinked.plain.pivoting import Pivoting
 from snapline.solvers.kinked.updating import follow
 
@@ -104,37 +103,22 @@ def _face_by_face(
 ) -> None:
     """Fill in `coefs` in NumPy, which also copes with columns that repeat."""
     squares, hessian, size = gram.diagonal(), gram.copy(), len(moments)
-    rank += 3 * size * bool(table[0, 0])
-    quick, sure = Pivoting(hessian, np.sqrt(squares + table[0, 0]), rank), None
-    ridge, trend, latest = 0.0, 0.0, table[0, 1]
+    ridge, trend, latest = None, 0.0, table[0, 1]
     rows, index = table.tolist(), 0
     while index < len(rows):
         l2, l1, positive = rows[index]
         if l2 != ridge:
-            hessian.flat[:: size + 1] = squares + l2
-            if sure:
-                sure.add_ridge(np.full(size, l2 - ridge))
-        coef, ridge, found = coef.clip(0) if positive else coef, l2, None
-        if not sure:
-            # Between changes of sign, a lasso's path is a straight line.
-            guess = coef + (l1 - latest) * trend
-            guess *= guess * coef > 0
-            pull, penalty = hessian.dot(guess) - moments, Penalty(l2, l1, positive)
-            found = quick.minimise(pull, guess, penalty, joins_at_once=True)
-        if found is None:
-            sure = sure or Gram(hessian.copy())
-            kink = Kink(np.full(size, l1), np.zeros(size, bool), bool(positive))
-            noise = (
-                np.linalg.norm(coef * sure.norms) * sure.norms + np.abs(moments) + l1
-            )
-            found = coef + sure.minimise(
-                kink, coef, sure.times(coef) - moments, 1e-15 * noise, 0
-            )
+            hessian.flat[:: size + 1], ridge = squares + l2, l2
+            norms = np.sqrt(hessian.diagonal())
+            model = Pivoting(hessian, norms, rank + 3 * size * bool(l2))
+        coef = coef.clip(0) if positive else coef
+        # Between changes of sign, a lasso's path is a straight line.
+        guess = coef + (l1 - latest) * trend
+        guess *= guess * coef > 0
+        pull, penalty = hessian.dot(guess) - moments, Penalty(l2, l1, bool(positive))
+        found = model.minimise(pull, guess, penalty, joins_at_once=True)
         trend = (found - coef) / (l1 - latest or np.inf)
-        is_steady = (
-            not sure
-            and np.count_nonzero(found) == np.count_nonzero(coef) <= _FEW_IN_USE
-        )
+        is_steady = np.count_nonzero(found) == np.count_nonzero(coef) <= _FEW_IN_USE
         coefs[index], coef, latest, index = found, found, l1, index + 1
         while is_steady and len(ahead := table[index : index + _LOOK_AHEAD]):
             line = _on_face(gram, moments, np.sign(coef), ahead)

@@ -31,7 +31,7 @@ def screened_path(
 
     def pulls_at(thetas: Array) -> Array:
         gradients = objective.sweep(thetas, _residuals)[1][:, :count]
-        return -gradients if positive else np.abs(gradients)
+        return penalties[0].pulls(gradients)
 
     coef, pulls, kept = np.zeros(count), pulls_at(origin)[0], np.zeros(count, bool)
     while stretch := penalties[:_STRETCH]:

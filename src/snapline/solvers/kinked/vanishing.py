@@ -37,7 +37,7 @@ def limit_of_path(
             theta, units = objective.start(after), objective.units
             # A column in small units may have yet to join.
             gradient = objective.evaluate(theta).gradient
-            pulls = -gradient if positive else np.abs(gradient)
+            pulls = stronger.pulls(gradient)
             fit = objective.source.total_weight * np.abs(theta[0, :-1] * units[:-1])
             is_spent = (pulls <= 1e-10 * fit.sum() * units)[0, : coordinates.n_columns]
             if is_spent.all() and coordinates.relative_size(change, after) < _SETTLED:

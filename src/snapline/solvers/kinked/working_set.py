@@ -101,13 +101,6 @@ class WorkingSet:
         self.model.products = products
         self.is_stale = False
 
-    def change_ridge(self, change: Array) -> None:
-        """Follow a change in the smooth penalty's Hessian."""
-        if isinstance(self.model, Gram):
-            self.model.add_ridge(change[self.chosen % len(change)])
-        else:
-            self.is_stale = True
-
     def take_more_care(self, objective: Objective) -> bool:
         """Ask for a more faithful model, if there is one."""
         side = len(self.chosen)

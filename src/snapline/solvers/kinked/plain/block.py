@@ -11,7 +11,8 @@ from snapline.losses import Loss
 from snapline.objective import Parameters
 from snapline.penalties import Penalty
 
-_MAX_COPY = 4e6  # entries
+# The most entries to copy, and the least share of X that is worth using all of it.
+_MAX_COPY, _LEAST_SHARE = 3e6, 0.3
 
 
 class InDoubt(Exception):
@@ -46,19 +47,17 @@ class Fit(NamedTuple):
 class Block:
     """Z: the `chosen` columns in float64, less their `centre` if they are dense.
 
-    Where most columns are chosen and a copy is too large, Z is X itself.
+    Where most columns are chosen and a copy is too large, Z is X itself. If that is
+    float32, the fit is only a start for the general method.
     """
 
     def __init__(self, problem: Problem, chosen: Array) -> None:
         source, self.problem = problem.source, problem
-        X, self.is_sparse, share = (
-            source.X,
-            source.is_sparse,
-            len(chosen) / source.n_columns,
-        )
+        X, self.is_sparse = source.X, source.is_sparse
+        share = len(chosen) / source.n_columns
         self.is_shared = share * source.n_stored > _MAX_COPY
         if self.is_shared:
-            if share < 0.5 or X.dtype != float:
+            if share < _LEAST_SHARE or (X.dtype != float and problem.loss.is_quadratic):
                 raise InDoubt
             chosen = np.arange(source.n_columns)
         self.chosen, self.is_whole = chosen, len(chosen) == source.n_columns
@@ -68,7 +67,7 @@ class Block:
         self.is_centred = problem.has_intercept and not (
             self.is_sparse or self.is_shared
         )
-        Z = Z.astype(float, copy=False)
+        Z = Z if self.is_shared else Z.astype(float, copy=False)
         if self.is_centred:
             self.centre = np.full(len(Z), 1 / len(Z)).dot(Z)
             Z = np.subtract(Z, self.centre, out=None if Z is X else Z)
@@ -79,15 +78,22 @@ class Block:
         """Z in the form that is fastest to multiply by."""
         if self.is_sparse:
             return self.Z.tocsc()
-        return self.Z.astype(np.float32) if self.Z.size <= 2 * _MAX_COPY else self.Z
+        return self.Z if self.Z.size > 3 * _MAX_COPY else np.asarray(self.Z, np.float32)
 
-    def evaluate(self, x: Array, level: float) -> Fit:
+    def sums(self, weights: Array) -> Array:
+        """Return weights @ Z."""
+        return np.asarray(self.transposed @ np.asarray(weights, self.Z.dtype), float)
+
+    def evaluate(self, x: Array, level: float, is_far: bool = False) -> Fit:
         source, loss, (l2, l1, _), has_intercept = self.problem
-        scores, weights = (self.Z @ x + level)[None], source.weights
+        scores = np.add(self.Z @ np.asarray(x, self.Z.dtype), level, dtype=float)[None]
+        weights = source.weights
         losses, slopes = loss.evaluate(scores, source.y)
         curvature, total = weights, source.total_weight
         if not loss.is_quadratic:
             curvature = loss.curvature(scores, slopes)[0]
+            if is_far:  # a badly missed row has too little to bound the next step
+                curvature = np.maximum(curvature, 0.1 * slopes[0] ** 2)
             curvature = curvature if weights is None else curvature * weights
             total = _sum(curvature)
         if weights is not None:
@@ -114,7 +120,7 @@ class Block:
         ):
             return None
         weights = np.ones(len(fit.slopes)) if fit.curvature is None else fit.curvature
-        return self.transposed @ weights / fit.total
+        return self.sums(weights) / fit.total
 
     def squares(self, fit: Fit) -> Array:
         """Estimate each column's sum of squares, weighting rows by curvature."""

@@ -21,7 +21,12 @@ class Descent:
     error: float
 
     def __init__(
-        self, Z: Matrix, norms: Array, curvature: Array | None, is_centred: bool
+        self,
+        Z: Matrix,
+        norms: Array,
+        curvature: Array | None,
+        is_centred: bool,
+        weakest: float = 1.0,
     ) -> None:
         self.Z, self.transposed, self.norms = Z, Z.T, norms
         self.curvature = None if curvature is None else curvature.astype(Z.dtype)
@@ -30,7 +35,7 @@ class Descent:
         )
         self.shares = weights * (is_centred / weights.sum())
         # The least curvature met so far, where each column's own is 1.
-        self.weakest = 1.0
+        self.weakest = weakest
 
     def minimise(
         self,

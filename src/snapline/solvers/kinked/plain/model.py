@@ -1,6 +1,7 @@
 """The quadratic model of the loss on a block, and the cheaper way to minimise it."""
 
 from contextlib import nullcontext
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,8 @@ MAX_SIDE, _THREADED_SIDE = 1000, 100
 # The least curvature to trust, where each column's own is 1, and the least gap, beside
 # the size of the fit, between a zero's pull and the penalty.
 _WEAKEST, MARGIN = 1e-6, 1e-9
+# Columns that lie more spreads from zero than this are not centred well enough.
+_FARTHEST = 1e9
 
 
 class Step(NamedTuple):
@@ -41,50 +44,55 @@ def gram_work(n_rows: int, side: int, is_quadratic: bool) -> float:
     return (n_rows + 3 * side) * side**2 * (1 if is_quadratic else 3)
 
 
-class Model:
-    """The Hessian at a fit, along the block's columns less their `means`.
+@dataclass
+class Experience:
+    """What the earlier steps of a fit have found out about its columns."""
 
-    `weakest` is the least curvature that gradient steps have met in this fit, or 0 if
-    they have proved too slow.
-    """
+    # The least curvature that gradient steps have met, or 0 if they proved too slow.
+    weakest: float = 1.0
+    # Whether some are dependent, which only a float64 Gram matrix can settle.
+    has_repeats: bool = False
+
+
+class Model:
+    """The Hessian at a fit, along the block's columns less their `means`."""
 
     solver: Descent | Pivoting
 
-    def __init__(self, block: Block, fit: Fit, weakest: float) -> None:
+    def __init__(self, block: Block, fit: Fit, known: Experience) -> None:
         self.block, self.fit, self.means = block, fit, block.means(fit)
-        self.work = gram_work(
-            len(fit.slopes), len(fit.x), block.problem.loss.is_quadratic
-        )
+        self.known, self.is_rough, (n_rows, side) = known, False, block.Z.shape
+        work = gram_work(n_rows, side, block.problem.loss.is_quadratic)
+        self.is_costly = work > _FLOAT32_WORK and n_rows > 3 * side
         entry = _SPARSE_ENTRY if block.is_sparse else _DENSE_ENTRY
-        descends = weakest > 0 and self.work > _STEPS + entry * block.Z.size
-        self.weakest, self.is_rough = weakest, False
+        descends = known.weakest > 0 and work > _STEPS + entry * block.Z.size
+        # Among more columns than rows, gradient steps are slow to find the zeros.
+        if n_rows < side <= MAX_SIDE and not block.problem.penalty.l2:
+            descends = False
         self.solver = (descends and self._descent()) or self._pivoting()
 
     def step(self, fit: Fit, accuracy: float) -> Step:
         """Minimise from a fit. Gradient steps may leave this share of the slopes."""
-        penalty, x = self.block.problem.penalty, None
-        gradient = self.block.transposed @ fit.slopes
+        penalty, x, known = self.block.problem.penalty, None, self.known
+        gradient = self.block.sums(fit.slopes)
         if penalty.l2:
             gradient += penalty.l2 * fit.x
         if isinstance(self.solver, Descent):
             enough = self.tolerance(fit.x, fit.level) / 3
             x = self.solver.minimise(gradient, fit.x, penalty, accuracy, enough)
-            self.weakest = self.solver.weakest
-            if x is None:
-                self.solver, self.weakest = self._pivoting(), 0.0
-        if isinstance(self.solver, Pivoting):
+            known.weakest = 0.0 if x is None else self.solver.weakest
+        if x is None:
+            if isinstance(self.solver, Descent) or (
+                self.is_rough and known.has_repeats
+            ):
+                self.solver = self._pivoting()
             # SciPy's BLAS threads would fight those that NumPy has left spinning.
             is_large = min(len(fit.x), self.solver.rank) > _THREADED_SIDE
             with serial_blas if is_large else nullcontext():
                 x = self.solver.minimise(gradient, fit.x, penalty)
-        if x is None:
-            raise InDoubt
-        move, after, of_level = (
-            x - fit.x,
-            self.solver.gradient,
-            fit.shift**2 * fit.total,
-        )
-        level = fit.level + fit.shift
+            known.has_repeats |= self.solver.has_repeats
+        move, after = x - fit.x, self.solver.gradient
+        level, of_level = fit.level + fit.shift, fit.shift**2 * fit.total
         if self.means is not None:
             level -= self.means.dot(move)
         effects = move * self.solver.norms
@@ -97,18 +105,27 @@ class Model:
 
     def error(self, step: Step) -> float:
         """Estimate how far a step is from the model's one optimum, as sizes go."""
-        if isinstance(self.solver, Descent):
-            return self.solver.error
-        scale, weakest = self.scale(step.x), self.solver.weakest()
-        if not weakest > _WEAKEST * (
-            10 if self.is_rough else 1
-        ) or self.solver.has_ties(MARGIN * scale):
-            raise InDoubt
-        scale += abs(step.level) * self.fit.total**0.5
-        # Rounding would show in a step that should have been none.
-        return min(
-            step.size, (1e-15 * scale + 1e-6 * step.size * self.is_rough) / weakest
+        solver, scale, (l2, l1, _) = (
+            self.solver,
+            self.scale(step.x),
+            self.block.problem.penalty,
         )
+        # Rounding would show in a step that should have been none.
+        rounding = 1e-15 * (scale + abs(step.level) * self.fit.total**0.5)
+        if isinstance(solver, Descent):
+            return solver.error + min(step.size, rounding / solver.weakest)
+        weakest, margins = solver.weakest(), MARGIN * scale * solver.norms
+        if not weakest > _WEAKEST * (10 if self.is_rough else 1):
+            raise InDoubt
+        if np.count_nonzero(is_tied := ~(solver.excess <= -margins)):
+            # Which of two copies gets the weight is free, if the L1 penalty is alone
+            # and far above rounding.
+            if l2 or not margins[is_tied].max() < 1e-3 * l1:
+                raise InDoubt
+            self.known.has_repeats = True
+            if self.is_rough or (solver.excess > 1e-5 * margins).any():
+                return np.inf
+        return min(step.size, (rounding + 1e-6 * step.size * self.is_rough) / weakest)
 
     def tolerance(self, x: Array, level: float) -> float:
         """Return the error that leaves every parameter six digits."""
@@ -121,6 +138,8 @@ class Model:
         centre = block.centre if self.means is None else block.centre + self.means
         levers = centre[used] / norms
         lever = 1 + root * levers.dot(levers) ** 0.5
+        if lever > _FARTHEST:
+            raise InDoubt
         intercept = abs(level - block.centre.dot(x)) * root
         return TOLERANCE * min(effects[0] + floor, (intercept + floor) / lever)
 
@@ -137,18 +156,15 @@ class Model:
         if not (l2 > 1e-6 * largest if l2 else l1**2 > 1e-12 * largest * fit.value):
             return None
         norms = np.sqrt(np.where(squares > 0, squares, largest) + l2)
-        descent = Descent(
-            block.rough, norms, fit.curvature, block.problem.has_intercept
-        )
-        descent.weakest = self.weakest
-        return descent
+        is_centred, weakest = block.problem.has_intercept, self.known.weakest
+        return Descent(block.rough, norms, fit.curvature, is_centred, weakest)
 
     def _pivoting(self) -> Pivoting:
         block, fit, (n_rows, side) = self.block, self.fit, self.block.Z.shape
         if side > MAX_SIDE or block.is_shared:
             raise InDoubt
-        self.is_rough = (
-            self.work > _FLOAT32_WORK and n_rows > 3 * side and not block.is_sparse
+        self.is_rough = self.is_costly and not (
+            block.is_sparse or self.known.has_repeats
         )
         Z = block.rough if self.is_rough else block.Z
         hessian = storage.gram(Z, fit.curvature).astype(float, copy=False)
@@ -161,4 +177,4 @@ class Model:
             raise InDoubt
         if self.means is not None:
             hessian -= np.multiply.outer(fit.total * self.means, self.means)
-        return Pivoting(hessian, norms, rank)
+        return Pivoting(hessian, norms, rank, 3e-7 if self.is_rough else 1e-15)

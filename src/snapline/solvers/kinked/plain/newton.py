@@ -13,15 +13,23 @@ from snapline.arrays import Array
 from snapline.objective import Parameters
 from snapline.solvers.kinked.duality import duality_gap
 from snapline.solvers.kinked.plain.block import Block, Fit, InDoubt, Problem
-from snapline.solvers.kinked.plain.model import MARGIN, MAX_SIDE, Model, Step, gram_work
+from snapline.solvers.kinked.plain.model import (
+    MARGIN,
+    MAX_SIDE,
+    Experience,
+    Model,
+    Step,
+    gram_work,
+)
+from snapline.solvers.kinked.plain.pivoting import Pivoting
 from snapline.solvers.kinked.plain.screen import Screen
 from snapline.solvers.solution import Convergence, Solution, Status
 
 _MAX_STEPS, _MAX_HALVINGS, _PATIENCE = 40, 8, 2
 # So few multiplications that all the columns may as well take part.
 _LITTLE_WORK = 2e7
-# The relative decrement that is worth a look at each parameter.
-_CLOSE = 1e-6
+# Relative decrements: worth a look at each parameter, and the last that float32 shows.
+_CLOSE, _ROUGH = 1e-6, 1e-2
 
 
 def plain_newton(
@@ -50,7 +58,7 @@ class _Newton:
     def __init__(self, problem: Problem, start: Parameters | None) -> None:
         self.problem, self.start = problem, start
         self.model: Model | None = None
-        self.weakest = 1.0  # see `Model`
+        self.known = Experience()
         self.screen = None if is_small(problem) else Screen(problem)
 
     def run(self, gap: float) -> Solution:
@@ -64,10 +72,13 @@ class _Newton:
             if self.screen and (wider := self.screen.wider(self.block, self.fit)):
                 progress.report(f"step {steps}, {len(wider[1]):,} columns")
                 self._move_to(*wider)
-                self.weakest *= not self.screen.are_alike
+                self.known.weakest *= not self.screen.are_alike
             step = self._step()
             is_close = step.decrement < _CLOSE * self.fit.value
             is_exact = loss.is_quadratic and self.block.is_whole
+            if self.block.Z.dtype != float and step.decrement < _ROUGH * self.fit.value:
+                self.fit = self.fit._replace(x=step.x, level=step.level)
+                break
             if (is_close or is_exact) and self._is_last(step, gap):
                 found = self.block.to_user(step.x, step.level)
                 return Solution(
@@ -96,11 +107,10 @@ class _Newton:
         else:
             accuracy = min(max(distance / 10, 1e-4), 0.1)
             # After a short step, a large Hessian is not worth renewing.
-            model = model if model and model.is_rough and distance < 0.03 else None
-        self.model = model = model or Model(self.block, self.fit, self.weakest)
-        step = model.step(self.fit, accuracy)
-        self.weakest = model.weakest
-        return step
+            keeps = model and model.is_costly and isinstance(model.solver, Pivoting)
+            model = model if keeps and distance < 0.03 else None
+        self.model = model = model or Model(self.block, self.fit, self.known)
+        return model.step(self.fit, accuracy)
 
     def _is_last(self, step: Step, gap: float) -> bool:
         model, fit = self.model, self.fit
@@ -131,7 +141,7 @@ class _Newton:
         """Return the first point along the step that is no higher."""
         x, level, fit = step.x, step.level, self.fit
         for _ in range(_MAX_HALVINGS):
-            trial = self.block.evaluate(x, level)
+            trial = self.block.evaluate(x, level, step.decrement > _ROUGH * fit.value)
             if 0 < trial.value <= fit.value * (1 + 1e-12):
                 return trial
             x, level = (x + fit.x) / 2, (level + fit.level) / 2

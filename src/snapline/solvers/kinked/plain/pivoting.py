@@ -1,16 +1,20 @@
 """Minimise a quadratic plus an L1 penalty exactly, by guessing the signs.
 
-Solve for the guess, and correct all the wrong signs at once (block pivoting).
+Solve for the guess, and correct all the wrong signs at once (block pivoting). Where
+that goes round in circles, as it may among columns that repeat, active sets take over.
 """
 
+from functools import cached_property
+
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from snapline.arrays import Array
 from snapline.penalties import Kink, Penalty
 from snapline.solvers.kinked.active_set import Gram
 
-_MAX_SWAPS = 100
+# The most guesses, and the most of them that may use dependent columns.
+_MAX_SWAPS, _MAX_REPEATS = 100, 2
 # The share of the room below the rank that may be filled at once. Nearer to the rank,
 # the guesses go round in circles.
 _FILL = 0.35
@@ -19,61 +23,81 @@ _HOLD = 1 + 1e-13
 
 
 class Pivoting:
-    """A `hessian` of at most this `rank`, with rounding errors as large as its `norms`.
+    """A `hessian` of at most this `rank`, with a relative `error` beside its `norms`.
 
     >>> model = Pivoting(np.eye(2), np.ones(2), 2)
     >>> model.minimise(np.array([-3.0, 1.0]), np.zeros(2), Penalty(l1=2))
     array([1., 0.])
     """
 
-    # At the latest optimum.
+    # At the latest optimum, with how far each pull exceeds the penalty.
     gradient: Array
+    excess: Array
+    # Whether any guess so far has used dependent columns.
+    has_repeats = False
 
-    def __init__(self, hessian: Array, norms: Array, rank: int) -> None:
-        self.hessian, self.norms, self.rank = hessian, norms, rank
+    def __init__(
+        self, hessian: Array, norms: Array, rank: int, error: float = 1e-15
+    ) -> None:
+        self.hessian, self.norms, self.rank, self.error = hessian, norms, rank, error
+        self._least_pivots = norms * max(1e-11, 30 * error) ** 0.5
 
     def minimise(
         self, gradient: Array, x: Array, penalty: Penalty, joins_at_once: bool = False
-    ) -> Array | None:
-        """Return the optimum, given the gradient at x, unless its columns repeat.
+    ) -> Array:
+        """Return the optimum, given the gradient at x.
 
         The first guess is the signs of x, and of the pulls on its zeros if these are
         so near the optimum's that it `joins_at_once`.
         """
         signs, origin, at_origin, tried = np.sign(x), x, gradient, set()
+        self.is_confirmed, latest, repeats = True, x, 0
         if joins_at_once:
-            self._correct(signs, x.nonzero()[0], x, gradient, penalty)
-        for swaps in range(_MAX_SWAPS + 1):
+            self._correct(signs, x, gradient, penalty)
+        for swaps in range(_MAX_SWAPS):
             if swaps == 1:  # only the first guess keeps every entry of x
                 origin, at_origin = 0 * x, gradient - self.hessian.dot(x)
-            if is_last := (state := signs.tobytes()) in tried or swaps == _MAX_SWAPS:
-                signs = self._sure_signs(gradient, x, penalty)
-            tried.add(state)
-            face, after, pull, failed = signs.nonzero()[0], origin.copy(), at_origin, 0
-            if len(face):
-                rows, slopes = (
-                    self.hessian.take(face, 0),
-                    (pull + penalty.l1 * signs)[face],
-                )
-                self.lower, along, failed = lapack.dposv(
-                    rows.take(face, 1).T, slopes, 1, 1, 1
-                )
-                after[face] -= along
-                pull = pull - along.dot(rows)
-            if not (failed or self._correct(signs, face, after, pull, penalty)):
-                self.face, self.gradient = face, pull
-                return after
-            if is_last:
+            if (state := signs.tobytes()) in tried or repeats > _MAX_REPEATS:
                 break
-        return None
+            tried.add(state)
+            if (after := self._solve(signs, origin, at_origin, penalty.l1)) is None:
+                signs[self._repeats(signs, latest)] = 0
+                repeats += 1
+            elif self._correct(signs, after, self.gradient, penalty):
+                latest = after
+            else:
+                return after
+        return self._by_active_sets(gradient, x, latest * (signs * latest > 0), penalty)
+
+    def weakest(self) -> float:
+        """Estimate the least curvature on the columns in use, beside their norms."""
+        if not (self.is_confirmed and len(self.face)):
+            return float(self.is_confirmed)
+        return lapack.dpocon(self.lower / self.norms[self.face, None], 1.0, "L")[0]
+
+    def _solve(
+        self, signs: Array, x: Array, gradient: Array, l1: float
+    ) -> Array | None:
+        """Return the optimum with these signs and zeros, unless its columns repeat."""
+        self.face = face = signs.nonzero()[0]
+        self.gradient, x = gradient, x.copy()
+        if len(face):
+            rows, slopes = self.hessian.take(face, 0), (gradient + l1 * signs)[face]
+            part = rows.take(face, 1).T
+            self.lower, along, failed = lapack.dposv(part, slopes, 1, 1, 1)
+            is_faint = self.lower.diagonal() < self._least_pivots[face]
+            if failed or np.count_nonzero(is_faint):
+                return None
+            x[face] -= along
+            self.gradient = gradient - along.dot(rows)
+        return x
 
     def _correct(
-        self, signs: Array, face: Array, x: Array, gradient: Array, penalty: Penalty
+        self, signs: Array, x: Array, gradient: Array, penalty: Penalty
     ) -> bool:
         """Change the signs that are wrong at x, and say if there were any."""
-        pulls = -gradient if penalty.positive else np.abs(gradient)
-        self.excess = excess = pulls - _HOLD * penalty.l1
-        excess[face] = -np.inf
+        self.excess = excess = penalty.pulls(gradient) - _HOLD * penalty.l1
+        excess[face := signs.nonzero()[0]] = -np.inf
         joining, leaving = (excess > 0).nonzero()[0], (signs * x < 0).nonzero()[0]
         if not (len(joining) or len(leaving)):
             return False
@@ -83,21 +107,37 @@ class Pivoting:
         signs[leaving], signs[joining] = 0, np.sign(-gradient[joining])
         return True
 
-    def weakest(self) -> float:
-        """Estimate the least curvature on the columns in use, beside their norms."""
-        if not len(self.face):
-            return 1.0
-        return lapack.dpocon(self.lower / self.norms[self.face, None], 1.0, "L")[0]
+    def _repeats(self, signs: Array, x: Array) -> Array:
+        """Return entries that the rest can do without, if possible zeros of x."""
+        face = signs.nonzero()[0]
+        face, lower = self._gram.factorise(face, 0.5 + 0.5 * (x[face] != 0))
+        self.has_repeats |= lower.shape[1] < len(face)
+        return face[lower.shape[1] :]
 
-    def has_ties(self, margin: float) -> bool:
-        """Whether a zero is pulled as hard as it is held, as a copy would be."""
-        return not (self.excess <= -margin * self.norms).all()
+    def _by_active_sets(
+        self, gradient: Array, x: Array, start: Array, penalty: Penalty
+    ) -> Array:
+        """Return the optimum, found from `start`, and note if its face confirms it."""
+        (_, l1, positive), norms = penalty, self.norms
+        kink = Kink(np.full(len(x), l1), np.zeros(len(x), bool), positive)
+        pull = gradient + self.hessian.dot(start - x)
+        size = 1e-15 * blas.dnrm2(x * norms)
+        noise = 1e-13 * l1 + norms * (
+            size + self.error * blas.dnrm2((start - x) * norms)
+        )
+        found = start + self._gram.minimise(kink, start, pull, noise, 0)
+        pull, signs = gradient + self.hessian.dot(found - x), np.sign(found)
+        # Where the optimum is not unique, entries that repeat others stay as they are.
+        held = self._repeats(signs, found) if found.any() else np.empty(0, int)
+        signs[held] = 0
+        after = self._solve(signs, found, pull, l1)
+        self.is_confirmed = after is not None and (signs * after >= 0).all()
+        if after is None or not self.is_confirmed:
+            self.gradient, after = pull, found
+        self._correct(signs, after, self.gradient, penalty)
+        self.excess[held] = np.abs(self.gradient + l1 * np.sign(after))[held]
+        return after
 
-    def _sure_signs(self, gradient: Array, x: Array, penalty: Penalty) -> Array:
-        """The active-set method is slower, but never goes round in circles."""
-        kink = Kink(
-            np.full(len(x), penalty.l1), np.zeros(len(x), bool), penalty.positive
-        )
-        return np.sign(
-            x + Gram(self.hessian.copy()).minimise(kink, x, gradient, 0 * x, 0)
-        )
+    @cached_property
+    def _gram(self) -> Gram:
+        return Gram(self.hessian.copy(), self.error)

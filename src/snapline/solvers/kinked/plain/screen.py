@@ -37,9 +37,9 @@ class Screen:
             self.growth = max(self.growth, min(X.shape) // 3)
         else:
             count = _SAMPLE_ROWS if self.is_tall else _FEW_ROWS
-            few = X[:: n_rows // count or 1].astype(float, copy=False)
-            squares = np.einsum("ij,ij->j", few, few) / len(few)
-            self.means = np.full(len(few), problem.has_intercept / len(few)).dot(few)
+            few = X[:: n_rows // count or 1]
+            squares = np.einsum("ij,ij->j", few, few, dtype=float) / len(few)
+            self.means = np.add.reduce(few, 0, float) * problem.has_intercept / len(few)
         variances = np.maximum(squares - self.means**2, 1e-14 * squares)
         self.spreads = np.sqrt(np.where(squares > 0, variances, squares.mean()))
         # Float32 serves here: a column in doubt joins the block, which is float64.
@@ -48,13 +48,13 @@ class Screen:
     def wider(self, block: Block, fit: Fit) -> tuple[Problem, Array, Parameters] | None:
         """Return the next problem, its columns and a start, unless these will do."""
         gradient = self.transposed @ fit.slopes.astype(self.transposed.dtype)
+        if not np.isfinite(gradient).all():
+            raise InDoubt
         self._note(gradient, fit)
         if len(fit.x) and block.problem is self.problem and self.holds(block, 0.0):
             return None
         start = block.to_user(fit.x, fit.level)
         if not len(fit.x):
-            if not np.isfinite(gradient).all():
-                raise FloatingPointError
             start = self._approach(gradient, fit) or start
         chosen, problem = start.coef[0] != 0, self.problem
         near = (~chosen & (self.excess > -_NEARLY * problem.penalty.l1)).nonzero()[0]
@@ -87,9 +87,9 @@ class Screen:
         return bool(is_held.all())
 
     def _note(self, gradient: Array, fit: Fit) -> None:
-        _, l1, positive = self.problem.penalty
+        penalty = self.problem.penalty
         noise = self.rounding * fit.slopes.dot(fit.slopes) ** 0.5
-        self.excess = (-gradient if positive else np.abs(gradient)) + noise - 0.999 * l1
+        self.excess = penalty.pulls(gradient) + noise - 0.999 * penalty.l1
 
     def _approach(self, gradient: Array, fit: Fit) -> Parameters | None:
         """On tall, independent columns, a few gradient steps show which are in use."""
