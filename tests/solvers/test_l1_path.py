@@ -9,7 +9,7 @@ from snapline.losses import Logistic, Softmax, Squared
 from snapline.objective import Objective
 from snapline.penalties import Penalty
 from snapline.solvers import solve
-from snapline.solvers.kinked.gram_path import gram_path
+from snapline.solvers.kinked.paths.gram_path import gram_path
 from snapline.solvers.l1_path import l1_path, largest_l1
 
 

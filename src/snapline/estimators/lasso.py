@@ -16,8 +16,8 @@ from snapline.objective import Objective
 from snapline.penalties import Penalty
 from snapline.solvers import Solution
 from snapline.solvers.kinked.duality import gap_at
+from snapline.solvers.kinked.paths.whole_path import whole_path
 from snapline.solvers.kinked.proximal_newton import kink_of
-from snapline.solvers.kinked.whole_path import whole_path
 
 _TUNING = {
     *("check_input", "coef_init", "copy_X", "max_iter", "precompute"),

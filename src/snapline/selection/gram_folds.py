@@ -17,8 +17,12 @@ from snapline.selection.held_out import held_out_means, squared_errors, unstack
 from snapline.selection.paths import narrowed, solve_path
 from snapline.selection.spectrum import Spectrum, bands
 from snapline.solvers.conditioning.cholesky import Cholesky, weakest_allowed
-from snapline.solvers.kinked.gram_path import LEAST_SHARE, expect_fits, path_from_sums
-from snapline.solvers.kinked.screening import screened_path, unpenalised_sums
+from snapline.solvers.kinked.paths.gram_path import (
+    LEAST_SHARE,
+    expect_fits,
+    path_from_sums,
+)
+from snapline.solvers.kinked.paths.screening import screened_path, unpenalised_sums
 from snapline.solvers.smooth.curvature import fits_in_a_matrix
 
 _KEPT_ENTRIES, _SHARED_ENTRIES = 2**23, 2**20

@@ -1,1 +1,1 @@
-"""The usual case, without bookkeeping: one score, X in memory, no repeated columns."""
+"""The usual case, without bookkeeping: one score, X in memory, enough digits."""

@@ -61,14 +61,13 @@ class Model:
 
     def __init__(self, block: Block, fit: Fit, known: Experience) -> None:
         self.block, self.fit, self.means = block, fit, block.means(fit)
-        self.known, self.is_rough, (n_rows, side) = known, False, block.Z.shape
-        work = gram_work(n_rows, side, block.problem.loss.is_quadratic)
-        self.is_costly = work > _FLOAT32_WORK and n_rows > 3 * side
+        self.known, (n_rows, side), problem = known, block.Z.shape, block.problem
+        self.work = gram_work(n_rows, side, problem.loss.is_quadratic)
+        self.is_costly = self.is_rough = False  # of a Gram matrix
         entry = _SPARSE_ENTRY if block.is_sparse else _DENSE_ENTRY
-        descends = known.weakest > 0 and work > _STEPS + entry * block.Z.size
+        descends = known.weakest > 0 and self.work > _STEPS + entry * block.Z.size
         # Among more columns than rows, gradient steps are slow to find the zeros.
-        if n_rows < side <= MAX_SIDE and not block.problem.penalty.l2:
-            descends = False
+        descends &= not (n_rows < side <= MAX_SIDE and not problem.penalty.l2)
         self.solver = (descends and self._descent()) or self._pivoting()
 
     def step(self, fit: Fit, accuracy: float) -> Step:
@@ -82,15 +81,7 @@ class Model:
             x = self.solver.minimise(gradient, fit.x, penalty, accuracy, enough)
             known.weakest = 0.0 if x is None else self.solver.weakest
         if x is None:
-            if isinstance(self.solver, Descent) or (
-                self.is_rough and known.has_repeats
-            ):
-                self.solver = self._pivoting()
-            # SciPy's BLAS threads would fight those that NumPy has left spinning.
-            is_large = min(len(fit.x), self.solver.rank) > _THREADED_SIDE
-            with serial_blas if is_large else nullcontext():
-                x = self.solver.minimise(gradient, fit.x, penalty)
-            known.has_repeats |= self.solver.has_repeats
+            x = self._pivot(gradient, fit.x)
         move, after = x - fit.x, self.solver.gradient
         level, of_level = fit.level + fit.shift, fit.shift**2 * fit.total
         if self.means is not None:
@@ -105,11 +96,8 @@ class Model:
 
     def error(self, step: Step) -> float:
         """Estimate how far a step is from the model's one optimum, as sizes go."""
-        solver, scale, (l2, l1, _) = (
-            self.solver,
-            self.scale(step.x),
-            self.block.problem.penalty,
-        )
+        solver, (l2, l1, _) = self.solver, self.block.problem.penalty
+        scale = self.scale(step.x)
         # Rounding would show in a step that should have been none.
         rounding = 1e-15 * (scale + abs(step.level) * self.fit.total**0.5)
         if isinstance(solver, Descent):
@@ -143,6 +131,19 @@ class Model:
         intercept = abs(level - block.centre.dot(x)) * root
         return TOLERANCE * min(effects[0] + floor, (intercept + floor) / lever)
 
+    def _pivot(self, gradient: Array, x: Array) -> Array:
+        solver, penalty, known = self.solver, self.block.problem.penalty, self.known
+        if isinstance(solver, Descent) or (self.is_rough and known.has_repeats):
+            self.solver = solver = self._pivoting()
+        # SciPy's BLAS threads would fight those that NumPy has left spinning.
+        is_large = min(len(x), solver.rank) > _THREADED_SIDE
+        with serial_blas if is_large else nullcontext():
+            x = solver.minimise(gradient, x, penalty)
+        known.has_repeats |= solver.has_repeats
+        if known.has_repeats and len(x) <= solver.rank and not penalty.is_bounding:
+            raise InDoubt  # the shortest of many optima is wanted
+        return x
+
     def _descent(self) -> Descent | None:
         block, fit, (l2, l1, _) = self.block, self.fit, self.block.problem.penalty
         squares = block.squares(fit)
@@ -163,9 +164,9 @@ class Model:
         block, fit, (n_rows, side) = self.block, self.fit, self.block.Z.shape
         if side > MAX_SIDE or block.is_shared:
             raise InDoubt
-        self.is_rough = self.is_costly and not (
-            block.is_sparse or self.known.has_repeats
-        )
+        self.is_costly = self.work > _FLOAT32_WORK and n_rows > 3 * side
+        needs_digits = block.is_sparse or self.known.has_repeats
+        self.is_rough = self.is_costly and not needs_digits
         Z = block.rough if self.is_rough else block.Z
         hessian = storage.gram(Z, fit.curvature).astype(float, copy=False)
         rank = n_rows - block.problem.has_intercept

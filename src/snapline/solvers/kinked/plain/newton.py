@@ -21,15 +21,14 @@ from snapline.solvers.kinked.plain.model import (
     Step,
     gram_work,
 )
-from snapline.solvers.kinked.plain.pivoting import Pivoting
 from snapline.solvers.kinked.plain.screen import Screen
 from snapline.solvers.solution import Convergence, Solution, Status
 
 _MAX_STEPS, _MAX_HALVINGS, _PATIENCE = 40, 8, 2
 # So few multiplications that all the columns may as well take part.
 _LITTLE_WORK = 2e7
-# Relative decrements: worth a look at each parameter, and the last that float32 shows.
-_CLOSE, _ROUGH = 1e-6, 1e-2
+# Relative decrements: worth a look at each parameter, and of a fit still far off.
+_CLOSE, _FAR = 1e-6, 1e-2
 
 
 def plain_newton(
@@ -76,7 +75,7 @@ class _Newton:
             step = self._step()
             is_close = step.decrement < _CLOSE * self.fit.value
             is_exact = loss.is_quadratic and self.block.is_whole
-            if self.block.Z.dtype != float and step.decrement < _ROUGH * self.fit.value:
+            if self.block.Z.dtype != float and step.decrement < _FAR * self.fit.value:
                 self.fit = self.fit._replace(x=step.x, level=step.level)
                 break
             if (is_close or is_exact) and self._is_last(step, gap):
@@ -107,8 +106,7 @@ class _Newton:
         else:
             accuracy = min(max(distance / 10, 1e-4), 0.1)
             # After a short step, a large Hessian is not worth renewing.
-            keeps = model and model.is_costly and isinstance(model.solver, Pivoting)
-            model = model if keeps and distance < 0.03 else None
+            model = model if model and model.is_costly and distance < 0.03 else None
         self.model = model = model or Model(self.block, self.fit, self.known)
         return model.step(self.fit, accuracy)
 
@@ -141,7 +139,7 @@ class _Newton:
         """Return the first point along the step that is no higher."""
         x, level, fit = step.x, step.level, self.fit
         for _ in range(_MAX_HALVINGS):
-            trial = self.block.evaluate(x, level, step.decrement > _ROUGH * fit.value)
+            trial = self.block.evaluate(x, level, step.decrement > _FAR * fit.value)
             if 0 < trial.value <= fit.value * (1 + 1e-12):
                 return trial
             x, level = (x + fit.x) / 2, (level + fit.level) / 2

@@ -121,10 +121,8 @@ class Pivoting:
         (_, l1, positive), norms = penalty, self.norms
         kink = Kink(np.full(len(x), l1), np.zeros(len(x), bool), positive)
         pull = gradient + self.hessian.dot(start - x)
-        size = 1e-15 * blas.dnrm2(x * norms)
-        noise = 1e-13 * l1 + norms * (
-            size + self.error * blas.dnrm2((start - x) * norms)
-        )
+        size, moved = blas.dnrm2(x * norms), blas.dnrm2((start - x) * norms)
+        noise = (_HOLD - 1) * l1 + (1e-15 * size + self.error * moved) * norms
         found = start + self._gram.minimise(kink, start, pull, noise, 0)
         pull, signs = gradient + self.hessian.dot(found - x), np.sign(found)
         # Where the optimum is not unique, entries that repeat others stay as they are.

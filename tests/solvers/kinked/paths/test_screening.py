@@ -10,8 +10,8 @@ from snapline.estimators.arguments.inputs import as_matrix
 from snapline.losses import Squared
 from snapline.objective import Objective
 from snapline.penalties import Penalty
-from snapline.solvers.kinked import gram_path
-from snapline.solvers.kinked.screening import screened_path
+from snapline.solvers.kinked.paths import gram_path
+from snapline.solvers.kinked.paths.screening import screened_path
 from snapline.solvers.l1_path import largest_l1
 
 

@@ -1,16 +1,18 @@
 """Fit a lasso path to six digits from Gram matrices, as far as they have the digits."""
 
 from collections.abc import Sequence
+from functools import partial
+from itertools import takewhile
 
 import numpy as np
-from scipy.linalg import lapack
 
 from snapline.arrays import Array
 from snapline.objective import Objective
 from snapline.penalties import Penalty
+from snapline.solvers.conditioning.cholesky import Cholesky
 from snapline.solvers.kinked.duality import duality_gap
-from snapline.solvers.kinked.gram_path import expect_fits, path_from_sums
-from snapline.solvers.kinked.screening import screened_path, unpenalised_sums
+from snapline.solvers.kinked.paths.gram_path import expect_fits, path_from_sums
+from snapline.solvers.kinked.paths.screening import screened_path, unpenalised_sums
 
 # All the columns are worth a Gram matrix if they are few, or few for each penalty.
 _MAX_SIDE, _FEW_COLUMNS, _FEW_EACH = 2000, 200, 20
@@ -36,9 +38,8 @@ def whole_path(
         thetas = path_from_sums(objective, sums, sums.hessian.diagonal(), penalties)
         coefs = none[0] if thetas is None else thetas[:, 0]
     else:
-        coefs = np.vstack(
-            [none[0], *(fit.coef for fit in screened_path(objective, penalties))]
-        )
+        fits = screened_path(objective, penalties)
+        coefs = np.vstack([none[0], *(fit.coef for fit in fits)])
         used = np.union1d(0, np.flatnonzero(coefs.any(0)))
         sums = unpenalised_sums(objective.select(used), np.zeros((1, len(used))))
     if not len(coefs):
@@ -47,13 +48,8 @@ def whole_path(
     count = len(x)
     # What holds for all the columns that are ever used holds for each fit's.
     if not _is_sound(sums.hessian, np.abs(x).max(0), l2.min()):
-        each = (
-            _is_sound(sums.hessian, row, ridge)
-            for row, ridge in zip(x, l2[:, 0], strict=True)
-        )
-        count = next(
-            (index for index, is_sound in enumerate(each) if not is_sound), count
-        )
+        each = map(partial(_is_sound, sums.hessian), x, l2[:, 0])
+        count = len(list(takewhile(bool, each)))
     gradients = x @ sums.hessian + l2 * x + sums.gradient
     values = sums.value + np.vecdot(x, gradients + sums.gradient) / 2
     gaps = duality_gap(x, gradients, values, l1, penalties[0].positive)
@@ -66,6 +62,4 @@ def _is_sound(gram: Array, x: Array, l2: float) -> bool:
         return True
     part = gram.take(face, 0).take(face, 1)
     part.flat[:: len(face) + 1] += l2
-    lower, failed = lapack.dpotrf(part.T, 1)
-    lower /= np.sqrt(part.diagonal())[:, None]
-    return not failed and lapack.dpocon(lower, 1.0, "L")[0] > _WEAKEST
+    return Cholesky(part).weakest() > _WEAKEST

@@ -12,7 +12,7 @@ from snapline.arrays import Array
 from snapline.data import Rows
 from snapline.objective import Objective, Parameters, Point
 from snapline.penalties import Penalty
-from snapline.solvers.kinked.gram_path import path_from_sums
+from snapline.solvers.kinked.paths.gram_path import path_from_sums
 
 _STRETCH, _LEAST_ROOM, _MAX_SIDE = 16, 100, 1200
 

@@ -8,8 +8,8 @@ import numpy as np
 from snapline.arrays import Array
 from snapline.objective import Objective, Point
 from snapline.penalties import Penalty
+from snapline.solvers.kinked.paths.updating import follow
 from snapline.solvers.kinked.plain.pivoting import Pivoting
-from snapline.solvers.kinked.updating import follow
 
 # A difference that is this share of its terms still has seven or eight digits.
 LEAST_SHARE = 1e-8
@@ -133,12 +133,9 @@ def _on_face(gram: Array, moments: Array, signs: Array, table: Array) -> Array:
     rows, line = gram.take(face, 0), np.zeros((len(table), len(signs)))
     parts = rows.take(face, 1) + l2[..., None] * np.eye(len(face))
     with suppress(np.linalg.LinAlgError):  # zeros confirm nothing
-        line[:, face] = np.linalg.solve(parts, (moments - l1 * signs)[:, face, None])[
-            ..., 0
-        ]
+        pulls = (moments - l1 * signs)[:, face, None]
+        line[:, face] = np.linalg.solve(parts, pulls)[..., 0]
     pulls = moments - line[:, face] @ rows
     is_held = np.where(positive, pulls, np.abs(pulls)) <= l1
-    holds = np.where(signs, (line * signs > 0) & (signs * positive >= 0), is_held).all(
-        1
-    )
-    return line[: np.append(holds, False).argmin()]
+    holds = np.where(signs, (line * signs > 0) & (signs * positive >= 0), is_held)
+    return line[: np.append(holds.all(1), False).argmin()]

@@ -1,0 +1,1 @@
+"""Least squares under many L1 penalties in turn, from Gram matrices."""
