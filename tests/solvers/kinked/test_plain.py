@@ -69,7 +69,7 @@ def test_each_route_gives_six_digits(route, is_usual):
 
 @pytest.mark.parametrize("classes", [0, 2])
 def test_columns_too_large_to_copy_are_used_where_they_lie(monkeypatch, classes):
-    monkeypatch.setattr("snapline.solvers.kinked.plain.block._MAX_COPY", 1000)
+    monkeypatch.setattr("snapline.solvers.kinked.plain.block.MAX_COPY", 1000)
     X, y = Dense(1500, 420, classes)()
     problem = X + 3, y, classes, Penalty(l1=2.0), None, True
     assert_six_digits(attempt(*problem), *problem)
@@ -162,7 +162,7 @@ def test_float32_too_large_to_copy_gives_a_start_near_the_optimum(monkeypatch):
     X, y = Dense(1500, 420, 2, dtype=np.float32)()
     problem = X, y, 2, Penalty(l1=5.0)
     best = attempt(*problem).parameters.coef
-    monkeypatch.setattr("snapline.solvers.kinked.plain.block._MAX_COPY", 1000)
+    monkeypatch.setattr("snapline.solvers.kinked.plain.block.MAX_COPY", 1000)
     assert np.linalg.norm(attempt(*problem).coef - best) < 0.1 * np.linalg.norm(best)
 
 
@@ -173,3 +173,12 @@ def test_wide_float32_columns_are_measured_without_a_copy():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < X.nbytes
+
+
+@pytest.mark.parametrize("value", [0.0, 1.0])
+@pytest.mark.parametrize("shape", [(400, 12), (1500, 150)])
+@pytest.mark.filterwarnings("ignore::snapline.RedundantColumnsWarning")
+def test_an_unpenalised_constant_column_is_named(shape, value):
+    X, y = Dense(*shape)()
+    X[:, 3] = value
+    assert sl.LinearRegression(positive=True).fit(X, y).redundant_columns_ == [["x3"]]

@@ -12,7 +12,7 @@ from snapline.objective import Parameters
 from snapline.penalties import Penalty
 
 # The most entries to copy, and the least share of X that is worth using all of it.
-_MAX_COPY, _LEAST_SHARE = 3e6, 0.3
+MAX_COPY, _LEAST_SHARE = 3e6, 0.3
 
 
 class InDoubt(Exception):
@@ -55,7 +55,7 @@ class Block:
         source, self.problem = problem.source, problem
         X, self.is_sparse = source.X, source.is_sparse
         share = len(chosen) / source.n_columns
-        self.is_shared = share * source.n_stored > _MAX_COPY
+        self.is_shared = share * source.n_stored > MAX_COPY
         if self.is_shared:
             if share < _LEAST_SHARE or (X.dtype != float and problem.loss.is_quadratic):
                 raise InDoubt
@@ -78,7 +78,7 @@ class Block:
         """Z in the form that is fastest to multiply by."""
         if self.is_sparse:
             return self.Z.tocsc()
-        return self.Z if self.Z.size > 3 * _MAX_COPY else np.asarray(self.Z, np.float32)
+        return self.Z if self.Z.size > 3 * MAX_COPY else np.asarray(self.Z, np.float32)
 
     def sums(self, weights: Array) -> Array:
         """Return weights @ Z."""

@@ -1,5 +1,7 @@
 """Say which problems `plain_newton` suits, and hand them over as it needs them."""
 
+from contextlib import nullcontext
+
 import numpy as np
 
 from snapline.arrays import Array, Matrix
@@ -8,7 +10,7 @@ from snapline.data.threads import serial_blas
 from snapline.losses import Loss, Squared
 from snapline.objective import Parameters
 from snapline.penalties import Penalty
-from snapline.solvers.kinked.plain.block import Problem
+from snapline.solvers.kinked.plain.block import MAX_COPY, Problem
 from snapline.solvers.kinked.plain.newton import is_small, plain_newton
 from snapline.solvers.kinked.polish import can_afford_every_digit
 from snapline.solvers.kinked.targets import join_targets
@@ -17,9 +19,9 @@ from snapline.solvers.solution import Solution
 
 # Entries: few enough to convert, and to be multiplied by SciPy if they are sparse.
 _FEW_ENTRIES = 2**20
-# With more rows for each column, blocks on threads and a fit to a sample pay, unless
-# the rows or the entries are few.
-_VERY_TALL, _FEW_ROWS = 100, 2**16
+# With more rows for each column, or least squares on so few columns, blocks on threads
+# and a fit to a sample pay, unless the rows or the entries are few.
+_VERY_TALL, _NARROW, _FEW_ROWS = 100, 300, 2**16
 _SAMPLE_ROWS = 64
 
 
@@ -44,7 +46,10 @@ def solve_plainly(
     applies = source.n_columns > MANY_COEFFICIENTS and not loss.is_quadratic
     problem = Problem(source, loss, penalty, has_intercept)
     if loss.n_scores == 1:
-        return plain_newton(problem, start, gap * applies)
+        # The general method often finishes these, and BLAS's threads would spin on.
+        is_large = X.dtype != float and source.n_stored > MAX_COPY
+        with serial_blas if is_large and len(X) > X.shape[1] else nullcontext():
+            return plain_newton(problem, start, gap * applies)
     solutions: list[Solution] = []
     # The general method shares one Gram matrix between targets, if that is large.
     for k in range(loss.n_scores if is_small(problem) else 0):
@@ -62,9 +67,10 @@ def _suits(source: MemorySource, loss: Loss, penalty: Penalty) -> bool:
     if loss.is_relative or may_fit_exactly or can_afford_every_digit(source, penalty):
         return False
     is_very_tall = n_rows > _VERY_TALL * n_columns
-    if source.n_stored <= _FEW_ENTRIES:
+    if max(source.n_stored, 2 * n_rows) <= _FEW_ENTRIES:  # rows take memory too
         return n_rows <= _FEW_ROWS or not is_very_tall
-    if is_very_tall or not _is_ready(source.X):
+    is_one_gram = loss.is_quadratic and n_columns <= _NARROW
+    if is_very_tall or is_one_gram or not _is_ready(source.X):
         return False
     # Correlated columns need Gram matrices, which are better formed on threads.
     is_large = source.n_stored > 2 * _FEW_ENTRIES and n_rows > n_columns

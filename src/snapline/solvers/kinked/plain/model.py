@@ -105,7 +105,7 @@ class Model:
         weakest, margins = solver.weakest(), MARGIN * scale * solver.norms
         if not weakest > _WEAKEST * (10 if self.is_rough else 1):
             raise InDoubt
-        if np.count_nonzero(is_tied := ~(solver.excess <= -margins)):
+        if np.count_nonzero(is_tied := ~(solver.excess < -margins)):
             # Which of two copies gets the weight is free, if the L1 penalty is alone
             # and far above rounding.
             if l2 or not margins[is_tied].max() < 1e-3 * l1:
