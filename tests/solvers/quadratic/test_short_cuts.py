@@ -136,6 +136,22 @@ def test_probes_find_the_rank_of_sparse_columns(seed, monkeypatch):
     oracles.assert_digits(model, *by_svd(X, Y[:, k], 0, weights, fit_intercept), X)
 
 
+def test_a_copy_is_found_though_the_probe_hardly_touches_it(monkeypatch):
+    probe = np.random.default_rng(0).standard_normal(1500)
+    order = probe.argsort()
+    pair = np.sort(order[np.diff(probe[order]).argmin() :][:2])
+    assert np.ptp(probe[pair]) < 1e-6
+    rng = np.random.default_rng(1)
+    X = sparse.random(9000, 1500, 0.01, "lil", rng=rng)
+    X[:, pair[1]] = 3 * X[:, [pair[0]]]
+    X, coef = X.tocsr(), rng.normal(size=1500)
+    coef[pair] = 1, 3  # the shortest with its scores
+    monkeypatch.setattr(probing, "affordable_steps", lambda o: 900 * (o.basis is None))
+    model = sl.LinearRegression().fit(X, X @ coef + 1)
+    assert_allclose(model.coef_[pair], coef[pair], 1e-6)
+    assert model.rank_ == 1499
+
+
 @pytest.mark.parametrize("gap", [1e-3, 1e-5, 1e-8])
 def test_probes_do_not_take_a_near_copy_for_redundant(gap, monkeypatch):
     rng = np.random.default_rng(0)

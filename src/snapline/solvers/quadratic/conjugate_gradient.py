@@ -42,16 +42,12 @@ class Descent(NamedTuple):
 
 def affordable_steps(objective: Objective) -> int:
     """Return how many steps on sparse rows in memory cost as much as a Gram matrix."""
-    source, width, coordinates = (
-        objective.source,
-        objective.width,
-        objective.coordinates,
-    )
+    source, coordinates = objective.source, objective.coordinates
     is_plain = objective.basis is None and coordinates.factor is None
-    if source.is_streamed or not (
-        source.is_sparse and is_plain and coordinates.is_centred
-    ):
+    is_stored = source.is_sparse and not source.is_streamed
+    if not (is_stored and is_plain and coordinates.is_centred):
         return 0
+    width = objective.width
     # In nanoseconds. The products are taken pair by pair, or by dense columns.
     pairs = 2.5 * source.n_stored**2 / source.n_rows
     products = min(pairs, source.n_rows * width**2 / 80 + 15 * source.n_stored)

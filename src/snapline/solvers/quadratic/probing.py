@@ -2,7 +2,7 @@
 
 Conjugate gradients take from a random vector all that changes a score. If nothing is
 left, the columns are independent; what is left is a redundancy. A random vector misses
-one about once in 100,000 times. Doubtful and slow cases are left to other methods.
+one less than once in 1e12 times. Doubtful and slow cases are left to other methods.
 """
 
 import numpy as np
@@ -20,8 +20,11 @@ from snapline.solvers.quadratic.conjugate_gradient import (
 )
 from snapline.solvers.solution import ALLOWED, RESIDUAL, Convergence, Solution, Status
 
-# By how much a squared residual shrinks in a round, and what is nothing of a probe.
-_SHRINK, _NOTHING = 1e-20, 1e-5
+# By how much a squared residual shrinks in a round, at most.
+_SHRINK = 1e-20
+# What is left of a probe is worth another round if it is little. Its part along any one
+# direction is a standard normal, so `_NOTHING` also bounds the chance of a miss.
+_LITTLE, _NOTHING = 1e-5, 1e-12
 _WEAKEST = 1e-4
 _FEWEST_STEPS, _MOST_STEPS, _ROUNDS = 20, 600, 4
 
@@ -42,7 +45,7 @@ class _Prober:
         self.objective, self.steps = objective, steps
         self.diagonal = diagonal_of(objective)
         self.scale = np.sqrt(self.diagonal.inverse[0])  # zero for an empty column
-        self.reach = 1.0
+        self.reach, self.taken = 1.0, 0  # the most that a probe's round has shown
 
     def redundancies(self) -> Redundancies | None:
         """Return all the redundancies among the columns that are not empty."""
@@ -58,17 +61,24 @@ class _Prober:
             size = float(np.linalg.norm(vector * sizes))
             return vector / size, size
 
+        def left_of(vector: Array, shrink: float) -> tuple[Array, float]:
+            step, taken, reach = self._round(objective.gram_times(vector), shrink)
+            self.reach = max(reach, self.reach) if taken < self.steps else np.inf
+            self.taken = max(self.taken, taken)
+            return new_part(vector - step)
+
         while True:
             probe = self.diagonal.solve(rng.standard_normal((1, len(sizes))) * sizes)
-            step, taken, reach = self._round(objective.gram_times(probe), _SHRINK)
-            self.reach = max(self.reach, reach)
-            left, size = new_part(probe - step)
-            if taken == self.steps or not reach < 1 / _WEAKEST:
+            left, size = left_of(probe, _SHRINK)
+            if _NOTHING <= size < _LITTLE:
+                left, share = left_of(left, (_NOTHING / size / 30) ** 2)
+                size *= share
+            if not self.reach < 1 / _WEAKEST:
                 return None
             if size < _NOTHING:
                 break
             # The square of the size estimates how many are still to be found.
-            if not taken * (len(null) + size**2 / 2) <= 4 * self.steps:
+            if not self.taken * (len(null) + size**2 / 2) <= 4 * self.steps:
                 return None
             squares, gradient = leftovers(objective, left)
             step = self._round(gradient, (NOISE / 30) ** 2 / squares).step
@@ -89,10 +99,8 @@ class _Prober:
         move, steps, exposure = np.zeros_like(start), 0, self._exposure(redundancies)
         for _ in range(_ROUNDS):
             pull = pull_at(objective, start, move)
-            if pull[
-                :, self.scale == 0
-            ].any():  # not empty: its squares are out of range
-                break
+            if pull[:, self.scale == 0].any():
+                break  # such a column is not empty: its squares are out of range
             unit = np.abs(pull).max(1) + 1e-300  # keeps squares within range
             pull /= unit[:, None]
             size = np.sqrt(np.abs(np.vecdot(pull, self.diagonal.solve(pull)))) * unit
@@ -106,10 +114,8 @@ class _Prober:
                 rank = objective.source.n_columns - len(groups)
                 return Solution(found, convergence, groups, rank=rank)
             step, taken, _ = self._round(pull, max(_SHRINK, (ALLOWED / error / 2) ** 2))
-            move, steps = (
-                redundancies.shortest(move + step * unit[:, None]),
-                steps + taken,
-            )
+            move = redundancies.shortest(move + step * unit[:, None])
+            steps += taken
         return None
 
     def _exposure(self, redundancies: Redundancies) -> Parameters:
