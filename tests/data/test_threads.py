@@ -1,4 +1,6 @@
 import multiprocessing
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -53,3 +55,13 @@ def test_passes_can_nest_and_a_forked_child_gets_threads_of_its_own():
     child.start()
     child.join(60)
     assert child.exitcode == 0
+
+
+def test_a_pass_can_outlive_the_main_thread():
+    program = """
+import atexit
+from snapline.data.threads import Task, sum_over_ranges
+atexit.register(lambda: print(sum_over_ranges(min, 4, 1), Task(abs, -7).result()))
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True)
+    assert done.stdout.split() == [b"6", b"7"], done.stderr

@@ -1,8 +1,6 @@
 """Rows in the order that a stepwise solver visits them."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
 from typing import Any
 
 import numpy as np
@@ -11,7 +9,7 @@ from snapline.arrays import Array, Matrix
 from snapline.data import storage
 from snapline.data.memory import MemorySource
 from snapline.data.source import Rows, T
-from snapline.data.threads import serial_blas
+from snapline.data.threads import Task, serial_blas
 
 # A kernel is called once for each block, and Ctrl-C waits for the call to end.
 _BLOCK_ENTRIES = 2**20
@@ -68,11 +66,14 @@ def _map_ahead(function: Callable[[int], T], values: Sequence[int]) -> Iterator[
     """
     result = function(values[0])
     if values[1:]:
-        with serial_blas, ThreadPoolExecutor(1) as pool:
+        with serial_blas:
             for value in values[1:]:
-                coming = pool.submit(copy_context().run, function, value)
-                yield result
-                result = coming.result()
+                coming = Task(function, value)
+                try:
+                    yield result
+                    result = coming.result()
+                finally:
+                    coming.abandon()
     yield result
 
 

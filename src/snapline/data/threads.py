@@ -3,18 +3,15 @@
 import os
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextvars import copy_context
-from functools import cache
-from typing import Any
+from functools import cache, partial
+from typing import Any, Generic
 
 from threadpoolctl import ThreadpoolController
 
 from snapline import progress
 from snapline.data.source import T, add
-
-# A thread starts only when none is idle. A pass within a pass must never wait for one.
-_MOST_THREADS = 4096
 
 
 @cache
@@ -38,7 +35,7 @@ class _SerialBlas:
     def __init__(self) -> None:
         self.limiter: Any = None
         self.lock, self.holders, self.n_threads = threading.Lock(), 0, 1
-        self.pool = ThreadPoolExecutor(_MOST_THREADS)
+        self.pool = ThreadPoolExecutor(os.cpu_count())
 
     def __enter__(self) -> int:
         with self.lock:
@@ -70,12 +67,35 @@ class _SerialBlas:
         if self.holders:
             self.limiter.restore_original_limits()
         self.lock, self.holders = threading.Lock(), 0
-        self.pool = ThreadPoolExecutor(_MOST_THREADS)
+        self.pool = ThreadPoolExecutor(os.cpu_count())
 
 
 serial_blas = _SerialBlas()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=serial_blas.after_fork)
+
+
+class Task(Generic[T]):
+    """A call for a spare thread. If none has begun it, `result` makes it itself.
+
+    So a pass within a pass never waits for a thread.
+    """
+
+    def __init__(self, function: Callable[[int], T], value: int) -> None:
+        self.call = partial(copy_context().run, partial(function, value))
+        try:
+            self.future = serial_blas.pool.submit(self.call)
+        except RuntimeError as error:  # pools close when the main thread ends
+            if "shutdown" not in str(error):
+                raise
+            self.future = Future()
+
+    def result(self) -> T:
+        return self.call() if self.future.cancel() else self.future.result()
+
+    def abandon(self) -> None:
+        if not self.future.cancel():
+            wait([self.future])
 
 
 def sum_over_ranges(visit: Callable[[int, int], T], length: int, size: int) -> T:
@@ -107,12 +127,13 @@ def sum_over_ranges(visit: Callable[[int, int], T], length: int, size: int) -> T
         n_threads, others = min(available, -(-length // size)), []
         try:
             for share in range(1, n_threads):
-                others.append(serial_blas.pool.submit(copy_context().run, run, share))
+                others.append(Task(run, share))
             total = run(0)
             for other in others:
                 total = add(total, other.result())
             return total
         except BaseException:
             stopped.set()  # on Ctrl-C or an error, the others leave after one block
-            wait(others)
+            for other in others:
+                other.abandon()
             raise
