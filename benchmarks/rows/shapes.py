@@ -59,14 +59,17 @@ def scattered(name, rows, columns, density):
 
 
 def tuned(name, data, **parameters):
-    """Each is judged at its own alpha, since snapline widens the default grid."""
+    """Each must choose as scikit-learn does from its own grid, and fit that alpha.
+
+    The grids can differ, since snapline widens the default one.
+    """
 
     def objective(model, X, y):
-        exact = scikit("Ridge", alpha=model.alpha_, tol=1e-10)().fit(X, y)
-        reached, least = (
-            objectives.ridge(m, X, y, model.alpha_) for m in (model, exact)
-        )
-        return reached / least
+        grid = {"alphas": getattr(model, "alphas_", model.alphas)}
+        alpha = scikit("RidgeCV", **parameters | grid)().fit(X, y).alpha_
+        exact = scikit("Ridge", alpha=alpha, tol=1e-10)().fit(X, y)
+        reached, least = (objectives.ridge(m, X, y, alpha) for m in (model, exact))
+        return reached / least + (model.alpha_ != alpha)
 
     return _against_default(name, data, objective, "RidgeCV", **parameters)
 
