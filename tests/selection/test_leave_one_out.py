@@ -3,11 +3,13 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
+import snapline as sl
 from snapline.data import MemorySource
 from snapline.losses import Squared
 from snapline.objective import Objective
 from snapline.penalties import Penalty
 from snapline.selection.leave_one_out import LeaveOneOut
+from tests import oracles
 
 ALPHAS = np.array([3.0, 1e-3, 1e9])
 
@@ -97,3 +99,14 @@ def test_a_problem_too_large_both_ways_is_refused():
     X = sparse.eye_array(20_000, format="csr")
     with pytest.raises(ValueError, match=r"20,000 rows and 20,000 columns.*cv=5"):
         left_out(X, np.arange(20_000.0), ALPHAS)
+
+
+@pytest.mark.parametrize("offset", [0, 1e4, 1e8])
+def test_a_row_with_a_column_of_its_own_and_targets_far_from_zero(offset):
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.normal(size=(30, 3)), 1000 * np.eye(30)[0]])
+    y = offset + rng.normal(size=30)
+    model = sl.RidgeCV([0.1], store_cv_results=True).fit(X, y)
+    coef, intercept = oracles.ridge(X[1:], y[1:] - offset, 0.1)
+    residual = y[0] - offset - X[0] @ coef - intercept
+    assert model.cv_results_[0, 0] == pytest.approx(residual**2, rel=1e-6)

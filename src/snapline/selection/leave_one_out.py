@@ -5,6 +5,7 @@ leverage. Where that difference would lose its digits, the row is really left ou
 """
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +28,8 @@ MAX_SIDE = 12_000
 _WEAKEST = 1e-7
 # One minus a leverage keeps seven digits above this, in well-conditioned coordinates.
 _LEAST_SLACK = 1e-8
+# Targets far from zero need more, up to this. At most about one row a column has less.
+_AMPLE_SLACK = 1e-3
 _FEW_REFITS = 10
 # A relative error in the whole that leaves six digits in its small parts.
 _ACCURATE = 1e-11
@@ -98,6 +101,13 @@ class LeaveOneOut:
         convergence = Convergence(Status.CONVERGED, 1, "rounding error", error)
         return Solution(Parameters(coef, intercept), convergence)
 
+    @cached_property
+    def _least_slack(self) -> float:
+        """A residual is rounded at the size of y, and then divided by the slack."""
+        y = self.objective.source.sample(100).y
+        offset = np.fmax.reduce(np.abs(y[0]) / np.ptp(y, axis=0), initial=1)
+        return min(_LEAST_SLACK * float(offset), _AMPLE_SLACK)
+
     def _spectrum_for(self, alphas: Array) -> Spectrum | None:
         """Return the last factorisation, if it serves these penalties too."""
         least = self.spectrum.objective.penalty.l2 if self.spectrum else np.inf
@@ -129,7 +139,8 @@ class LeaveOneOut:
                 0 < band.doubtful.size <= _FEW_REFITS
                 and spectrum.objective.basis is None
             ):
-                band = _with_refined_leverages(band, spectrum, alphas[positions])
+                least = self._least_slack
+                band = _with_refined_leverages(band, spectrum, alphas[positions], least)
             if band.doubtful.size > 2 and spectrum.weakest < 0.01:
                 whitened = Spectrum.of(self.objective, alpha, np.inf)
                 band = self._by_leverage(whitened, alphas, positions)
@@ -148,7 +159,7 @@ class LeaveOneOut:
         # lies along, by their squared lengths. No row lies along an exact redundancy.
         lengths = spectrum.point.hessian.diagonal() @ axes**2
         gains = np.vstack([_LEAST_SLACK * lengths, flexibility])
-        kept = None
+        kept, least = None, self._least_slack
         if self.keep_residuals:
             kept = np.empty((*shape, objective.source.n_rows))
 
@@ -158,7 +169,7 @@ class LeaveOneOut:
             if rows.weights is not None:
                 shares *= rows.weights
             slack = np.subtract(1, shares[1:], out=shares[1:])
-            doubtful = np.flatnonzero(slack[0] < np.maximum(shares[0], _LEAST_SLACK))
+            doubtful = np.flatnonzero(slack[0] < np.maximum(shares[0], least))
             slack[:, doubtful] = np.inf
             residuals = storage.times(flat, Z).reshape(*shape, -1)
             np.subtract(rows.y.T, residuals, out=residuals)
@@ -201,7 +212,9 @@ class LeaveOneOut:
             band.fill(np.array([row]), residuals, weights)
 
 
-def _with_refined_leverages(band: _Band, spectrum: Spectrum, alphas: Array) -> _Band:
+def _with_refined_leverages(
+    band: _Band, spectrum: Spectrum, alphas: Array, least_slack: float
+) -> _Band:
     """Settle the doubtful rows for which a step of refinement restores the digits."""
     objective = spectrum.objective
     X, y, weights, _ = objective.source.take(band.doubtful).sample(len(band.doubtful))
@@ -213,7 +226,7 @@ def _with_refined_leverages(band: _Band, spectrum: Spectrum, alphas: Array) -> _
     slack = 1 - np.vecdot(influence + step, rooted)
     rounding = np.sqrt(influence**2 @ spectrum.point.hessian.diagonal())
     rounding += 100 * np.abs(np.vecdot(step, rooted)) / spectrum.weakest
-    is_settled = (slack > _LEAST_SLACK * np.maximum(0.2 * rounding, 1)).all(0)
+    is_settled = (slack > np.maximum(0.2 * _LEAST_SLACK * rounding, least_slack)).all(0)
 
     thetas = spectrum.optima(alphas)
     thetas -= spectrum.corrections(thetas, alphas)
