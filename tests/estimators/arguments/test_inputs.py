@@ -219,3 +219,12 @@ def test_a_frame_of_mixed_types_is_read_as_its_numbers(n_rows):
     model = sl.LinearRegression().fit(frame, pd.Series(values @ [1, 2, 3]))
     np.testing.assert_allclose(model.coef_, [1, 2, 3])
     assert model.feature_names_in_.tolist() == list(kinds)
+
+
+@pytest.mark.parametrize("fill", [0.0, 1.0, np.nan])
+@pytest.mark.parametrize("width", [1, 3])
+def test_sparse_columns_may_leave_out_any_value(fill, width):
+    values = np.random.default_rng(0).integers(3, size=(30, width))
+    frame = pd.DataFrame(values).astype(pd.SparseDtype(float, fill))
+    model = sl.LinearRegression().fit(frame, 2 * values.sum(1))
+    np.testing.assert_allclose(model.coef_, np.full(width, 2))

@@ -15,6 +15,8 @@ from snapline.data import cluster, device, mapped, storage
 from snapline.errors import name_columns
 
 _PLAIN_DTYPES = frozenset("dfe?bhilqBHILQ")
+# What a sparse column must leave out. As text, since pandas' NA cannot be compared.
+_ZEROS = "0", "0.0", "False"
 
 
 class DaskMatrix(storage.View):
@@ -176,7 +178,7 @@ def _from_pandas(frame: Any) -> Matrix | None:
     if not (size := frame.shape[0] * frame.shape[1]):
         return None
     dtypes = set(frame.dtypes.tolist())
-    if all(hasattr(dtype, "fill_value") for dtype in dtypes):
+    if all(str(getattr(dtype, "fill_value", "")) in _ZEROS for dtype in dtypes):
         return storage.to_csr(frame.sparse.to_coo())
     if not all(map(is_plain, dtypes)):
         return None
