@@ -31,6 +31,12 @@ class MemorySource(Source):
         self.n_stored = X.nnz if self.is_sparse else self.n_rows * self.n_columns
         self._whole = None if isinstance(X, storage.View) else Rows(X, y, weights)
 
+    @classmethod
+    def dense_copy(cls, source: Source) -> "MemorySource":
+        """Return all of a sparse source's rows in one array."""
+        X, y, weights, _ = source.sample(source.n_rows)
+        return cls(storage.to_dense(X), y, weights)
+
     def rows(self, start: int, stop: int) -> Rows:
         """Return the rows from `start` up to `stop`."""
         weights = None if self.weights is None else self.weights[start:stop]

@@ -140,7 +140,7 @@ class Objective:
     def balance(self, theta: Array) -> Array:
         """Remove any part that is common to all scores and so changes no loss."""
         relative = self.loss.is_relative and self.penalty.is_smooth
-        return theta - theta.mean(0) if relative else theta
+        return theta - theta.sum(0) / len(theta) if relative else theta
 
     def relative_size(self, step: Array, theta: Array) -> float:
         """Return the largest relative change that a step makes to a parameter."""

@@ -77,13 +77,19 @@ class WarmFolds:
     """Fits all rows and then each fold, one penalty after another.
 
     The objective's own penalty says only whether those to come are all smooth.
+    A fold's fit may stop at a gap that is `enough` to settle its held-out error.
     """
 
     def __init__(
-        self, objective: Objective, splits: list[Split], judge: Judge, gap: float = GAP
+        self,
+        objective: Objective,
+        splits: list[Split],
+        judge: Judge,
+        gap: float = GAP,
+        enough: float | None = None,
     ) -> None:
         self.objective, self.restore = narrowed(objective)
-        self.splits, self.judge, self.gap = splits, judge, gap
+        self.splits, self.judge, self.gap, self.enough = splits, judge, gap, enough
         self.lender: Curvature | None = None
         self.kept: dict[int, Objective] = {}
         # For each penalty so far, the solution for all rows and then for each fold.
@@ -111,9 +117,11 @@ class WarmFolds:
         past = [[s.parameters for s in self.solved[p]] for p in nearest]
         self.lender = None
 
-        def fit(objective: Objective, start: Parameters | None) -> Solution:
+        def fit(
+            objective: Objective, start: Parameters | None, enough: float | None = None
+        ) -> Solution:
             objective = objective.replace(penalty=penalty)
-            solution = self._solve(objective, start)
+            solution = self._solve(objective, start, enough)
             if solution.convergence.status is Status.SEPARATED:
                 raise Separated(objective, solution)
             return Solution(solution.parameters, solution.convergence)
@@ -125,19 +133,21 @@ class WarmFolds:
             own = [(models[0], models[fold + 1]) for models in past]
             is_guessed = penalty.is_smooth or not own
             start = _guess(whole.parameters, own) if is_guessed else own[0][1]
-            solutions.append(fit(self._training(fold), start))
+            solutions.append(fit(self._training(fold), start, self.enough))
         return solutions
 
     @np.errstate(all="ignore")
-    def _solve(self, objective: Objective, start: Parameters | None) -> Solution:
+    def _solve(
+        self, objective: Objective, start: Parameters | None, enough: float | None
+    ) -> Solution:
         """Let the first fit for a penalty lend its Hessian to the others."""
         penalty = objective.penalty
         if start is not None and penalty.l2 and penalty.is_smooth:
             curvature = Curvature(objective, lender=self.lender)
             with suppress(IllConditioned):  # only `solve` changes the coordinates
-                solution = minimise_smooth(objective, start, self.gap, curvature)
+                found = minimise_smooth(objective, start, self.gap, curvature, enough)
                 self.lender = self.lender or curvature
-                return solution
+                return found
         return solve(objective, start, self.gap)
 
     def _training(self, fold: int) -> Objective:

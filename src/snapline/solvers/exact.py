@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from snapline.data import MemorySource, storage
+from snapline.data import MemorySource
 from snapline.objective import Objective, Parameters
 from snapline.solvers.conditioning.cholesky import IllConditioned
 from snapline.solvers.conditioning.row_space import to_row_space
@@ -60,8 +60,7 @@ def _solve(objective: Objective, start: Parameters | None, gap: float) -> Soluti
 
 
 def _made_dense(objective: Objective) -> Objective:
-    X, y, weights, _ = objective.source.sample(objective.source.n_rows)
-    rows = MemorySource(storage.to_dense(X), y, weights)
+    rows = MemorySource.dense_copy(objective.source)
     has_intercept = objective.coordinates.has_intercept
     dense = Objective(rows, objective.loss, objective.penalty, has_intercept)
     return dense.replace(strengths=objective.strengths)

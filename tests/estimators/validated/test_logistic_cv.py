@@ -7,6 +7,7 @@ from sklearn.metrics import get_scorer, log_loss
 from sklearn.model_selection import KFold, StratifiedKFold
 
 import snapline as sl
+from tests import oracles
 
 CS = [1.0, 0.01, 0.1, 100.0]
 LOG_LOSS = {"scoring": "neg_log_loss"}
@@ -176,3 +177,20 @@ def test_score_takes_the_second_class_as_positive(scoring, names):
     found = model.fit(X, labels).score(X, labels, weights)
     assert found == pytest.approx(expected, abs=1e-4)
     assert model.classes_.tolist() == names
+
+
+@pytest.mark.parametrize("unit", [1e-7, 1.0])
+@pytest.mark.parametrize(("refit", "error"), [(True, 1e-5), (False, 1e-7)])
+def test_folds_of_middling_size_are_near_their_optima(unit, refit, error):
+    X, y, _ = data(3, 450, 50)
+    X, options = unit * X, {"refit": refit, "use_legacy_attributes": False}
+    model = sl.LogisticRegressionCV(Cs=CS, cv=3, **options, **LOG_LOSS).fit(X, y)
+    train, test = next(StratifiedKFold(3).split(X, y))
+    for C, path, score in zip(
+        CS, model.coefs_paths_[0, 0], model.scores_[0, 0], strict=True
+    ):
+        alone = sl.LogisticRegression(C=C).fit(X[train], y[train])
+        coef, _ = oracles.optimum_near(alone, X[train], y[train], 1 / C)
+        assert np.abs(path[:, :-1] - coef).max() < error * np.abs(coef).max()
+        loss = log_loss(y[test], alone.predict_proba(X[test]))
+        assert score == pytest.approx(-loss, rel=1e-6)

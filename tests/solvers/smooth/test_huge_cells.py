@@ -8,7 +8,14 @@ from scipy.special import log_softmax
 from sklearn.exceptions import ConvergenceWarning
 
 import snapline as sl
+from snapline.data import MemorySource
+from snapline.losses import Logistic, Softmax
+from snapline.objective import Objective
+from snapline.penalties import Penalty
 from snapline.solvers.smooth import minimise, newton_cg, truncated_newton
+from snapline.solvers.smooth.curvature import Curvature
+from snapline.solvers.smooth.newton import newton
+from tests.problems import draw
 from tests.solvers.smooth.test_truncated_newton import clusters
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -72,3 +79,28 @@ def test_newton_gives_up_soon_where_rounding_stops_it():
         model = sl.LogisticRegression().fit(X, y)
     assert model.n_iter_[0] < 300
     assert model.convergence_.status == "converged" or "`x3`" in str(caught[0].message)
+
+
+def test_a_hessian_is_not_trusted_once_the_huge_row_has_moved():
+    X, y = draw(0, 500, 5, 2, awkward=False)
+    X[5, 3] = 1e9
+    rows = MemorySource(X, 2.0 * y - 1)
+    objective = Objective(rows, Logistic(), Penalty(1.0))
+    curvature, theta = Curvature(objective), objective.start()
+    curvature.build(objective.evaluate(theta))
+    theta = theta.copy()
+    theta[0, 3] = 1e-6 * rows.y[5]  # a margin of 1,000, which leaves the row flat
+    point = objective.evaluate(theta)
+    point.gradient[0, np.arange(6) != 3] = 0  # as if all else had settled
+    decrement = np.vdot(point.gradient, curvature.solve(point.gradient))
+    assert decrement < 1e-14 * point.value
+    assert not curvature.confirms(point, decrement)
+    curvature.build(point)
+    assert curvature.confirms(point, decrement)
+
+
+def test_weights_still_add_up_to_zero_under_a_faint_penalty():
+    X, y = draw(0, 300, 4, 3, awkward=False)
+    objective = Objective(MemorySource(X, y), Softmax(3), Penalty(1e-8))
+    coef = newton(objective, objective.start() + 1e-6).parameters.coef
+    assert np.abs(coef.sum(0)).max() < 1e-12

@@ -111,3 +111,11 @@ def test_products_by_short_stretches_of_rows(shape, order, monkeypatch):
     scores = coef @ X.T
     np.testing.assert_allclose(storage.times(coef, X), scores, atol=1e-10)
     np.testing.assert_allclose(storage.weighted_sums(scores, X), scores @ X, atol=1e-7)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_six_digits_where_the_intercepts_dwarf_the_coefficients(seed):
+    X, y = draw(seed, 1000, 50, 4, awkward=False)
+    X *= 10.0 ** -(3 + seed / 3)
+    model = sl.LogisticRegression().fit(X, y)
+    oracles.assert_digits(model, *oracles.optimum_near(model, X, y, 1.0), X)

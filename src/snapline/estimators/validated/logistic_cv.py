@@ -34,6 +34,8 @@ from snapline.solvers import Solution, diagnosis
 _WIDENING = Widening(steps=1, reach=1e8)
 # Fits that only choose C, and that stop at a gap, may stop at a wider one.
 _SEARCH_SLACK = 100
+# At this share of the gap, a smaller fit's held-out score has about six digits.
+_FOLD_SHARE = 1e-5
 
 
 class LogisticRegressionCV(ProbabilisticClassifier):
@@ -143,9 +145,8 @@ class LogisticRegressionCV(ProbabilisticClassifier):
             self._objective_on(source, loss, _penalty(1.0, max(ratios))) as objective,
             objective.threads(),
         ):
-            engine = WarmFolds(
-                objective, splits, judge, gap * _SEARCH_SLACK if refit else gap
-            )
+            gaps = (gap * _SEARCH_SLACK, gap * _FOLD_SHARE) if refit else (gap, None)
+            engine = WarmFolds(objective, splits, judge, *gaps)
             try:
                 Cs, trials = search(Cs, attempt, least_error, widening)
             except Separated as found:

@@ -18,6 +18,7 @@ from snapline.solvers.smooth.ladder import Ladder
 from snapline.solvers.smooth.stopping import (
     has_many_coefficients,
     huge_columns,
+    most_moved,
     penalty_bound,
 )
 
@@ -170,10 +171,25 @@ class Curvature:
             bound = built.gap_bound(gradient)
         return max(bound, decrement / _OVERSTATES) <= gap * point.value
 
-    def is_current(self, theta: Array) -> bool:
+    def _is_current(self, theta: Array) -> bool:
         """Whether the scores have moved too little to change the curvature much."""
         moves = (theta - self.point.theta) * self.objective.units
         return bool(np.abs(moves).max() < 0.25)
+
+    def confirms(self, point: Point, decrement: float) -> bool:
+        """Whether it is recent enough for a small decrement to end the fit.
+
+        The row of a huge cell can lose all its curvature while theta hardly changes.
+        So where this is stiffer than typical rows could make it, a pass checks all.
+        """
+        if not self._is_current(point.theta):
+            return False
+        objective, units = self.objective, self.objective.units
+        slopes = point.gradient / np.where(units, units, np.inf)
+        stiffest = objective.width * objective.source.total_weight
+        if np.vdot(slopes, slopes) <= stiffest * decrement:
+            return True
+        return most_moved(objective, point.theta - self.point.theta) < 1
 
     def is_stale(self, point: Point, age: int, steps_left: float) -> bool:
         """Whether a new one should save more passes than it costs.
@@ -190,7 +206,7 @@ class Curvature:
             return False
         if not self.is_whole:
             return point.value < 0.9 * self.point.value or age > 20 * self.builds
-        if not self.is_current(point.theta):
+        if not self._is_current(point.theta):
             self.n_rows *= 1 + (self.builds >= 3)  # a long fit is worth a better sample
             return True
         if self._has_all_rows() or steps_left < 8 * cost + 4:

@@ -21,7 +21,7 @@ from snapline.solvers.smooth.curvature import Curvature
 from snapline.solvers.smooth.newton import newton
 from snapline.solvers.smooth.quasi_newton import quasi_newton
 from snapline.solvers.smooth.start import fit_to_sample, is_wild, sample_rows
-from snapline.solvers.smooth.stopping import has_many_coefficients
+from snapline.solvers.smooth.stopping import effect, has_many_coefficients
 from snapline.solvers.solution import Convergence, Solution, Status
 
 _SMALL_WORK = 4e6  # multiplications
@@ -31,6 +31,8 @@ _CHEAP_TO_SHARE = 128
 # So many multiplications for each entry cost about as much as reading it from a file.
 _READING = 1000
 _MAX_STEPS = 5000
+# A gap in the objective says little of coefficients with less effect than this.
+_SLIGHT = 0.1
 
 
 def minimise_smooth(
@@ -38,18 +40,22 @@ def minimise_smooth(
     start: Parameters | None,
     gap: float,
     curvature: Curvature | None = None,
+    enough: float | None = None,
 ) -> Solution:
     """Minimise from `start`, and afresh if that is too poor to recover from.
 
     A `curvature` that is given may have been borrowed, and may be lent afterwards.
+    A middling fit may stop at a gap that is `enough`, before its parameters settle.
     """
     objective = _dense_if_faster(objective)
     if start is not None and is_wild(objective, objective.start(start)):
         start = None
     if _is_middling(objective, curvature is not None):
         ladder = (curvature or Curvature(objective)).ladder
-        wanted = gap if has_many_coefficients(objective) else None
         theta, is_near = objective.start(start), start is not None
+        if enough and effect(objective, theta) < _SLIGHT:
+            enough = None
+        wanted = gap if has_many_coefficients(objective) else enough
         found = newton_cg.newton_cg(objective, theta, wanted, ladder, is_near)
         # A Hessian that is poor at this point need not mean dependent columns.
         with suppress(IllConditioned):
@@ -90,18 +96,17 @@ def _dense_if_faster(objective: Objective) -> Objective:
     """SciPy's sparse products take longer than BLAS on small or nearly full rows."""
     source = objective.source
     most = min(4 * source.n_stored + 2**17, 2**20)
-    if not source.is_sparse or source.n_rows * source.n_columns > most:
+    is_here = isinstance(source, MemorySource) and not source.is_streamed
+    if not (is_here and source.is_sparse) or source.n_rows * source.n_columns > most:
         return objective
-    X, y, weights, _ = source.sample(source.n_rows)
-    return objective.replace(source=MemorySource(X.toarray(), y, weights))
+    return objective.replace(source=MemorySource.dense_copy(source))
 
 
 def _is_middling(objective: Objective, is_shared: bool) -> bool:
     """Whether Newton-CG applies, and no method that samples rows would be faster."""
     source, size = objective.source, objective.size
     is_small = source.n_rows * size**2 <= _SMALL_WORK / 2
-    is_one_gram = objective.loss.n_scores == 1 and not source.is_sparse
-    is_lent = is_shared and (size <= _CHEAP_TO_SHARE or is_one_gram)
+    is_lent = is_shared and size <= _CHEAP_TO_SHARE
     if is_small or is_lent or not newton_cg.suits(objective):
         return False
     if not has_many_coefficients(objective):

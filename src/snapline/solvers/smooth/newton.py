@@ -9,7 +9,12 @@ from snapline.solvers.conditioning.cholesky import Cholesky, require_conditioned
 from snapline.solvers.smooth import separation
 from snapline.solvers.smooth.line_search import backtrack
 from snapline.solvers.smooth.linear_programme import separating_ray
-from snapline.solvers.smooth.stopping import CLOSE, is_gentle, unsettled_columns
+from snapline.solvers.smooth.stopping import (
+    CLOSE,
+    is_gentle,
+    share_left,
+    unsettled_columns,
+)
 from snapline.solvers.solution import TOLERANCE, Convergence, Solution, Status
 
 _MAX_STEPS = 500
@@ -22,7 +27,7 @@ _LEVEL = 1e-14  # a relative fall that is only rounding
 def newton(objective: Objective, theta: Array) -> Solution:
     """Minimise a smooth objective from `theta`."""
     referee = _Referee(objective)
-    point = objective.expand(theta)
+    point = objective.expand(objective.balance(theta))  # no step would undo a drift
     for _ in range(_MAX_STEPS):
         hessian = Cholesky(point.hessian)
         step = hessian.solve(point.gradient)
@@ -66,7 +71,7 @@ class _Referee:
         close = decrement <= CLOSE * point.value
         if close and not self.is_flat:
             rate = (decrement / previous) ** 0.5 if 0 < previous < np.inf else 1.0
-            error = objective.relative_size(step, point.theta) * min(10 * rate, 1)
+            error = objective.relative_size(step, point.theta) * share_left(rate)
             if error <= TOLERANCE and is_gentle(objective, step, point.theta):
                 return self._solution(Status.CONVERGED, point, point.theta - step)
         is_level, self.value = point.value > (1 - _LEVEL) * self.value, point.value

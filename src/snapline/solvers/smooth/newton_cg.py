@@ -17,7 +17,13 @@ from snapline.solvers.smooth.conjugate_steps import Estimate, conjugate_steps
 from snapline.solvers.smooth.ladder import Ladder
 from snapline.solvers.smooth.line_search import backtrack
 from snapline.solvers.smooth.rough_hessian import RoughHessian
-from snapline.solvers.smooth.stopping import CLOSE, is_gentle, penalty_bound
+from snapline.solvers.smooth.stopping import (
+    CLOSE,
+    effect,
+    is_gentle,
+    penalty_bound,
+    share_left,
+)
 from snapline.solvers.solution import TOLERANCE, Convergence, Solution, Status
 
 _MAX_STEPS = 40
@@ -30,6 +36,8 @@ _TIGHTEST, _LOOSEST = 1e-8, 0.03
 _SLACK = 10
 # A penalty that is so many times flatter than the data bounds no error usefully.
 _FAINT = 1e8
+# With less effect than this, the intercepts' residual hides the coefficients'.
+_HIDDEN = 1e-4
 
 
 def suits(objective: Objective) -> bool:
@@ -59,7 +67,8 @@ def newton_cg(
     """Stop at a relative objective `gap` or, if None, when all parameters settle.
 
     It stalls where float32 is too coarse, where the penalty is too faint to prove the
-    result, and once the Hessian itself would have been cheaper.
+    result or leaves the columns next to no effect, and once the Hessian itself would
+    have been cheaper.
     """
     hessian, is_exact = RoughHessian(objective, ladder), is_near
     point, status = hessian.evaluate(theta, is_exact), Status.STALLED
@@ -85,11 +94,11 @@ def newton_cg(
         evaluate = partial(hessian.evaluate, is_exact=is_exact)
         lower = backtrack(evaluate, point, found.step, found.decrement, noise)
         theta = (point := lower or point).theta
-        if not lower:
+        if not lower or (is_exact and not gap and effect(objective, theta) < _HIDDEN):
             break
     convergence = Convergence(status, steps, "Newton decrement", relative)
     if gap:
-        left = relative * min(10 * rate, 1)
+        left = relative * share_left(rate)
         convergence = Convergence(status, steps, "relative objective gap", left)
     return Solution(objective.to_user(theta), convergence, theta=theta)
 
@@ -108,12 +117,12 @@ def _is_settled(
     objective: Objective, point: Point, found: Estimate, rate: float, gap: float | None
 ) -> bool:
     """Whether this step ends the fit, if errors go on shrinking at about `rate`."""
-    relative, share_left = found.decrement / point.value, min(10 * rate, 1)
+    relative, left = found.decrement / point.value, share_left(rate)
     if gap:
-        is_small = relative * share_left <= gap
+        is_small = relative * left <= gap
     else:
         is_small = relative <= CLOSE and (
-            objective.relative_size(found.step, point.theta) * share_left <= TOLERANCE
+            objective.relative_size(found.step, point.theta) * left <= TOLERANCE
         )
     return is_small and is_gentle(objective, found.step, point.theta)
 

@@ -108,7 +108,7 @@ def quasi_newton(
                 return finish(Status.CONVERGED, point.theta)
         settled = settled and is_gentle(objective, step, point.theta)
         # An old Hessian may overstate the curvature, and so hide a long way to go.
-        if settled and (gap or curvature.is_current(point.theta)):
+        if settled and (gap or curvature.confirms(point, decrement)):
             flat = may_separate and curvature.is_flat
             return finish(
                 Status.STALLED if flat else Status.CONVERGED, point.theta - step

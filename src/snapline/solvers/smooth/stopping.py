@@ -30,6 +30,17 @@ def has_many_coefficients(objective: Objective) -> bool:
     return count > MANY_COEFFICIENTS
 
 
+def effect(objective: Objective, theta: Array) -> float:
+    """Return about how far the columns move a typical row's scores."""
+    effects = objective.to_user(theta).coef * objective.coordinates.spread
+    return float(np.linalg.norm(effects))
+
+
+def share_left(rate: float) -> float:
+    """Return the share of a Newton step that is left as error, with a margin."""
+    return min(10 * rate, 1)
+
+
 def precision(objective: Objective, gap: float | None) -> tuple[DTypeLike, float]:
     """Return the fastest type for passes that can show `gap`, and a value's noise."""
     dtype = objective.rough_dtype if gap and gap >= 1e-8 else np.float64
@@ -62,8 +73,8 @@ class Stopping:
         if self.decrements[-1] > CLOSE:
             return False
         shrink = math.sqrt(self.rate)
-        share_left = min(2 * shrink / (1 - shrink), 30)
-        return self.objective.relative_size(step, point.theta) * share_left <= TOLERANCE
+        to_come = min(2 * shrink / (1 - shrink), 30)
+        return self.objective.relative_size(step, point.theta) * to_come <= TOLERANCE
 
     def steps_left(self) -> float:
         distance = max(self.decrements[-1] / (self.gap or _SETTLED), 1)
@@ -96,16 +107,21 @@ def is_gentle(objective: Objective, step: Array, theta: Array) -> bool:
         order = theta.argsort(0), np.arange(theta.shape[1])
         if _is_slight(np.diff(step[order], axis=0), np.diff(theta[order], axis=0)):
             return True
-    if objective.loss.n_scores > _FEW_SCORES and _most_moved(objective, step) < _GENTLE:
+    if objective.loss.n_scores > _FEW_SCORES and _reach(objective, step) < _GENTLE:
         return True
-    return max(objective.reduce_scores(step, lambda s, _: [np.abs(s).max()])) < _GENTLE
+    return most_moved(objective, step) < _GENTLE
+
+
+def most_moved(objective: Objective, step: Array) -> float:
+    """Return a step's largest change in any score, by one pass."""
+    return max(objective.reduce_scores(step, lambda s, _: [np.abs(s).max()]))
 
 
 def _is_slight(step: Array, theta: Array) -> bool:
     return not (np.abs(step) > 1e-3 * np.abs(theta)).any()
 
 
-def _most_moved(objective: Objective, step: Array) -> float:
+def _reach(objective: Objective, step: Array) -> float:
     """Bound a step's change in any score by the longest row, which is cheap to find."""
     if objective.source.is_sparse or objective.source.is_streamed:
         return np.inf
