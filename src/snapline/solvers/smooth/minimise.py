@@ -96,8 +96,8 @@ def _dense_if_faster(objective: Objective) -> Objective:
     """SciPy's sparse products take longer than BLAS on small or nearly full rows."""
     source = objective.source
     most = min(4 * source.n_stored + 2**17, 2**20)
-    is_here = isinstance(source, MemorySource) and not source.is_streamed
-    if not (is_here and source.is_sparse) or source.n_rows * source.n_columns > most:
+    is_held = source.is_sparse and not source.is_streamed
+    if not is_held or source.n_rows * source.n_columns > most:
         return objective
     return objective.replace(source=MemorySource.dense_copy(source))
 
