@@ -1,3 +1,4 @@
+import itertools
 import multiprocessing
 import subprocess
 import sys
@@ -6,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
+from snapline.data import threads
 from snapline.data.threads import serial_blas, sum_over_ranges
 
 
@@ -40,6 +42,23 @@ def test_the_users_other_threads_can_still_set_limits(elsewhere):
     assert elsewhere(limited) == {1}
 
 
+@pytest.mark.parametrize("call", range(4))
+def test_ctrl_c_amid_a_change_of_limit_restores_it(monkeypatch, call):
+    library, calls = threads._blas().lib_controllers[0], itertools.count()
+    set_threads = library.set_num_threads
+
+    def interrupted(count):
+        if next(calls) == call:
+            raise KeyboardInterrupt
+        set_threads(count)
+
+    before = counts()
+    monkeypatch.setattr(library, "set_num_threads", interrupted)
+    with pytest.raises(KeyboardInterrupt), serial_blas:
+        pass
+    assert (counts(), serial_blas.holders) == (before, 0)
+
+
 def add_up_nested():
     def inner(start, stop):
         return sum_over_ranges(lambda a, b: (b - a) * (stop - start), 10, 2)
@@ -60,6 +79,7 @@ def test_passes_can_nest_and_a_forked_child_gets_threads_of_its_own():
 def test_a_pass_can_outlive_the_main_thread():
     program = """
 import atexit
+from snapline.data import threads
 from snapline.data.threads import Task, sum_over_ranges
 atexit.register(lambda: print(sum_over_ranges(min, 4, 1), Task(abs, -7).result()))
 """

@@ -26,6 +26,14 @@ def multiplies_in_place() -> bool:
     return bool(kinds & {"SkylakeX", "Cooperlake", "SapphireRapids"})
 
 
+def _set_blas_threads(counts: list[int]) -> None:
+    for library, count in zip(_blas().lib_controllers, counts, strict=True):
+        library.set_num_threads(count)
+    # Until it ends a `with` block, threadpoolctl heeds only the thread that set these.
+    with _blas().limit(limits=None):
+        pass
+
+
 class _SerialBlas:
     """Hold BLAS at one thread while any pass runs; give the count that it had.
 
@@ -33,39 +41,35 @@ class _SerialBlas:
     """
 
     def __init__(self) -> None:
-        self.limiter: Any = None
-        self.lock, self.holders, self.n_threads = threading.Lock(), 0, 1
+        self.counts: list[int] = []
+        self.lock, self.holders = threading.Lock(), 0
         self.pool = ThreadPoolExecutor(os.cpu_count())
 
     def __enter__(self) -> int:
         with self.lock:
             if not self.holders:
-                counts = [library.num_threads for library in _blas().lib_controllers]
-                self.n_threads = min(counts or [os.cpu_count() or 1])
-                self.limiter = _blas().limit(limits=1)
-                self._let_go()
+                self.counts = [each.num_threads for each in _blas().lib_controllers]
+                self._limit([1] * len(self.counts))
             self.holders += 1
-            return self.n_threads
+            return min(self.counts or [os.cpu_count() or 1])
 
     def __exit__(self, *_: object) -> None:
         with self.lock:
             self.holders -= 1
             if not self.holders:
-                self.limiter.restore_original_limits()
-                self._let_go()
+                self._limit(self.counts)
 
-    def _let_go(self) -> None:
-        """Let any thread set the next limit, which may be the one that restores ours.
-
-        threadpoolctl heeds only the thread that set one, until it ends a `with` block.
-        """
-        with _blas().limit(limits=None):
-            pass
+    def _limit(self, counts: list[int]) -> None:
+        try:
+            _set_blas_threads(counts)
+        except KeyboardInterrupt:
+            _set_blas_threads(self.counts)
+            raise
 
     def after_fork(self) -> None:
         """Forget the parent's passes, whose threads the child does not have."""
         if self.holders:
-            self.limiter.restore_original_limits()
+            _set_blas_threads(self.counts)
         self.lock, self.holders = threading.Lock(), 0
         self.pool = ThreadPoolExecutor(os.cpu_count())
 

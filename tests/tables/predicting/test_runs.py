@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -193,7 +194,9 @@ def test_a_full_disk_leaves_the_old_output(folder, name):
 def test_ctrl_c_or_kill_leaves_nothing(folder, new, stop):
     pd.concat([new] * 10).to_csv("new.csv.gz", index=False)
     line = command("predict", "m.json", "new.csv.gz", "--out=o.csv", "--memory=1MB")
-    with subprocess.Popen(line, stderr=subprocess.PIPE) as process:
+    # A shell's background job ignores Ctrl-C, and hands that on to its children.
+    heed = partial(signal.signal, stop, signal.SIG_DFL)
+    with subprocess.Popen(line, stderr=subprocess.PIPE, preexec_fn=heed) as process:
         while process.poll() is None and not any(folder.glob(".draft*")):
             time.sleep(0.005)
         process.send_signal(stop)
