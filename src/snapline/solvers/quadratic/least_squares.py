@@ -38,7 +38,7 @@ _EPSILON = 2.2e-16
 _GRAM32_ERROR, _GRAM64_ERROR = 3e-7, 2e-14
 # A float32 Gram matrix needs a second pass, which only wide, large data repay.
 # Columns far from zero must also be centred first. On a GPU, float64 is dearer still.
-_FLOAT32_WIDTH, _UNCENTRED_WIDTH, _FLOAT32_ENTRIES = 40, 100, 2**20
+_FLOAT32_WIDTH, _UNCENTRED_WIDTH, _FLOAT32_ENTRIES = 40, 80, 2**20
 # On so few numbers, an unpenalised fit can afford every digit.
 _FEW_ENTRIES, _EVERY_DIGIT = 2000, 1e-13
 # Going from one penalty to a stronger one loses their ratio in accuracy.
