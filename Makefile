@@ -2,7 +2,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
 
 .PHONY: demo test wheel lint format bench
 
@@ -15,8 +15,10 @@ demo: $(VENV)/.has-demo
 	cp "$(PENGUINS)" build/penguins.csv
 	$(BIN)/snapline fit build/penguins.csv --target sex --save build/model.json --report build/report.html
 
+# Idle BLAS and OpenMP threads sleep at once, since spinning would slow the other worker.
 test: lint wheel
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
+	OPENBLAS_THREAD_TIMEOUT=4 OMP_WAIT_POLICY=passive \
+		$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 # Build the wheel from the sdist, install it with no extras, and use it as users would.
 wheel: $(VENV)/.has-dev
