@@ -2,6 +2,8 @@ import itertools
 import multiprocessing
 import subprocess
 import sys
+import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -57,6 +59,22 @@ def test_ctrl_c_amid_a_change_of_limit_restores_it(monkeypatch, call):
     with pytest.raises(KeyboardInterrupt), serial_blas:
         pass
     assert (counts(), serial_blas.holders) == (before, 0)
+
+
+@pytest.mark.parametrize("end", [threads.Task.result, threads.Task.abandon])
+def test_a_task_that_is_still_queued_lets_go_of_its_data(monkeypatch, end):
+    def function(value):
+        return value
+
+    free, kept = threading.Event(), weakref.ref(function)
+    with ThreadPoolExecutor(1) as pool:
+        monkeypatch.setattr(serial_blas, "pool", pool)
+        pool.submit(free.wait)
+        end(threads.Task(function, 1))
+        del function
+        left = kept()
+        free.set()
+    assert left is None
 
 
 def add_up_nested():

@@ -86,20 +86,25 @@ class Task(Generic[T]):
     """
 
     def __init__(self, function: Callable[[int], T], value: int) -> None:
-        self.call = partial(copy_context().run, partial(function, value))
+        # The pool keeps a task after its end, so making the call empties this list.
+        self.pending = [partial(copy_context().run, partial(function, value))]
         try:
-            self.future = serial_blas.pool.submit(self.call)
+            self.future = serial_blas.pool.submit(self._call)
         except RuntimeError as error:  # pools close when the main thread ends
             if "shutdown" not in str(error):
                 raise
             self.future = Future()
 
+    def _call(self) -> T:
+        return self.pending.pop()()
+
     def result(self) -> T:
-        return self.call() if self.future.cancel() else self.future.result()
+        return self._call() if self.future.cancel() else self.future.result()
 
     def abandon(self) -> None:
         if not self.future.cancel():
             wait([self.future])
+        self.pending.clear()
 
 
 def sum_over_ranges(visit: Callable[[int, int], T], length: int, size: int) -> T:
