@@ -4,9 +4,7 @@ Conjugate gradients stand in for the factorisation in iterative refinement, so t
 evidence is the same: the size of a correction computed from the true gradient.
 """
 
-from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +13,7 @@ from snapline.arrays import Array
 from snapline.data import Rows
 from snapline.losses import Squared
 from snapline.objective import Objective, Parameters
+from snapline.solvers.conjugate_steps import Operator, conjugate_steps, row_dots
 from snapline.solvers.smooth.preconditioners import Diagonal
 from snapline.solvers.smooth.stopping import unsettled_columns
 from snapline.solvers.solution import ALLOWED, RESIDUAL, Convergence, Solution, Status
@@ -25,19 +24,6 @@ _FIRST, _LATER = 1e-22, 1e-8
 # Without a penalty the matrix may be singular, and chasing a residual below this
 # share of the first would only pile up rounding errors in its null space.
 _ROUNDING = 1e-26
-
-Operator = Callable[[Array], Array]
-
-
-class Descent(NamedTuple):
-    """A solution by conjugate gradients, and the steps that it took.
-
-    `reach` adds up the inverses of the eigenvalues that they met, as preconditioned.
-    """
-
-    step: Array
-    steps: int
-    reach: float
 
 
 def affordable_steps(objective: Objective) -> int:
@@ -70,13 +56,13 @@ def conjugate_gradient(
         raise FloatingPointError
     unit = np.abs(pull).max(1, keepdims=True) + 1e-300
     pull /= unit
-    first = _dots(pull, diagonal.solve(pull))
+    first = row_dots(pull, diagonal.solve(pull))
     floor = first * (0 if objective.penalty.l2 else _ROUNDING)
 
     if objective.penalty.l2 and guess is not None:
         move = objective.start(guess) - start
         left = pull_at(objective, start, move) / unit
-        size = _dots(left, diagonal.solve(left))
+        size = row_dots(left, diagonal.solve(left))
         is_nearer = size < first  # than no guess at all
         left, size = np.where(is_nearer, left, pull), np.where(is_nearer, size, first)
         shrink = _FIRST * first / (size + 1e-300)
@@ -94,7 +80,7 @@ def conjugate_gradient(
 
     for later in range(_MAX_ROUNDS):
         residual = pull_at(objective, start, move * unit) / unit
-        size = _dots(residual, diagonal.solve(residual))
+        size = row_dots(residual, diagonal.solve(residual))
         theta = start + move * unit
         if (
             bound := _error_bound(objective, diagonal, residual, unit, theta)
@@ -165,32 +151,24 @@ def descend(
     shrink: float | Array,
     max_steps: int = _MAX_STEPS,
     budget: int | None = None,
-) -> Descent:
+) -> tuple[Array, int, float]:
     """Solve `multiply(step) = residual` row by row, until its square shrinks so far.
 
-    If it falls behind the pace that a `budget` of steps needs, it counts that as spent.
+    Return the step, the steps taken, and the first row's reach: the sum of the inverses
+    of the eigenvalues that it met, as preconditioned. If it breaks down, or falls
+    behind the pace that a `budget` of steps needs, all the steps count as taken.
     """
-    step, direction = np.zeros_like(residual), precondition(residual)
-    size = _dots(residual, direction)
-    enough, steps = shrink * size, 0
-    reach, stride = 0.0, 1.0  # the first row's recurrence, at an eigenvalue of zero
-    while steps < (budget or max_steps) and (active := size > enough).any():
-        share = steps / budget if budget else 0
-        if budget and share > 0.25 and (size * shrink ** (1 - share) > enough).any():
-            return Descent(step, budget, reach)
+    step, steps, most = np.zeros_like(residual), 0, budget or max_steps
+    left, reach, stride = np.sign(row_dots(residual, residual)), 0.0, 1.0
+    for found in conjugate_steps(
+        multiply, precondition, residual, most, row_dots, shrink
+    ):
+        step, steps = found.step, found.products
         progress.report(f"conjugate gradients, step {steps}")
-        bent = multiply(direction)
-        curvature = _dots(direction, bent)
-        length = np.where(active & (curvature > 0), size / curvature, 0)
-        step += length * direction
-        residual = residual - length * bent
-        steered = precondition(residual)
-        previous, size = size, _dots(residual, steered)
-        kept = np.where(active, size / previous, 0)
-        direction, steps = steered + kept * direction, steps + 1
-        reach, stride = reach + length.item(0) * stride, 1 + kept.item(0) * stride
-    return Descent(step, steps, reach)
-
-
-def _dots(left: Array, right: Array) -> Array:
-    return np.vecdot(left, right)[:, None]
+        if length := found.length.item(0):  # the recurrence, at an eigenvalue of zero
+            reach += length * stride
+            stride = 1 + found.left[0, 0] / left[0, 0] * stride
+        left = found.left
+        if budget and steps > budget / 4 and (left > shrink ** (steps / budget)).any():
+            break
+    return step, most if (left > shrink).any() else steps, reach

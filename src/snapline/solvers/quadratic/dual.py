@@ -19,6 +19,7 @@ from snapline.data import MemorySource, storage
 from snapline.objective import Objective, Parameters
 from snapline.objective.columns import Columns
 from snapline.solvers.conditioning.cholesky import Cholesky, for_targets
+from snapline.solvers.conjugate_steps import conjugate_steps, row_dots
 from snapline.solvers.solution import ALLOWED, RESIDUAL, Convergence, Solution, Status
 
 _EPSILON, _PRODUCT_ERROR = 2.2e-16, 4e-15
@@ -108,30 +109,24 @@ def by_sparse_products(objective: Objective) -> Solution | None:
         return None
     precondition, least_share = built
 
-    def judge() -> tuple[Parameters, float]:
+    def multiply(duals: Array) -> Array:
+        bent = (X @ (transposed @ duals.T)).T + problem.slack * duals
+        return bent - (bent @ problem.shares)[:, None]
+
+    def judge(duals: Array) -> tuple[Parameters, float]:
         coef = (transposed @ duals.T).T
         left, intercept = problem.residuals(duals, storage.times(coef, X))
         bound = np.sqrt(np.abs(np.vecdot(left, precondition(left))) / least_share)
         found = Parameters(coef, intercept)
         return found, problem.error(bound, duals, found, 0.0)
 
-    duals, residuals = 0.0 * problem.y, problem.y.copy()
-    direction = precondition(residuals)
-    first = size = np.vecdot(residuals, direction)[:, None] + 1e-300
     shrink, error = 1e-12, np.inf
-    for steps in range(1, _MAX_STEPS):
+    estimates = conjugate_steps(multiply, precondition, problem.y, _MAX_STEPS, row_dots)
+    for duals, steps, _, left, _ in estimates:
         progress.report(f"conjugate gradients, step {steps}")
-        bent = (X @ (transposed @ direction.T)).T + problem.slack * direction
-        length = size / (np.vecdot(direction, bent)[:, None] + 1e-300)
-        duals += length * direction
-        residuals -= length * bent
-        residuals -= (residuals @ problem.shares)[:, None]
-        steered = precondition(residuals)
-        previous, size = size, np.vecdot(residuals, steered)[:, None]
-        direction = steered + size / (previous + 1e-300) * direction
-        if (shrunk := (size / first).max()) > shrink:
+        if (shrunk := left.max()) > shrink:
             continue
-        before, (found, error) = error, judge()
+        before, (found, error) = error, judge(duals)
         if error <= ALLOWED:
             convergence = Convergence(Status.CONVERGED, steps, RESIDUAL, error)
             return Solution(found, convergence)
@@ -203,6 +198,7 @@ class _Dual:
         self.slack = self.ridge[None] * (1.0 if strengths is None else strengths)
         self.shares = weights * (self.has_intercept / weights.sum())
         self.mean = self.shares @ y
+        self.mean += self.shares @ (y - self.mean)  # so that a constant leaves nothing
         self.y = (y - self.mean).T
 
     def residuals(self, duals: Array, scores: Array) -> tuple[Array, Array]:

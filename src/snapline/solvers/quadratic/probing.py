@@ -12,7 +12,6 @@ from snapline.arrays import Array
 from snapline.objective import Objective, Parameters
 from snapline.solvers.conditioning.redundancy import NOISE, Redundancies, leftovers
 from snapline.solvers.quadratic.conjugate_gradient import (
-    Descent,
     affordable_steps,
     descend,
     diagonal_of,
@@ -81,7 +80,7 @@ class _Prober:
             if not self.taken * (len(null) + size**2 / 2) <= 4 * self.steps:
                 return None
             squares, gradient = leftovers(objective, left)
-            step = self._round(gradient, (NOISE / 30) ** 2 / squares).step
+            step = self._round(gradient, (NOISE / 30) ** 2 / squares)[0]
             left = new_part(left - step)[0]
             if not leftovers(objective, left)[0] <= NOISE**2:
                 return None
@@ -129,7 +128,9 @@ class _Prober:
             self.reach * coef, self.reach * intercept * coordinates.has_intercept
         )
 
-    def _round(self, residual: Array, shrink: float | Array) -> Descent:
+    def _round(
+        self, residual: Array, shrink: float | Array
+    ) -> tuple[Array, int, float]:
         multiply = self.objective.gram_times
         return descend(
             multiply, self.diagonal.solve, residual, shrink, budget=self.steps

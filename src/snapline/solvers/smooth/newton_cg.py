@@ -12,8 +12,8 @@ from snapline import progress
 from snapline.arrays import Array
 from snapline.data import storage
 from snapline.objective import Objective, Point
+from snapline.solvers.conjugate_steps import Estimate, conjugate_steps
 from snapline.solvers.smooth import rough_hessian
-from snapline.solvers.smooth.conjugate_steps import Estimate, conjugate_steps
 from snapline.solvers.smooth.ladder import Ladder
 from snapline.solvers.smooth.line_search import backtrack
 from snapline.solvers.smooth.rough_hessian import RoughHessian
@@ -78,7 +78,8 @@ def newton_cg(
         if not (is_sound and (found := _step(hessian, point, goal))):
             break
         ladder.count(found.products)
-        steps, previous, relative = steps + 1, relative, found.decrement / point.value
+        steps, previous = steps + 1, relative
+        relative = float(found.decrement / point.value)
         rate = min(math.sqrt(max(relative / previous, found.left)), 1)
         progress.report(f"Newton step {steps}, relative gap {relative:.0e}")
         theta = point.theta - found.step
@@ -106,7 +107,7 @@ def newton_cg(
 def _step(hessian: RoughHessian, point: Point, goal: float) -> Estimate | None:
     """Solve as closely as Newton's own error deserves, and no closer than the goal."""
     found = None
-    for found in conjugate_steps(hessian, point.gradient):
+    for found in conjugate_steps(hessian.times, hessian.solve, point.gradient):
         relative = found.decrement / point.value
         if found.left <= min(max(relative, goal / relative, _TIGHTEST), _LOOSEST):
             break

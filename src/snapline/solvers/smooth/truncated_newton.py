@@ -13,8 +13,8 @@ from snapline.arrays import Array
 from snapline.data import MemorySource
 from snapline.losses import Softmax
 from snapline.objective import Objective, Point
+from snapline.solvers.conjugate_steps import conjugate_steps
 from snapline.solvers.smooth.axes import Axes
-from snapline.solvers.smooth.conjugate_steps import conjugate_steps
 from snapline.solvers.smooth.line_search import backtrack
 from snapline.solvers.smooth.sparse_hessian import (
     FREE_ENTRIES,
@@ -130,10 +130,10 @@ class _Tuning:
 
 def _conjugate_gradients(hessian: SparseHessian, gradient: Array) -> Array:
     """Solve for the step until a product adds little to its fall (Nash and Sofer)."""
-    step = np.zeros_like(gradient)
-    for found in conjugate_steps(hessian, gradient):
-        step = found.step
-        if found.products * found.gain < 0.3 * found.decrement:
+    step, before = np.zeros_like(gradient), 0.0
+    for found in conjugate_steps(hessian.times, hessian.solve, gradient):
+        step, gain, before = found.step, found.decrement - before, found.decrement
+        if found.products * gain < 0.3 * found.decrement:
             break
     return step
 

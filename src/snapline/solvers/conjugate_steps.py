@@ -1,0 +1,59 @@
+"""Preconditioned conjugate gradients: solve with a matrix that is never formed."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from snapline.arrays import Array
+
+Operator = Callable[[Array], Array]
+
+
+class Estimate(NamedTuple):
+    """A step after so many `products`. The other fields have a number for each system.
+
+    `decrement` is the first residual times the step, `left` is the share that remains
+    of the residual's square, and `length` is how far the last direction was followed.
+    """
+
+    step: Array
+    products: int
+    decrement: Any
+    left: Any
+    length: Any
+
+
+def row_dots(left: Array, right: Array) -> Array:
+    return np.vecdot(left, right)[:, None]
+
+
+def conjugate_steps(
+    multiply: Operator,
+    precondition: Operator,
+    residual: Array,
+    max_products: int = 200,
+    dot: Callable[[Array, Array], Any] = np.vdot,
+    shrink: float | Array = 0.0,
+) -> Iterator[Estimate]:
+    """Yield ever better solutions of `multiply(step) = residual`.
+
+    With `row_dots`, each row is a system of its own. A system rests once only `shrink`
+    is left of its squared residual, or where rounding leaves it no curvature.
+    """
+    step, direction = np.zeros_like(residual), precondition(residual)
+    size = dot(residual, direction)
+    first, decrement = size + 1e-300, 0.0
+    for products in range(1, max_products + 1):
+        if not (is_open := size / first > shrink).any():
+            return
+        bent = multiply(direction)
+        length = size / dot(direction, bent)
+        if not (is_open := is_open & (length > 0) & (length < np.inf)).any():
+            return
+        length = np.where(is_open, length, 0)
+        step, residual = step + length * direction, residual - length * bent
+        steered, decrement = precondition(residual), decrement + length * size
+        previous, size = size, dot(residual, steered)
+        yield Estimate(step, products, decrement, size / first, length)
+        direction = steered + np.where(is_open, size / previous, 0) * direction
