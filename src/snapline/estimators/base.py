@@ -29,7 +29,7 @@ from snapline.objective.prediction import map_scores
 from snapline.penalties import Penalty
 from snapline.progress import Progress
 from snapline.solvers import Solution, Status, diagnosis, solve
-from snapline.solvers.kinked.plain.choice import solve_plainly
+from snapline.solvers.exact import solve_rows
 from snapline.solvers.solution import GAP
 
 OVERFLOW = (
@@ -110,7 +110,6 @@ class LinearModel(SummaryMixin, BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "coef_")
 
-    @np.errstate(all="ignore")
     def _optimum(
         self,
         source: Source,
@@ -123,17 +122,10 @@ class LinearModel(SummaryMixin, BaseEstimator):
         method: Callable[[Objective, Parameters | None, float], Solution] = solve,
     ) -> Solution:
         """Return the optimum, or say why there is none."""
-        solution: Solution | Parameters | None = start
-        if method is solve and not penalty.is_smooth:
-            # Most such fits end sooner than an objective could be set up.
-            has_intercept = parameters.flag(self, "fit_intercept")
-            with Progress(type(self).__name__):
-                solution = solve_plainly(
-                    source, loss, penalty, has_intercept, start, gap
-                )
-        if not isinstance(solution, Solution):
-            with self._objective_on(source, loss, penalty) as objective:
-                solution = method(objective, solution, gap)
+        problem = source, loss, penalty, parameters.flag(self, "fit_intercept")
+        with self._fitting(source):
+            solution, objective = solve_rows(*problem, start, gap, method)
+        if objective:
             report_trouble(objective, solution, labels)
         # Lets `summary` tell other rows from these.
         self._weight = source.total_weight
@@ -143,11 +135,17 @@ class LinearModel(SummaryMixin, BaseEstimator):
     def _objective_on(
         self, source: Source, loss: Loss, penalty: Penalty
     ) -> Iterator[Objective]:
-        """Give the objective to work on, and name any entry that is not finite."""
-        fit_intercept = parameters.flag(self, "fit_intercept")
+        with self._fitting(source):
+            yield Objective(
+                source, loss, penalty, parameters.flag(self, "fit_intercept")
+            )
+
+    @contextmanager
+    def _fitting(self, source: Source) -> Iterator[None]:
+        """Show progress, and name any entry that is not finite."""
         try:
             with Progress(type(self).__name__), np.errstate(all="ignore"):
-                yield Objective(source, loss, penalty, fit_intercept)
+                yield
         except FloatingPointError:
             source.require_finite()
             raise ValueError(OVERFLOW) from None
@@ -244,6 +242,7 @@ def _converted_scores(
         raise ValueError(_SCORES_OVERFLOW) from None
 
 
+@np.errstate(all="ignore")
 def report_trouble(
     objective: Objective, solution: Solution, labels: Sequence[object] = ()
 ) -> None:

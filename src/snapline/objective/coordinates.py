@@ -17,7 +17,7 @@ from snapline.data.device import DeviceArray
 
 # A coefficient whose effect is below this share of the largest is held to the same
 # absolute error as one of that size, since a true zero has no digits to get right.
-_NEGLIGIBLE = 1e-4
+NEGLIGIBLE = 1e-4
 # Subtracting the centre after a product, not before, loses a factor of the column's
 # distance from zero in accuracy. Up to this many spreads, that is harmless.
 NEAR = 30
@@ -162,5 +162,5 @@ class Coordinates:
         effects = np.abs(parameters.coef)
         effects *= self.spread
         intercept = np.abs(parameters.intercept)
-        floor = _NEGLIGIBLE * np.maximum(effects.max(1), 1e-10 * intercept)
+        floor = NEGLIGIBLE * np.maximum(effects.max(1), 1e-10 * intercept)
         return effects, intercept, floor + self.least_effect

@@ -1,12 +1,17 @@
 """The default solver: choose a method that reaches the optimum, and run it."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from snapline.data import MemorySource
+from snapline.data import MemorySource, Source
+from snapline.losses import Loss
 from snapline.objective import Objective, Parameters
+from snapline.penalties import Penalty
 from snapline.solvers.conditioning.cholesky import IllConditioned
 from snapline.solvers.conditioning.row_space import to_row_space
 from snapline.solvers.conditioning.whitening import whiten
+from snapline.solvers.kinked.plain.choice import solve_plainly
 from snapline.solvers.kinked.targets import solve_each_target
 from snapline.solvers.quadratic import dual
 from snapline.solvers.quadratic.conjugate_gradient import (
@@ -38,6 +43,25 @@ def solve(
     """
     with objective.threads():
         return _solve(objective, start, gap)
+
+
+def solve_rows(
+    source: Source,
+    loss: Loss,
+    penalty: Penalty,
+    has_intercept: bool,
+    start: Parameters | None,
+    gap: float,
+    method: Callable[[Objective, Parameters | None, float], Solution],
+) -> tuple[Solution, Objective | None]:
+    """Return the optimum, and the objective if `method` was needed to find it."""
+    found: Solution | Parameters | None = start
+    if not penalty.is_smooth:  # most such fits end sooner than an objective is set up
+        found = solve_plainly(source, loss, penalty, has_intercept, start, gap)
+    if isinstance(found, Solution):
+        return found, None
+    objective = Objective(source, loss, penalty, has_intercept)
+    return method(objective, found, gap), objective
 
 
 def _solve(objective: Objective, start: Parameters | None, gap: float) -> Solution:

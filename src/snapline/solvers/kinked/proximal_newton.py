@@ -16,15 +16,11 @@ from snapline.penalties import Kink
 from snapline.solvers.kinked.active_set import Factored
 from snapline.solvers.kinked.polish import gradient_noise, needs_polish, polish
 from snapline.solvers.kinked.working_set import WorkingSet
-from snapline.solvers.smooth import separation
-from snapline.solvers.solution import (
-    TOLERANCE,
-    Convergence,
-    Solution,
-    Status,
-)
+from snapline.solvers.line_search import armijo
+from snapline.solvers.smooth.stopping import unsettled_columns
+from snapline.solvers.solution import TOLERANCE, Convergence, Solution, Status
 
-_MAX_STEPS, _MAX_HALVINGS, _PATIENCE = 500, 100, 5
+_MAX_STEPS, _PATIENCE = 500, 5
 # Relative decrements: worth a look at each parameter, and too small to show in a value.
 _CLOSE, _FAINT = 1e-6, 1e-9
 
@@ -99,12 +95,10 @@ def proximal_newton(
         parameters, move, converged = polish(objective, working, kink, parameters)
     if objective.loss.is_relative:
         parameters.intercept[:] -= parameters.intercept.mean()
-    moving = []
-    if not converged:
-        moving = separation.leading_columns(objective, objective.to_user(move), 0.1)
+    moving = () if converged else unsettled_columns(objective, move)
     status = Status.CONVERGED if converged else Status.STALLED
     convergence = Convergence(status, steps, "Newton decrement", step.relative)
-    return Solution(parameters, convergence, (), tuple(moving), theta), point
+    return Solution(parameters, convergence, (), moving, theta), point
 
 
 class _Step(NamedTuple):
@@ -220,17 +214,17 @@ def _holds(
 def _backtrack(
     objective: Objective, kink: Kink, point: Point, step: _Step
 ) -> Point | None:
-    """Return the first point along the step that is low enough (Armijo's rule)."""
+    """Return the first point along the step that is low enough."""
     if objective.loss.is_quadratic:
         return objective.evaluate(point.theta + step.move)
     value = _total(point, kink)
     # Large terms that cancel leave their rounding in the scores.
     terms = (np.abs(point.theta) @ objective.units).max()
     blur = 1e-12 * value + 1e-15 * terms * value / objective.source.n_rows**0.5
-    for halvings in range(_MAX_HALVINGS):
-        length = 0.5**halvings
+
+    def attempt(length: float) -> tuple[Point, float]:
         theta = shifts.shifted(objective, point.theta + length * step.move)
         trial = objective.evaluate(theta)
-        if value - _total(trial, kink) >= 0.1 * length * step.decrement - blur:
-            return trial
-    return None
+        return trial, value - _total(trial, kink) + blur
+
+    return armijo(attempt, step.decrement, enough=0.1, least=0.5)

@@ -4,7 +4,6 @@ The extra term is Jeffreys' prior. It removes the leading bias of maximum likeli
 and keeps the estimates finite when the classes are separated (Firth, 1993).
 """
 
-from collections import deque
 from functools import partial
 
 import numpy as np
@@ -16,9 +15,10 @@ from snapline.data import Rows, storage
 from snapline.objective import Objective, Parameters, Point
 from snapline.solvers.conditioning.cholesky import Cholesky, weakest_allowed
 from snapline.solvers.conditioning.whitening import whiten
-from snapline.solvers.smooth import separation
+from snapline.solvers.line_search import backtrack
 from snapline.solvers.smooth.curvature import MAX_WIDTH
-from snapline.solvers.smooth.line_search import backtrack
+from snapline.solvers.smooth.quasi_newton import Secants
+from snapline.solvers.smooth.stopping import unsettled_columns
 from snapline.solvers.solution import TOLERANCE, Convergence, Solution, Status
 
 _MAX_STEPS = 500
@@ -65,10 +65,11 @@ def _minimise(objective: Objective) -> Solution:
 
     evaluate = partial(_evaluate, objective)
     point, status = evaluate(objective.start()), Status.STALLED
-    secants: deque[tuple[Array, Array]] = deque(maxlen=_MEMORY)
+    # These supply the part of the Hessian that would cost a pass for each column.
+    secants = Secants(_MEMORY)
     for steps in range(1, _MAX_STEPS + 1):
         progress.report(f"Firth step {steps}")
-        step = _corrected_step(point, secants)
+        step = secants.correct(Cholesky(point.hessian).solve, point.gradient)
         decrement = float(np.vdot(step, point.gradient))
         error = objective.relative_size(step, point.theta)
         if error <= TOLERANCE / 10 or np.abs(step * objective.units).max() <= _STILL:
@@ -77,21 +78,16 @@ def _minimise(objective: Objective) -> Solution:
         if not (lower := backtrack(evaluate, point, step, decrement)):
             status = Status.CONVERGED if error <= 10 * TOLERANCE else status
             break
-        move, change = lower.theta - point.theta, lower.gradient - point.gradient
-        if np.vdot(move, change) > 0:  # the prior need not be convex
-            secants.append((move, change))
-        else:
-            secants.clear()
+        if not secants.learn(point, lower):  # the prior need not be convex
+            secants.pairs.clear()
         point = lower
 
     relative = abs(decrement) / objective.source.total_weight
     convergence = Convergence(status, steps, "Newton decrement", relative)
     if status is Status.CONVERGED:
         return Solution(objective.to_user(point.theta - step), convergence, redundant)
-    moving = separation.leading_columns(objective, objective.to_user(step), 0.1)
-    return Solution(
-        objective.to_user(point.theta), convergence, redundant, tuple(moving)
-    )
+    moving = unsettled_columns(objective, step)
+    return Solution(objective.to_user(point.theta), convergence, redundant, moving)
 
 
 def jeffreys(objective: Objective, theta: Array, root: Array) -> tuple[Array, Array]:
@@ -126,18 +122,3 @@ def _evaluate(objective: Objective, theta: Array) -> Point:
     slope, curvature = jeffreys(objective, theta, root)
     value -= np.log(factor.lower.diagonal()).sum()
     return Point(theta, value, gradient + slope, information + curvature)
-
-
-def _corrected_step(point: Point, secants: deque[tuple[Array, Array]]) -> Array:
-    """Return a Newton step, with BFGS supplying the part of the Hessian left out.
-
-    That part would cost a pass for each column.
-    """
-    gradient, shares = point.gradient, []
-    for move, change in reversed(secants):
-        shares.append(np.vdot(move, gradient) / np.vdot(move, change))
-        gradient = gradient - shares[-1] * change
-    step = Cholesky(point.hessian).solve(gradient)
-    for (move, change), share in zip(secants, reversed(shares), strict=True):
-        step = step + (share - np.vdot(change, step) / np.vdot(move, change)) * move
-    return step

@@ -18,6 +18,7 @@ from snapline.solvers.conditioning.cholesky import (
 from snapline.solvers.smooth import newton_cg, separation, truncated_newton
 from snapline.solvers.smooth.axes import discriminant
 from snapline.solvers.smooth.curvature import Curvature
+from snapline.solvers.smooth.ladder import Ladder
 from snapline.solvers.smooth.newton import newton
 from snapline.solvers.smooth.quasi_newton import quasi_newton
 from snapline.solvers.smooth.start import fit_to_sample, is_wild, sample_rows
@@ -51,7 +52,7 @@ def minimise_smooth(
     if start is not None and is_wild(objective, objective.start(start)):
         start = None
     if _is_middling(objective, curvature is not None):
-        ladder = (curvature or Curvature(objective)).ladder
+        ladder = curvature.ladder if curvature else Ladder(objective)
         theta, is_near = objective.start(start), start is not None
         if enough and effect(objective, theta) < _SLIGHT:
             enough = None

@@ -6,8 +6,8 @@ from snapline import progress
 from snapline.arrays import Array
 from snapline.objective import Objective, Point
 from snapline.solvers.conditioning.cholesky import Cholesky, require_conditioned
+from snapline.solvers.line_search import backtrack
 from snapline.solvers.smooth import separation
-from snapline.solvers.smooth.line_search import backtrack
 from snapline.solvers.smooth.linear_programme import separating_ray
 from snapline.solvers.smooth.stopping import (
     CLOSE,

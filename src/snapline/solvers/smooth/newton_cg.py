@@ -13,9 +13,9 @@ from snapline.arrays import Array
 from snapline.data import storage
 from snapline.objective import Objective, Point
 from snapline.solvers.conjugate_steps import Estimate, conjugate_steps
+from snapline.solvers.line_search import backtrack
 from snapline.solvers.smooth import rough_hessian
 from snapline.solvers.smooth.ladder import Ladder
-from snapline.solvers.smooth.line_search import backtrack
 from snapline.solvers.smooth.rough_hessian import RoughHessian
 from snapline.solvers.smooth.stopping import (
     CLOSE,

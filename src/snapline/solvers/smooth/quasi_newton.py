@@ -4,6 +4,7 @@ For problems where an exact Hessian at every step would cost many passes.
 """
 
 from collections import deque
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -13,9 +14,9 @@ from scipy.linalg.blas import daxpy
 from snapline import progress
 from snapline.arrays import Array
 from snapline.objective import Objective, Point
+from snapline.solvers.line_search import backtrack
 from snapline.solvers.smooth import separation
 from snapline.solvers.smooth.curvature import Curvature
-from snapline.solvers.smooth.line_search import backtrack
 from snapline.solvers.smooth.stopping import (
     Stopping,
     is_gentle,
@@ -28,12 +29,36 @@ _MEMORY = 10
 _ROUGH_STEPS = 3
 
 
+class Secants:
+    """The latest moves, and how each changed the gradient."""
+
+    def __init__(self, memory: int) -> None:
+        self.pairs: deque[tuple[Array, Array, float]] = deque(maxlen=memory)
+
+    def learn(self, before: Point, after: Point) -> bool:
+        """Keep a move if the objective curves upwards along it, and say so."""
+        move, change = after.theta - before.theta, after.gradient - before.gradient
+        if (product := float(np.vdot(move, change))) > 0:
+            self.pairs.append((move.ravel(), change.ravel(), product))
+        return product > 0
+
+    def correct(self, solve: Callable[[Array], Array], gradient: Array) -> Array:
+        """Correct an approximate Hessian's step by BFGS (Nocedal's two loops)."""
+        rest, shares = gradient.flatten(), []
+        for move, change, product in reversed(self.pairs):
+            shares.append(move @ rest / product)
+            daxpy(change, rest, a=-shares[-1])
+        step = solve(rest.reshape(gradient.shape)).ravel()
+        for move, change, product in self.pairs:
+            daxpy(move, step, a=shares.pop() - change @ step / product)
+        return step.reshape(gradient.shape)
+
+
 class InverseHessian:
-    """An approximate Hessian, corrected by the latest steps (Nocedal's two loops)."""
+    """An approximate Hessian, corrected by the latest steps."""
 
     def __init__(self, curvature: Curvature) -> None:
-        self.curvature = curvature
-        self.pairs: deque[tuple[Array, Array, float]] = deque(maxlen=_MEMORY)
+        self.curvature, self.secants = curvature, Secants(_MEMORY)
         # A partial Hessian misses how weights move together, so its steps overshoot.
         self.scale, self.age = 1.0 if curvature.is_whole else 0.3, 0
 
@@ -42,25 +67,21 @@ class InverseHessian:
         self.age = 0
         # A whole Hessian knows better than old steps. A partial one still needs them.
         if self.curvature.is_whole:
-            self.pairs.clear()
+            self.secants.pairs.clear()
 
     def learn(self, before: Point, after: Point) -> None:
-        move, change = after.theta - before.theta, after.gradient - before.gradient
-        if (product := float(np.vdot(move, change))) > 0:
-            self.pairs.append((move.ravel(), change.ravel(), product))
-            if not self.curvature.is_whole and self.age % 3 == 0:
-                self.scale = product / np.vdot(change, self.curvature.solve(change))
+        is_due = not self.curvature.is_whole and self.age % 3 == 0
+        if self.secants.learn(before, after) and is_due:
+            change, product = (
+                after.gradient - before.gradient,
+                self.secants.pairs[-1][2],
+            )
+            self.scale = product / np.vdot(change, self.curvature.solve(change))
         self.age += 1
 
     def solve(self, gradient: Array) -> Array:
-        rest, shares = gradient.flatten(), []
-        for move, change, product in reversed(self.pairs):
-            shares.append(move @ rest / product)
-            daxpy(change, rest, a=-shares[-1])
-        step = self.scale * self.curvature.solve(rest.reshape(gradient.shape)).ravel()
-        for move, change, product in self.pairs:
-            daxpy(move, step, a=shares.pop() - change @ step / product)
-        return step.reshape(gradient.shape)
+        solve = self.curvature.solve
+        return self.secants.correct(lambda rest: self.scale * solve(rest), gradient)
 
 
 def quasi_newton(

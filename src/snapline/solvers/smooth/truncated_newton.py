@@ -14,8 +14,8 @@ from snapline.data import MemorySource
 from snapline.losses import Softmax
 from snapline.objective import Objective, Point
 from snapline.solvers.conjugate_steps import conjugate_steps
+from snapline.solvers.line_search import backtrack
 from snapline.solvers.smooth.axes import Axes
-from snapline.solvers.smooth.line_search import backtrack
 from snapline.solvers.smooth.sparse_hessian import (
     FREE_ENTRIES,
     SparseHessian,

@@ -43,6 +43,11 @@ class Fit(NamedTuple):
     total: float
     shift: float
 
+    @property
+    def weights(self) -> Array:
+        """The curvature, written out even where it is all ones."""
+        return np.ones(len(self.slopes)) if self.curvature is None else self.curvature
+
 
 class Block:
     """Z: the `chosen` columns in float64, less their `centre` if they are dense.
@@ -119,15 +124,13 @@ class Block:
             self.is_centred and fit.curvature is None
         ):
             return None
-        weights = np.ones(len(fit.slopes)) if fit.curvature is None else fit.curvature
-        return self.sums(weights) / fit.total
+        return self.sums(fit.weights) / fit.total
 
     def squares(self, fit: Fit) -> Array:
         """Estimate each column's sum of squares, weighting rows by curvature."""
         if not self.is_sparse:
             return self._dense_squares * (fit.total / len(fit.slopes))
-        weights = np.ones(len(fit.slopes)) if fit.curvature is None else fit.curvature
-        return weights @ self.rough**2
+        return fit.weights @ self.rough**2
 
     @cached_property
     def _dense_squares(self) -> Array:

@@ -8,31 +8,25 @@ import numpy as np
 
 from snapline.arrays import Array, Matrix
 from snapline.penalties import Penalty
+from snapline.solvers.kinked.plain.block import Fit
 
 # The steps that may pass without a tenfold gain.
 _PATIENCE = 14
 
 
 class Descent:
-    """The Hessian of columns Z with these `norms`, for rows with this `curvature`."""
+    """The Hessian of columns Z with these `norms`, at a `fit`."""
 
     # At the latest point, and its distance from the optimum times the norms.
     gradient: Array
     error: float
 
     def __init__(
-        self,
-        Z: Matrix,
-        norms: Array,
-        curvature: Array | None,
-        is_centred: bool,
-        weakest: float = 1.0,
+        self, Z: Matrix, norms: Array, fit: Fit, is_centred: bool, weakest: float = 1.0
     ) -> None:
         self.Z, self.transposed, self.norms = Z, Z.T, norms
-        self.curvature = None if curvature is None else curvature.astype(Z.dtype)
-        weights = (
-            np.ones(Z.shape[0], Z.dtype) if self.curvature is None else self.curvature
-        )
+        weights = fit.weights.astype(Z.dtype)
+        self.curvature = None if fit.curvature is None else weights
         self.shares = weights * (is_centred / weights.sum())
         # The least curvature met so far, where each column's own is 1.
         self.weakest = weakest

@@ -9,6 +9,7 @@ import numpy as np
 from snapline.arrays import Array
 from snapline.data import storage
 from snapline.data.threads import serial_blas
+from snapline.objective.coordinates import NEGLIGIBLE
 from snapline.solvers.kinked.plain.block import Block, Fit, InDoubt
 from snapline.solvers.kinked.plain.descent import Descent
 from snapline.solvers.kinked.plain.pivoting import Pivoting
@@ -120,7 +121,7 @@ class Model:
         block, used = self.block, x.nonzero()[0]
         norms, root = self.solver.norms[used], self.fit.total**0.5
         effects = sorted((np.abs(x[used]) * norms).tolist()) or [self.fit.value**0.5]
-        floor = 1e-4 * effects[-1]  # a true zero has no digits to get right
+        floor = NEGLIGIBLE * effects[-1]
         if not block.problem.has_intercept:
             return TOLERANCE * (effects[0] + floor)
         centre = block.centre if self.means is None else block.centre + self.means
@@ -158,7 +159,7 @@ class Model:
             return None
         norms = np.sqrt(np.where(squares > 0, squares, largest) + l2)
         is_centred, weakest = block.problem.has_intercept, self.known.weakest
-        return Descent(block.rough, norms, fit.curvature, is_centred, weakest)
+        return Descent(block.rough, norms, fit, is_centred, weakest)
 
     def _pivoting(self) -> Pivoting:
         block, fit, (n_rows, side) = self.block, self.fit, self.block.Z.shape

@@ -22,9 +22,10 @@ from snapline.solvers.kinked.plain.model import (
     gram_work,
 )
 from snapline.solvers.kinked.plain.screen import Screen
+from snapline.solvers.line_search import armijo
 from snapline.solvers.solution import Convergence, Solution, Status
 
-_MAX_STEPS, _MAX_HALVINGS, _PATIENCE = 40, 8, 2
+_MAX_STEPS, _MAX_TRIALS, _PATIENCE = 40, 8, 2
 # So few multiplications that all the columns may as well take part.
 _LITTLE_WORK = 2e7
 # Relative decrements: worth a look at each parameter, and of a fit still far off.
@@ -137,13 +138,19 @@ class _Newton:
 
     def _search(self, step: Step) -> Fit:
         """Return the first point along the step that is no higher."""
-        x, level, fit = step.x, step.level, self.fit
-        for _ in range(_MAX_HALVINGS):
-            trial = self.block.evaluate(x, level, step.decrement > _FAR * fit.value)
-            if 0 < trial.value <= fit.value * (1 + 1e-12):
-                return trial
-            x, level = (x + fit.x) / 2, (level + fit.level) / 2
-        raise InDoubt
+        fit, is_far = self.fit, step.decrement > _FAR * self.fit.value
+
+        def attempt(length: float) -> tuple[Fit, float]:
+            x, level = step.x, step.level
+            if back := 1 - length:
+                x, level = x + back * (fit.x - x), level + back * (fit.level - level)
+            trial = self.block.evaluate(x, level, is_far)
+            return trial, fit.value * (1 + 1e-12) - trial.value
+
+        lower = armijo(attempt, step.decrement, 0.0, least=0.5, max_trials=_MAX_TRIALS)
+        if not (lower and lower.value > 0):
+            raise InDoubt
+        return lower
 
 
 def is_small(problem: Problem) -> bool:

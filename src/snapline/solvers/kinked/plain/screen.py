@@ -97,7 +97,7 @@ class Screen:
         if source.is_sparse or not self.is_tall:
             return None
         norms = np.sqrt(fit.total * self.spreads**2 + penalty.l2)
-        descent = Descent(source.X, norms, fit.curvature, has_intercept)
+        descent = Descent(source.X, norms, fit, has_intercept)
         # Go on while that is cheap beside a Gram matrix, and the zeros are unclear.
         accuracy, clear = (
             3 / len(norms),

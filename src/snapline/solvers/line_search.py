@@ -1,0 +1,57 @@
+"""Choose how far to go along a step."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import numpy as np
+
+from snapline.arrays import Array
+from snapline.objective import Point
+
+T = TypeVar("T")
+
+
+def armijo(
+    attempt: Callable[[float], tuple[T, float]],
+    decrement: float,
+    enough: float = 1e-4,
+    least: float = 0.1,
+    max_trials: int = 100,
+) -> T | None:
+    """Shorten a step until it gives `enough` of the fall that its slope promises.
+
+    `attempt(length)` returns a trial and its fall. `decrement` is the promise at 1.
+    Each trial keeps at `least` that share of the length of the one before.
+    """
+    length = 1.0
+    for _ in range(max_trials):
+        trial, fall = attempt(length)
+        if fall >= enough * length * decrement:
+            return trial
+        # Aim for the bottom of the parabola through what is known.
+        shrink = 0.5 / (1 - np.divide(fall, length * decrement))
+        length *= shrink if shrink > least else least
+    return None
+
+
+def backtrack(
+    evaluate: Callable[[Array], Point],
+    point: Point,
+    step: Array,
+    decrement: float,
+    noise: float = 1e-11,
+) -> Point | None:
+    """Return the first point along `-step` where a smooth objective is low enough.
+
+    A change in value within the relative `noise` proves nothing, so there the slope
+    decides.
+    """
+
+    def attempt(length: float) -> tuple[Point, float]:
+        trial = evaluate(point.theta - length * step)
+        fall = point.value - trial.value
+        if abs(fall) <= noise * abs(point.value):
+            fall = length * (decrement + float(np.vdot(trial.gradient, step))) / 2
+        return trial, fall
+
+    return armijo(attempt, decrement)
