@@ -14,6 +14,7 @@ from snapline.tables.explaining.decisions import (
 )
 from snapline.tables.explaining.mistakes import confident_mistakes, confusions
 from snapline.tables.explaining.summary import Penalty, Score, Summary, finite
+from snapline.tables.learning.design import Design
 from snapline.tables.learning.problem import Problem
 from snapline.tables.model import TableModel
 from snapline.tables.options import Options
@@ -48,8 +49,7 @@ def fit(data: Any, target: str | None = None, **options: Any) -> TableModel:
 def _solved(problem: Problem) -> TableModel:
     table, options, target = problem.table, problem.options, problem.target
     penalties, roles = problem.penalties, problem.recipe.roles
-    validator = Validator(problem)
-    encoding, design = validator.design()
+    validator, design = Validator(problem), Design(problem.training())
     design.rows.check()
     if options.penalty == "none" and not problem.tall:
         design.fit(penalties, 0)  # refuses separated classes before validation starts
@@ -74,7 +74,7 @@ def _solved(problem: Problem) -> TableModel:
         leaks=find_leaks(problem.columns, roles, target, problem.y),
         notes=problem.notes
         + ([] if line.strength else design.unpenalised.overdispersion()),
-        columns=column_uses(problem, encoding),
+        columns=column_uses(problem),
         penalty=Penalty(
             kind=penalties.kind if line.strength else "none",
             strength=line.strength,
@@ -95,7 +95,7 @@ def _solved(problem: Problem) -> TableModel:
         target=target,
         weight=options.weight,
         layout=layout,
-        encoding=encoding,
+        encoding=problem.encoding,
         term_names=design.terms,
         coef=line.coef,
         intercept=line.intercept,

@@ -121,6 +121,10 @@ class Options(ReadOptions):
         return self.loss == "poisson"
 
     @property
+    def embeds(self) -> bool:
+        return bool(self.embed) or self.encoder is not None
+
+    @property
     def columns_with_a_role(self) -> set[str]:
         """The columns whose use an option has settled."""
         given = {*ONE_COLUMN, *SOME_COLUMNS, "ordinal"} - {"keep"}

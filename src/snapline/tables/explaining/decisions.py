@@ -20,8 +20,8 @@ if TYPE_CHECKING:  # a loaded model explains itself without the solvers
 LEFT_OUT = "left out"
 
 
-def column_uses(problem: "Problem", encoding: Encoding) -> list[ColumnUse]:
-    encoders = {encoder.column: encoder for encoder in encoding.columns}
+def column_uses(problem: "Problem") -> list[ColumnUse]:
+    encoders = {encoder.column: encoder for encoder in problem.encoding.columns}
     return [
         _use(encoders[name], problem.recipe.roles[name], problem.missing[name])
         if name in encoders

@@ -5,7 +5,7 @@ tables take to fit.
 """
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -15,7 +15,7 @@ from snapline.errors import SeparationError
 from snapline.objective import Objective, Parameters
 from snapline.penalties import Penalty
 from snapline.selection import solve_path
-from snapline.selection.paths import narrowed
+from snapline.selection.paths import Restore, narrowed
 from snapline.solvers import Solution, Status, diagnosis, solve
 from snapline.solvers.solution import GAP
 from snapline.tables.columns import Floats
@@ -46,31 +46,39 @@ class Design:
         self.rows, self.terms, self.target = rows, rows.terms, rows.target
         self.present = rows.present
         self.guess: Line | None = None  # a fit of other rows, which only saves steps
+        self._narrowed: tuple[Objective, Restore] | None = None
 
-    def walk(self, penalties: Penalties) -> Iterator[Line]:
-        """Fit the steps for validation, if need be one at a time as they are wanted."""
-        if not penalties.stops_early or self._is_trivial:
-            return iter(self.path(penalties))  # which holds on to no rows
-        return self._step_by_step(penalties)
+    @staticmethod
+    def walk(design: Callable[[], "Design"], penalties: Penalties) -> Iterator[Line]:
+        """Fit the steps for validation, if need be one at a time as they are wanted.
 
-    def _step_by_step(self, penalties: Penalties) -> Iterator[Line]:
-        first = self._penalty(penalties, penalties.steps[0])
-        objective, restore = narrowed(self._standardised[0].replace(penalty=first))
-        start = self._start(is_standardised=True)
+        It holds no rows between steps, and asks `design` for the same ones each time.
+        """
+        if not penalties.stops_early or design()._is_trivial:
+            yield from design().path(penalties)
+            return
+        start = design()._start(is_standardised=True)
         for step in filter(None, penalties.steps):
-            penalty = self._penalty(penalties, step)
-            solution = solve(objective.replace(penalty=penalty), start, RANKING_GAP)
-            start = solution.parameters
-            whole = Solution(restore([start])[0], solution.convergence)
-            yield (line := self._line(whole, penalty))
+            line, start, whole = design()._step(penalties, step, start)
+            yield line
         if penalties.tries_none:
-            solution = solve(self._standardised[0], whole.parameters)
-            is_separated = solution.convergence.status is Status.SEPARATED
-            yield (
-                replace(line, is_unique=False)
-                if is_separated
-                else self._line(solution, Penalty())
-            )
+            solution = solve(design()._standardised[0], whole)
+            if solution.convergence.status is Status.SEPARATED:
+                yield replace(line, is_unique=False)
+            else:
+                yield design()._line(solution, Penalty())
+
+    def _step(
+        self, penalties: Penalties, step: float, start: Parameters | None
+    ) -> tuple[Line, Parameters, Parameters]:
+        """Return the line, and the optimum of the narrowed and the whole problem."""
+        if self._narrowed is None:
+            first = self._penalty(penalties, penalties.steps[0])
+            self._narrowed = narrowed(self._standardised[0].replace(penalty=first))
+        (objective, restore), penalty = self._narrowed, self._penalty(penalties, step)
+        solution = solve(objective.replace(penalty=penalty), start, RANKING_GAP)
+        whole = Solution(restore([solution.parameters])[0], solution.convergence)
+        return self._line(whole, penalty), solution.parameters, whole.parameters
 
     @property
     def _is_trivial(self) -> bool:

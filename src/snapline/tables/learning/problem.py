@@ -6,30 +6,35 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from snapline.data.cluster import is_dask
 from snapline.tables import limits
 from snapline.tables.columns import (
     Columns,
     Embedded,
     Floats,
     Ngrams,
+    Rows,
     as_numbers,
     as_text,
+    take_all,
 )
 from snapline.tables.inputs.training_rows import declared_orders, training_table
 from snapline.tables.learning.census import Census, unused_notes
 from snapline.tables.learning.examples import Examples, require_times
+from snapline.tables.learning.room import Room
+from snapline.tables.learning.training import HeldTraining, Training
 from snapline.tables.options import Options
 from snapline.tables.reading import Table, TableParts
 from snapline.tables.tall.census import take_census
-from snapline.tables.tall.rows import TallRows
+from snapline.tables.tall.rows import TallRows, affordable_rows, stored_width
 from snapline.tables.tall.sampling import is_tall
+from snapline.tables.tall.texts import letters_in_a_row
 from snapline.tables.terms import contents
-from snapline.tables.terms.encoding import Recipe
+from snapline.tables.terms.encoding import Encoding, Recipe
 from snapline.tables.terms.roles import assign_roles
 from snapline.tables.terms.target import Target, recognise_target
 from snapline.tables.validating.copies import copied_rows
 from snapline.tables.validating.folds import (
+    Chosen,
     Folds,
     grouped_folds,
     shuffled_folds,
@@ -63,6 +68,8 @@ class Problem:
     y: NDArray
     weights: Floats
     recipe: Recipe
+    encoding: Encoding  # learned from all the rows
+    cells: int  # about how many numbers the rows that validate make
     penalties: Penalties
     rule: ThresholdRule
     folds: Folds
@@ -74,10 +81,28 @@ class Problem:
     def is_probe(self) -> bool:
         return _is_probe(self.columns)
 
+    def encoding_of(self, folds: Chosen) -> Encoding:
+        """Learn an encoding from these folds alone. A tall table has only one."""
+        if self.tall:
+            return self.encoding
+        return self.recipe.learn(take_all(self.columns, self.folds.rows(folds)))
+
+    def held(self, rows: Rows, encoding: Encoding) -> HeldTraining:
+        """Encode some of the rows that validate."""
+        features = encoding.features(take_all(self.columns, rows))
+        return HeldTraining(features, self.y[rows], self.weights[rows], self.target)
+
+    def training(self) -> Training:
+        """Encode all the rows in use."""
+        if self.tall:
+            return self.tall.training(None)
+        return self.held(slice(None), self.encoding)
+
     @classmethod
     def of(cls, data: Any, options: Options) -> "Problem":
         table, options = training_table(data, options)
-        table, census = _census(table, options, data)
+        room = Room.of(table, options, data)
+        table, census = _census(table, room, options, data)
         name, n, sample = str(options.target), census.n_rows, census.sample
         if n < limits.FEWEST_ROWS:
             raise ValueError(
@@ -107,10 +132,15 @@ class Problem:
         notes += _copies_note(copies, census)
         class_rows = target.class_rows(census.columns[name])
         hold_out, tall = _holds_out(census, options, class_rows, size), None
+        encoding = recipe.learn(census.columns)
+        features = encoding.features(take_all(columns, slice(1)))
+        width, held = stored_width(features, sample, n), len(y)
+        if census.is_tall:
+            held = min(held, affordable_rows(width, target))
+        room.require(held, census.is_tall, len(features), width)
         if census.is_tall:
             assert isinstance(table, TableParts)
             alike = [name, *roles] if copies is not None else []
-            encoding = recipe.learn(census.columns)
             tall = TallRows(table, census, options, target, encoding, alike, hold_out)
             sample, folds = tall.sample, tall.folds
             y = target.encode(sample.columns[name])
@@ -130,6 +160,8 @@ class Problem:
             y=y,
             weights=sample.weights,
             recipe=recipe,
+            encoding=encoding,
+            cells=held * width,
             penalties=Penalties.of(
                 options.penalty,
                 not target.is_least_squares,
@@ -145,26 +177,24 @@ class Problem:
         )
 
 
-def _census(table: Table, options: Options, data: Any) -> tuple[Table, Census]:
+def _census(
+    table: Table, room: Room, options: Options, data: Any
+) -> tuple[Table, Census]:
     """Take stock of the rows. A table that is not tall is read whole."""
-    if isinstance(table, TableParts) and is_tall(table.n_rows, len(table.columns)):
-        if not options.embed and options.encoder is None:
-            return table, take_census(table, options)
-        if table.is_large and not _is_in_memory(data):
-            raise ValueError(
-                f"Embeddings are fitted in memory, and {table.name} is too large for "
-                "that, or on a cluster. Leave out --embed and --encoder, or fit on "
-                "this machine with a larger --memory."
-            )
-    table = table.whole()
-    converted = contents.for_training(table, options, data)
+    width = len(table.columns)
+    may_be_tall = isinstance(table, TableParts) and not options.embeds
+    room.require_for_cells(letters=0)
+    if may_be_tall and is_tall(table.n_rows, width):
+        return table, take_census(table, options, width)
+    whole = table.whole()
+    texts = [*options.ngrams, *contents.free_text({**whole.columns}, options)]
+    room.require_for_cells(letters := letters_in_a_row({**whole.columns}, texts))
+    if may_be_tall and is_tall(table.n_rows, width + letters):
+        return table, take_census(table, options, width + letters)
+    converted = contents.for_training(whole, options, data)
     rows, unused = Examples.of(converted, str(options.target), options.weight)
     notes = converted.notes + unused_notes(converted, options, unused)
-    return table, Census.of(rows, options, notes)
-
-
-def _is_in_memory(data: Any) -> bool:
-    return hasattr(data, "shape") and not is_dask(data)
+    return whole, Census.of(rows, options, notes)
 
 
 def _is_probe(columns: Columns) -> bool:

@@ -25,17 +25,17 @@ from snapline.tables.validating.folds import FEWEST_FOLDS
 _ANCHORS = 500
 
 
-def take_census(table: Table, options: Options) -> Census:
-    n_columns, lottery = len(table.columns), Lottery()
-    chance = sample_size(n_columns) / table.n_rows
+def take_census(table: Table, options: Options, width: int) -> Census:
+    """`width` counts the columns, and any letters that are known to be in a row."""
+    chance, lottery = sample_size(width) / table.n_rows, Lottery()
     counting = table.parts.map(partial(_count, options, chance), table.starts)
     progress.report("counting levels and missing values")
     n_rows, unused, weight, fractions, counts, drawn = counting.total()
-    batch, is_still_tall = drawn.joined(), is_tall(n_rows, n_columns)
+    batch, is_still_tall = drawn.joined(), is_tall(n_rows, width)
     if is_still_tall and _may_lack_folds(batch, options):
         lottery = Lottery(_anchors(table, options))
     if 2 * n_rows < table.n_rows or not is_still_tall or lottery.anchors:
-        chance = sample_size(n_columns) / n_rows if is_still_tall else 1.0
+        chance = sample_size(width) / n_rows if is_still_tall else 1.0
         draw = partial(_draw, options, lottery, chance)
         batch = table.parts.map(draw, table.starts).total().joined()
 
@@ -44,7 +44,7 @@ def take_census(table: Table, options: Options) -> Census:
     prose = contents.free_text(digests, options)
     if texts := [*options.ngrams, *prose]:
         if is_still_tall:
-            width = n_columns + letters_in_a_row(batch, texts)
+            width = len(table.columns) + letters_in_a_row(batch.columns, texts)
             chance = min(chance, sample_size(width) / n_rows)
         batch = with_ngrams(lottery.thinned(batch, chance), texts)
         digests |= {name: batch.columns[name] for name in texts}

@@ -9,7 +9,7 @@ import numpy as np
 from snapline import progress
 from snapline.data import MemorySource, Rows, Source, storage
 from snapline.data.part_source import Contents, PartSource
-from snapline.tables.columns import Floats, Ngrams
+from snapline.tables.columns import Floats, Ngrams, take_all
 from snapline.tables.learning.census import Census
 from snapline.tables.learning.examples import Examples
 from snapline.tables.learning.training import HeldTraining, Training, check_magnitudes
@@ -22,7 +22,7 @@ from snapline.tables.tall.sampling import Drawn, Lottery, sample_size
 from snapline.tables.tall.squares import LevelSquares, Squares
 from snapline.tables.tall.texts import with_ngrams
 from snapline.tables.terms.encoding import Encoding
-from snapline.tables.terms.features import is_stored_sparse
+from snapline.tables.terms.features import Feature, is_stored_sparse
 from snapline.tables.terms.target import Target
 from snapline.tables.validating.folds import Chosen
 from snapline.tables.validating.penalties import ROWS_TO_SPARE
@@ -50,13 +50,13 @@ class TallRows:
         alike: list[str],
         hold_out: bool,
     ) -> None:
-        self.target, self.encoding, self.is_large = target, encoding, table.is_large
+        self.target, self.is_large = target, table.is_large
         n_rows, unit = census.n_rows, census.weight_unit
         batch = replace(census.sample, weights=census.sample.weights / unit)
         lottery = Lottery(census.anchors)
-        width = _stored_width(encoding, batch, n_rows)
-        # Powers, dates and classes can make a row much wider than its columns.
-        affordable = sample_size((width + target.n_scores) // 2) / n_rows
+        one_row = encoding.features(take_all(batch.columns, slice(1)))
+        width = stored_width(one_row, batch, n_rows)
+        affordable = affordable_rows(width, target) / n_rows
         self.chance = self.share = min(census.chance, affordable)
         batch = lottery.thinned(batch, self.chance)
         dealer = Dealer.of(options, alike).fitted(batch)
@@ -65,7 +65,7 @@ class TallRows:
         self.size = len(self.terms) * target.n_scores
         absorbed, self.span = None, None
         if target.is_least_squares and self.size > MOST_SQUARED_TERMS:
-            absorbed, self.span = _many_levels(encoding, batch)
+            absorbed, self.span = _many_levels(one_row, len(encoding.products))
         self.coder = Coder(
             target,
             encoding,
@@ -219,9 +219,13 @@ class _TallTraining(Training):
         return contents
 
 
-def _stored_width(encoding: Encoding, batch: Examples, n_rows: int) -> int:
+def affordable_rows(width: int, target: Target) -> int:
+    """Powers, dates and classes can make a row much wider than its columns."""
+    return sample_size((width + target.n_scores) // 2)
+
+
+def stored_width(features: list[Feature], batch: Examples, n_rows: int) -> int:
     """Return about how many numbers an encoded row takes."""
-    features = encoding.features(batch.take(np.arange(1)).columns)
     if is_stored_sparse(features, n_rows):
         texts = (each for each in batch.columns.values() if isinstance(each, Ngrams))
         ngrams = sum(each.values.nnz for each in texts) // len(batch.weights)
@@ -230,12 +234,11 @@ def _stored_width(encoding: Encoding, batch: Examples, n_rows: int) -> int:
 
 
 def _many_levels(
-    encoding: Encoding, batch: Examples
+    features: list[Feature], n_products: int
 ) -> tuple[int | None, slice | None]:
     """Find a column's levels that leave few other terms: their feature and terms."""
-    features = encoding.features(batch.take(np.arange(1)).columns)
     sizes = [len(feature.terms) for feature in features]
-    position = int(np.argmax(sizes[: len(sizes) - len(encoding.products)]))
+    position = int(np.argmax(sizes[: len(sizes) - n_products]))
     others = sum(sizes) - sizes[position] + 2
     if features[position].slots is None or others * sum(sizes) > MOST_SQUARED_TERMS**2:
         return None, None

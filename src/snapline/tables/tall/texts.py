@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from snapline.tables.columns import Ngrams, as_text, without_unused_levels
+from snapline.tables.columns import Columns, Ngrams, as_text, without_unused_levels
 from snapline.tables.learning.examples import Examples
 from snapline.tables.terms.contents import counted_ngrams
 
@@ -20,8 +20,7 @@ def with_ngrams(batch: Examples, names: Collection[str]) -> Examples:
     return replace(batch, columns=batch.columns | counts)
 
 
-def letters_in_a_row(batch: Examples, names: Collection[str]) -> int:
+def letters_in_a_row(columns: Columns, names: Collection[str]) -> int:
     """Return the mean length of these columns. Each letter makes an n-gram or two."""
-    texts = (as_text(batch.columns[name]) for name in names)
-    letters = sum(np.take([*map(len, t.levels), 0], t.codes).sum() for t in texts)
-    return int(letters) // max(len(batch.weights), 1)
+    texts = [as_text(columns[name]) for name in names]
+    return int(sum(np.take([*map(len, t.levels), 0], t.codes).mean() for t in texts))

@@ -6,8 +6,9 @@ themselves, and fitting. A path is fitted once for each set of folds, however ma
 these inner and outer splits use it, which makes 15 paths where there would be 30.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cache, lru_cache, partial
 from itertools import islice
 
 import numpy as np
@@ -35,6 +36,7 @@ from snapline.tables.validating.scores import (
 # are tied the strongest is the safest, and no penalty is the easiest to explain.
 TIED, AS_WELL = 0.1, 0.4
 PAST_THE_BEST = 1.01  # times the lowest validation loss
+KEPT_CELLS = 8_000_000
 
 
 @dataclass(frozen=True)
@@ -60,33 +62,20 @@ class Validator:
     def __init__(self, problem: Problem) -> None:
         self.problem, self.target, self.folds = problem, problem.target, problem.folds
         self.y, self.weights = problem.y, problem.weights
-        self._paths: dict[Chosen, tuple[Encoding, list[Line], Iterator[Line]]] = {}
+        self._paths: dict[Chosen, tuple[list[Line], Iterator[Line]]] = {}
         self._refitted: tuple[int, Line] | None = None
-
-    def design(self, folds: Chosen | None = None) -> tuple[Encoding, Design]:
-        """Learn an encoding from these folds alone, or from all, and apply it to them.
-
-        A tall table has one encoding, and where a path would take many passes over it,
-        its sample stands in for the folds.
-        """
-        tall = self.problem.tall
-        if tall and (folds is None or tall.has_every_fold):
-            return tall.encoding, Design(tall.training(folds))
-        rows = slice(None) if folds is None else self.folds.rows(folds)
-        columns = take_all(self.problem.columns, rows)
-        encoding = tall.encoding if tall else self.problem.recipe.learn(columns)
-        features = encoding.features(columns)
-        held = HeldTraining(features, self.y[rows], self.weights[rows], self.target)
-        if tall:
-            held.mean_weight = tall.mean_weight
-        return encoding, Design(held)
+        # A path may be taken further at any time, but only so many keep their rows.
+        self._room = problem.penalties.stops_early * (KEPT_CELLS // problem.cells) or 1
+        self._encoding = cache(problem.encoding_of)
+        self._design = lru_cache(self._room)(partial(_design, problem, self._encoding))
 
     def choose(self, folds: Chosen) -> Choice:
         """Pick a penalty and a threshold, looking at no row outside `folds`."""
         parts = [self._held_out(*split) for split in self.folds.splits(folds)]
-        rows = np.concatenate([part.rows for part in parts])
-        share = self.weights[rows] / self.weights[rows].sum()
-        losses = self._losses(parts, share)
+        if self.problem.penalties.stops_early and len(parts) > self._room:
+            for part in parts:  # in step, each would encode its rows again and again
+                self._losses([part])
+        rows, share, losses = self._losses(parts)
         mean = losses @ share
         tries_none = self.problem.penalties.steps[len(mean) - 1] == 0
         best = int(np.argmin(mean[: max(1, len(mean) - tries_none)]))
@@ -100,9 +89,11 @@ class Validator:
             thresholds[step] = self.problem.rule.choose(self.y[rows], chance, share)
         return Choice(mean, best, as_well, bool(harmless), thresholds)
 
-    def _losses(self, parts: list["_HeldOut"], share: Floats) -> Floats:
-        """Return each row's loss at each step of the path that is worth taking."""
+    def _losses(self, parts: list["_HeldOut"]) -> tuple[NDArray, Floats, Floats]:
+        """Return the rows, their shares, and their losses at each step worth taking."""
         penalties = self.problem.penalties
+        rows = np.concatenate([part.rows for part in parts])
+        share = self.weights[rows] / self.weights[rows].sum()
         stride = 1 if penalties.stops_early else len(penalties.steps)
         found, means = [], []
         for first in range(0, len(penalties.steps), stride):
@@ -111,7 +102,7 @@ class Validator:
             means.append(found[-1][-1] @ share)
             if means[-1] > PAST_THE_BEST * min(means):
                 break
-        return np.vstack(found)
+        return rows, share, np.vstack(found)
 
     def validate(self) -> tuple[NDArray, Predictions, Predictions]:
         """Return the rows scored, the model's predictions, and the baseline's."""
@@ -128,6 +119,7 @@ class Validator:
             answers = part.answers_of(self._in_full(training, step, part.line(step)))
             model.append(Predictions.of(*truth, answers, choice.thresholds[step]))
             baseline.append(self._baseline(training, *truth))
+        self._design.cache_clear()
         scored = np.concatenate(rows)
         kind = predictions_for(self.target)
         held_out = replace(kind.joined(model), fold=self.folds.fold[scored])
@@ -143,7 +135,7 @@ class Validator:
         if not tall.has_rare_terms:
             return line
         # A rare term needs all of its rows, each at its full weight beside the penalty.
-        features = tall.encoding.features(self.problem.columns)
+        features = self.problem.encoding.features(self.problem.columns)
         rows = HeldTraining(features, self.y, self.weights / tall.share, self.target)
         rows.mean_weight, rows.share_that_chose = tall.mean_weight, tall.share
         return self._refit(rows, step, line)
@@ -159,7 +151,7 @@ class Validator:
         design, penalties = Design(rows), self.problem.penalties
         design.guess, strength = guess, penalties.steps[step]
         alone = Penalties(penalties.kind, [strength], stops_early=strength > 0)
-        return next(design.walk(alone))
+        return next(Design.walk(lambda: design, alone))
 
     def _baseline(self, training: Chosen, y: NDArray, weights: Floats) -> Predictions:
         """Predict the training rows' mean, or the shares of their classes."""
@@ -177,12 +169,24 @@ class Validator:
 
     def _held_out(self, training: Chosen, fold: int) -> "_HeldOut":
         if training not in self._paths:
-            encoding, design = self.design(training)
-            self._paths[training] = encoding, [], design.walk(self.problem.penalties)
-        encoding, lines, ahead = self._paths[training]
+            design = partial(self._design, training)
+            self._paths[training] = [], Design.walk(design, self.problem.penalties)
         rows = self.folds.rows((fold,))
-        features = encoding.features(take_all(self.problem.columns, rows))
-        return _HeldOut(rows, features, lines, ahead, self.target)
+        columns = take_all(self.problem.columns, rows)
+        features = self._encoding(training).features(columns)
+        return _HeldOut(rows, features, *self._paths[training], self.target)
+
+
+def _design(
+    problem: Problem, encoding_of: Callable[[Chosen], Encoding], folds: Chosen
+) -> Design:
+    """Encode these folds. Where a path would take many passes, a sample stands in."""
+    if (tall := problem.tall) and tall.has_every_fold:
+        return Design(tall.training(folds))
+    held = problem.held(problem.folds.rows(folds), encoding_of(folds))
+    if tall:
+        held.mean_weight = tall.mean_weight
+    return Design(held)
 
 
 @dataclass(frozen=True)
