@@ -9,6 +9,7 @@ from snapline.losses import Logistic, Softmax, Squared
 from snapline.objective import Objective, Parameters
 from snapline.objective.compensated import precise_gradient
 from snapline.penalties import Penalty
+from snapline.solvers.conditioning.cholesky import Cholesky
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(60, 4)) * [1, 1e-14, 30, 1] + [0, 0, 20, 5000]
@@ -55,7 +56,8 @@ def test_value_gradient_and_hessian_are_the_textbooks(
         objective.evaluate(theta + move).gradient
         - objective.evaluate(theta - move).gradient
     )
-    np.testing.assert_allclose(point.hessian @ move.ravel(), bend.ravel() / 2, 1e-5)
+    step = Cholesky(point.hessian).solve(bend / 2)
+    np.testing.assert_allclose(objective.balance(step), move, 1e-5)
 
 
 def test_the_precise_gradient_survives_complete_cancellation():

@@ -142,25 +142,32 @@ class Coordinates:
         """Return slopes @ Z, given slopes @ X and the slopes' totals."""
         return self.padded(self.scaled(sums - totals[:, None] * self.centre), totals)
 
-    def relative_size(self, change: Parameters, parameters: Parameters) -> float:
-        """Return the largest ratio of a change to the parameter that it changes."""
+    def relative_size(
+        self, change: Parameters, parameters: Parameters, ridge: float = 0.0
+    ) -> float:
+        """Return the largest ratio of a change to the parameter that it changes.
+
+        A `ridge`, for each unit of weight, shrinks a coefficient's rounding with it.
+        """
         effects, intercept, floor = self._sizes(parameters)
-        ratios = np.abs(change.coef) * self.spread / (effects + floor[:, None])
-        worst = (np.abs(change.intercept) / (intercept + floor)).max()
+        share = (self.spread / np.hypot(self.spread, ridge**0.5)) ** 2 if ridge else 1.0
+        effects += floor[:, None] + (share * self.least_effect + 1e-300)
+        ratios = np.abs(change.coef) * self.spread / effects
+        worst = (np.abs(change.intercept) / intercept).max()
         return float(max(ratios.max(), worst))
 
     def relative_bound(self, norms: Array, parameters: Parameters) -> float:
         """Bound `relative_size` for any change of `coef` within these norms."""
         effects, intercept, floor = self._sizes(parameters)
-        effects += floor[:, None]
+        effects += floor[:, None] + self.least_effect
         means = np.linalg.norm(np.abs(self.centre) + self.spread) * self.has_intercept
-        worst = np.maximum((self.spread / effects).max(1), means / (intercept + floor))
+        worst = np.maximum((self.spread / effects).max(1), means / intercept)
         return float((norms * worst).max())
 
     def _sizes(self, parameters: Parameters) -> tuple[Array, Array, Array]:
-        """Return the effects, the intercepts' sizes, and what is negligible."""
+        """Return the effects, the intercepts' sizes with their floor, and the floor."""
         effects = np.abs(parameters.coef)
         effects *= self.spread
         intercept = np.abs(parameters.intercept)
         floor = NEGLIGIBLE * np.maximum(effects.max(1), 1e-10 * intercept)
-        return effects, intercept, floor + self.least_effect
+        return effects, intercept + floor + self.least_effect, floor

@@ -33,16 +33,29 @@ def of_block(
     return hessian
 
 
-def penalised(hessian: Array, ridge: Array, is_relative: bool) -> Array:
-    """Add the penalty's Hessian, a diagonal or a matrix, to each diagonal block."""
+def penalised(
+    hessian: Array, ridge: Array, is_relative: bool, is_ridged: bool = False
+) -> Array:
+    """Add the penalty's Hessian, a diagonal or a matrix, to each diagonal block.
+
+    Adding one vector to every class changes no `is_relative` loss. Those directions get
+    a curvature that makes the matrix invertible, and changes steps only along them.
+    """
     width = len(ridge)
     n_blocks = len(hessian) // width
     blocks = hessian.reshape(n_blocks, width, n_blocks, width)
-    if is_relative:
-        # Adding one vector to every class changes no loss. Giving those directions
-        # curvature makes the matrix invertible and leaves balanced steps as they are.
-        typical = hessian.diagonal().reshape(n_blocks, width).mean(0)
-        np.einsum("kili->kli", blocks)[...] += typical / n_blocks
-    own = "kiki->ki" if ridge.ndim == 1 else "kikj->kij"
+    own, every = (
+        ("kiki->ki", "kili->kli") if ridge.ndim == 1 else ("kikj->kij", "kilj->klij")
+    )
     np.einsum(own, blocks)[...] += ridge
+    if is_relative:
+        sizes = np.einsum("kiki->ki", blocks)
+        if is_ridged:
+            # Only the penalty may hold a rare class. An even share of this curvature,
+            # and so of the other classes' rounding, would drown that.
+            added = sizes[:, None] * (sizes / (sizes.sum(0) + 1e-300))
+            np.einsum(every, blocks)[...] -= ridge / n_blocks
+        else:
+            added = sizes.mean(0) / n_blocks
+        np.einsum("kili->kli", blocks)[...] += added
     return blocks.reshape(hessian.shape)

@@ -70,7 +70,9 @@ class Objective:
             # A constant column gets unit curvature, which holds its weight at zero.
             self.ridge[: len(factor)] = self.penalty.l2 * factor**2 + (factor == 0)
         if self.basis is not None:
-            self.ridge = self.basis.T * self.ridge @ self.basis
+            # Where theta's entries cancel, only this root keeps the penalty's digits.
+            self._root = np.sqrt(self.ridge)[:, None] * self.basis
+            self.ridge = self._root.T @ self._root
         self.width = len(self.ridge)
         self.size = self.loss.n_scores * self.width
 
@@ -112,8 +114,12 @@ class Objective:
         """
         small = self.replace(source=self.sample_source(n_rows))
         row = small.source.total_weight / n_rows * np.maximum(self.units, 1e-100) ** 2
-        small.ridge *= n_rows / self.source.n_rows
-        small.ridge += row if self.basis is None else np.diag(row)
+        share = n_rows / self.source.n_rows
+        small.ridge = share * small.ridge + (
+            row if self.basis is None else np.diag(row)
+        )
+        if self.basis is not None:
+            small._root = np.vstack([share**0.5 * small._root, np.diag(row**0.5)])
         return small
 
     # Between theta and the user's units.
@@ -144,7 +150,10 @@ class Objective:
 
     def relative_size(self, step: Array, theta: Array) -> float:
         """Return the largest relative change that a step makes to a parameter."""
-        return self.coordinates.relative_size(self.to_user(step), self.to_user(theta))
+        change, parameters = self.to_user(step), self.to_user(theta)
+        ridge = self.penalty.l2 / self.source.total_weight
+        ridge *= not self.loss.is_quadratic  # whose least effect is below all digits
+        return self.coordinates.relative_size(change, parameters, ridge)
 
     @property
     def units(self) -> Array:
@@ -153,7 +162,10 @@ class Objective:
 
     def shrinkage(self, theta: Array) -> Array:
         """Return the gradient of the smooth penalty."""
-        slopes = theta * self.ridge if self.ridge.ndim == 1 else theta @ self.ridge
+        if self.basis is None:
+            slopes = theta * self.ridge
+        else:
+            slopes = theta @ self._root.T @ self._root
         return slopes if self.strengths is None else slopes * self.strengths
 
     def with_ridge(self, gram: Array) -> Array:
@@ -190,7 +202,7 @@ class Objective:
         """Return the value, gradient and Hessian, with products in `dtype`.
 
         The Hessian is that of `theta.ravel()`; a quadratic loss has just one block,
-        which all its targets share.
+        which all its targets share. A softmax's gives steps that need a `balance`.
         """
         loss, weights = self.loss, theta.astype(dtype, copy=False)
 
@@ -207,7 +219,10 @@ class Objective:
             visit, gram_rows(side + 4 * loss.n_scores), dtype
         )
         curvature = curvature.astype(np.float64, copy=False)
-        curvature = hessian.penalised(curvature, self.ridge, loss.is_relative)
+        is_ridged = self.penalty.l2 > 0
+        curvature = hessian.penalised(
+            curvature, self.ridge, loss.is_relative, is_ridged
+        )
         return self.penalised(theta, value, gradient, curvature)
 
     def gram(self, dtype: DTypeLike = np.float64) -> Array:

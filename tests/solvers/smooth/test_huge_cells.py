@@ -92,11 +92,13 @@ def test_a_hessian_is_not_trusted_once_the_huge_row_has_moved():
     theta[0, 3] = 1e-6 * rows.y[5]  # a margin of 1,000, which leaves the row flat
     point = objective.evaluate(theta)
     point.gradient[0, np.arange(6) != 3] = 0  # as if all else had settled
-    decrement = np.vdot(point.gradient, curvature.solve(point.gradient))
+    step = curvature.solve(point.gradient)
+    decrement = np.vdot(point.gradient, step)
     assert decrement < 1e-14 * point.value
-    assert not curvature.confirms(point, decrement)
+    assert not curvature.confirms(point, step, decrement)
     curvature.build(point)
-    assert curvature.confirms(point, decrement)
+    step = curvature.solve(point.gradient)
+    assert curvature.confirms(point, step, decrement)
 
 
 def test_weights_still_add_up_to_zero_under_a_faint_penalty():

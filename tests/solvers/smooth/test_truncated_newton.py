@@ -149,7 +149,7 @@ def test_the_sparse_hessian_is_near_the_true_one_in_every_direction(
     hessian = SparseHessian(objective, point.hessian, axes)
     balanced = np.kron(np.linalg.svd(np.ones((1, 30)))[2][1:], np.eye(4))
     bent = np.array([hessian.times(v.reshape(30, 4)).ravel() for v in balanced])
-    ratios = np.linalg.solve(balanced @ exact.hessian @ balanced.T, balanced @ bent.T)
+    ratios = balanced @ np.linalg.solve(exact.hessian, bent.T)
     assert np.abs(np.linalg.eigvals(ratios) - 1).max() < tolerance
 
 

@@ -21,6 +21,7 @@ from snapline.solvers.smooth.stopping import (
     most_moved,
     penalty_bound,
 )
+from snapline.solvers.solution import TOLERANCE
 
 MAX_WIDTH = 5000
 _MAX_SPARSE_WIDTH = 1000
@@ -32,6 +33,8 @@ _PATIENCE = 35
 _OVERSTATES = 1000
 # A relative decrement below this is rounding error, and can prove no more.
 _ROUNDING = 1e-22
+# Its own last step may be so many times as long as the corrected one.
+_AGREES = 5
 
 
 def fits_in_a_matrix(objective: Objective) -> bool:
@@ -176,15 +179,18 @@ class Curvature:
         moves = (theta - self.point.theta) * self.objective.units
         return bool(np.abs(moves).max() < 0.25)
 
-    def confirms(self, point: Point, decrement: float) -> bool:
-        """Whether it is recent enough for a small decrement to end the fit.
+    def confirms(self, point: Point, step: Array, decrement: float) -> bool:
+        """Whether it is recent enough for a small step to end the fit, and agrees.
 
+        Secants that are mostly rounding can shorten a step along a flat direction.
         The row of a huge cell can lose all its curvature while theta hardly changes.
         So where this is stiffer than typical rows could make it, a pass checks all.
         """
-        if not self._is_current(point.theta):
-            return False
         objective, units = self.objective, self.objective.units
+        own = objective.relative_size(self.solve(point.gradient), point.theta)
+        most = _AGREES * max(objective.relative_size(step, point.theta), TOLERANCE)
+        if (self.is_whole and own > most) or not self._is_current(point.theta):
+            return False
         slopes = point.gradient / np.where(units, units, np.inf)
         stiffest = objective.width * objective.source.total_weight
         if np.vdot(slopes, slopes) <= stiffest * decrement:

@@ -30,7 +30,7 @@ def newton(objective: Objective, theta: Array) -> Solution:
     point = objective.expand(objective.balance(theta))  # no step would undo a drift
     for _ in range(_MAX_STEPS):
         hessian = Cholesky(point.hessian)
-        step = hessian.solve(point.gradient)
+        step = objective.balance(hessian.solve(point.gradient))
         decrement = abs(float(np.vdot(point.gradient, step)))
         if solution := referee.verdict(point, hessian, step, decrement):
             return solution

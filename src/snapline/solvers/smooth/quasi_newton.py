@@ -104,6 +104,7 @@ def quasi_newton(
         moving: tuple[int, ...] = ()
         if status is Status.STALLED:
             moving = curvature.blind_to or unsettled_columns(objective, step)
+        theta = objective.balance(theta)  # the secants can magnify a drift
         return Solution(objective.to_user(theta), convergence, (), moving, theta)
 
     def precision_after(steps: int) -> tuple[DTypeLike, float]:
@@ -129,7 +130,7 @@ def quasi_newton(
                 return finish(Status.CONVERGED, point.theta)
         settled = settled and is_gentle(objective, step, point.theta)
         # An old Hessian may overstate the curvature, and so hide a long way to go.
-        if settled and (gap or curvature.confirms(point, decrement)):
+        if settled and (gap or curvature.confirms(point, step, decrement)):
             flat = may_separate and curvature.is_flat
             return finish(
                 Status.STALLED if flat else Status.CONVERGED, point.theta - step

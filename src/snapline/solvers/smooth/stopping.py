@@ -58,7 +58,7 @@ class Stopping:
         self.objective, self.gap, self.window = objective, gap, window
         self.decrements: list[float] = []
         self.values: list[float] = []
-        self.rate = _SLOWEST
+        self.rate, self.size = _SLOWEST, math.inf
 
     def is_settled(self, point: Point, step: Array, decrement: float) -> bool:
         """Record a step, and say whether taking it would finish the fit."""
@@ -72,9 +72,10 @@ class Stopping:
             return self._gap_left() <= self.gap
         if self.decrements[-1] > CLOSE:
             return False
-        shrink = math.sqrt(self.rate)
-        to_come = min(2 * shrink / (1 - shrink), 30)
-        return self.objective.relative_size(step, point.theta) * to_come <= TOLERANCE
+        before, self.size = self.size, self.objective.relative_size(step, point.theta)
+        # A flat direction adds next to nothing to the decrement, however slow it is.
+        shrink = max(math.sqrt(self.rate), min(self.size / (3 * before + 1e-300), 0.5))
+        return self.size * min(2 * shrink / (1 - shrink), 30) <= TOLERANCE
 
     def steps_left(self) -> float:
         distance = max(self.decrements[-1] / (self.gap or _SETTLED), 1)
