@@ -18,15 +18,19 @@ _LARGE, _MOST, _SAMPLE_ROWS = 100, 32, 1024
 ROUNDING, _FAINT = 1e-12, 1e-4
 
 
+def large_columns(objective: Objective) -> Array:
+    """Return the few columns whose units are far larger than the typical one's."""
+    units = objective.coordinates.spread  # in the user's units, where the penalty acts
+    if units.max() <= _LARGE * units.min():
+        return np.zeros(0, int)
+    large = (units > _LARGE * np.median(units)).nonzero()[0]
+    return np.sort(large[np.argsort(units[large])[-_MOST:]])
+
+
 def find_twins(objective: Objective) -> Array:
     """Mark the large columns of Z and its intercept, if any of them are twins."""
     coordinates, marked = objective.coordinates, np.zeros(objective.width, bool)
-    units = coordinates.spread  # in the user's units, where the penalty acts
-    if units.max() <= _LARGE * units.min():
-        return marked
-    large = (units > _LARGE * np.median(units)).nonzero()[0]
-    large = np.sort(large[np.argsort(units[large])[-_MOST:]])
-    if len(large) < 2:
+    if len(large := large_columns(objective)) < 2:
         return marked
     X = objective.source.select(large).sample(_SAMPLE_ROWS).X
     Z = coordinates.select(large).standardise(storage.to_dense(X))

@@ -13,6 +13,7 @@ from snapline.arrays import Array
 from snapline.data import MemorySource
 from snapline.objective import Objective, Parameters
 from snapline.objective.columns import Columns
+from snapline.solvers.conditioning.recipes import Recipes, orthonormal
 from snapline.solvers.conditioning.whitening import rounding_of
 
 # Rows written from their inner products lose a factor of this ratio in accuracy.
@@ -80,29 +81,32 @@ def _from_inner_products(
 def _from_qr(objective: Objective, columns: Columns) -> tuple[Array, Lift]:
     """The careful way, for very mixed units. It holds one copy of X."""
     n_rows, n_columns = columns.n_rows, columns.n_columns
-    copy, sizes = np.empty((n_columns, n_rows), order="F"), np.empty(n_columns)
+    room = np.empty(n_rows * n_columns)
 
-    def in_units_of_noise(block: Array, at: slice) -> int:
-        sizes[at] = np.abs(block).max(1)
-        copy[at] = block / _noise(objective, block, columns.centre[at])[:, None]
-        return 0
+    def filled(copy: Array, make: Callable[[Array, slice], Array]) -> Array:
+        def visit(block: Array, at: slice) -> int:
+            # What rounding left in the centres would pass for a trace.
+            left = block.mean(1, keepdims=True) * objective.coordinates.has_intercept
+            copy[at] = make(block - left, at)
+            return 0
 
-    columns.reduce(in_units_of_noise)
-    order = linalg.qr(copy, True, mode="raw", pivoting=True, check_finite=False)[2]
-    rank = max((np.abs(copy.diagonal()) > np.sqrt(n_columns)).sum(), 1)
-    # Householder QR keeps small units' digits if it meets the large ones first.
-    places, independent = np.argsort(np.argsort(-sizes)), copy[:, :rank]
+        columns.reduce(visit)
+        return copy
 
-    def largest_first(block: Array, at: slice) -> int:
-        independent[places[at]] = block[:, order[:rank]]
-        return 0
+    def divided(scale: Array) -> Array:
+        copy = room.reshape(n_columns, n_rows)
+        return filled(copy, lambda block, at: block / scale[at, None]).T
 
-    columns.reduce(largest_first)
-    basis = linalg.qr(
-        independent, True, mode="economic", pivoting=True, check_finite=False
-    )[0]
-    rows = columns.reduce(lambda block, at: block.T @ basis[places[at]])
-    return rows, lambda weights: (weights @ basis.T)[:, places]
+    noise = columns.reduce(lambda X, at: [_noise(objective, X, columns.centre[at])])
+    recipes = Recipes(divided, np.concatenate(noise) * n_rows**0.5)
+    recipes.traces *= min(1e-14 / rounding_of(objective), 1)  # float32 may be exact
+    if rank := len(recipes.chosen):
+        copy = room[: rank * n_columns].reshape(rank, n_columns).T
+        basis = orthonormal(filled(copy, recipes.of))
+    else:  # every column is constant
+        basis = np.eye(n_columns, 1)
+    rows = columns.reduce(lambda block, at: block.T @ basis[at])
+    return rows, lambda weights: weights @ basis.T
 
 
 def _noise(objective: Objective, block: Array, centre: Array) -> Array:

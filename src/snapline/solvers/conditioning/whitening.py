@@ -5,37 +5,50 @@ from scipy import linalg
 
 from snapline.arrays import Array
 from snapline.objective import Objective
+from snapline.solvers.conditioning.recipes import Recipes, orthonormal
 
 # The error of `gram_root`, as a share of a centred column's norm, with a margin.
 _ROOT_ERROR = 1e-13
 
+Groups = tuple[tuple[int, ...], ...]
 
-def whiten(objective: Objective) -> tuple[Array, tuple[tuple[int, ...], ...]]:
+
+def whiten(objective: Objective) -> tuple[Array, Groups]:
     """Return a basis for theta, and the groups of redundant columns.
 
     In the basis, Z.T @ W @ Z plus the penalty's Hessian is a multiple of the
-    identity. It spans only coefficients that are at right angles, in the user's
-    units, to every redundancy, and the shortest optimum is among those.
+    identity. It spans only coefficients that follow their columns' recipes, and the
+    shortest optimum is among those.
     """
-    coordinates = objective.coordinates
     root = gram_root(objective)
-    noise = _noise(objective, root)
-    null = _null_space(root, noise.copy(), coordinates.has_intercept)
-    null = null[: coordinates.n_columns]
-    groups = sorted(tuple(np.flatnonzero(vector).tolist()) for vector in null.T)
-    if objective.penalty.l2:  # which settles a group, unless rounding drowns it
-        drowned = noise**2 > objective.ridge
-        groups = [g for g in groups if len(g) > 1 and drowned[list(g)].any()]
-
-    factor = coordinates.scaled(np.ones(coordinates.n_columns))
-    factor[factor == 0] = 1
-    allowed = _at_right_angles(null * factor[:, None]) / factor[:, None]
-    if coordinates.has_intercept:
+    allowed, groups = allowed_weights(objective, root)
+    if objective.coordinates.has_intercept:
         allowed = linalg.block_diag(allowed, 1.0)
     stacked = np.vstack([root @ allowed, np.sqrt(objective.ridge)[:, None] * allowed])
     triangle = np.linalg.qr(stacked, mode="r")
     basis = linalg.solve_triangular(triangle, allowed.T, trans="T").T
-    return basis * np.sqrt(objective.source.total_weight), tuple(groups)
+    return basis * np.sqrt(objective.source.total_weight), groups
+
+
+def allowed_weights(objective: Objective, root: Array) -> tuple[Array, Groups]:
+    """Return a basis for the weights that follow the recipes, and the open groups."""
+    coordinates, count = objective.coordinates, objective.coordinates.n_columns
+    factor, noise = coordinates.scaled(np.ones(count)), _noise(objective, root)
+    factor = coordinates.padded(np.where(factor, factor, 1), 1)
+    X = root / factor  # in the user's units, in which the optimum is the shortest
+    first = count if coordinates.has_intercept else None
+    found = Recipes(lambda scale: X / scale, noise / factor, first)
+    is_column = found.chosen < count
+    chosen = found.chosen[is_column]
+    recipes = found.of(X.T, slice(None))[:count, is_column]
+    groups = sorted(
+        tuple(sorted([j, *chosen[recipes[j] != 0].tolist()]))
+        for j in np.setdiff1d(np.arange(count), chosen).tolist()
+    )
+    if objective.penalty.l2:  # which settles a group, unless rounding drowns it
+        drowned = noise**2 > objective.ridge
+        groups = [g for g in groups if len(g) > 1 and drowned[list(g)].any()]
+    return orthonormal(recipes) / factor[:count, None], tuple(groups)
 
 
 def gram_root(objective: Objective) -> Array:
@@ -75,33 +88,3 @@ def _noise(objective: Objective, root: Array) -> Array:
     magnitudes = norms + offsets * np.sqrt(objective.source.total_weight)
     noise = _ROOT_ERROR * norms + rounding_of(objective) * magnitudes
     return np.where(noise > 0, noise, 1)
-
-
-def _null_space(root: Array, noise: Array, has_intercept: bool) -> Array:
-    """Return, as columns, sparse combinations of Z's columns that are only noise."""
-    if has_intercept:
-        noise[-1] *= 1e-8  # makes the intercept the first pivot, so that it stays
-    triangle, order = linalg.qr(root / noise, mode="r", pivoting=True)
-    rank = int((np.abs(triangle.diagonal()) > 1).sum())
-    inverse = linalg.solve_triangular(triangle[:rank, :rank], np.eye(rank))
-    recipes = inverse @ triangle[:rank, rank:]
-    recipes[np.abs(recipes) < np.linalg.norm(inverse, axis=1)[:, None]] = 0
-    null = np.empty((len(noise), len(noise) - rank))
-    null[order] = np.vstack([-recipes, np.eye(null.shape[1])])
-    return null / noise[:, None]
-
-
-def _at_right_angles(null: Array) -> Array:
-    """Return a basis for the vectors at right angles to the columns of `null`.
-
-    Pivoting makes the columns in the smallest units the dependent ones, which keeps
-    the entries near 1 or below, whatever the units.
-    """
-    n_columns, n_null = null.shape
-    if not n_null:
-        return np.eye(n_columns)
-    order, lower, _ = linalg.lu(null, p_indices=True)
-    dependent = linalg.solve_triangular(
-        lower[:n_null], -lower[n_null:].T, trans="T", lower=True
-    )
-    return np.vstack([dependent, np.eye(n_columns - n_null)])[order]

@@ -4,6 +4,7 @@ Conjugate gradients stand in for the factorisation in iterative refinement, so t
 evidence is the same: the size of a correction computed from the true gradient.
 """
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -13,6 +14,8 @@ from snapline.arrays import Array
 from snapline.data import Rows
 from snapline.losses import Squared
 from snapline.objective import Objective, Parameters
+from snapline.objective.twins import large_columns
+from snapline.solvers.conditioning.whitening import allowed_weights, gram_root
 from snapline.solvers.conjugate_steps import Operator, conjugate_steps, row_dots
 from snapline.solvers.smooth.preconditioners import Diagonal
 from snapline.solvers.smooth.stopping import unsettled_columns
@@ -49,20 +52,22 @@ def conjugate_gradient(
     With a `budget` of steps, it stalls unless the penalty soon proves the optimum.
     """
     start, diagonal = objective.start(), diagonal_of(objective)
-    solve = partial(descend, objective.gram_times, diagonal.solve, budget=budget)
+    by_recipes = _by_recipes(objective)
+    steer = by_recipes(diagonal.solve)
+    solve = partial(descend, objective.gram_times, steer, budget=budget)
     # Work on the move from the start, in units that keep squares within range.
     pull = pull_at(objective, start, np.zeros_like(start))
     if not np.isfinite(pull).all():
         raise FloatingPointError
     unit = np.abs(pull).max(1, keepdims=True) + 1e-300
     pull /= unit
-    first = row_dots(pull, diagonal.solve(pull))
+    first = row_dots(pull, steer(pull))
     floor = first * (0 if objective.penalty.l2 else _ROUNDING)
 
     if objective.penalty.l2 and guess is not None:
         move = objective.start(guess) - start
         left = pull_at(objective, start, move) / unit
-        size = row_dots(left, diagonal.solve(left))
+        size = row_dots(left, steer(left))
         is_nearer = size < first  # than no guess at all
         left, size = np.where(is_nearer, left, pull), np.where(is_nearer, size, first)
         shrink = _FIRST * first / (size + 1e-300)
@@ -73,14 +78,14 @@ def conjugate_gradient(
     else:
         # Steps that ignore the columns' scales stay among combinations of the rows,
         # so they end at the shortest optimum.
-        uniform = diagonal.uniform().solve
+        uniform = by_recipes(diagonal.uniform().solve)
         move, steps, _ = descend(
             objective.gram_times, uniform, pull, _ROUNDING, _UNIFORM_STEPS
         )
 
     for later in range(_MAX_ROUNDS):
         residual = pull_at(objective, start, move * unit) / unit
-        size = row_dots(residual, diagonal.solve(residual))
+        size = row_dots(residual, steer(residual))
         theta = start + move * unit
         if (
             bound := _error_bound(objective, diagonal, residual, unit, theta)
@@ -111,6 +116,29 @@ def diagonal_of(objective: Objective) -> Diagonal:
     """Return the preconditioner, which all targets share."""
     one = objective.replace(loss=Squared(), design=objective.design)
     return Diagonal(one, np.zeros((1, objective.width)))
+
+
+def _by_recipes(objective: Objective) -> Callable[[Operator], Operator]:
+    """Return a way to keep a preconditioner's steps to the large columns' recipes.
+
+    Where such columns make up each other, the penalty is too faint to split them.
+    """
+    if len(large := large_columns(objective)) < 2:
+        return lambda precondition: precondition
+    own = objective.select(large)
+    allowed = allowed_weights(own, gram_root(own))[0]
+    inverse = allowed.T * own.coordinates.scaled(np.ones(len(large))) ** 2
+
+    def times(rows: Array, first: Array, second: Array) -> Array:
+        rows = rows.copy()
+        rows[:, large] = rows[:, large] @ first @ second
+        return rows
+
+    return lambda precondition: (
+        lambda residual: times(
+            precondition(times(residual, allowed, inverse)), inverse.T, allowed.T
+        )
+    )
 
 
 def _error_bound(

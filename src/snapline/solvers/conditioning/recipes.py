@@ -1,0 +1,93 @@
+"""Choose independent columns, and write every column as a recipe of them.
+
+With an L2 penalty or none, a coefficient follows its column's recipe: a column that is
+twice another gets twice its weight. Rounding must not add a trace of a column in small
+units, whose far larger weight would drown the rest. So large columns are chosen first,
+and traces are cleared (after Hough and Vavasis, 1997).
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import linalg
+from scipy.linalg import lapack
+
+from snapline.arrays import Array
+
+# A favoured column's noise can win over a small column, and it then loses its favour.
+_ATTEMPTS, _LEAST_FAVOUR = 3, 1e-50
+
+
+class Recipes:
+    """`chosen` columns that span all the others, up to each one's `noise`.
+
+    `divided(scale)` gives the columns over a scale each, and that may be overwritten.
+    The noise is in the user's units. The column `first` is always chosen.
+    """
+
+    def __init__(
+        self, divided: Callable[[Array], Array], noise: Array, first: int | None = None
+    ) -> None:
+        def choose(favour: Array) -> tuple[Array, Array, Array, Array]:
+            if first is not None:
+                favour[first] = 1e8
+            axes, triangle, order = _pivoted_qr(divided(noise / favour))
+            triangle /= favour[order]
+            rank = (np.abs(triangle.diagonal()) > 1).cumprod().sum()
+            inverse = linalg.solve_triangular(triangle[:rank, :rank], np.eye(rank))
+            return order, inverse, axes, triangle
+
+        # Only a choice that ignores the units finds the rank.
+        *best, _ = choose(np.ones_like(noise))
+        rank, favour = len(best[1]), np.sqrt(noise / noise.max()) + _LEAST_FAVOUR
+        for _ in range(_ATTEMPTS if rank < len(noise) and favour.min() < 0.1 else 0):
+            order, inverse, axes, triangle = choose(favour)
+            # A column must stand clear of the noise in its recipe, as well as its own.
+            sound = (_norms(inverse.T) < 1).cumprod().sum()
+            if sound >= rank:
+                best = [order, inverse[:rank, :rank], axes]
+                break
+            favour[order[sound:][_norms(triangle[sound:, sound:].T) < 1]] = (
+                _LEAST_FAVOUR
+            )
+            favour[order[sound]] = _LEAST_FAVOUR
+        order, inverse, axes = best
+        self.chosen, self.noise = order[:rank], noise
+        self.solver, self.traces = inverse @ axes[:, :rank].T, _norms(inverse)
+
+    def of(self, columns: Array, at: slice) -> Array:
+        """Return the recipes of these columns, which are given and returned as rows."""
+        noise = self.noise[at, None]
+        recipes = columns / noise @ self.solver.T
+        recipes[np.abs(recipes) < self.traces] = 0
+        recipes *= noise / self.noise[self.chosen]
+        is_own = np.arange(len(self.noise))[at, None] == self.chosen
+        return np.where(is_own.any(1)[:, None], is_own, recipes)
+
+
+def _norms(rows: Array) -> Array:
+    return np.sqrt(np.vecdot(rows, rows))  # np.linalg.norm would make a copy
+
+
+def _pivoted_qr(matrix: Array) -> tuple[Array, Array, Array]:
+    """Return Q, R and the columns' order. SciPy's own would hold R in a copy."""
+    work = lapack.dgeqp3(matrix, -1, True)[3]
+    packed, order, tau, *_ = lapack.dgeqp3(matrix, int(work[0]), True)
+    square = packed[:, : len(tau)]
+    axes = lapack.dorgqr(square, tau, 64 * len(tau))[0]
+    square[...] = np.triu(square)
+    return axes, packed, order - 1
+
+
+def orthonormal(recipes: Array) -> Array:
+    """Return a basis for the coefficients that follow the recipes, in their place.
+
+    Elimination brings every entry within 1, so that small units keep their digits.
+    """
+    if recipes.shape[1] in (0, len(recipes)):
+        return np.eye(*recipes.shape)
+    lower, swaps, _ = lapack.dgetrf(recipes, True)
+    top = lower[: lower.shape[1]]
+    top[...] = np.tril(top, -1) + np.eye(len(top))
+    basis = linalg.qr(lower, True, mode="economic", check_finite=False)[0]
+    return lapack.dlaswp(basis, swaps, inc=-1, overwrite_a=True)
