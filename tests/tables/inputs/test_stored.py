@@ -5,6 +5,7 @@ from scipy.special import softmax
 
 import snapline as sl
 from snapline.tables.inputs.stored import stored_table
+from snapline.tables.reading import ReadOptions
 from snapline.tables.terms.features import WHOLE_LENGTH
 
 X = np.arange(8.0).reshape(4, 2)
@@ -126,9 +127,42 @@ def test_a_table_of_labels_can_group_the_validation(clouds):
 
 def test_the_word_none_is_a_class_among_words_and_a_gap_among_numbers():
     words = stored_table(X, ["None", None, "Mild", "NA"])
-    assert labels_of(words) == ["None", None, "Mild", "NA"]
+    assert labels_of(words) == ["None", None, "Mild", None]
     numbers = stored_table(X, ["1", "None", "NA", "2"]).columns["label"].values
     np.testing.assert_array_equal(numbers, [1, np.nan, np.nan, 2])
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "expected"),
+    [
+        ("a\nunknown\nb\u200b\nNA", {"missing": "unknown"}, ["a", None, "b", None]),
+        ("a\nNA\nb\nnull", {"not_missing": "NA"}, ["a", "NA", "b", None]),
+        ("1.0e+00\n-1.0e+00\n0\n2", {"missing": "-1"}, [1, np.nan, 0, 2]),
+        ("1,5\n2,25\n-3,5\n4", {"decimal": ","}, [1.5, 2.25, -3.5, 4]),
+    ],
+)
+@pytest.mark.parametrize("name", ["y.txt", "y.csv"])
+def test_labels_take_the_options_of_reading(tmp_path, name, text, options, expected):
+    (tmp_path / name).write_text(text, "utf-8")
+    table = stored_table(X, tmp_path / name, reading=ReadOptions(**options))
+    if "a" in expected:
+        assert labels_of(table) == expected
+    else:
+        np.testing.assert_array_equal(table.columns["label"].values, expected)
+
+
+def test_new_labels_are_read_as_those_of_training_were(clouds):
+    X, labels = clouds[0][:70], np.resize(["NA", "b", "c", "b", "c", "NA", "-"], 70)
+    model = sl.fit(X, labels=labels, missing="-", not_missing="NA")
+    assert model.classes == ["NA", "b", "c"]
+    with pytest.warns(UserWarning, match="10 rows without a value"):
+        assert model.evaluate(X, labels)["rows"] == 60
+
+
+@pytest.mark.parametrize("option", ["categorical", "continuous", "time", "group"])
+def test_no_option_takes_the_matrix_for_a_column(clouds, option):
+    with pytest.raises(ValueError, match="There is no column `embedding`"):
+        sl.fit(clouds[0], labels=clouds[1], **{option: "embedding"})
 
 
 def test_a_gap_in_a_pandas_column_is_no_class():

@@ -1,6 +1,8 @@
 """Read the rows that a fitted model is to predict, or be scored on."""
 
 import os
+from collections.abc import Container
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from snapline.tables.columns import Embedded, is_gap, text_column
@@ -50,12 +52,18 @@ def read_rows(
         if labelled:  # it would be scored as one enormous case
             refuse_totals(table)
     needed += [model.target.column] * labelled
-    if absent := [name for name in needed if name not in table.columns]:
-        raise ValueError(
-            f"The model needs {listed(absent, 10)}, which {table.name} lacks. "
-            f"Its columns are {listed(table.names, 20)}."
-        )
+    require_columns(needed, table.columns, table.name, table.names)
     return table
+
+
+def require_columns(
+    needed: list[str], found: Container[str], source: str, names: list[str]
+) -> None:
+    if absent := [name for name in needed if name not in found]:
+        raise ValueError(
+            f"The model needs {listed(absent, 10)}, which {source} lacks. "
+            f"Its columns are {listed(names, 20) or 'unnamed'}."
+        )
 
 
 def _of_another_kind(
@@ -73,6 +81,8 @@ def _of_another_kind(
             raise ValueError("This model was fitted to a .npy file, and needs one.")
         if target is not None and labels is None:
             raise ValueError("Give the embeddings' labels with --labels.")
+        gaps = [*model.layout["missing"], *reading.missing]
+        reading = replace(reading, missing=gaps, not_missing=model.target.names)
         table = stored.stored_table(data, labels, target, reading)
         if not model.classes and isinstance(table.columns.get(target or ""), Text):
             raise ValueError("This model predicts a number, and the labels are text.")

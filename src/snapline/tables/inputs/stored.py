@@ -3,18 +3,26 @@
 import csv
 import os
 import re
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from snapline.files import explaining
 from snapline.tables import limits
-from snapline.tables.columns import Embedded, is_gap, numbers_in, spelled, text_column
+from snapline.tables.columns import Embedded, is_gap, numbers_in, spelled
 from snapline.tables.inputs.folders import LABEL
-from snapline.tables.reading import Numbers, ReadOptions, Table, read_table
+from snapline.tables.reading import ReadOptions, Table, join, read_table
 from snapline.tables.reading.delimited.text_files import read_text
-from snapline.tables.reading.values.gaps import is_missing
+from snapline.tables.reading.levels import ranked
+from snapline.tables.reading.table import Kind, numbered
+from snapline.tables.reading.values.numbers import is_number
+from snapline.tables.reading.values.scan import Scanned
+from snapline.tables.reading.values.spelling import ColumnReader, decide_rules
+from snapline.tables.reading.values.survey import Survey
 from snapline.tables.words import counted, find
 
 EMBEDDING = "embedding"
@@ -29,7 +37,7 @@ def stored_table(
     data: Any,
     labels: Any = None,
     target: str | None = None,
-    reading: ReadOptions | None = None,
+    reading: ReadOptions = ReadOptions(),  # noqa: B008
 ) -> Table:
     """Read a matrix with a row for each example, and its labels if they are given.
 
@@ -41,14 +49,14 @@ def stored_table(
     columns: dict[str, Any] = {}
     notes: list[str] = []
     if labels is not None:
-        columns, notes, n = _labels(labels, target, reading or ReadOptions(), len(X))
+        columns, notes, n = _labels(labels, target, reading, len(X))
         if n != len(X):
             raise ValueError(
                 f"{name} has {counted(len(X), 'row')}, but there are "
                 f"{counted(n, 'label')}. Each row needs one, in the same order."
             )
     columns[EMBEDDING] = Embedded(X)
-    return Table.of(name, len(X), columns, notes)
+    return replace(Table.of(name, len(X), columns, notes), options=reading)
 
 
 def _suffix(data: Any) -> str | None:
@@ -101,9 +109,9 @@ def _labels(
                 f"The labels have the shape {array.shape}, not one for each row."
             )
         array = array.astype(str) if array.dtype.kind == "S" else array
-        values = [*map(_label, array.ravel().tolist())]
+        values = ["" if is_gap(v) else spelled(v) for v in array.ravel().tolist()]
     if values is not None:
-        return {target or LABEL: _column(values)}, notes, len(values)
+        return _column(target or LABEL, values, reading, notes)
     table = read_table(labels, reading)
     columns = dict(table.columns)
     if len(columns) == 1:
@@ -113,15 +121,12 @@ def _labels(
     return columns, table.notes, table.n_rows
 
 
-def _label(value: object) -> str:
-    return "" if is_gap(value) else spelled(value).strip()
-
-
 def _lines(
     path: Path, target: str | None, reading: ReadOptions, n_rows: int
 ) -> tuple[list[str] | None, list[str]]:
     """Read a label from each line, unless the file has several columns."""
-    text, notes = read_text(path, reading.encoding)
+    with explaining(f"Cannot read `{path}`"):
+        text, notes = read_text(path, reading.encoding)
     if not text.strip():
         raise ValueError(f"{path.name} is empty, and should hold the labels.")
     lines = text.removeprefix("\ufeff").removesuffix("\n").split("\n")
@@ -130,7 +135,8 @@ def _lines(
         rows = csv.reader(lines[1:], delimiter=lines[0][0])  # pandas's index is first
         return ["".join(row[1:]).strip() for row in rows if row], notes
     if (is_table or target) and any(
-        len(next(csv.reader(lines[:1], delimiter=mark), [])) > 1 for mark in ",;\t"
+        len(next(csv.reader(lines[:1], delimiter=mark), [])) > 1
+        for mark in {*",;\t"} - {reading.decimal}
     ):
         return None, []
     if is_table:
@@ -152,8 +158,19 @@ def _lines(
     return lines[has_heading:], notes
 
 
-def _column(values: list[str]) -> Any:
-    text = text_column(["" if is_missing(each) else each for each in values])
-    if numbers := numbers_in(text.levels):
-        return Numbers(np.array([*numbers, np.nan])[text.codes])
-    return text_column(["" if each == "nan" else each for each in values])
+def _column(
+    name: str, cells: list[str], reading: ReadOptions, notes: list[str]
+) -> tuple[dict[str, Any], list[str], int]:
+    """Read labels as a table's cells are, except that one word makes them all text."""
+    spellings, codes = ranked(cells)
+    if numbers := numbers_in(spellings):  # so that --missing -1 finds -1.000e+00
+        spellings = spellings if reading.decimal else [*map(spelled, numbers)]
+    scanned = Scanned("varchar")
+    scanned.spell(codes, spellings)
+    scanned.blank(reading)
+    survey = Survey.of(scanned, len(cells))
+    reader = ColumnReader(name, survey, partial(numbered, "the labels", 0), True)
+    kind: Kind = "number" if all(map(is_number, survey.present)) else "text"
+    rule = decide_rules([(reader, kind)], reading, None, None)[name]
+    columns = join([{name: rule.convert(scanned, len(cells))}])
+    return columns, notes + reader.notes, len(cells)

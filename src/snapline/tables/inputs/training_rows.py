@@ -8,6 +8,7 @@ import numpy as np
 
 from snapline.data.cluster import is_dask
 from snapline.tables.columns import (
+    Vectors,
     is_missing,
     spelled,
 )
@@ -28,7 +29,9 @@ def training_table(data: Any, options: Options) -> tuple[Table, Options]:
     if stored.is_stored(data):
         table, options = _stored_table(data, options)
     elif options.labels is not None:
-        raise ValueError("--labels goes with a .npy file. For a table, give --target.")
+        raise ValueError(
+            "--labels goes with a .npy file or NumPy array. For a table, give --target."
+        )
     elif is_table_folder(data):
         table = _opened(data, options)
     elif folders.is_picture_folder(data):
@@ -45,12 +48,14 @@ def training_table(data: Any, options: Options) -> tuple[Table, Options]:
         options = replace(options, target=options.target or libsvm.TARGET)
     else:
         table = _opened(data, options)
+    # No option can work on a matrix, which only poses as a column.
+    names = [n for n in table.names if not isinstance(table.columns.get(n), Vectors)]
     if options.target is None:
         raise ValueError(
-            f"Name the column to predict with --target: {listed(table.names, 20)}."
+            f"Name the column to predict with --target: {listed(names, 20)}."
         )
     try:
-        return table, options.with_names_from(table.names)
+        return table, options.with_names_from(names)
     except ValueError as error:
         if not table.headerless or "There is no" not in str(error):
             raise

@@ -16,13 +16,13 @@ from snapline.tables.columns import (
     Floats,
 )
 from snapline.tables.inputs.folders import legible
-from snapline.tables.inputs.new_rows import read_rows
+from snapline.tables.inputs.new_rows import read_rows, require_columns
 from snapline.tables.predicting.output import Output
 from snapline.tables.predicting.predictor import Predictor
 from snapline.tables.reading import ReadOptions, Table, TableParts, Text
 from snapline.tables.terms.remarks import Remarks
 from snapline.tables.validating.totals import Totals
-from snapline.tables.words import listed, match_names
+from snapline.tables.words import match_names
 
 if TYPE_CHECKING:
     from snapline.tables.model import TableModel
@@ -123,11 +123,7 @@ def _predict_later(
     names = [str(name) for name in getattr(frame, "columns", [])]
     needed = [encoder.column for encoder in model.encoding.columns]
     tidy = [" ".join(name.split()) for name in names]
-    if absent := sorted({*needed} - {*match_names(needed, tidy)}):
-        raise ValueError(
-            f"The model needs {listed(absent, 10)}, which the dataframe lacks. "
-            f"Its columns are {listed(names, 20) or 'unnamed'}."
-        )
+    require_columns(needed, match_names(needed, tidy), "the dataframe", names)
     nothing = finish(model, np.empty((0, len(model.classes)) if model.classes else 0))
     parts = cluster.DaskParts.of(frame)
     work = partial(_predict_partition, model, reading, finish, nothing)
