@@ -48,14 +48,14 @@ def each_alpha(name, rows, columns, targets):
     return _against_default(name, data, objective, "Ridge", alpha=alphas)
 
 
-def scattered(name, rows, columns, density):
+def scattered(name, rows, columns, density, model="LinearRegression"):
     def data():
         rng = np.random.default_rng(0)
         X = sparse.random(rows, columns, density, "csr", rng=rng)
         return X, X @ rng.normal(size=columns) + rng.normal(size=rows)
 
-    objective = partial(objectives.ridge, alpha=0.0)
-    return _against_default(name, data, objective, "LinearRegression")
+    objective = partial(objectives.ridge, alpha=float(model == "Ridge"))
+    return _against_default(name, data, objective, model)
 
 
 def tuned(name, data, **parameters):
@@ -100,6 +100,7 @@ ROWS = [
     each_alpha("Ridge, 20k x 50, 20 targets with their own alphas", 20_000, 50, 20),
     least_squares("Least squares, sparse 20k x 1,500, words", 2, Words(20_000, 1500)),
     scattered("Least squares, sparse 20k x 1,500, scattered", 20_000, 1500, 0.01),
+    scattered("Ridge, sparse 20k x 500, scattered", 20_000, 500, 0.02, "Ridge"),
     ridge("Ridge, sparse 30k x 900", 2, Words(30_000, 900)),
     tuned("RidgeCV, 500 x 5,000, 3 alphas", Dense(500, 5000), alphas=[0.1, 1, 10]),
     tuned("RidgeCV, 500 x 5,000, defaults", Dense(500, 5000)),

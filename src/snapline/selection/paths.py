@@ -11,6 +11,7 @@ from snapline.selection.spectrum import Spectrum, bands
 from snapline.solvers import Solution, solve
 from snapline.solvers.conditioning.row_space import to_row_space
 from snapline.solvers.l1_path import l1_path
+from snapline.solvers.quadratic.sparse_dual import by_shared_space
 from snapline.solvers.smooth.curvature import MAX_WIDTH, fits_in_a_matrix
 from snapline.solvers.solution import GAP
 
@@ -71,6 +72,8 @@ def _smooth_path(
             spectrum, own = Spectrum.of(objective, alphas[band[0]]), alphas[band]
             fits = spectrum.confirmed(spectrum.optima(own), own)
             found |= {penalties[k]: f for k, f in zip(band, fits, strict=True) if f}
+    elif objective.loss.is_quadratic:
+        found = by_shared_space(objective, penalties)
     solutions = _follow(objective, penalties, gap, found)
     models = restore([solution.parameters for solution in solutions])
     return [

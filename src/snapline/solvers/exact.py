@@ -20,6 +20,7 @@ from snapline.solvers.quadratic.conjugate_gradient import (
 )
 from snapline.solvers.quadratic.least_squares import least_squares
 from snapline.solvers.quadratic.probing import by_probing
+from snapline.solvers.quadratic.sparse_dual import by_sparse_products
 from snapline.solvers.smooth.curvature import MAX_WIDTH, fits_in_a_matrix
 from snapline.solvers.smooth.minimise import minimise_smooth
 from snapline.solvers.solution import GAP, Convergence, Solution, Status
@@ -72,7 +73,7 @@ def _solve(objective: Objective, start: Parameters | None, gap: float) -> Soluti
     if wide and source.n_rows <= MAX_WIDTH and not source.is_sparse:
         return _by_rows(objective, gap)
     is_sparse_ridge = is_quadratic and source.is_sparse and objective.penalty.l2
-    if wide and is_sparse_ridge and (found := dual.by_sparse_products(objective)):
+    if wide and is_sparse_ridge and (found := by_sparse_products(objective)):
         return found
     is_small = source.n_rows * source.n_columns <= _DENSE_ENTRIES
     if wide and is_sparse_ridge and is_small and not fits_in_a_matrix(objective):

@@ -13,6 +13,7 @@ from snapline.data.source import spread_rows
 from snapline.losses import Squared
 from snapline.objective import Objective
 from snapline.penalties import Penalty
+from snapline.selection import paths
 from snapline.solvers import exact
 from snapline.solvers.conditioning import row_space
 from snapline.solvers.quadratic import probing
@@ -69,6 +70,37 @@ def test_wide_sparse_ridge_takes_few_steps(fit_intercept, alpha, weighted):
     model = sl.Ridge(alpha, fit_intercept=fit_intercept).fit(X, y, weights)
     oracles.assert_digits(model, *by_svd(X, y, alpha, weights, fit_intercept), X)
     assert model.n_iter_ < 80
+
+
+@pytest.mark.parametrize("alpha", [1e-12, 1e-7])
+def test_a_faint_ridge_on_wide_sparse_rows_is_solved_by_its_duals(alpha, monkeypatch):
+    X, y = words(0, 200, 3000)
+    forbid(monkeypatch, exact, "_by_rows")
+    oracles.assert_digits(sl.Ridge(alpha).fit(X, y), *by_svd(X, y, alpha), X)
+
+
+@pytest.mark.parametrize("unit", [1e-170, 1e-157, 1e150])
+def test_wide_sparse_ridge_on_targets_whose_squares_are_out_of_range(unit):
+    X, y = words(0, 100, 1500)
+    coef = sl.Ridge().fit(X, y * unit).coef_ / unit
+    assert_allclose(coef, by_svd(X, y, 1)[0], 1e-6, 1e-10)
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("n_rows", [3, 200])
+def test_one_space_serves_every_alpha(fit_intercept, weighted, n_rows, monkeypatch):
+    X, y = words(0, n_rows, 3000)
+    X, alphas = X[np.maximum(np.arange(n_rows), 1)], [1, 30, 1e5]  # a row repeats
+    weights = np.arange(n_rows) % 2 + 0.5 if weighted else None
+    source = MemorySource(storage.to_csr(X), y[:, None], weights)
+    forbid(monkeypatch, paths, "solve")
+    objective = Objective(source, Squared(), Penalty(), fit_intercept)
+    path = paths.solve_path(objective, [*map(Penalty, alphas)])
+    for alpha, solution in zip(alphas, path, strict=True):
+        coef, intercept = by_svd(X, y, alpha, weights, fit_intercept)
+        assert_allclose(solution.parameters.coef[0], coef, 1e-6, 1e-10 * coef.max())
+        assert_allclose(solution.parameters.intercept, intercept, 1e-6)
 
 
 def test_a_warm_start_saves_steps_and_a_poor_one_does_no_harm():

@@ -23,7 +23,7 @@ from snapline.losses import Squared
 from snapline.objective import Objective, Parameters
 from snapline.objective.prediction import map_scores
 from snapline.penalties import Penalty
-from snapline.selection.folds import Split
+from snapline.selection.folds import Split, Trial
 from snapline.selection.gram_folds import GramFolds
 from snapline.selection.grid import Widening, search
 from snapline.selection.leave_one_out import LeaveOneOut
@@ -102,7 +102,7 @@ class RidgeCV(LinearRegressor):
             else:
                 splits = make_splits(self, X, y, groups, weights)
                 weighed = y if weights is None else y[weights > 0]
-                attempt = self._by_folds(objective, scoring, weighed, splits)
+                attempt = self._by_folds(objective, scoring, weighed, splits, widening)
             alphas, outcomes = search(
                 alphas, attempt, lambda outcome: outcome.errors.sum(1), widening
             )
@@ -194,6 +194,7 @@ class RidgeCV(LinearRegressor):
         scoring: Scoring,
         y: Array,
         splits: list[Split],
+        widening: Widening | None,
     ) -> Callable[[Array], list[_Outcome]]:
         source, shape = objective.source, y.shape[1:]
 
@@ -207,9 +208,15 @@ class RidgeCV(LinearRegressor):
 
         is_squared = scoring.name == MEAN_SQUARED_ERROR
         engine = GramFolds(objective, splits, None if is_squared else judge)
+        # On wide sparse rows, stronger penalties share the weakest one's steps.
+        is_shared = source.is_sparse and source.n_columns > source.n_rows
+        likely = _LIKELY.tolist() if widening and is_shared else []
+        tried: dict[float, Trial] = {}
 
         def attempt(alphas: Array) -> list[_Outcome]:
-            trials = engine.run([Penalty(alpha) for alpha in alphas.tolist()])
+            if new := sorted({*alphas.tolist(), *likely} - tried.keys()):
+                tried.update(zip(new, engine.run([*map(Penalty, new)]), strict=True))
+            trials = [tried[alpha] for alpha in alphas.tolist()]
             warn_of_stalls(sum(trial.stalls for trial in trials))
             return [_Outcome(trial.parameters, trial.errors[None]) for trial in trials]
 

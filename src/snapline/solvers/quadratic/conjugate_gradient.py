@@ -11,7 +11,7 @@ import numpy as np
 
 from snapline import progress
 from snapline.arrays import Array
-from snapline.data import Rows
+from snapline.data import MemorySource, Rows
 from snapline.losses import Squared
 from snapline.objective import Objective, Parameters
 from snapline.objective.twins import large_columns
@@ -27,6 +27,7 @@ _FIRST, _LATER = 1e-22, 1e-8
 # Without a penalty the matrix may be singular, and chasing a residual below this
 # share of the first would only pile up rounding errors in its null space.
 _ROUNDING = 1e-26
+_SORTED_ENTRIES = 2**20
 
 
 def affordable_steps(objective: Objective) -> int:
@@ -38,10 +39,20 @@ def affordable_steps(objective: Objective) -> int:
         return 0
     width = objective.width
     # In nanoseconds. The products are taken pair by pair, or by dense columns.
-    pairs = 2.5 * source.n_stored**2 / source.n_rows
+    pairs = 5 * source.n_stored**2 / source.n_rows
     products = min(pairs, source.n_rows * width**2 / 80 + 15 * source.n_stored)
-    step = source.n_stored * objective.loss.n_scores + 150_000
+    step = 0.8 * source.n_stored * objective.loss.n_scores + 80_000
     return int((width**3 / 80 + 10 * width**2 + products) / step) - _STEPS_TO_SET_UP
+
+
+def by_row_length(objective: Objective) -> Objective:
+    """Sort sparse rows, if few. The processor then foresees where each loop ends."""
+    source = objective.source
+    is_few = source.is_sparse and source.n_stored <= _SORTED_ENTRIES
+    if not (is_few and type(source) is MemorySource):
+        return objective
+    lengths = np.diff(source.X.indptr).astype(np.uint8)  # which NumPy sorts by counting
+    return objective.replace(source=source.take(lengths.argsort(kind="stable")))
 
 
 def conjugate_gradient(
@@ -51,6 +62,7 @@ def conjugate_gradient(
 
     With a `budget` of steps, it stalls unless the penalty soon proves the optimum.
     """
+    objective = by_row_length(objective)
     start, diagonal = objective.start(), diagonal_of(objective)
     by_recipes = _by_recipes(objective)
     steer = by_recipes(diagonal.solve)

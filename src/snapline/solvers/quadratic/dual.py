@@ -7,32 +7,23 @@ left of y, the coefficients are within sqrt(r @ inv(A) @ r) of the optimum.
 Each method returns None where that bound is not met, for a more careful one to try.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 from numpy.typing import DTypeLike
-from scipy import sparse
 
-from snapline import progress
-from snapline.arrays import Array, Matrix
-from snapline.data import MemorySource, storage
+from snapline.arrays import Array
 from snapline.objective import Objective, Parameters
 from snapline.objective.columns import Columns
-from snapline.solvers.conditioning.cholesky import Cholesky, for_targets
-from snapline.solvers.conjugate_steps import conjugate_steps, row_dots
+from snapline.solvers.conditioning.cholesky import for_targets
 from snapline.solvers.solution import ALLOWED, RESIDUAL, Convergence, Solution, Status
 
 _EPSILON, _PRODUCT_ERROR = 2.2e-16, 4e-15
 _FEW_TARGETS = 8
-_MAX_ROUNDS, _MAX_STEPS = 6, 600
+_MAX_ROUNDS = 6
 # Inner products in float32 need more passes, which only so many rows repay.
 _FLOAT32_ROWS = 400
 # The least eigenvalue that is clear of rounding; without a penalty, of repeated rows.
 _WEAKEST32, _WEAKEST64, _WEAKEST_UNPENALISED = 1e-4, 1e-10, 1e-6
 _NEAR = 3
-# The preconditioner copies at most so many columns, and so many of their entries.
-_FREQUENT, _COPIED_ENTRIES = 400, 2**20
-_STANDS_OUT = 3
 
 
 def by_inner_products(objective: Objective) -> Solution | None:
@@ -49,7 +40,7 @@ def by_inner_products(objective: Objective) -> Solution | None:
 def _refine(
     objective: Objective, columns: Columns, dtype: DTypeLike, weakest: float
 ) -> Solution | None:
-    problem = _Dual(objective, columns.y, columns.weights)
+    problem = Dual(objective, columns.y, columns.weights)
     matrix = columns.products(None, dtype)
     largest = matrix.diagonal().max()
     if not 1e-20 < largest < 1e30:  # squares may have left the range of float32
@@ -98,97 +89,8 @@ def _refine(
     return None
 
 
-def by_sparse_products(objective: Objective) -> Solution | None:
-    """Find the duals of a sparse ridge by conjugate gradients."""
-    source = objective.source
-    if not (type(source) is MemorySource and objective.coordinates.is_centred):
-        return None
-    X, transposed = source.X, source.X.T
-    problem = _Dual(objective, source.y, source.weights)
-    if (built := _preconditioner(X, problem)) is None:
-        return None
-    precondition, least_share = built
-
-    def multiply(duals: Array) -> Array:
-        bent = (X @ (transposed @ duals.T)).T + problem.slack * duals
-        return bent - (bent @ problem.shares)[:, None]
-
-    def judge(duals: Array) -> tuple[Parameters, float]:
-        coef = (transposed @ duals.T).T
-        left, intercept = problem.residuals(duals, storage.times(coef, X))
-        bound = np.sqrt(np.abs(np.vecdot(left, precondition(left))) / least_share)
-        found = Parameters(coef, intercept)
-        return found, problem.error(bound, duals, found, 0.0)
-
-    shrink, error = 1e-12, np.inf
-    estimates = conjugate_steps(multiply, precondition, problem.y, _MAX_STEPS, row_dots)
-    for duals, steps, _, left, _ in estimates:
-        progress.report(f"conjugate gradients, step {steps}")
-        if (shrunk := left.max()) > shrink:
-            continue
-        before, (found, error) = error, judge(duals)
-        if error <= ALLOWED:
-            convergence = Convergence(Status.CONVERGED, steps, RESIDUAL, error)
-            return Solution(found, convergence)
-        if not error < 0.9 * before:
-            break
-        shrink = shrunk * (0.7 * ALLOWED / error) ** 2
-    return None
-
-
-def _preconditioner(
-    X: Matrix, problem: "_Dual"
-) -> tuple[Callable[[Array], Array], float] | None:
-    """Return the inverse of M, and the largest share of M that A is known to exceed.
-
-    The few frequent columns make all the large eigenvalues. M has those exactly, by
-    Woodbury's identity, and the diagonal of the rest. The intercept is one more
-    column, with no penalty, so every step adds up to zero.
-    """
-    n_rows, n_columns = X.shape
-    ones, sizes, counts = np.ones(n_columns), np.zeros(n_columns), np.zeros(n_columns)
-    block_rows = storage.BLOCK_ENTRIES * n_rows // (X.nnz + 1) + 1
-    lengths = np.empty(n_rows)
-    for start in range(0, n_rows, block_rows):
-        block = storage.slice_rows(X, start, min(start + block_rows, n_rows))
-        block.data = block.data**2
-        sizes += np.bincount(block.indices, block.data, n_columns)
-        counts += np.bincount(block.indices, None, n_columns)
-        lengths[start : start + block_rows] = block @ ones
-    count = min(_FREQUENT, int(0.6 * X.nnz**0.5), n_rows // 2) + 1
-    largest = np.argpartition(-sizes, count)[:count]
-    largest = largest[np.argsort(-sizes[largest])]
-    # A column is worth taking if it stands well above the diagonal that would be left.
-    typical = (sizes.sum() - sizes[largest].sum()) / n_rows + problem.ridge.mean()
-    largest = largest[: 1 + (sizes[largest[1:]] > _STANDS_OUT * typical).sum()]
-    frequent = X[:, largest[counts[largest].cumsum() <= _COPIED_ENTRIES]]
-    rest = lengths - frequent**2 @ ones[: frequent.shape[1]]
-    inverse = 1 / (np.maximum(rest, 1e-8 * lengths) + problem.ridge)
-
-    ridge = np.ones(frequent.shape[1] + problem.has_intercept)
-    if problem.has_intercept:
-        constant = sparse.csr_array(np.ones((n_rows, 1)))
-        frequent, ridge[-1] = sparse.hstack([frequent, constant], "csr"), 0
-    core = np.diag(ridge)
-    for start in range(0, n_rows, block_rows := storage.BLOCK_ENTRIES // count):
-        stop = min(start + block_rows, n_rows)
-        core += storage.gram(
-            storage.slice_rows(frequent, start, stop), inverse[start:stop]
-        )
-    if not core.size or (factor := Cholesky(core)).weakest() < _WEAKEST64:
-        return None
-    transposed = frequent.T.tocsr()
-    frequent = transposed.T  # by columns, its products run along long rows
-
-    def precondition(residuals: Array) -> Array:
-        along = factor.solve((transposed @ (residuals * inverse).T).T)
-        return (residuals - (frequent @ along.T).T) * inverse
-
-    return precondition, float((problem.ridge * inverse).min())
-
-
-class _Dual:
-    """What both methods need: the centred targets, residuals, and an error bound."""
+class Dual:
+    """What every method needs: the centred targets, residuals, and an error bound."""
 
     def __init__(self, objective: Objective, y: Array, weights: Array | None) -> None:
         self.coordinates = coordinates = objective.coordinates

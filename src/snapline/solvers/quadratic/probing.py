@@ -13,6 +13,7 @@ from snapline.objective import Objective, Parameters
 from snapline.solvers.conditioning.redundancy import NOISE, Redundancies, leftovers
 from snapline.solvers.quadratic.conjugate_gradient import (
     affordable_steps,
+    by_row_length,
     descend,
     diagonal_of,
     pull_at,
@@ -25,7 +26,7 @@ _SHRINK = 1e-20
 # direction is a standard normal, so `_NOTHING` also bounds the chance of a miss.
 _LITTLE, _NOTHING = 1e-5, 1e-12
 _WEAKEST = 1e-4
-_FEWEST_STEPS, _MOST_STEPS, _ROUNDS = 20, 600, 4
+_FEWEST_STEPS, _MOST_STEPS, _ROUNDS = 30, 600, 4
 
 
 def by_probing(objective: Objective) -> Solution | None:
@@ -33,7 +34,7 @@ def by_probing(objective: Objective) -> Solution | None:
     steps = min(affordable_steps(objective) // 3, _MOST_STEPS)  # for each of the rounds
     if steps < _FEWEST_STEPS or objective.source.n_rows <= objective.width:
         return None
-    prober = _Prober(objective, steps)
+    prober = _Prober(by_row_length(objective), steps)
     return prober.solve(found) if (found := prober.redundancies()) else None
 
 
