@@ -86,7 +86,7 @@ class History:
 
     def _cost(self, coef: Array) -> float:
         l2, l1, _ = self.penalty
-        cost = l2 and l2 / 2 * np.vdot(coef, coef)
+        cost = l2 and l2 / 2 * np.square(coef).sum()  # BLAS would wake its threads
         return float(cost + (l1 and l1 * np.abs(coef).sum()))
 
     def add_up(self, scores: Array, rows: Rows) -> Array:
