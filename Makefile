@@ -16,9 +16,10 @@ demo: $(VENV)/.has-demo
 	$(BIN)/snapline fit build/penguins.csv --target sex --save build/model.json --report build/report.html
 
 # Idle BLAS and OpenMP threads sleep at once, since spinning would slow the other worker.
+# The files keep their order, so that the quick doctests come last.
 test: lint wheel
 	OPENBLAS_THREAD_TIMEOUT=4 OMP_WAIT_POLICY=passive \
-		$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
+		$(BIN)/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 # Build the wheel from the sdist, install it with no extras, and use it as users would.
 wheel: $(VENV)/.has-dev

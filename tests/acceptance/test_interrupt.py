@@ -13,6 +13,7 @@ from sklearn.base import clone
 
 import snapline as sl
 from benchmarks.data import Dense
+from snapline.data.threads import serial_blas
 
 
 @pytest.fixture
@@ -22,6 +23,11 @@ def ctrl_c_after():
     yield lambda seconds: signal.setitimer(signal.ITIMER_PROF, seconds)
     signal.setitimer(signal.ITIMER_PROF, 0)
     signal.signal(signal.SIGPROF, previous)
+
+
+def threads_of_their_own():
+    """The shared pool starts its threads as it needs them, and keeps them."""
+    return set(threading.enumerate()) - serial_blas.pool._threads
 
 
 @pytest.mark.parametrize(
@@ -35,7 +41,7 @@ def ctrl_c_after():
 def test_ctrl_c_stops_a_long_fit(ctrl_c_after, model, data):
     X, y = data()
     clone(model).fit(X, y)  # so that no import or compilation is counted
-    threads, pools = set(threading.enumerate()), threadpoolctl.threadpool_info()
+    threads, pools = threads_of_their_own(), threadpoolctl.threadpool_info()
     start = time.process_time()
     clone(model).fit(X, y)
     whole = time.process_time() - start
@@ -45,7 +51,7 @@ def test_ctrl_c_stops_a_long_fit(ctrl_c_after, model, data):
         ctrl_c_after(whole / 5)
         model.fit(X, y)
     assert time.process_time() - start < whole / 2
-    assert set(threading.enumerate()) <= threads
+    assert threads_of_their_own() <= threads
     assert threadpoolctl.threadpool_info() == pools
     assert not hasattr(model, "coef_")
     assert model.fit(X[:1000, :2], y[:1000]).predict(X[:3, :2]).shape == (3,)

@@ -1,7 +1,7 @@
 """A fit makes no copy of its input: every input here is larger than the allowance."""
 
 import tracemalloc
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 import pytest
@@ -28,11 +28,17 @@ CASES = {
 }
 
 
+@pytest.fixture(scope="module")
+def drawn():
+    """Draw a description's data, or give it again if it was the last one drawn."""
+    return lru_cache(1)(lambda data: data())
+
+
 @pytest.mark.parametrize("weighted", [False, True], ids=["plain", "weighted"])
 @pytest.mark.parametrize("name", CASES)
-def test_extra_memory_is_within_the_bound(name, weighted):
+def test_extra_memory_is_within_the_bound(drawn, name, weighted):
     model, data = CASES[name]
-    X, y = data()
+    X, y = drawn(data)
     weights = np.arange(len(y)) % 3.0 if weighted else None
     model.fit(X, y, weights)  # so that the compiler's memory is not counted
     tracemalloc.start()

@@ -118,7 +118,10 @@ def test_the_callers_arrays_are_left_alone(estimator, order):
 
 def fit_on_many_blocks(estimator):
     X, y = data_for(estimator, rows=100_000)
-    model = seeded(estimator).fit(X, y)
+    model = seeded(estimator)
+    if "solver__epochs" in model.get_params():
+        model.set_params(solver__epochs=5)
+    model.fit(X, y)
     return np.append(model.coef_, model.predict(X)[-5:])
 
 

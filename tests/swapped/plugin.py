@@ -8,6 +8,7 @@ import inspect
 import re
 from contextlib import nullcontext
 
+import numpy as np
 import pytest
 from sklearn import linear_model
 
@@ -24,6 +25,11 @@ def pytest_configure():
         # Only this way are the stepwise learners said to take scikit-learn's steps.
         if "standardize" in (defaults := estimator.__init__.__kwdefaults__):
             defaults["standardize"] = False
+
+
+def pytest_runtest_setup():
+    """Many of these tests leave `random_state` unset."""
+    np.random.seed(0)
 
 
 @pytest.fixture(autouse=True)

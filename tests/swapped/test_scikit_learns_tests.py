@@ -23,6 +23,7 @@ def test_they_pass_but_for_the_intended_differences():
     result = subprocess.run(
         [*command, *options.split(), "-c", os.devnull, "--rootdir", FOLDER, *files],
         cwd=ROOT,
+        env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},  # their problems are small
         capture_output=True,
         text=True,
     )
