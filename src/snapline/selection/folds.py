@@ -1,5 +1,6 @@
 """Cross-validate any loss: every fit starts from a close guess."""
 
+import copy
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -14,13 +15,15 @@ from snapline.selection.paths import narrowed, strongest_first
 from snapline.solvers import Solution, Status, solve
 from snapline.solvers.conditioning.cholesky import IllConditioned
 from snapline.solvers.smooth.curvature import Curvature
+from snapline.solvers.smooth.ladder import Ladder
 from snapline.solvers.smooth.minimise import minimise_smooth
 from snapline.solvers.solution import GAP
 
 # Takes the positions of held-out rows and some models, and gives each model's error.
 Judge = Callable[[Array, list[Parameters]], Array]
 
-# Folds that hold no more entries than this, together, are prepared only once.
+# Folds that hold no more entries than this, together, are prepared only once. The
+# same goes for their Hessians, which are then kept from one penalty to the next.
 _KEPT_ENTRIES = 2**22
 _FASTEST_PACE = 10
 
@@ -96,9 +99,10 @@ class WarmFolds:
         self.solved: dict[Penalty, list[Solution]] = {}
 
     def run(self, penalties: Sequence[Penalty]) -> list[Trial]:
+        ladders: dict[int, Ladder] = {}
         for penalty in strongest_first(penalties):
             if penalty not in self.solved:
-                self.solved[penalty] = self._fit(penalty)
+                self.solved[penalty] = self._fit(penalty, ladders)
         whole, *folds = (
             self._restored(solutions)
             for solutions in zip(*map(self.solved.get, penalties), strict=True)
@@ -112,40 +116,52 @@ class WarmFolds:
             for own, *fits in zip(np.transpose(errors), whole, *folds, strict=True)
         ]
 
-    def _fit(self, penalty: Penalty) -> list[Solution]:
+    def _fit(self, penalty: Penalty, ladders: dict[int, Ladder]) -> list[Solution]:
         nearest = sorted(self.solved, key=lambda p: _distance(p, penalty))[:2]
         past = [[s.parameters for s in self.solved[p]] for p in nearest]
-        self.lender = None
+        self.lender, shared = None, Ladder(self.objective)
 
         def fit(
-            objective: Objective, start: Parameters | None, enough: float | None = None
+            objective: Objective,
+            start: Parameters | None,
+            ladder: Ladder,
+            enough: float | None = None,
         ) -> Solution:
             objective = objective.replace(penalty=penalty)
-            solution = self._solve(objective, start, enough)
+            solution = self._solve(objective, start, ladder, enough)
             if solution.convergence.status is Status.SEPARATED:
                 raise Separated(objective, solution)
             return Solution(solution.parameters, solution.convergence)
 
-        whole = fit(self.objective, past[0][0] if past else None)
-        solutions = [whole]
+        whole = fit(self.objective, past[0][0] if past else None, shared)
+        solutions, ladder = [whole], shared
         for fold in range(len(self.splits)):
             progress.report(f"penalty {len(self.solved) + 1}, fold {fold + 1}")
             own = [(models[0], models[fold + 1]) for models in past]
             is_guessed = penalty.is_smooth or not own
             start = _guess(whole.parameters, own) if is_guessed else own[0][1]
-            solutions.append(fit(self._training(fold), start, self.enough))
+            # Under weak penalties, other rows change a Hessian more than a new C does.
+            if own and self.objective.size**2 * len(self.splits) <= _KEPT_ENTRIES:
+                ladder = ladders.setdefault(fold, copy.copy(shared))
+            solutions.append(fit(self._training(fold), start, ladder, self.enough))
         return solutions
 
     @np.errstate(all="ignore")
     def _solve(
-        self, objective: Objective, start: Parameters | None, enough: float | None
+        self,
+        objective: Objective,
+        start: Parameters | None,
+        ladder: Ladder,
+        enough: float | None,
     ) -> Solution:
         """Let the first fit for a penalty lend its Hessian to the others."""
         penalty = objective.penalty
         if start is not None and penalty.l2 and penalty.is_smooth:
             curvature = Curvature(objective, lender=self.lender)
             with suppress(IllConditioned):  # only `solve` changes the coordinates
-                found = minimise_smooth(objective, start, self.gap, curvature, enough)
+                found = minimise_smooth(
+                    objective, start, self.gap, curvature, ladder, enough
+                )
                 self.lender = self.lender or curvature
                 return found
         return solve(objective, start, self.gap)

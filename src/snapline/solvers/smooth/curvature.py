@@ -14,7 +14,6 @@ from snapline.solvers.conditioning.cholesky import (
 )
 from snapline.solvers.smooth import preconditioners
 from snapline.solvers.smooth.axes import Axes, shared_axes
-from snapline.solvers.smooth.ladder import Ladder
 from snapline.solvers.smooth.stopping import (
     has_many_coefficients,
     huge_columns,
@@ -101,11 +100,6 @@ class Curvature:
         if not self.has_matrix or (is_plain and objective.penalty.l2):
             return None
         return self.lender.axes if self.lender else shared_axes(objective)
-
-    @cached_property
-    def ladder(self) -> Ladder:
-        """The preconditioners of Newton-CG, which a lender shares."""
-        return self.lender.ladder if self.lender else Ladder(self.objective)
 
     @cached_property
     def blind_to(self) -> tuple[int, ...]:

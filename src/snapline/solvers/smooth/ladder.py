@@ -22,7 +22,7 @@ _USUAL = 8
 class Ladder:
     """A diagonal, then one block for all classes, then the whole Hessian.
 
-    Fits to the same problem on other rows may share one.
+    Fits on other rows, or under other penalties, may share one.
     """
 
     def __init__(self, objective: Objective) -> None:
@@ -77,4 +77,5 @@ def _costs(objective: Objective) -> tuple[float, float]:
     whole = n_rows * size * (2 + size / 300) + size**3 / 100 + 3 * size**2 + 2e5
     if n_scores == 1 or has_many_coefficients(objective):
         whole = np.inf
-    return block / product, whole / product
+    # Each product that the whole saves also saves a solve, which takes about as long.
+    return block / product, whole / product / 2

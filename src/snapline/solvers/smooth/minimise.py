@@ -41,18 +41,19 @@ def minimise_smooth(
     start: Parameters | None,
     gap: float,
     curvature: Curvature | None = None,
+    ladder: Ladder | None = None,
     enough: float | None = None,
 ) -> Solution:
     """Minimise from `start`, and afresh if that is too poor to recover from.
 
-    A `curvature` that is given may have been borrowed, and may be lent afterwards.
+    A `curvature` or `ladder` that is given may have served like fits, and serve more.
     A middling fit may stop at a gap that is `enough`, before its parameters settle.
     """
     objective = _dense_if_faster(objective)
     if start is not None and is_wild(objective, objective.start(start)):
         start = None
     if _is_middling(objective, curvature is not None):
-        ladder = curvature.ladder if curvature else Ladder(objective)
+        ladder = ladder or Ladder(objective)
         theta, is_near = objective.start(start), start is not None
         if enough and effect(objective, theta) < _SLIGHT:
             enough = None
