@@ -3,7 +3,7 @@
 With an L2 penalty or none, a coefficient follows its column's recipe: a column that is
 twice another gets twice its weight. Rounding must not add a trace of a column in small
 units, whose far larger weight would drown the rest. So large columns are chosen first,
-and traces are cleared (after Hough and Vavasis, 1997).
+and traces are cleared.
 """
 
 from collections.abc import Callable
@@ -22,37 +22,42 @@ class Recipes:
     """`chosen` columns that span all the others, up to each one's `noise`.
 
     `divided(scale)` gives the columns over a scale each, and that may be overwritten.
-    The noise is in the user's units. The column `first` is always chosen.
+    The noise is in the user's units, and `rank` is the most that there can be. The
+    column `first` is always chosen.
     """
 
     def __init__(
-        self, divided: Callable[[Array], Array], noise: Array, first: int | None = None
+        self,
+        divided: Callable[[Array], Array],
+        noise: Array,
+        rank: int,
+        first: int | None = None,
     ) -> None:
         def choose(favour: Array) -> tuple[Array, Array, Array, Array]:
             if first is not None:
                 favour[first] = 1e8
             axes, triangle, order = _pivoted_qr(divided(noise / favour))
             triangle /= favour[order]
-            rank = (np.abs(triangle.diagonal()) > 1).cumprod().sum()
-            inverse = linalg.solve_triangular(triangle[:rank, :rank], np.eye(rank))
+            size = (np.abs(triangle.diagonal()) > 1).cumprod().sum()
+            inverse = linalg.solve_triangular(triangle[:size, :size], np.eye(size))
             return order, inverse, axes, triangle
 
-        # Only a choice that ignores the units finds the rank.
-        *best, _ = choose(np.ones_like(noise))
-        rank, favour = len(best[1]), np.sqrt(noise / noise.max()) + _LEAST_FAVOUR
-        for _ in range(_ATTEMPTS if rank < len(noise) and favour.min() < 0.1 else 0):
+        favour = np.sqrt(noise / noise.max()) + _LEAST_FAVOUR
+        plain: tuple[Array, ...] = ()
+        for _ in range(_ATTEMPTS):
             order, inverse, axes, triangle = choose(favour)
             # A column must stand clear of the noise in its recipe, as well as its own.
-            sound = (_norms(inverse.T) < 1).cumprod().sum()
-            if sound >= rank:
-                best = [order, inverse[:rank, :rank], axes]
+            if (sound := (_norms(inverse.T) < 1).cumprod().sum()) >= rank:
                 break
-            favour[order[sound:][_norms(triangle[sound:, sound:].T) < 1]] = (
-                _LEAST_FAVOUR
-            )
-            favour[order[sound]] = _LEAST_FAVOUR
-        order, inverse, axes = best
-        self.chosen, self.noise = order[:rank], noise
+            is_spent = _norms(triangle[sound:, sound:].T) < 1
+            favour[[order[sound], *order[sound:][is_spent]]] = _LEAST_FAVOUR
+            # Only a choice that ignores the units can show that the rank is lower.
+            plain = plain or choose(np.ones_like(noise))[:3]
+            if sound >= (rank := len(plain[1])):
+                break
+        else:
+            order, inverse, axes = plain
+        self.chosen, self.noise, inverse = order[:rank], noise, inverse[:rank, :rank]
         self.solver, self.traces = inverse @ axes[:, :rank].T, _norms(inverse)
 
     def of(self, columns: Array, at: slice) -> Array:

@@ -81,13 +81,12 @@ def _from_inner_products(
 def _from_qr(objective: Objective, columns: Columns) -> tuple[Array, Lift]:
     """The careful way, for very mixed units. It holds one copy of X."""
     n_rows, n_columns = columns.n_rows, columns.n_columns
-    room = np.empty(n_rows * n_columns)
+    room, centred = np.empty(n_rows * n_columns), objective.coordinates.has_intercept
 
     def filled(copy: Array, make: Callable[[Array, slice], Array]) -> Array:
         def visit(block: Array, at: slice) -> int:
             # What rounding left in the centres would pass for a trace.
-            left = block.mean(1, keepdims=True) * objective.coordinates.has_intercept
-            copy[at] = make(block - left, at)
+            copy[at] = make(block - centred * block.mean(1, keepdims=True), at)
             return 0
 
         columns.reduce(visit)
@@ -98,7 +97,7 @@ def _from_qr(objective: Objective, columns: Columns) -> tuple[Array, Lift]:
         return filled(copy, lambda block, at: block / scale[at, None]).T
 
     noise = columns.reduce(lambda X, at: [_noise(objective, X, columns.centre[at])])
-    recipes = Recipes(divided, np.concatenate(noise) * n_rows**0.5)
+    recipes = Recipes(divided, np.concatenate(noise) * n_rows**0.5, n_rows - centred)
     recipes.traces *= min(1e-14 / rounding_of(objective), 1)  # float32 may be exact
     if rank := len(recipes.chosen):
         copy = room[: rank * n_columns].reshape(rank, n_columns).T

@@ -37,7 +37,7 @@ def allowed_weights(objective: Objective, root: Array) -> tuple[Array, Groups]:
     factor = coordinates.padded(np.where(factor, factor, 1), 1)
     X = root / factor  # in the user's units, in which the optimum is the shortest
     first = count if coordinates.has_intercept else None
-    found = Recipes(lambda scale: X / scale, noise / factor, first)
+    found = Recipes(lambda scale: X / scale, noise / factor, len(X), first)
     is_column = found.chosen < count
     chosen = found.chosen[is_column]
     recipes = found.of(X.T, slice(None))[:count, is_column]

@@ -4,7 +4,6 @@ Conjugate gradients stand in for the factorisation in iterative refinement, so t
 evidence is the same: the size of a correction computed from the true gradient.
 """
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -64,8 +63,7 @@ def conjugate_gradient(
     """
     objective = by_row_length(objective)
     start, diagonal = objective.start(), diagonal_of(objective)
-    by_recipes = _by_recipes(objective)
-    steer = by_recipes(diagonal.solve)
+    steer = _by_recipes(objective, diagonal)
     solve = partial(descend, objective.gram_times, steer, budget=budget)
     # Work on the move from the start, in units that keep squares within range.
     pull = pull_at(objective, start, np.zeros_like(start))
@@ -76,21 +74,19 @@ def conjugate_gradient(
     first = row_dots(pull, steer(pull))
     floor = first * (0 if objective.penalty.l2 else _ROUNDING)
 
-    if objective.penalty.l2 and guess is not None:
+    if objective.penalty.l2:
         move = objective.start(guess) - start
-        left = pull_at(objective, start, move) / unit
+        left = pull if guess is None else pull_at(objective, start, move) / unit
         size = row_dots(left, steer(left))
         is_nearer = size < first  # than no guess at all
         left, size = np.where(is_nearer, left, pull), np.where(is_nearer, size, first)
         shrink = _FIRST * first / (size + 1e-300)
         step, steps, _ = solve(left, shrink)
         move = np.where(is_nearer, move / unit, 0) + step
-    elif objective.penalty.l2:
-        move, steps, _ = solve(pull, _FIRST)
     else:
         # Steps that ignore the columns' scales stay among combinations of the rows,
         # so they end at the shortest optimum.
-        uniform = by_recipes(diagonal.uniform().solve)
+        uniform = _by_recipes(objective, diagonal.uniform())
         move, steps, _ = descend(
             objective.gram_times, uniform, pull, _ROUNDING, _UNIFORM_STEPS
         )
@@ -130,27 +126,25 @@ def diagonal_of(objective: Objective) -> Diagonal:
     return Diagonal(one, np.zeros((1, objective.width)))
 
 
-def _by_recipes(objective: Objective) -> Callable[[Operator], Operator]:
-    """Return a way to keep a preconditioner's steps to the large columns' recipes.
+def _by_recipes(objective: Objective, diagonal: Diagonal) -> Operator:
+    """Return a preconditioner whose steps keep to the large columns' recipes.
 
     Where such columns make up each other, the penalty is too faint to split them.
     """
     if len(large := large_columns(objective)) < 2:
-        return lambda precondition: precondition
+        return diagonal.solve
     own = objective.select(large)
     allowed = allowed_weights(own, gram_root(own))[0]
-    inverse = allowed.T * own.coordinates.scaled(np.ones(len(large))) ** 2
+    projection = allowed @ allowed.T * own.coordinates.scaled(np.ones(len(large))) ** 2
 
-    def times(rows: Array, first: Array, second: Array) -> Array:
-        rows = rows.copy()
-        rows[:, large] = rows[:, large] @ first @ second
-        return rows
+    def precondition(residual: Array) -> Array:
+        residual = residual.copy()
+        residual[:, large] = residual[:, large] @ projection
+        step = diagonal.solve(residual)
+        step[:, large] = step[:, large] @ projection.T
+        return step
 
-    return lambda precondition: (
-        lambda residual: times(
-            precondition(times(residual, allowed, inverse)), inverse.T, allowed.T
-        )
-    )
+    return precondition
 
 
 def _error_bound(

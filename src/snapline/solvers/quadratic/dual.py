@@ -16,9 +16,7 @@ from snapline.objective.columns import Columns
 from snapline.solvers.conditioning.cholesky import for_targets
 from snapline.solvers.solution import ALLOWED, RESIDUAL, Convergence, Solution, Status
 
-_EPSILON, _PRODUCT_ERROR = 2.2e-16, 4e-15
-_FEW_TARGETS = 8
-_MAX_ROUNDS = 6
+_EPSILON, _MAX_ROUNDS = 2.2e-16, 6
 # Inner products in float32 need more passes, which only so many rows repay.
 _FLOAT32_ROWS = 400
 # The least eigenvalue that is clear of rounding; without a penalty, of repeated rows.
@@ -49,7 +47,8 @@ def _refine(
         matrix += matrix.trace() / matrix.size
     np.einsum("ii->i", matrix)[...] += problem.ridge
     factor = for_targets(matrix, problem.ridge, objective.strengths)
-    if factor.weakest() < weakest:
+    is_ridged = (problem.ridge > weakest * factor.diagonal).all()  # spares an estimate
+    if factor.is_singular or not (is_ridged or factor.weakest() >= weakest):
         return None
     constant = factor.solve(np.ones_like(problem.slack))
     constant *= problem.has_intercept / constant.sum(1, keepdims=True)
@@ -63,16 +62,6 @@ def _refine(
         return coef[:, at] @ block
 
     duals, step, error = 0.0 * problem.y, solve(problem.y), np.inf
-    if dtype is np.float64 and len(step) > _FEW_TARGETS:  # try to spare the residuals
-        coef, means = np.split(columns.combine(np.vstack([step, problem.shares])), [-1])
-        found = Parameters(coef, problem.mean - coef @ (means[0] + columns.centre))
-        sizes = factor.diagonal
-        growth = np.sqrt(sizes.sum() * sizes.max() / sizes.min() / factor.weakest())
-        bound = _PRODUCT_ERROR * growth * np.linalg.norm(step, axis=1)
-        if (rounding := problem.error(bound, step, found, columns.centre)) <= ALLOWED:
-            evidence = "rounding error bound", rounding
-            return Solution(found, Convergence(Status.CONVERGED, 1, *evidence))
-
     coef = np.zeros((len(step), columns.n_columns))
     for rounds in range(1, _MAX_ROUNDS):
         scores, duals = columns.reduce(visit), duals + step
