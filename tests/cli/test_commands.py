@@ -34,6 +34,13 @@ def run(line, status=0):
     return result
 
 
+def test_output_in_an_encoding_that_lacks_a_letter(loans):
+    loans.rename(columns={"income": "猫"}).to_csv("loans.csv", index=False)
+    line = "fit loans.csv --target status"
+    result = CliRunner(charset="cp1252").invoke(app, line)
+    assert (result.exit_code, r"\u732b" in result.stdout) == (0, True)
+
+
 def test_fit_show_predict_and_evaluate(loans):
     fitted = run("fit loans.csv --target status --save model.json")
     for fact in ["positive class is `bad`", "200 read", "id (identifier)", "baseline"]:

@@ -1,6 +1,7 @@
 """Errors and warnings as plain messages on standard error."""
 
 import functools
+import io
 import signal
 import sys
 import threading
@@ -21,6 +22,8 @@ def reporting_bad_input(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # it may lack a table's letters
+            sys.stdout.reconfigure(errors="backslashreplace")
         with warnings.catch_warnings(), _tidy_on_kill():
             warnings.showwarning = lambda message, *_, **__: tell(f"Note: {message}")
             try:
