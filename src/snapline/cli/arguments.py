@@ -2,8 +2,8 @@
 
 import csv
 import os
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from functools import wraps
 from inspect import Parameter, Signature, signature
 from pathlib import Path
@@ -79,7 +79,17 @@ def taking_data(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def run(memory: str | None, scheduler: str | None, **arguments: Any) -> None:
-        with _resources(memory, scheduler):
+        from snapline.data import budget
+
+        with ExitStack() as stack:
+            if memory is not None:
+                stack.enter_context(budget.memory_budget(memory))
+            if scheduler is not None:
+                from snapline.data.scheduler import connect
+                from snapline.tables.reading.formats.sources import read_by_workers
+
+                stack.enter_context(connect(scheduler))
+                stack.enter_context(read_by_workers())
             command(**{k: v for k, v in arguments.items() if v is not None})
 
     *own, _ = signature(command).parameters.values()
@@ -89,23 +99,6 @@ def taking_data(command: Callable[..., None]) -> Callable[..., None]:
     ]
     run.__signature__ = Signature([*own, *shared])  # type: ignore[attr-defined]
     return run
-
-
-@contextmanager
-def _resources(memory: str | None, scheduler: str | None) -> Iterator[None]:
-    """Work within `--memory`, and on the cluster of `--scheduler`."""
-    from snapline.data import budget
-
-    with ExitStack() as stack:
-        if memory is not None:
-            stack.enter_context(budget.memory_budget(memory))
-        if scheduler is not None:
-            from snapline.data.scheduler import connect
-            from snapline.tables.reading.formats.sources import read_by_workers
-
-            stack.enter_context(connect(scheduler))
-            stack.enter_context(read_by_workers())
-        yield
 
 
 def table_model(path: Path, encoder: str | None = None) -> "TableModel":

@@ -1,9 +1,9 @@
 """Take a sample of the caller's rows, and read its columns and labels."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import mode
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -185,7 +185,7 @@ class Rows:
         if not self.is_frame:
             if some.dtype.kind in "biuf":
                 return np.array([_median(values) for values in some.T], float)[None]
-            return np.array([_commonest(values) for values in some.T], object)[None]
+            return np.array([mode(values.tolist()) for values in some.T], object)[None]
         return some[:1].with_columns(
             nw.lit(_median(series.to_numpy())).alias(series.name)
             if series.dtype.is_numeric()
@@ -298,7 +298,3 @@ def _median(values: np.ndarray) -> float:
     values = values.astype(float)
     values = values[np.isfinite(values)]
     return float(np.median(values)) if len(values) else np.nan
-
-
-def _commonest(values: np.ndarray) -> Any:
-    return Counter(values.tolist()).most_common(1)[0][0]

@@ -49,7 +49,7 @@ def fit(data: Any, target: str | None = None, **options: Any) -> TableModel:
 def _solved(problem: Problem) -> TableModel:
     table, options, target = problem.table, problem.options, problem.target
     penalties, roles = problem.penalties, problem.recipe.roles
-    validator, design = Validator(problem), Design(problem.training())
+    validator, design = Validator(problem), Design(problem.training(problem.encoding))
     design.rows.check()
     if options.penalty == "none" and not problem.tall:
         design.fit(penalties, 0)  # refuses separated classes before validation starts

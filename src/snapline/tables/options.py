@@ -15,24 +15,14 @@ TASKS = ("regression", "classification")
 LOSSES = ("auto", "poisson")
 PENALTIES = ("auto", "none", "ridge", "lasso", "elasticnet")
 ONE_COLUMN = ("target", "weight", "group", "time")
-SOME_COLUMNS = (
-    "drop",
-    "keep",
-    "categorical",
-    "continuous",
-    "discrete",
-    "embed",
-    "ngrams",
-)
+KINDS, TEXTS = ("categorical", "continuous", "discrete"), ("embed", "ngrams")
+SOME_COLUMNS = ("drop", "keep", *KINDS, *TEXTS)
 CONFLICTS = [
-    *combinations(("drop", "categorical", "continuous", "discrete", "ordinal"), 2),
+    *combinations(("drop", *KINDS, "ordinal"), 2),
     *(("target", other) for other in ("drop", "ordinal", "weight", "group", "time")),
     ("drop", "keep"),
-    ("embed", "ngrams"),
-    *product(
-        ("embed", "ngrams"),
-        (*ONE_COLUMN, "drop", "categorical", "continuous", "discrete", "ordinal"),
-    ),
+    TEXTS,
+    *product(TEXTS, (*ONE_COLUMN, "drop", *KINDS, "ordinal")),
 ]
 
 

@@ -42,7 +42,6 @@ def open_picture(picture: Picture) -> Image.Image:
     >>> open_picture(Image.new("LA", (4, 4), (0, 0))).getpixel((0, 0))
     (255, 255, 255)
     """
-    too_large = Unreadable(f"over {MOST_PIXELS:,} pixels")
     try:
         if isinstance(picture, Image.Image):
             return _as_seen(picture)
@@ -55,7 +54,7 @@ def open_picture(picture: Picture) -> Image.Image:
             image.draft(None, (AMPLE_SIDE, AMPLE_SIDE))
             return _as_seen(image)
     except Image.DecompressionBombError:
-        raise too_large from None
+        raise Unreadable(f"over {MOST_PIXELS:,} pixels") from None
     except UnidentifiedImageError:
         raise Unreadable("not a picture") from None
     except Exception as error:  # decoders raise OSError, SyntaxError, struct.error...

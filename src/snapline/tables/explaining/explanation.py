@@ -60,11 +60,8 @@ def score_rows(model: TableModel) -> list[Row]:
 def score_text(value: float | None) -> str:
     if value is None:
         return "n/a"
-    return (
-        f"{round(value, 3) + 0.0:.3f}"
-        if 5e-4 < abs(value) < 10 or not value
-        else figure(value)
-    )
+    is_plain = 5e-4 < abs(value) < 10 or not value
+    return f"{round(value, 3) + 0.0:.3f}" if is_plain else figure(value)
 
 
 def baseline(model: TableModel) -> str:
@@ -80,11 +77,7 @@ class Effect(NamedTuple):
 
     @property
     def label(self) -> str:
-        return (
-            self.name
-            if self.reference is None
-            else f"{self.name} (vs {self.reference})"
-        )
+        return self.name + f" (vs {self.reference})" * (self.reference is not None)
 
 
 def _explained(model: TableModel) -> list[int]:
@@ -108,9 +101,7 @@ def confusion_rows(model: TableModel, most: int | None = None) -> list[Row]:
 def mistake_rows(model: TableModel) -> list[Row]:
     return [["row", "actual", "predicted", "probability"]] + [
         [
-            f"{each.where}: {excerpt(each.content, 300)}"
-            if each.content
-            else each.where,
+            each.where + f": {excerpt(each.content, 300)}" * bool(each.content),
             each.actual,
             each.predicted,
             f"{each.probability:.3f}",
@@ -179,11 +170,9 @@ def _cells(term: dict[str, Any]) -> dict[str, str]:
 
 def _in_full(value: float) -> str:
     """Give the six decimals of a published table, where they suit the size."""
-    return (
-        f"{value:.6f}"
-        if 1e-4 <= abs(value) < 100
-        else figure(value, 6 if abs(value) > 1 else 4)
-    )
+    if 1e-4 <= abs(value) < 100:
+        return f"{value:.6f}"
+    return figure(value, 6 if abs(value) > 1 else 4)
 
 
 def effect_unit(model: TableModel) -> str:

@@ -14,17 +14,8 @@ from snapline.tables.words import listed, printable
 WIDTH, MARGIN = 88, 13
 MOST_EFFECTS, MOST_NAMES = 10, 12
 MOST_CODES, MOST_MISTAKES = 12, 5
-ROLES = (
-    "continuous",
-    "discrete",
-    "nominal",
-    "ordinal",
-    "date",
-    "text",
-    "picture",
-    "vectors",
-    LEFT_OUT,
-)
+PLAIN_ROLES = ("continuous", "discrete", "nominal", "ordinal", "date")
+ROLES = (*PLAIN_ROLES, "text", "picture", "vectors", LEFT_OUT)
 JOINER = "\N{NO-BREAK SPACE}"  # keeps a name, or an option to type, on one line
 
 

@@ -5,20 +5,16 @@ import os
 import re
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from snapline.tables.columns import Vectors
+from snapline.tables.columns import Floats, Vectors
 from snapline.tables.reading import Numbers, Table
 from snapline.tables.reading.delimited.decoding import blocks
 from snapline.tables.reading.delimited.text_files import read_text
 from snapline.tables.reading.formats.finding import find_files, is_files
 from snapline.tables.words import quoted
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_matrix
 
 TARGET, FEATURES = "label", "features"
 MAX_FEATURES = 50_000_000
@@ -51,38 +47,31 @@ def first_libsvm_index(source: Any) -> int:
 
 def libsvm_table(path: Any, first: int, width: int | None = None) -> Table:
     """Read a LIBSVM file as two columns: the labels, and a vector for each row."""
-    from scipy.sparse import csr_array
-
     X, labels = read_libsvm(path, width, first)
-    columns = {
-        TARGET: Numbers(labels),
-        FEATURES: Vectors(csr_array(X), first),
-    }
+    columns = {TARGET: Numbers(labels), FEATURES: Vectors(X, first)}
     name = Path(path).name if isinstance(path, str | os.PathLike) else "the files"
     return Table.of(name, len(labels), columns)
 
 
 def read_libsvm(
     source: Any, n_features: int | None = None, first_index: int = 1
-) -> tuple["csr_matrix", NDArray[np.float64]]:
+) -> tuple[Any, Floats]:
     """Return the features and the labels. The first column has `first_index`.
 
     With `n_features`, the matrix has that many columns, and later ones are left out.
     """
-    from scipy.sparse import vstack
+    from scipy.sparse import csr_array, vstack
 
     files = find_files(source)
     parts = [_parse(read_text(path)[0], path.name, first_index) for path in files]
     width = n_features or max(X.shape[1] for X, _ in parts)
     for X, _ in parts:
         X.resize(X.shape[0], width)
-    X = vstack([X for X, _ in parts], format="csr")
+    X = csr_array(vstack([X for X, _ in parts], format="csr"))
     return X, np.concatenate([y for _, y in parts])
 
 
-def _parse(
-    text: str, name: str, first: int
-) -> tuple["csr_matrix", NDArray[np.float64]]:
+def _parse(text: str, name: str, first: int) -> tuple[Any, Floats]:
     from sklearn.datasets import load_svmlight_file
 
     try:

@@ -7,11 +7,7 @@ from typing import Any
 import numpy as np
 
 from snapline.data.cluster import is_dask
-from snapline.tables.columns import (
-    Vectors,
-    is_missing,
-    spelled,
-)
+from snapline.tables.columns import Vectors, is_missing, spelled
 from snapline.tables.inputs import folders, libsvm, stored
 from snapline.tables.options import Options
 from snapline.tables.reading import (

@@ -12,21 +12,20 @@ from snapline.tables.columns import (
     Embedded,
     Floats,
     Ngrams,
-    Rows,
     as_numbers,
     as_text,
     take_all,
 )
 from snapline.tables.inputs.training_rows import declared_orders, training_table
+from snapline.tables.learning import room
 from snapline.tables.learning.census import Census, unused_notes
 from snapline.tables.learning.examples import Examples, require_times
-from snapline.tables.learning.room import Room
 from snapline.tables.learning.training import HeldTraining, Training
 from snapline.tables.options import Options
 from snapline.tables.reading import Table, TableParts
 from snapline.tables.tall.census import take_census
 from snapline.tables.tall.rows import TallRows, affordable_rows, stored_width
-from snapline.tables.tall.sampling import is_tall
+from snapline.tables.tall.sampling import is_tall, sample_size
 from snapline.tables.tall.texts import letters_in_a_row
 from snapline.tables.terms import contents
 from snapline.tables.terms.encoding import Encoding, Recipe
@@ -71,15 +70,12 @@ class Problem:
     encoding: Encoding  # learned from all the rows
     cells: int  # about how many numbers the rows that validate make
     penalties: Penalties
+    is_probe: bool
     rule: ThresholdRule
     folds: Folds
     left_out: dict[str, str]  # the reason for each column
     notes: list[str]
     tall: TallRows | None
-
-    @property
-    def is_probe(self) -> bool:
-        return _is_probe(self.columns)
 
     def encoding_of(self, folds: Chosen) -> Encoding:
         """Learn an encoding from these folds alone. A tall table has only one."""
@@ -87,22 +83,25 @@ class Problem:
             return self.encoding
         return self.recipe.learn(take_all(self.columns, self.folds.rows(folds)))
 
-    def held(self, rows: Rows, encoding: Encoding) -> HeldTraining:
-        """Encode some of the rows that validate."""
-        features = encoding.features(take_all(self.columns, rows))
-        return HeldTraining(features, self.y[rows], self.weights[rows], self.target)
+    def training(self, encoding: Encoding, folds: Chosen | None = None) -> Training:
+        """Encode these folds, or all the rows in use.
 
-    def training(self) -> Training:
-        """Encode all the rows in use."""
-        if self.tall:
-            return self.tall.training(None)
-        return self.held(slice(None), self.encoding)
+        Where a path would take many passes over a tall table, its sample stands in.
+        """
+        if (tall := self.tall) and (folds is None or tall.has_every_fold):
+            return tall.training(folds)
+        rows = slice(None) if folds is None else self.folds.rows(folds)
+        features = encoding.features(take_all(self.columns, rows))
+        held = HeldTraining(features, self.y[rows], self.weights[rows], self.target)
+        if tall:
+            held.mean_weight = tall.mean_weight
+        return held
 
     @classmethod
     def of(cls, data: Any, options: Options) -> "Problem":
         table, options = training_table(data, options)
-        room = Room.of(table, options, data)
-        table, census = _census(table, room, options, data)
+        is_bound = room.is_bound(table, options, data)
+        table, census = _census(table, options, data, is_bound)
         name, n, sample = str(options.target), census.n_rows, census.sample
         if n < limits.FEWEST_ROWS:
             raise ValueError(
@@ -137,7 +136,8 @@ class Problem:
         width, held = stored_width(features, sample, n), len(y)
         if census.is_tall:
             held = min(held, affordable_rows(width, target))
-        room.require(held, census.is_tall, len(features), width)
+        if is_bound:
+            room.require(table.name, held, census.is_tall, len(features), width)
         if census.is_tall:
             assert isinstance(table, TableParts)
             alike = [name, *roles] if copies is not None else []
@@ -148,6 +148,7 @@ class Problem:
         else:
             sample = replace(sample, weights=sample.weights / census.weight_unit)
             folds = _folds(table, sample, options, target, y, copies)
+        is_probe = any(isinstance(c, Embedded | Ngrams) for c in columns.values())
         return cls(
             table=table,
             options=options,
@@ -163,12 +164,9 @@ class Problem:
             encoding=encoding,
             cells=held * width,
             penalties=Penalties.of(
-                options.penalty,
-                not target.is_least_squares,
-                n,
-                size,
-                _is_probe(columns),
+                options.penalty, not target.is_least_squares, n, size, is_probe
             ),
+            is_probe=is_probe,
             rule=ThresholdRule.parse(options.threshold),
             folds=replace(folds, hold_out=hold_out),
             left_out=left_out,
@@ -178,27 +176,29 @@ class Problem:
 
 
 def _census(
-    table: Table, room: Room, options: Options, data: Any
+    table: Table, options: Options, data: Any, is_bound: bool
 ) -> tuple[Table, Census]:
     """Take stock of the rows. A table that is not tall is read whole."""
-    width = len(table.columns)
+    n_rows, width = table.n_rows, len(table.columns)
     may_be_tall = isinstance(table, TableParts) and not options.embeds
-    room.require_for_cells(letters=0)
-    if may_be_tall and is_tall(table.n_rows, width):
+
+    def is_sampled(letters: int) -> bool:
+        tall = may_be_tall and is_tall(n_rows, width + letters)
+        if is_bound:  # by the shape alone, before any row is held
+            held = sample_size(width + letters) if tall else n_rows
+            room.require(table.name, held, tall, width, width, letters)
+        return tall
+
+    if is_sampled(letters=0):
         return table, take_census(table, options, width)
     whole = table.whole()
     texts = [*options.ngrams, *contents.free_text({**whole.columns}, options)]
-    room.require_for_cells(letters := letters_in_a_row({**whole.columns}, texts))
-    if may_be_tall and is_tall(table.n_rows, width + letters):
+    if is_sampled(letters := letters_in_a_row({**whole.columns}, texts)):
         return table, take_census(table, options, width + letters)
     converted = contents.for_training(whole, options, data)
     rows, unused = Examples.of(converted, str(options.target), options.weight)
     notes = converted.notes + unused_notes(converted, options, unused)
     return whole, Census.of(rows, options, notes)
-
-
-def _is_probe(columns: Columns) -> bool:
-    return any(isinstance(each, Embedded | Ngrams) for each in columns.values())
 
 
 def _weight_note(options: Options, census: Census) -> list[str]:

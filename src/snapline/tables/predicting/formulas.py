@@ -2,9 +2,7 @@
 
 import re
 
-from snapline.tables.reading.workspace import (
-    literal,
-)
+from snapline.tables.reading.workspace import literal
 
 # A sign followed by nothing but digits, their marks and a unit cannot call a function.
 _FORMULA = r"^[\s\x00-\x1f]*[-=+@]|^[\t\r]"

@@ -50,13 +50,19 @@ class Output:
     """
 
     path: str
-    suffix: str
+    separator: str | None  # Parquet has none
     is_packed: bool
 
     @classmethod
     def of(cls, path: str | os.PathLike[str]) -> Self:
-        path = os.fspath(path)
-        return cls(path, _format(path), path.lower().endswith(".gz"))
+        name = Path(path).name.lower()
+        suffix = Path(name.removesuffix(".gz")).suffix or ".csv"  # as for /dev/stdout
+        if suffix not in _SEPARATORS and not name.endswith(PARQUET_SUFFIXES):
+            raise ValueError(
+                f"Cannot tell a format from the name `{path}`. End it in .csv, .tsv, "
+                ".csv.gz, .tsv.gz or .parquet."
+            )
+        return cls(os.fspath(path), _SEPARATORS.get(suffix), name.endswith(".gz"))
 
     def encode(
         self, piece: Piece | None, table: Table | None, added: NewColumns
@@ -73,8 +79,8 @@ class Output:
 
     def write(self, pieces: Iterable[Encoded]) -> None:
         with atomic_write(self.path) as draft:
-            if self.suffix in _SEPARATORS:
-                self._write_text(draft, pieces)
+            if self.separator:
+                self._write_text(draft, pieces, self.separator)
             else:
                 self._write_parquet(draft, pieces)
 
@@ -88,7 +94,7 @@ class Output:
 
     def _appended(self, piece: Piece, table: Table, added: NewColumns) -> bytes | None:
         """Add the new cells to lines that can stay as they are, with no parsing."""
-        separator = _SEPARATORS.get(self.suffix)
+        separator = self.separator
         if not separator or not (lines := piece.plain_lines(separator)):
             return None
         mark = separator.encode()
@@ -106,7 +112,7 @@ class Output:
         table: Table | None,
         added: NewColumns,
     ) -> bytes:
-        as_text = self.suffix in _SEPARATORS
+        as_text = self.separator is not None
         arrays: dict[str, NDArray[Any]] = {}
 
         def sql_for(column: NDArray[Any] | Text) -> str:
@@ -137,9 +143,7 @@ class Output:
         query = f"SELECT {selected} FROM {' POSITIONAL JOIN '.join(sources)}"
         settings = "FORMAT parquet, COMPRESSION uncompressed"
         if as_text:
-            settings = (
-                f"FORMAT csv, DELIMITER '{_SEPARATORS[self.suffix]}', HEADER false"
-            )
+            settings = f"FORMAT csv, DELIMITER '{self.separator}', HEADER false"
         with scratch_file() as path:
             workspace.copy(query, path, settings)
             return path.read_bytes()
@@ -148,15 +152,12 @@ class Output:
         """Several gzip streams, one after another, are one gzip file."""
         return gzip.compress(content, 4, mtime=0) if self.is_packed else content
 
-    def _write_text(self, draft: Path, pieces: Iterable[Encoded]) -> None:
-        separator = _SEPARATORS[self.suffix]
+    def _write_text(self, draft: Path, pieces: Iterable[Encoded], mark: str) -> None:
         with draft.open("wb", buffering=0) as file:
             for number, (names, content) in enumerate(pieces):
                 if not number:
-                    header = separator.join(
-                        _in_quotes(name)
-                        if re.search(f'["\n\r{separator}]', name)
-                        else name
+                    header = mark.join(
+                        _in_quotes(name) if re.search(f'["\n\r{mark}]', name) else name
                         for name in map(defused, names)
                     )
                     content = self._packed(f"{header}\n".encode()) + content
@@ -180,21 +181,6 @@ class Output:
             )
             with new_workspace(self._failure) as workspace:
                 workspace.copy(query, draft, f"FORMAT parquet, ROW_GROUP_SIZE {rows}")
-
-
-def _format(path: str | os.PathLike[str]) -> str:
-    """Return the suffix that gives an output file's format, or refuse the name."""
-    name = Path(path).name.lower()
-    if (suffix := Path(name.removesuffix(".gz")).suffix) in _SEPARATORS:
-        return suffix
-    if name.endswith(PARQUET_SUFFIXES):
-        return ".parquet"
-    if not Path(name).suffix:  # such as /dev/stdout
-        return ".csv"
-    raise ValueError(
-        f"Cannot tell a format from the name `{path}`. End it in .csv, .tsv, .csv.gz, "
-        ".tsv.gz or .parquet."
-    )
 
 
 def _output_names(table: Table, added: NewColumns) -> list[str]:

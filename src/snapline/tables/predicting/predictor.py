@@ -12,13 +12,7 @@ from snapline import progress
 from snapline.data import budget
 from snapline.data.parts import Parts
 from snapline.data.source import add
-from snapline.tables.columns import (
-    Columns,
-    Floats,
-    as_text,
-    excerpt_of,
-    take_all,
-)
+from snapline.tables.columns import Columns, Floats, as_text, excerpt_of, take_all
 from snapline.tables.learning.examples import Examples, gap_notes
 from snapline.tables.reading import Table
 from snapline.tables.reading.pieces import Where

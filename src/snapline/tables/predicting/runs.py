@@ -12,9 +12,7 @@ from snapline import progress
 from snapline.data import cluster
 from snapline.data.parts import Parts
 from snapline.data.source import add
-from snapline.tables.columns import (
-    Floats,
-)
+from snapline.tables.columns import Floats
 from snapline.tables.inputs.folders import legible
 from snapline.tables.inputs.new_rows import read_rows, require_columns
 from snapline.tables.predicting.output import Output

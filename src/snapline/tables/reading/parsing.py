@@ -8,10 +8,7 @@ from itertools import accumulate
 
 from snapline import progress
 from snapline.data.parts import Parts
-from snapline.tables.reading.delimited.body import (
-    EMPTY_ROWS,
-    disagree,
-)
+from snapline.tables.reading.delimited.body import EMPTY_ROWS, disagree
 from snapline.tables.reading.delimited.decoding import guess_note
 from snapline.tables.reading.formats.cells import Piece, Query, Stamp
 from snapline.tables.reading.formats.sources import Cells

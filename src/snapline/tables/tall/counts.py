@@ -1,5 +1,6 @@
 """What a tall table's columns hold, in sums that add up over its pieces."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -49,9 +50,7 @@ class Counts:
     def __add__(self, later: "Counts") -> "Counts":
         levels = None
         if self.levels is not None and later.levels is not None:
-            levels = dict(self.levels)
-            for level, count in later.levels.items():
-                levels[level] = levels.get(level, 0) + count
+            (levels := Counter(self.levels)).update(later.levels)
         return Counts(
             self.missing + later.missing,
             self.extent + later.extent,

@@ -236,11 +236,8 @@ def _recognised(name: str, column: Column, scales: list[list[str]]) -> Role:
         return NOMINAL
     if not extent.are_whole:
         return Role("continuous")
-    return (
-        NOMINAL
-        if _is_label(name) or _is_calendar_code(name, extent)
-        else Role("discrete")
-    )
+    is_code = _is_label(name) or _is_calendar_code(name, extent)
+    return NOMINAL if is_code else Role("discrete")
 
 
 def _is_calendar_code(name: str, extent: Extent) -> bool:

@@ -32,22 +32,17 @@ SMALLEST_PROBABILITY = np.finfo(float).eps
 
 def answers_of(target: Target, scores: Floats) -> Floats:
     """Turn each row's scores into a number, or a row of probabilities."""
+    if target.is_binary:
+        with np.errstate(over="ignore"):
+            return 1 / (1 + np.exp(scores * [1, -1]))
     if target.classes:
-        return probabilities(scores)
+        return softmax(scores)
     return np.exp(log_means(scores[:, 0])) if target.is_count else scores[:, 0]
 
 
 def log_means(scores: Floats) -> Floats:
     """Hold the mean of a row far outside the training range to what a table allows."""
     return scores.clip(-np.log(limits.MAGNITUDE), np.log(limits.MAGNITUDE))
-
-
-def probabilities(scores: Floats) -> Floats:
-    """Turn each row of scores into probabilities. One score is the log-odds."""
-    if scores.shape[-1] == 1:
-        with np.errstate(over="ignore"):
-            return 1 / (1 + np.exp(scores * [1, -1]))
-    return softmax(scores)
 
 
 def leading(probability: Floats, threshold: float | None, k: int) -> NDArray[np.intp]:

@@ -6,7 +6,7 @@ themselves, and fitting. A path is fitted once for each set of folds, however ma
 these inner and outer splits use it, which makes 15 paths where there would be 30.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache, partial
 from itertools import islice
@@ -19,7 +19,6 @@ from snapline.tables.columns import Floats, take_all
 from snapline.tables.learning.design import Design, Line
 from snapline.tables.learning.problem import Problem
 from snapline.tables.learning.training import HeldTraining, Training
-from snapline.tables.terms.encoding import Encoding
 from snapline.tables.terms.features import Feature, linear_scores
 from snapline.tables.terms.target import Target
 from snapline.tables.validating.folds import Chosen
@@ -50,12 +49,8 @@ class Choice:
     thresholds: dict[int, float | None]
 
     def step(self, unpenalised_exists: bool) -> int:
-        last = len(self.losses) - 1
-        return (
-            last
-            if self.needs_no_penalty and unpenalised_exists
-            else self.best_penalised
-        )
+        is_last = self.needs_no_penalty and unpenalised_exists
+        return len(self.losses) - 1 if is_last else self.best_penalised
 
 
 class Validator:
@@ -66,8 +61,10 @@ class Validator:
         self._refitted: tuple[int, Line] | None = None
         # A path may be taken further at any time, but only so many keep their rows.
         self._room = problem.penalties.stops_early * (KEPT_CELLS // problem.cells) or 1
-        self._encoding = cache(problem.encoding_of)
-        self._design = lru_cache(self._room)(partial(_design, problem, self._encoding))
+        self._encoding = encoding_of = cache(problem.encoding_of)
+        self._design = lru_cache(self._room)(
+            lambda folds: Design(problem.training(encoding_of(folds), folds))
+        )
 
     def choose(self, folds: Chosen) -> Choice:
         """Pick a penalty and a threshold, looking at no row outside `folds`."""
@@ -175,18 +172,6 @@ class Validator:
         columns = take_all(self.problem.columns, rows)
         features = self._encoding(training).features(columns)
         return _HeldOut(rows, features, *self._paths[training], self.target)
-
-
-def _design(
-    problem: Problem, encoding_of: Callable[[Chosen], Encoding], folds: Chosen
-) -> Design:
-    """Encode these folds. Where a path would take many passes, a sample stands in."""
-    if (tall := problem.tall) and tall.has_every_fold:
-        return Design(tall.training(folds))
-    held = problem.held(problem.folds.rows(folds), encoding_of(folds))
-    if tall:
-        held.mean_weight = tall.mean_weight
-    return Design(held)
 
 
 @dataclass(frozen=True)

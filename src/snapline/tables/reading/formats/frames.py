@@ -8,13 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from snapline.tables.reading.formats.cells import (
-    HEAD_ROWS,
-    Header,
-    Piece,
-    Query,
-    T,
-)
+from snapline.tables.reading.formats.cells import HEAD_ROWS, Header, Piece, Query, T
 from snapline.tables.reading.formats.typed import stretches, typed_header, typed_query
 from snapline.tables.reading.workspace import new_workspace
 

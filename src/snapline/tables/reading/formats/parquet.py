@@ -91,5 +91,4 @@ def _damaged(name: str) -> str:
 
 
 def _parquet(path: Path) -> str:
-    pattern = path_literal(path)
-    return f"read_parquet({pattern}, hive_partitioning=false)"
+    return f"read_parquet({path_literal(path)}, hive_partitioning=false)"

@@ -2,12 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from snapline.tables.reading.formats.cells import (
-    HEAD_ROWS,
-    Header,
-    Query,
-    column_names,
-)
+from snapline.tables.reading.formats.cells import HEAD_ROWS, Header, Query, column_names
 from snapline.tables.reading.workspace import Workspace
 from snapline.tables.words import tidy
 

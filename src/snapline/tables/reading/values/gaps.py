@@ -4,22 +4,8 @@ import re
 from collections.abc import Sequence
 
 MISSING = frozenset(
-    [
-        "",
-        "?",
-        "NA",
-        "N/A",
-        "n/a",
-        "#N/A",
-        "<NA>",
-        "NaN",
-        "nan",
-        "NaT",
-        "NULL",
-        "null",
-        r"\N",
-    ]
-)
+    ["", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT"]
+) | {"NULL", "null", r"\N"}
 # Among words, these can be levels: `None` is a kind of garage and `Na` is sodium.
 MISSING_AMONG_VALUES = frozenset(
     [word.lower() for word in MISSING]

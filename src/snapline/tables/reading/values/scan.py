@@ -155,11 +155,8 @@ def _selection(i: int, column: Scanned, want: Wanted) -> list[str]:
         return [f"{value} AS v{i}"]
     if shortcut.kind == "number" and want.sample:
         gap = f"if(coalesce({cell}, '') IN ({_USUAL_GAPS}), 'nan'::DOUBLE, NULL)"
-        return [
-            f"coalesce({value}, {gap}) AS v{i}"
-            if want.expects_gaps
-            else f"{value} AS v{i}"
-        ]
+        value = f"coalesce({value}, {gap})" if want.expects_gaps else value
+        return [f"{value} AS v{i}"]
     return [f"{value} AS v{i}", _left_over(i, shortcut)]
 
 
@@ -197,11 +194,8 @@ def _encode(column: Scanned, left: Any, known: Any, want: Wanted) -> None:
 
 
 def _long_codes(query: Query, i: int, values: NDArray[Any] | None) -> frozenset[int]:
-    if (
-        values is None
-        or values.dtype.kind != "f"
-        or query.types[i] in ("float", "double")
-    ):
+    is_rounded = query.types[i] in ("float", "double")
+    if is_rounded or values is None or values.dtype.kind != "f":
         return frozenset()
     if not np.fmax.reduce(values, initial=0) >= 2**53:
         return frozenset()
