@@ -7,7 +7,7 @@ from snapline.losses import Squared
 from snapline.objective import Objective
 from snapline.penalties import Penalty
 from snapline.solvers.conjugate_steps import conjugate_steps, row_dots
-from snapline.solvers.quadratic.dual import by_sparse_products
+from snapline.solvers.quadratic.sparse_dual import by_sparse_products
 
 
 def test_each_row_takes_a_step_for_each_eigenvalue_that_it_meets():

@@ -22,10 +22,11 @@ from snapline.solvers.solution import GAP
 # Takes the positions of held-out rows and some models, and gives each model's error.
 Judge = Callable[[Array, list[Parameters]], Array]
 
-# Folds that hold no more entries than this, together, are prepared only once. The
-# same goes for their Hessians, which are then kept from one penalty to the next.
+# Folds that hold no more entries than this, together, are prepared only once.
+# Their Hessians, in float32, may take as much memory from one penalty to the next.
 _KEPT_ENTRIES = 2**22
 _FASTEST_PACE = 10
+_ALL_ROWS = -1  # in place of a fold's number
 
 
 class Split:
@@ -99,7 +100,7 @@ class WarmFolds:
         self.solved: dict[Penalty, list[Solution]] = {}
 
     def run(self, penalties: Sequence[Penalty]) -> list[Trial]:
-        ladders: dict[int, Ladder] = {}
+        ladders = {_ALL_ROWS: Ladder(self.objective)}
         for penalty in strongest_first(penalties):
             if penalty not in self.solved:
                 self.solved[penalty] = self._fit(penalty, ladders)
@@ -119,21 +120,9 @@ class WarmFolds:
     def _fit(self, penalty: Penalty, ladders: dict[int, Ladder]) -> list[Solution]:
         nearest = sorted(self.solved, key=lambda p: _distance(p, penalty))[:2]
         past = [[s.parameters for s in self.solved[p]] for p in nearest]
-        self.lender, shared = None, Ladder(self.objective)
-
-        def fit(
-            objective: Objective,
-            start: Parameters | None,
-            ladder: Ladder,
-            enough: float | None = None,
-        ) -> Solution:
-            objective = objective.replace(penalty=penalty)
-            solution = self._solve(objective, start, ladder, enough)
-            if solution.convergence.status is Status.SEPARATED:
-                raise Separated(objective, solution)
-            return Solution(solution.parameters, solution.convergence)
-
-        whole = fit(self.objective, past[0][0] if past else None, shared)
+        self.lender, shared = None, ladders[_ALL_ROWS]
+        objective = self.objective.replace(penalty=penalty)
+        whole = self._solve(objective, past[0][0] if past else None, shared, None)
         solutions, ladder = [whole], shared
         for fold in range(len(self.splits)):
             progress.report(f"penalty {len(self.solved) + 1}, fold {fold + 1}")
@@ -141,9 +130,10 @@ class WarmFolds:
             is_guessed = penalty.is_smooth or not own
             start = _guess(whole.parameters, own) if is_guessed else own[0][1]
             # Under weak penalties, other rows change a Hessian more than a new C does.
-            if own and self.objective.size**2 * len(self.splits) <= _KEPT_ENTRIES:
+            if own and self.objective.size**2 * len(self.splits) <= 2 * _KEPT_ENTRIES:
                 ladder = ladders.setdefault(fold, copy.copy(shared))
-            solutions.append(fit(self._training(fold), start, ladder, self.enough))
+            objective = self._training(fold).replace(penalty=penalty)
+            solutions.append(self._solve(objective, start, ladder, self.enough))
         return solutions
 
     @np.errstate(all="ignore")
@@ -155,7 +145,7 @@ class WarmFolds:
         enough: float | None,
     ) -> Solution:
         """Let the first fit for a penalty lend its Hessian to the others."""
-        penalty = objective.penalty
+        penalty, found = objective.penalty, None
         if start is not None and penalty.l2 and penalty.is_smooth:
             curvature = Curvature(objective, lender=self.lender)
             with suppress(IllConditioned):  # only `solve` changes the coordinates
@@ -163,8 +153,10 @@ class WarmFolds:
                     objective, start, self.gap, curvature, ladder, enough
                 )
                 self.lender = self.lender or curvature
-                return found
-        return solve(objective, start, self.gap)
+        found = found or solve(objective, start, self.gap)
+        if found.convergence.status is Status.SEPARATED:
+            raise Separated(objective, found)
+        return Solution(found.parameters, found.convergence)
 
     def _training(self, fold: int) -> Objective:
         if fold in self.kept:

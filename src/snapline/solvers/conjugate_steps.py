@@ -45,11 +45,12 @@ def conjugate_steps(
     size = dot(residual, direction)
     first, decrement = size + 1e-300, 0.0
     for products in range(1, max_products + 1):
-        if not (is_open := size / first > shrink).any():
+        if not np.count_nonzero(is_open := size / first > shrink):
             return
         bent = multiply(direction)
         length = size / dot(direction, bent)
-        if not (is_open := is_open & (length > 0) & (length < np.inf)).any():
+        is_open &= (length > 0) & (length < np.inf)
+        if not np.count_nonzero(is_open):
             return
         length = np.where(is_open, length, 0)
         step, residual = step + length * direction, residual - length * bent

@@ -1,14 +1,12 @@
 """Choose how far to go along a step."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 import numpy as np
 
 from snapline.arrays import Array
+from snapline.data.source import T
 from snapline.objective import Point
-
-T = TypeVar("T")
 
 
 def armijo(

@@ -83,6 +83,19 @@ def test_an_ordinary_fit_is_not_handed_on(problem, monkeypatch):
     oracles.assert_digits(model, *optimum, problem[0])
 
 
+def test_folds_keep_their_own_hessians_along_weak_penalties(monkeypatch):
+    products = []
+    count = Ladder.count
+    monkeypatch.setattr(
+        Ladder, "count", lambda *at: products.append(at[1]) or count(*at)
+    )
+    X, y = draw(0, 1500, 300, 2, awkward=False)
+    y[::5] = 1 - y[::5]
+    options = {"scoring": "neg_log_loss", "use_legacy_attributes": False}
+    sl.LogisticRegressionCV(Cs=np.logspace(0, 4, 9), **options).fit(X, y)
+    assert 0 < sum(products) < 2.1 * len(products)
+
+
 @pytest.mark.parametrize("store", [np.asarray, np.float32, sparse.csr_array])
 def test_a_product_is_the_change_in_the_gradient(store):
     rng = np.random.default_rng(3)
