@@ -82,3 +82,11 @@ def test_favour_for_large_units_does_not_lower_the_rank():
     x = np.linspace(0, 100, 400)
     X, y = x[:, None] ** np.arange(1, 25), np.sin(x / 11)
     assert_allclose(sl.LinearRegression().fit(X, y).predict(X), y, atol=1e-3)
+
+
+def test_a_small_sum_of_rounded_columns_names_only_its_ingredients():
+    X, y = draw(0, 300, 6, awkward=False)
+    X[:, 0] = (X[:, 0] + 2000) * 1e9
+    X[:, 5] = X[:, 0] / 1e9 - 2000 + X[:, 3]
+    model = sl.LinearRegression().fit(X.astype(np.float32), y)
+    assert model.redundant_columns_ == [["x0", "x3", "x5"]]

@@ -16,6 +16,8 @@ from snapline.arrays import Array
 
 # A favoured column's noise can win over a small column, and it then loses its favour.
 _ATTEMPTS, _LEAST_FAVOUR = 3, 1e-50
+# A favoured column must stand clear of noise, its own and that of the earlier ones.
+_CLEAR = 1e-3
 
 
 class Recipes:
@@ -46,8 +48,7 @@ class Recipes:
         plain: tuple[Array, ...] = ()
         for _ in range(_ATTEMPTS):
             order, inverse, axes, triangle = choose(favour)
-            # A column must stand clear of the noise in its recipe, as well as its own.
-            if (sound := (_norms(inverse.T) < 1).cumprod().sum()) >= rank:
+            if (sound := (_norms(inverse.T) < _CLEAR).cumprod().sum()) >= rank:
                 break
             is_spent = _norms(triangle[sound:, sound:].T) < 1
             favour[[order[sound], *order[sound:][is_spent]]] = _LEAST_FAVOUR
@@ -64,7 +65,9 @@ class Recipes:
         """Return the recipes of these columns, which are given and returned as rows."""
         noise = self.noise[at, None]
         recipes = columns / noise @ self.solver.T
-        recipes[np.abs(recipes) < self.traces] = 0
+        # The ingredients add their noise, though not its margin.
+        inherited = np.hypot(1, _norms(recipes) / 8)
+        recipes[np.abs(recipes) < np.outer(inherited, self.traces)] = 0
         recipes *= noise / self.noise[self.chosen]
         is_own = np.arange(len(self.noise))[at, None] == self.chosen
         return np.where(is_own.any(1)[:, None], is_own, recipes)
