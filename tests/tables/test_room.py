@@ -37,6 +37,12 @@ def test_a_refusal_names_a_budget_that_will_do(tmp_path, monkeypatch, frame, opt
         np.testing.assert_allclose(sl.fit(path, "y", **options).coef, in_memory.coef)
 
 
+def test_the_default_budget_refuses_nothing(tmp_path, monkeypatch):
+    monkeypatch.setattr(room, "CELL_BYTES", 10**9)
+    wide(500, 5).to_parquet(path := tmp_path / "wide.parquet")
+    assert sl.fit(path, "y").scores["r2"] > 0.4  # the truth would score 0.5
+
+
 def test_paths_that_let_go_of_their_rows_choose_alike(monkeypatch):
     frame = wide(150, 210).assign(y=lambda frame: frame["y"] > 0)
     kept = sl.fit(frame, "y")

@@ -5,10 +5,10 @@ from typing import Self
 
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 _SIZE = re.compile(r"\s*(\d+\.?\d*|\.\d+)\s*(?:([kmgt])i?)?b?\s*", re.IGNORECASE)
-_LEAST = 10**6
+_LEAST, _DEFAULT = 10**6, 500 * 10**6
 _LARGEST_PIECE = 16 * 10**6
 
-_limit = 500 * 10**6
+_limit: int | None = None
 
 
 class memory_budget:
@@ -50,19 +50,24 @@ def to_bytes(size: str | float) -> int:
 
 def limit() -> int:
     """Return the budget, in bytes."""
-    return _limit
+    return _limit or _DEFAULT
+
+
+def is_set() -> bool:
+    """Whether the user has chosen the budget."""
+    return _limit is not None
 
 
 def piece_bytes() -> int:
     """Return a good size for one piece of the data."""
-    return min(_limit // 32, _LARGEST_PIECE)
+    return min(limit() // 32, _LARGEST_PIECE)
 
 
 def pieces_at_once() -> int:
     """Return how many pieces may be worked on together, each with a few copies."""
-    return _limit // 2 // (3 * piece_bytes())
+    return limit() // 2 // (3 * piece_bytes())
 
 
 def held_bytes() -> int:
     """Return how much may stay in memory between passes."""
-    return _limit // 4
+    return limit() // 4

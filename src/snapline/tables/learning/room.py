@@ -1,4 +1,4 @@
-"""Validation holds its rows whatever the memory budget, so refuse what overruns it."""
+"""Validation holds its rows whatever the budget, so refuse to overrun the user's."""
 
 from math import ceil
 from typing import Any
@@ -17,7 +17,7 @@ SPARE_BYTES, SPARE_IF_TALL = 300 * 10**6, 600 * 10**6
 
 
 def is_bound(table: Table, options: Options, data: Any) -> bool:
-    """The budget binds files and Dask dataframes, unless they are embedded."""
+    """A budget that the user set binds files and Dask dataframes, unless embedded."""
     is_in_memory = hasattr(data, "shape") and not is_dask(data)
     if is_in_memory or not isinstance(table, TableParts):
         return False
@@ -27,7 +27,7 @@ def is_bound(table: Table, options: Options, data: Any) -> bool:
             "that, or on a cluster. Leave out --embed and --encoder, or fit on "
             "this machine with a larger --memory."
         )
-    return not options.embeds
+    return budget.is_set() and not options.embeds
 
 
 def require(
