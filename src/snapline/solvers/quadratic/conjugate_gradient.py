@@ -26,7 +26,8 @@ _FIRST, _LATER = 1e-22, 1e-8
 # Without a penalty the matrix may be singular, and chasing a residual below this
 # share of the first would only pile up rounding errors in its null space.
 _ROUNDING = 1e-26
-_SORTED_ENTRIES = 2**20
+# Sorting takes a copy of at most so many entries, which only short rows repay.
+_SORTED_ENTRIES, _SHORT_ROW = 2**20, 24
 
 
 def affordable_steps(objective: Objective) -> int:
@@ -45,10 +46,10 @@ def affordable_steps(objective: Objective) -> int:
 
 
 def by_row_length(objective: Objective) -> Objective:
-    """Sort sparse rows, if few. The processor then foresees where each loop ends."""
+    """Sort short sparse rows. The processor then foresees where each loop ends."""
     source = objective.source
-    is_few = source.is_sparse and source.n_stored <= _SORTED_ENTRIES
-    if not (is_few and type(source) is MemorySource):
+    is_few = source.n_stored <= min(_SORTED_ENTRIES, _SHORT_ROW * source.n_rows)
+    if not (is_few and source.is_sparse and type(source) is MemorySource):
         return objective
     lengths = np.diff(source.X.indptr).astype(np.uint8)  # which NumPy sorts by counting
     return objective.replace(source=source.take(lengths.argsort(kind="stable")))
