@@ -150,8 +150,10 @@ class Coordinates:
         A `ridge`, for each unit of weight, shrinks a coefficient's rounding with it.
         """
         effects, intercept, floor = self._sizes(parameters)
-        share = (self.spread / np.hypot(self.spread, ridge**0.5)) ** 2 if ridge else 1.0
-        effects += floor[:, None] + (share * self.least_effect + 1e-300)
+        least: Array | float = self.least_effect
+        if ridge and min(floor.tolist()) < least:
+            least *= (self.spread / np.hypot(self.spread, ridge**0.5)) ** 2
+        effects += floor[:, None] + (least + 1e-300)
         ratios = np.abs(change.coef) * self.spread / effects
         worst = (np.abs(change.intercept) / intercept).max()
         return float(max(ratios.max(), worst))

@@ -46,7 +46,7 @@ def backtrack(
     """
 
     def attempt(length: float) -> tuple[Point, float]:
-        trial = evaluate(point.theta - length * step)
+        trial = evaluate(point.theta - (step if length == 1 else length * step))
         fall = point.value - trial.value
         if abs(fall) <= noise * abs(point.value):
             fall = length * (decrement + float(np.vdot(trial.gradient, step))) / 2

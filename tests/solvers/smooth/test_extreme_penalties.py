@@ -6,9 +6,12 @@ from numpy.testing import assert_allclose
 
 import snapline as sl
 from snapline.data import MemorySource
-from snapline.losses import Logistic
-from snapline.objective import Objective
+from snapline.losses import Logistic, Softmax
+from snapline.objective import Objective, Point
 from snapline.penalties import Penalty
+from snapline.solvers.smooth.curvature import Curvature
+from snapline.solvers.smooth.quasi_newton import quasi_newton
+from snapline.solvers.smooth.stopping import Stopping
 from tests.oracles import mp
 from tests.problems import draw
 
@@ -65,3 +68,25 @@ def test_coefficients_that_are_truly_zero_settle(unit):
     X = unit * np.tile(draw(0, 30, 3, awkward=False)[0], (3, 1))
     model = sl.LogisticRegression().fit(X, np.arange(90) // 30)
     assert np.abs(model.coef_).max() < 1e-12 * unit
+
+
+def three_classes(l2):
+    rows = MemorySource(*draw(0, 300, 4, 3, awkward=False))
+    return Objective(rows, Softmax(3), Penalty(l2))
+
+
+@pytest.mark.parametrize("shrink", [1, 1e-3])
+def test_a_falling_decrement_settles_only_steps_that_shrink_too(shrink):
+    objective = three_classes(1.0)
+    stopping, theta = Stopping(objective, None, 2), np.ones((3, 5))
+    for k in range(2):
+        step, decrement = 2e-6 * shrink**k * theta, 1e-15 * 1e-8**k
+        settled = stopping.is_settled(Point(theta, 1.0, step), step, decrement)
+    assert settled == (shrink < 1)
+
+
+def test_quasi_newton_steps_leave_no_drift_common_to_the_classes():
+    objective = three_classes(1e-8)
+    start = objective.start() + 1e-6
+    found = quasi_newton(objective, start, None, 200, Curvature(objective))
+    assert np.abs(found.parameters.coef.sum(0)).max() < 1e-12
