@@ -39,6 +39,7 @@ OTHERS += ["[" * depth + "]" * depth for depth in (70, 400, 100_000)]
 
 def originals():
     """Yield a file's text, and rows that its model can predict and be scored on."""
+    np.random.seed(0)  # the stepwise estimators shuffle
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.normal(size=(60, 2)), columns=["a", "b"])
     y = X.a + rng.normal(size=60)
