@@ -138,6 +138,10 @@ def test_the_word_none_is_a_class_among_words_and_a_gap_among_numbers():
         ("a\nunknown\nb\u200b\nNA", {"missing": "unknown"}, ["a", None, "b", None]),
         ("a\nNA\nb\nnull", {"not_missing": "NA"}, ["a", "NA", "b", None]),
         ("1.0e+00\n-1.0e+00\n0\n2", {"missing": "-1"}, [1, np.nan, 0, 2]),
+        ("1.0\n-1.0\nNA\n2", {"missing": "-1.0"}, [1, np.nan, np.nan, 2]),
+        ("1\n099\n0\n2", {"missing": "099"}, [1, np.nan, 0, 2]),
+        ("1\n-1.0\n0\n2", {"missing": "-1", "decimal": "."}, [1, np.nan, 0, 2]),
+        ("1\n-1,0\n0\n2", {"missing": "-1", "decimal": ","}, [1, np.nan, 0, 2]),
         ("1,5\n2,25\n-3,5\n4", {"decimal": ","}, [1.5, 2.25, -3.5, 4]),
     ],
 )
@@ -149,6 +153,17 @@ def test_labels_take_the_options_of_reading(tmp_path, name, text, options, expec
         assert labels_of(table) == expected
     else:
         np.testing.assert_array_equal(table.columns["label"].values, expected)
+
+
+@pytest.mark.parametrize("last", [4, None])
+def test_a_decimal_comma_leaves_labels_that_are_numbers_already(last):
+    table = stored_table(X, [1.234, 2.345, 3, last], reading=ReadOptions(decimal=","))
+    assert table.columns["label"].values[:3].tolist() == [1.234, 2.345, 3]
+
+
+@pytest.mark.parametrize("labels", [["1_2", "12"], [2**60, 2**60 + 1]])
+def test_labels_that_would_make_one_float_stay_apart(labels):
+    assert labels_of(stored_table(X, labels * 2)) == [*map(str, labels)] * 2
 
 
 def test_new_labels_are_read_as_those_of_training_were(clouds):

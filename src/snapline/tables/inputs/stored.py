@@ -5,6 +5,7 @@ import os
 import re
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +16,13 @@ from snapline.files import explaining
 from snapline.tables import limits
 from snapline.tables.columns import Embedded, is_gap, numbers_in, spelled
 from snapline.tables.inputs.folders import LABEL
-from snapline.tables.reading import ReadOptions, Table, join, read_table
+from snapline.tables.reading import Numbers, ReadOptions, Table, join, read_table
 from snapline.tables.reading.delimited.text_files import read_text
 from snapline.tables.reading.levels import ranked
 from snapline.tables.reading.table import Kind, numbered
 from snapline.tables.reading.values.numbers import is_number
 from snapline.tables.reading.values.scan import Scanned
+from snapline.tables.reading.values.shortcuts import Shortcut
 from snapline.tables.reading.values.spelling import ColumnReader, decide_rules
 from snapline.tables.reading.values.survey import Survey
 from snapline.tables.words import counted, find
@@ -109,7 +111,10 @@ def _labels(
                 f"The labels have the shape {array.shape}, not one for each row."
             )
         array = array.astype(str) if array.dtype.kind == "S" else array
-        values = ["" if is_gap(v) else spelled(v) for v in array.ravel().tolist()]
+        given = array.ravel().tolist()
+        if not any(isinstance(each, str) for each in given):  # which alone have marks
+            reading = replace(reading, decimal=None)
+        values = ["" if is_gap(each) else spelled(each) for each in given]
     if values is not None:
         return _column(target or LABEL, values, reading, notes)
     table = read_table(labels, reading)
@@ -163,14 +168,24 @@ def _column(
 ) -> tuple[dict[str, Any], list[str], int]:
     """Read labels as a table's cells are, except that one word makes them all text."""
     spellings, codes = ranked(cells)
-    if numbers := numbers_in(spellings):  # so that --missing -1 finds -1.000e+00
-        spellings = spellings if reading.decimal else [*map(spelled, numbers)]
     scanned = Scanned("varchar")
     scanned.spell(codes, spellings)
     scanned.blank(reading)
-    survey = Survey.of(scanned, len(cells))
-    reader = ColumnReader(name, survey, partial(numbered, "the labels", 0), True)
-    kind: Kind = "number" if all(map(is_number, survey.present)) else "text"
-    rule = decide_rules([(reader, kind)], reading, None, None)[name]
-    columns = join([{name: rule.convert(scanned, len(cells))}])
-    return columns, notes + reader.notes, len(cells)
+    written = [*compress(scanned.spellings, present := scanned.present)]
+    long = {cell for cell in written if len(cell) > 15 and cell.isdecimal()}
+    are_codes = len({*map(float, long)}) < len(long)  # which floats would merge
+    is_plain = not (are_codes or reading.decimal == "," or "_" in "".join(written))
+    if is_plain and (numbers := numbers_in(written)):  # many times quicker
+        values = np.full(len(present), np.nan)
+        values[present] = numbers
+        column: Any = Numbers(values[codes])
+    else:
+        survey = Survey.of(scanned, len(cells))
+        reader = ColumnReader(name, survey, partial(numbered, "the labels", 0), True)
+        is_text = are_codes or not all(map(is_number, survey.present))
+        kind: Kind = "text" if is_text else "number"
+        rule = decide_rules([(reader, kind)], reading, None, None)[name]
+        column, notes = rule.convert(scanned, len(cells)), notes + reader.notes
+    if isinstance(column, Numbers):  # so that --missing -1 finds -1.000e+00
+        Scanned("double", Shortcut("number", "@"), column.values).blank(reading)
+    return join([{name: column}]), notes, len(cells)
