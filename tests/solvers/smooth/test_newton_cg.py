@@ -18,7 +18,8 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 
 def near_twins(X, y, rng):
-    X[:, 1] = X[:, 0] + 10.0 ** rng.uniform(-9, -2) * rng.normal(size=len(X))
+    # Any nearer, and the last bits of X would move the optimum's sixth digit.
+    X[:, 1] = X[:, 0] + 10.0 ** rng.uniform(-7, -2) * rng.normal(size=len(X))
     X[:, :2] *= 10.0 ** rng.uniform(0, 3)
 
 
