@@ -72,10 +72,8 @@ class InverseHessian:
     def learn(self, before: Point, after: Point) -> None:
         is_due = not self.curvature.is_whole and self.age % 3 == 0
         if self.secants.learn(before, after) and is_due:
-            change, product = (
-                after.gradient - before.gradient,
-                self.secants.pairs[-1][2],
-            )
+            _, change, product = self.secants.pairs[-1]
+            change = change.reshape(after.gradient.shape)
             self.scale = product / np.vdot(change, self.curvature.solve(change))
         self.age += 1
 
