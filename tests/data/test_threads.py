@@ -19,6 +19,11 @@ def counts():
     }
 
 
+def limited():
+    with threadpool_limits(1, "blas"):
+        return counts()
+
+
 @pytest.fixture
 def elsewhere():
     """Call a function on one other thread, after this one has held the limit."""
@@ -37,15 +42,11 @@ def test_any_thread_can_set_the_limit_and_another_restore_it(elsewhere):
 
 
 def test_the_users_other_threads_can_still_set_limits(elsewhere):
-    def limited():
-        with threadpool_limits(1, "blas"):
-            return counts()
-
     assert elsewhere(limited) == {1}
 
 
-@pytest.mark.parametrize("call", range(4))
-def test_ctrl_c_amid_a_change_of_limit_restores_it(monkeypatch, call):
+@pytest.mark.parametrize("call", range(2))
+def test_ctrl_c_amid_a_change_of_limit_restores_it(monkeypatch, elsewhere, call):
     library, calls = threads._blas().lib_controllers[0], itertools.count()
     set_threads = library.set_num_threads
 
@@ -59,6 +60,7 @@ def test_ctrl_c_amid_a_change_of_limit_restores_it(monkeypatch, call):
     with pytest.raises(KeyboardInterrupt), serial_blas:
         pass
     assert (counts(), serial_blas.holders) == (before, 0)
+    assert elsewhere(limited) == {1}
 
 
 @pytest.mark.parametrize("end", [threads.Task.result, threads.Task.abandon])

@@ -29,9 +29,9 @@ def multiplies_in_place() -> bool:
 def _set_blas_threads(counts: list[int]) -> None:
     for library, count in zip(_blas().lib_controllers, counts, strict=True):
         library.set_num_threads(count)
-    # Until it ends a `with` block, threadpoolctl heeds only the thread that set these.
-    with _blas().limit(limits=None):
-        pass
+        # For OpenBLAS, threadpoolctl heeds no other thread until this one lets go.
+        if hasattr(library, "clear_controlling_thread"):
+            library.clear_controlling_thread()
 
 
 class _SerialBlas:
