@@ -29,6 +29,44 @@ def test_a_blank_label_keeps_its_row(tmp_path, name, text):
     assert labels_of(stored_table(X, tmp_path / name)) == ["a, b", None, "c d", "a, b"]
 
 
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx"])
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        ("a b b a", "a b b a"),
+        ("a b - a", "a b - a"),
+        ("kind a - b a", "a - b a"),
+        ("- - kind a - b a", "a - b a"),
+        ("kind - a b - b a", "a b b a"),
+        ("Spring,2 - Label a - b a", "a - b a"),
+        ("Spring - kind a - b a", "Below a title, name their heading"),
+    ],
+)
+def test_a_column_of_labels_as_people_lay_it_out(tmp_path, suffix, cells, expected):
+    def parsed(words):
+        return [None if word == "-" else word for word in words.split()]
+
+    column, path = pd.Series(parsed(cells)), tmp_path / f"y{suffix}"
+    save = column.to_csv if suffix == ".csv" else column.to_excel
+    save(path, index=False, header=False)
+    if "title" in expected:
+        with pytest.raises(ValueError, match=expected):
+            stored_table(X, path)
+    else:
+        assert labels_of(stored_table(X, path)) == parsed(expected)
+
+
+def test_a_table_of_labels_may_have_a_title_and_an_empty_row(tmp_path):
+    (tmp_path / "y.csv").write_text("Spring\n\nid;label\n1;a\n;\n3;b\n4;a\n")
+    table = stored_table(X, tmp_path / "y.csv", "label")
+    assert labels_of(table) == ["a", None, "b", "a"]
+
+
+def test_an_infinite_label_does_not_turn_amounts_into_classes():
+    with pytest.raises(ValueError, match=r"`-inf` on row 3 .* not a finite number"):
+        stored_table(X, np.array([1.5, 2, -np.inf, 1]))
+
+
 @pytest.mark.parametrize("index", [False, True])
 @pytest.mark.parametrize("labels", [["a, b", "c", "c", "d"], [1, 0, 0, 2]])
 def test_labels_that_pandas_saved_without_a_name(tmp_path, labels, index):

@@ -1,5 +1,6 @@
 """A tall table's model is the optimum for all its rows, found in few passes."""
 
+import re
 import tracemalloc
 
 import numpy as np
@@ -305,6 +306,10 @@ def test_free_text_is_streamed_and_gives_the_optimum(write_files, offset):
     np.testing.assert_allclose(model.coef, sl.fit(frame, "y").coef, 1e-5, 1e-7)
     assert model.scores["roc_auc"] > 0.8
     assert any("`note` is free text" in note for note in model.summary.notes)
+    (empty,) = (note for note in model.summary.notes if "is empty in" in note)
+    assert f"{len(frame[::50]):,} rows" in empty
+    # The first file holds 80 rows.
+    assert re.findall(r"row (\d+)", empty) == ["1", "51", "21", "71", "121"]
 
     # At a ridge's optimum, the rows' pull is one multiple of all the coefficients.
     texts = counted_ngrams(text_column([*frame["note"].fillna("")]))

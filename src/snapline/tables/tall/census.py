@@ -50,6 +50,11 @@ def take_census(table: Table, options: Options, width: int) -> Census:
         digests |= {name: batch.columns[name] for name in texts}
 
     notes = [*table.notes, *map(contents.ngram_note, prose)]
+    notes += [
+        contents.empty_note(name, by_name[name].missing, [*rows], table)
+        for name in texts
+        if (rows := by_name[name].first_gaps)
+    ]
     notes += unused_notes(table, options, unused)
     if not is_still_tall:
         return Census.of(batch, options, notes)
@@ -117,6 +122,6 @@ def _count(options: Options, chance: float, piece: Table, start: int) -> tuple:
         unused,
         float(batch.weights.sum()),
         has_fractional_weights(batch, options),
-        count_columns(batch.columns, options),
+        count_columns(batch, options),
         Lottery().draw(batch, chance),
     )

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from snapline.tables import limits
 from snapline.tables.columns import (
     Column,
-    Columns,
     Digest,
     Extent,
     Tally,
@@ -17,28 +17,35 @@ from snapline.tables.columns import (
     level_counts,
     spelled,
 )
+from snapline.tables.learning.examples import Examples
 from snapline.tables.options import Options
 from snapline.tables.reading import Dates, Numbers, Text
+from snapline.tables.terms.contents import MOST_PLACES
 from snapline.tables.terms.roles import may_name_levels
 
 
 @dataclass(frozen=True)
 class Counts:
-    """What a stretch of a column holds. Beyond `most` levels, none are listed."""
+    """What a stretch of a column holds. Beyond `most` levels, none are listed.
+
+    `first_gaps` are the table's rows in which a column of text is first empty.
+    """
 
     missing: int
     extent: Extent
     most: int
     levels: dict[Any, int] | None
+    first_gaps: tuple[int, ...] = ()
 
     @classmethod
-    def of(cls, column: Column, most: int) -> "Counts":
+    def of(cls, column: Column, most: int, positions: NDArray) -> "Counts":
         levels: dict[Any, int] | None = None
         if isinstance(column, Text):
             *counts, missing = level_counts(column).tolist()
             if np.count_nonzero(counts) <= most:
                 levels = {k: n for k, n in zip(column.levels, counts, strict=True) if n}
-            return cls(missing, Extent(), most, levels)
+            rows = positions[is_missing(column)].tolist() if missing else []
+            return cls(missing, Extent(), most, levels, tuple(rows[: MOST_PLACES + 1]))
         gaps = is_missing(column)
         values = column.values[~gaps] if gaps.any() else column.values
         if most:
@@ -56,6 +63,7 @@ class Counts:
             self.extent + later.extent,
             self.most,
             None if levels is None or len(levels) > self.most else levels,
+            (self.first_gaps + later.first_gaps)[: MOST_PLACES + 1],
         )
 
     @property
@@ -87,7 +95,7 @@ class Counts:
         return Tally(codes, [*map(spelled, ordered)], repeats=repeats[codes + 1])
 
 
-def count_columns(columns: Columns, options: Options) -> tuple[Counts, ...]:
+def count_columns(batch: Examples, options: Options) -> tuple[Counts, ...]:
     as_levels = {*options.categorical, *options.ordinal, options.group}
 
     def most_levels(name: str, column: Column) -> int:
@@ -99,5 +107,6 @@ def count_columns(columns: Columns, options: Options) -> tuple[Counts, ...]:
         return limits.LEVELS * (could_be or isinstance(column, Text))
 
     return tuple(
-        Counts.of(column, most_levels(name, column)) for name, column in columns.items()
+        Counts.of(column, most_levels(name, column), batch.positions)
+        for name, column in batch.columns.items()
     )

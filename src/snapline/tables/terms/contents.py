@@ -36,6 +36,8 @@ from snapline.tables.terms.roles import is_prose
 from snapline.tables.terms.vector_encoders import EmbeddingEncoder, NgramEncoder
 from snapline.tables.words import counted, listed
 
+MOST_PLACES = 5
+
 
 def free_text(columns: Columns, options: Options) -> list[str]:
     """List the columns of sentences whose use no option has settled."""
@@ -209,13 +211,17 @@ def ngram_note(name: str) -> str:
 
 
 def _empty_note(name: str, empty: NDArray[np.bool_], table: Table) -> list[str]:
-    if not (rows := np.flatnonzero(empty).tolist()):
-        return []
-    return [
-        f"`{name}` is empty in {counted(len(rows), 'row')}, taken as a text of no "
-        f"words: {_places(rows, table)}."
-    ]
+    rows = np.flatnonzero(empty).tolist()
+    return [empty_note(name, len(rows), rows, table)] * bool(rows)
+
+
+def empty_note(name: str, count: int, first_rows: list[int], table: Table) -> str:
+    return (
+        f"`{name}` is empty in {counted(count, 'row')}, taken as a text of no "
+        f"words: {_places(first_rows, table)}."
+    )
 
 
 def _places(rows: list[int], table: Table) -> str:
-    return ", ".join(map(table.where, rows[:5])) + ", ..." * (len(rows) > 5)
+    named = ", ".join(map(table.where, rows[:MOST_PLACES]))
+    return named + ", ..." * (len(rows) > MOST_PLACES)

@@ -23,6 +23,23 @@ _LATER = re.compile(r"(19[3-9]|2\d\d)\d-\d\d-\d\d ")
 def open_workbook(
     path: Path, name: str, options: ReadOptions, like: Layout | None
 ) -> tuple[Header, list[Piece]]:
+    text, timed, notes = read_sheet(path, name, options, like)
+    options = replace(options, separator=",")
+    file = TextFile.of([text.encode()])
+    header, pieces = open_delimited(file, name, options, like, unit="row")
+    header.notes += [
+        f"In {quoted(header.names[position])}, times are read as days, so 6:00 is 0.25."
+        for position in timed
+        if position < len(header.names)
+    ]
+    header.notes += notes
+    return header, pieces
+
+
+def read_sheet(
+    path: Path, name: str, options: ReadOptions, like: Layout | None = None
+) -> tuple[str, list[int], list[str]]:
+    """Return the CSV text, the positions of columns of times, and notes."""
     import fastexcel
 
     try:
@@ -36,20 +53,9 @@ def open_workbook(
             f"{name} is damaged, protected by a password or not a workbook: "
             f"{str(error).splitlines()[0]}"
         ) from None
-    options = replace(options, separator=",")
-    file = TextFile.of([_as_csv(rows).encode()])
-    header, pieces = open_delimited(file, name, options, like, unit="row")
-    header.notes += [
-        f"In {quoted(header.names[position])}, times are read as days, so 6:00 is 0.25."
-        for position in timed
-        if position < len(header.names)
-    ]
-    if len(book.sheet_names) > 1 and options.sheet is None:
-        header.notes.append(
-            f"Read sheet {quoted(sheet.name)}, one of {len(book.sheet_names)}; "
-            "--sheet chooses another."
-        )
-    return header, pieces
+    count = len(book.sheet_names)
+    note = f"Read sheet {quoted(sheet.name)}, one of {count}; --sheet chooses another."
+    return _as_csv(rows), timed, [note] * (count > 1 and options.sheet is None)
 
 
 def _load(book: Any, name: str, dtype: str) -> Any:

@@ -52,6 +52,10 @@ def is_number(cell: str) -> bool:
     return bool(_GRAMMAR["."].fullmatch(cell) or _GRAMMAR[","].fullmatch(cell))
 
 
+def is_infinite(cell: str) -> bool:
+    return bool(re.fullmatch(r"[-+]?(inf|infinity|[\d.]+e\+?\d{3,})", cell.lower()))
+
+
 def is_currency(unit: str) -> bool:
     return bool(re.fullmatch(CURRENCY, unit))
 

@@ -215,7 +215,7 @@ class ColumnReader:
 
     def _refuse(self, faults: set[str], kind: str, mark: str | None = None) -> NoReturn:
         cell = self._first(faults.__contains__)
-        if re.fullmatch(r"[-+]?(inf|infinity|[\d.]+e\+?\d{3,})", cell.lower()):
+        if numbers.is_infinite(cell):
             kind = "finite number"
         elif kind == "number" and numbers.is_number(cell):
             kind = f"number with the decimal mark `{mark}`"
