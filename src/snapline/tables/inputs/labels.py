@@ -56,7 +56,7 @@ def label_lines(
     ):
         return None, []
     if is_table:
-        lines = [",".join(row) for row in csv.reader(lines)]
+        lines = [",".join(row) for row in csv.reader(f"{line}\n" for line in lines)]
     lines = [line.strip() for line in lines]
     while len(lines) > n_rows and not lines[-1]:
         lines.pop()
