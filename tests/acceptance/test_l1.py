@@ -56,6 +56,19 @@ def test_banking77(shared, l1_ratio):
     assert abs(relative_duality_gap(model, X, y, 1, l1_ratio)) < 1e-7
 
 
+def test_pairs_of_words_under_a_weak_penalty(shared):
+    """Rare pairs repeat each other, which leaves the objective nearly flat."""
+    table = pd.read_csv(shared / "data" / "text" / "banking77_train.csv")
+    X = CountVectorizer(ngram_range=(1, 2)).fit_transform(table.text)
+    y = table.category.str.contains("card").to_numpy(int)
+    model = sl.LogisticRegression(C=100, l1_ratio=1).fit(X, y)
+    assert model.convergence_.status == "converged"
+    pulls = 100 * (y - model.predict_proba(X)[:, 1]) @ X
+    used = model.coef_[0] != 0
+    assert abs(pulls).max() < 1 + 1e-3
+    assert_allclose(pulls[used], np.sign(model.coef_[0, used]), atol=1e-3)
+
+
 def test_memory_on_sparse_input_follows_the_stored_entries():
     X, y = Words(20_000, 200_000, words_per_row=20)()
     model = sl.Lasso(1e-4).fit(X, y)  # compiling takes memory of its own

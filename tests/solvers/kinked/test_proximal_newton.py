@@ -14,7 +14,7 @@ from snapline.losses import Logistic, Loss, Softmax, Squared
 from snapline.objective import Objective, Parameters
 from snapline.penalties import Penalty
 from snapline.solvers import Status, solve
-from snapline.solvers.kinked import coordinate_descent, proximal_newton
+from snapline.solvers.kinked import proximal_newton, sparse_copy
 from snapline.solvers.kinked import working_set as working
 from snapline.solvers.kinked.minimise import minimise_kinked
 
@@ -87,7 +87,9 @@ def test_the_optimality_conditions_hold(seed, classes):
 
 
 @pytest.mark.parametrize("classes", [0, 2, 5])
-@pytest.mark.parametrize("form", ["streamed", "small", "columns", "blocks"])
+@pytest.mark.parametrize(
+    "form", ["streamed", "small", "columns", "blocks", "small blocks"]
+)
 def test_hessians_too_large_to_form_give_the_same_optimum(monkeypatch, form, classes):
     X, y = Words(1500, 300, classes, words_per_row=8)()
     X = X.toarray() if form == "streamed" else X
@@ -98,10 +100,10 @@ def test_hessians_too_large_to_form_give_the_same_optimum(monkeypatch, form, cla
     objective = objective_for(X, y, classes, penalty, weights)
     expected = solve(objective).parameters
     monkeypatch.setattr(working, "_fits", lambda *_: False)
-    if form != "small":
-        monkeypatch.setattr(coordinate_descent.SmallSparse, "MAX_ENTRIES", 0)
-    if form == "blocks":
-        monkeypatch.setattr(coordinate_descent, "_PATIENCE", 0)
+    if "small" not in form:
+        monkeypatch.setattr(sparse_copy.SmallSparse, "MAX_ENTRIES", 0)
+    if "blocks" in form:
+        monkeypatch.setattr(sparse_copy, "_PATIENCE", -np.inf)
     solution = solve(objective)
     assert solution.converged
     assert worst_miss(X, y, classes, penalty, solution.parameters, weights) < 1e-9

@@ -36,7 +36,8 @@ class Quadratic(ABC):
     has_repeats = False
     # The share of the slopes that the latest step left, if more than was asked for.
     left = 0.0
-    # How often conjugate gradients have multiplied by it, and by those before it.
+    # How often conjugate gradients have multiplied by it, and by those before it,
+    # less what preconditioners have spent of that.
     products = 0
 
     @abstractmethod

@@ -11,11 +11,9 @@ from snapline.objective.twins import Copies, find_twins
 from snapline.penalties import Kink
 from snapline.solvers.conditioning.whitening import rounding_of
 from snapline.solvers.kinked.active_set import Factored, Gram, Quadratic, Root
-from snapline.solvers.kinked.coordinate_descent import (
-    SmallSparse,
-    SparseColumns,
-    Streamed,
-)
+from snapline.solvers.kinked.coordinate_descent import SparseColumns
+from snapline.solvers.kinked.sparse_copy import SmallSparse, SparseCopy
+from snapline.solvers.kinked.streamed import Streamed
 
 LEAST_GROWTH = 100
 _MAX_SIDE, _MAX_SPARSE_SIDE, _MAX_ROOT_SIDE = 5000, 2500, 1500
@@ -92,7 +90,7 @@ class WorkingSet:
             objective, point.theta, self.chosen, self.twins, damping
         )
         before = vars(self).pop("model", None)
-        Z = before.Z if isinstance(before, SmallSparse | SparseColumns) else None
+        Z = before.Z if isinstance(before, SparseCopy) else None
         if Z is not None and not same:
             Z = Z if Z.shape[1] == objective.width and not self.twins.any() else None
         products = before.products if before else 0
