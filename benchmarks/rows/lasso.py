@@ -6,13 +6,16 @@ A cross-validated fit is judged by its least held-out error.
 from functools import partial
 
 import numpy as np
+import pandas as pd
 from sklearn.datasets import load_breast_cancer, load_diabetes
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.preprocessing import scale
 
 from benchmarks import objectives
 from benchmarks.data import Dense, Real, Words
 from benchmarks.models import UNLIMITED, glum, scikit, skglm, snapline, warm
 from benchmarks.race import Row
+from benchmarks.rows.probes import BANKING77
 
 
 def _cancer():
@@ -20,6 +23,15 @@ def _cancer():
     return scale(X), y
 
 
+def _banking77(vectoriser):
+    """Whether a customer's question is about a card, from its words."""
+    table = pd.read_csv(BANKING77)
+    X = vectoriser(dtype=np.float64).fit_transform(table["text"])
+    return X, table["category"].str.contains("card").to_numpy(int)
+
+
+word_counts = Real(10_003, 2320, 2, partial(_banking77, CountVectorizer))
+tf_idf = Real(10_003, 2320, 2, partial(_banking77, TfidfVectorizer))
 diabetes = Real(442, 10, 0, partial(load_diabetes, return_X_y=True))
 cancer = Real(569, 30, 2, _cancer)
 
@@ -125,3 +137,8 @@ ROWS = [
     l1_logistic("L1 logistic, 100 x 2,000", wide(classes=2), C=1.0),
     l1_logistic("L1 logistic, sparse 2,000 x 5,000", Words(2000, 5000, 2), C=1.0),
 ]
+if BANKING77.exists():
+    ROWS += [
+        l1_logistic("L1 logistic, Banking77 TF-IDF, C=1", tf_idf, C=1.0),
+        l1_logistic("L1 logistic, Banking77 word counts, C=10", word_counts, C=10.0),
+    ]
