@@ -40,6 +40,10 @@ def test_a_blank_label_keeps_its_row(tmp_path, name, text):
         ("kind - a b - b a", "a b b a"),
         ("Spring,2 - Label a - b a", "a - b a"),
         ("Spring - kind a - b a", "Below a title, name their heading"),
+        ("a - b - b - a", "a b b a"),
+        ("kind - a b a c", "a b a c"),
+        ("2024 a - b a", "a - b a"),
+        ("label a - b a - Source:lab", "Below a title, name their heading"),
     ],
 )
 def test_a_column_of_labels_as_people_lay_it_out(tmp_path, suffix, cells, expected):
@@ -54,6 +58,64 @@ def test_a_column_of_labels_as_people_lay_it_out(tmp_path, suffix, cells, expect
             stored_table(X, path)
     else:
         assert labels_of(stored_table(X, path)) == parsed(expected)
+
+
+@pytest.mark.parametrize("name", ["kind", None])
+def test_a_blank_last_label_keeps_the_heading_off_the_first_row(tmp_path, name):
+    column = pd.Series([1, 0, 1, None], name=name, dtype="Int64")
+    column.to_csv(path := tmp_path / "y.csv", index=False)
+    values = stored_table(X, path).columns["label"].values
+    np.testing.assert_array_equal(values, [1, 0, 1, np.nan])
+
+
+@pytest.mark.parametrize("cells", [["kind", *"aaa"], ["age", 31, 45, 27]])
+@pytest.mark.parametrize("suffix", [".txt", ".xlsx"])
+def test_a_first_label_that_may_be_a_heading_needs_an_option(tmp_path, suffix, cells):
+    path = tmp_path / f"y{suffix}"
+    if suffix == ".txt":
+        path.write_text("".join(f"{cell}\n" for cell in [*cells, ""]))
+    else:
+        pd.Series(cells).to_excel(path, index=False, header=False)
+    with pytest.raises(ValueError, match=f"`{cells[0]}` .* heading.* --no-header"):
+        stored_table(X, path)
+    table = stored_table(X, path, reading=ReadOptions(header=False))
+    assert labels_of(table) == [*map(str, cells)]
+
+
+@pytest.mark.parametrize(
+    "text", ["Spring\n\nage\n31\n\n45\n27\n", "Spring\nlabel\n31\n\n45\n27\n\n"]
+)
+def test_a_title_above_a_heading_of_numbers(tmp_path, text):
+    (tmp_path / "y.csv").write_text(text)
+    values = stored_table(X, tmp_path / "y.csv").columns["label"].values
+    np.testing.assert_array_equal(values, [31, np.nan, 45, 27])
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["Spring\nlabel\na\nb\na\n\n", "label\na\nb\na\n\n"],
+)
+def test_a_named_heading_allows_a_blank_last_label(tmp_path, text):
+    (tmp_path / "y.csv").write_text(text)
+    assert labels_of(stored_table(X, tmp_path / "y.csv", "label")) == [*"aba", None]
+
+
+def test_labels_beside_an_empty_column(tmp_path):
+    (tmp_path / "y.csv").write_text(",label\n,a\n,\n,b\n,a\n")
+    assert labels_of(stored_table(X, tmp_path / "y.csv", "label")) == ["a", None, *"ba"]
+
+
+def test_a_heading_named_as_the_target_may_also_be_a_label(tmp_path):
+    (tmp_path / "y.csv").write_text("spam\nham\nspam\nspam\nham\n")
+    column = stored_table(X, tmp_path / "y.csv", "spam").columns["spam"]
+    assert [column.levels[k] for k in column.codes] == ["ham", "spam", "spam", "ham"]
+
+
+def test_a_sheets_columns_are_apart_whatever_the_decimal_mark(tmp_path):
+    frame = pd.DataFrame({"id": range(4), "label": [*"abba"]})
+    frame.to_excel(path := tmp_path / "y.xlsx", index=False)
+    table = stored_table(X, path, "label", ReadOptions(decimal=","))
+    assert labels_of(table) == [*"abba"]
 
 
 def test_a_table_of_labels_may_have_a_title_and_an_empty_row(tmp_path):

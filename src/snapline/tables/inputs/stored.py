@@ -13,6 +13,7 @@ from snapline.tables.columns import Embedded, is_gap, spelled
 from snapline.tables.inputs.folders import LABEL
 from snapline.tables.inputs.labels import SUFFIXES, label_column, label_lines
 from snapline.tables.reading import ReadOptions, Table, read_table
+from snapline.tables.reading.formats import workbook
 from snapline.tables.words import counted, find
 
 EMBEDDING = "embedding"
@@ -41,11 +42,12 @@ def stored_table(
         columns, notes, n = _labels(labels, target, reading, len(X))
         if n != len(X):
             may_have_title = len(X) < n < len(X) + 10 and _suffix(labels) in SUFFIXES
+            may_end_blank = n < len(X) and _suffix(labels) in workbook.SUFFIXES
             raise ValueError(
                 f"{name} has {counted(len(X), 'row')}, but there are "
                 f"{counted(n, 'label')}. Each row needs one, in the same order."
-                + " Below a title, name their heading with --target."
-                * may_have_title
+                + " Below a title, name their heading with --target." * may_have_title
+                + " If the last cells are blank, write NA in them." * may_end_blank
             )
     columns[EMBEDDING] = Embedded(X)
     return replace(Table.of(name, len(X), columns, notes), options=reading)
@@ -112,7 +114,7 @@ def _labels(
         table = read_table(labels, reading, like=table.layout())
     columns = dict(table.columns)
     if len(columns) == 1:
-        columns = {target or LABEL: columns[table.names[0]]}
+        columns = {target or LABEL: next(iter(columns.values()))}
     elif target is not None:
         columns[target] = columns.pop(find(target, table.names))
     return columns, table.notes, table.n_rows
