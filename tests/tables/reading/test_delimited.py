@@ -120,6 +120,19 @@ def test_an_open_quote_swallows_no_rows(read, plain):
     assert plain(tabs)["b"] == ["x", '"y', '5" z']
 
 
+@pytest.mark.parametrize("row", [10, 1500, 2800])
+@pytest.mark.parametrize("offset", [0, 3])
+def test_rows_lost_to_zeros_are_not_passed_over(read, row, offset):
+    content = bytearray(
+        b"a,b\n" + b"".join(b"%d,17\n" % (1000 + i) for i in range(3000))
+    )
+    assert read(bytes(content) + bytes(4096)).n_rows == 3000
+    start = 4 + 8 * row + offset  # what is left around the hole makes whole rows
+    content[start : start + 512] = bytes(512)
+    with pytest.raises(ValueError, match=r"t.csv is damaged: .* zero bytes after `"):
+        read(bytes(content))
+
+
 def test_rows_know_their_lines(read):
     table = read('Title\na,b\n1,"x\ny"\n\n,\n   \n2,z\n')
     assert [table.where(row) for row in (0, 1)] == [

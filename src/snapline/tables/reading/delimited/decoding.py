@@ -10,9 +10,12 @@ from math import inf
 from pathlib import Path
 from typing import Any
 
+from snapline.tables.words import quoted
+
 # In order of trust: valid UTF-8 is never an accident.
 ENCODINGS = ("utf_8", "cp1252")
 BLOCK = 2**20
+_LOST_SECTOR = bytes(512)  # the least that a crash or a broken download leaves
 
 
 def as_utf8(
@@ -30,10 +33,22 @@ def as_utf8(
             raise not_text(name)
         best = min(readings, key=lambda reading: encodings.index(reading.encoding))
         data, used = str(best).encode(), best.encoding
+    _refuse_holes(data, name)
     data = data.replace(b"\0", b"").rstrip(b"\x1a")
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     return data, used
+
+
+def _refuse_holes(data: bytes, name: str) -> None:
+    """Zeros may pad a cell or end a file, but a long run stands where rows were."""
+    if b"\0" in data and (hole := data.rstrip(b"\0\x1a").find(_LOST_SECTOR)) >= 0:
+        before = data[max(hole - 30, 0) : hole].decode(errors="ignore").split()
+        place = f"after {quoted(before[-1])}" if before else "in place of text"
+        raise ValueError(
+            f"{name} is damaged: it has a run of zero bytes {place}, so rows may be "
+            "lost. Copy or export it again."
+        )
 
 
 def blocks(path: Path, encoding: str | None) -> Iterator[bytes]:
