@@ -228,6 +228,25 @@ def test_folders_that_give_no_classes(files, reason):
     assert reason in run("fit photos", 2).stderr
 
 
+@pytest.mark.parametrize(("cats", "dog"), [(6, "1.heic"), (6, "1.jpg"), (2, "1.jpg")])
+def test_a_refusal_names_the_files_that_were_left_out(encoders, cats, dog):
+    for seed in range(cats):
+        draw(f"photos/cat/{seed}.png", "ellipse", seed)
+    Path("photos/dog").mkdir()
+    Path("photos/dog", dog).write_text("no picture")
+    assert f"dog/{dog}" in run("fit photos", 2).stderr
+
+
+def test_evaluate_names_the_pictures_when_it_can_read_none(encoders):
+    for seed in range(8):
+        draw(f"photos/{'ab'[seed % 2]}/{seed}.png", "ellipse", seed)
+    model = sl.fit("photos")
+    Path("later/a").mkdir(parents=True)
+    Path("later/a/1.png").write_text("no picture")
+    with pytest.raises(ValueError, match=r"No row of later .*a/1.png \(not a picture"):
+        model.evaluate("later")
+
+
 def test_stored_embeddings():
     y = np.arange(60) % 3
     np.save("X.npy", np.eye(3)[y] + np.random.default_rng(0).normal(0, 0.1, (60, 3)))

@@ -61,8 +61,8 @@ def require_columns(
 ) -> None:
     if absent := [name for name in needed if name not in found]:
         raise ValueError(
-            f"The model needs {listed(absent, 10)}, which {source} lacks. "
-            f"Its columns are {listed(names, 20) or 'unnamed'}."
+            f"The model needs {listed(absent, 10)}, not found in {source}. "
+            f"The columns there are {listed(names, 20) or 'unnamed'}."
         )
 
 

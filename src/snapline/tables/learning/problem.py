@@ -30,7 +30,7 @@ from snapline.tables.tall.texts import letters_in_a_row
 from snapline.tables.terms import contents
 from snapline.tables.terms.encoding import Encoding, Recipe
 from snapline.tables.terms.roles import assign_roles
-from snapline.tables.terms.target import Target, recognise_target
+from snapline.tables.terms.target import Target, TooLittleToLearn, recognise_target
 from snapline.tables.validating.copies import copied_rows
 from snapline.tables.validating.folds import (
     Chosen,
@@ -103,15 +103,8 @@ class Problem:
         is_bound = room.is_bound(table, options, data)
         table, census = _census(table, options, data, is_bound)
         name, n, sample = str(options.target), census.n_rows, census.sample
-        if n < limits.FEWEST_ROWS:
-            raise ValueError(
-                f"A validated model needs at least {limits.FEWEST_ROWS} rows, and "
-                f"{table.name} has {counted(n, 'row')} with a value of `{name}`."
-            )
-        others = dict(census.columns)
-        target, target_notes = recognise_target(
-            name, others.pop(name), options, name in census.countless
-        )
+        target, target_notes = _target(table, census, options)
+        others = {each: c for each, c in census.columns.items() if each != name}
         roles, left_out = assign_roles(
             others, options, declared_orders(data), census.countless
         )
@@ -199,6 +192,23 @@ def _census(
     rows, unused = Examples.of(converted, str(options.target), options.weight)
     notes = converted.notes + unused_notes(converted, options, unused)
     return whole, Census.of(rows, options, notes)
+
+
+def _target(table: Table, census: Census, options: Options) -> tuple[Target, list[str]]:
+    """Recognise the target. If too little remains, the notes say what was left out."""
+    name, n = str(options.target), census.n_rows
+    if n < limits.FEWEST_ROWS:
+        fault = (
+            f"A validated model needs at least {limits.FEWEST_ROWS} rows, and "
+            f"can use {counted(n, 'row')} with a value of `{name}` in {table.name}."
+        )
+    else:
+        try:
+            is_countless = name in census.countless
+            return recognise_target(name, census.columns[name], options, is_countless)
+        except TooLittleToLearn as error:
+            fault = str(error)
+    raise ValueError(" ".join([fault, *census.notes]))
 
 
 def _weight_note(options: Options, census: Census) -> list[str]:

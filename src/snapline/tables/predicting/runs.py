@@ -76,8 +76,8 @@ def evaluate(
             sums.total() if isinstance(sums, Parts) else reduce(add, sums)
         )
     if not n_rows:
-        name = model.target.column
-        raise ValueError(f"{table.name} has no row with a value of `{name}`.")
+        fault = f"No row of {table.name} can be scored."
+        raise ValueError(" ".join([fault, *remarks.sentences()]))
     _warn(remarks)
     return n_rows, totals
 

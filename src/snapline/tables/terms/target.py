@@ -26,6 +26,10 @@ MOST_CLASS_CODES = 10
 Label = bool | int | float | str
 
 
+class TooLittleToLearn(ValueError):
+    """The rows that remain are too few, or all have one target."""
+
+
 class Target(Struct, frozen=True):
     """The `target` of the model file. Of two classes, the second is the positive."""
 
@@ -100,7 +104,7 @@ def recognise_target(
     notes: list[str] = []
     if isinstance(column, Numbers):
         if np.ptp(column.values) == 0:
-            raise ValueError(_no_variety(name, spelled(column.values[0].item())))
+            raise TooLittleToLearn(_no_variety(name, spelled(column.values[0].item())))
         if task is None and is_countless and options.positive is None:
             task = "regression"
         if task is None:
@@ -154,9 +158,9 @@ def _classes(name: str, text: Text, options: Options, notes: list[str]) -> Targe
     names = list(text.levels)
     counts = dict(zip(names, level_counts(text).tolist(), strict=False))
     if len(names) == 1:
-        raise ValueError(_no_variety(name, names[0]))
+        raise TooLittleToLearn(_no_variety(name, names[0]))
     if len(names) > 0.5 * (n_rows := sum(counts.values())):
-        raise ValueError(
+        raise TooLittleToLearn(
             f"The target `{name}` has {len(names):,} classes in "
             f"{counted(n_rows, 'row')}, too few rows to learn them from."
         )
