@@ -1,3 +1,4 @@
+import errno
 import json
 import os
 import signal
@@ -185,6 +186,7 @@ def test_a_full_disk_leaves_the_old_output(folder, name):
     )
     assert ended.returncode == 2
     assert ended.stderr.startswith("Error: Cannot write")
+    assert f": {os.strerror(errno.EFBIG)}." in ended.stderr
     assert (folder / name).read_text() == "old"
     assert sorted(os.listdir()) == ["m.json", "new.csv", name, "scratch"]
     assert not os.listdir("scratch")

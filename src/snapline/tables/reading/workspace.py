@@ -49,7 +49,8 @@ class Workspace:
         except duckdb.IOException as error:
             if str(path.absolute()) not in str(error):
                 raise
-            reason = str(error).rpartition(": ")[2]
+            # Some of these errors come wrapped in JSON.
+            reason = str(error).rpartition(": ")[2].partition('"')[0]
             raise OSError(f"Cannot write to `{path.parent}`: {reason}.") from None
 
 
