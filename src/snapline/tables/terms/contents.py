@@ -224,4 +224,4 @@ def empty_note(name: str, count: int, first_rows: list[int], table: Table) -> st
 
 def _places(rows: list[int], table: Table) -> str:
     named = ", ".join(map(table.where, rows[:MOST_PLACES]))
-    return named + ", ..." * (len(rows) > MOST_PLACES)
+    return named + " and more" * (len(rows) > MOST_PLACES)
