@@ -100,19 +100,22 @@ class Restricted:
 
     def twin_roots(self) -> Iterator[tuple[Array, Array]]:
         """Yield each score's twin entries, and the `root` of their Hessian."""
-        own, coupling = self.by_row
-        for k, curvature in enumerate(own):
+        for k in range(len(self.theta)):
             members = (self.twins & (self.scores == k)).nonzero()[0]
             columns = self.columns[members]
             columns = columns[columns < len(self._kept)]
             if not columns.size:
                 continue
-            bent = curvature - coupling[k] ** 2 if coupling.size else curvature
-            visit = partial(_weighted_rows, np.sqrt(bent.clip(0)))
+            visit = partial(_weighted_rows, self.row_roots(k))
             narrow = self.whole.select(self._kept[columns])
             total = narrow.reduce_matrix(visit, narrow.block_rows(float))
             ridge = _Triangle(np.diag(np.sqrt(self.ridge[members])))
             yield members, (total + ridge).rows
+
+    def row_roots(self, k: int) -> Array:
+        """Return the root of each row's curvature along score k alone."""
+        own, coupling = self.by_row
+        return np.sqrt((own[k] - coupling[k] ** 2 if coupling.size else own[k]).clip(0))
 
     def times(self, direction: Array) -> Array:
         """Return the Hessian times a direction, in one pass."""

@@ -80,10 +80,8 @@ class SparseCopy(Streamed):
 
     def _block(self, k: int, members: Array) -> Array:
         """Return one score's block of the Hessian, scaled to a diagonal of ones."""
-        own, coupling = self.restricted.by_row
-        curvature = own[k] - coupling[k] ** 2 if coupling.size else own[k]
         Z = self.Z[:, self.columns[members]].astype(float)
-        Z.data *= np.sqrt(curvature.clip(0))[Z.indices]
+        Z.data *= self.restricted.row_roots(k)[Z.indices]
         Z.data /= self.norms[members].repeat(np.diff(Z.indptr))
         block = storage.gram(Z.astype(np.float32))
         np.fill_diagonal(block, 1 + _DAMPING)

@@ -4,7 +4,8 @@ import csv
 import re
 from collections import Counter
 from functools import partial
-from itertools import compress, takewhile
+from itertools import compress, dropwhile, takewhile
+from operator import not_
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,7 @@ from snapline.tables.words import counted
 _TABLE_SUFFIXES = (".csv", ".tsv", *workbook.SUFFIXES)
 SUFFIXES = ("", ".txt", ".labels", *_TABLE_SUFFIXES)
 _RECORD = re.compile(r'((?:"[^"]*")*.*)\n')  # a line, which runs on inside quotes
-_TITLE_LINES = 10
+TITLE_LINES = 10
 _RARE = 0.02  # the share of labels that occur once, below which a first one is odd
 
 
@@ -120,7 +121,7 @@ def _has_columns(lines: list[str], marks: set[str], n_rows: int) -> bool:
 def _title(lines: list[str], headings: tuple[str | None, ...], n_rows: int) -> int:
     """Count the lines above a heading that is known by name, or stands over numbers."""
     above = _surplus(lines, n_rows)
-    top = [line.strip(' "') for line in lines[: above + _TITLE_LINES]]
+    top = [line.strip(' "') for line in lines[: above + TITLE_LINES]]
     for at in reversed(range(len(top))):
         if top[at].lower() in headings and lines.count(lines[at]) == 1:
             return at
@@ -135,8 +136,8 @@ def _unspaced(lines: list[str], n_rows: int) -> list[str]:
         lines = halved if all(halved) else lines
     while len(lines) > n_rows and not lines[-1]:
         lines.pop()
-    while len(lines) > n_rows and not lines[0]:
-        lines.pop(0)
+    spare = max(len(lines) - n_rows, 0)
+    lines = [*dropwhile(not_, lines[:spare]), *lines[spare:]]
     written = [*filter(None, lines)]
     if not len(lines) > len(written) == n_rows + 1:
         return lines

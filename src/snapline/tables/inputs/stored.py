@@ -11,7 +11,12 @@ from numpy.typing import NDArray
 from snapline.tables import limits
 from snapline.tables.columns import Embedded, is_gap, spelled
 from snapline.tables.inputs.folders import LABEL
-from snapline.tables.inputs.labels import SUFFIXES, label_column, label_lines
+from snapline.tables.inputs.labels import (
+    SUFFIXES,
+    TITLE_LINES,
+    label_column,
+    label_lines,
+)
 from snapline.tables.reading import ReadOptions, Table, read_table
 from snapline.tables.reading.formats import workbook
 from snapline.tables.words import counted, find
@@ -41,7 +46,9 @@ def stored_table(
     if labels is not None:
         columns, notes, n = _labels(labels, target, reading, len(X))
         if n != len(X):
-            may_have_title = len(X) < n < len(X) + 10 and _suffix(labels) in SUFFIXES
+            may_have_title = (
+                0 < n - len(X) < TITLE_LINES and _suffix(labels) in SUFFIXES
+            )
             may_end_blank = n < len(X) and _suffix(labels) in workbook.SUFFIXES
             raise ValueError(
                 f"{name} has {counted(len(X), 'row')}, but there are "

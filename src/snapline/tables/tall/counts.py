@@ -44,8 +44,9 @@ class Counts:
             *counts, missing = level_counts(column).tolist()
             if np.count_nonzero(counts) <= most:
                 levels = {k: n for k, n in zip(column.levels, counts, strict=True) if n}
-            rows = positions[is_missing(column)].tolist() if missing else []
-            return cls(missing, Extent(), most, levels, tuple(rows[: MOST_PLACES + 1]))
+            rows = positions[is_missing(column) if missing else slice(0)]
+            first_gaps = tuple(rows[: MOST_PLACES + 1].tolist())
+            return cls(missing, Extent(), most, levels, first_gaps)
         gaps = is_missing(column)
         values = column.values[~gaps] if gaps.any() else column.values
         if most:
