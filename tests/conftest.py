@@ -23,7 +23,17 @@ def shared():
 @pytest.fixture(scope="session")
 def hard_cases(shared):
     """The module of hard cases, with its 100-digit reference solvers."""
-    spec = importlib.util.spec_from_file_location("cases", shared / "hard_cases.py")
+    return imported(shared / "hard_cases.py")
+
+
+@pytest.fixture(scope="session")
+def table_cases(shared):
+    """The module of everyday tables and calls on which a fit can go wrong."""
+    return imported(shared / "table_cases.py")
+
+
+def imported(path):
+    spec = importlib.util.spec_from_file_location(path.stem, path)
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module

@@ -81,7 +81,7 @@ class CountTotals:
         }
 
 
-def overdispersion(dispersion: float, freedom: float) -> str:
+def overdispersion(dispersion: float, freedom: float, is_robust: bool) -> str:
     """Say that counts are noisier than Poisson's, if chance does not explain it."""
     if not (
         dispersion > _OVERDISPERSED and (dispersion - 1) * (freedom / 2) ** 0.5 > 2
@@ -91,8 +91,12 @@ def overdispersion(dispersion: float, freedom: float) -> str:
         f"{ratio:,.0f}" if ratio >= 100 else f"{ratio:.3g}"
         for ratio in (dispersion, dispersion**0.5)
     )
+    consequence = (
+        f"The true standard errors are about {error} times these classical ones, and "
+        "the p-values are too small. Robust errors, the default, allow for that."
+    )
     return (
-        f"The counts are overdispersed: they vary {variance} times as much as "
-        "Poisson's law allows. The estimates hold, but the true standard errors are "
-        f"about {error} times these, and the p-values are too small."
+        f"The counts are overdispersed: they vary {variance} times as much as a "
+        "Poisson distribution does. "
+        + ("The standard errors allow for that." if is_robust else consequence)
     )

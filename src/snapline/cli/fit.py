@@ -13,6 +13,7 @@ from snapline.cli.messages import tell
 from snapline.files import atomic_write
 
 TARGET, COLUMNS, MODEL, OUTPUT = "Target", "Columns", "Model and validation", "Output"
+ROWS, EFFECTS = "What a row means", "Effects and standard errors"
 One = str | None
 Many = list[str] | None
 
@@ -64,10 +65,36 @@ def fit(
         Many, option("Add the product of two columns.", "COL,COL", MODEL)
     ] = None,
     weight: Annotated[
-        One, option("Count each row this many times.", "COL", MODEL)
+        One, option("Sampling weights: only their ratios matter.", "COL", ROWS)
     ] = None,
-    group: Annotated[One, option("Validate on unseen groups.", "COL", MODEL)] = None,
+    frequency: Annotated[
+        One, option("A row stands for this many equal rows.", "COL", ROWS)
+    ] = None,
+    exposure: Annotated[
+        One, option("The time or population behind each count.", "COL", ROWS)
+    ] = None,
+    offset: Annotated[One, option("Add this to each row's score.", "COL", ROWS)] = None,
+    errors: Annotated[One, option("classical, or HC0 to HC3.", "KIND", EFFECTS)] = None,
+    cluster: Annotated[
+        Many, option("Cluster the errors, by one column or two.", "COL", EFFECTS)
+    ] = None,
+    reference: Annotated[
+        Many, option("Compare the other levels with this one.", "COL=LEVEL", EFFECTS)
+    ] = None,
+    firth: Annotated[
+        bool,
+        option("Use Firth's correction, for two classes.", None, EFFECTS, "--firth"),
+    ] = False,
+    group: Annotated[
+        One, option("Validate on unseen groups, and cluster by them.", "COL", MODEL)
+    ] = None,
     time: Annotated[One, option("Validate on later rows.", "COL", MODEL)] = None,
+    shuffle: Annotated[
+        bool,
+        option(
+            "Validate on shuffled rows, whatever they are.", None, MODEL, "--shuffle"
+        ),
+    ] = False,
     penalty: Annotated[
         str,
         option("auto (the default), none, ridge, lasso or elasticnet.", "KIND", MODEL),
@@ -100,6 +127,7 @@ def fit(
     for name in ("data", "save", "report", "as_json", "reading"):
         options.pop(name, None)
     options["ordinal"] = dict(map(_order, ordinal or []))
+    options["reference"] = dict(map(_reference, reference or []))
     options["interact"] = [_pair(text) for text in interact or []]
     shared.refuse_overwriting([data, labels or data], [save, report])
 
@@ -130,6 +158,13 @@ def _order(text: str) -> tuple[str, list[str]]:
     if not levels:
         raise ValueError(f"Give --ordinal as COLUMN=LOWEST,...,HIGHEST, not `{text}`.")
     return name, shared.split(levels)
+
+
+def _reference(text: str) -> tuple[str, str]:
+    name, _, level = text.partition("=")
+    if not level:
+        raise ValueError(f"Give --reference as COLUMN=LEVEL, not `{text}`.")
+    return name, level
 
 
 def _pair(text: str) -> list[str]:

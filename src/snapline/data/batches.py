@@ -50,11 +50,10 @@ def in_blocks(
         if order is None:
             return prepare(source.rows(start, stop))
         chosen = order[start:stop]
-        weights = None if source.weights is None else source.weights[chosen]
         X = source.X
         is_packed = isinstance(X, np.ndarray) and X.flags.c_contiguous
         X = X.take(chosen, 0) if is_packed else X[chosen]
-        return prepare(Rows(X, source.y[chosen], weights, start))
+        return prepare(source.held.pick(X, chosen, start))
 
     return _map_ahead(fetch, range(0, source.n_rows, size))
 

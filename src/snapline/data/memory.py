@@ -1,6 +1,7 @@
 """A source for data that is already in memory."""
 
 from collections.abc import Callable, Sequence
+from typing import Any, Self
 
 import numpy as np
 
@@ -19,29 +20,37 @@ class MemorySource(Source):
         y: Array,
         weights: Array | None = None,
         names: Sequence[str] | None = None,
+        *others: Array | None,
     ) -> None:
+        """`others` are the further arrays of `Rows`, from the offset on."""
+        rows = Rows(X, y, weights, *others)  # type: ignore[arg-type]
+        self._kept: slice | Array = slice(None)
         if weights is not None and not weights.all():
-            kept = np.flatnonzero(weights)
-            X, y, weights = storage.take_rows(X, kept), y[kept], weights[kept]
-        self.X, self.y, self.weights, self.names = X, y, weights, names
+            self._kept = kept = np.flatnonzero(weights)
+            rows = rows.pick(storage.take_rows(X, kept), kept)
+        self.held, self.names = rows, names
+        self.X, self.y, self.weights = X, y, weights = rows[:3]
         self.n_rows, self.n_columns = X.shape
         self.total_weight = self.n_rows if weights is None else float(weights.sum())
         self.is_weighted = weights is not None
         self.is_sparse, self.dtype = storage.is_sparse(X), X.dtype
         self.n_stored = X.nnz if self.is_sparse else self.n_rows * self.n_columns
-        self._whole = None if isinstance(X, storage.View) else Rows(X, y, weights)
+        self._whole = None if isinstance(X, storage.View) else rows
 
     @classmethod
-    def dense_copy(cls, source: Source) -> "MemorySource":
+    def of(cls, rows: Rows, names: Sequence[str] | None = None) -> Self:
+        return cls(*rows[:3], names, *rows[3:-1])
+
+    @classmethod
+    def dense_copy(cls, source: Source) -> Self:
         """Return all of a sparse source's rows in one array."""
-        X, y, weights, _ = source.sample(source.n_rows)
-        return cls(storage.to_dense(X), y, weights)
+        rows = source.sample(source.n_rows)
+        return cls.of(rows._replace(X=storage.to_dense(rows.X)))
 
     def rows(self, start: int, stop: int) -> Rows:
         """Return the rows from `start` up to `stop`."""
-        weights = None if self.weights is None else self.weights[start:stop]
         X = storage.slice_rows(self.X, start, stop)
-        return Rows(X, self.y[start:stop], weights, start)
+        return self.held.pick(X, slice(start, stop), start)
 
     def reduce(self, visit: Callable[[Rows], T], block_rows: int) -> T:
         if self.n_rows <= block_rows and self._whole:
@@ -55,18 +64,28 @@ class MemorySource(Source):
             return self._whole or self.rows(0, self.n_rows)
         return self.take(spread_rows(self.n_rows, n_rows)).rows(0, n_rows)
 
-    def take(self, rows: Array, boost: Array | None = None) -> "MemorySource":
-        weights = boost
-        if self.weights is not None:
-            weights = self.weights[rows] * (1 if boost is None else boost)
-        X = storage.take_rows(self.X, rows)
-        return MemorySource(X, self.y[rows], weights, self.names)
+    def take(self, rows: Array, boost: Array | None = None) -> Self:
+        taken = self.held.pick(storage.take_rows(self.X, rows), rows)
+        if boost is not None:
+            weights = boost if taken.weights is None else taken.weights * boost
+            taken = taken._replace(weights=weights)
+        return self.of(taken, self.names)
 
-    def select(self, columns: slice | Array) -> "MemorySource":
+    def select(self, columns: slice | Array) -> Self:
         kept = range(self.n_columns)[columns] if isinstance(columns, slice) else columns
         names = [f"x{j}" if self.names is None else self.names[j] for j in kept]
         X = storage.take_columns(self.X, columns)
-        return MemorySource(X, self.y, self.weights, names)
+        return self.of(self.held._replace(X=X), names)
+
+    def beside(self, **arrays: Array | None) -> Self:
+        kept: dict[str, Any] = {
+            name: values[self._kept]
+            for name, values in arrays.items()
+            if values is not None
+        }
+        source = self.of(self.held._replace(**kept), self.names)
+        source._kept = self._kept
+        return source
 
     def require_finite(self) -> None:
         checks.require_finite(self.X, self.names)

@@ -82,11 +82,12 @@ class PartSource(Source):
         self.is_weighted, self.is_sparse = any(weighted), any(are_sparse)
         self.dtype = np.result_type(*{*dtypes})
         # Messages count the rows without weight too.
-        self._firsts = np.cumsum([0, *(each.length for each in found)])[filled]
-        alike = partial(_alike, self.is_sparse, self.is_weighted)
+        edges = np.cumsum([0, *(each.length for each in found)]).tolist()
+        self._spans = [slice(*edges[i : i + 2]) for i in filled]
         if self.is_sparse != all(are_sparse) or self.is_weighted != all(weighted):
+            alike = partial(_alike, self.is_sparse, self.is_weighted)
             self.parts = self.parts.map(alike)
-        self._spares = [spare and alike(spare) for spare in spares]
+        self._spares = list(spares)
 
     @property
     def passes(self) -> float:
@@ -119,19 +120,15 @@ class PartSource(Source):
             spares = [*spares]
             for i, rows in zip(short, fetched.gather(), strict=True):
                 spares[i] = rows
-        X, y, weights, _ = zip(
-            *(
-                _opened(spare).sample(count)
-                for spare, count in zip(spares, counts, strict=True)
-                if spare and count
-            ),
-            strict=True,
-        )
-        return Rows(
-            sparse.vstack(X, "csr") if self.is_sparse else np.concatenate(X),
-            np.concatenate(y),
-            np.concatenate(weights) if self.is_weighted else None,
-        )
+        samples = [
+            _alike(self.is_sparse, self.is_weighted, _opened(spare).sample(count))
+            for spare, count in zip(spares, counts, strict=True)
+            if spare and count
+        ]
+        X, *others, _ = zip(*samples, strict=True)
+        joined = [None if each[0] is None else np.concatenate(each) for each in others]
+        stacked = sparse.vstack(X, "csr") if self.is_sparse else np.concatenate(X)
+        return Rows._make([stacked, *joined, 0])
 
     def take(self, rows: Array, boost: Array | None = None) -> Self:
         homes = by_value(np.searchsorted(self._edges, rows, "right") - 1)
@@ -149,13 +146,22 @@ class PartSource(Source):
         other.ranges, other._spares = None, [s and change(s) for s in self._spares]
         return other
 
+    def beside(self, **arrays: Array | None) -> Self:
+        given = {name: values for name, values in arrays.items() if values is not None}
+        cut = [{k: v[span] for k, v in given.items()} for span in self._spans]
+        other = copy.copy(self)
+        other.parts, other._spares = self.parts.map(_beside, cut), [None] * len(cut)
+        return other
+
     def map_rows(self, change: Callable[[Rows], Rows]) -> Self:
         """Return a source of `change(part)`, which is worked out anew in each pass."""
         return self._of(self.parts.map(change))
 
     def require_finite(self) -> None:
         find = partial(_first_fault, self.names)
-        for fault in self.parts.map(find, self._firsts.tolist()).gather():
+        for fault in self.parts.map(
+            find, [span.start for span in self._spans]
+        ).gather():
             if fault:
                 raise fault
 
@@ -181,7 +187,7 @@ def _compact(rows: Array) -> Array | slice:
 
 
 def _opened(part: Rows) -> MemorySource:
-    return MemorySource(part.X, part.y, part.weights)
+    return MemorySource.of(part)
 
 
 def _contents(reserve: int, part: Rows) -> Contents:
@@ -194,10 +200,11 @@ def _contents(reserve: int, part: Rows) -> Contents:
 
 
 def _alike(is_sparse: bool, is_weighted: bool, part: Rows) -> Rows:
-    X, y, weights, _ = part
-    if is_sparse and not storage.is_sparse(X):
-        X = sparse.csr_array(X[:], dtype=float)
-    return Rows(X, y, np.ones(len(y)) if is_weighted and weights is None else weights)
+    if is_sparse and not storage.is_sparse(part.X):
+        part = part._replace(X=sparse.csr_array(part.X[:], dtype=float))
+    if is_weighted and part.weights is None:
+        part = part._replace(weights=np.ones(len(part.y)))
+    return part
 
 
 def _reduce(
@@ -208,10 +215,10 @@ def _reduce(
     edges = (source.n_rows * i // count for i in range(count + 1))
 
     def visit_block(span: tuple[int, int]) -> T:
-        X, y, weights, start = source.rows(*span)
+        rows = source.rows(*span)
         # An array that came over the network may lie askew, which BLAS cannot use.
-        X = X if storage.is_sparse(X) else np.require(X, requirements="A")
-        return visit(Rows(X, y, weights, first + start))
+        X = rows.X if source.is_sparse else np.require(rows.X, requirements="A")
+        return visit(rows._replace(X=X, start=first + rows.start))
 
     with serial_blas, reusing_memory(), np.errstate(**errors):
         return reduce(add, map(visit_block, pairwise(edges)))
@@ -223,8 +230,11 @@ def _taken(part: Rows, rows: Array | slice, boost: Array | None) -> Rows:
         if boost is None and rows == slice(0, source.n_rows):
             return part
         rows = np.arange(rows.start, rows.stop)
-    source = source.take(rows.astype(np.intp), boost)
-    return Rows(source.X, source.y, source.weights)
+    return source.take(rows.astype(np.intp), boost).held
+
+
+def _beside(part: Rows, arrays: dict[str, Any]) -> Rows:
+    return part._replace(**arrays)
 
 
 def _columns(columns: slice | Array, part: Rows) -> Rows:

@@ -13,12 +13,28 @@ _GOLDEN_RATIO = 0.6180339887498949
 
 
 class Rows(NamedTuple):
-    """A block of examples in memory, and where in its source it starts."""
+    """A block of examples in memory, and where in its source it starts.
+
+    `offset` is added to each row's score. Only standard errors need the last two
+    arrays: how many equal observations a row stands for, which its weight includes,
+    and the ids of its clusters, a column for each way of clustering.
+    """
 
     X: Matrix
     y: Array
     weights: Array | None = None
+    offset: Array | None = None
+    frequency: Array | None = None
+    clusters: Array | None = None
     start: int = 0
+
+    def pick(self, X: Matrix, chosen: slice | Array, start: int = 0) -> "Rows":
+        """Return the chosen rows, given their part of X."""
+        others: list[Any] = [None if v is None else v[chosen] for v in self[1:-1]]
+        return Rows._make([X, *others, start])
+
+    def with_offset(self, scores: Array) -> Array:
+        return scores if self.offset is None else scores + self.offset
 
 
 class Source(ABC):
@@ -55,6 +71,13 @@ class Source(ABC):
     @abstractmethod
     def select(self, columns: slice | Array) -> "Source":
         """Return a source of these columns."""
+
+    @abstractmethod
+    def beside(self, **arrays: Array | None) -> "Source":
+        """Return a source with these arrays of `Rows`, such as `offset`.
+
+        They have an entry for each row that was given, even one without weight.
+        """
 
     @abstractmethod
     def require_finite(self) -> None:

@@ -3,6 +3,7 @@
 `infer` is the arithmetic, on an objective and its optimum. It needs no estimator.
 """
 
+from snapline.inference.sampling import Sampling
 from snapline.inference.uncertainty import Inference, infer
 
-__all__ = ["Inference", "infer"]
+__all__ = ["Inference", "Sampling", "infer"]

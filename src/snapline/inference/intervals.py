@@ -16,6 +16,7 @@ class Intervals:
     def __init__(self, fit: Gaussian, columns: Columns) -> None:
         self.columns, self.theta, self.shift = columns, fit.theta, fit.shift
         self.deviation, self.freedom = fit.deviation, fit.freedom
+        self.noise = 1 / fit.mean_weight  # a new row is taken to have the mean weight
 
     @np.errstate(all="ignore")
     def around(self, X: Matrix, level: float, mean: bool) -> tuple[Array, Array]:
@@ -28,7 +29,8 @@ class Intervals:
             block = storage.to_dense(storage.slice_rows(X, start, stop))
             Z = columns.coordinates.standardise(block)
             U = Z @ columns.basis
-            margin = np.sqrt(np.einsum("ij,ij->i", U, U) + (not mean))[:, None] * width
+            spread = np.vecdot(U, U) + self.noise * (not mean)
+            margin = np.sqrt(spread)[:, None] * width
             if columns.redundant:
                 margin[~columns.is_determined(block)] = np.inf
             middle = Z @ self.theta.T + self.shift

@@ -1,7 +1,6 @@
 """How well parameters fit the data, and the curvature of the likelihood there."""
 
 from abc import ABC, abstractmethod
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -26,11 +25,14 @@ class Gaussian:
     """The likelihood of least squares, with a variance for each target.
 
     The targets are measured from `shift`, and `theta` with them, so that an offset
-    cancels before it can cost digits.
+    cancels before it can cost digits. There are `count` observations, and figures are
+    reported for weights that are scaled to add up to that.
     """
 
-    def __init__(self, objective: Objective, parameters: Parameters) -> None:
-        self.objective, self.parameters = objective, parameters
+    def __init__(
+        self, objective: Objective, parameters: Parameters, count: float
+    ) -> None:
+        self.objective, self.parameters, self.count = objective, parameters, count
         source, coordinates = objective.source, objective.coordinates
         self.is_centred = coordinates.has_intercept
         self.shift = np.zeros(objective.loss.n_scores)
@@ -40,10 +42,11 @@ class Gaussian:
         self.theta = coordinates.from_user(Parameters(coef, intercept - self.shift))
         self._measure()
         self.is_exact = np.zeros(len(coef), bool)
-        self.freedom = source.total_weight
+        self.freedom, self.mean_weight = count, source.total_weight / count
         sizes = np.abs(coef) @ (np.abs(coordinates.centre) + coordinates.spread)
         # The sum of squares that rounding the parameters to float64 can account for.
-        self._rounding = self.freedom * (_EPSILON * (sizes + np.abs(intercept))) ** 2
+        rounding = _EPSILON * (sizes + np.abs(intercept))
+        self._rounding = source.total_weight * rounding**2
 
     def _measure(self) -> None:
         shift = self.shift  # a visitor may travel, so it must not hold the objective
@@ -80,26 +83,29 @@ class Gaussian:
         if (decrement > 1e-13 * self.squares).any():
             self._measure()
         self.is_exact = self.squares <= self._rounding
-        self.freedom = objective.source.total_weight - columns.rank
+        self.freedom = self.count - columns.rank
         return True
 
     @property
     def deviation(self) -> Array:
-        """The residual standard deviation of each target."""
+        """The residual standard deviation of each target, at a weight of 1."""
         return np.sqrt(self.squares / self.freedom)
 
     def statistics(self, rank: int | None) -> dict[str, Any]:
         """Return measures of fit; with the `rank` of an optimum, those that need it."""
-        count = self.objective.source.total_weight
+        count, squares = self.count, self.squares / self.mean_weight
         unexplained = self.squares / np.where(self._total > 0, self._total, np.nan)
-        found = {"r2": 1 - unexplained, "rmse": np.sqrt(self.squares / count)}
+        found = {"r2": 1 - unexplained, "rmse": np.sqrt(squares / count)}
         if rank is None:
             return found
         spare = count - self.is_centred
-        log_likelihood = -count / 2 * (np.log(2 * np.pi * self.squares / count) + 1)
+        log_likelihood = -count / 2 * (np.log(2 * np.pi * squares / count) + 1)
+        if self.objective.source.is_weighted:
+            logs = self.objective.source.reduce(_log_weights, block_rows(1))
+            log_likelihood += (logs - count * np.log(self.mean_weight)) / 2
         return found | {
             "adjusted_r2": 1 - unexplained * spare / self.freedom,
-            "residual_sd": self.deviation,
+            "residual_sd": np.sqrt(squares / self.freedom),
             "residual_df": self.freedom,
             "log_likelihood": log_likelihood,
             "aic": 2 * rank - 2 * log_likelihood,
@@ -114,15 +120,15 @@ class Curved(ABC):
 
     freedom = np.inf
 
-    @property
-    def has_exposures(self) -> bool:
-        """Whether a weighted row is one precise observation, and not several."""
-        return False
-
     def __init__(
-        self, objective: Objective, parameters: Parameters, firth: bool = False
+        self,
+        objective: Objective,
+        parameters: Parameters,
+        count: float,
+        firth: bool = False,
     ) -> None:
         self.objective, self.parameters, self.firth = objective, parameters, firth
+        self.count, self.mean_weight = count, objective.source.total_weight / count
         self.theta = objective.coordinates.from_user(parameters)
         self._point: Point | None = None
 
@@ -163,7 +169,7 @@ class Curved(ABC):
             return (basis.T @ blocks @ basis).swapaxes(1, 2).reshape(plain.shape)
 
         def visit(Z: Matrix, rows: Rows) -> Array:
-            scores = storage.times(theta, Z)
+            scores = rows.with_offset(storage.times(theta, Z))
             slopes = loss.evaluate(scores, rows.y)[1]
             return hessian.of_block(Z @ basis, loss, scores, slopes, rows.weights)
 
@@ -180,6 +186,7 @@ class Categorical(Curved):
 
     def statistics(self, rank: int | None) -> dict[str, Any]:
         loss, deviance = self.objective.loss, 2 * self._measured().value
+        deviance /= self.mean_weight
         assert isinstance(loss, CrossEntropy)
         n_classes = max(loss.n_scores, 2)
         counts = self.objective.source.reduce(
@@ -190,7 +197,7 @@ class Categorical(Curved):
         shares = counts / counts.sum()
         if not self.objective.coordinates.has_intercept:
             shares[:] = 1 / n_classes
-        null_deviance = -2 * float(counts @ np.log(shares)) + 0.0
+        null_deviance = -2 * float(counts @ np.log(shares)) / self.mean_weight + 0.0
         found = {"deviance": deviance, "null_deviance": null_deviance}
         if rank is None:
             return found
@@ -203,35 +210,17 @@ class Categorical(Curved):
 class Counts(Curved):
     """The likelihood of Poisson regression."""
 
-    @cached_property
-    def has_exposures(self) -> bool:
-        """Whether the weights have fractions, or turn y's fractions into counts."""
-
-        def visit(rows: Rows) -> Array:
-            y, weights = np.asarray(rows.y), np.asarray(weights_of(rows))
-            parts = weights, y, y * weights
-            return np.array([np.sum(abs(v - v.round()) > 1e-3) for v in parts])
-
-        if not (source := self.objective.source).is_weighted:
-            return False
-        weights, y, counts = source.reduce(visit, self.objective.block_rows(float))
-        return bool(weights or (y and not counts))
-
     def statistics(self, rank: int | None) -> dict[str, Any]:
+        mean_weight = self.mean_weight
+
         def visit(scores: Array, rows: Rows) -> tuple[CountTotals, Array]:
-            y, weights = np.asarray(rows.y), np.asarray(weights_of(rows))
-            scores = np.asarray(scores)[0]
+            y, weights = np.asarray(rows.y), np.asarray(weights_of(rows)) / mean_weight
+            scores = np.asarray(rows.with_offset(scores))[0]
             means = np.exp(scores)
             pearson = np.where(y > 0, (y - means) ** 2 / means, means)
-            if has_exposures:
-                best = _best_log_likelihood(y * weights).sum()
-            else:
-                best = weights @ _best_log_likelihood(y)
-            return CountTotals.of(y, scores, weights), np.array(
-                [weights @ pearson, best]
-            )
+            sums = np.array([pearson, _best_log_likelihood(y)]) @ weights
+            return CountTotals.of(y, scores, weights), sums
 
-        has_exposures = self.has_exposures
         totals, (pearson, best) = self.objective.reduce_scores(self.theta, visit)
         if np.isnan(totals.deviance):
             raise FloatingPointError
@@ -245,8 +234,7 @@ class Counts(Curved):
         }
         if rank is None:
             return found
-        count = self.objective.source.n_rows if has_exposures else totals.weight
-        freedom = count - rank
+        freedom = self.count - rank
         return found | {
             "dispersion": pearson / freedom if freedom > 0 else np.nan,
             "residual_df": freedom,
@@ -259,6 +247,12 @@ def _best_log_likelihood(y: Array) -> Array:
     """Return that of a mean of y, by Stirling's series where terms would cancel."""
     exact = special.xlogy(y, y) - y - special.gammaln(y + 1)
     return np.where(y < 1e4, exact, -np.log(2 * np.pi * y) / 2 - 1 / (12 * y))
+
+
+def _log_weights(rows: Rows) -> float:
+    """Sum the logarithm of each observation's weight."""
+    frequency = 1.0 if rows.frequency is None else rows.frequency
+    return float(np.sum(frequency * np.log(np.asarray(weights_of(rows)) / frequency)))
 
 
 def weights_of(rows: Rows) -> Array:

@@ -4,24 +4,30 @@ import copy
 import math
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from snapline.arrays import Array, Matrix
-from snapline.data import Source
-from snapline.estimators.arguments import counts, examples, inputs, targets
+from snapline.data import Rows, Source
+from snapline.estimators.arguments import (
+    counts,
+    examples,
+    inputs,
+    observations,
+    targets,
+)
 from snapline.inference import notes, wording
 from snapline.inference.intervals import Intervals
 from snapline.inference.likelihood import Gaussian
+from snapline.inference.sampling import Sampling, kind_of
 from snapline.inference.summary import FIGURES, Summary
 from snapline.inference.uncertainty import (
     NOT_OPTIMAL,
-    ROBUST,
     Inference,
     infer,
-    require_options,
+    require_level,
     side_by_side,
 )
 from snapline.losses import Logistic, Loss, Poisson, Softmax, Squared
@@ -48,17 +54,23 @@ class SummaryMixin:
         sample_weight: ArrayLike | None = None,
         names: Sequence[str] | None = None,
         *,
+        frequency: ArrayLike | None = None,
+        cluster: Any = None,
+        errors: str | None = None,
         level: float = 0.95,
-        errors: str = "classical",
         baseline: Any = None,
     ) -> Summary:
         """Describe the objective, the convergence and the coefficients.
 
         The training data add measures of fit, redundant columns and, for an
-        unpenalised optimum, standard errors (`errors="HC3"` or `"HC0"` for robust
-        ones), p-values and intervals at `level`. A weight of k counts as k rows. With
-        three or more classes, `baseline` is the class to measure the others from.
-        `names` replaces the names of the columns.
+        unpenalised optimum, standard errors, p-values and intervals at `level`.
+
+        `sample_weight` holds sampling weights, of which only the ratios matter. If the
+        fit's weights counted equal rows, pass them as `frequency` instead. `errors` is
+        "classical" or "HC0" to "HC3": by default HC3 for sampling weights and for
+        counts, and otherwise classical. `cluster` gives clustered errors, by one or
+        two columns of ids. With three or more classes, `baseline` is the class to
+        measure the others from. `names` replaces the names of the columns.
 
         >>> import snapline as sl
         >>> X, y = [[1], [2], [3], [4], [5]], [2.1, 3.9, 6.2, 7.8, 10.0]
@@ -67,8 +79,10 @@ class SummaryMixin:
         ('x0', 1.97, 0.055)
         """
         self._require_fitted()
-        require_options(level, errors)
-        if X is None and (y is not None or sample_weight is not None):
+        require_level(level)
+        kind = kind_of(errors, cluster is not None)
+        per_row = y, sample_weight, frequency, cluster
+        if X is None and any(each is not None for each in per_row):
             raise ValueError("summary needs X as well as y, or neither.")
         matrix, given = (None, None) if X is None else _read(self, X)
         names = _names(self, names, given)
@@ -89,7 +103,7 @@ class SummaryMixin:
             has_odds=hasattr(self, "classes_") and description.has_likelihood,
             has_rates=wording.is_poisson(self),
             level=level,
-            errors=errors.upper() if errors.upper() in ROBUST else "classical",
+            errors=kind or "classical",
             withheld=description.withheld or _stalled(self),
         )
 
@@ -98,14 +112,14 @@ class SummaryMixin:
             summary.withheld = summary.withheld or _NO_DATA
             summary.redundant = _fitted_redundancy(self, names)
         else:
-            source, loss = _source(self, matrix, y, sample_weight, names)
-            n_rows = source.n_rows
+            rows = _Observations.of(self, matrix, names, *per_row)
+            n_rows, summary.data = rows.source.n_rows, rows.in_words()
             found = _infer(
-                self, summary, source, loss, parameters, has_intercept, position
+                self, summary, rows, parameters, has_intercept, errors, position
             )
             _add_findings(self, summary, found, names)
             if not description.has_likelihood and hasattr(self, "classes_"):
-                accuracy = self.score(X, y, sample_weight)
+                accuracy = self.score(X, y, rows.weights)
                 summary.statistics = {"accuracy": accuracy}
 
         if position is not None or not has_intercept:
@@ -120,7 +134,9 @@ class SummaryMixin:
         if summary.withheld:
             summary.notes.append(f"No standard errors or p-values. {summary.withheld}")
         elif found:
-            summary.notes += notes.on_errors(self, summary, found)
+            is_firth = getattr(self, "firth", False)
+            summary.notes += notes.on_errors(found, summary.names, is_firth)
+            summary.notes += notes.on_weights(self, found)
         summary.notes += notes.on_columns(summary, n_rows)
         return summary
 
@@ -216,34 +232,81 @@ def _source(
     return examples.with_labels(X, names, y, sample_weight, encode)
 
 
+class _Observations(NamedTuple):
+    """The rows, and what they were declared to mean."""
+
+    source: Source
+    loss: Loss
+    sampling: Sampling
+    weights: Any
+
+    @classmethod
+    def of(
+        cls,
+        model: Any,
+        X: Matrix,
+        names: list[str],
+        y: Any,
+        weights: Any,
+        frequency: Any,
+        cluster: Any,
+    ) -> Self:
+        is_weighted = weights is not None or bool(getattr(model, "class_weight", None))
+        if frequency is not None:
+            n_rows = len(y := targets.as_array(y))
+            frequency = observations.as_frequencies(frequency, n_rows)
+            given = targets.as_weights(weights, n_rows)
+            weights = frequency if given is None else given * frequency
+        columns = {} if cluster is None else observations.cluster_columns(cluster)
+        source, loss = _source(model, X, y, weights, names)
+        if columns:
+            clusters = observations.as_clusters(columns, len(y))
+            source = source.beside(clusters=clusters)
+        count: float = source.n_rows
+        if frequency is not None:
+            source = source.beside(frequency=frequency)
+            count = source.reduce(_total_frequency, 2**16)
+        return cls(source, loss, Sampling(count, is_weighted, (*columns,)), weights)
+
+    def in_words(self) -> str:
+        n_rows, count = self.source.n_rows, self.sampling.count
+        words = wording.counted(n_rows, "row")
+        words += f" that stand for {count:,.0f}" * (count != n_rows)
+        return words + ", with sampling weights" * self.sampling.is_weighted
+
+
+def _total_frequency(rows: Rows) -> float:
+    assert rows.frequency is not None
+    return float(rows.frequency.sum())
+
+
 def _infer(
     model: Any,
     summary: Summary,
-    source: Source,
-    loss: Loss,
+    rows: _Observations,
     parameters: Parameters,
     has_intercept: bool,
+    errors: str | None,
     baseline: int | None,
 ) -> Inference:
-    count = source.total_weight
-    summary.data = wording.counted(source.n_rows, "row")
-    if source.is_weighted:
-        summary.data += f", with a total weight of {count:,.7g}"
+    source, count = rows.source, rows.sampling.count
     # Repeating every row leaves the optimum where it is, so the size is checked too.
-    fitted = count if wording.is_stepwise(model) else getattr(model, "_weight", count)
+    is_known = not (wording.is_stepwise(model) or rows.sampling.is_weighted)
+    fitted = getattr(model, "_weight", count) if is_known else count
     if not summary.withheld and abs(count - fitted) > 1e-9 * fitted:
         summary.withheld = (
             f"The model was fitted on {fitted:,.10g} rows, counting weights, and these "
-            f"are {count:,.10g}. Pass the X, y and sample_weight that it was fitted on."
+            f"are {count:,.10g}. Pass the X, y and weights that it was fitted on."
         )
     try:
         with np.errstate(all="ignore"):
-            objective = Objective(source, loss, Penalty(), has_intercept)
+            objective = Objective(source, rows.loss, Penalty(), has_intercept)
         found = infer(
             objective,
             parameters,
+            rows.sampling,
             level=summary.level,
-            errors=summary.errors,
+            errors=errors,
             baseline=baseline,
             firth=getattr(model, "firth", False),
             withheld=summary.withheld,
@@ -262,6 +325,7 @@ def _add_findings(
     model: Any, summary: Summary, found: Inference, names: list[str]
 ) -> None:
     summary.withheld = found.withheld
+    summary.errors, summary._errors = found.errors, found.errors_in_words
     is_exact_fit = hasattr(model, "convergence_") and not wording.is_stepwise(model)
     if found.withheld == NOT_OPTIMAL and not is_exact_fit:
         summary.withheld = _NOT_THERE

@@ -1,6 +1,6 @@
 """What a reader of a summary must know to read its figures rightly."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,8 @@ from snapline.inference.likelihood import Counts, Gaussian
 from snapline.inference.summary import Summary
 from snapline.inference.uncertainty import Inference
 from snapline.solvers.diagnosis import describe_redundancy
+
+_FEW_CLUSTERS = 20
 
 
 def on_columns(summary: Summary, n_rows: float) -> Iterator[str]:
@@ -43,34 +45,44 @@ def on_odds(model: Any, baseline: int | None) -> str:
     )
 
 
-def on_errors(model: Any, summary: Summary, found: Inference) -> Iterator[str]:
+def on_weights(model: Any, found: Inference) -> Iterator[str]:
+    if getattr(model, "class_weight", None):
+        yield (
+            "Class weights count as sampling weights, so the terms describe the "
+            "reweighted data. Fit without class_weight to test the data as observed."
+        )
+    elif found.sampling.is_weighted:
+        yield (
+            "Only the ratios of the weights matter. If they count equal rows, pass "
+            "them as `frequency`."
+        )
+
+
+def on_errors(found: Inference, names: Sequence[str], is_firth: bool) -> Iterator[str]:
+    """Say what limits the standard errors. `names` are the last terms' names."""
     assert found.columns is not None
     if isinstance(found.fit, Gaussian) and found.fit.is_exact.any():
         yield "The residuals are only rounding error, so there is no noise to test by."
-    if isinstance(found.fit, Counts) and found.fit.has_exposures:
-        yield "The weights are taken as exposures, and y as counts per unit of them."
-    fit = summary.statistics
-    if (
-        summary.errors == "classical"
-        and summary.has_rates
-        and (note := overdispersion(fit["dispersion"], fit["residual_df"]))
-    ):
-        yield f'{note} errors="HC3" allows for that.'
-    if getattr(model, "firth", False):
+    if isinstance(found.fit, Counts) and not found.sampling.is_weighted:
+        fit = found.statistics
+        is_robust = found.errors != "classical"
+        if note := overdispersion(fit["dispersion"], fit["residual_df"], is_robust):
+            yield note
+    if is_firth:
         yield (
             "These are Wald tests and intervals, which are only rough for a column "
             "that separates the classes."
         )
-    if getattr(model, "class_weight", None) is not None:
+    if found.n_clusters and min(found.n_clusters) < _FEW_CLUSTERS:
         yield (
-            "Class weights count as repeated rows, so these errors describe the "
-            "reweighted data. Fit without class_weight to test the data as observed."
+            f"With only {min(found.n_clusters)} clusters, the errors are rough, and "
+            "tend to be too small."
         )
-    if summary.errors == "HC3":
-        determined = ~np.isnan(found.columns.terms()[:, 0])[-len(summary.names) :]
-        hidden = determined & np.isnan(summary.figures["std_error"]).any(0)
-        if listed := name_columns(np.flatnonzero(hidden), summary.names):
-            yield (
-                f"HC3 has no estimate for {listed}: a row with a leverage of 1 is "
-                "fitted exactly, and hides its variance."
-            )
+    determined = ~np.isnan(found.columns.terms()[:, 0])
+    hidden = (determined & np.isnan(found.std_error).all(0))[-len(names) :]
+    if listed := name_columns(np.flatnonzero(hidden), names):
+        cause = "cluster" if found.n_clusters else "row"
+        yield (
+            f"No {found.errors} error exists for {listed}: it rests on a single "
+            f"{cause}, which is fitted exactly and so hides its variance."
+        )

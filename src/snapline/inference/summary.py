@@ -12,7 +12,7 @@ from snapline.arrays import Array, Matrix
 from snapline.data import checks
 from snapline.inference.intervals import Intervals
 from snapline.inference.layout import Page, Table
-from snapline.inference.uncertainty import require_options
+from snapline.inference.uncertainty import require_level
 
 FIGURES = ("estimate", "std_error", "p_value", "low", "high")
 _MAX_TERMS = 100
@@ -36,7 +36,8 @@ class Summary:
 
     `statistics` holds the measures of fit, `redundant` the groups of dependent
     columns, and `nearly_redundant` the variance inflation of the columns that come
-    close. `withheld` says why there are no standard errors, if there are none.
+    close. `errors` is the kind of standard error, and `withheld` says why there are
+    none, if there are none.
     """
 
     title: str
@@ -59,6 +60,7 @@ class Summary:
     notes: list[str] = field(default_factory=list)
     _intervals: tuple[Intervals, Callable[[Any], Matrix]] | None = None
     _is_flat: bool = True
+    _errors: str = ""  # in words
 
     @cached_property
     def terms(self) -> list[dict[str, Any]]:
@@ -105,7 +107,7 @@ class Summary:
         array([11.1, 12.7])
         """
         level = self.level if level is None else level
-        require_options(level)
+        require_level(level)
         if self._intervals is None:
             raise ValueError(
                 "Prediction intervals need summary(X, y) of a least-squares fit, with "
@@ -147,7 +149,7 @@ class Summary:
         if self.statistics and all(np.ndim(v) == 0 for v in self.statistics.values()):
             facts["Fit"] = self._fit_in_words(0)
         if not self.withheld:
-            facts["Errors"] = f"{self.errors}, with {100 * self.level:g}% intervals"
+            facts["Errors"] = f"{self._errors}, with {100 * self.level:g}% intervals"
 
         estimates = self.figures["estimate"]
         shown = np.ones(estimates.shape, bool)
@@ -187,10 +189,12 @@ class Summary:
         if not self.withheld:
             yield "std error", error, ".7g"
             yield "p-value", p_value, "p"
+        if self.has_odds or self.has_rates:  # the interval is then the ratio's
+            yield f"{'odds' if self.has_odds else 'rate'} ratio", _exp(estimate), ".5g"
+            low, high = _exp(low), _exp(high)
+        if not self.withheld:
             yield "low", low, ".6g"
             yield "high", high, ".6g"
-        if self.has_odds or self.has_rates:
-            yield f"{'odds' if self.has_odds else 'rate'} ratio", _exp(estimate), ".5g"
 
     def _fit_in_words(self, k: int) -> str:
         found = {key: np.ravel(value) for key, value in self.statistics.items()}

@@ -1,20 +1,22 @@
 """Standard errors, intervals and p-values for the optimum of an objective."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import special
 
 from snapline.arrays import Array
-from snapline.inference import sandwich
 from snapline.inference.columns import Columns
 from snapline.inference.likelihood import Categorical, Counts, Curved, Gaussian
+from snapline.inference.sampling import CLUSTERED, Sampling, describe
+from snapline.inference.sandwich import Sandwich
 from snapline.losses import Poisson
 from snapline.objective import Objective, Parameters
 from snapline.penalties import Penalty
 
-ROBUST = ("HC0", "HC3")
 MAX_COEFFICIENTS = 5000
 # Where no standard errors will follow, looking for redundancy must be quick.
 _MAX_COLUMNS_TO_LOOK_AT = 1000
@@ -29,11 +31,16 @@ CONSTRAINED = (
 )
 NOT_OPTIMAL = (
     "The coefficients are not the optimum for these rows. Pass the X, y and "
-    "sample_weight that the model was fitted on."
+    "weights that the model was fitted on."
+)
+FIRTH = (
+    "Firth's fit has only classical errors, which do not hold under sampling weights "
+    "or clusters."
 )
 
 
-class Inference(NamedTuple):
+@dataclass(frozen=True)
+class Inference:
     """Figures with a row for each score and a column for each term, intercept first.
 
     A figure that does not exist is NaN. If none does, `withheld` says why.
@@ -47,8 +54,15 @@ class Inference(NamedTuple):
     withheld: str
     columns: Columns | None
     fit: Gaussian | Curved
+    errors: str  # their kind
+    sampling: Sampling
+    n_clusters: tuple[int, ...] = ()
 
     @property
+    def errors_in_words(self) -> str:
+        return describe(self.errors, self.sampling.clusters, self.n_clusters)
+
+    @cached_property
     @np.errstate(all="ignore")
     def statistics(self) -> dict[str, Any]:
         """The measures of fit. Beyond least squares they take another pass."""
@@ -61,19 +75,21 @@ class Inference(NamedTuple):
 def infer(
     objective: Objective,
     parameters: Parameters,
+    sampling: Sampling | None = None,
     *,
     level: float = 0.95,
-    errors: str = "classical",
+    errors: str | None = None,
     baseline: int | None = None,
     firth: bool = False,
     withheld: str = "",
 ) -> Inference:
     """Test each parameter against zero, after checking that they are the optimum.
 
-    Least squares uses Student's t, and other losses the normal distribution. Softmax
-    terms are measured from the class `baseline`, or else from the mean of the
-    classes. `withheld` is the caller's own reason to give no standard errors. NaN or
-    infinity in the data raises FloatingPointError.
+    Least squares uses Student's t, and other losses the normal distribution. Clustered
+    errors use t on the clusters less one. Softmax terms are measured from the class
+    `baseline`, or else from the mean of the classes. `withheld` is the caller's own
+    reason to give no standard errors. NaN or infinity in the data raises
+    FloatingPointError.
 
     >>> from snapline.data import MemorySource
     >>> from snapline.losses import Squared
@@ -83,46 +99,55 @@ def infer(
     >>> infer(objective, solve(objective).parameters).std_error.round(4)
     array([[0.7071, 0.7071]])
     """
-    require_options(level, errors)
-    robust = errors.upper() if errors.upper() in ROBUST else ""
-    if firth and robust:
-        raise ValueError(f"{robust} errors are not defined for a fit with firth=True.")
-    if firth and objective.loss.is_relative:
+    require_level(level)
+    source, loss = objective.source, objective.loss
+    sampling = sampling or Sampling(source.n_rows, source.is_weighted)
+    kind = sampling.errors(errors, loss)
+    if firth and kind != "classical":
+        if errors or sampling.clusters:
+            raise ValueError(
+                f"{kind} errors are not defined for a fit with firth=True. If the "
+                "rows are independent and equally weighted, ask for classical ones."
+            )
+        withheld = withheld or FIRTH
+    if firth and loss.is_relative:
         raise ValueError("firth=True needs two classes.")
     withheld = withheld or _obstacle(objective)
     if objective.penalty != Penalty():
         objective = objective.replace(penalty=Penalty())
     fit: Gaussian | Curved
+    estimate = side_by_side(parameters, baseline)
     with objective.threads():
-        if objective.loss.is_quadratic:
-            fit = Gaussian(objective, parameters)
-        elif isinstance(objective.loss, Poisson):
-            fit = Counts(objective, parameters)
+        if loss.is_quadratic:
+            fit = Gaussian(objective, parameters, sampling.count)
+        elif isinstance(loss, Poisson):
+            fit = Counts(objective, parameters, sampling.count)
         else:
-            fit = Categorical(objective, parameters, firth)
+            fit = Categorical(objective, parameters, sampling.count, firth)
         columns = None
         if not withheld or objective.width <= _MAX_COLUMNS_TO_LOOK_AT:
             columns = Columns(objective)
             withheld = withheld or _settle(fit, columns)
+        if withheld or columns is None:
+            unknown = np.full_like(estimate, np.nan)
+            figures = unknown, unknown, unknown, unknown
+            return Inference(estimate, *figures, withheld, columns, fit, kind, sampling)
+        std_error, n_clusters = _standard_errors(fit, columns, kind, baseline)
 
-    estimate = side_by_side(parameters, baseline)
-    if withheld or columns is None:
-        unknown = np.full_like(estimate, np.nan)
-        figures = unknown, unknown, unknown, unknown
-        return Inference(estimate, *figures, withheld, columns, fit)
-
+    if n_clusters and min(n_clusters) < 2:
+        raise ValueError(
+            f"Every row has the same `{sampling.clusters[n_clusters.index(1)]}`, and "
+            "clustered errors need at least two clusters."
+        )
+    if loss.is_relative and baseline is None:
+        estimate -= estimate.mean(0)
+    freedom = min(n_clusters) - 1 if n_clusters else fit.freedom
+    p_value = 2 * special.stdtr(freedom, -np.abs(estimate / std_error))
     if isinstance(fit, Gaussian):
-        std_error = _gaussian_errors(fit, columns, robust)
-        p_value = 2 * special.stdtr(fit.freedom, -np.abs(estimate / std_error))
         p_value[fit.is_exact] = np.nan  # they would compare rounding with rounding
-    else:
-        if objective.loss.is_relative and baseline is None:
-            estimate -= estimate.mean(0)
-        std_error = _curved_errors(fit, columns, robust, baseline)
-        p_value = 2 * special.ndtr(-np.abs(estimate / std_error))
-    margin = quantile(level, fit.freedom) * std_error
+    margin = quantile(level, freedom) * std_error
     figures = std_error, p_value, estimate - margin, estimate + margin
-    return Inference(estimate, *figures, "", columns, fit)
+    return Inference(estimate, *figures, "", columns, fit, kind, sampling, n_clusters)
 
 
 def side_by_side(parameters: Parameters, baseline: int | None = None) -> Array:
@@ -131,13 +156,11 @@ def side_by_side(parameters: Parameters, baseline: int | None = None) -> Array:
     return rows if baseline is None else rows - rows[baseline]
 
 
-def require_options(level: float, errors: str = "classical") -> None:
+def require_level(level: float) -> None:
     if not (isinstance(level, Real) and 0 < level < 1):
         raise ValueError(
             f"level must lie between 0 and 1, as 0.95 does. Got {level!r}."
         )
-    if str(errors).upper() not in ("CLASSICAL", *ROBUST):
-        raise ValueError(f"errors must be 'classical', 'HC0' or 'HC3'. Got {errors!r}.")
 
 
 def quantile(level: float, freedom: float) -> float:
@@ -167,41 +190,41 @@ def _obstacle(objective: Objective) -> str:
 
 def _settle(fit: Gaussian | Curved, columns: Columns) -> str:
     """Return what rules out standard errors once the columns are known."""
-    source = fit.objective.source
     if not columns.rank:
         return "Every column is zero."
-    if isinstance(fit, Gaussian) and source.total_weight <= columns.rank * (1 + 1e-12):
-        if source.total_weight == source.n_rows:
-            return f"{source.n_rows:,} rows leave none to estimate the noise from."
-        return (
-            f"A weight counts rows, and these add up to {source.total_weight:.4g}, "
-            "which leaves none to estimate the noise from. Scale them to add up to "
-            "the number of observations."
-        )
+    if isinstance(fit, Gaussian) and fit.count <= columns.rank:
+        return f"{fit.count:,.0f} rows leave none to estimate the noise from."
     return "" if fit.settle(columns) else NOT_OPTIMAL
 
 
-def _gaussian_errors(fit: Gaussian, columns: Columns, robust: str) -> Array:
-    lengths, terms = _normalised(columns.terms())
-    if robust:
-        variances = sandwich.of_gaussian(fit, columns.basis, terms, robust == "HC3")
-        return lengths * np.sqrt(variances)
-    return lengths * fit.deviation[:, None]
+def _standard_errors(
+    fit: Gaussian | Curved, columns: Columns, kind: str, baseline: int | None
+) -> tuple[Array, tuple[int, ...]]:
+    """Return a row of errors for each score, and the numbers of clusters."""
+    n_scores, terms = len(fit.theta), columns.terms()
+    if isinstance(fit, Gaussian):
+        classical = fit.deviation
+    else:
+        classical = np.array([fit.mean_weight**0.5])
+        terms = terms @ fit.root.reshape(n_scores, columns.rank, -1)
+        if n_scores > 1:  # the baseline's own terms are zero, and become NaN
+            terms = terms - (terms.mean(0) if baseline is None else terms[baseline])
+    lengths, terms = _normalised(terms.reshape(-1, terms.shape[-1]))
+    if kind == "classical":
+        return np.outer(classical, lengths).reshape(n_scores, -1), ()
 
-
-def _curved_errors(
-    fit: Curved, columns: Columns, robust: str, baseline: int | None
-) -> Array:
-    n_scores = len(fit.theta)
-    terms = columns.terms() @ fit.root.reshape(n_scores, columns.rank, -1)
-    if n_scores > 1:
-        terms = terms - (terms.mean(0) if baseline is None else terms[baseline])
-    # The baseline's own terms are zero, and become NaN.
-    lengths, terms = _normalised(terms.reshape(-1, len(fit.root)))
-    if robust:
-        variances = sandwich.of_curved(fit, columns.basis, terms, robust == "HC3")
-        lengths *= np.sqrt(variances)
-    return lengths.reshape(n_scores, -1)
+    found = []
+    n_clusters: tuple[int, ...] = ()
+    for target, deviation in enumerate(classical):
+        sandwich = Sandwich(fit, columns, terms, target)
+        if kind == CLUSTERED:
+            variances, n_clusters = sandwich.clustered()
+            # The influences on a cluster's own mean add up to zero within it.
+            variances[variances < (1e-6 * deviation) ** 2] = np.nan
+        else:
+            variances = sandwich.robust(kind)
+        found.append(lengths * np.sqrt(variances))
+    return np.reshape(found, (n_scores, -1)), n_clusters
 
 
 def _normalised(terms: Array) -> tuple[Array, Array]:

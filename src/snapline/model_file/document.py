@@ -15,7 +15,7 @@ import pybase64
 from snapline.arrays import Array
 from snapline.files import atomic_write
 
-FORMAT, VERSION = "snapline model", 2
+FORMAT, VERSION = "snapline model", 3
 # Nobody reads more coefficients than this, and decimals make them slow to load.
 MOST_DECIMALS = 100_000
 _NESTED = dict, list, np.ndarray

@@ -30,8 +30,9 @@ class Columns:
         self.is_shifted = not is_near
         self.centre = coordinates.centre * self.is_shifted
         self._X = source.X if type(source) is MemorySource else None
-        held = source if type(source) is MemorySource else self._read(slice(1))
+        held = source.held if type(source) is MemorySource else self._read(slice(1))
         self.y, self.weights = held.y, held.weights
+        self.offset = held.offset
         self.size = max(storage.BLOCK_ENTRIES // self.n_rows, min(self.n_rows, 2048))
 
     def take(self, chosen: slice | Array, dtype: DTypeLike = np.float64) -> Matrix:

@@ -93,8 +93,8 @@ def choose_design(
     on_gpu = type(source) is DeviceSource and not source.X.device.is_cpu
     most = _STORED_FROM_GPU if on_gpu else _STORED_ENTRIES
     if not source.is_sparse and source.n_stored <= most:
-        X, y, weights, _ = source.sample(source.n_rows)
-        stored = MemorySource(design.matrix(X, np.float64), y, weights)
+        rows = source.sample(source.n_rows)
+        stored = MemorySource.of(rows._replace(X=design.matrix(rows.X, np.float64)))
         return StoredDesign(stored, coordinates, None)
     if coordinates.offset <= NEAR:
         return ImplicitDesign(source, coordinates, basis)

@@ -104,7 +104,7 @@ class Objective:
         source = self.source
         if type(source) is DeviceSource and not source.X.device.is_cpu:
             return source.take(spread_rows(source.n_rows, n_rows))
-        return MemorySource(*source.sample(n_rows)[:3])
+        return MemorySource.of(source.sample(n_rows))
 
     def miniature(self, n_rows: int) -> Self:
         """Return the objective of a sample of the rows, with a similar optimum.
@@ -130,7 +130,11 @@ class Objective:
             return self.balance(self.coordinates.from_user(parameters))
         theta = np.zeros((self.loss.n_scores, self.width))
         if self.ends_in_intercept:
-            theta[:, -1] = self.loss.baseline(self._sample.y, self._sample.weights)
+            _, y, weights, offset, *_ = self._sample
+            theta[:, -1] = self.loss.baseline(y, weights)
+            if offset is not None:  # a steep loss is ruled by the largest offsets
+                steep = np.logaddexp.reduce(offset) - np.log(len(offset))
+                theta[:, -1] -= steep if self.loss.is_steep else offset.mean()
         return theta
 
     @property
@@ -207,7 +211,7 @@ class Objective:
         loss, weights = self.loss, theta.astype(dtype, copy=False)
 
         def visit(Z: Matrix, rows: Rows) -> tuple[float, Array, Array]:
-            scores = storage.times(weights, Z)
+            scores = rows.with_offset(storage.times(weights, Z))
             losses, slopes = loss.evaluate(scores, rows.y)
             curvature = hessian.of_block(Z, loss, scores, slopes, rows.weights)
             value, slopes = weigh(losses, slopes, rows.weights)
@@ -305,7 +309,7 @@ def gram_rows(side: int) -> int:
 
 
 def _weighted_loss(loss: Loss, scores: Array, rows: Rows) -> tuple[float, Array]:
-    return weigh(*loss.evaluate(scores, rows.y), rows.weights)
+    return weigh(*loss.evaluate(rows.with_offset(scores), rows.y), rows.weights)
 
 
 def weigh(losses: Array, slopes: Array, weights: Array | None) -> tuple[float, Array]:

@@ -214,7 +214,7 @@ def _of_rows(
 
 def _of_scores(loss: Loss, scores: Array, rows: Rows) -> tuple[Array, Array | None]:
     """Return the loss's weighted curvature and coupling."""
-    scores = scores.astype(float, copy=False)
+    scores = rows.with_offset(scores.astype(float, copy=False))
     slopes = loss.evaluate(scores, rows.y)[1]
     own, coupling = loss.curvature(scores, slopes), loss.coupling(slopes)
     if rows.weights is None:

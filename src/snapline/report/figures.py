@@ -50,15 +50,12 @@ def of_validation(model: TableModel) -> list[Figure]:
     if held.probability is None:
         is_count, target = model.target.is_count, style.shorten(model.target.column)
         y, predicted = held.y, held.predicted
-        if is_count and model.weight is not None:  # rates, back to counts
-            y, predicted = y * held.weights, predicted * held.weights
-            target += f" \N{MULTIPLICATION SIGN} {style.shorten(model.weight)}"
         replay = SimpleNamespace(predict=lambda X: predicted[X[:, 0]])
         ax = plot.residuals(replay, rows, y, pearson=is_count)
         ax.set_xlabel(f"Predicted {target}", **style.AS_TYPED)
         caption = "Errors. A curve or a funnel here is something that the model misses."
-        if is_count:
-            caption += " Poisson's law keeps most of them within 2 of zero."
+        if is_count and model.weight is None:
+            caption += " A Poisson distribution keeps most of them within 2 of zero."
         return [_figure(caption, ax)]
 
     classes, probability = np.array(model.classes), held.probability
@@ -121,9 +118,10 @@ def of_effects(model: TableModel) -> list[Figure]:
         )
         ax = plot.coefficients(sizes, names=[effect.name for effect in effects])
         ax.set_xlabel("Estimate \N{MULTIPLICATION SIGN} standard deviation")
-        figures.append(_figure("The largest effects, on one scale.", ax))
+        kind = "shrunk estimates" if explanation.is_shrunk(model) else "effects"
+        figures.append(_figure(f"The largest {kind}, on one scale.", ax))
     if len(model.summary.penalty.tried) > 1:
-        caption = "How the penalty was chosen. Lower is better."
+        caption = "How the predictor's penalty was chosen. Lower is better."
         figures.append(_figure(caption, _penalty_curve(model)))
     return figures
 

@@ -206,7 +206,7 @@ class LeaveOneOut:
             fresh = Objective(others, objective.loss, penalties[0], has_intercept)
             path = solve_path(fresh, penalties)
             coef, intercept = stack([solution.parameters for solution in path])
-            X, y, weights, _ = source.take(np.array([row])).sample(1)
+            X, y, weights, *_ = source.take(np.array([row])).sample(1)
             predictions = storage.times(coef, X) + intercept[:, None]
             residuals = y.T - predictions.reshape(len(path), -1, 1)
             band.fill(np.array([row]), residuals, weights)
@@ -217,7 +217,7 @@ def _with_refined_leverages(
 ) -> _Band:
     """Settle the doubtful rows for which a step of refinement restores the digits."""
     objective = spectrum.objective
-    X, y, weights, _ = objective.source.take(band.doubtful).sample(len(band.doubtful))
+    X, y, weights, *_ = objective.source.take(band.doubtful).sample(len(band.doubtful))
     Z = storage.to_dense(objective.coordinates.standardise(X))
     rooted = Z if weights is None else Z * np.sqrt(weights)[:, None]
     # A leverage is the row times its `influence`, the Newton step that it alone causes.

@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 
 from snapline.tables.embedding.pretrained import Identity, Kind
 from snapline.tables.reading import Dates, Numbers, Text
-from snapline.tables.reading.levels import ranked, recoded
-from snapline.tables.words import folded
+from snapline.tables.reading.levels import ranked
 
 Rows = NDArray[np.intp] | slice
 Floats = NDArray[np.float64]
@@ -193,22 +192,6 @@ def without_unused_levels(column: Text) -> Text:
     used, codes = np.unique(np.append(-1, column.codes), return_inverse=True)
     levels = [column.levels[code] for code in used[1:].tolist()]
     return replace(column, codes=codes[1:].astype(np.int32) - 1, levels=levels)
-
-
-def merge_spellings(column: Text) -> tuple[Text, list[str]]:
-    """Drop unused levels, and give `Rent` and `rent` the commoner spelling.
-
-    Also returns the spellings that gave way.
-    """
-    counts, levels = level_counts(column)[:-1], np.array(column.levels, object)
-    used = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
-    places = ranked([*map(folded, levels[used])])[1]
-    commonest = np.unique(places, return_index=True)[1]
-    position = np.full(len(levels), -1)
-    position[used] = places
-    codes, spellings = recoded(column.codes, position), levels[used[commonest]].tolist()
-    merged = replace(column, codes=codes, levels=spellings)
-    return merged, levels[np.delete(used, commonest)].tolist()
 
 
 def numbers_in(levels: list[str]) -> list[float] | None:

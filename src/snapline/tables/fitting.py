@@ -11,10 +11,13 @@ from snapline.tables.explaining.decisions import (
     column_uses,
     penalty_reason,
     validation_method,
+    verdict,
 )
 from snapline.tables.explaining.mistakes import confident_mistakes, confusions
 from snapline.tables.explaining.summary import Penalty, Score, Summary, finite
+from snapline.tables.learning.complete import incomplete_columns
 from snapline.tables.learning.design import Design
+from snapline.tables.learning.effects import find_effects, origin
 from snapline.tables.learning.problem import Problem
 from snapline.tables.model import TableModel
 from snapline.tables.options import Options
@@ -49,31 +52,41 @@ def fit(data: Any, target: str | None = None, **options: Any) -> TableModel:
 def _solved(problem: Problem) -> TableModel:
     table, options, target = problem.table, problem.options, problem.target
     penalties, roles = problem.penalties, problem.recipe.roles
-    validator, design = Validator(problem), Design(problem.training(problem.encoding))
+    validator = Validator(problem)
+    design = Design(problem.training(problem.encoding), options.firth)
     design.rows.check()
-    if options.penalty == "none" and not problem.tall:
+    if options.penalty == "none" and not (problem.tall or incomplete_columns(problem)):
         design.fit(penalties, 0)  # refuses separated classes before validation starts
 
     choice = validator.choose(problem.folds.all)
     rows, held_out, baseline = validator.validate()
     design.guess = validator.guess(choice.step(True))
+    findings = find_effects(problem, design)
     obstacle = design.unpenalised.obstacle if choice.needs_no_penalty else None
     if choice.needs_no_penalty and choice.penalty_does_no_harm and not obstacle:
         obstacle = design.unpenalised.fragility()
     step = choice.step(not obstacle)
     if obstacle:
         design.guess = validator.guess(step)
-    line = design.fit(penalties, step)
+    if (
+        obstacle
+        and findings.effects
+        and design.unpenalised.is_separated
+        and not penalties.steps[step]
+    ):
+        line = design.slightly_ridged()  # a flag of missing values separates
+    else:
+        line = design.fit(penalties, step)
+    batches = problem.folds.batch[rows]
     tried = [*zip(design.strengths(penalties), choice.losses.tolist(), strict=False)]
 
     summary = Summary(
         source=table.name,
-        rows_read=table.n_rows,
-        rows_used=problem.n_rows,
+        rows_read=problem.rows_read,
+        rows_used=problem.census.count,
         class_rows=problem.class_rows,
         leaks=find_leaks(problem.columns, roles, target, problem.y),
-        notes=problem.notes
-        + ([] if line.strength else design.unpenalised.overdispersion()),
+        notes=[*verdict(held_out, baseline, batches), *problem.notes, *findings.notes],
         columns=column_uses(problem),
         penalty=Penalty(
             kind=penalties.kind if line.strength else "none",
@@ -84,16 +97,19 @@ def _solved(problem: Problem) -> TableModel:
         threshold_reason=problem.rule.describe(),
         costs=problem.rule.costs,
         validation=validation_method(problem, len(rows)),
-        scores=_scores(held_out, baseline, problem.folds.batch[rows], problem.rule),
+        scores=_scores(held_out, baseline, batches, problem.rule),
         term_spreads=design.rows.spreads().tolist(),
-        uncertainty=None if line.strength else design.unpenalised.uncertainty(),
+        effects=findings.effects,
+        effects_origin=origin(problem, findings, line.strength),
         confusions=confusions(problem, held_out),
     )
-    layout, needed = table.layout(), {*roles, target.column, options.weight}
+    layout, needed = table.layout(), {*roles, target.column, *target.offset_columns}
+    needed |= {*filter(None, [options.weight, options.frequency])}
     layout["columns"] = {k: v for k, v in layout["columns"].items() if k in needed}
     return TableModel(
         target=target,
         weight=options.weight,
+        frequency=options.frequency,
         layout=layout,
         encoding=problem.encoding,
         term_names=design.terms,

@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from snapline.tables.columns import Floats
 from snapline.tables.explaining.mistakes import Mistake
-from snapline.tables.explaining.summary import Summary, finite
+from snapline.tables.explaining.summary import Effects, Summary, finite
 from snapline.tables.predicting import runs
 from snapline.tables.predicting.output import Output
 from snapline.tables.reading import ReadOptions, Text
@@ -25,14 +25,16 @@ from snapline.tables.validating.totals import final_scores
 class TableModel:
     """What `snapline.fit` returns. Printing it shows the whole fit on one screen.
 
-    `coef` has a column for each of `term_names`, in the table's own units, and one row,
-    or one for each of three or more classes. Methods that read a table take the reading
-    options of `snapline.fit`, such as `sheet`. They work a piece at a time, and for a
-    Dask dataframe the predictions are a lazy Dask array.
+    `terms` are the effects, and `coef` is the predictor, which may be penalised. It has
+    a column for each of `term_names`, in the table's own units, and one row, or one for
+    each of three or more classes. Methods that read a table take the reading options of
+    `snapline.fit`, such as `sheet`. They work a piece at a time, and for a Dask
+    dataframe the predictions are a lazy Dask array.
     """
 
     target: Target
     weight: str | None
+    frequency: str | None
     layout: dict[str, Any]
     encoding: Encoding
     term_names: list[str]
@@ -61,28 +63,53 @@ class TableModel:
 
     @property
     def terms(self) -> list[dict[str, Any]]:
-        """A dict for each coefficient: term, estimate, std_error, p_value, low, high.
+        """A dict for each effect: term, estimate, std_error, p_value, low, high.
 
-        The last four are None for a penalised fit. With three or more classes, each
-        dict also has its `class`.
+        They come from the unpenalised fit to the complete rows. If there is none, or a
+        penalty was asked for, they are the predictor's, and the last four are None.
+        With three or more classes, each dict also has its `class`.
         """
-        rows, width = self.coef.shape
-        return [self.term(row, i) for row in range(rows) for i in range(width + 1)]
+        effects = self.effects
+        return [
+            self.term(row, position)
+            for row in range(len(effects.estimates))
+            for position in range(len(effects.terms) + 1)
+            if row != effects.baseline
+        ]
 
     def term(self, row: int, position: int) -> dict[str, Any]:
-        """Return one of `terms`, by its row of `coef`. Position 0 is the intercept."""
-        estimate = self.coef[row, position - 1] if position else self.intercept[row]
+        """Return one of `terms`, by its score. Position 0 is the intercept."""
+        effects = self.effects
         term: dict[str, Any] = {
-            "term": self.term_names[position - 1] if position else "intercept"
+            "term": effects.terms[position - 1] if position else "intercept"
         }
         if len(self.coef) > 1:
             term["class"] = self.target.classes[row]
-        term["estimate"] = float(estimate)
-        known = self.summary.uncertainty
-        at = row * (len(self.term_names) + 1) + position
+        term["estimate"] = effects.estimates[row][position]
+        known, at = effects.uncertainty, row * (len(effects.terms) + 1) + position
         for figure in ("std_error", "p_value", "low", "high"):
             term[figure] = getattr(known, figure)[at] if known else None
         return term
+
+    @cached_property
+    def effects(self) -> Effects:
+        """What `terms` lists, with each term's spread and reference level."""
+        return self.summary.effects or Effects(
+            terms=self.term_names,
+            estimates=np.column_stack([self.intercept, self.coef]).tolist(),
+            spreads=self.summary.term_spreads,
+            references=self.encoding.references(),
+            rows=self.summary.rows_used,
+            errors="",
+            errors_in_words="",
+            uncertainty=None,
+        )
+
+    @property
+    def needed_columns(self) -> list[str]:
+        """The columns that a table needs in order to be predicted."""
+        names = [encoder.column for encoder in self.encoding.columns]
+        return [*dict.fromkeys(names + self.target.offset_columns)]
 
     def predict(self, data: Any, **reading: Any) -> NDArray:
         """Return a number or a class for every row, in order.

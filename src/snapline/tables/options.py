@@ -14,15 +14,19 @@ from snapline.tables.words import find, listed
 TASKS = ("regression", "classification")
 LOSSES = ("auto", "poisson")
 PENALTIES = ("auto", "none", "ridge", "lasso", "elasticnet")
-ONE_COLUMN = ("target", "weight", "group", "time")
+ROW_MEANINGS = ("weight", "frequency", "exposure", "offset")
+ONE_COLUMN = ("target", *ROW_MEANINGS, "group", "time")
 KINDS, TEXTS = ("categorical", "continuous", "discrete"), ("embed", "ngrams")
-SOME_COLUMNS = ("drop", "keep", *KINDS, *TEXTS)
+SOME_COLUMNS = ("drop", "keep", "cluster", *KINDS, *TEXTS)
 CONFLICTS = [
     *combinations(("drop", *KINDS, "ordinal"), 2),
-    *(("target", other) for other in ("drop", "ordinal", "weight", "group", "time")),
+    *(("target", other) for other in ("drop", "ordinal", "cluster", *ONE_COLUMN[1:])),
+    *product(["frequency"], ("weight", "exposure", "offset", "keep")),
+    *product(["reference"], ("drop", "continuous", "discrete", "ordinal")),
+    *product(ROW_MEANINGS, ("categorical", "ordinal", "reference", "group", "cluster")),
     ("drop", "keep"),
     TEXTS,
-    *product(TEXTS, (*ONE_COLUMN, "drop", *KINDS, "ordinal")),
+    *product(TEXTS, (*ONE_COLUMN, "drop", "cluster", *KINDS, "ordinal", "reference")),
 ]
 
 
@@ -48,8 +52,16 @@ class Options(ReadOptions):
     degree: int = 1
     interact: Sequence[Sequence[str]] = ()
     weight: str | None = None
+    frequency: str | None = None
+    exposure: str | None = None
+    offset: str | None = None
+    errors: str | None = None
+    cluster: Sequence[str] = ()
+    reference: Mapping[str, Any] = field(default_factory=dict)
+    firth: bool = False
     group: str | None = None
     time: str | None = None
+    shuffle: bool = False
     penalty: str = "auto"
     threshold: float | str | None = None
     seed: int = 0
@@ -66,12 +78,16 @@ class Options(ReadOptions):
         for option in SOME_COLUMNS:  # drop="id" means drop=["id"]
             names = getattr(self, option)
             names = [names] if isinstance(names, str | int) else names
+            names = () if names is None else names
             object.__setattr__(self, option, [str(name) for name in names])
         if self.task is not None:
             object.__setattr__(self, "task", find(self.task, TASKS, "task"))
         object.__setattr__(self, "loss", find(self.loss, LOSSES, "loss"))
+        if self.exposure is not None:  # which only counts have
+            object.__setattr__(self, "loss", "poisson")
         if self.is_poisson and self.task == "classification":
-            raise ValueError("--loss poisson predicts counts, not classes.")
+            asked = "--loss poisson" if self.exposure is None else "--exposure"
+            raise ValueError(f"{asked} predicts counts, not classes.")
         object.__setattr__(self, "penalty", find(self.penalty, PENALTIES, "penalty"))
         ThresholdRule.parse(self.threshold)
         if self.degree not in range(1, limits.DEGREE + 1):
@@ -81,16 +97,37 @@ class Options(ReadOptions):
             )
         if not isinstance(self.seed, Integral) or self.seed < 0:
             raise ValueError(f"--seed must be a whole number from 0, not {self.seed}.")
-        if self.group is not None and self.time is not None:
-            raise ValueError("Validate by --group or by --time, not by both.")
+        if (self.group is not None) + (self.time is not None) + self.shuffle > 1:
+            raise ValueError("Validate by --group, --time or --shuffle, not by two.")
+        self._check_inference()
         for pair in self.interact:
             if isinstance(pair, str) or len(pair) != 2:
                 raise ValueError(f"--interact takes pairs of columns, not `{pair}`.")
+
+    def _check_inference(self) -> None:
+        if len({*self.cluster}) != len(self.cluster) or len(self.cluster) > 2:
+            raise ValueError("--cluster takes one column, or two different ones.")
+        if not isinstance(self.reference, Mapping):
+            raise ValueError('`reference` takes a dict, such as {"arm": "placebo"}.')
+        if self.errors is not None:
+            from snapline.inference.sampling import kind_of
+
+            kind = kind_of(self.errors, bool(self.cluster))
+            object.__setattr__(self, "errors", None if self.cluster else kind)
+        for option in ("errors", "cluster", "firth"):
+            if getattr(self, option) and self.penalty not in ("auto", "none"):
+                raise ValueError(
+                    f"--{option} is for testing effects, and those of --penalty "
+                    f"{self.penalty} are shrunk and have no tests. Leave one out."
+                )
+        if self.firth:  # its correction takes the place of a penalty
+            object.__setattr__(self, "penalty", "none")
 
     def with_names_from(self, names: Sequence[str]) -> "Options":
         """Spell every column as the table does, and refuse those that it lacks."""
         found: dict[str, Any] = {
             "ordinal": {find(name, names): v for name, v in self.ordinal.items()},
+            "reference": {find(name, names): v for name, v in self.reference.items()},
             "interact": [[find(n, names) for n in pair] for pair in self.interact],
         }
         for option in ONE_COLUMN:
@@ -117,8 +154,16 @@ class Options(ReadOptions):
     @property
     def columns_with_a_role(self) -> set[str]:
         """The columns whose use an option has settled."""
-        given = {*ONE_COLUMN, *SOME_COLUMNS, "ordinal"} - {"keep"}
+        given = {*ONE_COLUMN, *SOME_COLUMNS, "ordinal", "reference"} - {"keep"}
         return set().union(*map(self._columns_of, given), *self.interact)
+
+    @property
+    def row_columns(self) -> dict[str, str]:
+        """The columns that say what a row means, and so predict nothing unless kept."""
+        uses = {self.weight: "weights", self.frequency: "frequencies"}
+        uses |= {self.exposure: "exposure", self.offset: "offset", self.group: "groups"}
+        clusters = {name: "clusters" for name in self.cluster if name != self.time}
+        return clusters | {name: use for name, use in uses.items() if name is not None}
 
     def _columns_of(self, option: str) -> set[str]:
         value = getattr(self, option)

@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 from snapline.model_file import document
+from snapline.tables import migrations
 from snapline.tables.columns import Column, Embedded, text_column
 from snapline.tables.explaining.summary import Summary
 from snapline.tables.model import TableModel
@@ -49,6 +50,7 @@ class _Layout(msgspec.Struct):
 class _Saved(msgspec.Struct):
     target: Target
     weight: str | None
+    frequency: str | None
     threshold: Annotated[float, msgspec.Meta(ge=0, le=1)] | None
     columns: list[Encoder]
     products: list[list[str]]
@@ -63,6 +65,7 @@ def save(model: TableModel, path: str | os.PathLike[str]) -> None:
     saved = _Saved(
         target=model.target,
         weight=model.weight,
+        frequency=model.frequency,
         threshold=model.threshold,
         columns=model.encoding.columns,
         products=model.encoding.products,
@@ -73,14 +76,17 @@ def save(model: TableModel, path: str | os.PathLike[str]) -> None:
         summary=model.summary,
     )
     content = msgspec.to_builtins(saved) | {"coef": model.coef}
-    document.write(path, "table", content, version=2 if model.target.is_count else 1)
+    document.write(path, "table", content, version=3)
 
 
 def restore(content: dict[str, Any]) -> TableModel:
+    if content["version"] < 3:
+        content = migrations.to_version_3(content)
     saved = msgspec.convert(content, _Saved)
     model = TableModel(
         target=saved.target,
         weight=saved.weight,
+        frequency=saved.frequency,
         layout=msgspec.structs.asdict(saved.layout),
         encoding=Encoding(saved.columns, saved.products),
         term_names=saved.terms,
@@ -102,6 +108,12 @@ def _check_that_parts_agree(model: TableModel) -> None:
         raise ValueError("its classes do not suit its task")
     if target.is_count and target.classes:
         raise ValueError("its loss does not suit its task")
+    spellings = model.layout["columns"]
+    if (target.exposure is not None and not target.is_count) or any(
+        target.n_scores > 1 or spellings[name]["kind"] != "number"
+        for name in target.offset_columns
+    ):
+        raise ValueError("its exposure or offset does not suit it")
     if not model.encoding.columns or _terms(model) != terms:
         raise ValueError("its terms are not those that its columns make")
     rows = target.n_scores
@@ -140,12 +152,14 @@ def _terms(model: TableModel) -> list[str] | None:
 
 
 def _check_summary(model: TableModel) -> None:
-    summary, (rows, width) = model.summary, model.coef.shape
-    figures = (
-        msgspec.structs.astuple(summary.uncertainty) if summary.uncertainty else ()
-    )
+    summary, shown = model.summary, model.effects
+    rows, width = len(model.coef), len(shown.terms)
+    figures = msgspec.structs.astuple(shown.uncertainty) if shown.uncertainty else ()
     if (
-        len(summary.term_spreads) != width
+        len(summary.term_spreads) != len(model.term_names)
+        or len(shown.spreads) != width
+        or [*map(len, shown.estimates)] != [width + 1] * rows
+        or shown.baseline not in (None, *range(rows * (rows > 1)))
         or len(summary.class_rows) != len(model.classes)
         or any(len(each) != rows * (width + 1) for each in figures)
         or (summary.costs is not None and len(summary.costs) != 2)
@@ -157,10 +171,13 @@ def _check_summary(model: TableModel) -> None:
     ):
         raise ValueError("a term has a standard error but no interval")
     with np.errstate(over="ignore"):
-        effects = np.abs(model.coef).max(0, initial=0) * summary.term_spreads
+        effects = np.append(
+            np.abs(model.coef).max(0, initial=0) * summary.term_spreads,
+            np.abs(shown.estimates).max(0) * [1, *shown.spreads],
+        )
     penalty = summary.penalty
     sizes = [penalty.strength, *chain(*penalty.tried), *(summary.costs or ())]
-    counts = [summary.rows_read, summary.rows_used, *summary.class_rows]
+    counts = [summary.rows_read, summary.rows_used, shown.rows, *summary.class_rows]
     if not (
         all(0 <= size < _LARGEST for size in [*sizes, *counts])
         and (any(summary.class_rows) or not model.classes)

@@ -56,14 +56,19 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else " " for c in text)
 
 
+def spaced(name: str) -> str:
+    """Return `name` without what people ignore: spacing and a closing period."""
+    plain = " ".join(unicodedata.normalize("NFC", name).split())
+    return plain.removesuffix(".") or plain
+
+
 def folded(name: str) -> str:
-    """Return `name` without what people ignore: case, spacing and a closing period.
+    """Return `spaced(name)` without its case.
 
     >>> folded(" Rent ") == folded("rent") == folded("rent.")
     True
     """
-    plain = " ".join(unicodedata.normalize("NFC", name).casefold().split())
-    return plain.removesuffix(".") or plain
+    return spaced(name).casefold()
 
 
 def find(wanted: object, names: Sequence[str], what: str = "column") -> str:

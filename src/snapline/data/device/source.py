@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -113,33 +113,29 @@ class DeviceSource(MemorySource):
     def reduce(self, visit: Callable[[Rows], T], block_rows: int) -> T:
         total: Any = None
         with self.X.device.current():
-            y, weights = self._targets
             for start, stop in self.X.ranges(block_rows):
-                shares = None if weights is None else weights[start:stop]
-                rows = Rows(self.X.block(start, stop), y[start:stop], shares, start)
+                X = self.X.block(start, stop)
+                rows = self._on_device.pick(X, slice(start, stop), start)
                 part = _for_adding(visit(rows))
                 total = add(total, part) if start else part
                 progress.advance(stop / self.n_rows)
             return on_host(total)
 
-    def take(self, rows: Array, boost: Array | None = None) -> "DeviceSource":
-        taken = super().take(rows, boost)
-        return DeviceSource(taken.X, taken.y, taken.weights, taken.names)
-
-    def select(self, columns: slice | Array) -> "DeviceSource":
-        kept = super().select(columns)
-        source = DeviceSource(kept.X, kept.y, kept.weights, kept.names)
-        source._targets = self._targets
+    def select(self, columns: slice | Array) -> Self:
+        source = super().select(columns)
+        source._on_device = self._on_device
         return source
 
     @cached_property
-    def _targets(self) -> list[Any]:
-        """y and the weights, sent to the device once for all passes."""
+    def _on_device(self) -> Rows:
+        """y, the weights and the offset, sent to the device once for all passes."""
         device = self.X.device
-        return [
-            None if values is None else DeviceArray(device.upload(values), device)
-            for values in (self.y, self.weights)
-        ]
+        sent: dict[str, Any] = {
+            name: DeviceArray(device.upload(values), device)
+            for name in ("y", "weights", "offset")
+            if (values := getattr(self.held, name)) is not None
+        }
+        return self.held._replace(**sent)
 
 
 def _among(chosen: Array | None, key: slice | Array, length: int) -> Array:

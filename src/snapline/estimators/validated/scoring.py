@@ -77,7 +77,7 @@ class Scoring:
                 f"scoring={self.scoring!r} needs the held-out rows in memory, but X is "
                 "a Dask collection. Use the default, or pass X.compute() if it fits."
             )
-        X, _, weights, _ = held.sample(held.n_rows)
+        X, _, weights, *_ = held.sample(held.n_rows)
         scores = [self.score(as_estimator(model), X, y, weights) for model in models]
         return self.checked(scores)
 

@@ -37,7 +37,7 @@ def to_row_space(
         coef = lift(parameters.coef)
         return Parameters(coef, parameters.intercept - coef @ centre)
 
-    source = MemorySource(rows, columns.y, columns.weights)
+    source = MemorySource(rows, columns.y, columns.weights, None, columns.offset)
     square = Objective(
         source, objective.loss, objective.penalty, coordinates.has_intercept
     )

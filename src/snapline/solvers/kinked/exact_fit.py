@@ -27,7 +27,7 @@ def shortest_exact_fit(objective: Objective) -> Solution | None:
         or not 2 < n_rows < min(n_columns / _WIDE, _MAX_ENTRIES / n_columns)
     ):
         return None
-    X, y, _, _ = source.sample(n_rows)
+    X, y, *_ = source.sample(n_rows)
     y = np.array(y[:, 0], float)
     columns = np.array(storage.to_dense(X).T, float, order="C")
     means, level = np.zeros(n_columns), 0.0

@@ -89,7 +89,7 @@ def discriminant(objective: Objective, axes: Axes) -> Array:
 def _best_length(objective: Objective, constant: Array, lean: Array) -> float:
     """Bisect for the multiple of `lean` at which the objective stops falling."""
     source = objective.source
-    X, y, weights, _ = source.sample(_JUDGING_ROWS)
+    X, y, weights, *_ = source.sample(_JUDGING_ROWS)
     shares = np.ones(len(y)) if weights is None else weights
     shares = shares * source.total_weight / shares.sum()
     moves = storage.times(lean, objective.coordinates.standardise(X))

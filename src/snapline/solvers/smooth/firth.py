@@ -99,7 +99,7 @@ def jeffreys(objective: Objective, theta: Array, root: Array) -> tuple[Array, Ar
     loss = objective.loss
 
     def visit(Z: Matrix, rows: Rows) -> tuple[Array, Array]:
-        scores = storage.times(theta, Z)
+        scores = rows.with_offset(storage.times(theta, Z))
         curvature = loss.curvature(scores, loss.evaluate(scores, rows.y)[1])[0]
         U = Z @ root
         leverage = curvature * np.einsum("ij,ij->i", U, U)

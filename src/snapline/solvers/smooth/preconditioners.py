@@ -130,7 +130,7 @@ class Diagonal:
         turn = None if axes is None else axes.astype(dtype)
 
         def visit(Z: Matrix, rows: Rows) -> tuple[Array, Array]:
-            scores = storage.times(weights, Z)
+            scores = rows.with_offset(storage.times(weights, Z))
             curvature = loss.curvature(scores, loss.evaluate(scores, rows.y)[1])
             if rows.weights is not None:
                 curvature = (curvature * rows.weights).astype(dtype)

@@ -43,6 +43,7 @@ class RoughHessian:
         loss, dtype = objective.loss, self.dtype
 
         def visit(scores: Array, rows: Rows) -> tuple[tuple[float, list[Array]], Array]:
+            scores = rows.with_offset(scores)
             losses, slopes = loss.evaluate(scores, rows.y)
             if (bends := loss.coupling(slopes)) is None:
                 bends = loss.curvature(scores, slopes)
@@ -107,5 +108,5 @@ def _copied(objective: Objective, source: MemorySource) -> Objective:
         return 0
 
     design.source.reduce(fill, storage.BLOCK_ENTRIES // width + 1)
-    copy = MemorySource(Z, source.y, source.weights)
+    copy = MemorySource.of(source.held._replace(X=Z))
     return objective.replace(design=StoredDesign(copy, design.coordinates, None))

@@ -38,6 +38,7 @@ def draw_rows(
     share = n_rows / objective.source.n_rows
 
     def visit(scores: Array, rows: Rows) -> tuple[list[Draw], ...]:
+        scores = rows.with_offset(scores)
         curvature = curvatures(scores, objective.loss.evaluate(scores, rows.y)[1])
         pull = curvature if rows.weights is None else curvature * rows.weights
         pull = pull / (pull.mean(1, keepdims=True, dtype=float) + 1e-300)

@@ -40,7 +40,8 @@ def is_wild(objective: Objective, theta: Array) -> bool:
     constant = objective.start()[:, -1:]
 
     def visit(scores: Array, rows: Rows) -> float:
-        rise = loss.evaluate(scores, rows.y)[0] - loss.evaluate(constant, rows.y)[0]
+        here, there = (rows.with_offset(each) for each in (scores, constant))
+        rise = loss.evaluate(here, rows.y)[0] - loss.evaluate(there, rows.y)[0]
         return (rise if rows.weights is None else rise * rows.weights).sum()
 
     return not objective.reduce_scores(theta, visit, objective.rough_dtype) <= 0

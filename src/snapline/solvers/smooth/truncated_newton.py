@@ -141,7 +141,7 @@ def _conjugate_gradients(hessian: SparseHessian, gradient: Array) -> Array:
 def _curvatures(objective: Objective, theta: Array) -> Array:
     """Estimate each class's total curvature, from a sample of the rows."""
     source, loss = objective.source, objective.loss
-    X, y, weights, _ = source.sample(1024)
+    X, y, weights, *_ = source.sample(1024)
     coef, intercept = objective.to_user(theta)
     scores = coef.astype(X.dtype) @ X.T + intercept[:, None].astype(X.dtype)
     curvature = loss.curvature(scores, loss.evaluate(scores, y)[1])
@@ -154,5 +154,5 @@ def _contiguous(objective: Objective) -> Objective:
     source = objective.source
     if source.n_stored * source.dtype.itemsize > _COPIED_BYTES:
         return objective
-    X, y, weights, _ = source.sample(source.n_rows)
+    X, y, weights, *_ = source.sample(source.n_rows)
     return objective.replace(source=MemorySource(np.ascontiguousarray(X), y, weights))

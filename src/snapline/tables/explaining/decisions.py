@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+from numpy.typing import NDArray
+
 from snapline.tables.explaining.summary import ColumnUse
 from snapline.tables.terms.encoders import (
     DateEncoder,
@@ -12,6 +14,7 @@ from snapline.tables.terms.encoders import (
 from snapline.tables.terms.encoding import Encoder, Encoding
 from snapline.tables.terms.roles import Role
 from snapline.tables.terms.vector_encoders import EmbeddingEncoder, NgramEncoder
+from snapline.tables.validating.scores import Predictions
 from snapline.tables.words import counted, listed
 
 if TYPE_CHECKING:  # a loaded model explains itself without the solvers
@@ -23,7 +26,7 @@ LEFT_OUT = "left out"
 def column_uses(problem: "Problem") -> list[ColumnUse]:
     encoders = {encoder.column: encoder for encoder in problem.encoding.columns}
     return [
-        _use(encoders[name], problem.recipe.roles[name], problem.missing[name])
+        _use(encoders[name], problem.recipe.roles[name], problem.census.missing[name])
         if name in encoders
         else ColumnUse(name, LEFT_OUT, problem.left_out.get(name, "dropped"))
         for name in problem.table.names
@@ -38,7 +41,7 @@ def _use(encoder: Encoder, role: Role, missing: int) -> ColumnUse:
         source = f" from {encoder.encoder}" * bool(encoder.encoder)
         numbers = counted(encoder.width, "number") + source
         return ColumnUse(encoder.column, encoder.kind or "vectors", numbers)
-    detail, rare = " < ".join(role.order or []), 0
+    detail, rare = " < ".join(role.order or []) * (role.kind == "ordinal"), 0
     if isinstance(encoder, VectorEncoder):
         detail = counted(encoder.width, "number")
     elif isinstance(encoder, DateEncoder):
@@ -78,6 +81,8 @@ def column_rows(uses: list[ColumnUse], encoding: Encoding) -> list[list[str]]:
 def penalty_reason(
     problem: "Problem", strength: float, obstacle: str | None, weakest_tried: float
 ) -> str:
+    if problem.options.firth:
+        return obstacle or "Firth's correction, as asked."
     if problem.options.penalty == "none":
         return obstacle or "As asked."
     if not strength:
@@ -89,6 +94,18 @@ def penalty_reason(
     if obstacle:
         return f"{chosen} {obstacle}"
     return chosen + " It validates better than no penalty." * (weakest_tried == 0)
+
+
+def verdict(model: Predictions, baseline: Predictions, batches: NDArray) -> list[str]:
+    """Say so if the gain in loss over the baseline is within chance."""
+    gain, error = model.gain_over(baseline, batches)
+    if gain > 2 * error:
+        return []
+    if gain > error:
+        return [
+            "The model is not clearly better than the baseline: its lead may be chance."
+        ]
+    return ["The model is no better than the baseline, which ignores the columns."]
 
 
 def validation_method(problem: "Problem", n_rows: int) -> str:

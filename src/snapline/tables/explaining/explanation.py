@@ -6,7 +6,6 @@ import msgspec
 import numpy as np
 
 from snapline.tables.model import TableModel
-from snapline.tables.terms.encoders import LevelEncoder, level_name
 from snapline.tables.terms.vector_encoders import EmbeddingEncoder
 from snapline.tables.words import counted, figure, listed
 
@@ -26,9 +25,11 @@ def facts(model: TableModel) -> list[tuple[str, str]]:
     rows = (
         f"{summary.rows_read:,} read from {summary.source}, {summary.rows_used:,} used"
     )
+    if model.frequency is not None:
+        rows += f" once written out by `{model.frequency}`"
     strength = f"{penalty.kind}, strength {figure(penalty.strength, 3)}"
     found = [
-        ("Task", _task(model)),
+        ("Task", ", with ".join(filter(None, [_task(model), _offsets(model)]))),
         ("Rows", rows + f", weighted by `{model.weight}`" * (model.weight is not None)),
         ("Penalty", f"{strength if penalty.strength else 'none'}. {penalty.reason}"),
     ]
@@ -50,6 +51,11 @@ def _task(model: TableModel) -> str:
     return f"Poisson {task}" if target.is_count else task
 
 
+def _offsets(model: TableModel) -> str:
+    uses = {"exposure": model.target.exposure, "offset": model.target.offset}
+    return " and ".join(f"the {use} `{name}`" for use, name in uses.items() if name)
+
+
 def score_rows(model: TableModel) -> list[Row]:
     return [["score", "model", "std error", "baseline"]] + [
         [name, *map(score_text, (score.value, score.std_error, score.baseline))]
@@ -65,6 +71,8 @@ def score_text(value: float | None) -> str:
 
 
 def baseline(model: TableModel) -> str:
+    if offsets := _offsets(model):
+        return f"The baseline has {offsets}, and ignores the other columns."
     guess = "answer" if model.classes else "mean"
     return f"The baseline ignores the columns, and gives every row the same {guess}."
 
@@ -84,11 +92,13 @@ def _explained(model: TableModel) -> list[int]:
     """List the terms that mean something alone, as an embedding's numbers do not."""
     embeddings = [e for e in model.encoding.columns if isinstance(e, EmbeddingEncoder)]
     opaque = {term for encoder in embeddings for term in encoder.terms}
-    return [i for i, term in enumerate(model.term_names) if term not in opaque]
+    return [i for i, term in enumerate(model.effects.terms) if term not in opaque]
 
 
 def count_effects(model: TableModel) -> int:
-    return len(model.coef) * len(_explained(model))
+    return (len(model.coef) - (model.effects.baseline is not None)) * len(
+        _explained(model)
+    )
 
 
 def confusion_rows(model: TableModel, most: int | None = None) -> list[Row]:
@@ -117,14 +127,10 @@ def excerpt(text: str, most: int) -> str:
 
 def effects(model: TableModel, most: int | None) -> list[Effect]:
     """Return the largest effects, in order."""
-    references: dict[str, str] = {}
-    for encoder in model.encoding.columns:
-        if isinstance(encoder, LevelEncoder):
-            references |= dict.fromkeys(encoder.terms, level_name(encoder.levels[0]))
-    sizes, found = model.coef * model.summary.term_spreads, []
-    shown = _explained(model)
+    fit, shown, found = model.effects, _explained(model), []
+    sizes, references = np.array(fit.estimates)[:, 1:] * fit.spreads, fit.references
     ranks = np.argsort(-abs(sizes[:, shown]), axis=None, kind="stable")
-    for flat in ranks[:most].tolist():
+    for flat in ranks[ranks // max(len(shown), 1) != fit.baseline][:most].tolist():
         row, column = flat // len(shown), shown[flat % len(shown)]
         term = model.term(row, column + 1)
         name = f"{model.target.names[row]}: " if len(sizes) > 1 else ""
@@ -135,37 +141,59 @@ def effects(model: TableModel, most: int | None) -> list[Effect]:
     return found
 
 
-def effect_rows(
-    model: TableModel, most: int | None, intervals: bool = False
-) -> list[Row]:
+def is_shrunk(model: TableModel) -> bool:
+    return model.summary.effects is None and model.summary.penalty.strength > 0
+
+
+def effect_rows(model: TableModel, most: int | None) -> list[Row]:
+    """Tabulate the effects. Beside a ratio, the interval is the ratio's."""
     shown = [(effect.label, effect.term) for effect in effects(model, most)]
     if len(model.coef) == 1:
         shown.append(("intercept", model.term(0, 0)))
-    headings = ["estimate"]
-    if model.summary.uncertainty:
-        headings += ["std error", "p-value", *["95% interval"] * intervals]
-    headings += ["odds ratio"] * model.target.is_binary
-    headings += ["rate ratio"] * model.target.is_count
-    return [["term", *headings]] + [
-        [label, *(_cells(term).get(heading, "n/a") for heading in headings)]
+    ratio = "rate ratio" if model.target.is_count else ""
+    if model.target.is_binary or model.effects.baseline is not None:
+        ratio = "odds ratio"
+    headings = {"estimate": "shrunk estimate" if is_shrunk(model) else "estimate"}
+    if model.effects.uncertainty:
+        headings |= {"std error": "std error", "p-value": "p-value"}
+    if ratio and model.summary.effects:
+        headings["ratio"] = ratio
+    if model.effects.uncertainty:
+        headings["interval"] = "95% interval"
+    return [["term", *headings.values()]] + [
+        [label, *(_cells(term, bool(ratio)).get(key, "n/a") for key in headings)]
         for label, term in shown
     ]
 
 
-def _cells(term: dict[str, Any]) -> dict[str, str]:
+def _cells(term: dict[str, Any], has_ratio: bool) -> dict[str, str]:
     estimate, std_error, p_value = term["estimate"], term["std_error"], term["p_value"]
-    cells = {"estimate": figure(estimate), "odds ratio": ""}
-    if term["term"] != "intercept" and abs(estimate) < 20:
-        # The ratio of a small effect differs from 1 only in its later digits.
-        digits = max(4, 2 - int(np.log10(max(abs(estimate), 1e-15)) // 1))
-        cells["odds ratio"] = figure(np.exp(estimate), digits)
-    cells["rate ratio"] = cells["odds ratio"]
+    cells = {"estimate": figure(estimate), "ratio": _ratio(estimate, estimate, 4)}
     if p_value is not None:
         cells["p-value"] = "<0.001" if p_value < 0.001 else f"{p_value:.3f}"
     if std_error is not None:
         cells["estimate"], cells["std error"] = map(_in_full, (estimate, std_error))
-        cells["95% interval"] = f"{figure(term['low'])} to {figure(term['high'])}"
+        ends = term["low"], term["high"]
+        if has_ratio:
+            shown = [_ratio(end, std_error, 3) for end in ends]
+        else:
+            shown = [figure(end, _digits(end, std_error)) for end in ends]
+        cells["interval"] = " to ".join(shown)
+    if has_ratio and term["term"] == "intercept":  # which compares nothing
+        cells["ratio"] = cells["interval"] = ""
     return cells
+
+
+def _ratio(value: float, precision: float, least: int) -> str:
+    """The ratio of a small effect differs from 1 only in its later digits."""
+    with np.errstate(over="ignore"):
+        return figure(np.exp(value), max(least, _digits(1, precision)))
+
+
+def _digits(value: float, precision: float) -> int:
+    """Return the digits of `value` that show two of `precision`, from 3 to 15."""
+    spare = abs(value) / max(abs(precision), 1e-15 * abs(value), 1e-300)
+    return min(max(3, 2 + int(np.ceil(np.log10(max(spare, 1))))), 15)
 
 
 def _in_full(value: float) -> str:
@@ -180,12 +208,20 @@ def effect_unit(model: TableModel) -> str:
         changed = f"the log-odds of `{model.target.names[1]}`"
     elif model.target.is_count:
         changed = f"the log of the mean `{model.target.column}`"
+    elif (baseline := model.effects.baseline) is not None:
+        changed = f"the log-odds of a class against `{model.target.names[baseline]}`"
     else:
         changed = "a class's score" if model.classes else f"`{model.target.column}`"
     return (
         f"An estimate is the change in {changed} per unit of the term, the others held "
         "fixed. Terms are ranked by estimate times standard deviation."
     )
+
+
+def effect_origin(model: TableModel) -> str:
+    """Say which fit the effects come from, and which standard errors they have."""
+    errors = f" Standard errors are {model.effects.errors_in_words}."
+    return model.summary.effects_origin + errors * bool(model.effects.uncertainty)
 
 
 def effects_title(model: TableModel, most: int | None) -> str:
@@ -218,4 +254,8 @@ def as_json(model: TableModel) -> dict[str, Any]:
         "confusions": msgspec.to_builtins(summary.confusions),
         "mistakes": [mistake._asdict() for mistake in model.mistakes],
         "terms": model.terms,
+        "shrunk": is_shrunk(model),
+        "errors": model.effects.errors if model.effects.uncertainty else None,
+        "effects": effect_origin(model),
+        "effect_rows": model.effects.rows,
     }

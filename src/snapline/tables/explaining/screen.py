@@ -11,7 +11,7 @@ from snapline.tables.model import TableModel
 from snapline.tables.terms.encoders import NumberEncoder
 from snapline.tables.words import listed, printable
 
-WIDTH, MARGIN = 88, 13
+WIDTH, WIDEST_TABLE, MARGIN = 88, 100, 13
 MOST_EFFECTS, MOST_NAMES = 10, 12
 MOST_CODES, MOST_MISTAKES = 12, 5
 PLAIN_ROLES = ("continuous", "discrete", "nominal", "ordinal", "date")
@@ -37,7 +37,8 @@ def screen(model: TableModel, everything: bool = False) -> str:
         _mistakes(model),
         [
             explanation.effects_title(model, most),
-            *_aligned([[_short(label, most), *cells] for label, *cells in effects]),
+            _wrapped(explanation.effect_origin(model), "  "),
+            *_effects([[_short(label, most), *cells] for label, *cells in effects]),
             _wrapped(explanation.effect_unit(model), "  "),
         ]
         * bool(explanation.count_effects(model)),
@@ -53,6 +54,16 @@ def evaluation_screen(model: TableModel, result: dict[str, Any]) -> str:
     ]
     facts = [explanation.facts(model)[0], ("Rows", f"{result['rows']:,}")]
     return "\n".join([*(_entry(*fact) for fact in facts), "", *_aligned(rows)])
+
+
+def _effects(rows: list[Row]) -> list[str]:
+    """A label that would make the table too wide takes a line of its own."""
+    room = WIDEST_TABLE - len(_aligned([["", *row[1:]] for row in rows])[0])
+    lines = _aligned([[row[0] * (len(row[0]) <= room), *row[1:]] for row in rows])
+    return [
+        f"  {printable(row[0])}\n" * (len(row[0]) > room) + line
+        for row, line in zip(rows, lines, strict=True)
+    ]
 
 
 def _confusions(model: TableModel, most: int | None) -> list[str]:

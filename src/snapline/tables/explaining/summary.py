@@ -35,12 +35,26 @@ class Penalty(Struct, frozen=True):
 
 
 class Uncertainty(Struct, frozen=True):
-    """One list for each figure, in the order of `TableModel.terms`."""
+    """One list for each figure, in the order of `Effects.estimates`."""
 
     std_error: list[float | None]
     p_value: list[float | None]
     low: list[float | None]
     high: list[float | None]
+
+
+class Effects(Struct, frozen=True):
+    """The unpenalised fit to the complete rows, of which there are `rows`."""
+
+    terms: list[str]
+    estimates: list[list[float]]  # for each score, the intercept and then the terms
+    spreads: list[float]  # each term's standard deviation
+    references: dict[str, str]  # for a level's term, the level it is compared with
+    rows: int
+    errors: str
+    errors_in_words: str
+    uncertainty: Uncertainty | None
+    baseline: int | None = None  # the class that the others are measured from
 
 
 class Confusion(Struct, frozen=True):
@@ -65,8 +79,9 @@ class Summary(Struct, frozen=True):
     costs: list[float] | None
     validation: str
     scores: dict[str, Score]
-    term_spreads: list[float]
-    uncertainty: Uncertainty | None
+    term_spreads: list[float]  # of the predictor's terms
+    effects: Effects | None  # without them, the predictor's estimates are shown
+    effects_origin: str
     confusions: list[Confusion] = []
 
 

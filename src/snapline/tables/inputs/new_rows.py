@@ -36,10 +36,10 @@ def read_rows(
 ) -> Table:
     """Return the model's columns of `data`: in pieces, if it is a table."""
     target = model.target.column if labelled else None
-    needed = [encoder.column for encoder in model.encoding.columns]
+    needed = model.needed_columns
     table = _of_another_kind(model, data, reading, target, labels)
     if table is None:
-        wanted = {*needed, target, model.weight if labelled else None}
+        wanted = {*needed, *[target, model.weight, model.frequency] * labelled}
         levels = {each.column: trained_values(each) for each in model.encoding.columns}
         levels[model.target.column] = model.target.names
         columns = {

@@ -17,6 +17,7 @@ from snapline.tables.reading import (
     is_table_folder,
     open_table,
 )
+from snapline.tables.terms.roles import Categories
 from snapline.tables.words import listed, match_names
 
 
@@ -62,24 +63,26 @@ def training_table(data: Any, options: Options) -> tuple[Table, Options]:
 
 
 def _opened(data: Any, options: Options) -> TableParts:
-    text = [*options.categorical, *map(str, options.ordinal)]
+    text = [*options.categorical, *map(str, [*options.ordinal, *options.reference])]
     text += [*options.embed, *options.ngrams]
-    if options.group is not None and not match_names(
-        [str(options.group)], options.keep
-    ):
-        text.append(str(options.group))
+    ids = [str(name) for name in (options.group, *options.cluster) if name is not None]
+    amounts = match_names(ids, [*options.keep, str(options.time)])
+    text += [name for name in ids if name not in amounts]
     if options.task == "classification":
         text.append(str(options.target))
-    others = (options.weight, options.group, options.time)
-    needed = match_names(options.drop, [str(n) for n in others if n is not None])
+    needed = match_names(options.drop, _row_columns(options))
     unread = [name for name in options.drop if name not in needed]
     return open_table(data, options, text=text, drop=unread)
+
+
+def _row_columns(options: Options) -> list[str]:
+    return [str(n) for n in (*options.row_columns, options.time) if n is not None]
 
 
 def _stored_table(data: Any, options: Options) -> tuple[Table, Options]:
     if options.labels is None:
         raise ValueError("Give the embeddings' labels with --labels, a row for a row.")
-    for option in ("embed", "ngrams", "encoder", "keep"):
+    for option in ("embed", "ngrams", "encoder", "keep", "exposure", "offset"):
         if getattr(options, option):
             raise ValueError(f"Stored embeddings are used alone, without --{option}.")
     table = stored.stored_table(data, options.labels, options.target, options)
@@ -91,22 +94,27 @@ def _stored_table(data: Any, options: Options) -> tuple[Table, Options]:
         if not np.any(known % 1) and 2 * len(np.unique(known)) <= len(known):
             options = replace(options, task="classification")
     # New embeddings come without the labels' table, so its columns predict nothing.
-    uses = [options.target, options.weight, options.group, options.time]
+    uses = [options.target, *_row_columns(options)]
     needed = {*match_names([*filter(None, uses)], table.names).values()}
     spare = [name for i, name in enumerate(table.names[:-1]) if i not in needed]
     return table, replace(options, drop=[*spare, *filter(None, [options.time])])
 
 
-def declared_orders(data: Any) -> dict[str, list[str]]:
-    """Return the levels of a dataframe's ordered categorical columns."""
+def declared_categories(data: Any) -> dict[str, Categories]:
+    """Return the levels of the categorical columns whose order a dataframe fixes."""
     if isinstance(data, str | os.PathLike | list | tuple | np.ndarray):
         return {}
     import narwhals.stable.v2 as nw
 
     if is_dask(data):  # its `_meta` has the columns' types, and costs no computing
         data = data._meta
+    frame = nw.from_native(data).lazy().head(1).collect()
+    is_pandas = frame.implementation.is_pandas_like()  # which orders every one
     return {
-        str(column.name): [spelled(level) for level in column.cat.get_categories()]
-        for column in nw.from_native(data).lazy().head(1).collect().iter_columns()
-        if nw.is_ordered_categorical(column)
+        str(column.name): Categories(
+            [spelled(level) for level in column.cat.get_categories()], is_ordered
+        )
+        for column in frame.iter_columns()
+        if (is_ordered := nw.is_ordered_categorical(column))
+        or (is_pandas and column.dtype == nw.Categorical)
     }

@@ -1,10 +1,9 @@
 """What is known of all the rows in use, whether they are held or only counted."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-import numpy as np
-
+from snapline.tables import spellings
 from snapline.tables.columns import Columns, is_missing
 from snapline.tables.learning.examples import Examples, gap_notes
 from snapline.tables.options import Options
@@ -22,8 +21,9 @@ class Census:
     columns: Columns
     missing: dict[str, int]
     n_rows: int
+    count: int  # of observations, which is more where a row stands for several
     total_weight: float
-    has_fractional_weights: bool  # unless they are exposures
+    case_sensitive: set[str]  # columns
     notes: list[str]
     sample: Examples
     chance: float = 1.0
@@ -32,13 +32,16 @@ class Census:
 
     @classmethod
     def of(cls, rows: Examples, options: Options, notes: list[str]) -> "Census":
-        rows, merges = rows.merged()
+        sensitive = spellings.case_sensitive(rows.columns, options)
+        columns, merges = spellings.merge_all(rows.columns, sensitive)
+        rows = replace(rows, columns=columns)
         return cls(
             columns=rows.columns,
             missing={k: int(is_missing(c).sum()) for k, c in rows.columns.items()},
             n_rows=len(rows.weights),
+            count=rows.count(options.frequency),
             total_weight=float(rows.weights.sum()),
-            has_fractional_weights=has_fractional_weights(rows, options),
+            case_sensitive=sensitive,
             notes=notes + merges,
             sample=rows,
         )
@@ -49,13 +52,8 @@ class Census:
 
     @property
     def weight_unit(self) -> float:
-        """Weights with fractions do not count rows, so only their ratios matter."""
-        return self.total_weight / self.n_rows if self.has_fractional_weights else 1.0
-
-
-def has_fractional_weights(rows: Examples, options: Options) -> bool:
-    may_be_ratios = options.weight is not None and not options.is_poisson
-    return may_be_ratios and bool(np.any(rows.weights % 1))
+        """Only the ratios of sampling weights matter, so their mean is made 1."""
+        return self.total_weight / self.count
 
 
 def unused_notes(table: Table, options: Options, unused: Iterable[Count]) -> list[str]:

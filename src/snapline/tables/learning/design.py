@@ -17,6 +17,7 @@ from snapline.penalties import Penalty
 from snapline.selection import solve_path
 from snapline.selection.paths import Restore, narrowed
 from snapline.solvers import Solution, Status, diagnosis, solve
+from snapline.solvers.smooth.firth import firth
 from snapline.solvers.solution import GAP
 from snapline.tables.columns import Floats
 from snapline.tables.learning.training import Training
@@ -42,7 +43,8 @@ class Line:
 class Design:
     """Some training rows, encoded, and the fits that they give."""
 
-    def __init__(self, rows: Training) -> None:
+    def __init__(self, rows: Training, firth: bool = False) -> None:
+        self.firth = firth  # whose fit then stands for the unpenalised one
         self.rows, self.terms, self.target = rows, rows.terms, rows.target
         self.present = rows.present
         self.guess: Line | None = None  # a fit of other rows, which only saves steps
@@ -91,6 +93,8 @@ class Design:
         if self._is_trivial:
             return [self._constant()] * len(penalties.steps)
         objective = self._standardised[0]
+        if self.firth:
+            return [self._line(firth(objective), Penalty())]
         ladder = [self._penalty(penalties, step) for step in penalties.steps]
         lines = []
         for penalty, solution in zip(
@@ -101,9 +105,11 @@ class Design:
             elif lines:
                 lines.append(replace(lines[-1], is_unique=False))
             else:
-                slight = self.fit(Penalties("ridge", [SLIGHT_RIDGE]), 0)
-                lines.append(replace(slight, is_unique=False))
+                lines.append(replace(self.slightly_ridged(), is_unique=False))
         return lines
+
+    def slightly_ridged(self) -> Line:
+        return self.fit(Penalties("ridge", [SLIGHT_RIDGE]), 0)
 
     def fit(self, penalties: Penalties, step: int) -> Line:
         """Fit one step. Without a penalty, separated classes raise SeparationError."""
@@ -116,9 +122,12 @@ class Design:
             line = self._line(self._of_equal_optima(solution, penalty), penalty)
         else:
             objective, solution = self.unpenalised.objective, self.unpenalised.solution
-            if solution.convergence.status is Status.SEPARATED:
-                obstacle = self.unpenalised.obstacle
-                raise SeparationError(f"{obstacle} Leave out --penalty none.")
+            if self.unpenalised.is_separated:
+                remedy = (
+                    "Leave out --penalty none"
+                    + ", or add --firth" * self.target.is_binary
+                )
+                raise SeparationError(f"{self.unpenalised.obstacle} {remedy}.")
             line = Line(*solution.parameters, 0.0)
         if not solution.converged:
             warnings.warn(diagnosis.stall_message(objective, solution), stacklevel=3)
@@ -139,10 +148,9 @@ class Design:
 
     @cached_property
     def unpenalised(self) -> Unpenalised:
-        may_be_separated = self.guess is not None and not self.guess.is_unique
-        return Unpenalised(
-            self.rows, self._start(is_standardised=False), may_be_separated
-        )
+        may_be_separated = self.guess is None or not self.guess.is_unique
+        start = self._start(is_standardised=False)
+        return Unpenalised(self.rows, start, may_be_separated, self.firth)
 
     @cached_property
     def _standardised(self) -> tuple[Objective, Floats, Floats]:
@@ -197,12 +205,13 @@ class Design:
             score = self.rows.mean
             if self.target.is_count:  # as for a class, none counts as half of one
                 score = np.log(score or 0.5 / self.rows.totals[0])
+            score -= self.rows.mean_offset
             return Line(np.zeros((1, len(self.terms))), np.array([score]), 0.0)
         totals = self.rows.totals[self.present]
         zeros = np.zeros((len(totals), len(self.terms)))
         coef, intercept = self._with_absent_classes(zeros, np.log(totals))
         if self.target.is_binary:
-            coef, intercept = coef[:1], np.diff(intercept)
+            coef, intercept = coef[:1], np.diff(intercept) - self.rows.mean_offset
         return Line(coef, intercept, 0.0)
 
     def _with_absent_classes(

@@ -1,7 +1,9 @@
 """The rows of a table that a model learns from, or is scored on."""
 
 import shlex
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,17 +13,37 @@ from snapline.tables.columns import (
     Embedded,
     Floats,
     is_missing,
-    merge_spellings,
+    spelled,
     take_all,
 )
+from snapline.tables.options import Options
 from snapline.tables.reading import Numbers, Table, Text
 from snapline.tables.terms.remarks import Count
-from snapline.tables.words import listed
+
+_LARGEST_COUNT = 2**53  # that float64 holds exactly
+
+
+class Meaning(NamedTuple):
+    """The columns that say what each row means. The options have the same names."""
+
+    target: str
+    weight: str | None = None
+    frequency: str | None = None
+    exposure: str | None = None
+    offset: str | None = None
+    cluster: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, options: Options) -> "Meaning":
+        return cls._make(getattr(options, field) for field in cls._fields)
 
 
 @dataclass(frozen=True)
 class Examples:
-    """Rows that have a target and a weight above zero."""
+    """Rows that have a target and count for something.
+
+    A row's weight is its sampling weight times its frequency.
+    """
 
     columns: Columns
     weights: Floats
@@ -29,20 +51,30 @@ class Examples:
 
     @classmethod
     def of(
-        cls, table: Table, target: str, weight: str | None, start: int = 0
+        cls, table: Table, meaning: Meaning, start: int = 0
     ) -> tuple["Examples", tuple[Count, ...]]:
         """Take them from a table, or its piece at `start`, and count the others."""
         columns: Columns = dict(table.columns)
-        n, unlabelled = table.n_rows, is_missing(columns[target])
-        weights = np.ones(n) if weight is None else _weights(table, weight, target)
-        reasons = {
-            f"without a value of `{target}`": unlabelled,
-            f"with a `{weight}` of 0": ~unlabelled & (weights == 0),
-        }
+        n, used = table.n_rows, ~is_missing(columns[meaning.target])
+        reasons, weights = {f"without a value of `{meaning.target}`": ~used}, np.ones(n)
+        for role in ("frequency", "weight", "exposure", "offset"):
+            if (name := getattr(meaning, role)) is None:
+                continue
+            values = checked_numbers(table, name, role, used)
+            if role == "exposure":
+                _refuse_events(table, name, meaning.target, used & (values == 0))
+            if role != "offset":
+                reasons[f"with a `{name}` of 0"] = used & (values == 0)
+                used = used & (values != 0)
+            if role in ("frequency", "weight"):
+                weights = weights * values
+        for name in meaning.cluster:
+            if (absent := used & is_missing(columns[name])).any():
+                where = table.where(int(absent.argmax()))
+                raise ValueError(f"The cluster id `{name}` is missing on {where}.")
         unread = [is_missing(c) for c in columns.values() if isinstance(c, Embedded)]
-        unused = np.any([*reasons.values(), *unread], axis=0)
         rows = cls(columns, weights, np.arange(start, start + n))
-        return rows.where(~unused), tuple(
+        return rows.where(~np.any([~used, *unread], axis=0)), tuple(
             Count("", int(them.sum()), "row", f" {why} left out")
             for why, them in reasons.items()
         )
@@ -54,10 +86,48 @@ class Examples:
     def where(self, is_wanted: NDArray[np.bool_]) -> "Examples":
         return self if is_wanted.all() else self.take(np.flatnonzero(is_wanted))
 
-    def merged(self) -> tuple["Examples", list[str]]:
-        """Return the rows with each level spelt in one way, and notes on that."""
-        columns, notes = merge_all_spellings(self.columns)
-        return replace(self, columns=columns), notes
+    def frequencies(self, name: str | None) -> Floats | None:
+        column = None if name is None else self.columns[name]
+        return column.values if isinstance(column, Numbers) else None
+
+    def count(self, frequency: str | None) -> int:
+        """Return how many observations these rows stand for."""
+        counts = self.frequencies(frequency)
+        return len(self.weights) if counts is None else int(counts.sum())
+
+
+def checked_numbers(
+    table: Table, name: str, role: str, used: NDArray[np.bool_] | bool = True
+) -> Floats:
+    """Return a column of weights, frequencies, exposures or offsets."""
+    column = table.columns[name]
+    if not isinstance(column, Numbers):
+        raise ValueError(f"The {role} `{name}` must be numbers.")
+    values = column.values
+    faults = {
+        "missing": np.isnan(values),
+        "negative": (values < 0) & (role != "offset"),
+    }
+    if role == "frequency":
+        faults["not a whole number"] = (values % 1 > 0) | (values > _LARGEST_COUNT)
+    for fault, rows in faults.items():
+        if (rows := rows & used).any():
+            hint = " For sampling weights, use --weight." * fault.startswith("not")
+            where = table.where(int(rows.argmax()))
+            raise ValueError(f"The {role} `{name}` is {fault} on {where}.{hint}")
+    return values
+
+
+def _refuse_events(
+    table: Table, exposure: str, target: str, unexposed: NDArray[np.bool_]
+) -> None:
+    counts = table.columns[target]
+    if isinstance(counts, Numbers) and (rows := unexposed & (counts.values > 0)).any():
+        row = int(rows.argmax())
+        raise ValueError(
+            f"The exposure `{exposure}` is 0 on {table.where(row)}, where `{target}` "
+            f"is {spelled(counts.values[row].item())}. A count needs some exposure."
+        )
 
 
 def gap_notes(table: Table, target: str) -> list[str]:
@@ -66,19 +136,6 @@ def gap_notes(table: Table, target: str) -> list[str]:
         f"--not-missing {shlex.quote(word)}"
         for word in getattr(table.columns[target], "gaps", ())
     ]
-
-
-def merge_all_spellings(columns: Columns) -> tuple[Columns, list[str]]:
-    merged, notes = dict(columns), []
-    for name, column in columns.items():
-        if isinstance(column, Text):
-            merged[name], respelt = merge_spellings(column)
-            if respelt:
-                notes.append(
-                    f"In `{name}`, levels that differ only in case, spacing or a "
-                    f"closing period are merged: {listed(respelt, 3)}."
-                )
-    return merged, notes
 
 
 def require_times(table: Table, rows: Examples, name: str, start: int = 0) -> None:
@@ -92,15 +149,3 @@ def require_times(table: Table, rows: Examples, name: str, start: int = 0) -> No
     if (missing := is_missing(column)).any():
         row = int(rows.positions[missing.argmax()]) - start
         raise ValueError(f"The time `{name}` is missing on {table.where(row)}.")
-
-
-def _weights(table: Table, name: str, target: str) -> Floats:
-    column = table.columns[name]
-    if not isinstance(column, Numbers):
-        raise ValueError(f"The weights in `{name}` must be numbers.")
-    bad = ~(column.values >= 0) & ~is_missing(table.columns[target])
-    if bad.any():
-        row = int(bad.argmax())
-        fault = "negative" if column.values[row] < 0 else "missing"
-        raise ValueError(f"The weight `{name}` is {fault} on {table.where(row)}.")
-    return column.values

@@ -1,5 +1,6 @@
 """Everything that is settled about a table before the first fit."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,17 +13,20 @@ from snapline.tables.columns import (
     Embedded,
     Floats,
     Ngrams,
+    Rows,
     as_numbers,
     as_text,
     take_all,
 )
-from snapline.tables.inputs.training_rows import declared_orders, training_table
+from snapline.tables.inputs.training_rows import declared_categories, training_table
 from snapline.tables.learning import room
 from snapline.tables.learning.census import Census, unused_notes
-from snapline.tables.learning.examples import Examples, require_times
+from snapline.tables.learning.examples import Examples, Meaning, require_times
+from snapline.tables.learning.frequencies import written_out
 from snapline.tables.learning.training import HeldTraining, Training
 from snapline.tables.options import Options
-from snapline.tables.reading import Table, TableParts
+from snapline.tables.reading import Table, TableParts, Text
+from snapline.tables.spellings import kept_apart
 from snapline.tables.tall.census import take_census
 from snapline.tables.tall.rows import TallRows, affordable_rows, stored_width
 from snapline.tables.tall.sampling import is_tall, sample_size
@@ -32,6 +36,7 @@ from snapline.tables.terms.encoding import Encoding, Recipe
 from snapline.tables.terms.roles import assign_roles
 from snapline.tables.terms.target import Target, TooLittleToLearn, recognise_target
 from snapline.tables.validating.copies import copied_rows
+from snapline.tables.validating.dependence import with_folds
 from snapline.tables.validating.folds import (
     Chosen,
     Folds,
@@ -39,6 +44,7 @@ from snapline.tables.validating.folds import (
     shuffled_folds,
     timed_folds,
 )
+from snapline.tables.validating.identities import identities
 from snapline.tables.validating.penalties import ROWS_TO_SPARE, Penalties
 from snapline.tables.validating.thresholds import ThresholdRule
 from snapline.tables.words import counted
@@ -58,14 +64,15 @@ class Problem:
 
     table: Table
     options: Options
-    n_rows: int  # in use
+    rows_read: int
+    census: Census
     class_rows: list[int]
-    missing: dict[str, int]  # rows, for each column
     target: Target
     columns: Columns  # those in the model
     positions: NDArray[np.intp]  # in the table
     y: NDArray
     weights: Floats
+    offset: Floats | None
     recipe: Recipe
     encoding: Encoding  # learned from all the rows
     cells: int  # about how many numbers the rows that validate make
@@ -73,6 +80,7 @@ class Problem:
     is_probe: bool
     rule: ThresholdRule
     folds: Folds
+    is_grouped_as_asked: bool
     left_out: dict[str, str]  # the reason for each column
     notes: list[str]
     tall: TallRows | None
@@ -83,6 +91,9 @@ class Problem:
             return self.encoding
         return self.recipe.learn(take_all(self.columns, self.folds.rows(folds)))
 
+    def offset_of(self, rows: Rows) -> Floats | None:
+        return None if self.offset is None else self.offset[rows]
+
     def training(self, encoding: Encoding, folds: Chosen | None = None) -> Training:
         """Encode these folds, or all the rows in use.
 
@@ -92,7 +103,8 @@ class Problem:
             return tall.training(folds)
         rows = slice(None) if folds is None else self.folds.rows(folds)
         features = encoding.features(take_all(self.columns, rows))
-        held = HeldTraining(features, self.y[rows], self.weights[rows], self.target)
+        y, weights = self.y[rows], self.weights[rows]
+        held = HeldTraining(features, y, weights, self.target, self.offset_of(rows))
         if tall:
             held.mean_weight = tall.mean_weight
         return held
@@ -100,13 +112,16 @@ class Problem:
     @classmethod
     def of(cls, data: Any, options: Options) -> "Problem":
         table, options = training_table(data, options)
+        rows_read = table.n_rows
+        if options.frequency is not None:
+            table = written_out(table, options.frequency, str(options.target))
         is_bound = room.is_bound(table, options, data)
         table, census = _census(table, options, data, is_bound)
         name, n, sample = str(options.target), census.n_rows, census.sample
         target, target_notes = _target(table, census, options)
         others = {each: c for each, c in census.columns.items() if each != name}
         roles, left_out = assign_roles(
-            others, options, declared_orders(data), census.countless
+            others, options, declared_categories(data), census.countless
         )
         recipe = Recipe.of(roles, others, n, target.n_scores, options)
         size = recipe.count_terms(others) * target.n_scores
@@ -115,8 +130,10 @@ class Problem:
                 f"The model would have about {size:,} coefficients, and the limit is "
                 f"{limits.COEFFICIENTS:,}. --drop the columns with the most levels."
             )
-        notes = [*census.notes, *target_notes, *_weight_note(options, census)]
         y = target.encode(sample.columns[name])
+        options, dependence = with_folds(census, options, left_out)
+        notes = [*census.notes, *_case_notes(census, options, roles), *target_notes]
+        notes += [*_weight_note(options, sample, y), *dependence]
         columns = {each: sample.columns[each] for each in roles}
         # Only a model that is large for its rows can learn copied ones by heart.
         may_memorise = n <= ROWS_TO_SPARE * size and not (options.group or options.time)
@@ -140,19 +157,20 @@ class Problem:
             columns = {each: sample.columns[each] for each in roles}
         else:
             sample = replace(sample, weights=sample.weights / census.weight_unit)
-            folds = _folds(table, sample, options, target, y, copies)
+            folds = _folds(table, census, options, target, y, copies)
         is_probe = any(isinstance(c, Embedded | Ngrams) for c in columns.values())
         return cls(
             table=table,
             options=options,
-            n_rows=n,
+            rows_read=rows_read,
+            census=census,
             class_rows=class_rows,
-            missing=census.missing,
             target=target,
             columns=columns,
             positions=sample.positions,
             y=y,
             weights=sample.weights,
+            offset=target.offsets(sample.columns),
             recipe=recipe,
             encoding=encoding,
             cells=held * width,
@@ -162,6 +180,7 @@ class Problem:
             is_probe=is_probe,
             rule=ThresholdRule.parse(options.threshold),
             folds=replace(folds, hold_out=hold_out),
+            is_grouped_as_asked=not dependence,
             left_out=left_out,
             notes=notes,
             tall=tall,
@@ -189,7 +208,7 @@ def _census(
     if is_sampled(letters := letters_in_a_row({**whole.columns}, texts)):
         return table, take_census(table, options, width + letters)
     converted = contents.for_training(whole, options, data)
-    rows, unused = Examples.of(converted, str(options.target), options.weight)
+    rows, unused = Examples.of(converted, Meaning.of(options))
     notes = converted.notes + unused_notes(converted, options, unused)
     return whole, Census.of(rows, options, notes)
 
@@ -211,15 +230,28 @@ def _target(table: Table, census: Census, options: Options) -> tuple[Target, lis
     raise ValueError(" ".join([fault, *census.notes]))
 
 
-def _weight_note(options: Options, census: Census) -> list[str]:
+def _case_notes(census: Census, options: Options, roles: Iterable[str]) -> list[str]:
+    """Name the levels that were kept apart, unless that was asked for."""
+    unasked = census.case_sensitive - {*options.categorical, *options.ordinal}
+    return [
+        note
+        for name in (str(options.target), *roles)
+        if name in unasked and isinstance(column := census.columns[name], Text)
+        for note in kept_apart(name, column)
+    ]
+
+
+def _weight_note(options: Options, sample: Examples, y: NDArray) -> list[str]:
+    """Say what a weight means, and what else it may have been meant as."""
     if (name := options.weight) is None:
         return []
-    if options.is_poisson:
-        return [f"`{options.target}` is taken as a count per unit of `{name}`."]
-    if census.has_fractional_weights:
-        return [f"The weights in `{name}` have fractions, so only their ratios count."]
-    total = f"{census.total_weight:,.0f} in all"
-    return [f"The weights in `{name}` count copies of a row: {total}."]
+    note = f"`{name}` is a sampling weight, so only its ratios matter."
+    if options.is_poisson and options.exposure is None and not np.any(y % 1):
+        note += f" If `{options.target}` was counted over that much time or that many "
+        note += "people, use --exposure instead."
+    if options.frequency is None and not np.any(sample.weights % 1):
+        note += " If a row stands for that many equal rows, use --frequency instead."
+    return [note]
 
 
 def _copies_note(copies: NDArray[np.intp] | None, census: Census) -> list[str]:
@@ -247,15 +279,17 @@ def _holds_out(
 
 def _folds(
     table: Table,
-    examples: Examples,
+    census: Census,
     options: Options,
     target: Target,
     y: NDArray,
     copies: NDArray[np.intp] | None,
 ) -> Folds:
-    if options.group is not None:
-        groups = as_text(examples.columns[options.group])
-        return grouped_folds(options.group, groups.codes, options.seed)
+    examples = census.sample
+    if (group := options.group) is not None:
+        case_matters = group in census.case_sensitive
+        ids = identities(examples.columns[group], examples.positions, case_matters)
+        return grouped_folds(group, ids, options.seed)
     if options.time is not None:
         require_times(table, examples, options.time)
         return timed_folds(options.time, as_numbers(examples.columns[options.time]))

@@ -25,6 +25,7 @@ class Training(ABC):
     target_spread: float
     # The share of these rows that chose the step of the path.
     share_that_chose = 1.0
+    mean_offset = 0.0
     # For each term, the first that equals it in every row, where that is known.
     first_copies: NDArray[np.intp] | None = None
 
@@ -70,8 +71,16 @@ class HeldTraining(Training):
     """Rows in memory."""
 
     def __init__(
-        self, features: list[Feature], y: NDArray, weights: Floats, target: Target
+        self,
+        features: list[Feature],
+        y: NDArray,
+        weights: Floats,
+        target: Target,
+        offset: Floats | None = None,
     ) -> None:
+        y, self.offset = less_offset(y, offset, target)
+        if self.offset is not None:
+            self.mean_offset = float(self.offset.mean())
         self.features, self.y, self.weights, self.target = features, y, weights, target
         self.terms = [term for feature in features for term in feature.terms]
         self.n_rows, self.totals = len(y), target_totals(y, weights, target)
@@ -104,7 +113,16 @@ class HeldTraining(Training):
     def _source(self, features: list[Feature]) -> Source:
         X = design_matrix(features)
         rows = as_rows(X, self.y, self.weights, self.target, self.present)
-        return MemorySource(X, rows.y, rows.weights, self.terms)
+        return MemorySource.of(rows._replace(offset=self.offset), self.terms)
+
+
+def less_offset(
+    y: NDArray, offset: Floats | None, target: Target
+) -> tuple[NDArray, Floats | None]:
+    """Least squares takes its offset from the target, and so needs it no more."""
+    if offset is not None and target.is_least_squares:
+        return y - offset, None
+    return y, offset
 
 
 def as_rows(

@@ -1,24 +1,21 @@
-"""The fit with no penalty: whether it exists, can be trusted, and how sure it is."""
+"""The fit with no penalty: whether it exists, and can be trusted to predict."""
 
-import warnings
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from snapline import progress
-from snapline.deviance import overdispersion
 from snapline.errors import name_columns
 from snapline.objective import Objective, Parameters
 from snapline.penalties import Penalty
 from snapline.solvers import Convergence, Solution, Status, diagnosis, solve
+from snapline.solvers.smooth.firth import firth
 from snapline.solvers.smooth.separation import by_signs
-from snapline.tables.explaining.summary import Uncertainty, finite
 from snapline.tables.learning.training import Training
 from snapline.tables.words import counted
 
 if TYPE_CHECKING:
-    from snapline.inference import Inference
+    from snapline.inference.columns import Columns
 
 # A variance inflation factor: the others explain all but this part of a term.
 FRAGILE_INFLATION = 1e5
@@ -26,22 +23,33 @@ FRAGILE_INFLATION = 1e5
 
 class Unpenalised:
     def __init__(
-        self, rows: Training, start: Parameters | None, may_be_separated: bool
+        self,
+        rows: Training,
+        start: Parameters | None,
+        may_be_separated: bool,
+        is_firth: bool,
     ) -> None:
         self.rows, self.terms, self.target = rows, rows.terms, rows.target
         self.objective = Objective(rows.source(), rows.loss, Penalty())
+        may_be_separated &= not self.target.is_least_squares
+        if is_firth:
+            self.solution = firth(self.objective)
         # One pass may find a level that lacks a class, which steps would chase in many.
-        if may_be_separated and (ray := by_signs(self.objective)):
+        elif may_be_separated and (ray := by_signs(self.objective)):
             proof = Convergence(Status.SEPARATED, 0, "Newton decrement", 0)
             self.solution = Solution(ray, proof)
         else:
             self.solution = solve(self.objective, start)
 
+    @property
+    def is_separated(self) -> bool:
+        return self.solution.convergence.status is Status.SEPARATED
+
     @cached_property
     def obstacle(self) -> str | None:
         """Say why there is no single unpenalised fit, if there is none."""
         objective, solution = self.objective, self.solution
-        if solution.convergence.status is Status.SEPARATED:
+        if self.is_separated:
             error = diagnosis.separation_error(objective, solution, self.target.names)
             return (
                 f"{str(error).rpartition(', so no')[0]}, so no unpenalised fit exists."
@@ -67,9 +75,7 @@ class Unpenalised:
         Their unpenalised estimates are huge and cancel out, until a new row breaks the
         pattern.
         """
-        if (columns := self._inference.columns) is None:
-            return None
-        inflation = np.nan_to_num(columns.inflation, posinf=0)
+        inflation = np.nan_to_num(self.columns.inflation, posinf=0)
         if not (nearly := np.flatnonzero(inflation > FRAGILE_INFLATION).tolist()):
             return None
         return (
@@ -78,27 +84,11 @@ class Unpenalised:
         )
 
     @cached_property
-    def _inference(self) -> "Inference":
-        from snapline.inference import infer
+    def columns(self) -> "Columns":
+        from snapline.inference.columns import Columns
 
-        progress.report("standard errors")
-        return infer(self.objective, self.solution.parameters)
-
-    def uncertainty(self) -> Uncertainty | None:
-        """Return the standard errors, tests and 95% intervals."""
-        found = self._inference
-        if found.withheld:
-            warnings.warn(found.withheld, stacklevel=3)
-            return None
-        figures = found.std_error, found.p_value, found.low, found.high
-        return Uncertainty(*([*map(finite, each.ravel())] for each in figures))
-
-    def overdispersion(self) -> list[str]:
-        """Return a note if the unpenalised fit's counts vary more than it assumes."""
-        if not self.target.is_count or self._inference.withheld:
-            return []
-        fit = self._inference.statistics
-        return [*filter(None, [overdispersion(fit["dispersion"], fit["residual_df"])])]
+        with np.errstate(all="ignore"):
+            return Columns(self.objective)
 
 
 def tied_terms(solution: Solution) -> list[tuple[int, ...]]:

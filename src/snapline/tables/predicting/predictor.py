@@ -13,7 +13,12 @@ from snapline.data import budget
 from snapline.data.parts import Parts
 from snapline.data.source import add
 from snapline.tables.columns import Columns, Floats, as_text, excerpt_of, take_all
-from snapline.tables.learning.examples import Examples, gap_notes
+from snapline.tables.learning.examples import (
+    Examples,
+    Meaning,
+    checked_numbers,
+    gap_notes,
+)
 from snapline.tables.reading import Table
 from snapline.tables.reading.pieces import Where
 from snapline.tables.terms import contents
@@ -68,6 +73,9 @@ class Predictor:
 
     def _block_answers(self, table: Table) -> tuple[Floats, Remarks]:
         table = contents.for_prediction(table, self.model.encoding, self.path)
+        for role in ("exposure", "offset"):
+            if (name := getattr(self.model.target, role)) is not None:
+                checked_numbers(table, name, role)
         columns: Columns = dict(table.columns)
         remarks = Remarks(table.notes, self.model.encoding.surprises(columns))
         return self._answers(columns, table.n_rows), remarks
@@ -75,12 +83,20 @@ class Predictor:
     def _block_totals(self, table: Table) -> tuple[int, Totals, Remarks]:
         model, target = self.model, self.model.target.column
         table = contents.for_prediction(table, model.encoding, self.path)
-        weight = model.weight if model.weight in table.columns else None
-        examples, left_out = Examples.of(table, target, weight)
-        examples, merges = examples.merged()
-        notes = table.notes + gap_notes(table, target) + merges
-        if weight != model.weight:
-            notes.append(f"There is no weight `{model.weight}`, so rows count equally.")
+        notes = table.notes + gap_notes(table, target)
+        counts = {"weight": model.weight, "frequency": model.frequency}
+        for role, name in counts.items():
+            if name is not None and name not in table.columns:
+                notes.append(f"There is no {role} `{name}`, so rows count equally.")
+                counts[role] = None
+        meaning = Meaning(
+            target,
+            counts["weight"],
+            counts["frequency"],
+            model.target.exposure,
+            model.target.offset,
+        )
+        examples, left_out = Examples.of(table, meaning)
         surprises = model.encoding.surprises(examples.columns)
         y = model.target.encode(examples.columns[target])
         answers = self._answers(examples.columns, len(y))
@@ -88,7 +104,7 @@ class Predictor:
             y, examples.weights, answers, model.threshold
         )
         remarks = Remarks(notes, [*left_out, *surprises])
-        return len(y), predictions.totals(), remarks
+        return examples.count(meaning.frequency), predictions.totals(), remarks
 
     def _blocks(self, table: Table) -> Iterator[Table]:
         """Cut a piece further if its text is to be counted, which swells it."""
@@ -116,4 +132,4 @@ class Predictor:
             rows = slice(start, start + size)
             features = encoding.features(take_all(columns, rows))
             scores[rows] = linear_scores(features, model.coef, model.intercept, True)
-        return answers_of(model.target, scores)
+        return answers_of(model.target, scores, model.target.offsets(columns))

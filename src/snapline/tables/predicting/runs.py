@@ -119,7 +119,7 @@ def _predict_later(
     import dask.array
 
     names = [str(name) for name in getattr(frame, "columns", [])]
-    needed = [encoder.column for encoder in model.encoding.columns]
+    needed = model.needed_columns
     tidy = [" ".join(name.split()) for name in names]
     require_columns(needed, match_names(needed, tidy), "the dataframe", names)
     nothing = finish(model, np.empty((0, len(model.classes)) if model.classes else 0))

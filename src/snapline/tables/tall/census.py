@@ -1,5 +1,6 @@
 """The first pass over a tall table: what each column holds, and a sample of rows."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -7,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snapline import progress
-from snapline.tables.learning.census import Census, has_fractional_weights, unused_notes
+from snapline.tables import spellings
+from snapline.tables.learning.census import Census, unused_notes
 from snapline.tables.learning.examples import (
     Examples,
-    merge_all_spellings,
+    Meaning,
     require_times,
 )
 from snapline.tables.options import Options
@@ -30,7 +32,7 @@ def take_census(table: Table, options: Options, width: int) -> Census:
     chance, lottery = sample_size(width) / table.n_rows, Lottery()
     counting = table.parts.map(partial(_count, options, chance), table.starts)
     progress.report("counting levels and missing values")
-    n_rows, unused, weight, fractions, counts, drawn = counting.total()
+    n_rows, unused, weight, count, counts, drawn = counting.total()
     batch, is_still_tall = drawn.joined(), is_tall(n_rows, width)
     if is_still_tall and _may_lack_folds(batch, options):
         lottery = Lottery(_anchors(table, options))
@@ -58,21 +60,23 @@ def take_census(table: Table, options: Options, width: int) -> Census:
     notes += unused_notes(table, options, unused)
     if not is_still_tall:
         return Census.of(batch, options, notes)
-    sample = batch.merged()[0]
+    sensitive = spellings.case_sensitive(digests, options)
+    sample = replace(batch, columns=spellings.merge_all(batch.columns, sensitive)[0])
     # Where the sample stands for a column, as for ids, its levels are merged already.
     counted = {k: each for k, each in digests.items() if each is not batch.columns[k]}
-    counted, merges = merge_all_spellings(counted)
+    counted, merges = spellings.merge_all(counted, sensitive)
     return Census(
         columns=sample.columns | counted,
-        missing={name: count.missing for name, count in by_name.items()},
+        missing={name: each.missing for name, each in by_name.items()},
         n_rows=n_rows,
+        count=count,
         total_weight=weight,
-        has_fractional_weights=bool(fractions),
+        case_sensitive=sensitive,
         notes=notes + merges,
         sample=sample,
         chance=chance,
         anchors=lottery.anchors,
-        countless={name for name, count in by_name.items() if count.is_countless},
+        countless={name for name, each in by_name.items() if each.is_countless},
     )
 
 
@@ -99,7 +103,7 @@ def _firsts(keys: NDArray, positions: NDArray) -> tuple[NDArray, NDArray]:
 
 
 def batch_of(options: Options, piece: Table, start: int) -> tuple[Examples, Any]:
-    return Examples.of(piece, str(options.target), options.weight, start)
+    return Examples.of(piece, Meaning.of(options), start)
 
 
 def _first_rows(options: Options, piece: Table, start: int) -> tuple[NDArray, NDArray]:
@@ -121,7 +125,7 @@ def _count(options: Options, chance: float, piece: Table, start: int) -> tuple:
         len(batch.weights),
         unused,
         float(batch.weights.sum()),
-        has_fractional_weights(batch, options),
+        batch.count(options.frequency),
         count_columns(batch, options),
         Lottery().draw(batch, chance),
     )

@@ -14,7 +14,6 @@ from snapline.tables.columns import (
     Extent,
     Tally,
     is_missing,
-    level_counts,
     spelled,
 )
 from snapline.tables.learning.examples import Examples
@@ -38,10 +37,14 @@ class Counts:
     first_gaps: tuple[int, ...] = ()
 
     @classmethod
-    def of(cls, column: Column, most: int, positions: NDArray) -> "Counts":
+    def of(
+        cls, column: Column, most: int, positions: NDArray, frequencies: NDArray | None
+    ) -> "Counts":
+        """Levels count each row by its frequency."""
         levels: dict[Any, int] | None = None
         if isinstance(column, Text):
-            *counts, missing = level_counts(column).tolist()
+            found = np.bincount(column.codes + 1, frequencies, len(column.levels) + 1)
+            missing, *counts = found.astype(int).tolist()
             if np.count_nonzero(counts) <= most:
                 levels = {k: n for k, n in zip(column.levels, counts, strict=True) if n}
             rows = positions[is_missing(column) if missing else slice(0)]
@@ -52,6 +55,9 @@ class Counts:
         if most:
             distinct, repeats = np.unique(values, return_counts=True)
             if len(distinct) <= most:
+                if frequencies is not None:
+                    level = np.searchsorted(distinct, values)
+                    repeats = np.bincount(level, frequencies[~gaps]).astype(int)
                 levels = dict(zip(distinct.tolist(), repeats.tolist(), strict=True))
         return cls(len(gaps) - len(values), Extent.of(values), most, levels)
 
@@ -97,7 +103,9 @@ class Counts:
 
 
 def count_columns(batch: Examples, options: Options) -> tuple[Counts, ...]:
-    as_levels = {*options.categorical, *options.ordinal, options.group}
+    as_levels = {*options.categorical, *options.ordinal, *options.reference}
+    as_levels |= {str(options.group), *options.cluster}
+    frequencies = batch.frequencies(options.frequency)
 
     def most_levels(name: str, column: Column) -> int:
         if isinstance(column, Numbers) and name == options.target:
@@ -108,6 +116,6 @@ def count_columns(batch: Examples, options: Options) -> tuple[Counts, ...]:
         return limits.LEVELS * (could_be or isinstance(column, Text))
 
     return tuple(
-        Counts.of(column, most_levels(name, column), batch.positions)
+        Counts.of(column, most_levels(name, column), batch.positions, frequencies)
         for name, column in batch.columns.items()
     )

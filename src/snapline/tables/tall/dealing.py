@@ -1,16 +1,14 @@
 """Deal a tall table's rows into folds, each row by what it alone holds."""
 
-import zlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from snapline.tables.columns import Column, Ngrams, as_numbers
+from snapline.tables.columns import as_numbers
 from snapline.tables.learning.examples import Examples
 from snapline.tables.options import Options
-from snapline.tables.reading import Text
 from snapline.tables.tall.sampling import scrambled
 from snapline.tables.validating.folds import (
     BATCHES,
@@ -19,7 +17,7 @@ from snapline.tables.validating.folds import (
     grouped_folds,
     timed_folds,
 )
-from snapline.tables.words import folded
+from snapline.tables.validating.identities import hashed, identities
 
 MANY_GROUPS = 2_000  # chance alone deals so many evenly
 
@@ -36,12 +34,18 @@ class Dealer:
     time: str | None
     group: str | None
     alike: Sequence[str]
+    case_sensitive: Collection[str]
     edges: NDArray | None = None
     dealt: Folds | None = None
 
     @classmethod
-    def of(cls, options: Options, alike: Sequence[str] = ()) -> "Dealer":
-        return cls(options.seed, options.time, options.group, alike)
+    def of(
+        cls,
+        options: Options,
+        alike: Sequence[str] = (),
+        case_sensitive: Collection[str] = (),
+    ) -> "Dealer":
+        return cls(options.seed, options.time, options.group, alike, case_sensitive)
 
     def fitted(self, sample: Examples) -> "Dealer":
         """Deal times, or a few groups, as evenly as this sample shows how to."""
@@ -69,20 +73,13 @@ class Dealer:
     def keys(self, batch: Examples) -> NDArray:
         if self.time is not None:
             return as_numbers(batch.columns[self.time])
-        if not (alike := self.alike if self.group is None else [self.group]):
+        if (group := self.group) is not None:
+            case_matters = group in self.case_sensitive
+            ids = identities(batch.columns[group], batch.positions, case_matters)
+            return scrambled(ids)
+        if not self.alike:
             return batch.positions
         keys = np.zeros(len(batch.positions), np.uint64)
-        for name in alike:
-            keys = scrambled(keys ^ _bits(batch.columns[name]))
+        for name in self.alike:
+            keys = scrambled(keys ^ hashed(batch.columns[name]))
         return keys
-
-
-def _bits(column: Column) -> NDArray[np.uint64]:
-    """Return a number for each row, the same in any piece that has the same value."""
-    if isinstance(column, Text):
-        spellings = (folded(each).encode(errors="replace") for each in column.levels)
-        return np.array([*map(zlib.crc32, spellings), 0], np.uint64)[column.codes]
-    if isinstance(column, Ngrams):
-        names = (each.encode(errors="replace") for each in column.positions)
-        return (column.values @ np.fromiter(map(zlib.crc32, names), float)).astype("u8")
-    return np.nan_to_num(as_numbers(column) + 0.0, nan=np.inf).view(np.uint64)

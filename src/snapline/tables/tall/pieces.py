@@ -12,7 +12,7 @@ from snapline.data import Rows, budget, storage
 from snapline.data.parts import Parts
 from snapline.tables.columns import Floats, take_all
 from snapline.tables.learning.examples import Examples
-from snapline.tables.learning.training import as_rows, target_totals
+from snapline.tables.learning.training import as_rows, less_offset, target_totals
 from snapline.tables.options import Options
 from snapline.tables.reading import Table
 from snapline.tables.tall.census import batch_of
@@ -84,9 +84,11 @@ class Coder:
         batch = with_ngrams(batch, self.texts)
         if folds is not None:
             batch = batch.where(np.isin(self.dealer.deal(batch).fold, folds))
-        features, y = self.encode(batch, scale)
+        features, y, offset = self.encode(batch, scale)
         X = design_matrix(features, self.n_rows)
-        return as_rows(X, y, batch.weights, self.target, present)
+        return as_rows(X, y, batch.weights, self.target, present)._replace(
+            offset=offset
+        )
 
     @np.errstate(over="ignore", invalid="ignore")
     def measure(
@@ -108,7 +110,7 @@ class Coder:
         if has_squares:
             order = np.argsort(sets, kind="stable")
             batch, sets = batch.take(order), sets[order]
-        features, y = self.encode(batch, np.ones(len(self.centre)))
+        features, y, _ = self.encode(batch, np.ones(len(self.centre)))
         totals = [
             target_totals(y[sets == each], batch.weights[sets == each], self.target)
             for each in range(len(counts))
@@ -133,11 +135,14 @@ class Coder:
 
     def encode(
         self, batch: Examples, scale: Floats | None
-    ) -> tuple[list[Feature], NDArray]:
+    ) -> tuple[list[Feature], NDArray, Floats | None]:
         features = self.encoding.features(batch.columns)
         if scale is not None:
             features = rescaled(features, self.centre, scale)
-        return features, self.target.encode(batch.columns[self.target.column])
+        y = self.target.encode(batch.columns[self.target.column])
+        return features, *less_offset(
+            y, self.target.offsets(batch.columns), self.target
+        )
 
 
 class Shares(NamedTuple):

@@ -1,8 +1,10 @@
 """A tall table's encoded rows: their sums, their sample, and sources for solvers."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -12,9 +14,15 @@ from snapline.data.part_source import Contents, PartSource
 from snapline.tables.columns import Floats, Ngrams, take_all
 from snapline.tables.learning.census import Census
 from snapline.tables.learning.examples import Examples
-from snapline.tables.learning.training import HeldTraining, Training, check_magnitudes
+from snapline.tables.learning.training import (
+    HeldTraining,
+    Training,
+    check_magnitudes,
+    less_offset,
+)
 from snapline.tables.options import Options
 from snapline.tables.reading import TableParts
+from snapline.tables.spellings import merge_all
 from snapline.tables.tall.dealing import Dealer
 from snapline.tables.tall.favour import Favour
 from snapline.tables.tall.pieces import Coder, batches
@@ -30,6 +38,8 @@ from snapline.tables.validating.penalties import ROWS_TO_SPARE
 MOST_SQUARED_TERMS = 1_200  # each piece sends a square matrix of them for each fold
 FEW_PASSES_UP_TO = 1_000  # coefficients; for more, the encoded rows are worth keeping
 SPARE_ENTRIES = 2**20  # of encoded rows, from which a solver draws its own sample
+
+Encode = Callable[[Examples], Rows]
 
 
 class TallRows:
@@ -59,20 +69,22 @@ class TallRows:
         affordable = affordable_rows(width, target) / n_rows
         self.chance = self.share = min(census.chance, affordable)
         batch = lottery.thinned(batch, self.chance)
-        dealer = Dealer.of(options, alike).fitted(batch)
+        dealer = Dealer.of(options, alike, census.case_sensitive).fitted(batch)
         self.all_folds = dealer.deal(batch).all
         self.terms, centre, scale = _provisional_units(encoding, batch, target)
         self.size = len(self.terms) * target.n_scores
         absorbed, self.span = None, None
         if target.is_least_squares and self.size > MOST_SQUARED_TERMS:
             absorbed, self.span = _many_levels(one_row, len(encoding.products))
+        y = target.encode(batch.columns[target.column])
+        y = less_offset(y, target.offsets(batch.columns), target)[0]
         self.coder = Coder(
             target,
             encoding,
             dealer,
             n_rows,
             centre,
-            target_centre=float(target.encode(batch.columns[target.column]).mean()),
+            target_centre=float(y.mean()),
             last_merged=len(self.all_folds) - 3 if hold_out else 0,
             texts=[k for k, each in batch.columns.items() if isinstance(each, Ngrams)],
             absorbed=absorbed,
@@ -92,7 +104,9 @@ class TallRows:
         drawn = self._measure(scale, favour)
         self.has_rare_terms = bool(favour and favour.boosts)
         if favour:
-            batch = with_ngrams(drawn.joined(), self.coder.texts).merged()[0]
+            batch = with_ngrams(drawn.joined(), self.coder.texts)
+            columns = merge_all(batch.columns, census.case_sensitive)[0]
+            batch = replace(batch, columns=columns)
             self.share = favour.share
         self.sample, self.is_even = batch, lottery.wins(batch, self.chance)
         self.folds = dealer.deal(batch)
@@ -145,6 +159,16 @@ class TallRows:
         """Return all the rows of these folds, or of the table."""
         return _TallTraining(self, folds)
 
+    def observed(self, describe: Callable[[Examples], dict[str, Any]]) -> Source:
+        """Return the rows, and not their sums, with the arrays from `describe`."""
+        rows = _TallTraining(self, None)
+        encode = partial(self.coder.rows, None, None, rows.present)
+        return rows._streamed(None, partial(_described, encode, describe))
+
+
+def _described(encode: Encode, describe: Any, batch: Examples) -> Rows:
+    return encode(batch)._replace(**describe(batch))
+
 
 class _TallTraining(Training):
     """All the rows of some folds. Their units are the whole table's."""
@@ -173,13 +197,20 @@ class _TallTraining(Training):
         if tall.squares is not None:
             shift = np.append(coder.centre * (scale is None), coder.target_centre)
             units = np.ones(len(shift)) if scale is None else np.append(scale, 1)
-            X, y, weights, _ = tall.squares.rows(self.sets, shift, units)
-            return MemorySource(X, y, weights, self.terms)
+            return MemorySource.of(
+                tall.squares.rows(self.sets, shift, units), self.terms
+            )
+        return self._streamed(
+            scale, partial(coder.rows, self.folds, scale, self.present)
+        )
+
+    def _streamed(self, scale: Floats | None, encode: Encode) -> Source:
+        tall, coder = self.tall, self.tall.coder
         progress.report("preparing the rows")
-        parts = tall.batches.map(partial(coder.rows, self.folds, scale, self.present))
+        parts = tall.batches.map(encode)
         is_brief = tall.is_large and tall.size <= FEW_PASSES_UP_TO and not coder.texts
         parts = parts if is_brief else parts.keep()
-        source = PartSource(parts, self.terms, contents=self._contents(scale))
+        source = PartSource(parts, self.terms, contents=self._contents(encode))
         if self.folds is None:
             low, high = (
                 tall.ranges + coder.centre if scale is None else tall.ranges / scale
@@ -187,14 +218,17 @@ class _TallTraining(Training):
             source.ranges = low, high
         return source
 
-    def _contents(self, scale: Floats | None) -> list[Contents]:
+    def _contents(self, encode: Encode) -> list[Contents]:
         """Say what each piece holds of these rows, which saves a pass to count them."""
         tall, coder, spare = self.tall, self.tall.coder, self.tall.spare
         spare = spare.where(
             np.isin(coder.sets(coder.dealer.deal(spare).fold), self.sets)
         )
-        X, y, weights, _ = coder.rows(None, scale, self.present, spare)
-        stored = X.size / len(y) if len(y) else X.shape[1]  # in a row; if sparse, about
+        rows = encode(spare)
+        X, n_spare = rows.X, len(rows.y)
+        stored = (
+            X.size / n_spare if n_spare else X.shape[1]
+        )  # in a row; about, if sparse
         lasts = np.maximum.accumulate([each.last_position for each in tall.shares])
         ends = np.searchsorted(spare.positions, lasts, "right").tolist()
         contents = []
@@ -202,7 +236,6 @@ class _TallTraining(Training):
             tall.shares, pairwise([0, *ends]), strict=True
         ):
             n_rows = int(shares.rows[self.sets].sum())
-            own = None if weights is None else weights[start:stop]
             contents.append(
                 Contents(
                     n_rows=n_rows,
@@ -213,7 +246,7 @@ class _TallTraining(Training):
                     is_sparse=storage.is_sparse(X),
                     dtype=X.dtype,
                     length=n_rows,
-                    spare=Rows(X[start:stop], y[start:stop], own),
+                    spare=rows.pick(X[start:stop], slice(start, stop)),
                 )
             )
         return contents

@@ -3,6 +3,7 @@
 The fields of these classes are the `columns` of the model file: docs/model-file.md.
 """
 
+from collections.abc import Callable
 from typing import Literal, Self
 
 import numpy as np
@@ -18,9 +19,10 @@ from snapline.tables.columns import (
     level_counts,
     numbers_in,
 )
+from snapline.tables.spellings import matching
 from snapline.tables.terms.features import Feature, indicator
 from snapline.tables.terms.remarks import Count
-from snapline.tables.words import figure, folded
+from snapline.tables.words import figure
 
 DAYS_A_YEAR = 365.25
 WEEKDAYS = ("Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
@@ -170,9 +172,10 @@ class RankEncoder(_Filled, tag="rank", frozen=True):
     def learn(cls, name: str, column: Column, order: list[str]) -> Self:
         text, rows = as_text(column), np.zeros(len(order))
         *counts, missing = level_counts(text).tolist()
-        rank = {folded(level): i for i, level in enumerate(order)}
+        key = matching(order)
+        rank = {key(level): i for i, level in enumerate(order)}
         for level, count in zip(text.levels, counts, strict=True):
-            rows[rank[folded(level)]] += count
+            rows[rank[key(level)]] += count
         n = int(rows.sum())
         middle = np.searchsorted(rows.cumsum(), [(n - 1) // 2, n // 2], "right")
         fill = float(middle.sum() // 2) if n else 0.0
@@ -195,8 +198,9 @@ class RankEncoder(_Filled, tag="rank", frozen=True):
 
 
 def _ranks(column: Column, order: list[str]) -> Floats:
-    text, rank = as_text(column), {folded(level): i for i, level in enumerate(order)}
-    ranks = [rank.get(folded(level), np.nan) for level in text.levels]
+    text, key = as_text(column), matching(order)
+    rank = {key(level): i for i, level in enumerate(order)}
+    ranks = [rank.get(key(level), np.nan) for level in text.levels]
     return np.array([*ranks, np.nan])[text.codes]
 
 
@@ -214,7 +218,12 @@ class LevelEncoder(ColumnEncoder, tag="levels", frozen=True):
 
     @classmethod
     def learn(
-        cls, name: str, column: Column, order: list[str] | None, pool_below: int
+        cls,
+        name: str,
+        column: Column,
+        order: list[str] | None,
+        pool_below: int,
+        reference: str | None = None,
     ) -> Self:
         text = as_text(column)
         counts = dict(
@@ -223,8 +232,9 @@ class LevelEncoder(ColumnEncoder, tag="levels", frozen=True):
         present = [level for level in counts if counts[level]]
         commonest = max(present, key=lambda level: counts[level])
         enough = min(pool_below, counts[commonest])
-        kept = [level for level in present if counts[level] >= enough]
-        rare = [level for level in present if counts[level] < enough]
+        named = [each for each in present if reference and each == reference]
+        kept = [each for each in present if counts[each] >= enough or each in named]
+        rare = [each for each in present if counts[each] < enough and each not in named]
         if order:
             position: dict[str | None, int] = {each: i for i, each in enumerate(order)}
             kept.sort(key=lambda level: position.get(level, len(order)))
@@ -233,15 +243,16 @@ class LevelEncoder(ColumnEncoder, tag="levels", frozen=True):
         else:
             first = max(kept, key=lambda level: (level is not None, counts[level]))
             kept.sort(key=lambda level: level != first)
+        kept.sort(key=lambda level: level not in named)
         if sum(counts[level] for level in rare) < enough:
             return cls(name, kept, [], rare, commonest)
         return cls(name, kept, rare, [], commonest)
 
     def features(self, column: Column) -> list[Feature]:
-        text = as_text(column)
-        slot = {_key(level): i - 1 for i, level in enumerate(self.levels)}
-        other = len(self.levels) - 1 if self.pooled else slot[_key(self.commonest)]
-        slots = np.array([slot.get(_key(each), other) for each in [*text.levels, None]])
+        text, key = as_text(column), _keyed(self.levels + self.pooled + self.rare)
+        slot = {key(level): i - 1 for i, level in enumerate(self.levels)}
+        other = len(self.levels) - 1 if self.pooled else slot[key(self.commonest)]
+        slots = np.array([slot.get(key(each), other) for each in [*text.levels, None]])
         return [Feature(self.terms, np.ones(len(text.codes)), slots[text.codes])]
 
     @property
@@ -261,14 +272,16 @@ def level_name(level: str | None) -> str:
     return "(missing)" if level is None else level
 
 
-def _key(level: str | None) -> str | None:
-    return None if level is None else folded(level)
+def _keyed(known: list[str | None]) -> Callable[[str | None], str | None]:
+    key = matching(known)
+    return lambda level: None if level is None else key(level)
 
 
 def _unseen(name: str, column: Column, known: list[str | None], stand_in: str) -> Count:
-    text, keys = as_text(column), {_key(level) for level in known}
+    text, key = as_text(column), _keyed(known)
+    keys = {key(level) for level in known}
     counts = zip([*text.levels, None], level_counts(text).tolist(), strict=True)
-    unseen = {level_name(each): n for each, n in counts if n and _key(each) not in keys}
+    unseen = {level_name(each): n for each, n in counts if n and key(each) not in keys}
     return Count(
         f"`{name}` has ",
         sum(unseen.values()),

@@ -25,6 +25,7 @@ from snapline.tables.terms.encoders import (
     NumberEncoder,
     RankEncoder,
     VectorEncoder,
+    level_name,
 )
 from snapline.tables.terms.features import Feature
 from snapline.tables.terms.remarks import Count
@@ -62,6 +63,15 @@ class Encoding(Struct, frozen=True):
             powers = [_power(factors[name], n) for name, n in Counter(product).items()]
             features.append(reduce(Feature.times, powers))
         return features
+
+    def references(self) -> dict[str, str]:
+        """Return, for each level's term, the level that it is compared with."""
+        return {
+            term: level_name(encoder.levels[0])
+            for encoder in self.columns
+            if isinstance(encoder, LevelEncoder)
+            for term in encoder.terms
+        }
 
     def surprises(self, columns: Columns) -> list[Count]:
         return [
@@ -127,7 +137,9 @@ class Recipe:
     def _encoder(self, name: str, columns: Columns) -> Encoder:
         role, column = self.roles[name], columns[name]
         if role.has_levels:
-            return LevelEncoder.learn(name, column, role.order, self.pool_below)
+            return LevelEncoder.learn(
+                name, column, role.order, self.pool_below, role.reference
+            )
         if role.order:
             return RankEncoder.learn(name, column, role.order)
         if role.kind == "date":

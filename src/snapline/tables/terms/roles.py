@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,11 +18,13 @@ from snapline.tables.columns import (
     extent_of,
     is_missing,
     level_counts,
+    numbers_in,
     spelled,
 )
 from snapline.tables.options import Options
 from snapline.tables.reading import Dates, Numbers, Text
-from snapline.tables.words import folded, listed
+from snapline.tables.spellings import matching
+from snapline.tables.words import listed
 
 SCALES = [
     scale.split(", ")
@@ -37,7 +40,9 @@ SCALES = [
         "very dissatisfied, dissatisfied, neutral, satisfied, very satisfied",
     )
 ]
-LABEL_WORDS = {"id", "uid", "uuid", "zip", "zipcode", "postcode"}
+PLACE_WORDS = {"zip", "zipcode", "postcode"}
+LABEL_WORDS = {"id", "uid", "uuid", *PLACE_WORDS}
+SUBJECT_WORDS = {"subject", "patient", "participant", "respondent", "person"}
 SERIAL_WORDS = {"no", "nr", "number", "index", "idx", "row", "serial", "unnamed"}
 TIME_WORDS = {"year", "yr", "quarter", "month", "week", "day", "hour", "time", "period"}
 CYCLES = {
@@ -59,6 +64,7 @@ class Role:
     # An order that the user gave makes one term. One that was only recognised keeps a
     # term for each level, since nobody has said that the steps are equal.
     has_levels: bool = False
+    reference: str | None = None  # the level that the user compares the others with
 
     @property
     def is_number(self) -> bool:
@@ -68,32 +74,37 @@ class Role:
 NOMINAL = Role("nominal", has_levels=True)
 
 
+class Categories(NamedTuple):
+    """The levels that a dataframe declares for a column."""
+
+    levels: list[str]
+    is_ordered: bool
+
+
 def assign_roles(
     columns: Columns,
     options: Options,
-    orders: dict[str, list[str]],
+    categories: dict[str, Categories],
     countless: Collection[str] = (),
 ) -> tuple[dict[str, Role], dict[str, str]]:
     """Return the role of each column in use, and the reason for each that is not."""
     roles, left_out = {}, {}
     kept = {*options.keep, *options.categorical, *options.continuous, *options.discrete}
     kept |= {*options.ordinal, *(name for pair in options.interact for name in pair)}
+    kept |= {*options.reference}
     for name, column in columns.items():
         reason = _emptiness(column)
         if name in options.drop:
             reason = "dropped"
         elif name not in kept:
-            uses = {options.weight: "weights", options.group: "groups"}
-            reason = uses.get(name) or reason or _identification(name, column)
+            use = options.row_columns.get(name)
+            reason = use or reason or _identification(name, column)
             if reason == "row number" and len(columns) == 1:  # a table of x and y
                 reason = None
         if reason:
             left_out[name] = reason
         else:
-            scales = [orders[name]] if name in orders else SCALES
-            roles[name] = _given(name, column, options) or _recognised(
-                name, column, scales
-            )
+            roles[name] = _role(name, column, options, categories.get(name))
             if roles[name].has_levels:
                 _check_level_count(name, as_text(column), name in countless)
     if not roles:
@@ -103,6 +114,41 @@ def assign_roles(
             + f" Left out: {reasons}. --keep puts a column back." * bool(reasons)
         )
     return roles, left_out
+
+
+def _role(
+    name: str, column: Column, options: Options, declared: Categories | None
+) -> Role:
+    scales = [declared.levels] if declared and declared.is_ordered else SCALES
+    role = _given(name, column, options) or _recognised(name, column, scales)
+    if declared and role.has_levels:  # the first of them is the reference
+        role = replace(role, order=_in_order(as_text(column), declared.levels) or None)
+    if name in options.reference:
+        role = role if role.has_levels else NOMINAL
+        level = find_level(name, as_text(column).levels, options.reference[name])
+        role = replace(role, reference=level)
+    return role
+
+
+def find_level(name: str, levels: list[str], wanted: object) -> str:
+    """Return the level that --reference means."""
+    typed, key = spelled(wanted), matching(levels)
+    if numbers_in([typed]) and typed not in levels:
+        typed = spelled(float(typed))  # "2.0" is "2"
+    for level in levels:
+        if key(level) == key(typed):
+            return level
+    raise ValueError(
+        f"No row of `{name}` holds the reference level `{wanted}`. Its levels are "
+        f"{listed(levels, 10)}."
+    )
+
+
+def _in_order(column: Text, scale: list[str]) -> list[str]:
+    """Return the column's levels that are on this scale, in its order."""
+    key = matching(column.levels)
+    levels = {key(level): level for level in column.levels}
+    return [levels[each] for each in dict.fromkeys(map(key, scale)) if each in levels]
 
 
 def is_prose(name: str, column: Column) -> bool:
@@ -190,6 +236,21 @@ def _is_label(name: str) -> bool:
     return bool({*words[:1], *words[-1:]} & LABEL_WORDS or re.fullmatch(".ID", name))
 
 
+def names_subjects(name: str) -> bool:
+    """Whether the name says that rows with one value are of one person or thing."""
+    words = {*_words(name)}
+    is_id = _is_label(name) and not words & PLACE_WORDS
+    return is_id or (bool(words) and words <= SUBJECT_WORDS)
+
+
+def names_times(name: str) -> bool:
+    return bool({*_words(name)} & {*TIME_WORDS, "date"}) or name == "t"
+
+
+def names_cycle(name: str) -> bool:
+    return "".join(_words(name)) in {*CYCLES, "week", "day"}
+
+
 def may_name_levels(name: str) -> bool:
     """Whether whole numbers under this name could be taken for levels."""
     return _is_label(name) or "".join(_words(name)) in CYCLES
@@ -211,10 +272,11 @@ def _given(name: str, column: Column, options: Options) -> Role | None:
 
 def _checked_order(name: str, column: Column, options: Options) -> list[str]:
     order = [spelled(level).strip() for level in options.ordinal[name]]
-    keys = {folded(level) for level in order}
+    key = matching(order)
+    keys = {key(level) for level in order}
     if len(keys) < len(order):
         raise ValueError(f"The order given for `{name}` repeats a level.")
-    if absent := [each for each in as_text(column).levels if folded(each) not in keys]:
+    if absent := [each for each in as_text(column).levels if key(each) not in keys]:
         raise ValueError(f"The order given for `{name}` lacks {listed(absent, 10)}.")
     return order
 
@@ -225,10 +287,9 @@ def _recognised(name: str, column: Column, scales: list[list[str]]) -> Role:
     if isinstance(column, Dates):
         return Role("date")
     if isinstance(column, Text):
-        levels = {folded(level): level for level in column.levels}
         for scale in scales:
-            order = [levels[key] for key in map(folded, scale) if key in levels]
-            if len(order) == len(levels) > 2:
+            order = _in_order(column, scale) if len(column.levels) <= len(scale) else []
+            if len(order) == len(column.levels) > 2:
                 return Role("ordinal", order, has_levels=True)
         return NOMINAL
     extent = extent_of(column)

@@ -3,12 +3,14 @@
 from typing import Literal
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, structs
 from numpy.typing import NDArray
 
 from snapline.tables import limits
 from snapline.tables.columns import (
     Column,
+    Columns,
+    Floats,
     as_numbers,
     as_text,
     level_counts,
@@ -17,6 +19,8 @@ from snapline.tables.columns import (
 )
 from snapline.tables.options import Options
 from snapline.tables.reading import Dates, Numbers, Text
+from snapline.tables.spellings import matching
+from snapline.tables.terms.roles import find_level
 from snapline.tables.words import counted, find, folded, listed
 
 POSITIVE_WORDS = {"yes", "y", "true", "t", "positive", "pos"}
@@ -37,6 +41,9 @@ class Target(Struct, frozen=True):
     task: Literal["regression", "classification"]
     classes: list[Label] = []
     loss: Literal["auto", "poisson"] = "auto"
+    # Columns that are added to the score: the logarithm of one, and the other as it is.
+    exposure: str | None = None
+    offset: str | None = None
 
     @property
     def names(self) -> list[str]:
@@ -71,17 +78,30 @@ class Target(Struct, frozen=True):
         text = as_text(column)
         return self._class_of_levels(text)[text.codes]
 
+    @property
+    def offset_columns(self) -> list[str]:
+        return [name for name in (self.exposure, self.offset) if name is not None]
+
+    @np.errstate(divide="ignore")
+    def offsets(self, columns: Columns) -> Floats | None:
+        """Return what is added to each row's score, if anything is."""
+        parts = [] if self.offset is None else [as_numbers(columns[self.offset])]
+        if self.exposure is not None:
+            parts.append(np.log(as_numbers(columns[self.exposure])))
+        return np.sum(parts, axis=0) if parts else None
+
     def class_rows(self, column: Column) -> list[int]:
         """Count the rows of each class, in a column with no gaps or unused levels."""
         if not self.classes:
             return []
         text = as_text(column)
         classes, counts = self._class_of_levels(text), level_counts(text)[:-1]
-        return np.bincount(classes, counts).astype(int).tolist()
+        return np.bincount(classes, counts, len(self.classes)).astype(int).tolist()
 
     def _class_of_levels(self, text: Text) -> NDArray[np.intp]:
-        position = {folded(name): i for i, name in enumerate(self.names)}
-        codes = np.array([position.get(folded(each), -1) for each in text.levels], int)
+        key = matching(self.names)
+        position = {key(name): i for i, name in enumerate(self.names)}
+        codes = np.array([position.get(key(each), -1) for each in text.levels], int)
         is_unknown = (codes < 0) & (level_counts(text)[:-1] > 0)
         if unknown := np.flatnonzero(is_unknown).tolist():
             raise ValueError(
@@ -124,11 +144,21 @@ def recognise_target(
         )
     else:
         target = _classes(name, as_text(column), options, notes)
-    for option in ("positive", "threshold"):
-        if getattr(options, option) is not None and not target.is_binary:
-            has = f"has {len(target.classes)}" if target.classes else "is a number"
+    has = f"has {len(target.classes)}" if target.classes else "is a number"
+    given = {"positive": options.positive, "threshold": options.threshold}
+    for option, value in (given | {"firth": options.firth or None}).items():
+        if value is not None and not target.is_binary:
             raise ValueError(f"--{option} needs two classes, and `{name}` {has}.")
-    return target, notes
+    if name in options.reference and not target.classes:
+        raise ValueError(f"--reference needs levels or classes, and `{name}` {has}.")
+    if options.offset is not None and target.n_scores > 1:
+        raise ValueError(
+            f"--offset is added to one score, and `{name}` {has} classes. For amounts, "
+            "add --task regression."
+        )
+    return structs.replace(
+        target, exposure=options.exposure, offset=options.offset
+    ), notes
 
 
 def _no_variety(name: str, value: str) -> str:
@@ -191,6 +221,8 @@ def _positive(names: list[str], counts: dict[str, int], options: Options) -> str
         if numbers_in(names) and typed not in names and numbers_in([typed]):
             typed = spelled(float(typed))  # "+1" is "1"
         return find(typed, names, "class")
+    if (name := str(options.target)) in options.reference:
+        return names[find_level(name, names, options.reference[name]) == names[0]]
     if numbers_in(names):
         return names[1]
     # The event of interest is usually the rarer one.

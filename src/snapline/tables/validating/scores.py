@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snapline.activations import softmax
-from snapline.deviance import CountTotals
+from snapline.deviance import CountTotals, deviances
 from snapline.tables import limits
 from snapline.tables.columns import Floats
 from snapline.tables.terms.target import Target
@@ -30,8 +30,9 @@ from snapline.tables.validating.totals import (
 SMALLEST_PROBABILITY = np.finfo(float).eps
 
 
-def answers_of(target: Target, scores: Floats) -> Floats:
+def answers_of(target: Target, scores: Floats, offset: Floats | None = None) -> Floats:
     """Turn each row's scores into a number, or a row of probabilities."""
+    scores = scores if offset is None else scores + offset[:, None]
     if target.is_binary:
         with np.errstate(over="ignore"):
             return 1 / (1 + np.exp(scores * [1, -1]))
@@ -42,7 +43,8 @@ def answers_of(target: Target, scores: Floats) -> Floats:
 
 def log_means(scores: Floats) -> Floats:
     """Hold the mean of a row far outside the training range to what a table allows."""
-    return scores.clip(-np.log(limits.MAGNITUDE), np.log(limits.MAGNITUDE))
+    held = scores.clip(-np.log(limits.MAGNITUDE), np.log(limits.MAGNITUDE))
+    return np.where(np.isneginf(scores), scores, held)  # no exposure, no events
 
 
 def leading(probability: Floats, threshold: float | None, k: int) -> NDArray[np.intp]:
@@ -154,9 +156,29 @@ class Predictions:
                 for name in runs[0]
             }
 
+    def losses(self) -> Floats:
+        """Return each row's loss, of the kind that the fit minimises."""
+        if self.probability is None:
+            return (self.y - self.predicted) ** 2
+        return log_losses(self.y, self.probability)
+
+    @np.errstate(all="ignore")
+    def gain_over(self, other: "Predictions", batches: NDArray) -> tuple[float, float]:
+        """Return by how much the mean loss is below another's, and a standard error."""
+        shares = self.weights / self.weights.sum()
+        gains = other.losses() - self.losses()
+        if not np.isfinite(mean := float(shares @ gains)):
+            return mean, 0.0
+        batch = np.unique(batches, return_inverse=True)[1]
+        sums = np.bincount(batch, shares * (gains - mean))
+        return mean, float(np.hypot.reduce(sums) / np.sqrt(1 - 1 / max(len(sums), 2)))
+
 
 class CountPredictions(Predictions):
     """Those of a Poisson model."""
+
+    def losses(self) -> Floats:
+        return deviances(self.y, np.log(self.predicted))
 
     def totaller(self) -> Callable[[Floats], Totals]:
         with np.errstate(divide="ignore"):  # a baseline may have seen only zeros

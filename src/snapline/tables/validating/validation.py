@@ -63,7 +63,9 @@ class Validator:
         self._room = problem.penalties.stops_early * (KEPT_CELLS // problem.cells) or 1
         self._encoding = encoding_of = cache(problem.encoding_of)
         self._design = lru_cache(self._room)(
-            lambda folds: Design(problem.training(encoding_of(folds), folds))
+            lambda folds: Design(
+                problem.training(encoding_of(folds), folds), problem.options.firth
+            )
         )
 
     def choose(self, folds: Chosen) -> Choice:
@@ -115,7 +117,7 @@ class Validator:
             rows.append(part.rows)
             answers = part.answers_of(self._in_full(training, step, part.line(step)))
             model.append(Predictions.of(*truth, answers, choice.thresholds[step]))
-            baseline.append(self._baseline(training, *truth))
+            baseline.append(self._baseline(training, part))
         self._design.cache_clear()
         scored = np.concatenate(rows)
         kind = predictions_for(self.target)
@@ -133,7 +135,13 @@ class Validator:
             return line
         # A rare term needs all of its rows, each at its full weight beside the penalty.
         features = self.problem.encoding.features(self.problem.columns)
-        rows = HeldTraining(features, self.y, self.weights / tall.share, self.target)
+        rows = HeldTraining(
+            features,
+            self.y,
+            self.weights / tall.share,
+            self.target,
+            self.problem.offset,
+        )
         rows.mean_weight, rows.share_that_chose = tall.mean_weight, tall.share
         return self._refit(rows, step, line)
 
@@ -145,15 +153,26 @@ class Validator:
         return self._refitted[1]
 
     def _refit(self, rows: Training, step: int, guess: Line) -> Line:
-        design, penalties = Design(rows), self.problem.penalties
+        design, penalties = (
+            Design(rows, self.problem.options.firth),
+            self.problem.penalties,
+        )
         design.guess, strength = guess, penalties.steps[step]
         alone = Penalties(penalties.kind, [strength], stops_early=strength > 0)
         return next(Design.walk(lambda: design, alone))
 
-    def _baseline(self, training: Chosen, y: NDArray, weights: Floats) -> Predictions:
+    def _baseline(self, training: Chosen, part: "_HeldOut") -> Predictions:
         """Predict the training rows' mean, or the shares of their classes."""
-        rows = self.folds.rows(training)
+        rows, y, weights = (
+            self.folds.rows(training),
+            self.y[part.rows],
+            self.weights[part.rows],
+        )
         seen, share = self.y[rows], self.weights[rows] / self.weights[rows].sum()
+        if (offset := self.problem.offset_of(rows)) is not None:
+            level = _level(self.target, seen, share, offset)
+            answers = answers_of(self.target, np.full((len(y), 1), level), part.offset)
+            return Predictions.of(y, weights, answers, 0.5)
         if not self.target.classes:
             return Predictions.of(y, weights, np.full(len(y), share @ seen), None)
         shares = np.bincount(seen, share, len(self.target.classes))
@@ -171,7 +190,26 @@ class Validator:
         rows = self.folds.rows((fold,))
         columns = take_all(self.problem.columns, rows)
         features = self._encoding(training).features(columns)
-        return _HeldOut(rows, features, *self._paths[training], self.target)
+        return _HeldOut(
+            rows,
+            features,
+            *self._paths[training],
+            self.target,
+            self.problem.offset_of(rows),
+        )
+
+
+def _level(target: Target, y: NDArray, shares: Floats, offset: Floats) -> float:
+    """Return the intercept of a model that has only the offset, whose mean is y's."""
+    if target.is_least_squares:
+        return float(shares @ (y - offset))
+    low, high = -offset.max() - 300, -offset.min() + 300
+    for _ in range(60):  # bisection
+        level = (low + high) / 2
+        answers = answers_of(target, np.full((len(y), 1), level), offset)
+        means = answers[:, 1] if target.classes else answers
+        low, high = (level, high) if shares @ (means - y) < 0 else (low, level)
+    return level
 
 
 @dataclass(frozen=True)
@@ -183,6 +221,7 @@ class _HeldOut:
     lines: list[Line]  # those fitted so far
     ahead: Iterator[Line]
     target: Target
+    offset: Floats | None
 
     def line(self, step: int) -> Line:
         self.lines.extend(islice(self.ahead, max(0, step + 1 - len(self.lines))))
@@ -193,7 +232,7 @@ class _HeldOut:
 
     def answers_of(self, line: Line) -> Floats:
         scores = linear_scores(self.features, line.coef, line.intercept)
-        return answers_of(self.target, scores)
+        return answers_of(self.target, scores, self.offset)
 
     def losses(self, y: NDArray, steps: range) -> Floats:
         """Return a row of log losses, deviances or squared errors for each step."""
@@ -203,6 +242,7 @@ class _HeldOut:
         coef = np.vstack([line.coef for line in lines])
         intercept = np.hstack([line.intercept for line in lines])
         scores = linear_scores(self.features, coef, intercept).T
+        scores = scores if self.offset is None else scores + self.offset
         if self.target.is_count:
             return deviances(y, log_means(scores))
         if self.target.classes:

@@ -1,0 +1,50 @@
+"""Sums over the rows of each cluster, which add up over blocks of rows."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from snapline.arrays import Array, Matrix
+from snapline.data import storage
+
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+
+
+def groupings(clusters: Array) -> list[Array]:
+    """Return a key for each row: by each column and, of two, by both together."""
+    keys = [*clusters.astype(np.uint64, copy=False).T]
+    if len(keys) == 1:
+        return keys
+    mixed = keys[0] * _MIXER
+    return [*keys, (mixed ^ (mixed >> np.uint64(32))) * _MIXER + keys[1]]
+
+
+@dataclass(frozen=True)
+class ClusterSums:
+    """Pairs of keys and sums. A cluster may be in several, until they are merged."""
+
+    parts: list[tuple[Array, Array]]
+
+    @classmethod
+    def of(cls, keys: Array, values: Matrix, factors: Array | None = None) -> Self:
+        distinct, position = np.unique(keys, return_inverse=True)
+        factors = np.ones(len(keys)) if factors is None else factors
+        member = sparse.csc_array(
+            (factors, position, np.arange(len(keys) + 1)), (len(distinct), len(keys))
+        )
+        return cls([(distinct, storage.to_dense(member @ values))])
+
+    def __add__(self, other: "ClusterSums") -> "ClusterSums":
+        both = ClusterSums(self.parts + other.parts)
+        first, *later = (len(keys) for keys, _ in both.parts)
+        # Merging only when the size has doubled keeps the whole cost in proportion.
+        return both._merged() if sum(later) > first else both
+
+    def _merged(self) -> "ClusterSums":
+        return self.of(*map(np.concatenate, zip(*self.parts, strict=True)))
+
+    def total(self) -> Array:
+        """Return a row for each cluster."""
+        return self._merged().parts[0][1]

@@ -1,0 +1,156 @@
+"""What each term does: the unpenalised fit to the complete rows, and its tests.
+
+The predictor answers another question. Its penalty, chosen by validation, and its
+filled values serve prediction, but would bias the estimates and their errors.
+"""
+
+import warnings
+from typing import NamedTuple
+
+from snapline import progress
+from snapline.inference import Sampling, infer
+from snapline.inference.notes import on_errors
+from snapline.objective import Objective
+from snapline.penalties import Penalty
+from snapline.tables import limits
+from snapline.tables.explaining.summary import Effects, Uncertainty, finite
+from snapline.tables.learning.complete import (
+    CompleteRows,
+    NoEffects,
+    incomplete_columns,
+)
+from snapline.tables.learning.design import Design
+from snapline.tables.learning.problem import Problem
+from snapline.tables.terms.roles import find_level
+from snapline.tables.words import counted, listed
+
+
+class Findings(NamedTuple):
+    """The effects and notes on their errors, or else the reason that there are none."""
+
+    effects: Effects | None
+    notes: list[str]
+    obstacle: str = ""
+
+
+def find_effects(problem: Problem, design: Design) -> Findings:
+    """`design` is that of all the rows in use."""
+    options, size = problem.options, len(design.terms) * problem.target.n_scores
+    if options.penalty == "auto" and size > limits.COEFFICIENTS_WITH_ERRORS:
+        most = limits.COEFFICIENTS_WITH_ERRORS
+        return Findings(None, [], f"Tests are for up to {most:,} coefficients.")
+    if options.penalty != "none" and (options.penalty != "auto" or problem.is_probe):
+        return Findings(None, [])
+    progress.report("effects and standard errors")
+    try:
+        return _tested(problem, CompleteRows.of(problem, design))
+    except NoEffects as reason:
+        if not (names := incomplete_columns(problem)):
+            return Findings(None, [], str(reason))
+        rows = f"Tests need the rows in which none of {listed(names, 3)} is missing."
+        return Findings(None, [], f"{rows} {reason}")
+
+
+def _tested(problem: Problem, rows: CompleteRows) -> Findings:
+    options, target, design = problem.options, problem.target, rows.design
+    is_asked = options.penalty == "none"  # then terms that follow from others may stay
+    if not is_asked and len(design.terms) >= (n_rows := rows.census.n_rows):
+        raise NoEffects(
+            f"{n_rows:,} rows cannot tell {len(design.terms):,} terms apart."
+        )
+    fit = design.unpenalised
+    if fit.obstacle and (fit.is_separated or not is_asked):
+        may_correct = fit.is_separated and target.is_binary
+        raise NoEffects(fit.obstacle + " --firth gives one that does." * may_correct)
+
+    clusters = _clusters(problem)
+    sampling = Sampling(rows.census.count, options.weight is not None, clusters)
+    objective = fit.objective
+    if sampling.errors(options.errors, objective.loss) != "classical":
+        source = rows.observed(options.frequency, clusters)
+        objective = Objective(source, objective.loss, Penalty())
+    baseline = None
+    if target.n_scores > 1 and (name := target.column) in options.reference:
+        level = find_level(name, target.names, options.reference[name])
+        baseline = target.names.index(level)
+    found = infer(
+        objective,
+        fit.solution.parameters,
+        sampling,
+        errors=options.errors,
+        baseline=baseline,
+        firth=options.firth,
+    )
+    if found.columns is not None:
+        fit.columns = found.columns
+
+    uncertainty, notes = None, []
+    if not found.withheld:
+        figures = found.std_error, found.p_value, found.low, found.high
+        uncertainty = Uncertainty(*([*map(finite, each.ravel())] for each in figures))
+        notes = [*on_errors(found, design.terms, options.firth), *_cautions(problem)]
+    elif is_asked:
+        warnings.warn(found.withheld, stacklevel=4)
+    else:
+        raise NoEffects(found.withheld)
+    effects = Effects(
+        terms=design.terms,
+        estimates=found.estimate.tolist(),
+        spreads=design.rows.spreads().tolist(),
+        references=rows.encoding.references(),
+        rows=rows.census.count,
+        errors=found.errors,
+        errors_in_words=found.errors_in_words,
+        uncertainty=uncertainty,
+        baseline=baseline,
+    )
+    return Findings(effects, notes)
+
+
+def _clusters(problem: Problem) -> tuple[str, ...]:
+    """A group clusters the errors, unless it was only noticed and has its own terms."""
+    options, group = problem.options, problem.options.group
+    if options.cluster or group is None or options.errors:
+        return (*options.cluster,)
+    role = problem.recipe.roles.get(group)
+    return (
+        () if role and role.has_levels and not problem.is_grouped_as_asked else (group,)
+    )
+
+
+def _cautions(problem: Problem) -> list[str]:
+    roles, clusters = problem.recipe.roles, _clusters(problem)
+    notes = [
+        f"Each level of `{name}` is a single cluster, so the errors of its own terms "
+        "and of the intercept mean little."
+        for name in clusters
+        if name in roles and roles[name].has_levels
+    ]
+    if problem.options.time is not None and not clusters:
+        notes.append(
+            "Standard errors take the rows as independent. If neighbours in time have "
+            "like residuals, they are too small: --cluster by year or month allows for "
+            "that."
+        )
+    return notes
+
+
+def origin(problem: Problem, findings: Findings, strength: float) -> str:
+    """Say which fit the effects come from, and where the saved predictor differs."""
+    effects, names = findings.effects, incomplete_columns(problem)
+    if effects is None:
+        flaw = "shrunk by its penalty" if strength else "from filled values"
+        said = (
+            f"These are the predictor's own estimates, {flaw}, so they have no tests."
+        )
+        return f"{said} {findings.obstacle}".strip()
+    fit = "Firth's fit" if problem.options.firth else "the unpenalised fit"
+    rows = f"all {counted(effects.rows, 'row')}"
+    if names:
+        rows = f"the {effects.rows:,} rows with no missing value in {listed(names, 3)}"
+    differences = [f"has a {problem.penalties.kind} penalty"] * bool(strength)
+    differences += ["fills and flags missing values, to use every row"] * bool(names)
+    predictor = "The saved predictor is the same fit."
+    if differences:
+        predictor = f"The saved predictor differs: it {', and '.join(differences)}."
+    return f"From {fit} to {rows}. {predictor}"

@@ -1,0 +1,114 @@
+"""Notice rows that are not independent: a time series, or a subject's repeated rows.
+
+Shuffled folds would score such a row with a model that had seen its neighbours.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from snapline.tables.columns import Column, Floats, Vectors, as_numbers, is_missing
+from snapline.tables.learning.census import Census
+from snapline.tables.options import Options
+from snapline.tables.reading import Dates, Numbers
+from snapline.tables.terms.roles import names_cycle, names_subjects, names_times
+from snapline.tables.validating.folds import FEWEST_FOLDS
+from snapline.tables.validating.identities import identities
+
+FEWEST_TIMES = 20
+FEWEST_SUBJECTS = 15  # fewer are levels, such as a chain's stores
+FEWEST_REPEATS = 0.05  # of the rows; fewer are namesakes
+MOSTLY = 0.7  # of the steps between working days are one day
+
+
+def with_folds(
+    census: Census, options: Options, left_out: dict[str, str]
+) -> tuple[Options, list[str]]:
+    """Set `time` or `group` where the rows call for it, and say so."""
+    if options.group is not None or options.time is not None or options.shuffle:
+        return options, []
+    columns = {
+        name: column
+        for name, column in census.sample.columns.items()
+        if name != options.target and not isinstance(column, Vectors)
+    }
+    time = next((name for name in columns if _is_time(name, census)), None)
+    subjects = {
+        name: count
+        for name in columns
+        if (count := _count_subjects(name, census, options, left_out.get(name)))
+    }
+    # In a panel, with several rows to a time, it is the subjects that give rows away.
+    if time and (not subjects or _are_distinct(as_numbers(columns[time]))):
+        return replace(options, time=time), [
+            f"The rows are a time series by `{time}`, so each is scored by a model of "
+            "earlier ones. If their order means nothing, add --shuffle."
+        ]
+    if not subjects:
+        return options, []
+    group = min(
+        subjects, key=lambda name: (name not in options.cluster, subjects[name])
+    )
+    return replace(options, group=group), [
+        f"`{group}` repeats, so validation keeps the rows of each one together, and "
+        "the scores are for new ones. For ones already seen, add --shuffle."
+    ]
+
+
+def _is_time(name: str, census: Census) -> bool:
+    column = census.sample.columns[name]
+    is_named = isinstance(column, Numbers) and names_times(name)
+    if not (is_named or isinstance(column, Dates)) or census.missing[name]:
+        return False
+    times = as_numbers(column)
+    moments, counts = np.unique(times, return_counts=True)
+    is_sorted = (np.diff(times) >= 0).all() or (np.diff(times) <= 0).all()
+    if is_named and counts.max() > 1:  # a year, beside its months or quarters
+        return len(times) >= FEWEST_TIMES and _is_year(times, moments, census)
+    if len(moments) < FEWEST_TIMES:
+        return False
+    steps = np.diff(moments)
+    is_regular = np.mean(abs(steps / np.median(steps) - 1) < 0.15) >= MOSTLY
+    is_balanced = np.bincount(counts).max() >= MOSTLY * len(counts)
+    # A sample has no regular steps. A number in order may be a duration, not a date.
+    return bool(
+        (is_regular and is_balanced) or (is_sorted and (census.is_tall or not is_named))
+    )
+
+
+def _is_year(times: Floats, years: Floats, census: Census) -> bool:
+    """Whether these are years in a run, and some of the calendar tells rows apart."""
+    if len(years) < FEWEST_FOLDS or years[0] < 1500 or np.any(np.diff(years) != 1):
+        return False
+    parts = [
+        identities(column, census.sample.positions, False)
+        for name, column in census.sample.columns.items()
+        if names_cycle(name)
+    ]
+    rows = np.column_stack([times.astype(np.uint64), *parts])
+    return bool(parts) and len(np.unique(rows, axis=0)) == len(rows)
+
+
+def _are_distinct(values: Floats) -> bool:
+    return len(np.unique(values)) == len(values)
+
+
+def _count_subjects(
+    name: str, census: Census, options: Options, left_out: str | None
+) -> int:
+    """Return how many subjects a column names, if it does so and they repeat."""
+    is_cluster = left_out == "clusters"
+    is_free = left_out in (None, "row number") and name not in options.categorical
+    if not (
+        is_cluster or left_out == "identifier" or (is_free and names_subjects(name))
+    ):
+        return 0
+    column: Column = census.sample.columns[name]
+    if is_missing(column).mean() > 0.5:
+        return 0
+    ids = identities(column, census.sample.positions, name in census.case_sensitive)
+    count = len(np.unique(ids))
+    # A sample holds another of a subject's rows only by the same chance.
+    repeats = (len(ids) - count) / len(ids) / census.chance
+    fewest = FEWEST_FOLDS if is_cluster else FEWEST_SUBJECTS
+    return count if count >= fewest and repeats >= FEWEST_REPEATS else 0
