@@ -32,7 +32,7 @@ def assert_same(got, expected, **tolerances):
 @pytest.mark.parametrize(
     "options",
     [
-        {},
+        {"scoring": "accuracy"},
         LOG_LOSS | {"use_legacy_attributes": False},
         LOG_LOSS | {"fit_intercept": False, "l1_ratios": (0.0,)},
         LOG_LOSS | {"class_weight": "balanced"},
@@ -89,6 +89,21 @@ def test_folds_of_a_large_softmax_reach_their_own_optima():
         alone = linear_model.LogisticRegression(C=C, solver="newton-cg", tol=1e-9)
         chances = alone.fit(X[train], y[train]).predict_proba(X[test])
         assert error == pytest.approx(log_loss(y[test], chances), rel=1e-3)
+
+
+@pytest.mark.parametrize("options", [{}, {"scoring": None}], ids=str)
+def test_by_default_log_loss_chooses_and_score_is_accuracy(options):
+    """With 2% of events, every C has the same accuracy."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(6000, 3))
+    y = rng.logistic(size=6000) < X[:, 0] - 4.5
+    model = sl.LogisticRegressionCV(**options).fit(X, y)
+    assert_allclose(model.coef_[0], [1, 0, 0], atol=0.3)  # three standard errors
+    assert model.path_.error_name == "log loss"
+    share = y.mean()  # the strongest penalty leaves only the intercept
+    entropy = -share * np.log(share) - (1 - share) * np.log(1 - share)
+    assert model.path_.errors[0].mean() == pytest.approx(entropy, rel=0.01)
+    assert model.score(X, y) == np.mean(model.predict(X) == y)
 
 
 @pytest.mark.parametrize("unit", [1e-4, 1e4])
@@ -153,7 +168,7 @@ def test_the_threshold_sets_predictions_and_held_out_scores():
     X = rng.normal(size=(200, 3))
     y = X[:, 0] + rng.logistic(size=200) > 0
     model = sl.LogisticRegressionCV(
-        Cs=[1.0], cv=[(np.arange(150), np.arange(150, 200))]
+        Cs=[1.0], cv=[(np.arange(150), np.arange(150, 200))], scoring="accuracy"
     )
     model.set_params(threshold=0.2).fit(X, y)
     assert (model.predict(X) == (model.predict_proba(X)[:, 1] >= 0.2)).all()

@@ -42,8 +42,8 @@ class LogisticRegressionCV(ProbabilisticClassifier):
     """`LogisticRegression`, with the C and `l1_ratio` that score best on held-out rows.
 
     `Cs` lists the values, or counts them: they then run from 1e-4 to 1e4, and widen
-    while the best lies at an edge. `scoring` is accuracy unless given; "neg_log_loss"
-    chooses more steadily. `refit=False` averages each fold's best fit. The fitted
+    while the best lies at an edge. Without `scoring`, log loss chooses and `score`
+    gives accuracy. `refit=False` averages each fold's best fit. The fitted
     attributes have the shapes that scikit-learn gives them for `use_legacy_attributes`.
     `l1_ratios` lists the mixes of L1 to try, by default none. `class_weight` shapes the
     fits but not their scores. `tol` is `LogisticRegression`'s. `threshold` sets the
@@ -52,7 +52,7 @@ class LogisticRegressionCV(ProbabilisticClassifier):
     scikit-learn's solvers have no effect.
 
     >>> X, y = np.arange(12)[:, None], [0, 0, 0, 0, 1, 0, 1, 0, 1, 1, 1, 1]
-    >>> model = LogisticRegressionCV(Cs=[1e-3, 0.1, 1e3], cv=3, scoring="neg_log_loss")
+    >>> model = LogisticRegressionCV(Cs=[1e-3, 0.1, 1e3], cv=3)
     >>> model.fit(X, y).C_, model.path_.errors.shape
     (array([0.1]), (3, 3))
     """
@@ -108,7 +108,7 @@ class LogisticRegressionCV(ProbabilisticClassifier):
     ) -> Self:
         """Choose C and fit to all rows. Folds keep `groups` together."""
         (Cs, widening), ratios = self._grid(), self._ratios()
-        scoring, gap = Scoring(self, "accuracy"), gap_for(self)
+        scoring, gap = Scoring(self, "neg_log_loss"), gap_for(self)
         refit, legacy = parameters.flag(self, "refit"), self._is_legacy()
         matrix, names = inputs.as_matrix(X)
         classes, codes = targets.as_labels(y, matrix.shape[0])
@@ -175,7 +175,7 @@ class LogisticRegressionCV(ProbabilisticClassifier):
     def score(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> float:
-        """Return the score that `scoring` names, with `classes_[1]` as positive."""
+        """Return accuracy, or what `scoring` names, with `classes_[1]` as positive."""
         scoring = Scoring(self, "accuracy")
         if scoring.name == "accuracy":
             return super().score(X, y, sample_weight)
