@@ -12,7 +12,7 @@ from sklearn.base import ClassifierMixin
 from snapline.activations import sigmoid, softmax, softplus
 from snapline.arrays import Array
 from snapline.data import Rows, device
-from snapline.estimators.arguments import by_hand, examples, parameters, targets
+from snapline.estimators.arguments import by_hand, examples, inputs, parameters, targets
 from snapline.estimators.base import LinearModel
 from snapline.estimators.boundary import Boundary
 from snapline.solvers.stepwise.history import Metric, accuracy
@@ -121,6 +121,7 @@ class LinearClassifier(ClassifierMixin, LinearModel):
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> float:
         """Return the share of rows whose class is predicted."""
+        inputs.require_same_order(X, y=y, sample_weight=sample_weight)
         # Classes that were set by hand may be a guess, so a stray label is an error.
         is_fitted = hasattr(self, "n_iter_")
 
@@ -156,6 +157,7 @@ class LinearClassifier(ClassifierMixin, LinearModel):
         """
         from snapline.estimators import scores
 
+        inputs.require_same_order(X, y=y, sample_weight=sample_weight)
         evidence = targets.at_hand(self.decision_function(X))
         by_class = np.atleast_2d(evidence.T)
         y = positions(self.classes_, y, len(evidence))

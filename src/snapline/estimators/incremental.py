@@ -76,6 +76,7 @@ class IncrementalMixin:
         """
         if _is_empty(X, sample_weight):
             return self
+        inputs.require_same_order(X, y=y, sample_weight=sample_weight)
         seen: Digest | None = vars(self).get("_seen")
         matrix, names = inputs.as_matrix(X, name_by_position=seen is not None)
         if seen:

@@ -78,6 +78,7 @@ class ElasticNet(LinearRegressor):
         The input is always checked, whatever `check_input` says.
         """
         parameters.choice(self, "selection", ("cyclic", "random"))
+        inputs.require_same_order(X, y=y, sample_weight=sample_weight)
         matrix, names = inputs.as_matrix(X)
         source, like_y = examples.with_targets(matrix, names, y, sample_weight)
         loss = Squared(targets.n_targets(like_y))
@@ -126,6 +127,7 @@ class ElasticNet(LinearRegressor):
         if unknown := tuning.keys() - _TUNING:
             raise TypeError(f"path takes no argument {min(unknown)!r}.")
         model = ElasticNet(l1_ratio=l1_ratio, fit_intercept=False, positive=positive)
+        inputs.require_same_order(X, y=y)
         source, like_y = examples.with_targets(*inputs.as_matrix(X), y, None)
         if like_y.ndim > 1:
             raise ValueError("path takes one target, so y must have one dimension.")

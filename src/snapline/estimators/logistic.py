@@ -95,6 +95,7 @@ class LogisticRegression(ProbabilisticClassifier):
         stepwise = is_stepwise(self, _SKLEARN_SOLVERS, X_val, y_val)
         penalty = self._penalty()
         gap = gap_for(self)
+        inputs.require_same_order(X, y=y, sample_weight=sample_weight)
         matrix, names = inputs.as_matrix(X)
         if stepwise:
             classes, codes = targets.as_labels(y, matrix.shape[0])

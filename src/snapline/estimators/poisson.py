@@ -70,6 +70,7 @@ class PoissonRegressor(RegressorMixin, LinearModel):
         """Fit to X and y. For rates, weight each row by its exposure."""
         alpha = parameters.strength(self, "alpha")
         parameters.choice(self, "solver", ("lbfgs", "newton-cholesky"))
+        inputs.require_same_order(X, y=y, sample_weight=sample_weight)
         matrix, names = inputs.as_matrix(X)
         source, has_events = counts.with_counts(matrix, names, y, sample_weight)
         if not has_events:
@@ -105,6 +106,7 @@ class PoissonRegressor(RegressorMixin, LinearModel):
         >>> round(model.evaluate([[0], [0]], [0, 1])["mean_deviance"], 6)
         1.0
         """
+        inputs.require_same_order(X, y=y, sample_weight=sample_weight)
         source, _ = counts.with_counts(*self._new_rows(X), y, sample_weight)
         return self._add_up(source, np.ravel, _totals).scores()
 

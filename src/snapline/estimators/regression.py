@@ -45,6 +45,7 @@ class LinearRegressor(MultiOutputMixin, RegressorMixin, LinearModel):
         """Return R², averaged over the targets."""
         from snapline.estimators import scores
 
+        inputs.require_same_order(X, y=y, sample_weight=sample_weight)
         if not examples.is_in_parts(X):
             y, weights = targets.at_hand(y), targets.at_hand(sample_weight)
             return scores.r2(y, targets.at_hand(self.predict(X)), weights)
@@ -65,6 +66,7 @@ class LinearRegressor(MultiOutputMixin, RegressorMixin, LinearModel):
         """
         from snapline.estimators import scores
 
+        inputs.require_same_order(X, y=y, sample_weight=sample_weight)
         predicted = targets.at_hand(self.predict(X))
         y = targets.as_targets(y, len(predicted))
         return scores.of_regression(
@@ -129,6 +131,7 @@ class _LeastSquares(IncrementalMixin, LinearRegressor):
 
         A stepwise solver also records its error on `X_val` and `y_val`.
         """
+        inputs.require_same_order(X, y=y, sample_weight=sample_weight)
         if is_stepwise(self, self._solver_names, X_val, y_val):
             return self._take_steps(X, y, sample_weight, X_val, y_val)
         matrix, names = inputs.as_matrix(X)

@@ -3,6 +3,7 @@
 Whether X is finite is not checked here: a pass over the data finds out for free.
 """
 
+import sys
 from functools import cached_property
 from typing import Any
 
@@ -112,6 +113,38 @@ def require_same_columns(model: Any, X: Matrix, names: Array | None) -> None:
             f"X has {width} features, but {type(model).__name__} is expecting "
             f"{count} features as input{expected}."
         )
+
+
+def require_same_order(X: Any, **others: Any) -> None:
+    """Raise if a pandas argument has the row labels of X in another order.
+
+    Rows are paired by position, so an index of other labels is no fault. Where X has
+    no index, the first of `others` that has one takes its place.
+    """
+    if not (pandas := sys.modules.get("pandas")):
+        return
+    indexes = [
+        (name, values.index)
+        for name, values in {"X": X, **others}.items()
+        if isinstance(values, pandas.Series | pandas.DataFrame)
+    ]
+    for name, index in indexes[1:]:
+        first, wanted = indexes[0]
+        if len(index) != len(wanted) or index.equals(wanted):
+            continue
+        codes, _ = wanted.append(index).factorize(use_na_sentinel=False)
+        ours, theirs = np.split(codes, 2)
+        if (ours != theirs).any() and (np.sort(ours) == np.sort(theirs)).all():
+            row = (ours != theirs).argmax()
+            aligned = f"{name}.loc[{first}.index]"
+            if not wanted.is_unique:
+                aligned = "both in one order"
+            raise ValueError(
+                f"{name} has the index of {first} in another order: row {row} is "
+                f"labelled `{index[row]}` in {name} and `{wanted[row]}` in {first}. "
+                f"Pass {aligned} to pair the rows by label, or {name}.to_numpy() to "
+                "pair them by position."
+            )
 
 
 def require_unmasked(values: Any, name: str) -> None:

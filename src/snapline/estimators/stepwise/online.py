@@ -45,6 +45,7 @@ class OnlineModel(LinearModel):
         `X_val` and `y_val` are measured after each epoch, for `history_`.
         """
         epochs = self._epochs()
+        inputs.require_same_order(X, y=y, sample_weight=sample_weight)
         matrix, names = inputs.as_matrix(X)
         weights = targets.as_weights(sample_weight, matrix.shape[0])
         classes, y, weights = self._read(y, matrix.shape[0], weights, None)
@@ -71,6 +72,7 @@ class OnlineModel(LinearModel):
     def _partial_fit(self, X: Any, y: Any, sample_weight: Any, classes: Any) -> Self:
         if parameters.flag(self, "early_stopping"):
             raise parameters.invalid(self, "early_stopping", "False for partial_fit")
+        inputs.require_same_order(X, y=y, sample_weight=sample_weight)
         matrix, names = inputs.as_matrix(X)
         so_far: tuple[Any, Any] = None, None
         if hasattr(self, "coef_"):

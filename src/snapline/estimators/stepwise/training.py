@@ -61,6 +61,7 @@ def validation_set(
     if X_val is None or y_val is None:
         raise ValueError("A validation set needs both X_val and y_val.")
     try:
+        inputs.require_same_order(X_val, y=y_val)
         X, names = inputs.as_matrix(X_val)
         if X.shape[1] != train.n_columns:
             raise ValueError(f"X has {X.shape[1]} columns, not {train.n_columns}.")

@@ -102,6 +102,7 @@ class ElasticNetCV(LinearRegressor):
         ratios = listed(self, "l1_ratio", "numbers from 0 to 1", 0, 1).tolist()
         parameters.choice(self, "selection", ("cyclic", "random"))
         positive = parameters.flag(self, "positive")
+        inputs.require_same_order(X, y=y, sample_weight=sample_weight, groups=groups)
         matrix, names = inputs.as_matrix(X)
         y = self._one_target(targets.as_targets(y, matrix.shape[0]))
         weights = targets.as_weights(sample_weight, len(y))

@@ -110,6 +110,7 @@ class LogisticRegressionCV(ProbabilisticClassifier):
         (Cs, widening), ratios = self._grid(), self._ratios()
         scoring, gap = Scoring(self, "neg_log_loss"), gap_for(self)
         refit, legacy = parameters.flag(self, "refit"), self._is_legacy()
+        inputs.require_same_order(X, y=y, sample_weight=sample_weight, groups=groups)
         matrix, names = inputs.as_matrix(X)
         classes, codes = targets.as_labels(y, matrix.shape[0])
         labels = classes[codes]
@@ -176,6 +177,7 @@ class LogisticRegressionCV(ProbabilisticClassifier):
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> float:
         """Return accuracy, or what `scoring` names, with `classes_[1]` as positive."""
+        inputs.require_same_order(X, y=y, sample_weight=sample_weight)
         scoring = Scoring(self, "accuracy")
         if scoring.name == "accuracy":
             return super().score(X, y, sample_weight)

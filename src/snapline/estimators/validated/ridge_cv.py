@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from snapline.arrays import Array, Matrix
-from snapline.estimators.arguments import examples, parameters, targets
+from snapline.estimators.arguments import examples, inputs, parameters, targets
 from snapline.estimators.arguments.splitting import make_splits
 from snapline.estimators.regression import LinearRegressor, Ridge
 from snapline.estimators.validated.base import (
@@ -90,6 +90,7 @@ class RidgeCV(LinearRegressor):
         """Choose alpha and fit to all rows. Folds keep `groups` together."""
         alphas, widening = self._grid(groups)
         scoring = Scoring(self, MEAN_SQUARED_ERROR if self.cv is None else "r2")
+        inputs.require_same_order(X, y=y, sample_weight=sample_weight, groups=groups)
         matrix, names, y, weights = targets.as_regression(X, y, sample_weight)
         Y = y.reshape(len(y), -1)
         loss = Squared(Y.shape[1])
