@@ -153,7 +153,8 @@ def _choose_columns(
         if header.types[i] in ("list", "array", "struct", "map") and i not in texts:
             raise ValueError(
                 f"Column {quoted(name)} of {header.name} holds lists or records. Give "
-                "each part a column, or leave it out with --drop."
+                "each part a column, or leave it out with --drop. Embeddings can be "
+                "fitted as one NumPy array, with --labels."
             )
     return positions, {i: "text" if i in texts else None for i in positions.values()}
 

@@ -30,6 +30,7 @@ class ReadOptions:
     date_order: str | None = None  # "dmy", "mdy" or "ymd"
     missing: Sequence[str] = ()  # words for a missing value, beside the usual ones
     not_missing: Sequence[str] = ()  # usual ones that are levels in columns of text
+    first_index: int | None = None  # of a LIBSVM file's features: 0 or 1
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -38,6 +39,8 @@ class ReadOptions:
             raise ValueError(
                 f"--date-order is dmy, mdy or ymd, not `{self.date_order}`."
             )
+        if self.first_index not in (None, 0, 1):
+            raise ValueError(f"--first-index is 0 or 1, not {self.first_index!r}.")
         if self.separator in ("tab", r"\t"):  # a real tab is hard to type in a shell
             object.__setattr__(self, "separator", "\t")
         if self.separator is not None and self.separator not in set(SEPARATORS):

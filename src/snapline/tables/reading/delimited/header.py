@@ -8,7 +8,7 @@ from itertools import pairwise
 from snapline.tables.reading.table import Layout
 from snapline.tables.reading.values.dates import is_date
 from snapline.tables.reading.values.gaps import is_missing
-from snapline.tables.reading.values.numbers import is_number
+from snapline.tables.reading.values.numbers import is_numeral
 from snapline.tables.words import match_names
 
 Row = list[str]
@@ -29,7 +29,8 @@ class Start:
 
 
 def is_value(cell: str) -> bool:
-    return is_number(cell) or is_date(cell)
+    """Times of day do not count: they name the columns of meter readings."""
+    return is_numeral(cell) or is_date(cell)
 
 
 def usual_width(rows: list[Row]) -> tuple[int, int]:

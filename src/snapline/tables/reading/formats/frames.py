@@ -13,6 +13,7 @@ from snapline.tables.reading.formats.typed import stretches, typed_header, typed
 from snapline.tables.reading.workspace import new_workspace
 
 FRAME = "the dataframe"
+_NESTED = np.ndarray, list, tuple, set, frozenset, dict
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,6 +71,10 @@ def open_frame(source: Any) -> tuple[Header, list[Piece]]:
         frame = nw.from_native(native.cast(nulls) if nulls else native, eager_only=True)
     top = frame_rows(frame[:HEAD_ROWS].to_native())
     header = top.run(lambda query: typed_header(FRAME, names, query))
+    if frame.implementation.is_pandas():  # DuckDB is given such cells as text
+        for i, (_, series) in enumerate(frame.to_native().items()):
+            if _is_nested(series):
+                header.types[i] = "list"
     return header, [
         frame_rows(frame[first : first + count].to_native())
         for first, count in stretches([len(frame)], header.rows_in_piece())
@@ -78,6 +83,12 @@ def open_frame(source: Any) -> tuple[Header, list[Piece]]:
 
 def frame_rows(frame: Any) -> Piece:
     return FrameRows(name=FRAME, frame=frame)
+
+
+def _is_nested(series: Any) -> bool:
+    if series.dtype.kind != "O" or str(series.dtype).startswith(("str", "category")):
+        return False
+    return any(issubclass(kind, _NESTED) for kind in set(map(type, series.to_numpy())))
 
 
 def _plain(series: Any) -> Any:

@@ -1,10 +1,12 @@
 """Open a Parquet file, in pieces of about a row group."""
 
+import struct
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from snapline.data import budget
+from snapline.tables.reading.formats.arrow_schema import ticks_in_a_day
 from snapline.tables.reading.formats.cells import (
     HEAD_ROWS,
     Header,
@@ -14,8 +16,10 @@ from snapline.tables.reading.formats.cells import (
     T,
 )
 from snapline.tables.reading.formats.typed import stretches, typed_header, typed_query
-from snapline.tables.reading.table import numbered
-from snapline.tables.reading.workspace import new_workspace, path_literal
+from snapline.tables.reading.table import Layout, numbered
+from snapline.tables.reading.values.shortcuts import DAYS_TYPE
+from snapline.tables.reading.workspace import Workspace, new_workspace, path_literal
+from snapline.tables.words import match_names
 
 _BATCH = 100
 _MOST_PIECES = 10**7
@@ -29,6 +33,7 @@ class ParquetRows(Piece):
     count: int
     batch: int  # how many columns to read at once
     hides_row_numbers: bool  # behind a column of the same name as DuckDB's
+    durations: dict[int, int]  # the ticks in a day, by position
 
     def _run(self, work: Callable[[Query], T]) -> T:
         with new_workspace(_damaged(self.name)) as workspace:
@@ -37,13 +42,26 @@ class ParquetRows(Piece):
             rows = f" WHERE file_row_number BETWEEN {self.first} AND {last}"
             if self.hides_row_numbers:  # slower: it decodes the rows that it skips
                 rows = f" LIMIT {self.count} OFFSET {self.first}"
-            return work(query._replace(sql=query.sql + rows, batch=self.batch))
+            query = query._replace(sql=query.sql + rows, batch=self.batch)
+            return work(self._in_days(query) if self.durations else query)
+
+    def _in_days(self, query: Query) -> Query:
+        """Not as intervals: Polars cannot open predictions that hold Parquet's."""
+        days = ", ".join(f"c{i} / {n} AS c{i}" for i, n in self.durations.items())
+        types = [
+            DAYS_TYPE if i in self.durations else kind
+            for i, kind in enumerate(query.types)
+        ]
+        sql = f"SELECT * REPLACE ({days}) FROM ({query.sql})"
+        return query._replace(sql=sql, types=types)
 
     def where(self, row: int) -> str:
         return numbered(self.name, self.first, row)
 
 
-def open_parquet(path: Path, name: str) -> tuple[Header, list[Piece]]:
+def open_parquet(
+    path: Path, name: str, like: Layout | None
+) -> tuple[Header, list[Piece]]:
     stamp, pattern = Stamp.of(path), path_literal(path)
     with new_workspace(_damaged(name)) as workspace:
         names = workspace.connection.sql(f"FROM {_parquet(path)}").columns
@@ -53,6 +71,7 @@ def open_parquet(path: Path, name: str) -> tuple[Header, list[Piece]]:
         header = typed_header(
             name, names, typed_query(workspace, _parquet(path), len(names))
         )
+        durations = _durations(workspace, path, header, like)
         groups = workspace.rows(
             f"SELECT row_group_num_rows, row_group_bytes "
             f"FROM parquet_metadata({pattern}) "
@@ -81,9 +100,34 @@ def open_parquet(path: Path, name: str) -> tuple[Header, list[Piece]]:
             count=count,
             batch=batch,
             hides_row_numbers=hides,
+            durations=durations,
         )
         for first, count in stretches(counts, size)
     ]
+
+
+def _durations(
+    workspace: Workspace, path: Path, header: Header, like: Layout | None
+) -> dict[int, int]:
+    """Find the columns of durations, but for those that a model takes in `ticks`."""
+    schemas = workspace.rows(
+        f"SELECT value FROM parquet_kv_metadata({path_literal(path)}) "
+        "WHERE key = 'ARROW:schema'"
+    )
+    try:
+        found = ticks_in_a_day(schemas[0][0]) if schemas else {}
+    except (ValueError, IndexError, struct.error):
+        raise ValueError(
+            f"{_damaged(header.name)}: its Arrow schema cannot be read."
+        ) from None
+    learnt = like["columns"] if like else {}
+    in_ticks = [name for name, how in learnt.items() if how.get("ticks")]
+    as_stored = match_names(in_ticks, header.names).values()
+    return {
+        i: found[i]
+        for i, kind in enumerate(header.types)
+        if i in found and kind == "bigint" and i not in as_stored
+    }
 
 
 def _damaged(name: str) -> str:

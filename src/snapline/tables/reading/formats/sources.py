@@ -58,6 +58,8 @@ def read_by_workers() -> Iterator[None]:
 
 
 def open_source(source: Any, options: ReadOptions, like: Layout | None) -> Cells:
+    if options.first_index is not None:
+        raise ValueError("--first-index is for LIBSVM files, and this is a table.")
     if cluster.is_dask(source):
         return _open_dask(source, like is not None)
     if not is_files(source):
@@ -109,7 +111,7 @@ def _open_file(
     if options.sheet is not None:
         raise ValueError(f"--sheet is for workbooks, and {name} is not one.")
     if suffix in PARQUET_SUFFIXES:
-        return open_parquet(path, name)
+        return open_parquet(path, name, like)
     return open_delimited(TextFile.open(path, options.encoding), name, options, like)
 
 

@@ -10,6 +10,11 @@ MEASURE = (
     "[mck]m|[mk]g|lbs?|oz|m[lL]|ft|km/h|m/s|mph|mpg|kmpl|kWh?|b?hp|cc|°[CF]?|m²|sq ?ft"
     "|(?<= )[mglL]"
 )
+DAYS = "days"  # the unit of durations and times of day
+# As Python, pandas and DuckDB spell them. Without seconds, `3:10` could be a score.
+_TIME = re.compile(
+    r"(?:(-?\d{1,9}) days?,? )?([-+]?)(\d{1,9}):([0-5]\d):([0-5]\d(?:\.\d+)?)"
+)
 _SIGN = "[-+\N{MINUS SIGN}]?"
 
 
@@ -36,9 +41,11 @@ def parse_number(cell: str, mark: str) -> tuple[float, str] | None:
 
     >>> parse_number("1.234,50 €", ","), parse_number("7.5%", ".")
     ((1234.5, '€'), (0.075, '%'))
+    >>> parse_number("1 day, 6:00:00", ".")
+    (1.25, 'days')
     """
     if not (match := _GRAMMAR[mark].fullmatch(cell)):
-        return None
+        return _parse_time(cell)
     debit, prefix, before, sign, whole, fraction, exponent, after, minus = match.groups(
         ""
     )
@@ -48,8 +55,21 @@ def parse_number(cell: str, mark: str) -> tuple[float, str] | None:
     return -value if negative else value, before + after
 
 
-def is_number(cell: str) -> bool:
+def _parse_time(cell: str) -> tuple[float, str] | None:
+    if not (match := _TIME.fullmatch(cell)):
+        return None
+    days, sign, hours, minutes, seconds = match.groups("0")
+    clock = 3600 * int(hours) + 60 * int(minutes) + float(seconds)
+    return int(days) + (-clock if sign == "-" else clock) / 86400, DAYS
+
+
+def is_numeral(cell: str) -> bool:
     return bool(_GRAMMAR["."].fullmatch(cell) or _GRAMMAR[","].fullmatch(cell))
+
+
+def is_number(cell: str) -> bool:
+    """Whether a cell is a numeral or a time."""
+    return is_numeral(cell) or bool(_TIME.fullmatch(cell))
 
 
 def is_infinite(cell: str) -> bool:

@@ -21,6 +21,7 @@ from snapline.tables.reading.values.gaps import is_missing
 from snapline.tables.reading.values.numbers import parse_number
 from snapline.tables.reading.values.shortcuts import (
     BINARY_TYPE,
+    DAYS_TYPE,
     Shortcut,
     find_shortcut,
 )
@@ -142,6 +143,8 @@ def _selection(i: int, column: Scanned, want: Wanted) -> list[str]:
     """Select converted values as `v`, known levels as `k` and other cells as `s`."""
     cell, shortcut = f"c{i}", column.shortcut
     if shortcut is None:
+        if column.source_type == DAYS_TYPE:
+            cell = f"to_microseconds(({cell} * 86400e6)::BIGINT)"
         text = f"{cell}::VARCHAR"
         if not want.levels:
             return [f"{text} AS s{i}"]

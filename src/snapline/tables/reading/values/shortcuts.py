@@ -13,6 +13,7 @@ from snapline.tables.reading.workspace import literal
 
 BINARY_TYPE = re.compile(r"u?(tiny|small|big|huge)?int(eger)?|float|double")
 NUMBER_TYPE = re.compile(rf"{BINARY_TYPE.pattern}|decimal")
+DAYS_TYPE = "days"  # beside DuckDB's types: a duration that is already a number
 _CLOCK = r"\d\d?:\d\d(:\d\d)?( [AP]M)?"
 _CLOCK_FORMATS = ("%H:%M:%S", "%H:%M", "%I:%M:%S %p", "%I:%M %p")
 
@@ -38,8 +39,10 @@ def find_shortcut(
     if kind in (None, "number"):
         if NUMBER_TYPE.fullmatch(sql_type):
             return Shortcut("number", "@::DOUBLE")
-        if sql_type == "interval":
-            return Shortcut("number", "epoch(@) / 86400")  # days
+        if sql_type in ("interval", "time", "time_ns"):
+            return Shortcut("number", "epoch(@) / 86400", numbers.DAYS)
+        if sql_type == DAYS_TYPE:
+            return Shortcut("number", "@", numbers.DAYS)
         found = list(filter(numbers.is_number, sample))
         if sql_type == "varchar" and (
             kind or not sample or 2 * len(found) > len(sample)
@@ -64,7 +67,7 @@ def _for_numbers(sample: list[str], mark: str | None) -> Shortcut:
     dressed = [cell for cell in sample if re.search(rf"[^-+\deE{mark}]", cell)]
     if mark and dressed and (number := numbers.parse_number(dressed[0], mark)):
         unit, group = number[1], "," if mark == "." else "."
-        if unit != "%":
+        if unit not in ("%", numbers.DAYS):
             sign = re.escape(unit)
             digits = rf"(\d+|[1-9]\d{{0,2}}([{group}]\d{{3}})+)([{mark}]\d+)?"
             bare = f"replace(replace(@, '{unit}', ''), '{group}', '')"

@@ -110,7 +110,7 @@ class ColumnReader:
                 "no value, add --missing NA"
             )
         if numeric is None:
-            numeric = bool(self._cells) and all(map(numbers.is_number, self._cells))
+            numeric = bool(self._cells) and all(map(numbers.is_numeral, self._cells))
         column = Text(
             np.empty(0, np.int32), sorted(words - gaps), numeric, sorted(gaps)
         )
@@ -197,6 +197,8 @@ class ColumnReader:
             )
         if "%" in units:
             self._note("percentages are read as fractions, so 5% is 0.05")
+        if numbers.DAYS in units:
+            self._note("times are read as days, so 6:00 is 0.25")
         return unit
 
     def _check_century(self, values: NDArray[np.datetime64]) -> None:

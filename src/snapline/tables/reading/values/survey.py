@@ -32,7 +32,7 @@ _HASH = r"(?=[\da-f-]{16,}$).*[a-df]"  # also a UUID
 # The first letters of a number or date are those of a unit, a month or the like.
 _VALUE_START = (
     rf"[\W\d]*+(?:$|{numbers.CURRENCY}|(?i:{dates.FIRST_WORD}))"
-    rf"|[\W\d]++(?:(?<=°)|[eE]|{numbers.MEASURE}|(?i:{dates.LATER_WORD}))"
+    rf"|[\W\d]++(?:(?<=°)|[eE]|day|{numbers.MEASURE}|(?i:{dates.LATER_WORD}))"
 )
 # The first form takes in every gap, number and date. The others are kinds of word.
 _FORM = re.compile(
