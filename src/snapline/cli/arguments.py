@@ -66,6 +66,10 @@ DATA_OPTIONS = {
         list[str],
         option("A word such as NA that is a level.", "WORD", READING),
     ),
+    "first_index": (
+        int,
+        option("The index of a LIBSVM file's first feature.", "0|1", READING),
+    ),
     "memory": (str, option("The memory for data, by default 500MB.", "SIZE", LARGE)),
     "scheduler": (
         str,

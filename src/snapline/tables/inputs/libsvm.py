@@ -3,6 +3,7 @@
 import io
 import os
 import re
+import warnings
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -39,7 +40,7 @@ def is_libsvm(source: Any) -> bool:
 def first_libsvm_index(source: Any) -> int:
     """Return 0 for files that count features from 0, as scikit-learn's do, else 1.
 
-    Ask this of the training data only: new rows may happen to lack feature 0.
+    New rows may happen to lack feature 0, so they go through `new_libsvm_table`.
     """
     texts = (re.sub("#.*", "", read_text(path)[0]) for path in find_files(source))
     return 0 if any(" 0:" in text or "\t0:" in text for text in texts) else 1
@@ -47,10 +48,42 @@ def first_libsvm_index(source: Any) -> int:
 
 def libsvm_table(path: Any, first: int, width: int | None = None) -> Table:
     """Read a LIBSVM file as two columns: the labels, and a vector for each row."""
-    X, labels = read_libsvm(path, width, first)
+    return _table(path, *read_libsvm(path, width, first), first)
+
+
+def new_libsvm_table(path: Any, first: int, width: int) -> Table:
+    """Read new rows for a model that counts from `first`, if they may count so too."""
+    has_zero = first_libsvm_index(path) == 0
+    if first == 1 and has_zero:
+        raise ValueError(
+            f"There is a feature 0 in {_name(path)}, and the model's are 1 to {width}. "
+            "If 0 is the model's feature 1, pass --first-index 0. If the training file "
+            "also counted from 0 but lacked that feature, fit with --first-index 0."
+        )
+    X, labels = read_libsvm(path, None, first)
+    if first == 0 and not has_zero:
+        doubt = (
+            f"The model's features are 0 to {width - 1}, and there is no feature 0 in "
+            f"{_name(path)}"
+        )
+        remedy = (
+            "Pass --first-index 1 if these rows count from 1, or --first-index 0 if "
+            "they count from 0 and happen to lack it."
+        )
+        if X.shape[1] == width + 1:  # just what counting from 1 would give
+            raise ValueError(f"{doubt}, whose last is {width}. {remedy}")
+        warnings.warn(f"{doubt}, read here as counting from 0. {remedy}", stacklevel=6)
+    X.resize(len(labels), width)
+    return _table(path, X, labels, first)
+
+
+def _table(path: Any, X: Any, labels: Floats, first: int) -> Table:
     columns = {TARGET: Numbers(labels), FEATURES: Vectors(X, first)}
-    name = Path(path).name if isinstance(path, str | os.PathLike) else "the files"
-    return Table.of(name, len(labels), columns)
+    return Table.of(_name(path), len(labels), columns)
+
+
+def _name(path: Any) -> str:
+    return Path(path).name if isinstance(path, str | os.PathLike) else "the files"
 
 
 def read_libsvm(

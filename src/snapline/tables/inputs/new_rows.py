@@ -1,14 +1,19 @@
 """Read the rows that a fitted model is to predict, or be scored on."""
 
 import os
+import re
+import warnings
 from collections.abc import Container
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from snapline.tables.columns import Embedded, is_gap, text_column
+import numpy as np
+
+from snapline.tables.columns import Embedded, as_numbers, is_gap, text_column
 from snapline.tables.embedding.pretrained import find_again
 from snapline.tables.inputs import folders, stored
-from snapline.tables.inputs.libsvm import is_libsvm, libsvm_table
+from snapline.tables.inputs.libsvm import is_libsvm, libsvm_table, new_libsvm_table
 from snapline.tables.inputs.truths import synonyms, trained_values
 from snapline.tables.reading import (
     ReadOptions,
@@ -18,13 +23,16 @@ from snapline.tables.reading import (
     open_table,
 )
 from snapline.tables.reading.total_row import refuse_totals
+from snapline.tables.reading.values.numbers import DAYS
 from snapline.tables.terms.contents import unreadable_note
-from snapline.tables.terms.encoders import VectorEncoder
+from snapline.tables.terms.encoders import NumberEncoder, VectorEncoder
 from snapline.tables.terms.vector_encoders import EmbeddingEncoder, NgramEncoder
-from snapline.tables.words import listed
+from snapline.tables.words import listed, quoted
 
 if TYPE_CHECKING:
     from snapline.tables.model import TableModel
+
+_PARQUET_SOURCE = re.compile(r"(?i)\.(parquet|pq)( and \d+ more)?$")
 
 
 def read_rows(
@@ -43,12 +51,19 @@ def read_rows(
         levels = {each.column: trained_values(each) for each in model.encoding.columns}
         levels[model.target.column] = model.target.names
         columns = {
-            name: spelling | {"synonyms": synonyms(levels.get(name, []))}
+            name: spelling
+            | {
+                "synonyms": synonyms(levels.get(name, [])),
+                "ticks": _may_be_ticks(model, name),
+            }
             for name, spelling in model.layout["columns"].items()
             if name in wanted
         }
         like = model.layout | {"columns": columns}
         table = open_table(data, reading, like=like)
+        for name in table.columns:
+            if doubt := _doubt_of_unit(model, table, name, columns[name]):
+                warnings.warn(doubt, stacklevel=4)
         if labelled:  # it would be scored as one enormous case
             refuse_totals(table)
     needed += [model.target.column] * labelled
@@ -64,6 +79,65 @@ def require_columns(
             f"The model needs {listed(absent, 10)}, not found in {source}. "
             f"The columns there are {listed(names, 20) or 'unnamed'}."
         )
+
+
+def _may_be_ticks(model: "TableModel", name: str) -> bool:
+    """Whether a model may have learnt a Parquet duration as its stored integers.
+
+    Older model files did, and record no unit for it.
+    """
+    spelling = model.layout["columns"][name]
+    if not _PARQUET_SOURCE.search(model.summary.source) or "unit" in spelling:
+        return False
+    if spelling["kind"] == "number":
+        return all(end % 1 == 0 for end in _range(model, name))
+    return "numeric" in spelling
+
+
+def _range(model: "TableModel", name: str) -> tuple[float, ...]:
+    """Return the least and the greatest number in training, if the model has them."""
+    for encoder in model.encoding.columns:
+        if encoder.column == name and isinstance(encoder, NumberEncoder):
+            return encoder.low, encoder.high
+    return ()
+
+
+def _doubt_of_unit(
+    model: "TableModel", table: Table, name: str, trained: dict[str, Any]
+) -> str | None:
+    """Say where a unit that only one side has could change the scale of a column."""
+    unit = getattr(table.columns[name], "unit", "")
+    column = f"Column {quoted(name)} of {table.name}"
+    if unit == DAYS and trained["ticks"]:
+        return (
+            f"{column} holds durations, which are read as days, and the model was "
+            "fitted on plain numbers. If those were not days, fit it again."
+        )
+    if {unit, trained.get("unit", "")} != {"%", ""}:
+        return None
+    largest = max(table.parts.map(partial(_largest, name)))
+    size = max(map(abs, _range(model, name)), default=1.0)
+    # The readings are a factor of 100 apart, so past 10 the other one is the nearer.
+    if unit:
+        is_wrong, is_doubtful = size > max(1, 10 * largest), True
+        doubt = (
+            f"{column} has percent signs, and the model was fitted without them, so "
+            "`12%` could be 0.12 or 12. Write the column as in training."
+        )
+    else:
+        is_wrong, is_doubtful = largest > 10 * size, largest > min(1, size)
+        doubt = (
+            f"{column} has plain numbers as large as {largest:g}, and the model was "
+            "fitted on percentages, where `12%` is 0.12. Add the percent signs, or "
+            "write fractions."
+        )
+    if is_wrong:
+        raise ValueError(doubt)
+    return f"{doubt} The cells are read as fractions." if is_doubtful else None
+
+
+def _largest(name: str, piece: Table) -> float:
+    return float(np.fmax.reduce(np.abs(as_numbers(piece.columns[name])), initial=0))
 
 
 def _of_another_kind(
@@ -98,7 +172,9 @@ def _of_another_kind(
     if isinstance(first, VectorEncoder):
         if not is_libsvm(data):
             raise ValueError("This model was fitted to a LIBSVM file, and needs one.")
-        return libsvm_table(data, first.first, first.width)
+        if reading.first_index is None:
+            return new_libsvm_table(data, first.first, first.width)
+        return libsvm_table(data, reading.first_index, first.width)
     if isinstance(first, EmbeddingEncoder) and kind == "picture" and not others:
         return _pictures(first, data, target)
     if takes_text and _are_texts(data):
