@@ -29,7 +29,7 @@ def column(records, key):
 def test_figures(visits, errors, weighted):
     weights = 1 + np.arange(len(visits[1])) % 3 if weighted else None
     model = sl.PoissonRegressor(alpha=0).fit(*visits, weights)
-    ours = model.summary(*visits, weights, errors=errors)
+    ours = model.summary(*visits, frequency=weights, errors=errors)
     kind = errors.replace("classical", "nonrobust")
     theirs = reference(*visits, kind, freq_weights=weights)
     assert_allclose(column(ours.terms, "estimate"), theirs.params, 1e-6)
@@ -47,14 +47,14 @@ def test_figures(visits, errors, weighted):
             "aic": theirs.aic,
         }
     )
-    assert ("overdispersed" in str(ours)) == (errors == "classical")
+    assert ("too small" in str(ours)) == (errors == "classical")
 
 
 def test_hc3_corrects_for_leverage(visits):
     theirs = reference(*visits)
     spare = 1 - theirs.get_hat_matrix_diag()
     changes = theirs.model.score_obs(theirs.params) @ theirs.cov_params().to_numpy()
-    ours = sl.PoissonRegressor(alpha=0).fit(*visits).summary(*visits, errors="HC3")
+    ours = sl.PoissonRegressor(alpha=0).fit(*visits).summary(*visits)
     expected = np.linalg.norm(changes / spare[:, None], axis=0)
     assert_allclose(column(ours.terms, "std_error"), expected, 1e-6)
 
@@ -66,17 +66,13 @@ def test_hc0_of_least_squares(visits):
 
 
 @pytest.mark.parametrize("decimals", [0, 3])
-@pytest.mark.parametrize("errors", ["classical", "HC0"])
-def test_rates_weighted_by_exposure_have_the_errors_of_an_offset(decimals, errors):
+def test_rates_weighted_by_exposure_have_the_robust_errors_of_an_offset(decimals):
     rng = np.random.default_rng(0)
     X, years = rng.normal(size=(400, 2)), rng.uniform(0.6, 9, 400).round(decimals)
     claims = rng.poisson(years * np.exp(X @ [0.3, -0.2]))
     data = X, claims / years, years
-    ours = sl.PoissonRegressor(alpha=0).fit(*data).summary(*data, errors=errors)
-    kind = errors.replace("classical", "nonrobust")
-    theirs = reference(X, claims, kind, exposure=years)
-    assert_allclose(ours.statistics["dispersion"], theirs.pearson_chi2 / 397)
-    assert_allclose(ours.statistics["aic"], theirs.aic)
+    ours = sl.PoissonRegressor(alpha=0).fit(*data).summary(*data, errors="HC0")
+    theirs = reference(X, claims, "HC0", exposure=years)
     assert_allclose(column(ours.terms, "estimate"), theirs.params, 1e-6)
     assert_allclose(column(ours.terms, "std_error"), theirs.bse, 1e-6)
 

@@ -109,7 +109,6 @@ def test_a_fit_that_stalled_has_no_p_values(draw):
     [
         lambda X, y: (X[1:], y[1:]),
         lambda X, y: (np.vstack([X, X]), np.tile(y, 2)),
-        lambda X, y: (X, y, np.full(len(y), 2)),
         lambda X, y: (X, y, np.linspace(0.5, 1.5, len(y))),
         lambda X, y: (X, y[::-1]),
         lambda X, y: (X * 1.01, y),
@@ -120,7 +119,7 @@ def test_a_fit_that_stalled_has_no_p_values(draw):
 def test_other_data_get_scores_but_no_standard_errors(draw, n_classes, change):
     X, y = draw(n_classes)
     summary = unpenalised(n_classes).fit(X, y).summary(*change(X, y))
-    assert_withheld(summary, "sample_weight")
+    assert_withheld(summary, "X, y and weights")
     assert np.isfinite(summary.statistics["deviance" if n_classes else "r2"])
 
 
@@ -158,12 +157,10 @@ def test_given_parameters_are_called_so(name):
     assert_withheld(summary, "given or loaded")
 
 
-def test_too_few_rows_or_too_little_weight_leave_no_noise_to_estimate(draw):
+def test_too_few_rows_leave_no_noise_to_estimate(draw):
     X, y = draw()
     model = sl.LinearRegression()
     assert_withheld(model.fit(X[:4], y[:4]).summary(X[:4], y[:4]), "4 rows leave none")
-    shares = np.full(len(y), 1 / len(y))
-    assert_withheld(model.fit(X, y, shares).summary(X, y, shares), "add up to 1,")
 
 
 def test_class_weights_count_as_repeated_rows(draw, figures):
@@ -213,7 +210,13 @@ def test_a_summary_can_be_pickled_and_holds_no_rows(draw):
         (lambda m, X, y: m.summary(X * [1, np.nan, 1], y), "NaN in row 0, column `x1`"),
         (lambda m, X, y: m.summary(names=["a"]), "1 name, but the model has 3"),
         (lambda m, X, y: m.summary(X, y, level=95), "between 0 and 1"),
-        (lambda m, X, y: m.summary(X, y, errors="HC1"), "'HC0' or 'HC3'"),
+        (lambda m, X, y: m.summary(X, y, errors="HC4"), "'HC2' or 'HC3'"),
+        (lambda m, X, y: m.summary(X, y, frequency=0 * y + 1.5), "1.5 in row 0"),
+        (lambda m, X, y: m.summary(X, y, frequency=0 * y - 1), "-1 in row 0"),
+        (lambda m, X, y: m.summary(X, y, cluster=0 * y), "two clusters"),
+        (lambda m, X, y: m.summary(X, y, cluster=[None, *y[1:]]), "missing in row 0"),
+        (lambda m, X, y: m.summary(X, y, cluster=y[1:]), "`cluster`"),
+        (lambda m, X, y: m.summary(X, y, cluster=y, errors="HC3"), "not both"),
         (lambda m, X, y: m.summary(baseline="a"), r"classes are \[0, 1, 2\]"),
     ],
 )

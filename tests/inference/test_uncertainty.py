@@ -98,10 +98,11 @@ def test_a_classifiers_hc3_sums_the_newton_steps_without_each_row(
 
 @KINDS
 @ERRORS
-def test_a_weight_of_k_is_k_rows(draw, figures, n_classes, errors):
+def test_a_frequency_of_k_is_k_rows(draw, figures, n_classes, errors):
     X, y = draw(n_classes)
     weights = np.random.default_rng(1).integers(0, 4, len(y))
-    weighted = summarise(X, y, weights, errors=errors)
+    model = sl.LogisticRegression(C=np.inf) if n_classes else sl.LinearRegression()
+    weighted = model.fit(X, y, weights).summary(X, y, frequency=weights, errors=errors)
     repeated = summarise(X.repeat(weights, 0), y.repeat(weights), errors=errors)
     assert_allclose(figures(weighted), figures(repeated), 1e-6)
     assert weighted.statistics == pytest.approx(repeated.statistics)
@@ -198,7 +199,7 @@ def test_hc3_skips_only_the_terms_that_rest_on_a_single_row(draw, figures):
     summary = summarise(np.column_stack([X, np.arange(len(y)) == 0]), y, errors="HC3")
     others = sm.OLS(y[1:], sm.add_constant(X[1:])).fit().HC3_se
     assert_allclose(figures(summary)[:, 1], [*others, np.nan], 1e-8)
-    assert "HC3 has no estimate for `x3`" in str(summary)
+    assert "No HC3 error exists for `x3`" in str(summary)
 
 
 def test_an_exact_fit_has_no_p_values(draw, figures):

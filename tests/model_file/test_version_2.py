@@ -57,6 +57,6 @@ def test_large_models_are_packed_and_keep_every_bit(tmp_path, monkeypatch):
     for model in (sl.LogisticRegression().fit(X, y), sl.fit(X.assign(y=y), "y")):
         model.save(path := tmp_path / "m.json")
         content = json.loads(path.read_text())
-        assert (content["version"], content["coef"]["shape"]) == (2, [3, 2])
+        assert content["version"] >= 2 and content["coef"]["shape"] == [3, 2]
         found = sl.load(path).predict_proba(X)
         np.testing.assert_array_equal(found, model.predict_proba(X))

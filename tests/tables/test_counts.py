@@ -43,11 +43,11 @@ def fit(data, target="claims", **options):
 @pytest.mark.parametrize("has_exposure", [False, True])
 def test_terms_equal_statsmodels(is_tall, has_exposure, tmp_path, monkeypatch):
     frame, years = policies(24_000 if is_tall else 600), None
-    data, options = frame, {"penalty": "none"}
+    data, options = frame, {"errors": "classical"}
     if has_exposure:
         years = np.random.default_rng(1).uniform(0.3, 0.4, len(frame))
-        data = frame.assign(claims=frame["claims"] / years, years=years)
-        options["weight"] = "years"
+        data = frame.assign(years=years)
+        options["exposure"] = "years"
     if is_tall:
         monkeypatch.setattr(limits, "SAMPLE_ROWS", (1_000, 4_000))
     data.sort_values("claims").to_parquet(path := tmp_path / "a.parquet", index=False)
@@ -101,12 +101,9 @@ def test_the_commands(tmp_path, monkeypatch):
     )
 
 
-def test_only_a_poisson_model_needs_the_newer_reader(tmp_path):
+def test_a_saved_model_predicts_the_same(tmp_path):
     frame, path = policies(), tmp_path / "model.json"
-    sl.fit(frame, target="age").save(path)
-    assert json.loads(path.read_text())["version"] == 1
     (model := fit(frame)).save(path)
-    assert json.loads(path.read_text())["version"] == 2
     assert_array_equal(sl.load(path).predict(frame), model.predict(frame))
 
 

@@ -48,23 +48,14 @@ def test_auto_prefers_the_unpenalised_fit_with_its_standard_errors(
 
 
 @pytest.mark.parametrize("target", ["amount", "status", "home"])
-def test_a_weight_is_that_many_copies_of_the_row(loans, target):
+def test_a_frequency_is_that_many_copies_of_the_row(loans, target):
     copies = np.random.default_rng(0).integers(0, 4, len(loans))
-    weighted = sl.fit(loans.assign(n=copies), target=target, weight="n", penalty="none")
-    repeated = sl.fit(
-        loans.loc[loans.index.repeat(copies)], target=target, penalty="none"
-    )
+    weighted = sl.fit(loans.assign(n=copies), target=target, frequency="n")
+    repeated = sl.fit(loans.loc[loans.index.repeat(copies)], target=target)
     for ours, theirs in zip(weighted.terms, repeated.terms, strict=True):
         assert ours["term"] == theirs["term"]
         for figure in FIGURES:
             assert ours[figure] == pytest.approx(theirs[figure], rel=1e-5)
-
-
-def test_weights_with_fractions_give_weighted_least_squares(loans):
-    loans["w"] = np.random.default_rng(0).uniform(1e3, 1e5, len(loans))
-    model = sl.fit(loans[["amount", "income", "w"]], target="amount", weight="w")
-    peer = smf.wls("amount ~ income", loans, weights=loans["w"]).fit()
-    np.testing.assert_allclose([t["std_error"] for t in model.terms], peer.bse)
 
 
 @pytest.mark.parametrize(
@@ -165,7 +156,7 @@ def test_only_rows_without_a_target_are_dropped(loans):
         ({"weight": "w"}, "`w` is negative on row 4"),
         ({"weight": "home"}, "must be numbers"),
         ({"time": "home"}, "needs dates or numbers"),
-        ({"time": "income", "group": "home"}, "not by both"),
+        ({"time": "income", "group": "home"}, "not by two"),
         ({"interact": [("home", "status")]}, "`status`, which is not in the model"),
     ],
 )

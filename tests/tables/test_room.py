@@ -59,5 +59,5 @@ def test_the_letters_of_free_text_make_a_table_tall(monkeypatch):
     monkeypatch.setattr(problem.limits, "SAMPLE_ROWS", (100, 10_000))
     frame = wide(1_000, 1).assign(note=[f"this is row {i:08}" for i in range(1_000)])
     found = problem.Problem.of(frame, problem.Options(target="y"))
-    assert found.n_rows == 1_000
+    assert found.census.n_rows == 1_000
     assert 50 < len(found.y) < 400  # about 5,000 cells, and 20 letters to a row

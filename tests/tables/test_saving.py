@@ -46,7 +46,7 @@ def test_a_file_cut_off_anywhere_is_refused(saved):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 3}, "version 3, which is newer"),
+        ({"version": 4}, "version 4, which is newer"),
         ({"version": None}, "no valid version"),
         ({"format": "other"}, "not a snapline model"),
         ({"kind": "forest"}, "`forest`, is unknown"),
@@ -101,8 +101,11 @@ def test_a_row_has_one_answer_whatever_rows_come_with_it(loans, target):
         (["columns", 2, "fill"], 3),
         (["columns", 2, "fill"], -1),
         (["columns", 3, "fill"], 1e300),
-        (["summary", "uncertainty", "low", 1], None),
-        (["summary", "uncertainty", "high", 0], None),
+        (["summary", "effects", "uncertainty", "low", 1], None),
+        (["summary", "effects", "uncertainty", "high", 0], None),
+        (["summary", "effects", "baseline"], 0),
+        (["summary", "effects", "spreads"], [1.0] * 99),
+        (["target", "offset"], "absent"),
         (["layout", "columns", "home", "not_missing"], 7),
     ],
 )

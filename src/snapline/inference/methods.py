@@ -84,6 +84,9 @@ class SummaryMixin:
         per_row = y, sample_weight, frequency, cluster
         if X is None and any(each is not None for each in per_row):
             raise ValueError("summary needs X as well as y, or neither.")
+        inputs.require_same_order(
+            X, y=y, sample_weight=sample_weight, frequency=frequency, cluster=cluster
+        )
         matrix, given = (None, None) if X is None else _read(self, X)
         names = _names(self, names, given)
         description = wording.describe(self)

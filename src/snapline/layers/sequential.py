@@ -108,6 +108,7 @@ class Sequential:
         sample_weight: ArrayLike | None = None,
     ) -> History:
         """Train on from the present weights. `validation_split` takes the last rows."""
+        inputs.require_same_order(x, y=y, sample_weight=sample_weight)
         task, X = self._compiled, self._read(x)
         labels = task.encode(y, X.shape[0])
         train = _examples(X, labels, task.weights(labels, class_weight, sample_weight))
@@ -146,6 +147,7 @@ class Sequential:
         return_dict: bool = False,
     ) -> Any:
         """Return the loss or, if there are metrics, a list of the loss and those."""
+        inputs.require_same_order(x, y=y, sample_weight=sample_weight)
         task, X = self._compiled, self._read(x)
         labels = task.encode(y, X.shape[0])
         rows = _examples(X, labels, task.weights(labels, None, sample_weight))

@@ -78,6 +78,7 @@ def _solved(problem: Problem) -> TableModel:
     else:
         line = design.fit(penalties, step)
     batches = problem.folds.batch[rows]
+    scores = _scores(held_out, baseline, batches, problem.rule)
     tried = [*zip(design.strengths(penalties), choice.losses.tolist(), strict=False)]
 
     summary = Summary(
@@ -86,7 +87,11 @@ def _solved(problem: Problem) -> TableModel:
         rows_used=problem.census.count,
         class_rows=problem.class_rows,
         leaks=find_leaks(problem.columns, roles, target, problem.y),
-        notes=[*verdict(held_out, baseline, batches), *problem.notes, *findings.notes],
+        notes=[
+            *verdict(*held_out.gain_over(baseline, batches), scores),
+            *problem.notes,
+            *findings.notes,
+        ],
         columns=column_uses(problem),
         penalty=Penalty(
             kind=penalties.kind if line.strength else "none",
@@ -97,7 +102,7 @@ def _solved(problem: Problem) -> TableModel:
         threshold_reason=problem.rule.describe(),
         costs=problem.rule.costs,
         validation=validation_method(problem, len(rows)),
-        scores=_scores(held_out, baseline, batches, problem.rule),
+        scores=scores,
         term_spreads=design.rows.spreads().tolist(),
         effects=findings.effects,
         effects_origin=origin(problem, findings, line.strength),
@@ -127,8 +132,7 @@ def _to_plot(problem: Problem, rows: NDArray, held_out: Predictions) -> Predicti
     if problem.tall is None:
         return held_out
     even = problem.tall.is_even[rows]
-    fields = vars(held_out).items()
-    return replace(held_out, **{name: v[even] for name, v in fields if v is not None})
+    return replace(held_out, **{k: v[even] for k, v in held_out.arrays().items()})
 
 
 def _scores(

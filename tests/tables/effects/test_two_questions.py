@@ -20,7 +20,9 @@ def test_effects_do_not_move_with_the_seed(real, agree, seed):
     right = smf.logit(f"low ~ {' + '.join(table.columns[1:])}", table).fit(disp=0)
     agree(model, right)
     low, high = np.exp(right.conf_int().loc["smoke"])
-    assert f"2.557 {low:.3g} to {high:.3g}" in words(model)
+    assert f"{np.exp(right.params['smoke']):.4g} {low:.3g} to {high:.3g}" in words(
+        model
+    )
     assert ("predictor differs" in words(model)) == (model.summary.penalty.strength > 0)
 
 

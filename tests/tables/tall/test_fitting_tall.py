@@ -40,7 +40,7 @@ def test_least_squares_and_its_errors_follow_the_formulas(noise, closeness):
     frame["near"] = frame["v2"] + closeness * rng.normal(size=N)
     X, weights = with_ones(frame), rng.integers(1, 4, N)
     y = scores + frame["near"] + noise * rng.normal(size=N)
-    model = sl.fit(frame.assign(y=y, w=weights), "y", weight="w", penalty="none")
+    model = sl.fit(frame.assign(y=y, w=weights), "y", frequency="w", penalty="none")
 
     Q, R = np.linalg.qr(X * np.sqrt(weights)[:, None])
     expected = np.linalg.solve(R, Q.T @ (y * np.sqrt(weights)))
@@ -131,7 +131,7 @@ def test_many_levels_give_the_ridge_optimum(passes, write_files, is_nested):
     assert passes() == 2 or is_nested
 
     slopes, alpha = (
-        frame["w"] * (y - model.predict(frame)),
+        frame["w"] / frame["w"].mean() * (y - model.predict(frame)),
         model.summary.penalty.strength,
     )
     pulls = slopes.groupby("town=" + frame["town"]).sum().to_dict()

@@ -27,9 +27,8 @@ def assert_same(found, expected):
     assert found.scores == pytest.approx(expected.scores, rel=2e-3)
     assert (ours.columns, ours.leaks) == (theirs.columns, theirs.leaks)
     assert (ours.rows_used, ours.class_rows) == (theirs.rows_used, theirs.class_rows)
-    if theirs.uncertainty:
-        errors = theirs.uncertainty.std_error
-        assert ours.uncertainty.std_error == pytest.approx(errors, rel=1e-6)
+    terms = (pd.DataFrame(each.terms) for each in (found, expected))
+    pd.testing.assert_frame_equal(*terms, rtol=1e-5, atol=1e-9)
 
 
 @pytest.mark.parametrize(

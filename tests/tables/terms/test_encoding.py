@@ -13,7 +13,8 @@ rng = np.random.default_rng(0)
 
 def estimates(frame, **options):
     model = sl.fit(frame, target="y", penalty="none", **options)
-    return {term["term"]: term["estimate"] for term in model.terms}
+    names = "intercept", *model.term_names
+    return dict(zip(names, [*model.intercept, *model.coef[0]], strict=True))
 
 
 def close_to(expected):

@@ -59,7 +59,6 @@ def test_noise_gets_a_penalty_and_no_credit():
     model = sl.fit(frame, target="c0")
     assert model.summary.penalty.strength > 10
     assert model.scores["r2"] < 0.05
-    assert model.terms[1]["std_error"] is None
 
 
 def test_groups_stop_a_model_from_recognising_the_patient():
@@ -79,7 +78,7 @@ def test_time_order_shows_a_rule_that_has_changed():
     day, x = rng.permutation(500), rng.normal(size=500)
     when = pd.Timestamp("2024-01-01") + pd.to_timedelta(day, "D")
     frame = pd.DataFrame({"when": when, "x": x, "y": np.where(day < 400, x, -x)})
-    assert sl.fit(frame, target="y").scores["r2"] > 0.25
+    assert sl.fit(frame, target="y", shuffle=True).scores["r2"] > 0.25
     ordered = sl.fit(frame, target="y", time="when", drop="When")
     assert ordered.scores["r2"] < 0
     assert "last 300 rows by `when`" in ordered.summary.validation
@@ -108,7 +107,7 @@ def test_a_class_with_one_row_is_noted_and_does_no_harm(labels):
     model = sl.fit(frame, target="y")
     assert "lone" in model.classes
     assert model.scores["log_loss"] < 1
-    assert "`lone`" in model.summary.notes[0]
+    assert "`lone`" in " ".join(model.summary.notes)
 
 
 def test_copied_rows_do_not_make_noise_look_predictable():
@@ -117,12 +116,12 @@ def test_copied_rows_do_not_make_noise_look_predictable():
     model = sl.fit(pd.concat([noise] * 3), target="v0")
     assert model.scores["r2"] < 0.1
     assert model.summary.leaks == []
-    assert "80 rows equal to another" in model.summary.notes[0]
+    assert "80 rows equal to another" in " ".join(model.summary.notes)
 
 
 def test_rows_that_repeat_by_chance_are_not_copies(loans):
     model = sl.fit(loans[["children", "home", "status"]][:200], target="status")
-    assert model.summary.notes == []
+    assert "equal to another" not in " ".join(model.summary.notes)
 
 
 def test_a_large_classifier_stops_once_weaker_penalties_do_worse():

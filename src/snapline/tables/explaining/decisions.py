@@ -2,9 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from numpy.typing import NDArray
-
-from snapline.tables.explaining.summary import ColumnUse
+from snapline.tables.explaining.summary import ColumnUse, Score
 from snapline.tables.terms.encoders import (
     DateEncoder,
     LevelEncoder,
@@ -14,7 +12,6 @@ from snapline.tables.terms.encoders import (
 from snapline.tables.terms.encoding import Encoder, Encoding
 from snapline.tables.terms.roles import Role
 from snapline.tables.terms.vector_encoders import EmbeddingEncoder, NgramEncoder
-from snapline.tables.validating.scores import Predictions
 from snapline.tables.words import counted, listed
 
 if TYPE_CHECKING:  # a loaded model explains itself without the solvers
@@ -96,11 +93,16 @@ def penalty_reason(
     return chosen + " It validates better than no penalty." * (weakest_tried == 0)
 
 
-def verdict(model: Predictions, baseline: Predictions, batches: NDArray) -> list[str]:
+def verdict(gain: float, error: float, scores: dict[str, Score]) -> list[str]:
     """Say so if the gain in loss over the baseline is within chance."""
-    gain, error = model.gain_over(baseline, batches)
     if gain > 2 * error:
         return []
+    auc = scores.get("roc_auc", Score(None, None, None))
+    if auc.value and auc.std_error and auc.value - 0.5 > 3 * auc.std_error:
+        return [
+            "The model ranks the rows better than chance, but its probabilities are "
+            "not clearly better than the baseline's."
+        ]
     if gain > error:
         return [
             "The model is not clearly better than the baseline: its lead may be chance."

@@ -41,7 +41,9 @@ def training_table(data: Any, options: Options) -> tuple[Table, Options]:
             "JPEG, WebP, GIF, BMP, TIFF or AVIF picture."
         )
     elif libsvm.is_libsvm(data):
-        table = libsvm.libsvm_table(data, libsvm.first_libsvm_index(data))
+        first = options.first_index
+        first = libsvm.first_libsvm_index(data) if first is None else first
+        table = libsvm.libsvm_table(data, first)
         options = replace(options, target=options.target or libsvm.TARGET)
     else:
         table = _opened(data, options)

@@ -5,7 +5,7 @@ take to fit.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -72,6 +72,7 @@ class Predictions:
     predicted: NDArray
     probability: Floats | None = None
     fold: NDArray[np.intp] | None = None  # where each fold had a model of its own
+    is_forward: bool = False  # the folds are stretches of time
 
     @classmethod
     def of(
@@ -84,8 +85,11 @@ class Predictions:
 
     @classmethod
     def joined(cls, parts: list["Predictions"]) -> "Predictions":
-        fields = zip(*(vars(part).values() for part in parts), strict=True)
-        return cls(*(np.concatenate(each) for each in fields if each[0] is not None))
+        fields = zip(*(part.arrays().values() for part in parts), strict=True)
+        return cls(*map(np.concatenate, fields))  # type: ignore[arg-type]
+
+    def arrays(self) -> dict[str, Any]:
+        return {k: v for k, v in vars(self).items() if isinstance(v, np.ndarray)}
 
     def ranks(self, code: int) -> list[tuple[NDArray[np.intp], NDArray[np.intp]]]:
         """Return each fold's rows, and their ranks by the probability of a class.
@@ -104,7 +108,7 @@ class Predictions:
         """Return a function from row weights to totals, with the sorting done once."""
         y, predicted, probability = self.y, self.predicted, self.probability
         if probability is None:
-            return partial(ErrorTotals.of, y, predicted)
+            return self._of_amounts(ErrorTotals.of, predicted, "spread")
         count = self._counter(probability)
         if probability.shape[1] > 2:
             return partial(count, None)
@@ -115,6 +119,24 @@ class Predictions:
             return count(np.sum(pairs, axis=0), weights)
 
         return total
+
+    def _of_amounts(
+        self, total: Callable[..., Any], answers: Floats, variation: str
+    ) -> Callable[[Floats], Totals]:
+        """In time, the `variation` to explain is that within each stretch.
+
+        It is what the next stretch will have. Drift between them would flatter R2.
+        """
+        whole = partial(total, self.y, answers)
+        if not self.is_forward or self.fold is None:
+            return whole
+        stretches = [self.fold == each for each in np.unique(self.fold)]
+
+        def within(weights: Floats) -> Totals:
+            parts = (getattr(whole(weights * own), variation) for own in stretches)
+            return replace(whole(weights), **{variation: sum(parts)})
+
+        return within
 
     def _counter(self, probability: Floats) -> Callable[[Any, Floats], Totals]:
         y, n_classes = self.y, probability.shape[1]
@@ -182,7 +204,8 @@ class CountPredictions(Predictions):
 
     def totaller(self) -> Callable[[Floats], Totals]:
         with np.errstate(divide="ignore"):  # a baseline may have seen only zeros
-            return partial(CountTotals.of, self.y, np.log(self.predicted))
+            scores = np.log(self.predicted)
+        return self._of_amounts(CountTotals.of, scores, "null_deviance")
 
 
 def predictions_for(target: Target) -> type[Predictions]:

@@ -121,8 +121,12 @@ class Validator:
         self._design.cache_clear()
         scored = np.concatenate(rows)
         kind = predictions_for(self.target)
-        held_out = replace(kind.joined(model), fold=self.folds.fold[scored])
-        return scored, held_out, kind.joined(baseline)
+        fold, is_forward = self.folds.fold[scored], self.folds.in_order
+        held_out, constant = (
+            replace(kind.joined(each), fold=fold, is_forward=is_forward)
+            for each in (model, baseline)
+        )
+        return scored, held_out, constant
 
     def guess(self, step: int) -> Line | None:
         """Return a fit of fewer rows, for passes over a tall table to start from."""
