@@ -121,9 +121,9 @@ class Validator:
         self._design.cache_clear()
         scored = np.concatenate(rows)
         kind = predictions_for(self.target)
-        fold, is_forward = self.folds.fold[scored], self.folds.in_order
+        homes, is_forward = self.folds.fold[scored], self.folds.in_order
         held_out, constant = (
-            replace(kind.joined(each), fold=fold, is_forward=is_forward)
+            replace(kind.joined(each), fold=homes, is_forward=is_forward)
             for each in (model, baseline)
         )
         return scored, held_out, constant
