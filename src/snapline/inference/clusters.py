@@ -7,7 +7,6 @@ import numpy as np
 from scipy import sparse
 
 from snapline.arrays import Array, Matrix
-from snapline.data import storage
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
@@ -34,7 +33,8 @@ class ClusterSums:
         member = sparse.csc_array(
             (factors, position, np.arange(len(keys) + 1)), (len(distinct), len(keys))
         )
-        return cls([(distinct, storage.to_dense(member @ values))])
+        sums = member @ values
+        return cls([(distinct, sums.toarray() if sparse.issparse(sums) else sums)])
 
     def __add__(self, other: "ClusterSums") -> "ClusterSums":
         both = ClusterSums(self.parts + other.parts)

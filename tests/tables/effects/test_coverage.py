@@ -1,7 +1,7 @@
 """In simulation, 95% intervals hold the true effect 93% to 97% of the time.
 
 Each table has 40 independent columns, so 40 tables give 1,600 intervals, and chance
-moves their coverage by about half a point.
+moves their coverage by about half a point. The predictor plays no part, so none is chosen.
 """
 
 import numpy as np
@@ -48,6 +48,6 @@ def test_intervals_cover(draw):
         X = rng.normal(size=(ROWS, COLUMNS))
         others, options = draw(rng, X)
         table = pd.DataFrame(X).add_prefix("x").assign(**others)
-        terms = sl.fit(table, "y", **options).terms[1:]
+        terms = sl.fit(table, "y", penalty="none", **options).terms[1:]
         hits += [t["low"] < b < t["high"] for t, b in zip(terms, TRUTH, strict=True)]
     assert 0.93 <= np.mean(hits) <= 0.97
