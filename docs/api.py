@@ -16,7 +16,7 @@ from snapline.estimators.classification import (
     ProbabilisticClassifier,
 )
 from snapline.estimators.regression import LinearRegressor
-from snapline.inference.summary import Summary
+from snapline.models.inference.summary import Summary
 
 PAGE = Path(__file__).with_suffix(".md")
 INTRODUCTION = """\

@@ -45,12 +45,12 @@ def optimum_near(model, X, y, l2, weights=None, l1=0.0):
     Z = np.column_stack([(X - centre) / scale, np.full(len(X), has_intercept)])
     theta = np.column_stack([coef * scale, model.intercept_ + coef @ centre])
     is_softmax = k > 1 and hasattr(model, "classes_")
-    penalty, kink = np.append(l2 / scale**2, 0), np.append(l1 / scale, 0)
+    penalty, threshold = np.append(l2 / scale**2, 0), np.append(l1 / scale, 0)
     # A softmax's classes add up to zero wherever no L1 penalty decides, so hold them.
-    held = is_softmax & (kink < 1e-12 * w.sum())
+    held = is_softmax & (threshold < 1e-12 * w.sum())
     theta -= theta.mean(0) * held
     positive = getattr(model, "positive", False)
-    kinked = np.append(np.full(len(scale), bool(l1 or positive)), False) & ~held
+    is_l1 = np.append(np.full(len(scale), bool(l1 or positive)), False) & ~held
     rounded = Z.astype(float)
     for _ in range(40):
         slopes, curvature = _derivatives(model, Z @ theta.T, y)
@@ -66,17 +66,17 @@ def optimum_near(model, X, y, l2, weights=None, l1=0.0):
             slopes += (leverage * curvature(0, 0))[:, None] * (p - 0.5)
         hessian += np.diag(np.tile(penalty, k).astype(float))
         gradient = (slopes.T * w) @ Z + penalty * theta
-        pull = -gradient if positive else abs(gradient)
-        # A softmax's slopes add up to zero. So a lone zero's pull follows from the
+        size = -gradient if positive else abs(gradient)
+        # A softmax's slopes add up to zero. So a lone zero's gradient follows from the
         # others' conditions, even where the penalty is fainter than their errors.
-        known = abs((kink * np.sign(theta) + penalty * theta).sum(0))
-        pull = np.where(is_softmax & ((theta == 0).sum(0) == 1), known, pull)
+        known = abs((threshold * np.sign(theta) + penalty * theta).sum(0))
+        size = np.where(is_softmax & ((theta == 0).sum(0) == 1), known, size)
         signs = np.sign(np.where(theta, theta, -gradient))
-        free = (~kinked | (theta != 0) | (pull > kink * (1 + 1e-9))) & Z.any(0)
+        free = (~is_l1 | (theta != 0) | (size > threshold * (1 + 1e-9))) & Z.any(0)
         flat, free = is_softmax & free.all(0), free.ravel()
         hessian += np.kron(np.ones((k, k)), np.diag(flat)) * w.sum() / k**2
         gradient, step = (
-            (gradient + kink * signs * kinked).ravel(),
+            (gradient + threshold * signs * is_l1).ravel(),
             np.zeros(theta.size),
         )
         step[free] = linalg.lstsq(
@@ -87,7 +87,7 @@ def optimum_near(model, X, y, l2, weights=None, l1=0.0):
         )[0]
         theta -= (step := step.reshape(theta.shape))
         step -= 0.999 * step.mean(0) * flat  # a faint L1 penalty never settles a shift
-        theta[kinked & (theta * signs < 0)] = 0
+        theta[is_l1 & (theta * signs < 0)] = 0
         if np.abs(step).max() <= 1e-10 * np.abs(theta).max() + 1e-16:
             coef = theta[:, :-1] / scale
             intercept = theta[:, -1] - coef @ centre

@@ -71,12 +71,14 @@ from snapline.compiled import Kernel
 def apply(inner, value):
     return formula(inner(value))
 
-if steps := float(sys.argv[1]):
+if (steps := float(sys.argv[1])) < 0:
+    apply.in_order(1e9, same, 3.0)
+elif steps:
     print(apply.for_job(steps)(same, 3.0), "numba" in sys.modules)
 else:
     job = 0.8 * compiled.SMALL_JOB
-    print(apply.pays(job, same), "numba" in sys.modules)
-    print(1 + sum(not apply.pays(job, same) for _ in range(20)), "jobs in Python")
+    print(apply._pays(job, (same,)), "numba" in sys.modules)
+    print(1 + sum(not apply._pays(job, (same,)) for _ in range(20)), "jobs in Python")
 """
 
 
@@ -106,7 +108,7 @@ def test_the_cache_is_used_until_a_callee_in_another_file_changes(run):
 
 def test_jobs_stay_in_python_until_they_outlast_the_wait_for_numba(run):
     assert run("x + 1", 0) == "False False\n7 jobs in Python"
-    run("x + 1", 1e9)  # loading takes a sixth as long as compiling
+    run("x + 1", -1)  # loading takes a sixth as long as compiling
     assert run("x + 1", 0) == "False False\n1 jobs in Python"
 
 

@@ -99,10 +99,5 @@ def __getattr__(name: str) -> Any:
     return value
 
 
-# CPython maps and unmaps a chunk of its call stack each time a call crosses a chunk's
-# edge, which can slow a deep import by a tenth. One large frame makes one large chunk.
-__getattr__.__code__ = __getattr__.__code__.replace(co_stacksize=2**14)
-
-
 def __dir__() -> list[str]:
     return sorted(__all__)

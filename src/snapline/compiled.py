@@ -65,13 +65,13 @@ class Kernel:
     def compiled(self, *arguments: Any) -> Any:
         return self._call(_leading_functions(arguments), arguments, reorders=True)
 
-    def pays(self, steps: float, *functions: Any, reorders: bool = True) -> bool:
+    def _pays(self, steps: float, functions: tuple[Any, ...]) -> bool:
         """Count a job, and say if the jobs so far outlast the wait for compiled code.
 
         `steps` is the job's time without that code, in lines of Python. So nobody waits
         for Numba longer than the work would have taken.
         """
-        form = self.plain, functions, reorders
+        form = self.plain, functions, False
         self._lines_run[functions] += int(steps)
         lines = self._lines_run[functions]
         if form in _in_use or lines > _COMPILING * SMALL_JOB:
@@ -79,13 +79,13 @@ class Kernel:
         return lines > SMALL_JOB * (_ONE_MORE if _in_use else 1) and _is_on_disk(*form)
 
     def in_order(self, steps: float, *arguments: Any) -> Any:
-        """Run in Python until compiled code `pays`.
+        """Run in Python until compiled code pays.
 
         Nothing is reordered, so the result is the same to the bit either way, provided
         that the kernel keeps to loops, arithmetic, `summed` and the `math` module.
         """
         functions = _leading_functions(arguments)
-        if self.pays(steps, *functions, reorders=False):
+        if self._pays(steps, functions):
             return self._call(functions, arguments, reorders=False)
         return self.plain(*arguments)
 

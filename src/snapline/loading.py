@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from snapline.model_file import document
+from snapline.models import document
 
 _LONGEST_REASON = 300  # it may quote the file
 
@@ -28,9 +28,9 @@ def load(path: str | os.PathLike[str]) -> Any:
 
             return saving.restore(content)
         if kind == "estimator":
-            from snapline.model_file import estimators
+            from snapline.estimators import saving as estimator_saving
 
-            return estimators.restore(content)
+            return estimator_saving.restore(content)
         raise ValueError(f"its kind, `{kind}`, is unknown")
     except (ValueError, TypeError, LookupError, AttributeError) as error:
         reason = str(error).rstrip(".")[:_LONGEST_REASON]

@@ -17,7 +17,7 @@ from snapline.data.device import (
     transfer,
 )
 from snapline.estimators.logistic import cross_entropy_for
-from snapline.losses import Squared
+from snapline.families import Gaussian
 from snapline.objective import Objective, design
 from snapline.penalties import Penalty
 from tests.devices import PLACES, count_traffic, torch_as_a_device  # noqa: F401
@@ -99,7 +99,7 @@ def test_far_less_than_x_crosses_to_the_host(place, name, monkeypatch):
 @pytest.mark.parametrize("classes", [0, 2, 4])
 def test_a_pass_brings_back_only_its_sums(place, classes, monkeypatch):
     X, y = examples(classes, rows=200_000, dtype=np.float32)
-    loss, y = cross_entropy_for(classes, y) if classes else (Squared(), y[:, None])
+    loss, y = cross_entropy_for(classes, y) if classes else (Gaussian(), y[:, None])
     objective = Objective(DeviceSource(as_matrix(PLACES[place](X)), y), loss, Penalty())
     traffic = count_traffic(monkeypatch)
     objective.evaluate(objective.start())

@@ -22,7 +22,7 @@ import pandas as pd
 import psutil
 
 import snapline as sl
-from snapline.model_file.estimators import ESTIMATORS
+from snapline.estimators.saving import ESTIMATORS
 
 PINNED = Path(__file__).parent / "version_1"
 CPU_SECONDS, SPARE_BYTES = 10, 2**30

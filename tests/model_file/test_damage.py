@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import snapline as sl
-from snapline.model_file import document
+from snapline.models import document
 
 PINNED = Path(__file__).parent / "version_1"
 

@@ -8,7 +8,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import KFold
 
 import snapline as sl
-from snapline.model_file.estimators import ESTIMATORS
+from snapline.estimators.saving import ESTIMATORS
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(90, 17)) * np.logspace(-2, 3, 17)

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import snapline as sl
-from snapline.model_file import document
+from snapline.models import document
 
 FOLDER = Path(__file__).parent / "version_2"
 

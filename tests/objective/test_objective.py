@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 from snapline.data import MemorySource, storage
-from snapline.losses import Logistic, Softmax, Squared
+from snapline.families import Binomial, Gaussian, Multinomial
 from snapline.objective import Objective, Parameters
 from snapline.objective.compensated import precise_gradient
 from snapline.penalties import Penalty
@@ -16,9 +16,9 @@ X = rng.normal(size=(60, 4)) * [1, 1e-14, 30, 1] + [0, 0, 20, 5000]
 weights = rng.uniform(0.5, 2, 60)
 codes = rng.integers(0, 3, 60)
 TASKS = {
-    "squared": (Squared(), codes[:, None] * 1.0),
-    "logistic": (Logistic(), np.where(codes, 1.0, -1.0)),
-    "softmax": (Softmax(3), codes),
+    "squared": (Gaussian(), codes[:, None] * 1.0),
+    "logistic": (Binomial(), np.where(codes, 1.0, -1.0)),
+    "softmax": (Multinomial(3), codes),
 }
 
 
@@ -64,7 +64,9 @@ def test_the_precise_gradient_survives_complete_cancellation():
     x = np.random.default_rng(2).uniform(1, 2, (9000, 1)) ** np.arange(1, 4)
     y = np.random.default_rng(3).normal(size=(9000, 1)) * 1e3
     coef = np.linalg.lstsq(x, y)[0].T
-    objective = Objective(MemorySource(x, y), Squared(), Penalty(), fit_intercept=False)
+    objective = Objective(
+        MemorySource(x, y), Gaussian(), Penalty(), fit_intercept=False
+    )
     exact = np.frompyfunc(Fraction, 1, 1)
     expected = ((exact(x) @ exact(coef.T) - exact(y)).T @ exact(x)).astype(float)
     got = precise_gradient(objective, Parameters(coef, np.zeros(1)))

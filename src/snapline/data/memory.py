@@ -7,7 +7,7 @@ import numpy as np
 
 from snapline.arrays import Array, Matrix
 from snapline.data import checks, storage
-from snapline.data.source import Rows, Source, T, spread_rows
+from snapline.data.source import ChosenNames, Rows, Source, T, spread_rows
 from snapline.data.threads import sum_over_ranges
 
 
@@ -32,7 +32,7 @@ class MemorySource(Source):
         self.X, self.y, self.weights = X, y, weights = rows[:3]
         self.n_rows, self.n_columns = X.shape
         self.total_weight = self.n_rows if weights is None else float(weights.sum())
-        self.is_weighted = weights is not None
+        self.is_weighted, self.has_offset = weights is not None, rows.offset is not None
         self.is_sparse, self.dtype = storage.is_sparse(X), X.dtype
         self.n_stored = X.nnz if self.is_sparse else self.n_rows * self.n_columns
         self._whole = None if isinstance(X, storage.View) else rows
@@ -72,10 +72,14 @@ class MemorySource(Source):
         return self.of(taken, self.names)
 
     def select(self, columns: slice | Array) -> Self:
-        kept = range(self.n_columns)[columns] if isinstance(columns, slice) else columns
-        names = [f"x{j}" if self.names is None else self.names[j] for j in kept]
+        names = ChosenNames(self.names, np.arange(self.n_columns)[columns])
         X = storage.take_columns(self.X, columns)
         return self.of(self.held._replace(X=X), names)
+
+    def map_rows(self, change: Callable[[Rows], Rows]) -> Self:
+        source = self.of(change(self.held), self.names)
+        source.origin, source.dtype = self.origin, self.dtype
+        return source
 
     def beside(self, **arrays: Array | None) -> Self:
         kept: dict[str, Any] = {

@@ -14,7 +14,15 @@ from snapline.data import budget, checks, storage
 from snapline.data.allocator import reusing_memory
 from snapline.data.memory import MemorySource
 from snapline.data.parts import Parts
-from snapline.data.source import Rows, Source, T, add, by_value, spread_rows
+from snapline.data.source import (
+    ChosenNames,
+    Rows,
+    Source,
+    T,
+    add,
+    by_value,
+    spread_rows,
+)
 from snapline.data.threads import serial_blas
 
 _ALWAYS_AFFORDABLE = 64 * 10**6
@@ -28,6 +36,7 @@ class Contents(NamedTuple):
     n_stored: int
     total_weight: float
     is_weighted: bool
+    has_offset: bool
     is_sparse: bool
     dtype: np.dtype[Any]
     length: int
@@ -68,9 +77,10 @@ class PartSource(Source):
         filled = [i for i, contents in enumerate(found) if contents.n_rows]
         if not filled:
             raise ValueError("The data has no rows, or none with a weight above zero.")
-        lengths, widths, stored, weights, weighted, are_sparse, dtypes, _, spares = zip(
-            *(found[i] for i in filled), strict=True
-        )
+        fields = zip(*(found[i] for i in filled), strict=True)
+        lengths, widths, stored, weights, weighted, offsets, are_sparse, *more = fields
+        dtypes, _, spares = more
+        self.has_offset = any(offsets)
         if len({*widths}) > 1:
             raise ValueError(
                 f"Some parts of the data have {min(widths)} columns, and others "
@@ -142,7 +152,7 @@ class PartSource(Source):
         other = copy.copy(self)
         other.parts, other.n_columns = self.parts.map(change), len(kept)
         other.n_stored = self.n_stored * len(kept) // self.n_columns  # if sparse, about
-        other.names = [f"x{j}" if self.names is None else self.names[j] for j in kept]
+        other.names = ChosenNames(self.names, kept)
         other.ranges, other._spares = None, [s and change(s) for s in self._spares]
         return other
 
@@ -151,6 +161,7 @@ class PartSource(Source):
         cut = [{k: v[span] for k, v in given.items()} for span in self._spans]
         other = copy.copy(self)
         other.parts, other._spares = self.parts.map(_beside, cut), [None] * len(cut)
+        other.has_offset |= "offset" in given
         return other
 
     def map_rows(self, change: Callable[[Rows], Rows]) -> Self:

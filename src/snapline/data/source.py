@@ -15,7 +15,8 @@ _GOLDEN_RATIO = 0.6180339887498949
 class Rows(NamedTuple):
     """A block of examples in memory, and where in its source it starts.
 
-    `offset` is added to each row's score. Only standard errors need the last two
+    `offset` is added to the scores, and has a column for each if there are several.
+    Only standard errors need the last two
     arrays: how many equal observations a row stands for, which its weight includes,
     and the ids of its clusters, a column for each way of clustering.
     """
@@ -34,7 +35,11 @@ class Rows(NamedTuple):
         return Rows._make([X, *others, start])
 
     def with_offset(self, scores: Array) -> Array:
-        return scores if self.offset is None else scores + self.offset
+        """Add the offset to scores, of which several models' may be stacked."""
+        if self.offset is None or self.offset.ndim == 1:
+            return scores if self.offset is None else scores + self.offset
+        offset = self.offset.T
+        return (scores.reshape(-1, *offset.shape) + offset).reshape(scores.shape)
 
 
 class Source(ABC):
@@ -45,6 +50,7 @@ class Source(ABC):
     n_stored: int
     total_weight: float
     is_weighted: bool
+    has_offset: bool
     is_sparse: bool
     dtype: np.dtype[Any]
     names: Sequence[str] | None
@@ -73,6 +79,10 @@ class Source(ABC):
         """Return a source of these columns."""
 
     @abstractmethod
+    def map_rows(self, change: Callable[[Rows], Rows]) -> "Source":
+        """Return a source of changed rows. Their X and weights stay as they are."""
+
+    @abstractmethod
     def beside(self, **arrays: Array | None) -> "Source":
         """Return a source with these arrays of `Rows`, such as `offset`.
 
@@ -82,6 +92,20 @@ class Source(ABC):
     @abstractmethod
     def require_finite(self) -> None:
         """Raise ValueError at the first NaN or infinity, naming its row and column."""
+
+
+class ChosenNames(Sequence[str]):
+    """The names of some columns, which are only looked up for a message."""
+
+    def __init__(self, names: Sequence[str] | None, columns: Array) -> None:
+        self.names, self.columns = names, columns
+
+    def __len__(self) -> int:
+        return len(self.columns)
+
+    def __getitem__(self, position: Any) -> Any:
+        column = self.columns[position]
+        return f"x{column}" if self.names is None else self.names[column]
 
 
 def spread_rows(length: int, count: int) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from snapline.arrays import Array, Matrix
-from snapline.data.threads import multiplies_in_place
+from snapline.data.threads import multiplies_in_place, sum_over_ranges
 
 # About 4 MB of float64: small enough to stay in cache, large enough that threads
 # spend little time waiting for the interpreter.
@@ -67,6 +67,9 @@ class _ChosenRows(View):
     def __getitem__(self, rows: slice | Array) -> Array:
         return self.X[self.rows[rows]]
 
+    def take(self, rows: Array) -> Matrix:
+        return _ChosenRows(self.X, self.rows[rows])
+
     def select(self, columns: slice | Array) -> Matrix:
         return _ChosenRows(take_columns(self.X, columns), self.rows)
 
@@ -77,8 +80,12 @@ class _ChosenColumns(View):
         self.shape, self.dtype = (X.shape[0], len(columns)), X.dtype
 
     def __getitem__(self, rows: slice | Array) -> Array:
+        if self.X.flags.f_contiguous and isinstance(rows, slice):
+            return self.X[rows].T[self.columns].T
         if isinstance(rows, slice):
-            return self.X[rows][:, self.columns]
+            return self.X[rows].take(self.columns, 1)
+        if len(rows) > len(self.X) // 4:  # two plain gathers beat one of pairs
+            return self[:][rows]
         return self.X[np.ix_(rows, self.columns)]
 
     def select(self, columns: slice | Array) -> Matrix:
@@ -168,6 +175,25 @@ def weighted_sums(weights: Array, block: Matrix) -> Array:
     transposed.data, transposed.indices = block.data, block.indices
     transposed.indptr = block.indptr
     return (transposed @ weights.T).T
+
+
+def combine_rows(weights: Array, X: Matrix) -> Array:
+    """Return weights @ X for a whole matrix, of which wide ones go by columns."""
+    if type(X) is _ChosenRows:  # spares a copy of them
+        spread = np.zeros((len(weights), X.X.shape[0]))
+        np.add.at(spread.T, X.rows, weights.T)
+        return combine_rows(spread, X.X)
+    if is_sparse(X):
+        return weighted_sums(weights, X)
+    sums = np.empty((len(weights), X.shape[1]))
+
+    def fill(start: int, stop: int) -> int:
+        block = take_columns(X, slice(start, stop))[:].astype(float, copy=False)
+        sums[:, start:stop] = weights @ block
+        return 0
+
+    sum_over_ranges(fill, X.shape[1], max(BLOCK_ENTRIES // X.shape[0], 64))
+    return sums
 
 
 def _short_stretches(block: Matrix, factor: Array) -> Array | None:

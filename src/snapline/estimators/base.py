@@ -7,6 +7,7 @@ import traceback
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -17,25 +18,19 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 from snapline.arrays import Array, Matrix
-from snapline.data import Rows, Source, checks, device, mapped, storage
-from snapline.data.source import T
+from snapline.data import Source, checks, device, mapped, storage
 from snapline.errors import RedundantColumnsWarning
 from snapline.estimators import lazy
-from snapline.estimators.arguments import by_hand, inputs, parameters
-from snapline.inference.methods import SummaryMixin
-from snapline.losses import Loss
+from snapline.estimators.arguments import by_hand, inputs, parameters, targets
+from snapline.estimators.summary.mixin import SummaryMixin
+from snapline.families import Family
+from snapline.models import fitting
+from snapline.models.prediction import map_scores
 from snapline.objective import Objective, Parameters
-from snapline.objective.prediction import map_scores
 from snapline.penalties import Penalty
 from snapline.progress import Progress
-from snapline.solvers import Solution, Status, diagnosis, solve
-from snapline.solvers.exact import solve_rows
-from snapline.solvers.solution import GAP
+from snapline.solvers import Solution
 
-OVERFLOW = (
-    "The data overflow float64. Divide the largest columns, targets or weights by a "
-    "power of ten."
-)
 _SCORES_OVERFLOW = "The scores overflow: X or coef_ is too large."
 
 
@@ -44,13 +39,16 @@ class LinearModel(SummaryMixin, BaseEstimator):
 
     After an exact fit, `convergence_` holds the evidence that it reached the
     optimum, and `redundant_columns_` the groups of dependent columns that left an
-    unpenalised optimum open.
+    unpenalised optimum open. A fit's `offset` is added to the scores, and `has_offset_`
+    then says that predictions need one too.
     """
 
     coef_: Array
     intercept_: Any
     fit_intercept: bool
     _weight: float
+    # In cross-validation, the offset of the held-out rows that a scorer will pass.
+    _held_offset: Array | None = None
 
     @classmethod
     def from_parameters(
@@ -86,9 +84,9 @@ class LinearModel(SummaryMixin, BaseEstimator):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, for `snapline.load`. See docs/model-file.md."""
-        from snapline.model_file import estimators
+        from snapline.estimators import saving
 
-        estimators.save(copy.copy(self).densify(), path)
+        saving.save(copy.copy(self).densify(), path)
 
     def sparsify(self) -> Self:
         """Hold `coef_` as a sparse array, which saves room where most of it is zero."""
@@ -110,52 +108,78 @@ class LinearModel(SummaryMixin, BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "coef_")
 
+    def _family(self) -> Family:
+        """Return the family of the fitted model."""
+        raise NotImplementedError
+
     def _optimum(
-        self,
-        source: Source,
-        loss: Loss,
-        penalty: Penalty,
-        *,
-        labels: Sequence[object] = (),
-        start: Parameters | None = None,
-        gap: float = GAP,
-        method: Callable[[Objective, Parameters | None, float], Solution] = solve,
+        self, source: Source, family: Family, penalty: Penalty, **options: Any
     ) -> Solution:
-        """Return the optimum, or say why there is none."""
-        problem = source, loss, penalty, parameters.flag(self, "fit_intercept")
-        with self._fitting(source):
-            solution, objective = solve_rows(*problem, start, gap, method)
-        if objective:
-            report_trouble(objective, solution, labels)
-        # Lets `summary` tell other rows from these.
-        self._weight = source.total_weight
-        return solution
+        """Return the optimum, or say why there is none. `options` are `models.fit`'s."""
+        intercept, penalty = (
+            parameters.flag(self, "fit_intercept"),
+            self._with_factors(penalty, source),
+        )
+        with Progress(type(self).__name__):
+            found = fitting.fit(
+                source, family, penalty, fit_intercept=intercept, **options
+            )
+        return self._reported(found)
+
+    def _reported(self, found: fitting.Fit) -> Solution:
+        report_trouble(found)
+        self._weight = found.objective.total_weight  # lets `summary` tell other rows
+        return found.solution
 
     @contextmanager
     def _objective_on(
-        self, source: Source, loss: Loss, penalty: Penalty
+        self, source: Source, family: Family, penalty: Penalty
     ) -> Iterator[Objective]:
-        with self._fitting(source):
-            yield Objective(
-                source, loss, penalty, parameters.flag(self, "fit_intercept")
+        intercept, penalty = (
+            parameters.flag(self, "fit_intercept"),
+            self._with_factors(penalty, source),
+        )
+        if (
+            not penalty.is_bounding
+            and getattr(self, "penalty_factor", None) is not None
+        ):
+            raise parameters.invalid(self, "penalty_factor", "above 0 for some column")
+        with Progress(type(self).__name__), fitting.naming_bad_cells(source):
+            yield Objective(source, family, penalty, intercept)
+
+    def _with_factors(self, penalty: Penalty, source: Source) -> Penalty:
+        if getattr(self, "penalty_factor", None) is None:
+            return penalty
+        factors = parameters.factors(self, source.n_columns)
+        return replace(penalty.times(float(factors.any())), factors=factors)
+
+    def _with_offset(
+        self, source: Source, offset: Any, y: Any, n_scores: int = 0
+    ) -> Source:
+        """Put an offset beside the rows. Without `n_scores`, they are for a fitted model."""
+        if offset is None:
+            self._require_no_offset(is_new=bool(n_scores))
+            return source
+        n_scores = n_scores or len(self._parameters().coef)
+        return source.beside(offset=targets.as_offset(offset, len(y), n_scores))
+
+    def _require_no_offset(self, is_new: bool = False) -> None:
+        if not is_new and "has_offset_" in self.__dict__:
+            raise ValueError(
+                f"This {type(self).__name__} was fitted with an offset, so it needs one "
+                "here too. Pass offset=, with 0 for none."
             )
 
-    @contextmanager
-    def _fitting(self, source: Source) -> Iterator[None]:
-        """Show progress, and name any entry that is not finite."""
-        try:
-            with Progress(type(self).__name__), np.errstate(all="ignore"):
-                yield
-        except FloatingPointError:
-            source.require_finite()
-            raise ValueError(OVERFLOW) from None
-
-    def _keep(self, solution: Solution, names: Array | None) -> None:
+    def _keep(
+        self, solution: Solution, names: Array | None, offset: Any = None
+    ) -> None:
         """Record what a fit found. A fit that fails leaves the model as it was."""
         self.coef_, self.intercept_ = solution.parameters
         self.convergence_ = solution.convergence
-        for stale in ("history_", "_seen", "rank_", "feature_names_in_"):
+        for stale in ("history_", "_seen", "rank_", "feature_names_in_", "has_offset_"):
             self.__dict__.pop(stale, None)
+        if offset is not None:
+            self.has_offset_ = True
         self.redundant_columns_ = [
             [f"x{j}" if names is None else names[j] for j in group]
             for group in solution.redundant
@@ -181,30 +205,34 @@ class LinearModel(SummaryMixin, BaseEstimator):
                 f"This {type(self).__name__} is not fitted yet. Call 'fit' first."
             )
 
-    def _map_scores(self, X: Any, convert: Callable[[Array], Array]) -> Array:
+    def _map_scores(
+        self, X: Any, convert: Callable[[Array], Array], offset: Any = None
+    ) -> Array:
         """Return `convert(scores)` for X, where scores has one row per output.
 
         The result is lazy if X is, and on X's device if it has one.
         """
         matrix, names = self._new_rows(X)
-        score = partial(_converted_scores, self._parameters(), names, convert)
+        model, offset = (
+            self._parameters(),
+            self._held_offset if offset is None else offset,
+        )
+        score = partial(_converted_scores, model, names, convert)
+        if offset is None:
+            self._require_no_offset()
+        else:
+            inputs.require_same_order(X, offset=offset)
+            n_rows = lazy.count_rows(matrix)
+            offset = targets.as_offset(offset, n_rows, len(model.coef))
         if isinstance(matrix, inputs.DaskMatrix):
-            return lazy.map_rows(matrix, score)
-        return device.in_kind(score(mapped.streamed(matrix)), X)
+            return lazy.map_rows(matrix, score, offset)
+        return device.in_kind(score(mapped.streamed(matrix), offset), X)
 
-    def _add_up(
-        self,
-        source: Source,
-        convert: Callable[[Array], Array],
-        visit: Callable[[Array, Rows], T],
-    ) -> T:
-        """Add up `visit(convert(scores), rows)` where the rows lie."""
-        model = self._parameters()
+    @contextmanager
+    def _scoring(self, source: Source) -> Iterator[Parameters]:
+        """Give the parameters, and name the cause of any score that is not finite."""
         try:
-            return source.reduce(
-                lambda rows: visit(map_scores(rows.X, model, convert), rows),
-                storage.BLOCK_ENTRIES // (source.n_columns + 4 * len(model.coef)) + 1,
-            )
+            yield self._parameters()
         except FloatingPointError:
             source.require_finite()
             raise ValueError(_SCORES_OVERFLOW) from None
@@ -233,28 +261,24 @@ class LinearModel(SummaryMixin, BaseEstimator):
 
 
 def _converted_scores(
-    model: Parameters, names: Any, convert: Callable[[Array], Array], X: Matrix
+    model: Parameters,
+    names: Any,
+    convert: Callable[[Array], Array],
+    X: Matrix,
+    offset: Array | None,
 ) -> Array:
     try:
-        return map_scores(X, model, convert)
+        return map_scores(X, model, convert, offset)
     except FloatingPointError:
         checks.require_finite(X, names)
         raise ValueError(_SCORES_OVERFLOW) from None
 
 
-@np.errstate(all="ignore")
-def report_trouble(
-    objective: Objective, solution: Solution, labels: Sequence[object] = ()
-) -> None:
-    """Raise if the classes are separated; warn if the fit stalled or is not unique."""
-    if solution.convergence.status is Status.SEPARATED:
-        raise diagnosis.separation_error(objective, solution, labels)
-    if not solution.converged:
-        message = diagnosis.stall_message(objective, solution)
+def report_trouble(found: fitting.Fit) -> None:
+    """Warn if the fit stalled, or is not unique."""
+    if message := found.stall:
         warnings.warn(message, ConvergenceWarning, stacklevel=_callers_level())
-    if solution.redundant and (
-        note := diagnosis.redundancy_message(objective, solution)
-    ):
+    if found.solution.redundant and (note := found.redundancy):
         warnings.warn(note, RedundantColumnsWarning, stacklevel=_callers_level())
 
 

@@ -15,6 +15,8 @@ from snapline.data import Rows, device
 from snapline.estimators.arguments import by_hand, examples, inputs, parameters, targets
 from snapline.estimators.base import LinearModel
 from snapline.estimators.boundary import Boundary
+from snapline.families import Binomial, Family, Multinomial
+from snapline.models.prediction import reduce_scores
 from snapline.solvers.stepwise.history import Metric, accuracy
 
 
@@ -59,15 +61,19 @@ class LinearClassifier(ClassifierMixin, LinearModel):
         model._threshold(count)
         return model
 
-    def decision_function(self, X: ArrayLike) -> Array:
+    def decision_function(
+        self, X: ArrayLike, *, offset: ArrayLike | None = None
+    ) -> Array:
         """Return the scores: for two classes, those of `classes_[1]`."""
-        return self._map_scores(X, lambda s: s[0] if len(s) == 1 else s.T)
+        return self._map_scores(X, lambda s: s[0] if len(s) == 1 else s.T, offset)
 
-    def predict(self, X: ArrayLike) -> Array:
+    def predict(self, X: ArrayLike, *, offset: ArrayLike | None = None) -> Array:
         """Return each row's class. Exactly on the threshold, it is `classes_[1]`."""
-        return self._map_scores(X, self._as_labels)
+        return self._map_scores(X, self._as_labels, offset)
 
-    def predict_top_k(self, X: ArrayLike, k: int) -> Array:
+    def predict_top_k(
+        self, X: ArrayLike, k: int, *, offset: ArrayLike | None = None
+    ) -> Array:
         """Return each row's `k` leading classes, the predicted one first.
 
         >>> from snapline import LogisticRegression
@@ -90,7 +96,7 @@ class LinearClassifier(ClassifierMixin, LinearModel):
                 self.classes_, np.argsort(-scores.T, kind="stable")[:, :k]
             )
 
-        return self._map_scores(X, leading)
+        return self._map_scores(X, leading, offset)
 
     def boundary(self, negative: Any = None, positive: Any = None) -> Boundary:
         """Return the point, line or plane where the prediction changes.
@@ -118,7 +124,12 @@ class LinearClassifier(ClassifierMixin, LinearModel):
         )
 
     def score(
-        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        offset: ArrayLike | None = None,
     ) -> float:
         """Return the share of rows whose class is predicted."""
         inputs.require_same_order(X, y=y, sample_weight=sample_weight)
@@ -134,8 +145,10 @@ class LinearClassifier(ClassifierMixin, LinearModel):
         if examples.is_in_parts(X):
             matrix, names = self._new_rows(X)
             source, _ = examples.with_labels(matrix, names, y, sample_weight, encode)
-            return self._add_up(source, self._decide, _hits) / source.total_weight
-        predicted = targets.at_hand(self._map_scores(X, self._decide))
+            with self._scoring(source := self._with_offset(source, offset, y)) as model:
+                hits = reduce_scores(source, model, partial(_hits, self._decide))
+            return hits / source.total_weight
+        predicted = targets.at_hand(self._map_scores(X, self._decide, offset))
         y = targets.at_hand(y)
         y = np.ravel(y) if np.shape(y)[1:] == (1,) else y
         actual = positions(self.classes_, y, len(predicted), allow_unseen=is_fitted)
@@ -143,7 +156,12 @@ class LinearClassifier(ClassifierMixin, LinearModel):
         return float(np.average(predicted == actual, weights=weights))
 
     def evaluate(
-        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        offset: ArrayLike | None = None,
     ) -> dict[str, float]:
         """Return "accuracy", "precision", "recall", "f1", "roc_auc" and "log_loss".
 
@@ -158,7 +176,7 @@ class LinearClassifier(ClassifierMixin, LinearModel):
         from snapline.estimators import scores
 
         inputs.require_same_order(X, y=y, sample_weight=sample_weight)
-        evidence = targets.at_hand(self.decision_function(X))
+        evidence = targets.at_hand(self.decision_function(X, offset=offset))
         by_class = np.atleast_2d(evidence.T)
         y = positions(self.classes_, y, len(evidence))
         weights = targets.as_weights(sample_weight, len(y))
@@ -171,6 +189,9 @@ class LinearClassifier(ClassifierMixin, LinearModel):
             evidence = evidence if evidence.ndim == 1 else logs
         found["roc_auc"] = scores.roc_auc(y, evidence, weights)
         return {name: float(value) for name, value in found.items()}
+
+    def _family(self) -> Family:
+        return Multinomial(len(self.classes_)) if len(self.classes_) > 2 else Binomial()
 
     def _threshold(self, n_classes: int) -> float:
         """Return the probability from which the positive class is predicted."""
@@ -206,13 +227,17 @@ class LinearClassifier(ClassifierMixin, LinearModel):
 class ProbabilisticClassifier(LinearClassifier):
     """A linear classifier whose scores are log odds."""
 
-    def predict_proba(self, X: ArrayLike) -> Array:
+    def predict_proba(self, X: ArrayLike, *, offset: ArrayLike | None = None) -> Array:
         """Return each class's probability, in the order of `classes_`."""
-        return self._map_scores(X, lambda s: _probabilities(self._log_odds(s)))
+        return self._map_scores(X, lambda s: _probabilities(self._log_odds(s)), offset)
 
-    def predict_log_proba(self, X: ArrayLike) -> Array:
+    def predict_log_proba(
+        self, X: ArrayLike, *, offset: ArrayLike | None = None
+    ) -> Array:
         """Return log probabilities, which stay finite far from the boundary."""
-        return self._map_scores(X, lambda s: _log_probabilities(self._log_odds(s)))
+        return self._map_scores(
+            X, lambda s: _log_probabilities(self._log_odds(s)), offset
+        )
 
 
 def positions(classes: Array, y: Any, n_rows: int, allow_unseen: bool = False) -> Array:
@@ -233,9 +258,9 @@ def positions(classes: Array, y: Any, n_rows: int, allow_unseen: bool = False) -
     return np.array([position.get(label, -1) for label in given]).take(codes)
 
 
-def _hits(predicted: Array, rows: Rows) -> float:
+def _hits(decide: Any, scores: Array, rows: Rows) -> float:
     weights = 1 if rows.weights is None else rows.weights
-    return float(np.sum((predicted == rows.y) * weights))
+    return float(np.sum((decide(scores) == rows.y) * weights))
 
 
 _BOTH_CLASSES = np.array([[-1.0], [1.0]])

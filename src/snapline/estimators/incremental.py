@@ -11,14 +11,15 @@ from snapline.arrays import Array
 from snapline.data import MemorySource, Source
 from snapline.data.digest import Digest
 from snapline.estimators.arguments import examples, inputs, parameters, targets
-from snapline.estimators.base import OVERFLOW, report_trouble
-from snapline.losses import Squared
+from snapline.estimators.base import report_trouble
+from snapline.families import Gaussian
+from snapline.models.fitting import Fit, naming_bad_cells
 from snapline.objective import Objective, Parameters
+from snapline.objective.objective import less_offset
 from snapline.penalties import Penalty
 from snapline.solvers import Solution, Status, solve
 from snapline.solvers.conditioning.cholesky import Cholesky
-from snapline.solvers.kinked.targets import join_targets
-from snapline.solvers.solution import CHUNK_ROUNDING, Convergence
+from snapline.solvers.solution import CHUNK_ROUNDING, Convergence, join_targets
 
 # The digest is a square matrix, of 200 MB at this width.
 MAX_COLUMNS = 5000
@@ -59,7 +60,12 @@ class IncrementalMixin:
 
     @_where_exact
     def partial_fit(
-        self: Any, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+        self: Any,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        offset: ArrayLike | None = None,
     ) -> Any:
         """Add rows, and take the optimum for all that `partial_fit` has been given.
 
@@ -86,16 +92,14 @@ class IncrementalMixin:
         count = targets.n_targets(like_y)
         if seen and count != (before := len(seen.origin) - source.n_columns):
             raise ValueError(f"y has {count} columns, but earlier it had {before}.")
-        penalties = self._penalties(count)
+        source = self._with_offset(source, offset, y, count * (not seen))
+        source = source.map_rows(less_offset) if source.has_offset else source
+        penalties = [self._with_factors(p, source) for p in self._penalties(count)]
         centred = parameters.flag(self, "fit_intercept")
-        try:
-            with np.errstate(all="ignore"):
-                seen = seen + _digest(source) if seen else _digest(source)
-                solution = _solve(seen, source, penalties, centred)
-        except FloatingPointError:
-            source.require_finite()
-            raise ValueError(OVERFLOW) from None
-        self._keep_regression(solution, names, like_y, self._flattens)
+        with naming_bad_cells(source):
+            seen = seen + _digest(source) if seen else _digest(source)
+            solution = _solve(seen, source, penalties, centred)
+        self._keep_regression(solution, names, like_y, offset, self._flattens)
         self._seen, self._weight = seen, seen.weight
         return self
 
@@ -130,7 +134,7 @@ def _solve(
         solutions.append(solution)
         if seen.n_rows <= like.n_columns:  # too few rows so far is no news
             solution = solution._replace(redundant=())
-        report_trouble(objective, solution)
+        report_trouble(Fit(objective, solution))
     solution = join_targets(solutions)
     coef, (x, y) = solution.parameters.coef, np.split(seen.mean, [like.n_columns])
     return solution._replace(parameters=Parameters(coef, (y - coef @ x) * centred))
@@ -141,7 +145,7 @@ def _objective(
 ) -> Objective:
     rows = MemorySource(X, y, like.weights, names)
     rows.origin, rows.dtype = like.origin, like.dtype
-    return Objective(rows, Squared(y.shape[1]), penalty, False)
+    return Objective(rows, Gaussian(y.shape[1]), penalty, False)
 
 
 def _with_rounding(objective: Objective, found: Solution, share: float) -> Solution:
@@ -150,7 +154,7 @@ def _with_rounding(objective: Objective, found: Solution, share: float) -> Solut
     With the rows gone, the way to tell is to add as much noise again, and solve.
     """
     gram = objective.with_ridge(objective.gram())
-    if not found.converged or Cholesky(gram).weakest() > _WELL_CONDITIONED:
+    if not found.converged or Cholesky(gram).smallest_eigenvalue() > _WELL_CONDITIONED:
         return found
     rows: Any = objective.source
     rng, coef = np.random.default_rng(0), found.parameters.coef

@@ -1,6 +1,5 @@
 """Least squares with an L1 penalty, which sets coefficients to exactly zero."""
 
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -8,16 +7,14 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from snapline.data import Source, storage
-from snapline.estimators.arguments import examples, inputs, parameters, targets
-from snapline.estimators.base import report_trouble
+from snapline.estimators import paths
+from snapline.estimators.arguments import parameters, targets
 from snapline.estimators.regression import LinearRegressor
-from snapline.losses import Squared
+from snapline.families import Gaussian
 from snapline.objective import Objective
 from snapline.penalties import Penalty
 from snapline.solvers import Solution
-from snapline.solvers.kinked.duality import gap_at
-from snapline.solvers.kinked.paths.whole_path import whole_path
-from snapline.solvers.kinked.proximal_newton import kink_of
+from snapline.solvers.proximal.path import duality_gap
 
 _TUNING = {
     *("check_input", "coef_init", "copy_X", "max_iter", "precompute"),
@@ -30,6 +27,7 @@ class ElasticNet(LinearRegressor):
 
     alpha * (l1_ratio * sum(abs(coef)) + (1 - l1_ratio) * sum(coef**2) / 2).
 
+    `penalty_factor` multiplies that for each column, and 0 leaves one unpenalised.
     `positive=True` keeps coefficients at zero or above. `dual_gap_` bounds how far
     the objective is above its least value. `copy_X`, `max_iter`, `precompute`,
     `random_state`, `selection` and `tol` have no effect.
@@ -53,6 +51,7 @@ class ElasticNet(LinearRegressor):
         positive: bool = False,
         random_state: Any = None,
         selection: str = "cyclic",
+        penalty_factor: ArrayLike | None = None,
     ) -> None:
         self.alpha = alpha
         self.l1_ratio = l1_ratio
@@ -65,6 +64,7 @@ class ElasticNet(LinearRegressor):
         self.positive = positive
         self.random_state = random_state
         self.selection = selection
+        self.penalty_factor = penalty_factor
 
     def fit(
         self,
@@ -72,21 +72,21 @@ class ElasticNet(LinearRegressor):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         check_input: bool = True,
+        *,
+        offset: ArrayLike | None = None,
     ) -> Self:
         """Fit to X and y, which may have a column for each of several targets.
 
         The input is always checked, whatever `check_input` says.
         """
         parameters.choice(self, "selection", ("cyclic", "random"))
-        inputs.require_same_order(X, y=y, sample_weight=sample_weight)
-        matrix, names = inputs.as_matrix(X)
-        source, like_y = examples.with_targets(matrix, names, y, sample_weight)
-        loss = Squared(targets.n_targets(like_y))
+        source, names, like_y = self._rows(X, y, sample_weight, offset)
+        loss = Gaussian(targets.n_targets(like_y))
         penalty = self._penalty(source.total_weight)
         start = self._warm_start(loss.n_scores, source.n_columns)
         solution = self._optimum(source, loss, penalty, start=start)
         gap = self._gap(source, penalty, solution)
-        self._keep_regression(solution, names, like_y, flatten=True)
+        self._keep_regression(solution, names, like_y, offset, flatten=True)
         self.dual_gap_: Any = gap
         if self.coef_.ndim == 2:
             self.dual_gap_ = np.full(len(self.coef_), self.dual_gap_)
@@ -108,6 +108,8 @@ class ElasticNet(LinearRegressor):
         alphas: int | ArrayLike = 100,
         positive: bool = False,
         return_n_iter: bool = False,
+        penalty_factor: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
         **tuning: Any,
     ) -> tuple[Any, ...]:
         """Return falling alphas, a column of coefficients for each, and their gaps.
@@ -121,51 +123,47 @@ class ElasticNet(LinearRegressor):
         >>> Lasso.path(X, y, l1_ratio=1, alphas=3, eps=0.01)[1].round(2).tolist()
         [[0.0, 4.5, 4.95], [0.0, 0.0, 0.45]]
         """
-        from snapline.estimators.validated.lasso_cv import ElasticNetCV
-        from snapline.selection import solve_path
-
         if unknown := tuning.keys() - _TUNING:
             raise TypeError(f"path takes no argument {min(unknown)!r}.")
-        model = ElasticNet(l1_ratio=l1_ratio, fit_intercept=False, positive=positive)
-        inputs.require_same_order(X, y=y)
-        source, like_y = examples.with_targets(*inputs.as_matrix(X), y, None)
+        model = ElasticNet(
+            l1_ratio=l1_ratio,
+            fit_intercept=False,
+            positive=positive,
+            penalty_factor=penalty_factor,
+        )
+        source, _, like_y = model._rows(X, y, None, offset)
         if like_y.ndim > 1:
             raise ValueError("path takes one target, so y must have one dimension.")
-        with model._objective_on(source, Squared(), model._penalty(1.0)) as objective:
-            grid = ElasticNetCV(alphas=alphas, eps=eps)._grid(objective, [l1_ratio])
-            alphas = grid[0] / grid[1][0]
-            l2, l1, _ = unit = model._penalty(source.n_rows)
-            penalties = [
-                Penalty(l2 * a, l1 * a, unit.positive) for a in alphas.tolist()
-            ]
-            with objective.threads():
-                coefs, gaps = whole_path(
-                    objective.replace(penalty=Penalty()), penalties
-                )
-            rest = solve_path(objective, penalties := penalties[len(coefs) :])
-        if rest:
-            report_trouble(objective, min(rest, key=lambda fit: fit.converged))
-        steps = [1] * len(coefs) + [fit.convergence.iterations for fit in rest]
-        coefs = np.vstack([coefs, *(fit.parameters.coef for fit in rest)]).T
-        gaps = np.append(
-            gaps / source.n_rows, [*map(partial(model._gap, source), penalties, rest)]
-        )
-        return (alphas, coefs, gaps, steps)[: 3 + return_n_iter]
+        grid, path = paths.fit_path(model, source, Gaussian(), alphas, eps)
+        coefs = np.array([each.parameters.coef[0] for each in path]).T
+        gaps = [
+            model._gap(
+                source, paths.mixed(alpha * source.n_rows, l1_ratio, positive), each
+            )
+            for alpha, each in zip(grid.tolist(), path, strict=True)
+        ]
+        steps = [each.convergence.iterations for each in path]
+        return (grid, coefs, np.array(gaps), steps)[: 3 + return_n_iter]
 
     def _penalty(self, total_weight: float) -> Penalty:
         """Return the penalty against the summed loss of rows with so much weight."""
         alpha = parameters.strength(self, "alpha")
         ratio = parameters.number(self, "l1_ratio", 0, 1)
-        strength, positive = total_weight * alpha, parameters.flag(self, "positive")
-        return Penalty(strength * (1 - ratio), strength * ratio, positive)
+        return paths.mixed(
+            total_weight * alpha, ratio, parameters.flag(self, "positive")
+        )
 
     def _gap(self, source: Source, penalty: Penalty, solution: Solution) -> float:
         gap = solution.convergence.evidence
-        if not penalty.l1:  # the smooth solvers give other evidence
-            loss = Squared(len(solution.parameters.coef))
-            objective = Objective(source, loss, penalty, self.fit_intercept)
-            point = objective.evaluate(objective.start(solution.parameters))
-            gap = gap_at(objective, point, kink_of(objective))
+        if solution.convergence.measure != "duality gap":
+            family, penalty = (
+                Gaussian(len(solution.parameters.coef)),
+                self._with_factors(penalty, source),
+            )
+            objective = Objective(source, family, penalty, self.fit_intercept)
+            gap = duality_gap(
+                objective, objective.evaluate(objective.start(solution.parameters))
+            )
         return gap / source.total_weight
 
 
@@ -192,6 +190,7 @@ class Lasso(ElasticNet):
         positive: bool = False,
         random_state: Any = None,
         selection: str = "cyclic",
+        penalty_factor: ArrayLike | None = None,
     ) -> None:
         super().__init__(
             alpha,
@@ -205,4 +204,5 @@ class Lasso(ElasticNet):
             positive=positive,
             random_state=random_state,
             selection=selection,
+            penalty_factor=penalty_factor,
         )

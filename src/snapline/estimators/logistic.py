@@ -6,14 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from snapline.arrays import Array
+from snapline.estimators import paths
 from snapline.estimators.arguments import examples, inputs, parameters, targets
 from snapline.estimators.classification import ProbabilisticClassifier, positions
 from snapline.estimators.stepwise import training
 from snapline.estimators.stepwise.optimizers import is_stepwise
-from snapline.losses import CrossEntropy, Logistic, Softmax
+from snapline.families import Binomial, CrossEntropy, Multinomial
 from snapline.penalties import Penalty
-from snapline.solvers import solve
-from snapline.solvers.smooth.firth import firth
 from snapline.solvers.solution import GAP
 
 _SKLEARN_SOLVERS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
@@ -27,7 +26,8 @@ class LogisticRegression(ProbabilisticClassifier):
     unpenalised, and raises `SeparationError` if the classes are separated.
     `firth=True` puts Firth's penalty in place of C's, for finite two-class estimates.
     Of two classes, the second is predicted from a probability of `threshold` up.
-    `l1_ratio` is the share of the penalty that is sum(abs(coef)). `class_weight`, a
+    `l1_ratio` is the share of the penalty that is sum(abs(coef)), and `penalty_factor`
+    multiplies the penalty for each column. `class_weight`, a
     dict or "balanced", multiplies the rows' weights. `warm_start=True` begins at the
     last fit, which changes only the time taken.
 
@@ -61,6 +61,7 @@ class LogisticRegression(ProbabilisticClassifier):
         n_jobs: int | None = None,
         threshold: float = 0.5,
         firth: bool = False,
+        penalty_factor: ArrayLike | None = None,
     ) -> None:
         self.penalty = penalty
         self.C = C
@@ -78,6 +79,7 @@ class LogisticRegression(ProbabilisticClassifier):
         self.n_jobs = n_jobs
         self.threshold = threshold
         self.firth = firth
+        self.penalty_factor = penalty_factor
 
     def fit(
         self,
@@ -85,17 +87,19 @@ class LogisticRegression(ProbabilisticClassifier):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         *,
+        offset: ArrayLike | None = None,
         X_val: ArrayLike | None = None,
         y_val: ArrayLike | None = None,
     ) -> Self:
         """Fit to X and labels of any one type.
 
+        `offset` is added to the log odds, or has a column for each of several classes.
         A stepwise solver also records its loss and accuracy on `X_val` and `y_val`.
         """
-        stepwise = is_stepwise(self, _SKLEARN_SOLVERS, X_val, y_val)
+        stepwise = is_stepwise(self, _SKLEARN_SOLVERS, X_val, y_val, offset)
         penalty = self._penalty()
         gap = gap_for(self)
-        inputs.require_same_order(X, y=y, sample_weight=sample_weight)
+        inputs.require_same_order(X, y=y, sample_weight=sample_weight, offset=offset)
         matrix, names = inputs.as_matrix(X)
         if stepwise:
             classes, codes = targets.as_labels(y, matrix.shape[0])
@@ -117,20 +121,56 @@ class LogisticRegression(ProbabilisticClassifier):
                 matrix, names, y, sample_weight, self._encode
             )
             solution = self._optimum(
-                source,
+                self._with_offset(source, offset, y, loss.n_scores),
                 loss,
                 penalty,
                 labels=classes.tolist(),
                 start=self._warm_start(loss.n_scores, source.n_columns),
                 gap=gap,
-                method=firth if self.firth else solve,
+                firth=self.firth,
             )
-        self._keep(solution, names)
+        self._keep(solution, names, offset)
         if stepwise:
             self._keep_history(history)
         self.classes_ = classes
         self.n_iter_ = np.array([solution.convergence.iterations])
         return self
+
+    @staticmethod
+    def path(
+        X: ArrayLike,
+        y: ArrayLike,
+        *,
+        l1_ratio: float = 1.0,
+        eps: float = 1e-3,
+        alphas: int | ArrayLike = 100,
+        penalty_factor: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+    ) -> tuple[Array, Array, Array]:
+        """Return falling alphas, a column of coefficients for each, and their gaps.
+
+        As for `Lasso.path`, there is no intercept, and alpha is beside the mean loss:
+        it is 1 / (C * rows). With three or more classes, the coefficients have a first
+        axis for the class. A gap estimates the relative excess of the objective.
+
+        >>> X, y = [[1], [1], [1], [1]], [0, 1, 1, 1]
+        >>> LogisticRegression.path(X, y, alphas=[0.25, 0.05])[1].round(4)
+        array([[0.    , 0.8473]])
+        """
+        model = LogisticRegression(
+            l1_ratio=l1_ratio, fit_intercept=False, penalty_factor=penalty_factor
+        )
+        inputs.require_same_order(X, y=y, offset=offset)
+        source, (classes, family) = examples.with_labels(
+            *inputs.as_matrix(X), y, None, model._encode
+        )
+        source = model._with_offset(source, offset, y, family.n_scores)
+        grid, path = paths.fit_path(
+            model, source, family, alphas, eps, classes.tolist()
+        )
+        coefs = np.stack([each.parameters.coef for each in path], -1)
+        gaps = np.array([each.convergence.evidence for each in path])
+        return grid, coefs[0] if len(coefs) == 1 else coefs, gaps
 
     def _encode(
         self, classes: Array, codes: Array, weights: Array | None
@@ -153,10 +193,11 @@ class LogisticRegression(ProbabilisticClassifier):
             raise parameters.invalid(self, "C", "above 0")
         if self.firth is not False and parameters.flag(self, "firth"):
             is_plain = kind in ("deprecated", None) and not self.l1_ratio
+            is_plain &= self.penalty_factor is None
             if not (is_plain and C in (1, np.inf) and isinstance(self.solver, str)):
                 raise ValueError(
                     "firth=True is a penalty of its own, with its own solver. Leave "
-                    "out C, l1_ratio, penalty and solver."
+                    "out C, l1_ratio, penalty, penalty_factor and solver."
                 )
             return Penalty()
         if kind is None:
@@ -191,8 +232,8 @@ def gap_for(model: Any) -> float:
 def cross_entropy_for(n_classes: int, codes: Array) -> tuple[CrossEntropy, Array]:
     """Return the loss for so many classes, and the labels in the form that it takes."""
     if n_classes > 2:
-        return Softmax(n_classes), codes
-    return Logistic(), _SIGNS.take(codes)
+        return Multinomial(n_classes), codes
+    return Binomial(), _SIGNS.take(codes)
 
 
 _SIGNS = np.array([-1.0, 1.0])

@@ -13,11 +13,11 @@ from snapline.estimators.base import LinearModel
 from snapline.estimators.incremental import IncrementalMixin
 from snapline.estimators.stepwise import training
 from snapline.estimators.stepwise.optimizers import is_stepwise
-from snapline.losses import Squared
+from snapline.families import Family, Gaussian
+from snapline.models.fitting import fit_each_target
+from snapline.models.prediction import reduce_scores
 from snapline.penalties import Penalty
-from snapline.solvers import Solution, solve
-from snapline.solvers.kinked.targets import join_targets, one_target
-from snapline.solvers.quadratic.least_squares import shared_strengths
+from snapline.solvers import Solution
 from snapline.solvers.stepwise.history import squared_error
 
 _SKLEARN_SOLVERS = (
@@ -35,12 +35,17 @@ _SKLEARN_SOLVERS = (
 class LinearRegressor(MultiOutputMixin, RegressorMixin, LinearModel):
     """A linear model whose scores are its predictions."""
 
-    def predict(self, X: ArrayLike) -> Array:
-        """Return `X @ coef_.T + intercept_`."""
-        return self._map_scores(X, self._as_predictions)
+    def predict(self, X: ArrayLike, *, offset: ArrayLike | None = None) -> Array:
+        """Return `X @ coef_.T + intercept_`, plus any `offset`."""
+        return self._map_scores(X, self._as_predictions, offset)
 
     def score(
-        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        offset: ArrayLike | None = None,
     ) -> float:
         """Return R², averaged over the targets."""
         from snapline.estimators import scores
@@ -48,15 +53,23 @@ class LinearRegressor(MultiOutputMixin, RegressorMixin, LinearModel):
         inputs.require_same_order(X, y=y, sample_weight=sample_weight)
         if not examples.is_in_parts(X):
             y, weights = targets.at_hand(y), targets.at_hand(sample_weight)
-            return scores.r2(y, targets.at_hand(self.predict(X)), weights)
+            return scores.r2(
+                y, targets.at_hand(self.predict(X, offset=offset)), weights
+            )
         source, like_y = examples.with_targets(*self._new_rows(X), y, sample_weight)
         count, wanted = targets.n_targets(like_y), len(self._parameters().coef)
         if count != wanted:
             raise ValueError(f"y has {count} columns, but the model has {wanted}.")
-        return scores.r2_of_blocks(self._add_up(source, np.transpose, scores.squares))
+        with self._scoring(source := self._with_offset(source, offset, y)) as model:
+            return scores.r2_of_blocks(reduce_scores(source, model, scores.squares))
 
     def evaluate(
-        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        offset: ArrayLike | None = None,
     ) -> dict[str, float]:
         """Return "mse", "rmse", "mae" and "r2", averaged over the targets.
 
@@ -67,7 +80,7 @@ class LinearRegressor(MultiOutputMixin, RegressorMixin, LinearModel):
         from snapline.estimators import scores
 
         inputs.require_same_order(X, y=y, sample_weight=sample_weight)
-        predicted = targets.at_hand(self.predict(X))
+        predicted = targets.at_hand(self.predict(X, offset=offset))
         y = targets.as_targets(y, len(predicted))
         return scores.of_regression(
             y, predicted, targets.as_weights(sample_weight, len(y))
@@ -76,29 +89,41 @@ class LinearRegressor(MultiOutputMixin, RegressorMixin, LinearModel):
     def _as_predictions(self, scores: Array) -> Array:
         return scores[0] if self.coef_.ndim == 1 else scores.T
 
+    def _family(self) -> Family:
+        return Gaussian(len(self._parameters().coef))
+
+    def _rows(
+        self, X: Any, y: Any, sample_weight: Any, offset: Any
+    ) -> tuple[Source, Array | None, Array]:
+        """Return the rows to fit, the columns' names, and y's shape as an empty array."""
+        inputs.require_same_order(X, y=y, sample_weight=sample_weight, offset=offset)
+        matrix, names = inputs.as_matrix(X)
+        source, like_y = examples.with_targets(matrix, names, y, sample_weight)
+        return (
+            self._with_offset(source, offset, y, targets.n_targets(like_y)),
+            names,
+            like_y,
+        )
+
     def _ridges(self, source: Source, count: int, penalties: list[Penalty]) -> Solution:
         """Return the optimum for one penalty, or for one to each of `count` targets."""
         if len(set(penalties)) == 1:
-            return self._optimum(source, Squared(count), penalties[0])
-        if (strengths := shared_strengths(source, penalties)) is None:
-            return join_targets(
-                [
-                    self._optimum(one_target(source, k), Squared(), penalty)
-                    for k, penalty in enumerate(penalties)
-                ]
-            )
-        return self._optimum(
-            source,
-            Squared(count),
-            min(penalties),
-            method=lambda objective, *_: solve(objective.replace(strengths=strengths)),
-        )
+            return self._optimum(source, Gaussian(count), penalties[0])
+        with self._objective_on(
+            source, Gaussian(count), max(penalties, key=lambda p: p.l2)
+        ) as objective:
+            return self._reported(fit_each_target(objective, penalties))
 
     def _keep_regression(
-        self, solution: Solution, names: Array | None, y: Array, flatten: bool = False
+        self,
+        solution: Solution,
+        names: Array | None,
+        y: Array,
+        offset: Any = None,
+        flatten: bool = False,
     ) -> None:
         """Keep a solution in the shapes that go with y; `flatten` a single column."""
-        self._keep(solution, names)
+        self._keep(solution, names, offset)
         self.n_iter_: Any = solution.convergence.iterations
         if solution.rank is not None:
             self.rank_ = solution.rank
@@ -124,6 +149,7 @@ class _LeastSquares(IncrementalMixin, LinearRegressor):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         *,
+        offset: ArrayLike | None = None,
         X_val: ArrayLike | None = None,
         y_val: ArrayLike | None = None,
     ) -> Self:
@@ -131,14 +157,13 @@ class _LeastSquares(IncrementalMixin, LinearRegressor):
 
         A stepwise solver also records its error on `X_val` and `y_val`.
         """
-        inputs.require_same_order(X, y=y, sample_weight=sample_weight)
-        if is_stepwise(self, self._solver_names, X_val, y_val):
+        if is_stepwise(self, self._solver_names, X_val, y_val, offset):
+            inputs.require_same_order(X, y=y, sample_weight=sample_weight)
             return self._take_steps(X, y, sample_weight, X_val, y_val)
-        matrix, names = inputs.as_matrix(X)
-        source, like_y = examples.with_targets(matrix, names, y, sample_weight)
+        source, names, like_y = self._rows(X, y, sample_weight, offset)
         count = targets.n_targets(like_y)
         solution = self._ridges(source, count, self._penalties(count))
-        self._keep_regression(solution, names, like_y, self._flattens)
+        self._keep_regression(solution, names, like_y, offset, self._flattens)
         return self
 
     def _take_steps(
@@ -153,9 +178,9 @@ class _LeastSquares(IncrementalMixin, LinearRegressor):
         held = training.validation_set(
             X_val, y_val, train, lambda y, n: targets.as_targets(y, n).reshape(n, -1)
         )
-        loss, metrics = Squared(train.y.shape[1]), {"mse": squared_error}
+        loss, metrics = Gaussian(train.y.shape[1]), {"mse": squared_error}
         solution, history = self.solver.run(self, train, held, loss, penalty, metrics)
-        self._keep_regression(solution, names, y, self._flattens)
+        self._keep_regression(solution, names, y, None, self._flattens)
         self._keep_history(history)
         return self
 
@@ -203,7 +228,8 @@ class LinearRegression(_LeastSquares):
 class Ridge(_LeastSquares):
     """Minimise sum(weights * (y - X @ coef - intercept)**2) + alpha * sum(coef**2).
 
-    `alpha` is one number, or one for each target. `positive=True` keeps coefficients
+    `alpha` is one number, or one for each target. `penalty_factor` multiplies it for
+    each column, and 0 leaves a column unpenalised. `positive=True` keeps coefficients
     at zero or above. `copy_X`, `max_iter`, `tol`, `random_state` and the names of
     scikit-learn's solvers have no effect. `solver=GradientDescent()` or `Adam()`
     takes steps instead, and records `history_`.
@@ -225,8 +251,10 @@ class Ridge(_LeastSquares):
         solver: Any = "auto",
         positive: bool = False,
         random_state: Any = None,
+        penalty_factor: ArrayLike | None = None,
     ) -> None:
         self.alpha = alpha
+        self.penalty_factor = penalty_factor
         self.fit_intercept = fit_intercept
         self.copy_X = copy_X
         self.max_iter = max_iter

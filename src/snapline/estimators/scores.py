@@ -13,8 +13,9 @@ def r2(y: Any, predicted: Array, weights: Any) -> float:
     return metrics.r2_score(y, predicted, sample_weight=weights)
 
 
-def squares(predicted: Array, rows: Rows) -> list[tuple[Any, ...]]:
+def squares(scores: Array, rows: Rows) -> list[tuple[Any, ...]]:
     """Return a block's weight, and each target's mean, variation and squared error."""
+    predicted = scores.T
     weights = np.ones(len(rows.y)) if rows.weights is None else rows.weights
     mean = rows.y[0] + np.average(rows.y - rows.y[0], axis=0, weights=weights)
     variation, error = (weights @ (rows.y - guess) ** 2 for guess in (mean, predicted))

@@ -22,8 +22,8 @@ from snapline.estimators.stepwise.optimizers import (
 )
 from snapline.layers.parts import ACTIVATIONS, Dense, Flatten, Input
 from snapline.layers.tasks import Task
+from snapline.models.prediction import map_scores
 from snapline.objective import Parameters
-from snapline.objective.prediction import map_scores
 from snapline.progress import Progress
 from snapline.solvers.stepwise import gradient_steps, history
 

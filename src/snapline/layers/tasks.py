@@ -11,6 +11,7 @@ from snapline.arrays import Array, Matrix
 from snapline.estimators.arguments import targets
 from snapline.estimators.logistic import LogisticRegression
 from snapline.estimators.regression import LinearRegression
+from snapline.families import ByFormula, Family
 from snapline.layers.parts import ACTIVATIONS, Dense
 from snapline.objective import Parameters
 from snapline.solvers.stepwise.history import Metric, accuracy
@@ -47,7 +48,7 @@ class Task:
                 f"{loss} expects the activation {' or '.join(map(repr, formulas))}, "
                 f"not {dense.activation!r}."
             )
-        self.loss: losses.Loss = losses.ByFormula(formulas[dense.activation], units)
+        self.loss: Family = ByFormula(formulas[dense.activation], units)
         # Keras takes the mean over the outputs, and the whole squared error.
         self.scale = {"mse": 2 / units, _BINARY: 1 / units}.get(self.name, 1.0)
         middle = 0.5 * (dense.activation == "linear")

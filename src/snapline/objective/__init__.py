@@ -1,6 +1,6 @@
-"""Loss + penalty + source: all that a solver sees.
+"""Family + penalty + source: all that a solver sees.
 
-Only this package knows of the intercept, the weights, centring and scaling.
+Only this package knows of the intercept, weights, offset, centring and scaling.
 """
 
 from snapline.objective.coordinates import Parameters

@@ -73,9 +73,9 @@ def precise_gradient(
 
     total = objective.source.reduce(visit, block_rows)
     sums = total.high + total.low
-    strengths = 1.0 if objective.strengths is None else objective.strengths
+    ridge = objective.penalty.l2 * objective.penalty.weights(objective.n_columns)
     gradient = objective.coordinates.pull_back(
-        sums[:, :-1] + objective.penalty.l2 * strengths * stacked[:, :-1], sums[:, -1]
+        sums[:, :-1] + ridge * stacked[:, :-1], sums[:, -1]
     )
     return gradient if objective.basis is None else gradient @ objective.basis
 

@@ -149,14 +149,20 @@ class Coordinates:
 
         A `ridge`, for each unit of weight, shrinks a coefficient's rounding with it.
         """
+        ratios, of_intercept = self.relative_sizes(change, parameters, ridge)
+        return float(max(ratios.max(), of_intercept))
+
+    def relative_sizes(
+        self, change: Parameters, parameters: Parameters, ridge: float = 0.0
+    ) -> tuple[Array, float]:
+        """Return that ratio for each coefficient, and the largest of an intercept."""
         effects, intercept, floor = self._sizes(parameters)
         least: Array | float = self.least_effect
         if ridge and min(floor.tolist()) < least:
             least *= (self.spread / np.hypot(self.spread, ridge**0.5)) ** 2
         effects += floor[:, None] + (least + 1e-300)
         ratios = np.abs(change.coef) * self.spread / effects
-        worst = (np.abs(change.intercept) / intercept).max()
-        return float(max(ratios.max(), worst))
+        return ratios, (np.abs(change.intercept) / intercept).max()
 
     def relative_bound(self, norms: Array, parameters: Parameters) -> float:
         """Bound `relative_size` for any change of `coef` within these norms."""

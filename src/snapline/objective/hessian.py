@@ -3,20 +3,25 @@
 import numpy as np
 
 from snapline.arrays import Array, Matrix
-from snapline.data import storage
-from snapline.losses import Loss
+from snapline.data import Rows, storage
+from snapline.families import Family
 
 
 def of_block(
-    Z: Matrix, loss: Loss, scores: Array, slopes: Array, weights: Array | None
+    Z: Matrix, family: Family, scores: Array, slopes: Array, rows: Rows
 ) -> Array:
     """Return one block's share of the summed loss's Hessian."""
-    if loss.is_quadratic:
-        return storage.gram(Z, weights)
-    curvature = loss.curvature(scores, slopes)
+    if family.is_quadratic:
+        return storage.gram(Z, rows.weights)
+    curvature = family.curvature(scores, rows.y, slopes)
+    return of_curvature(Z, curvature, family.coupling(slopes), rows.weights)
+
+
+def of_curvature(
+    Z: Matrix, curvature: Array, coupling: Array | None, weights: Array | None
+) -> Array:
     if weights is not None:
         curvature = curvature * weights
-    coupling = loss.coupling(slopes)
     if coupling is None:
         return storage.gram(Z, curvature[0])
 

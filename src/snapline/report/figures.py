@@ -13,10 +13,10 @@ import matplotlib.pyplot as plt
 import numpy as np
 
 from snapline import plot
+from snapline.models.scores.predictions import Predictions
 from snapline.plot import style
 from snapline.tables.explaining import explanation
 from snapline.tables.model import TableModel
-from snapline.tables.validating.scores import Predictions
 
 MOST_BARS = 15
 MOST_CURVES, MOST_CONFUSED = 12, 100  # classes

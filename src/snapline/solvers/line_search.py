@@ -1,12 +1,14 @@
 """Choose how far to go along a step."""
 
 from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 
 from snapline.arrays import Array
-from snapline.data.source import T
 from snapline.objective import Point
+
+T = TypeVar("T")
 
 
 def armijo(
@@ -42,14 +44,15 @@ def backtrack(
     """Return the first point along `-step` where a smooth objective is low enough.
 
     A change in value within the relative `noise` proves nothing, so there the slope
-    decides.
+    decides. So it does where it is still downhill, since a convex value must have fallen.
     """
 
     def attempt(length: float) -> tuple[Point, float]:
         trial = evaluate(point.theta - (step if length == 1 else length * step))
         fall = point.value - trial.value
-        if abs(fall) <= noise * abs(point.value):
-            fall = length * (decrement + float(np.vdot(trial.gradient, step))) / 2
+        slope = float(np.vdot(trial.gradient, step))
+        if abs(fall) <= noise * abs(point.value) or (fall <= 0 <= slope < decrement):
+            fall = length * (decrement + slope) / 2
         return trial, fall
 
     return armijo(attempt, decrement)

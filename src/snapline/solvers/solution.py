@@ -3,7 +3,10 @@
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from snapline.objective import Parameters
+import numpy as np
+
+from snapline.arrays import Array
+from snapline.objective import Objective, Parameters
 
 # The estimated relative error at which a parameter is settled: six digits, and a
 # margin for the error of the estimate.
@@ -14,6 +17,8 @@ ALLOWED = 10 * TOLERANCE
 GAP = 1e-7
 # The measure of a least-squares fit that its true gradient confirms.
 RESIDUAL = "refinement residual"
+# The measure of a fit whose columns are so nearly dependent that it lacks six digits.
+ROUNDING = "error from rounding"
 # The measure of a `partial_fit` whose merged chunks leave fewer than six digits.
 CHUNK_ROUNDING = "effect of rounding the chunks"
 
@@ -47,8 +52,45 @@ class Solution(NamedTuple):
     unsettled: tuple[int, ...] = ()
     # The parameters in working coordinates, for a solver that carries on from here.
     theta: Any = None
+    # What a like fit, on other rows or under another penalty, may start with.
+    preconditioner: Any = None
     rank: int | None = None
 
     @property
     def converged(self) -> bool:
         return self.convergence.status is Status.CONVERGED
+
+
+def leading_columns(
+    objective: Objective, direction: Parameters, share: float = 0.1
+) -> tuple[int, ...]:
+    """Return, largest first, the columns with over `share` of the largest effect."""
+    effects = np.abs(direction.coef).max(0) * objective.coordinates.spread
+    order = np.argsort(-effects, kind="stable")
+    return tuple(order[effects[order] > share * effects.max()].tolist())
+
+
+def widened(found: Solution, columns: Array, n_columns: int) -> Solution:
+    """Return a solution for some columns as one for all, the others being zero."""
+    coef = np.zeros((len(found.parameters.coef), n_columns))
+    coef[:, columns] = found.parameters.coef
+    return Solution(
+        Parameters(coef, found.parameters.intercept),
+        found.convergence,
+        tuple(tuple(columns[list(group)].tolist()) for group in found.redundant),
+        tuple(columns[list(found.unsettled)].tolist()),
+        rank=found.rank,
+    )
+
+
+def join_targets(solutions: list[Solution]) -> Solution:
+    """Stack solutions for separate targets, with the weakest evidence among them."""
+    if len(solutions) == 1:
+        return solutions[0]
+    worst = max(solutions, key=lambda s: (not s.converged, s.convergence.evidence))
+    parts = zip(*(solution.parameters for solution in solutions), strict=True)
+    groups = {group for solution in solutions for group in solution.redundant}
+    return worst._replace(
+        parameters=Parameters(*map(np.concatenate, parts)),
+        redundant=tuple(sorted(groups)),
+    )

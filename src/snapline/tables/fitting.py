@@ -6,6 +6,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from snapline.data.threads import serial_blas
+from snapline.models.scores.predictions import Predictions
 from snapline.progress import Progress, report
 from snapline.tables.explaining.decisions import (
     column_uses,
@@ -22,7 +23,6 @@ from snapline.tables.learning.problem import Problem
 from snapline.tables.model import TableModel
 from snapline.tables.options import Options
 from snapline.tables.validating.leaks import find_leaks
-from snapline.tables.validating.scores import Predictions
 from snapline.tables.validating.thresholds import ThresholdRule
 from snapline.tables.validating.validation import Validator
 

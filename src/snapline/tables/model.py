@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from snapline.models.scores.predictions import Predictions, leading
+from snapline.models.scores.totals import final_scores
 from snapline.tables.columns import Floats
 from snapline.tables.explaining.mistakes import Mistake
 from snapline.tables.explaining.summary import Effects, Summary, finite
@@ -17,8 +19,6 @@ from snapline.tables.reading import ReadOptions, Text
 from snapline.tables.terms import contents
 from snapline.tables.terms.encoding import Encoding
 from snapline.tables.terms.target import Target
-from snapline.tables.validating.scores import Predictions, leading
-from snapline.tables.validating.totals import final_scores
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -110,7 +110,7 @@ class Options(ReadOptions):
         if not isinstance(self.reference, Mapping):
             raise ValueError('`reference` takes a dict, such as {"arm": "placebo"}.')
         if self.errors is not None:
-            from snapline.inference.sampling import kind_of
+            from snapline.models.inference.sampling import kind_of
 
             kind = kind_of(self.errors, bool(self.cluster))
             object.__setattr__(self, "errors", None if self.cluster else kind)

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 import numpy as np
 
-from snapline.model_file import document
+from snapline.models import document
 from snapline.tables import migrations
 from snapline.tables.columns import Column, Embedded, text_column
 from snapline.tables.explaining.summary import Summary
@@ -76,7 +76,7 @@ def save(model: TableModel, path: str | os.PathLike[str]) -> None:
         summary=model.summary,
     )
     content = msgspec.to_builtins(saved) | {"coef": model.coef}
-    document.write(path, "table", content, version=3)
+    document.write(path, "table", content)
 
 
 def restore(content: dict[str, Any]) -> TableModel:

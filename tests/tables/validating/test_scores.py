@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from snapline.tables.validating.scores import Predictions
+from snapline.models.scores.predictions import Predictions
 
 
 @pytest.mark.parametrize("seed", range(4))

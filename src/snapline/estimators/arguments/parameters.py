@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+SMALLEST, LARGEST = float(np.finfo(float).tiny), float(np.finfo(float).max)
+
 
 class ParameterError(ValueError, TypeError):
     """A bad argument. Scripts catch scikit-learn's as either kind."""
@@ -26,6 +28,40 @@ def strength(model: Any, name: str) -> float:
     if (value := number(model, name)) == np.inf:
         raise invalid(model, name, "a finite number of 0 or more")
     return value
+
+
+def listed(
+    model: Any, name: str, expected: str, low: float = 0.0, high: float = np.inf
+) -> np.ndarray:
+    """Return an argument that holds one or more numbers from `low` to `high`."""
+    values = np.atleast_1d(getattr(model, name))
+    if values.dtype.kind not in "iuf" or values.ndim != 1 or not values.size:
+        raise invalid(model, name, f"a list of {expected}")
+    if not (valid := (values >= low) & (values <= high)).all():
+        position = valid.argmin()
+        raise ValueError(
+            f"The '{name}' parameter of {type(model).__name__} must hold {expected}. "
+            f"Got {name}[{position}] == {values[position]} instead."
+        )
+    return values.astype(float)
+
+
+def factors(model: Any, n_columns: int) -> np.ndarray:
+    """Return `penalty_factor`: a finite number of 0 or more for each column."""
+    values = np.asarray(model.penalty_factor)
+    name = f"The 'penalty_factor' parameter of {type(model).__name__}"
+    if values.dtype.kind not in "biuf" or values.shape != (n_columns,):
+        raise ParameterError(
+            f"{name} must hold {n_columns:,} numbers, one for each column. Got "
+            f"{values.dtype} of shape {values.shape} instead."
+        )
+    if not (is_valid := (values >= 0) & (values < np.inf)).all():
+        position = is_valid.argmin()
+        raise ParameterError(
+            f"{name} must hold finite numbers of 0 or more. Got "
+            f"penalty_factor[{position}] == {values[position]} instead."
+        )
+    return values.astype(float)
 
 
 def flag(model: Any, name: str) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 
 from snapline.arrays import Array
 from snapline.estimators.arguments import parameters
-from snapline.selection.folds import Split
+from snapline.models.selection.folds import Split
 
 # By default, a rare class may bring the folds down to the second number.
 _FOLDS, _FEWEST_FOLDS = 5, 3

@@ -92,6 +92,21 @@ def as_labels(y: Any, n_rows: int) -> tuple[Array, Array]:
     return _hashed_labels(y) if y.dtype.kind in "OT" else _sorted_labels(y)
 
 
+def as_offset(offset: Any, n_rows: int, n_scores: int) -> Array:
+    """Return a finite offset for each row, with a column for each of several scores."""
+    require_unmasked(offset, "offset")
+    values = np.asarray(at_hand(offset), dtype=float)
+    shape = (n_rows, n_scores) if n_scores > 1 else (n_rows,)
+    if values.shape not in ((), shape, (n_rows, n_scores)):
+        each = f" and each of the {n_scores} classes or targets" * (n_scores > 1)
+        raise ValueError(
+            f"offset needs a number for each row{each}: shape {shape}. Got {values.shape}."
+        )
+    values = values.reshape(shape) if values.ndim else np.full(shape, values)
+    _require_finite(values, "offset")
+    return values
+
+
 def as_weights(
     sample_weight: Any, n_rows: int, allow_all_zero: bool = False
 ) -> Array | None:

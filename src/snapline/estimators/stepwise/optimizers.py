@@ -11,10 +11,11 @@ from snapline.arrays import Array
 from snapline.data import MemorySource
 from snapline.estimators.arguments import parameters
 from snapline.estimators.stepwise import training
-from snapline.losses import Loss
+from snapline.families import Family
+from snapline.models import diagnosis
 from snapline.objective import Objective, Parameters
 from snapline.penalties import Penalty
-from snapline.solvers import Solution, Status, diagnosis, solve
+from snapline.solvers import Solution, Status, solve
 from snapline.solvers.stepwise import update_rules
 from snapline.solvers.stepwise.gradient_steps import Descent, Method, Schedule, descend
 from snapline.solvers.stepwise.history import History, Metric
@@ -38,7 +39,7 @@ class Optimizer(BaseEstimator, ABC):
         model: Any,
         train: MemorySource,
         validation: MemorySource | None,
-        loss: Loss,
+        loss: Family,
         penalty: Penalty,
         metrics: Mapping[str, Metric],
         start: Parameters | None = None,
@@ -199,13 +200,18 @@ class RMSprop(Adam):
         return Method(update_rules.rmsprop, lambda t: np.full_like(t, rate), constants)
 
 
-def is_stepwise(model: Any, names: Sequence[str], X_val: Any, y_val: Any) -> bool:
+def is_stepwise(
+    model: Any, names: Sequence[str], X_val: Any, y_val: Any, offset: Any
+) -> bool:
     """Whether a model's `solver` takes steps, or is one of the `names` for exact."""
     if type(model.solver) is not str or model.solver not in names:
-        if isinstance(model.solver, Optimizer):
-            return True
-        options = f"GradientDescent(), Adam() or one of {', '.join(map(repr, names))}"
-        raise parameters.invalid(model, "solver", options)
+        if not isinstance(model.solver, Optimizer):
+            listed = ", ".join(map(repr, names))
+            options = f"GradientDescent(), Adam() or one of {listed}"
+            raise parameters.invalid(model, "solver", options)
+        if offset is not None or getattr(model, "penalty_factor", None) is not None:
+            raise ValueError("offset and penalty_factor need the default solver.")
+        return True
     if X_val is not None or y_val is not None:
         raise ValueError(
             "The exact solver has no epochs to validate. Pass solver=GradientDescent() "

@@ -10,6 +10,7 @@ from snapline.data import MemorySource
 from snapline.estimators.arguments import parameters
 from snapline.estimators.stepwise import training
 from snapline.estimators.stepwise.online import OnlineClassifier
+from snapline.families import ByFormula
 from snapline.solvers import Solution
 from snapline.solvers.stepwise.history import History, Plateau, accuracy
 from snapline.solvers.stepwise.online import Memory, RowLearner, standardiser_for
@@ -119,7 +120,7 @@ class Perceptron(OnlineClassifier):
             plateau = Plateau(training.count(self, "n_iter_no_change"), tol)
         n_scores = len(rule.weights)
         formula = losses.perceptron if n_scores == 1 else losses.multiclass_perceptron
-        loss = losses.ByFormula(formula, n_scores)
+        loss = ByFormula(formula, n_scores)
         history = History(train, validation, loss, {"accuracy": accuracy})
         judge = "val_accuracy" if self.early_stopping else "accuracy"
         ending = standardize, judge, not is_asked

@@ -19,6 +19,7 @@ from snapline.estimators.classification import ProbabilisticClassifier
 from snapline.estimators.regression import LinearRegressor
 from snapline.estimators.stepwise import training
 from snapline.estimators.stepwise.online import OnlineClassifier, OnlineModel
+from snapline.families import ByFormula, Family, Gaussian
 from snapline.penalties import Penalty
 from snapline.solvers import Solution
 from snapline.solvers.stepwise.history import History, Metric, Plateau, squared_error
@@ -55,7 +56,7 @@ class _SGD(OnlineModel):
     # tapering the rate only slows the descent.
     _many_rows: int
 
-    def _loss(self, n_scores: int) -> losses.Loss:
+    def _loss(self, n_scores: int) -> Family:
         raise NotImplementedError
 
     def _metrics(self, n_scores: int) -> Mapping[str, Metric]:
@@ -254,11 +255,11 @@ class SGDRegressor(LinearRegressor, _SGD):
         return (y if y.ndim == 1 else column_or_1d(y, warn=True))[:, None]
 
     def _first_intercept(self, train: MemorySource) -> float:
-        return losses.Squared().baseline(train.y, train.weights)[0] * self.standardize
+        return Gaussian().baseline(train.y, train.weights)[0] * self.standardize
 
-    def _loss(self, n_scores: int) -> losses.Loss:
+    def _loss(self, n_scores: int) -> Family:
         parameters.choice(self, "loss", ("squared_error",))
-        return losses.Squared()
+        return Gaussian()
 
     def _metrics(self, n_scores: int) -> Mapping[str, Metric]:
         return {"mse": squared_error}
@@ -357,9 +358,9 @@ class SGDClassifier(OnlineClassifier, _SGD):
         scored = np.arange(n_classes) if n_classes > 2 else np.ones(1)
         return np.where(codes[:, None] == scored, np.int8(1), np.int8(-1))
 
-    def _loss(self, n_scores: int) -> losses.Loss:
+    def _loss(self, n_scores: int) -> Family:
         formula = _CLASS_LOSSES[parameters.choice(self, "loss", _CLASS_LOSSES)]
-        return losses.ByFormula(formula, n_scores)
+        return ByFormula(formula, n_scores)
 
     def _metrics(self, n_scores: int) -> Mapping[str, Metric]:
         return self._accuracy(max(n_scores, 2))

@@ -4,13 +4,11 @@ import warnings
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from snapline.arrays import Array
 from snapline.estimators.arguments import parameters
-
-SMALLEST, LARGEST = float(np.finfo(float).tiny), float(np.finfo(float).max)
+from snapline.models.selection.folds import one_standard_error
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,20 +27,14 @@ class PenaltyPath:
     best: float
 
 
-def listed(
-    model: Any, name: str, expected: str, low: float = 0.0, high: float = np.inf
-) -> Array:
-    """Return an argument that holds one or more numbers from `low` to `high`."""
-    values = np.atleast_1d(getattr(model, name))
-    if values.dtype.kind not in "iuf" or values.ndim != 1 or not values.size:
-        raise parameters.invalid(model, name, f"a list of {expected}")
-    if not (valid := (values >= low) & (values <= high)).all():
-        position = valid.argmin()
-        raise ValueError(
-            f"The '{name}' parameter of {type(model).__name__} must hold {expected}. "
-            f"Got {name}[{position}] == {values[position]} instead."
-        )
-    return values.astype(float)
+def choose(model: Any, errors: Array, strengths: Array) -> int:
+    """Return the position of the best penalty, by the model's rule.
+
+    `errors` has a row for each, and a column for each fold.
+    """
+    best = int(errors.mean(1).argmin())
+    is_cautious = parameters.flag(model, "one_standard_error")
+    return one_standard_error(errors, best, strengths) if is_cautious else best
 
 
 def holding(model: Any, coef: Array, intercept: Any, **fitted: Any) -> Any:

@@ -9,29 +9,27 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import column_or_1d
 
 from snapline.arrays import Array
+from snapline.estimators import paths
 from snapline.estimators.arguments import examples, inputs, parameters, targets
 from snapline.estimators.arguments.splitting import make_splits
 from snapline.estimators.lasso import ElasticNet
 from snapline.estimators.regression import LinearRegressor
 from snapline.estimators.validated.base import (
-    LARGEST,
-    SMALLEST,
     PenaltyPath,
-    listed,
+    choose,
     warn_of_stalls,
 )
-from snapline.losses import Squared
-from snapline.objective import Objective
-from snapline.penalties import Penalty
-from snapline.selection.folds import Trial, least_error
-from snapline.selection.gram_folds import GramFolds
-from snapline.selection.grid import Widening, search, shuts_out_a_column
-from snapline.solvers.l1_path import largest_l1
+from snapline.families import Gaussian
+from snapline.models.selection.folds import Trial, least_error
+from snapline.models.selection.gram_folds import GramFolds
+from snapline.models.selection.grid import (
+    Widening,
+    search,
+    shuts_out_a_column,
+)
 
 _EPS = 1e-3
 _REACH = 1e12
-# scikit-learn's alpha for data that no column helps to predict.
-_RESOLUTION = 1e-15
 
 
 class ElasticNetCV(LinearRegressor):
@@ -43,6 +41,9 @@ class ElasticNetCV(LinearRegressor):
     `copy_X`, `max_iter`, `n_jobs`, `precompute`, `random_state`, `selection`, `tol`
     and `verbose` have no effect. `cv` is a number of folds (5) or a splitter, and
     `positive=True` keeps coefficients at zero or above.
+
+    `penalty_factor` multiplies the penalty for each column. `one_standard_error=True`
+    takes the strongest penalty whose error is within one standard error of the least.
 
     >>> X = np.random.default_rng(0).normal(size=(60, 4))
     >>> model = ElasticNetCV(l1_ratio=[0.1, 1.0], alphas=[1.0, 0.1]).fit(X, 3 * X[:, 0])
@@ -67,6 +68,8 @@ class ElasticNetCV(LinearRegressor):
         positive: bool = False,
         random_state: Any = None,
         selection: str = "cyclic",
+        penalty_factor: ArrayLike | None = None,
+        one_standard_error: bool = False,
     ) -> None:
         self.l1_ratio = l1_ratio
         self.eps = eps
@@ -82,6 +85,8 @@ class ElasticNetCV(LinearRegressor):
         self.positive = positive
         self.random_state = random_state
         self.selection = selection
+        self.penalty_factor = penalty_factor
+        self.one_standard_error = one_standard_error
 
     path = staticmethod(ElasticNet.path)
 
@@ -97,53 +102,67 @@ class ElasticNetCV(LinearRegressor):
         sample_weight: ArrayLike | None = None,
         *,
         groups: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
     ) -> Self:
         """Choose alpha and fit to all rows. Folds keep `groups` together."""
-        ratios = listed(self, "l1_ratio", "numbers from 0 to 1", 0, 1).tolist()
+        ratios = parameters.listed(
+            self, "l1_ratio", "numbers from 0 to 1", 0, 1
+        ).tolist()
         parameters.choice(self, "selection", ("cyclic", "random"))
         positive = parameters.flag(self, "positive")
-        inputs.require_same_order(X, y=y, sample_weight=sample_weight, groups=groups)
+        inputs.require_same_order(
+            X, y=y, sample_weight=sample_weight, groups=groups, offset=offset
+        )
         matrix, names = inputs.as_matrix(X)
         y = self._one_target(targets.as_targets(y, matrix.shape[0]))
         weights = targets.as_weights(sample_weight, len(y))
         splits = make_splits(self, X, y, groups, weights)
-        problem = examples.source_of(matrix, y[:, None], weights, names), Squared()
-
-        def penalty(alpha: float, ratio: float) -> Penalty:
-            return Penalty(alpha * (1 - ratio), alpha * ratio, positive)
+        source = examples.source_of(matrix, y[:, None], weights, names)
+        problem = self._with_offset(source, offset, y, 1), Gaussian()
+        penalty = partial(paths.mixed, positive=positive)
 
         def attempt(column: Array) -> list[list[Trial]]:
-            paths = [
+            found = [
                 engine.run([penalty(alpha, ratio) for alpha in row])
                 for ratio, row in zip(ratios, (column / divisors).tolist(), strict=True)
             ]
-            return list(map(list, zip(*paths, strict=True)))
+            return list(map(list, zip(*found, strict=True)))
 
         def hides_more(row: list[Trial]) -> bool:
-            return shuts_out_a_column(objective, row[0].parameters, engine.squares)
+            return shuts_out_a_column(
+                objective,
+                row[0].parameters,
+                engine.total if engine.objective is objective else None,
+            )
 
         with (
             self._objective_on(*problem, penalty(1.0, max(ratios))) as objective,
             objective.threads(),
         ):
-            column, divisors, widening = self._grid(objective, ratios)
-            widening = widening and widening._replace(hides_more=hides_more)
+            column, divisors = paths.grid_of(self, objective, ratios)
+            widening = None
+            if isinstance(self.alphas, Integral) and self.eps == _EPS:
+                widening = Widening(len(column) // 3 + 1, _REACH, (-1,), hides_more)
             engine = GramFolds(objective, splits, per_weight=True)
             column, trials = search(column, attempt, least_error, widening)
         warn_of_stalls(sum(trial.stalls for row in trials for trial in row))
         alphas = column / divisors
         errors = np.array([[t.errors for t in row] for row in trials]).swapaxes(0, 1)
-        which, step = np.unravel_index(errors.mean(2).argmin(), alphas.shape)
+        which = int(errors.mean(2).min(1).argmin())
+        step = choose(self, errors[which], alphas[which])
         alpha = alphas[which, step].item()
         final = ElasticNet(
             alpha,
             l1_ratio=ratios[which],
             fit_intercept=self.fit_intercept,
             positive=positive,
+            penalty_factor=self.penalty_factor,
+            warm_start=True,
         )
-        # From a cold start, the result cannot depend on whether the paths ran compiled.
-        final.fit(X, y, weights)
-        self.__dict__.pop("feature_names_in_", None)
+        final.coef_, final.intercept_ = trials[step][which].parameters
+        final.fit(X, y, weights, offset=offset)
+        for stale in ("feature_names_in_", "has_offset_"):
+            self.__dict__.pop(stale, None)
         self.__dict__.update({k: v for k, v in vars(final).items() if k.endswith("_")})
         self.alpha_, self.l1_ratio_ = alpha, ratios[which]
         is_shared = len(ratios) == 1 or not isinstance(self.alphas, Integral)
@@ -162,27 +181,6 @@ class ElasticNetCV(LinearRegressor):
                 "columns. Fit one model for each."
             )
         return y if y.ndim == 1 else column_or_1d(y, warn=True)
-
-    def _grid(
-        self, objective: Objective, ratios: list[float]
-    ) -> tuple[Array, Array, Widening | None]:
-        """Return falling values, their divisors for each ratio, and how they widen."""
-        if not isinstance(self.alphas, Integral):
-            alphas = listed(self, "alphas", "finite numbers of 0 or more", 0, LARGEST)
-            return np.sort(alphas)[::-1], np.ones((len(ratios), 1)), None
-        count = int(parameters.number(self, "alphas", 1))
-        eps = parameters.number(self, "eps", SMALLEST, 1)
-        if 0 in ratios:
-            raise ValueError(
-                "With l1_ratio=0 no alpha makes every coefficient zero, so a grid has "
-                "nowhere to start. List the alphas, or use RidgeCV."
-            )
-        largest = largest_l1(objective) / objective.source.total_weight
-        if not np.isfinite(largest):
-            raise FloatingPointError
-        grid = np.geomspace(1, eps, count) * (largest or _RESOLUTION)
-        widening = Widening(steps=count // 3 + 1, reach=_REACH, edges=(-1,))
-        return grid, np.array(ratios)[:, None], widening if eps == _EPS else None
 
 
 class LassoCV(ElasticNetCV):
@@ -214,6 +212,8 @@ class LassoCV(ElasticNetCV):
         positive: bool = False,
         random_state: Any = None,
         selection: str = "cyclic",
+        penalty_factor: ArrayLike | None = None,
+        one_standard_error: bool = False,
     ) -> None:
         self.eps = eps
         self.alphas = alphas
@@ -228,3 +228,5 @@ class LassoCV(ElasticNetCV):
         self.positive = positive
         self.random_state = random_state
         self.selection = selection
+        self.penalty_factor = penalty_factor
+        self.one_standard_error = one_standard_error

@@ -18,24 +18,22 @@ from snapline.estimators.logistic import (
     gap_for,
 )
 from snapline.estimators.validated.base import (
-    SMALLEST,
     PenaltyPath,
+    choose,
     holding,
-    listed,
     warn_of_stalls,
 )
 from snapline.estimators.validated.scoring import Scoring
+from snapline.models import diagnosis
+from snapline.models.selection.folds import Separated, Trial, WarmFolds, least_error
+from snapline.models.selection.grid import Widening, search
 from snapline.objective import Parameters
 from snapline.penalties import Penalty
-from snapline.selection.folds import Separated, Trial, WarmFolds, least_error
-from snapline.selection.grid import Widening, search
-from snapline.solvers import Solution, diagnosis
+from snapline.solvers import Solution
 
 _WIDENING = Widening(steps=1, reach=1e8)
 # Fits that only choose C, and that stop at a gap, may stop at a wider one.
 _SEARCH_SLACK = 100
-# At this share of the gap, a smaller fit's held-out score has about six digits.
-_FOLD_SHARE = 1e-5
 
 
 class LogisticRegressionCV(ProbabilisticClassifier):
@@ -50,6 +48,9 @@ class LogisticRegressionCV(ProbabilisticClassifier):
     predictions, held-out ones included.
     `dual`, `max_iter`, `n_jobs`, `random_state`, `verbose` and the names of
     scikit-learn's solvers have no effect.
+
+    `penalty_factor` multiplies the penalty for each column. `one_standard_error=True`
+    takes the strongest penalty whose error is within one standard error of the least.
 
     >>> X, y = np.arange(12)[:, None], [0, 0, 0, 0, 1, 0, 1, 0, 1, 1, 1, 1]
     >>> model = LogisticRegressionCV(Cs=[1e-3, 0.1, 1e3], cv=3)
@@ -78,6 +79,8 @@ class LogisticRegressionCV(ProbabilisticClassifier):
         random_state: Any = None,
         use_legacy_attributes: bool | str = "warn",
         threshold: float = 0.5,
+        penalty_factor: ArrayLike | None = None,
+        one_standard_error: bool = False,
     ) -> None:
         self.Cs = Cs
         self.l1_ratios = l1_ratios
@@ -97,6 +100,8 @@ class LogisticRegressionCV(ProbabilisticClassifier):
         self.random_state = random_state
         self.use_legacy_attributes = use_legacy_attributes
         self.threshold = threshold
+        self.penalty_factor = penalty_factor
+        self.one_standard_error = one_standard_error
 
     def fit(
         self,
@@ -105,12 +110,19 @@ class LogisticRegressionCV(ProbabilisticClassifier):
         sample_weight: ArrayLike | None = None,
         *,
         groups: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
     ) -> Self:
         """Choose C and fit to all rows. Folds keep `groups` together."""
         (Cs, widening), ratios = self._grid(), self._ratios()
         scoring, gap = Scoring(self, "neg_log_loss"), gap_for(self)
         refit, legacy = parameters.flag(self, "refit"), self._is_legacy()
-        inputs.require_same_order(X, y=y, sample_weight=sample_weight, groups=groups)
+        if self.one_standard_error and not refit:
+            raise parameters.invalid(
+                self, "refit", "True for the one-standard-error rule"
+            )
+        inputs.require_same_order(
+            X, y=y, sample_weight=sample_weight, groups=groups, offset=offset
+        )
         matrix, names = inputs.as_matrix(X)
         classes, codes = targets.as_labels(y, matrix.shape[0])
         labels = classes[codes]
@@ -124,13 +136,16 @@ class LogisticRegressionCV(ProbabilisticClassifier):
         shown = classes if scoring.name is None else np.arange(len(classes))
         truth = shown[codes]
         loss, codes = cross_entropy_for(len(classes), codes)
-        source = examples.source_of(matrix, codes, weights, names)
-        everything = examples.source_of(matrix, codes, None)
-
-        def as_estimator(model: Parameters) -> LogisticRegression:
-            return holding(
-                LogisticRegression(threshold=threshold), *model, classes_=shown
+        source, everything = (
+            self._with_offset(
+                examples.source_of(matrix, codes, each, names), offset, y, loss.n_scores
             )
+            for each in (weights, None)
+        )
+
+        def as_estimator(model: Parameters, offset: Array | None) -> LogisticRegression:
+            plain = LogisticRegression(threshold=threshold)
+            return holding(plain, *model, classes_=shown, _held_offset=offset)
 
         def judge(test: Array, models: list[Parameters]) -> Array:
             # As in scikit-learn, class weights shape the fit but not its score.
@@ -146,8 +161,7 @@ class LogisticRegressionCV(ProbabilisticClassifier):
             self._objective_on(source, loss, _penalty(1.0, max(ratios))) as objective,
             objective.threads(),
         ):
-            gaps = (gap * _SEARCH_SLACK, gap * _FOLD_SHARE) if refit else (gap, None)
-            engine = WarmFolds(objective, splits, judge, *gaps)
+            engine = WarmFolds(objective, splits, judge, gap * _SEARCH_SLACK**refit)
             try:
                 Cs, trials = search(Cs, attempt, least_error, widening)
             except Separated as found:
@@ -156,7 +170,8 @@ class LogisticRegressionCV(ProbabilisticClassifier):
         warn_of_stalls(sum(trial.stalls for row in trials for trial in row))
 
         errors = np.array([[trial.errors for trial in row] for row in trials])
-        step, which = np.unravel_index(errors.sum(2).argmin(), errors.shape[:2])
+        which = int(errors.mean(2).min(0).argmin())
+        step = choose(self, errors[:, which], 1 / Cs)
         if refit:
             C, ratio = float(Cs[step]), ratios[which]
             penalty, start = _penalty(C, ratio), trials[step][which].parameters
@@ -165,7 +180,7 @@ class LogisticRegressionCV(ProbabilisticClassifier):
             )
         else:
             C, ratio, solution = _average_of_the_best(Cs, ratios, trials, errors)
-        self._keep(solution, names)
+        self._keep(solution, names, offset)
         self.classes_, self.Cs_ = classes, Cs
         coefs = np.array([row[which].parameters.coef for row in trials])
         described = scoring.describe(errors[:, which])
@@ -174,24 +189,32 @@ class LogisticRegressionCV(ProbabilisticClassifier):
         return self
 
     def score(
-        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        offset: ArrayLike | None = None,
     ) -> float:
         """Return accuracy, or what `scoring` names, with `classes_[1]` as positive."""
         inputs.require_same_order(X, y=y, sample_weight=sample_weight)
         scoring = Scoring(self, "accuracy")
         if scoring.name == "accuracy":
-            return super().score(X, y, sample_weight)
-        model, classes = self, getattr(self, "classes_", [])
+            return super().score(X, y, sample_weight, offset=offset)
+        model, classes = copy.copy(self), getattr(self, "classes_", [])
+        model._held_offset = None if offset is None else np.asarray(offset)
         if scoring.name and len(classes) == 2 and np.isin(y, classes).all():
             # Scorers by name take the class 1 to be the positive one.
-            model, y = copy.copy(self), (np.asarray(y) == classes[1]).astype(int)
+            y = (np.asarray(y) == classes[1]).astype(int)
             model.classes_ = np.arange(2)
         return scoring.score(model, X, y, sample_weight)
 
     def _grid(self) -> tuple[Array, Widening | None]:
         if isinstance(self.Cs, Integral):
             return np.logspace(-4, 4, int(parameters.number(self, "Cs", 1))), _WIDENING
-        return listed(self, "Cs", "numbers above 0", SMALLEST), None
+        return parameters.listed(
+            self, "Cs", "numbers above 0", parameters.SMALLEST
+        ), None
 
     def _lists_ratios(self) -> bool:
         is_default = isinstance(self.l1_ratios, str) and self.l1_ratios == "warn"
@@ -209,7 +232,9 @@ class LogisticRegressionCV(ProbabilisticClassifier):
                     self, "l1_ratios", "given when penalty='elasticnet'"
                 )
             return implied
-        ratios = listed(self, "l1_ratios", "numbers from 0 to 1", 0, 1).tolist()
+        ratios = parameters.listed(
+            self, "l1_ratios", "numbers from 0 to 1", 0, 1
+        ).tolist()
         if kind in ("l1", "l2") and ratios != implied:
             raise parameters.invalid(
                 self, "l1_ratios", f"left out when penalty={kind!r}"

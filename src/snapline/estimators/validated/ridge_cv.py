@@ -11,23 +11,21 @@ from snapline.estimators.arguments import examples, inputs, parameters, targets
 from snapline.estimators.arguments.splitting import make_splits
 from snapline.estimators.regression import LinearRegressor, Ridge
 from snapline.estimators.validated.base import (
-    LARGEST,
-    SMALLEST,
     PenaltyPath,
+    choose,
     holding,
-    listed,
     warn_of_stalls,
 )
 from snapline.estimators.validated.scoring import MEAN_SQUARED_ERROR, Scoring
-from snapline.losses import Squared
+from snapline.families import Gaussian
+from snapline.models.prediction import map_scores
+from snapline.models.selection.folds import Split, Trial
+from snapline.models.selection.gram_folds import GramFolds
+from snapline.models.selection.grid import Widening, search
+from snapline.models.selection.leave_one_out import LeaveOneOut
+from snapline.models.selection.spectrum import factorising
 from snapline.objective import Objective, Parameters
-from snapline.objective.prediction import map_scores
 from snapline.penalties import Penalty
-from snapline.selection.folds import Split, Trial
-from snapline.selection.gram_folds import GramFolds
-from snapline.selection.grid import Widening, search
-from snapline.selection.leave_one_out import LeaveOneOut
-from snapline.selection.spectrum import factorising
 
 _ALPHAS = (0.1, 1.0, 10.0)
 _WIDENING = Widening(steps=4, reach=1e16)
@@ -54,6 +52,9 @@ class RidgeCV(LinearRegressor):
     `store_cv_results=True` keeps each row's squared error (with `scoring`, its
     prediction) in `cv_results_`. `gcv_mode` has no effect.
 
+    `penalty_factor` multiplies the penalty for each column. `one_standard_error=True`
+    takes the strongest penalty whose error is within one standard error of the least.
+
     >>> X, y = [[0], [1], [2], [3], [4]], [0.0, 2.0, 1.0, 4.0, 3.0]
     >>> model = RidgeCV(alphas=[0.01, 2.0, 100.0]).fit(X, y)
     >>> model.alpha_, model.path_.errors.round(2).tolist()
@@ -70,6 +71,8 @@ class RidgeCV(LinearRegressor):
         gcv_mode: str | None = None,
         store_cv_results: bool = False,
         alpha_per_target: bool = False,
+        penalty_factor: ArrayLike | None = None,
+        one_standard_error: bool = False,
     ) -> None:
         self.alphas = alphas
         self.fit_intercept = fit_intercept
@@ -78,6 +81,8 @@ class RidgeCV(LinearRegressor):
         self.gcv_mode = gcv_mode
         self.store_cv_results = store_cv_results
         self.alpha_per_target = alpha_per_target
+        self.penalty_factor = penalty_factor
+        self.one_standard_error = one_standard_error
 
     def fit(
         self,
@@ -86,14 +91,24 @@ class RidgeCV(LinearRegressor):
         sample_weight: ArrayLike | None = None,
         *,
         groups: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
     ) -> Self:
-        """Choose alpha and fit to all rows. Folds keep `groups` together."""
+        """Choose alpha and fit to all rows. Folds keep `groups` together.
+
+        With an `offset`, validation scores the predictions of y less that.
+        """
         alphas, widening = self._grid(groups)
         scoring = Scoring(self, MEAN_SQUARED_ERROR if self.cv is None else "r2")
-        inputs.require_same_order(X, y=y, sample_weight=sample_weight, groups=groups)
+        inputs.require_same_order(
+            X, y=y, sample_weight=sample_weight, groups=groups, offset=offset
+        )
         matrix, names, y, weights = targets.as_regression(X, y, sample_weight)
+        if offset is not None:
+            y = y - targets.as_offset(offset, len(y), targets.n_targets(y)).reshape(
+                y.shape
+            )
         Y = y.reshape(len(y), -1)
-        loss = Squared(Y.shape[1])
+        loss = Gaussian(Y.shape[1])
         source = examples.source_of(matrix, Y, weights, names)
         problem = source, loss, Penalty(1.0)
         with self._objective_on(*problem) as objective, factorising(objective):
@@ -103,18 +118,18 @@ class RidgeCV(LinearRegressor):
             else:
                 splits = make_splits(self, X, y, groups, weights)
                 weighed = y if weights is None else y[weights > 0]
-                attempt = self._by_folds(objective, scoring, weighed, splits, widening)
+                attempt = self._by_folds(objective, scoring, weighed, splits)
             alphas, outcomes = search(
                 alphas, attempt, lambda outcome: outcome.errors.sum(1), widening
             )
             errors = np.array([outcome.errors for outcome in outcomes])
-            best = errors.mean(2).argmin(0)
+            best = self._best(alphas, outcomes, source)
             found = engine.solution(alphas[best]) if self.cv is None else None
         penalties = [Penalty(alpha) for alpha in alphas[best].tolist()]
         found = found or self._ridges(source, Y.shape[1], penalties)
         self._weight = source.total_weight
-        self._keep_regression(found, names, y, flatten=True)
-        scores = -errors.mean(2).min(0)
+        self._keep_regression(found, names, y, offset, flatten=True)
+        scores = -errors.mean(2)[best, np.arange(len(best))]
         if self.cv is None and self.scoring is None:
             # scikit-learn divides the weighted sum by the number of rows.
             scores *= source.total_weight / source.n_rows
@@ -127,13 +142,22 @@ class RidgeCV(LinearRegressor):
             alphas,
             coefs.reshape(len(alphas), *self.coef_.shape),
             *scoring.describe(errors.mean(1)),
-            best=alphas[errors.mean((1, 2)).argmin()].item(),
+            best=alphas[errors.mean((1, 2)).argmin() if len(best) > 1 else best].item(),
         )
         self.__dict__.pop("cv_results_", None)
         if self.store_cv_results:
             results = [self._results(matrix, Y, weights, o) for o in outcomes]
             self.cv_results_ = np.stack(results, -1).reshape(*y.shape, len(alphas))
         return self
+
+    def _best(self, alphas: Array, outcomes: list[_Outcome], source: Any) -> Array:
+        """Return the position of the chosen alpha: one, or one for each target."""
+        errors = np.array([outcome.errors for outcome in outcomes])
+        if self.one_standard_error and self.cv is None:  # each row is a fold
+            errors = np.square(np.array([outcome.residuals for outcome in outcomes]))
+            errors = errors if self.alpha_per_target else errors.mean(1, keepdims=True)
+            errors = errors * (1 if source.weights is None else source.weights)
+        return np.array([choose(self, own, alphas) for own in errors.swapaxes(0, 1)])
 
     def _grid(self, groups: Any) -> tuple[Array, Widening | None]:
         """Check the arguments, and return the alphas and how they may widen."""
@@ -142,9 +166,17 @@ class RidgeCV(LinearRegressor):
             if parameters.flag(self, name) and self.cv is not None:
                 raise ValueError(f"cv!=None and {name}=True are incompatible.")
         if self.cv is not None:
-            alphas = listed(self, "alphas", "finite numbers of 0 or more", 0, LARGEST)
+            alphas = parameters.listed(
+                self, "alphas", "finite numbers of 0 or more", 0, parameters.LARGEST
+            )
         elif groups is None:
-            alphas = listed(self, "alphas", "finite numbers above 0", SMALLEST, LARGEST)
+            alphas = parameters.listed(
+                self,
+                "alphas",
+                "finite numbers above 0",
+                parameters.SMALLEST,
+                parameters.LARGEST,
+            )
         else:
             raise ValueError("Leave-one-out cannot keep groups together. Set cv=5.")
         is_default = type(self.alphas) is tuple and self.alphas == _ALPHAS
@@ -156,14 +188,20 @@ class RidgeCV(LinearRegressor):
         if objective.source.n_rows < 2:
             raise ValueError("Leave-one-out needs 2 rows or more, but n_samples=1.")
         is_squared = scoring.name == MEAN_SQUARED_ERROR
-        keeps_residuals = self.store_cv_results or not is_squared
+        if self.one_standard_error and not is_squared:
+            raise parameters.invalid(
+                self, "cv", "given for this scoring's standard error"
+            )
+        keeps_residuals = (
+            self.store_cv_results or self.one_standard_error or not is_squared
+        )
         if keeps_residuals and objective.source.is_streamed:
             raise ValueError(
                 "On Dask, leave-one-out gives only the mean squared error. Leave out "
-                "scoring and store_cv_results, or set cv=5."
+                "scoring, store_cv_results and one_standard_error, or set cv=5."
             )
         engine = LeaveOneOut(objective, keeps_residuals)
-        if widening and objective.width > _FEW_COLUMNS and not engine.kernel:
+        if widening and objective.width > _FEW_COLUMNS and not engine.products:
             engine.run(_LIKELY)
         return engine
 
@@ -195,27 +233,23 @@ class RidgeCV(LinearRegressor):
         scoring: Scoring,
         y: Array,
         splits: list[Split],
-        widening: Widening | None,
     ) -> Callable[[Array], list[_Outcome]]:
         source, shape = objective.source, y.shape[1:]
 
-        def as_estimator(model: Parameters) -> Ridge:
+        def as_estimator(model: Parameters, _: Any) -> Ridge:
             coef, intercept = model.coef.reshape(*shape, -1), model.intercept
             return holding(Ridge(), coef, intercept)
 
         def judge(rows: Array, models: list[Parameters]) -> Array:
             held = source.take(rows)
-            return scoring.errors(held, objective.loss, models, as_estimator, y[rows])
+            return scoring.errors(held, objective.family, models, as_estimator, y[rows])
 
         is_squared = scoring.name == MEAN_SQUARED_ERROR
         engine = GramFolds(objective, splits, None if is_squared else judge)
-        # On wide sparse rows, stronger penalties share the weakest one's steps.
-        is_shared = source.is_sparse and source.n_columns > source.n_rows
-        likely = _LIKELY.tolist() if widening and is_shared else []
         tried: dict[float, Trial] = {}
 
         def attempt(alphas: Array) -> list[_Outcome]:
-            if new := sorted({*alphas.tolist(), *likely} - tried.keys()):
+            if new := sorted({*alphas.tolist()} - tried.keys()):
                 tried.update(zip(new, engine.run([*map(Penalty, new)]), strict=True))
             trials = [tried[alpha] for alpha in alphas.tolist()]
             warn_of_stalls(sum(trial.stalls for trial in trials))

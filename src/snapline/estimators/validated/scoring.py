@@ -9,14 +9,14 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from snapline.arrays import Array
 from snapline.data import Rows, Source, storage
 from snapline.estimators.arguments import parameters
-from snapline.losses import Loss
-from snapline.objective import Parameters
-from snapline.selection.held_out import (
+from snapline.families import Family
+from snapline.models.selection.held_out import (
     held_out_losses,
     held_out_means,
     hits,
     squared_errors,
 )
+from snapline.objective import Parameters
 
 MEAN_SQUARED_ERROR = "neg_mean_squared_error"
 _ERROR_NAMES = {"accuracy": "error rate", "r2": "1 - R²", "roc_auc": "1 - ROC AUC"}
@@ -57,9 +57,9 @@ class Scoring:
     def errors(
         self,
         held: Source,
-        loss: Loss,
+        loss: Family,
         models: list[Parameters],
-        as_estimator: Callable[[Parameters], Any],
+        as_estimator: Callable[[Parameters, Array | None], Any],
         y: Array,
     ) -> Array:
         """Return each model's error on the held-out rows, whose true values are `y`.
@@ -77,8 +77,10 @@ class Scoring:
                 f"scoring={self.scoring!r} needs the held-out rows in memory, but X is "
                 "a Dask collection. Use the default, or pass X.compute() if it fits."
             )
-        X, _, weights, *_ = held.sample(held.n_rows)
-        scores = [self.score(as_estimator(model), X, y, weights) for model in models]
+        X, _, weights, offset, *_ = held.sample(held.n_rows)
+        scores = [
+            self.score(as_estimator(model, offset), X, y, weights) for model in models
+        ]
         return self.checked(scores)
 
     def of_predictions(

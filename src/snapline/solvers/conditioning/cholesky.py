@@ -1,14 +1,18 @@
 """Factorise a Hessian, and say how far the factor can be trusted."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy.linalg import blas, lapack
 
 from snapline.arrays import Array
 from snapline.objective import Objective
+from snapline.objective.rounding import removed_centres
 
-_KEPT_ENTRIES, _SMALL_HALF = 2**22, 32
+_SMALL_HALF = 32
+_CLEAR_OF_FLOAT32 = 1e-5  # an eigenvalue
 
 
 class IllConditioned(Exception):
@@ -18,14 +22,14 @@ class IllConditioned(Exception):
 class Cholesky:
     """Solves `step @ hessian = gradient`, damping a matrix that is singular."""
 
-    _weakest: float | None = None
+    _eigenvalue: float | None = None
 
     def __init__(self, hessian: Array) -> None:
         self.diagonal = hessian.diagonal().copy()
         lower, failed = _factorise(hessian)
         self.is_singular = bool(failed)
         if failed:
-            self._singular, self._weakest = hessian.copy(), 0.0
+            self._singular, self._eigenvalue = hessian.copy(), 0.0
         else:
             self.lower = lower
 
@@ -49,14 +53,16 @@ class Cholesky:
         solve = lapack.dpotrs if is_double else lapack.spotrs
         return solve(lower, rows.T, 1)[0].T.reshape(gradient.shape)
 
-    def weakest(self) -> float:
+    def smallest_eigenvalue(self) -> float:
         """Estimate the smallest eigenvalue, with the diagonal scaled to ones."""
-        if self._weakest is None:
+        if self._eigenvalue is None:
             scaled = self.lower * (1 / np.sqrt(self.diagonal))[:, None]
             condition = lapack.dpocon if scaled.itemsize == 8 else lapack.spocon
             estimate = condition(scaled, 1, "L")[0]
-            self._weakest = estimate if estimate > 0 else 0.0  # NaN is no better than 0
-        return self._weakest
+            self._eigenvalue = (
+                estimate if estimate > 0 else 0.0
+            )  # NaN is no better than 0
+        return self._eigenvalue
 
 
 def _factorise(hessian: Array) -> tuple[Array, int]:
@@ -76,58 +82,32 @@ def inverse_of(lower: Array) -> Array:
     return inverse
 
 
-class _EachTarget(Cholesky):
-    """A factor for each strength of the ridge. It is itself that of the weakest."""
-
-    def __init__(self, hessian: Array, ridge: Array, strengths: Array) -> None:
-        self.hessian, self.ridge, self.strengths = hessian, ridge, strengths[:, 0]
-        self.distinct = np.unique(strengths).tolist()
-        super().__init__(self._with(self.distinct[0]))
-        self.kept: dict[float, Cholesky] = {}
-
-    def solve(self, gradient: Array) -> Array:
-        step = np.empty_like(gradient)
-        for strength in self.distinct:
-            own = self.strengths == strength
-            step[own] = Cholesky.solve(self._factor(strength), gradient[own])
-        return step
-
-    def _factor(self, strength: float) -> Cholesky:
-        if strength == self.distinct[0]:
-            return self
-        factor = self.kept.get(strength) or Cholesky(self._with(strength))
-        if (len(self.kept) + 1) * self.hessian.size <= _KEPT_ENTRIES:
-            self.kept[strength] = factor
-        return factor
-
-    def _with(self, strength: float) -> Array:
-        ridge = np.diag(self.ridge) if self.ridge.ndim == 1 else self.ridge
-        return self.hessian + (strength - 1) * ridge
+def factorise(build: Callable[[DTypeLike], Array], is_rough: bool = True) -> Cholesky:
+    """Factorise a matrix that is built in float32 or, if near singular, in float64."""
+    if is_rough:
+        factor = Cholesky(build(np.float32))
+        if factor.smallest_eigenvalue() > _CLEAR_OF_FLOAT32:
+            return factor
+    return Cholesky(build(np.float64))
 
 
-def for_targets(hessian: Array, ridge: Array, strengths: Array | None) -> Cholesky:
-    """Factorise a matrix that includes `ridge`, as each target's strength needs it."""
-    if strengths is None:
-        return Cholesky(hessian)
-    return _EachTarget(hessian, ridge, strengths)
-
-
-def weakest_allowed(objective: Objective) -> float:
+def least_sound_eigenvalue(objective: Objective) -> float:
     """Return the eigenvalue below which columns may be dependent up to rounding."""
-    is_ridge = objective.loss.is_quadratic and objective.penalty.is_smooth
+    is_ridge = objective.family.is_quadratic and objective.penalty.is_smooth
     # Refinement still gains digits, unless the rows are a digest, rounded at an origin.
-    if is_ridge and objective.penalty.l2 and np.isscalar(objective.source.origin):
-        return 1e-12
-    if objective.source.dtype != np.float32:
-        return 1e-10
     coordinates = objective.coordinates
-    removed = np.abs(objective.source.origin) * coordinates.varying / coordinates.spread
+    origin = removed_centres(objective) - coordinates.centre
+    if is_ridge and objective.penalty.l2 and not origin.any():
+        return 1e-12
+    if not objective.is_float32:
+        return 1e-10
+    removed = np.abs(origin) * coordinates.varying / coordinates.spread
     return max(1e-10, (1e-6 * (coordinates.offset + removed.max())) ** 2)
 
 
 def require_conditioned(objective: Objective, factor: Cholesky) -> None:
     """Raise unless the factor is sound, or the columns are already whitened."""
-    if factor.weakest() >= weakest_allowed(objective):
+    if factor.smallest_eigenvalue() >= least_sound_eigenvalue(objective):
         return
     if not np.isfinite(factor.diagonal).all():
         raise FloatingPointError

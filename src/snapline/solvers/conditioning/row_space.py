@@ -10,11 +10,10 @@ import numpy as np
 from scipy import linalg
 
 from snapline.arrays import Array
-from snapline.data import MemorySource
 from snapline.objective import Objective, Parameters
-from snapline.objective.columns import Columns
-from snapline.solvers.conditioning.recipes import Recipes, orthonormal
-from snapline.solvers.conditioning.whitening import rounding_of
+from snapline.objective.columns import ColumnBlocks
+from snapline.objective.rounding import data_rounding
+from snapline.solvers.conditioning.dependencies import Dependencies, orthonormal
 
 # Rows written from their inner products lose a factor of this ratio in accuracy.
 _WEAKEST_PIVOT = 1e-6
@@ -27,8 +26,8 @@ def to_row_space(
 ) -> tuple[Objective, Callable[[Parameters], Parameters]]:
     """Return the square problem, and the way from its parameters to the user's."""
     # The centre of wide data is a mean of rows, so centring stays within their span.
-    coordinates, centre = objective.coordinates, objective.coordinates.centre
-    columns = Columns(objective)
+    centre = objective.coordinates.centre
+    columns = ColumnBlocks(objective)
     rows, lift = _from_inner_products(objective, columns) or _from_qr(
         objective, columns
     )
@@ -37,16 +36,11 @@ def to_row_space(
         coef = lift(parameters.coef)
         return Parameters(coef, parameters.intercept - coef @ centre)
 
-    source = MemorySource(rows, columns.y, columns.weights, None, columns.offset)
-    square = Objective(
-        source, objective.loss, objective.penalty, coordinates.has_intercept
-    )
-    square.strengths = objective.strengths
-    return square, restore
+    return columns.with_rows(rows), restore
 
 
 def _from_inner_products(
-    objective: Objective, columns: Columns
+    objective: Objective, columns: ColumnBlocks
 ) -> tuple[Array, Lift] | None:
     """The fast way, for rows that are each clearly independent or clearly repeated."""
     n_rows, products = columns.n_rows, columns.products()
@@ -78,7 +72,7 @@ def _from_inner_products(
     return lower[np.argsort(order)], lambda weights: columns.combine(mixes(weights))
 
 
-def _from_qr(objective: Objective, columns: Columns) -> tuple[Array, Lift]:
+def _from_qr(objective: Objective, columns: ColumnBlocks) -> tuple[Array, Lift]:
     """The careful way, for very mixed units. It holds one copy of X."""
     n_rows, n_columns = columns.n_rows, columns.n_columns
     room, centred = np.empty(n_rows * n_columns), objective.coordinates.has_intercept
@@ -97,11 +91,15 @@ def _from_qr(objective: Objective, columns: Columns) -> tuple[Array, Lift]:
         return filled(copy, lambda block, at: block / scale[at, None]).T
 
     noise = columns.reduce(lambda X, at: [_noise(objective, X, columns.centre[at])])
-    recipes = Recipes(divided, np.concatenate(noise) * n_rows**0.5, n_rows - centred)
-    recipes.traces *= min(1e-14 / rounding_of(objective), 1)  # float32 may be exact
-    if rank := len(recipes.chosen):
+    combinations = Dependencies(
+        divided, np.concatenate(noise) * n_rows**0.5, n_rows - centred
+    )
+    combinations.traces *= min(
+        1e-14 / data_rounding(objective), 1
+    )  # float32 may be exact
+    if rank := len(combinations.chosen):
         copy = room[: rank * n_columns].reshape(rank, n_columns).T
-        basis = orthonormal(filled(copy, recipes.of))
+        basis = orthonormal(filled(copy, combinations.of))
     else:  # every column is constant
         basis = np.eye(n_columns, 1)
     rows = columns.reduce(lambda block, at: block.T @ basis[at])
@@ -111,5 +109,5 @@ def _from_qr(objective: Objective, columns: Columns) -> tuple[Array, Lift]:
 def _noise(objective: Objective, block: Array, centre: Array) -> Array:
     """Return what could be rounding error in an entry of each centred column."""
     sizes = np.maximum(block.max(1), -block.min(1))
-    given = rounding_of(objective) * (sizes + np.abs(centre))
+    given = data_rounding(objective) * (sizes + np.abs(centre))
     return 1e-14 * sizes + given + (sizes == 0)

@@ -5,7 +5,8 @@ from scipy import linalg
 
 from snapline.arrays import Array
 from snapline.objective import Objective
-from snapline.solvers.conditioning.recipes import Recipes, orthonormal
+from snapline.objective.rounding import data_rounding, removed_centres
+from snapline.solvers.conditioning.dependencies import Dependencies, orthonormal
 
 # The error of `gram_root`, as a share of a centred column's norm, with a margin.
 _ROOT_ERROR = 1e-13
@@ -17,7 +18,7 @@ def whiten(objective: Objective) -> tuple[Array, Groups]:
     """Return a basis for theta, and the groups of redundant columns.
 
     In the basis, Z.T @ W @ Z plus the penalty's Hessian is a multiple of the
-    identity. It spans only coefficients that follow their columns' recipes, and the
+    identity. It spans only coefficients that follow their columns' linear dependencies, and the
     shortest optimum is among those.
     """
     root = gram_root(objective)
@@ -27,28 +28,30 @@ def whiten(objective: Objective) -> tuple[Array, Groups]:
     stacked = np.vstack([root @ allowed, np.sqrt(objective.ridge)[:, None] * allowed])
     triangle = np.linalg.qr(stacked, mode="r")
     basis = linalg.solve_triangular(triangle, allowed.T, trans="T").T
-    return basis * np.sqrt(objective.source.total_weight), groups
+    return basis * np.sqrt(objective.total_weight), groups
 
 
 def allowed_weights(objective: Objective, root: Array) -> tuple[Array, Groups]:
-    """Return a basis for the weights that follow the recipes, and the open groups."""
+    """Return a basis for the weights that follow the dependencies, and the open groups."""
     coordinates, count = objective.coordinates, objective.coordinates.n_columns
     factor, noise = coordinates.scaled(np.ones(count)), _noise(objective, root)
     factor = coordinates.padded(np.where(factor, factor, 1), 1)
     X = root / factor  # in the user's units, in which the optimum is the shortest
     first = count if coordinates.has_intercept else None
-    found = Recipes(lambda scale: X / scale, noise / factor, len(X), first)
+    found = Dependencies(lambda scale: X / scale, noise / factor, min(X.shape), first)
     is_column = found.chosen < count
     chosen = found.chosen[is_column]
-    recipes = found.of(X.T, slice(None))[:count, is_column]
+    combinations = found.of(X.T, slice(None))[:count, is_column]
     groups = sorted(
-        tuple(sorted([j, *chosen[recipes[j] != 0].tolist()]))
+        tuple(sorted([j, *chosen[combinations[j] != 0].tolist()]))
         for j in np.setdiff1d(np.arange(count), chosen).tolist()
     )
     if objective.penalty.l2:  # which settles a group, unless rounding drowns it
         drowned = noise**2 > objective.ridge
         groups = [g for g in groups if len(g) > 1 and drowned[list(g)].any()]
-    return orthonormal(recipes) / factor[:count, None], tuple(groups)
+    if not objective.penalty.is_uniform:  # a lighter penalty takes more of the weight
+        combinations /= np.maximum(objective.penalty.weights(count), 1e-30)[:, None]
+    return orthonormal(combinations) / factor[:count, None], tuple(groups)
 
 
 def gram_root(objective: Objective) -> Array:
@@ -70,21 +73,12 @@ def gram_root(objective: Objective) -> Array:
     return inner @ (lengths[:, None] * vectors.T * norms)
 
 
-def rounding_of(objective: Objective) -> float:
-    """Return the relative error that the user's numbers may already carry.
-
-    With a penalty, the optimum for float32 numbers is sound as they stand.
-    """
-    rough = objective.source.dtype == np.float32 and not objective.penalty.l2
-    return 1.2e-7 if rough else 1e-15
-
-
 def _noise(objective: Objective, root: Array) -> Array:
     """Return, for each column, the norm of what could be rounding error in it."""
     coordinates = objective.coordinates
     norms = np.linalg.norm(root, axis=0)
-    centre = coordinates.centre + objective.source.origin
+    centre = removed_centres(objective)
     offsets = coordinates.padded(np.abs(coordinates.scaled(centre)), 0)
-    magnitudes = norms + offsets * np.sqrt(objective.source.total_weight)
-    noise = _ROOT_ERROR * norms + rounding_of(objective) * magnitudes
+    magnitudes = norms + offsets * np.sqrt(objective.total_weight)
+    noise = _ROOT_ERROR * norms + data_rounding(objective) * magnitudes
     return np.where(noise > 0, noise, 1)

@@ -10,7 +10,7 @@ from snapline import progress
 from snapline.arrays import Array
 from snapline.data import MemorySource, Rows, checks, storage
 from snapline.errors import DivergenceError
-from snapline.losses import Loss
+from snapline.families import Family
 from snapline.objective import Parameters
 from snapline.objective.measure import NEAR
 from snapline.penalties import Penalty
@@ -38,7 +38,7 @@ class History:
         self,
         train: MemorySource,
         validation: MemorySource | None,
-        loss: Loss,
+        loss: Family,
         metrics: Mapping[str, Metric],
         scale: float = 1.0,
         penalty: Penalty = _NO_PENALTY,
@@ -85,7 +85,7 @@ class History:
         return loss + self._cost(parameters.coef)
 
     def _cost(self, coef: Array) -> float:
-        l2, l1, _ = self.penalty
+        l2, l1 = self.penalty.l2, self.penalty.l1
         cost = l2 and l2 / 2 * np.square(coef).sum()  # BLAS would wake its threads
         return float(cost + (l1 and l1 * np.abs(coef).sum()))
 

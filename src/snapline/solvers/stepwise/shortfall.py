@@ -5,8 +5,8 @@ Steps crawl where columns nearly repeat each other, and the loss then looks sett
 
 from snapline import losses
 from snapline.data import MemorySource
+from snapline.families import Binomial
 from snapline.objective import Objective, Parameters
-from snapline.penalties import Penalty
 from snapline.solvers import solve
 from snapline.solvers.stepwise.history import History
 
@@ -25,11 +25,10 @@ def far_lower_loss(
         return None
     if loss.formula is losses.logistic:
         train = MemorySource(train.X, train.y[:, 0].astype(float), train.weights)
-        loss = losses.Logistic()
+        loss = Binomial()
     elif not loss.is_quadratic:
         return None
-    l2, l1, _ = history.penalty
-    penalty = Penalty(l2 * train.total_weight, l1 * train.total_weight)
+    penalty = history.penalty.times(train.total_weight)
     exact = solve(Objective(train, loss, penalty, has_intercept))
     if not exact.converged:
         return None

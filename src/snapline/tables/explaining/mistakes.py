@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from snapline.models.scores.predictions import Predictions
 from snapline.tables.columns import Embedded, Ngrams, as_text
 from snapline.tables.explaining.summary import Confusion
 from snapline.tables.reading import Table
-from snapline.tables.validating.scores import Predictions
 
 if TYPE_CHECKING:  # a loaded model explains itself without the solvers
     from snapline.tables.learning.problem import Problem

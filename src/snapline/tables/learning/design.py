@@ -12,13 +12,13 @@ from functools import cached_property
 import numpy as np
 
 from snapline.errors import SeparationError
+from snapline.models import diagnosis
+from snapline.models.selection import solve_path
+from snapline.models.selection.paths import Restore, narrowed
 from snapline.objective import Objective, Parameters
 from snapline.penalties import Penalty
-from snapline.selection import solve_path
-from snapline.selection.paths import Restore, narrowed
-from snapline.solvers import Solution, Status, diagnosis, solve
-from snapline.solvers.smooth.firth import firth
-from snapline.solvers.solution import GAP
+from snapline.solvers import Solution, Status, solve
+from snapline.solvers.newton.firth import firth
 from snapline.tables.columns import Floats
 from snapline.tables.learning.training import Training
 from snapline.tables.learning.unpenalised import Unpenalised, tied_terms
@@ -79,7 +79,7 @@ class Design:
             self._narrowed = narrowed(self._standardised[0].replace(penalty=first))
         (objective, restore), penalty = self._narrowed, self._penalty(penalties, step)
         solution = solve(objective.replace(penalty=penalty), start, RANKING_GAP)
-        whole = Solution(restore([solution.parameters])[0], solution.convergence)
+        (whole,) = restore([solution])
         return self._line(whole, penalty), solution.parameters, whole.parameters
 
     @property
@@ -116,9 +116,7 @@ class Design:
         penalty = self._penalty(penalties, penalties.steps[step])
         if penalty.is_bounding:
             objective = self._standardised[0].replace(penalty=penalty)
-            # Only classifiers, and L1 fits, stop at a gap when they are large.
-            gap = 0.0 if self.target.is_count and penalty.is_smooth else GAP
-            solution = solve(objective, self._start(is_standardised=True), gap)
+            solution = solve(objective, self._start(is_standardised=True))
             line = self._line(self._of_equal_optima(solution, penalty), penalty)
         else:
             objective, solution = self.unpenalised.objective, self.unpenalised.solution
@@ -159,7 +157,7 @@ class Design:
 
     @cached_property
     def _largest_l1(self) -> float:
-        from snapline.solvers.l1_path import largest_l1
+        from snapline.models.selection.grid import largest_l1
 
         return largest_l1(self._standardised[0]) or 1.0
 

@@ -8,8 +8,8 @@ import warnings
 from typing import NamedTuple
 
 from snapline import progress
-from snapline.inference import Sampling, infer
-from snapline.inference.notes import on_errors
+from snapline.models.inference import Sampling, infer
+from snapline.models.inference.notes import on_errors
 from snapline.objective import Objective
 from snapline.penalties import Penalty
 from snapline.tables import limits
@@ -66,9 +66,9 @@ def _tested(problem: Problem, rows: CompleteRows) -> Findings:
     clusters = _clusters(problem)
     sampling = Sampling(rows.census.count, options.weight is not None, clusters)
     objective = fit.objective
-    if sampling.errors(options.errors, objective.loss) != "classical":
+    if sampling.errors(options.errors, objective.family) != "classical":
         source = rows.observed(options.frequency, clusters)
-        objective = Objective(source, objective.loss, Penalty())
+        objective = Objective(source, objective.family, Penalty())
     baseline = None
     if target.n_scores > 1 and (name := target.column) in options.reference:
         level = find_level(name, target.names, options.reference[name])

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snapline.data import MemorySource, Rows, Source
-from snapline.losses import Logistic, Loss, Poisson, Softmax, Squared
+from snapline.families import Binomial, Family, Gaussian, Multinomial, Poisson
 from snapline.tables import limits
 from snapline.tables.columns import Floats
 from snapline.tables.terms.features import Feature, design_matrix
@@ -61,10 +61,10 @@ class Training(ABC):
         return self.mean_weight * (self.mean if self.target.is_count else 1.0)
 
     @property
-    def loss(self) -> Loss:
+    def loss(self) -> Family:
         if (present := self.present) is None:
-            return Poisson() if self.target.is_count else Squared()
-        return Logistic() if self.target.is_binary else Softmax(len(present))
+            return Poisson() if self.target.is_count else Gaussian()
+        return Binomial() if self.target.is_binary else Multinomial(len(present))
 
 
 class HeldTraining(Training):

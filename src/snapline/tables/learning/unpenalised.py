@@ -6,16 +6,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from snapline.errors import name_columns
+from snapline.models import diagnosis
 from snapline.objective import Objective, Parameters
+from snapline.objective.margins import by_signs
 from snapline.penalties import Penalty
-from snapline.solvers import Convergence, Solution, Status, diagnosis, solve
-from snapline.solvers.smooth.firth import firth
-from snapline.solvers.smooth.separation import by_signs
+from snapline.solvers import Convergence, Solution, Status, solve
+from snapline.solvers.newton.firth import firth
 from snapline.tables.learning.training import Training
 from snapline.tables.words import counted
 
 if TYPE_CHECKING:
-    from snapline.inference.columns import Columns
+    from snapline.models.inference.columns import Geometry
 
 # A variance inflation factor: the others explain all but this part of a term.
 FRAGILE_INFLATION = 1e5
@@ -84,11 +85,11 @@ class Unpenalised:
         )
 
     @cached_property
-    def columns(self) -> "Columns":
-        from snapline.inference.columns import Columns
+    def columns(self) -> "Geometry":
+        from snapline.models.inference.columns import Geometry
 
         with np.errstate(all="ignore"):
-            return Columns(self.objective)
+            return Geometry(self.objective)
 
 
 def tied_terms(solution: Solution) -> list[tuple[int, ...]]:

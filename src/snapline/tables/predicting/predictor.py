@@ -12,6 +12,9 @@ from snapline import progress
 from snapline.data import budget
 from snapline.data.parts import Parts
 from snapline.data.source import add
+from snapline.families import Poisson
+from snapline.models.scores.predictions import Predictions
+from snapline.models.scores.totals import Totals
 from snapline.tables.columns import Columns, Floats, as_text, excerpt_of, take_all
 from snapline.tables.learning.examples import (
     Examples,
@@ -25,8 +28,7 @@ from snapline.tables.terms import contents
 from snapline.tables.terms.features import linear_scores
 from snapline.tables.terms.remarks import Remarks
 from snapline.tables.terms.vector_encoders import EmbeddingEncoder, NgramEncoder
-from snapline.tables.validating.scores import answers_of, predictions_for
-from snapline.tables.validating.totals import Totals
+from snapline.tables.validating.scores import answers_of
 
 if TYPE_CHECKING:
     from snapline.tables.model import TableModel
@@ -100,9 +102,9 @@ class Predictor:
         surprises = model.encoding.surprises(examples.columns)
         y = model.target.encode(examples.columns[target])
         answers = self._answers(examples.columns, len(y))
-        predictions = predictions_for(model.target).of(
-            y, examples.weights, answers, model.threshold
-        )
+        predictions = Predictions.of(y, examples.weights, answers, model.threshold)
+        if model.target.is_count:
+            predictions = replace(predictions, family=Poisson())
         remarks = Remarks(notes, [*left_out, *surprises])
         return examples.count(meaning.frequency), predictions.totals(), remarks
 

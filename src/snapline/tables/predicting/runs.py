@@ -12,6 +12,7 @@ from snapline import progress
 from snapline.data import cluster
 from snapline.data.parts import Parts
 from snapline.data.source import add
+from snapline.models.scores.totals import Totals
 from snapline.tables.columns import Floats
 from snapline.tables.inputs.folders import legible
 from snapline.tables.inputs.new_rows import read_rows, require_columns
@@ -19,7 +20,6 @@ from snapline.tables.predicting.output import Output
 from snapline.tables.predicting.predictor import Predictor
 from snapline.tables.reading import ReadOptions, Table, TableParts, Text
 from snapline.tables.terms.remarks import Remarks
-from snapline.tables.validating.totals import Totals
 from snapline.tables.words import match_names
 
 if TYPE_CHECKING:

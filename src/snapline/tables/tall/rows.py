@@ -243,6 +243,7 @@ class _TallTraining(Training):
                     n_stored=round(n_rows * stored),
                     total_weight=float(shares.weight[self.sets].sum()),
                     is_weighted=bool(shares.weighted[self.sets].any()),
+                    has_offset=rows.offset is not None,
                     is_sparse=storage.is_sparse(X),
                     dtype=X.dtype,
                     length=n_rows,

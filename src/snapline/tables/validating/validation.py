@@ -14,7 +14,9 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
-from snapline.deviance import deviances
+from snapline.families import Poisson
+from snapline.models.scores.deviance import deviances
+from snapline.models.scores.predictions import Predictions, log_losses
 from snapline.tables.columns import Floats, take_all
 from snapline.tables.learning.design import Design, Line
 from snapline.tables.learning.problem import Problem
@@ -23,13 +25,7 @@ from snapline.tables.terms.features import Feature, linear_scores
 from snapline.tables.terms.target import Target
 from snapline.tables.validating.folds import Chosen
 from snapline.tables.validating.penalties import Penalties
-from snapline.tables.validating.scores import (
-    Predictions,
-    answers_of,
-    log_losses,
-    log_means,
-    predictions_for,
-)
+from snapline.tables.validating.scores import answers_of, log_means
 
 # Differences in validation loss, in standard errors of the lowest. Of penalties that
 # are tied the strongest is the safest, and no penalty is the easiest to explain.
@@ -120,10 +116,15 @@ class Validator:
             baseline.append(self._baseline(training, part))
         self._design.cache_clear()
         scored = np.concatenate(rows)
-        kind = predictions_for(self.target)
+        family = Poisson() if self.target.is_count else None
         homes, is_forward = self.folds.fold[scored], self.folds.in_order
         held_out, constant = (
-            replace(kind.joined(each), fold=homes, is_forward=is_forward)
+            replace(
+                Predictions.joined(each),
+                family=family,
+                fold=homes,
+                is_forward=is_forward,
+            )
             for each in (model, baseline)
         )
         return scored, held_out, constant
@@ -248,7 +249,7 @@ class _HeldOut:
         scores = linear_scores(self.features, coef, intercept).T
         scores = scores if self.offset is None else scores + self.offset
         if self.target.is_count:
-            return deviances(y, log_means(scores))
+            return deviances(Poisson(), y, log_means(scores))
         if self.target.classes:
             return np.logaddexp(0, np.where(y, -scores, scores))
         return (scores - y) ** 2

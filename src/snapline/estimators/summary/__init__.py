@@ -1,0 +1,1 @@
+"""An estimator's `summary`: its arguments, and its objective in words."""

@@ -1,0 +1,189 @@
+"""Choose the solver that reaches the optimum, and run it.
+
+| Objective                                   | Solver                               |
+|---------------------------------------------|--------------------------------------|
+| An L1 term, or positive coefficients        | Proximal Newton                      |
+| Smooth, and not quadratic                   | Newton                               |
+| Quadratic, with more columns than rows      | Least squares, by the duals          |
+| Quadratic, and a Gram matrix is affordable  | Least squares, by normal equations   |
+| Quadratic, otherwise                        | Least squares, by conjugate gradients|
+
+A smooth problem is first made square if it is dense and wide, and is whitened if its
+columns prove nearly dependent.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from snapline.arrays import Array
+from snapline.objective import Objective, Parameters
+from snapline.objective.objective import MAX_WIDTH
+from snapline.penalties import Penalty
+from snapline.solvers.conditioning.check import checked
+from snapline.solvers.conditioning.cholesky import IllConditioned
+from snapline.solvers.conditioning.row_space import to_row_space
+from snapline.solvers.conditioning.whitening import whiten
+from snapline.solvers.least_squares.dual import by_duals
+from snapline.solvers.least_squares.iterative import by_conjugate_gradients
+from snapline.solvers.least_squares.normal_equations import by_normal_equations
+from snapline.solvers.newton.minimise import minimise_smooth
+from snapline.solvers.proximal.path import l1_path
+from snapline.solvers.solution import (
+    GAP,
+    Convergence,
+    Solution,
+    Status,
+    join_targets,
+    widened,
+)
+
+# With fewer columns than this, a wide problem is quick enough as it is.
+WIDE = 100
+# A dense copy of this size costs less than conjugate gradients that crawl.
+_DENSE_ENTRIES = 2**22
+
+
+@np.errstate(all="ignore")
+def solve(
+    objective: Objective,
+    start: Parameters | None = None,
+    gap: float = GAP,
+    lender: Any = None,
+) -> Solution:
+    """Return the optimum; of several, the one with the shortest coefficients.
+
+    Under an L1 penalty, or with positive coefficients, columns that repeat each other
+    may share their weight in any way. `start` only saves time, as does the `lender`:
+    the `preconditioner` of a like fit. `gap` applies to very large classifiers.
+    """
+    if (used := columns_in_use(objective)) is not None:
+        start = start and start._replace(coef=start.coef[:, used])
+        return widened(
+            solve(objective.select(used), start, gap), used, objective.n_columns
+        )
+    with objective.threads():
+        free = unpenalised_part(objective)
+        if free and free.convergence.status is Status.SEPARATED:
+            return free
+        if objective.penalty.is_smooth:
+            found = _solve_smooth(
+                objective, start, stopping_gap(objective, gap), lender
+            )
+        else:
+            found = _solve_each_target(objective, start, stopping_gap(objective, gap))
+    return found._replace(redundant=free.redundant) if free else found
+
+
+def columns_in_use(objective: Objective) -> Array | None:
+    """Return the sparse columns that are not empty, if that is a small share of them.
+
+    Under a penalty the others have coefficients of zero.
+    """
+    is_thin = objective.is_sparse and objective.n_stored < 10 * objective.n_columns
+    if not (is_thin and objective.penalty.is_bounding and objective.n_columns > WIDE):
+        return None
+    used = objective.used_columns()
+    return used if 4 * len(used) < 3 * objective.n_columns else None
+
+
+def stopping_gap(objective: Objective, gap: float) -> float | None:
+    """Return the gap if it applies. It is no evidence where no optimum may exist."""
+    is_large = objective.family.may_stop_at_gap and objective.has_many_coefficients
+    return gap if is_large and objective.penalty.is_bounding else None
+
+
+def unpenalised_part(objective: Objective) -> Solution | None:
+    """Fit the columns that a penalty leaves free, which alone can lack an optimum."""
+    if objective.penalty.is_uniform:
+        return None
+    free = np.flatnonzero(objective.penalty.weights(objective.n_columns) == 0)
+    if not free.size:
+        return None
+    part = objective.select(free).replace(
+        penalty=Penalty(positive=objective.penalty.positive)
+    )
+    return widened(solve(part), free, objective.n_columns)
+
+
+def _solve_each_target(
+    objective: Objective, start: Parameters | None, gap: float | None
+) -> Solution:
+    """An L1 term gives each of several targets zeros of its own."""
+    penalties = [objective.penalty]
+    if not objective.family.is_quadratic or objective.n_scores == 1:
+        return _with_constants(objective, l1_path(objective, penalties, start, gap)[0])
+    solutions = []
+    for k in range(objective.n_scores):
+        first = start and Parameters(start.coef[[k]], start.intercept[[k]])
+        solutions += l1_path(objective.for_targets([k]), penalties, first)
+    return _with_constants(objective, join_targets(solutions))
+
+
+def _solve_smooth(
+    objective: Objective, start: Parameters | None, gap: float | None, lender: Any
+) -> Solution:
+    n_rows, n_columns, l2 = objective.n_rows, objective.n_columns, objective.penalty.l2
+    is_wide = n_columns > max(n_rows, WIDE) and objective.penalty.is_uniform
+    if is_wide and not objective.is_sparse and n_rows <= MAX_WIDTH:
+        return _by_rows(objective, gap)
+    if is_wide and objective.is_sparse and objective.family.is_quadratic and l2:
+        if objective.is_held and (found := by_duals(objective)):
+            return found
+        if n_rows * n_columns <= _DENSE_ENTRIES and not objective.fits_in_a_matrix:
+            return _by_rows(objective.densified().remeasured(), gap)
+    found = _by_columns(objective, start, gap, lender)
+    if l2 or not objective.fits_in_a_matrix:
+        return found
+    return found._replace(rank=n_columns - len(found.redundant))
+
+
+def _by_rows(objective: Objective, gap: float | None) -> Solution:
+    """Solve a dense problem with more columns than rows, in the span of its rows."""
+    rank: int | None = objective.n_rows - objective.coordinates.has_intercept
+    if not (objective.family.is_quadratic and (found := by_duals(objective))):
+        square, restore = to_row_space(objective)
+        found = solve(square, None, gap or GAP)
+        found, rank = Solution(restore(found.parameters), found.convergence), found.rank
+    if objective.penalty.l2:
+        return found
+    return found._replace(redundant=(tuple(range(objective.n_columns)),), rank=rank)
+
+
+def _by_columns(
+    objective: Objective, start: Parameters | None, gap: float | None, lender: Any
+) -> Solution:
+    """Solve as the columns stand or, where they are nearly dependent, whitened."""
+    try:
+        return _with_constants(objective, _minimise(objective, start, gap, lender))
+    except IllConditioned:
+        basis, redundant = whiten(objective)
+    whitened = objective.replace(basis=basis)
+    if not basis.size:  # every column is zero, and there is no intercept
+        nothing = Convergence(Status.CONVERGED, 0, "Newton decrement", 0.0)
+        return Solution(whitened.to_user(whitened.start()), nothing, redundant)
+    found = _minimise(whitened, None, gap, None)._replace(redundant=redundant)
+    # Least squares has corrected its rounding, and a gap promises no digits.
+    if not (objective.family.is_quadratic or gap):
+        found = checked(
+            whitened, found, np.ones((objective.n_scores, objective.width), bool)
+        )
+    return found._replace(preconditioner=None)
+
+
+def _with_constants(objective: Objective, solution: Solution) -> Solution:
+    """Count the constant columns as redundant, unless a penalty settles them."""
+    if objective.coordinates.factor is None or objective.penalty.is_bounding:
+        return solution
+    constant = np.flatnonzero(objective.coordinates.factor == 0)
+    return solution._replace(redundant=tuple((j,) for j in constant.tolist()))
+
+
+def _minimise(
+    objective: Objective, start: Parameters | None, gap: float | None, lender: Any
+) -> Solution:
+    if not objective.family.is_quadratic:
+        return minimise_smooth(objective, start, gap, lender)
+    if objective.fits_in_a_matrix:
+        return by_normal_equations(objective)
+    return by_conjugate_gradients(objective, start)

@@ -1,1 +1,0 @@
-"""Penalties with a kink at zero: L1, and coefficients that may not be negative."""

@@ -1,1 +1,0 @@
-"""Least squares under many L1 penalties in turn, from Gram matrices."""

@@ -1,1 +1,0 @@
-"""The usual case, without bookkeeping: one score, X in memory, enough digits."""

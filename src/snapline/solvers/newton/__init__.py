@@ -1,0 +1,1 @@
+"""Newton's method for smooth objectives: one loop, with three kinds of step."""

@@ -1,0 +1,1 @@
+"""Proximal Newton, for an L1 penalty or coefficients that are kept positive."""

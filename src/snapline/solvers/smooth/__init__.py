@@ -1,1 +1,0 @@
-"""Smooth losses that are not quadratic: Newton's method and its cheaper relatives."""
