@@ -153,6 +153,8 @@ def times(coef: Array, block: Matrix) -> Array:
         np.matmul(coef, stack.mT, out=split.swapaxes(0, 1))
         scores[:, whole:] = coef @ block[whole:].T
         return scores
+    if type(coef) is type(block) is np.ndarray and block.flags.forc:
+        return np.dot(coef, block.T)  # `@` would hold the GIL for a small result
     return coef @ block.T
 
 
@@ -167,7 +169,7 @@ def weighted_sums(weights: Array, block: Matrix) -> Array:
         sums = (split.swapaxes(0, 1) @ stack).sum(0)
         return sums + weights[:, whole:] @ block[whole:]
     if type(weights) is type(block) is np.ndarray and block.flags.forc:
-        return np.dot(weights, block)  # `@` would hold the GIL for so small a result
+        return np.dot(weights, block)
     if not is_sparse(block):
         return weights @ block
     # `block.T` would copy the entries of a block that shares them.

@@ -462,7 +462,9 @@ class Objective:
         """Rows that fit the cache, yet are worth a gradient of their own."""
         per_row = self.source.n_stored // self.source.n_rows + 8 * self.family.n_scores
         entries = storage.BLOCK_ENTRIES * 8 // np.dtype(dtype).itemsize
-        return max(entries, min(32 * self.size, 2**23)) // per_row + 1
+        # NumPy holds the GIL in a product of up to 500 rows.
+        unlocked = min(1024 * per_row, 4 * storage.BLOCK_ENTRIES)
+        return max(entries, unlocked, min(32 * self.size, 2**23)) // per_row + 1
 
     def penalised(
         self, theta: Array, value: float, gradient: Array, curvature: Any = None

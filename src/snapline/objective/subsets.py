@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy import sparse
 
 from snapline.arrays import Array, Matrix
@@ -16,12 +17,14 @@ _COPIED_ENTRIES = 6 * 2**20  # beside a tenth of X
 _KEPT_SLOPES = 2**21
 
 
+def most_copied(objective: Objective) -> int:
+    """Return how many dense columns are small enough to copy."""
+    return (_COPIED_ENTRIES + objective.n_stored // 10) // objective.n_rows
+
+
 def on_columns(objective: Objective, columns: Array) -> Objective:
-    """Return the objective of these columns, on a copy of them if that is small."""
+    """Return the objective of these columns of dense rows in memory, on a copy."""
     part = objective.select(columns)
-    is_small = part.n_stored <= _COPIED_ENTRIES + objective.n_stored // 10
-    if not (part.is_held and is_small) or part.is_sparse:
-        return part
     source, coordinates = part.source, part.coordinates
     assert isinstance(source, MemorySource)
     Z = np.empty((part.n_rows, part.width), order="F")
@@ -69,7 +72,9 @@ def _slopes(family: Family, scores: Array, rows: Rows) -> Array:
     return slopes if rows.weights is None else slopes * rows.weights
 
 
-def hessian_of(objective: Objective, theta: Array, entries: Array) -> Array:
+def hessian_of(
+    objective: Objective, theta: Array, entries: Array, dtype: DTypeLike
+) -> Array:
     """Return the loss's Hessian in these rising entries of `theta.ravel()`.
 
     They include all that are not zero, and any intercepts.
@@ -77,7 +82,7 @@ def hessian_of(objective: Objective, theta: Array, entries: Array) -> Array:
     if objective.sums is not None:
         return objective.sums.hessian.take(entries, 0).take(entries, 1)
     part, theta, scores, columns = _part_for(objective, theta, entries)
-    family = objective.family
+    family, theta = objective.family, theta.astype(dtype)
     edges = np.searchsorted(scores, np.arange(len(theta) + 1))
 
     def visit(Z: Matrix, rows: Rows) -> Array:
@@ -86,14 +91,17 @@ def hessian_of(objective: Objective, theta: Array, entries: Array) -> Array:
             is_plain = family.is_quadratic and rows.weights is None
             return storage.gram(Z, None if is_plain else own[0])
         by_entry = storage.to_dense(Z).T[columns]
-        hessian = -storage.gram((by_entry * np.sqrt(own * shares)[scores]).T)
+        hessian = -storage.gram(
+            (by_entry * np.sqrt(own * shares, dtype=dtype)[scores]).T
+        )
         for k, block in enumerate(map(slice, edges[:-1], edges[1:])):
             hessian[block, block] = storage.gram(
                 by_entry[block].T, own[k] * (1 - shares[k])
             )
         return hessian
 
-    return part.reduce_matrix(visit, gram_rows(len(entries))).astype(float, copy=False)
+    hessian = part.reduce_matrix(visit, gram_rows(len(entries)), dtype)
+    return hessian.astype(float, copy=False)
 
 
 class SparseHessian(NamedTuple):
@@ -110,14 +118,45 @@ class SparseHessian(NamedTuple):
     shares: Array | None
 
 
+class ColumnCopy(NamedTuple):
+    """Some rising `columns` of Z, stored by column."""
+
+    Z: sparse.csc_array
+    columns: Array
+
+
+def copy_columns(
+    objective: Objective, entries: Array, earlier: ColumnCopy | None
+) -> ColumnCopy:
+    """Return a copy that has these entries' columns, and if it can, the earlier one.
+
+    A few frequent columns hold most of a sparse matrix, so all of that is copied.
+    """
+    columns = np.unique(entries % objective.width)
+    if earlier and np.isin(columns, earlier.columns).all():
+        return earlier
+    if objective.is_sparse and objective.is_held:
+        columns = np.arange(objective.width)
+    else:
+        objective = objective.select(columns[columns < objective.n_columns])
+    Z = objective.coordinates.standardise(objective.source.sample(objective.n_rows).X)
+    return ColumnCopy(sparse.csc_array(Z), columns)
+
+
 def sparse_hessian_of(
-    objective: Objective, theta: Array, entries: Array
+    objective: Objective, theta: Array, entries: Array, copy: ColumnCopy
 ) -> SparseHessian:
-    part, theta, scores, columns = _part_for(objective, theta, entries)
-    rows = part.source.sample(part.n_rows)
-    Z = part.coordinates.standardise(rows.X)
-    own, shares = _curvature(objective.family, scores_at(theta, Z, rows), rows)
-    return SparseHessian(sparse.csc_array(Z), scores, columns, own, shares)
+    family = objective.family
+    blocks = objective.reduce_scores(theta, lambda *block: [_curvature(family, *block)])
+    own, shares = (
+        None if part[0] is None else np.hstack(part)
+        for part in zip(*blocks, strict=True)
+    )
+    assert own is not None
+    scores, columns = np.divmod(entries, objective.width)
+    return SparseHessian(
+        copy.Z, scores, copy.columns.searchsorted(columns), own, shares
+    )
 
 
 def _part_for(

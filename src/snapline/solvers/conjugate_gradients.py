@@ -12,13 +12,14 @@ Operator = Callable[[Array], Array]
 
 
 class Estimate(NamedTuple):
-    """A step after so many `products`. The other fields have a number for each system.
+    """A step after so many `products`. The last two fields have a number for each system.
 
     `decrement` is the first residual times the step, and `left` is the share that
     remains of the residual's square.
     """
 
     step: Array
+    residual: Array
     products: int
     decrement: Any
     left: Any
@@ -56,7 +57,7 @@ def conjugate_steps(
         step, residual = step + length * direction, residual - length * bent
         steered, decrement = precondition(residual), decrement + length * size
         previous, size = size, dot(residual, steered)
-        yield Estimate(step, products, decrement, size / first)
+        yield Estimate(step, residual, products, decrement, size / first)
         direction = steered + np.where(is_open, size / previous, 0) * direction
 
 

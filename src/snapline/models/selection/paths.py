@@ -68,7 +68,10 @@ def narrowed(objective: Objective) -> tuple[Objective, Restore]:
     if (used := columns_in_use(objective)) is not None:
         return objective.select(used), partial(_widen, used, objective.n_columns)
     penalty = objective.penalty
-    is_wide = max(objective.n_rows, WIDE) < objective.n_columns and objective.n_rows < MAX_WIDTH
+    is_wide = (
+        max(objective.n_rows, WIDE) < objective.n_columns
+        and objective.n_rows < MAX_WIDTH
+    )
     if objective.is_sparse or not (
         is_wide and penalty.is_smooth and penalty.factors is None
     ):

@@ -35,16 +35,16 @@ class ActiveSet:
         if not np.isfinite(diagonal).all():
             raise FloatingPointError
         self.norms = np.sqrt(np.where(diagonal > 0, diagonal, 1))
-        hessian /= self.norms
-        hessian /= self.norms[:, None]
+        hessian *= np.outer(1 / self.norms, 1 / self.norms)
         self.hessian = hessian
-        self.active, self.lower = np.empty(0, np.intp), np.empty((0, 0), order="F")
+        self.active, self.lower = np.empty(0, np.intp), np.ones((1, 1))
+        self.least_pivot = 1.0
 
     def times(self, direction: Array) -> Array:
         return self._times(direction * self.norms) * self.norms
 
     def smallest_eigenvalue(self) -> float:
-        return lapack.dpocon(self.lower, 1.0, "L")[0] if len(self.active) else 1.0
+        return lapack.dpocon(self.lower, 1.0, "L")[0]
 
     def minimise(
         self, term: L1Term, x: Array, gradient: Array, noise: float, accuracy: float
@@ -58,7 +58,7 @@ class ActiveSet:
         start, step, gradient = x * norms, np.zeros(len(x)), gradient / norms
         floor = noise + 1e-13 * term.thresholds
         z, is_settled = start, False
-        for count in range(100 + 10 * len(x)):
+        for _ in range(100 + 10 * len(x)):
             signs = np.sign(z)
             signs[term.free] = 0
             is_open = (z != 0) | term.free
@@ -68,7 +68,7 @@ class ActiveSet:
                 break
             # Most of a crowd would leave again, so only the most urgent join. Joining
             # short of the optimum for these signs could zigzag for ever.
-            most = max(_FEWEST_JOINING, len(self.active) // 2) * (is_settled or not count)
+            most = max(_FEWEST_JOINING, len(self.active) // 2) * is_settled
             joining = joining[np.argsort(slack[joining])[:most]]
             signs[joining] = -np.sign(gradient[joining])
             slopes = gradient + term.thresholds * signs
@@ -130,10 +130,8 @@ class ActiveSet:
             move = length * direction
             held = crossing[reach <= length]
             move[held] = -z[held]
-            if (
-                slopes @ move + np.sum((move[self.active] @ self.lower) ** 2) / 2
-                < least
-            ):
+            bent = move[self.active] @ self.lower[: len(self.active)]
+            if slopes @ move + bent @ bent / 2 < least:
                 return move, False
         move = first * direction
         held = crossing[reach == first]
@@ -169,47 +167,57 @@ class ActiveSet:
         return move
 
     def _update(self, wanted: Array, rank: Array) -> Array:
-        """Factorise the `wanted` entries, and return those that follow from the others.
+        """Factorise the `wanted` entries. Return those that follow from the others.
 
         The factor is kept up to its first entry that is not wanted.
         """
-        stays = wanted[self.active]
+        active, stays = self.active, wanted[self.active]
         count = len(stays) if stays.all() else int(stays.argmin())
-        kept, is_new = self.active[:count], wanted.copy()
-        is_new[kept] = False
+        later, is_new = count + np.flatnonzero(stays[count:]), wanted.copy()
+        is_new[active] = False
         new = np.flatnonzero(is_new)
         if count == len(stays) and not new.size:
             return new
-        new = new[np.argsort(rank[new], kind="stable")]
-        rows, top = (
-            self.hessian.take(new, 0),
-            np.asfortranarray(self.lower[:count, :count]),
-        )
-        side, corner = rows.take(kept, 1), rows.take(new, 1)
+        side = np.zeros((len(new), len(self.lower)))
+        side[:, :count] = self.hessian.take(new, 0).take(active[:count], 1)
         if count and new.size:
-            side = blas.dtrsm(1.0, top, side.T, lower=1, overwrite_b=1).T
-            corner -= side @ side.T
+            side = blas.dtrsm(1.0, self.lower, side.T, lower=1, overwrite_b=1).T
+        side = np.vstack([self.lower[later, :count], side[:, :count]])
+        new = np.concatenate([active[later], new])
+        side, new = side[order := np.argsort(rank[new], kind="stable")], new[order]
+        corner = self.hessian.take(new, 0).take(new, 1) - side @ side.T
         order, corner = _pivoted_cholesky(corner, np.isneginf(rank[new]), rank[new] < 0)
         size = len(corner)
-        self.lower = np.zeros((count + size, count + size), order="F")
-        self.lower[:count, :count], self.lower[count:, count:] = top, corner
-        self.lower[count:, :count] = side[order[:size]]
-        self.active = np.concatenate([kept, new[order[:size]]])
+        self._truncate(count, count + size)
+        self.lower[count : count + size, :count] = side[order[:size]]
+        self.lower[count : count + size, count : count + size] = corner
+        self.active = np.concatenate([active[:count], new[order[:size]]])
+        least = corner.diagonal().min(initial=1) ** 2 * (size == len(new))
+        self.least_pivot = min(self.least_pivot, least)
         return new[order[size:]]
 
+    def _truncate(self, count: int, needed: int) -> None:
+        """Keep `count` rows of the factor. The identity pads it, to spare copies."""
+        if needed > len(self.lower):
+            old, self.lower = self.lower, np.eye(needed + needed // 8 + 8, order="F")
+            self.lower[:count, :count] = old[:count, :count]
+        elif count < (stop := len(self.active)):
+            self.lower[count:stop, :stop] = 0
+            np.fill_diagonal(self.lower[count:stop, count:stop], 1)
+
     def _solve(self, right: Array) -> Array:
-        if not len(right):
-            return right
+        padded = np.zeros((len(self.lower), *right.shape[1:]))
+        padded[: len(right)] = right
         if right.ndim == 2:
-            return lapack.dpotrs(self.lower, right, lower=1)[0]
-        half = blas.dtrsv(self.lower, right, lower=1)
-        return blas.dtrsv(self.lower, half, lower=1, trans=1)
+            return lapack.dpotrs(self.lower, padded, lower=1)[0][: len(right)]
+        half = blas.dtrsv(self.lower, padded, lower=1)
+        return blas.dtrsv(self.lower, half, lower=1, trans=1)[: len(right)]
 
     def _times(self, move: Array) -> Array:
         used = np.flatnonzero(move)
         if 4 * len(used) < len(move):
             return move[used] @ self.hessian[used]
-        return self.hessian @ move
+        return blas.dsymv(1.0, self.hessian.T, move)
 
 
 def _pivoted_cholesky(

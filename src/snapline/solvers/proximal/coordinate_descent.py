@@ -4,6 +4,7 @@ Coordinate descent finds the active set, as in Yuan, Ho and Lin's newGLMNET (201
 Conjugate gradients on that set then settle what it would take many sweeps to.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,36 +13,48 @@ from snapline.arrays import Array
 from snapline.compiled import Kernel
 from snapline.objective.subsets import SparseHessian
 from snapline.penalties import L1Term, soft_threshold
-from snapline.solvers.conjugate_gradients import conjugate_steps
+from snapline.solvers.conjugate_gradients import Operator, conjugate_steps
+from snapline.solvers.conditioning.cholesky import Cholesky
+from snapline.data import storage
 
-_MAX_ROUNDS, _SWEEPS, _PRODUCTS = 100, 4, 10
+_MAX_ROUNDS, _MAX_HOLDS, _SWEEPS = 20, 6, 3
+_QUICK = 0.7  # sweeps go on alone while a round leaves no more than this share
+_MOST_FACTORED = 1.2e7  # entries in all the factors
+# Rare words often repeat each other, so their block is singular without this.
+_DAMPING = 1e-5
 
 
 class CoordinateDescent:
     """Has the methods of `ActiveSet`, and leaves a share `inexactness` of a step."""
 
-    def __init__(self, hessian: SparseHessian, ridge: Array) -> None:
+    least_pivot = 1.0
+
+    def __init__(self, hessian: SparseHessian, ridge: Array, least: Array) -> None:
+        self.hessian, ridge = hessian, ridge.copy()
         Z, scores, columns, own, shares = hessian
-        shares = np.empty((0, 0)) if shares is None else shares
-        starts = Z.indptr.astype(np.uintp)
-        self.data = (
-            *(
-                Z.data,
-                Z.indices.astype(np.uint32),
-                starts[columns],
-                starts[columns + 1],
-            ),
-            *(scores, np.ascontiguousarray(own), np.ascontiguousarray(shares), ridge),
+        self.curvature = own if shares is None else own * (1 - shares)
+        edges, rows = (each.view(f"u{each.itemsize}") for each in (Z.indptr, Z.indices))
+        stored = (
+            Z.data.astype(float, copy=False),
+            rows,
+            edges[columns],
+            edges[columns + 1],
         )
-        self.shape, self.inexactness = own.shape, 1.0
-        curvature = own * (1 - shares) if shares.size else own
-        self.diagonal = (Z.power(2).T @ curvature.T)[columns, scores] + ridge + 1e-300
-        self.norms = np.sqrt(self.diagonal)
+        by_row = own, np.empty((0, 0)) if shares is None else shares
+        self.data = *stored, scores, *map(np.ascontiguousarray, by_row), ridge
+        self.diagonal = ridge + 1e-300
+        _add_squares.compiled(self.data, self.curvature, self.diagonal)
+        ridge += (least - self.diagonal).clip(0)
+        self.diagonal = np.maximum(self.diagonal, least)
+        self.norms, self.inexactness = np.sqrt(self.diagonal), 1.0
+        self.factors: list[tuple[Array, Cholesky]] = []
+        self.work = 0  # the stored entries visited, since the factors were made
 
     def times(self, direction: Array, entries: Array | None = None) -> Array:
         """Return the Hessian of these entries, or of all, times a direction."""
         entries = np.arange(len(direction)) if entries is None else entries
         product, moves = np.empty(len(entries)), self._no_moves()
+        self.work += 2 * int((self.data[3] - self.data[2])[entries].sum())
         _multiply.compiled(self.data, entries, direction, moves, product)
         return product
 
@@ -57,47 +70,91 @@ class CoordinateDescent:
         is_signed = term.positive & ~term.free
         z, slopes, left = x.copy(), gradient.copy(), first
         rng = np.random.default_rng(0)  # in one order, sweeps crawl on like columns
-        for rounds in range(1, _MAX_ROUNDS + 1):
+        for _ in range(_MAX_ROUNDS):
             moves, order = self._no_moves(), rng.permutation(len(x))
             problem = self.diagonal, term.thresholds, is_signed, slopes, z.copy()
             _descend.compiled(self.data, problem, order, _SWEEPS, z, moves)
-            z = self._polished(term, z, gradient + self.times(z - x), wanted, rounds)
             slopes = gradient + self.times(z - x)
-            if (
-                left := np.linalg.norm(term.violation(z, slopes) / self.norms)
-            ) <= wanted:
+            before, left = left, np.linalg.norm(term.violation(z, slopes) / self.norms)
+            if left <= wanted:
                 break
+            if left < _QUICK * before:
+                continue
+            active = np.flatnonzero((z != 0) | term.free)
+            signs = np.sign(z[active]) * ~term.free[active]
+            on_face = slopes[active] + term.thresholds[active] * signs
+            z[active] += self._settle(
+                active, z[active], signs, on_face, max(wanted / 2, left / 100)
+            )
+            slopes = gradient + self.times(z - x)
         self.inexactness = float(left / first) if left > noise else 0.0
         return z - x
 
-    def _polished(
-        self, term: L1Term, z: Array, gradient: Array, wanted: float, rounds: int
+    def _settle(
+        self, active: Array, z: Array, signs: Array, slopes: Array, wanted: float
     ) -> Array:
         """Head for the optimum with these signs, holding entries that reach zero."""
-        active = np.flatnonzero((z != 0) | term.free)
-        signs = np.sign(z[active]) * ~term.free[active]
-        slopes = gradient[active] + term.thresholds[active] * signs
-        diagonal, direction = self.diagonal[active], np.zeros(len(active))
-        enough = (wanted / 2) ** 2 / (slopes @ (slopes / diagonal) + 1e-300)
-        for found in conjugate_steps(
-            lambda each: self.times(each, active),
-            lambda each: each / diagonal,
-            -slopes,
-            _PRODUCTS * rounds,
-            shrink=enough,
-        ):
-            direction = found.step
-        for length in 0.25 ** np.arange(6):
-            move = length * direction
-            move = np.where(signs * (z[active] + move) < 0, -z[active], move)
-            if move @ (slopes + self.times(move, active) / 2) < 0:
-                z[active] += move
+        best, least, move = np.zeros(len(z)), 0.0, np.zeros(len(z))
+        rest, free = slopes, np.arange(len(z))
+        for _ in range(_MAX_HOLDS):
+            start = (z + move)[free]
+            move[free] += self._towards(
+                active[free], start, signs[free], rest[free], wanted
+            )
+            is_held = signs * (z + move) < 0
+            move[is_held] = -z[is_held]
+            rest = slopes + self.times(move, active)
+            if (value := move @ (slopes + rest)) < least:
+                best, least = move.copy(), value
+            if not is_held.any():
                 break
-        return z
+            free = free[~is_held[free]]
+        return best
+
+    def _towards(
+        self, active: Array, z: Array, signs: Array, slopes: Array, wanted: float
+    ) -> Array:
+        """Take conjugate gradients until they are near, or plainly pass some zeros."""
+        norms, step = self.norms[active], np.zeros(len(z))
+        multiply = partial(self.times, entries=active)
+        for found in conjugate_steps(multiply, self._preconditioner(active), -slopes):
+            step = found.step
+            beyond = np.linalg.norm(np.minimum(signs * (z + step), 0) * norms)
+            if np.linalg.norm(found.residual / norms) <= max(wanted, beyond):
+                break
+        return step
+
+    def _preconditioner(self, active: Array) -> Operator:
+        """The diagonal or, once the products have cost as much, a factor to a score."""
+        scores = self.hessian.scores[active]
+        sides = np.bincount(scores).astype(float)
+        cost = np.sum(1e6 + 3 * sides**2 + sides**3 / 300)
+        if self.work > cost and sides @ sides <= _MOST_FACTORED:
+            self.factors, self.work = [], 0
+            self.factors = [
+                self._factor(active[scores == k]) for k in np.unique(scores)
+            ]
+
+        def precondition(residual: Array) -> Array:
+            scaled = np.zeros(len(self.norms))
+            scaled[active] = residual / self.norms[active]
+            for members, factor in self.factors:
+                scaled[members] = factor.solve(scaled[members].astype(np.float32))
+            return (scaled / self.norms)[active]
+
+        return precondition
+
+    def _factor(self, members: Array) -> tuple[Array, Cholesky]:
+        Z = self.hessian.Z[:, self.hessian.columns[members]].astype(float)
+        Z.data *= np.sqrt(self.curvature[self.hessian.scores[members[0]]])[Z.indices]
+        Z.data /= self.norms[members].repeat(np.diff(Z.indptr))
+        block = storage.gram(Z.astype(np.float32))
+        np.fill_diagonal(block, 1 + _DAMPING)
+        return members, Cholesky(block)
 
     def _no_moves(self) -> Array:
         """The change in each score of each row, and last their mean by the shares."""
-        return np.zeros((self.shape[0] + 1, self.shape[1]))
+        return np.zeros((len(self.curvature) + 1, self.curvature.shape[1]))
 
 
 def _add(data: Any, e: int, step: float, moves: Array) -> None:
@@ -122,6 +179,16 @@ def _slope(data: Any, e: int, moves: Array) -> float:
         for at in range(starts[e], stops[e]):
             total += values[at] * own[k, rows[at]] * moves[k, rows[at]]
     return total
+
+
+@Kernel
+def _add_squares(data: Any, curvature: Array, diagonal: Array) -> None:
+    values, rows, starts, stops, scores, _, _, _ = data
+    for e, k in enumerate(scores):
+        total = 0.0
+        for at in range(starts[e], stops[e]):
+            total += values[at] ** 2 * curvature[k, rows[at]]
+        diagonal[e] += total
 
 
 @Kernel

@@ -10,15 +10,16 @@ import numpy as np
 
 from snapline.arrays import Array
 from snapline.objective import Objective, Parameters, Point
-from snapline.objective.subsets import on_columns, whole_gradients
+from snapline.objective.subsets import most_copied, on_columns, whole_gradients
 from snapline.objective.sums import summed
 from snapline.penalties import Penalty
 from snapline.solvers.conditioning.check import SOUND, checked
+from snapline.solvers.proximal.coordinate_descent import CoordinateDescent
 from snapline.solvers.proximal.proximal_newton import proximal_newton
 from snapline.solvers.proximal.working_set import WorkingSet
 from snapline.solvers.solution import ALLOWED, Convergence, Solution, Status, widened
 
-_BATCH, _SPARE_COLUMNS = 12, 500
+_BATCH, _SPARE_COLUMNS = 20, 250
 # Least squares sums up to so many columns at once: for one fit, and for a path.
 _SUMMED, _SUMMED_FOR_PATH = 200, 2000
 _SUMS_ERROR = 1e-14
@@ -52,7 +53,7 @@ def l1_path(
     )
     if (
         is_screened
-        and objective.n_columns > min(objective.n_rows, _SPARE_COLUMNS)
+        and objective.n_columns > 2 * _SPARE_COLUMNS
         and (len(penalties) > 1 or not is_tall)
     ):
         return list(_screened(objective, penalties, theta, gap, start is None))
@@ -91,7 +92,7 @@ def _in_turn(
             rows = objective.replace(sums=None)
             solution, point = proximal_newton(rows, rows.evaluate(point.theta), working)
             point = objective.evaluate(point.theta)
-        yield _with_evidence(objective, solution, point, working, gap)
+        yield _with_evidence(objective, solution, point, working, eigenvalue, gap)
 
 
 def _has_digits(objective: Objective, point: Point, eigenvalue: float) -> bool:
@@ -107,6 +108,7 @@ def _with_evidence(
     solution: Solution,
     point: Point,
     working: WorkingSet,
+    eigenvalue: float,
     gap: float | None,
 ) -> Solution:
     """Check the conditioning, if the KKT conditions or the Hessian leave any doubt."""
@@ -124,9 +126,19 @@ def _with_evidence(
             is_blurred | ((x == 0) & (objective.penalty.l2 > 0))
         )
     if objective.family.is_relative:  # whose last zero in a column is settled exactly
-        is_open &= (np.count_nonzero(point.theta, 0) < objective.n_scores - 1)[entries % objective.width] | (x != 0) | (term.slack(gradient) < -10 * noise)
+        is_open &= (
+            (np.count_nonzero(point.theta, 0) < objective.n_scores - 1)[
+                entries % objective.width
+            ]
+            | (x != 0)
+            | (term.slack(gradient) < -10 * noise)
+        )
+    if isinstance(
+        working.model, CoordinateDescent
+    ):  # which only large columns can fool
+        is_open &= noise > 1e-9 * term.thresholds
     was_blind = bool((is_open & ~term.free).any())
-    if was_blind or working.model.smallest_eigenvalue() < SOUND:
+    if was_blind or eigenvalue < SOUND:
         suspects = point.theta != 0
         suspects.flat[entries[is_open]] = True
         solution = checked(objective, solution, suspects, was_blind, gap)
@@ -167,41 +179,50 @@ def _screened(
     gap: float | None,
     is_cold: bool,
 ) -> Iterator[Solution]:
-    count = objective.n_columns
-    gradient = objective.evaluate(theta).gradient
+    count, intercept = (
+        objective.n_columns,
+        np.arange(objective.n_columns, objective.width),
+    )
+    is_used = (theta[:, :count] != 0).any(0)
+    at = np.append(columns := np.union1d(np.flatnonzero(is_used), 0), intercept)
+    gradient = whole_gradients(
+        objective, objective.select(columns), at, theta[None, :, at]
+    )
     if not np.isfinite(gradient).all():
         raise FloatingPointError
-    urgency = _urgency(objective, gradient[None], penalties[:1])[0]
+    urgency = _urgency(objective, gradient, penalties[:1])[0]
     stages = _stages(penalties[0], urgency) if is_cold else []
-    ahead, n_stages = [*stages, *penalties], len(stages)
+    ahead, n_stages, batch = [*stages, *penalties], len(stages), _BATCH
     while ahead:
-        is_used = (theta[:, :count] != 0).any(0)
-        size = (
-            min(2 * int(is_used.sum()) + 100, int(is_used.sum()) + _SPARE_COLUMNS)
-            if objective.n_rows > count
-            else int(is_used.sum()) + _SPARE_COLUMNS
+        n_before, is_used = int(is_used.sum()), (theta[:, :count] != 0).any(0)
+        n_used = int(is_used.sum())
+        size = n_used + _SPARE_COLUMNS + max(2 * (n_used - n_before), n_used // 2)
+        if size > min(2 * count // 3, most_copied(objective)):  # too few are left out
+            yield from list(_in_turn(objective, ahead, theta, gap))[n_stages:]
+            return
+        columns = np.sort(
+            np.argpartition(np.where(is_used, -np.inf, -urgency), size)[:size]
         )
-        size = min(size, count)
-        ranks = np.where(is_used, -np.inf, -urgency)
-        columns = np.sort(np.argpartition(ranks, size - 1)[:size])
-        at = np.append(columns, np.arange(count, objective.width))
+        at = np.append(columns, intercept)
         part = on_columns(objective.under(ahead[0]), columns)
         rows = summed(part) if part.family.is_quadratic else part
-        found = list(_in_turn(rows, ahead[:_BATCH], theta[:, at], gap))
+        found = list(_in_turn(rows, ahead[:batch], theta[:, at], gap))
 
         thetas = np.array([each.theta for each in found])
         gradients = whole_gradients(objective, part, at, thetas)
-        urgencies = _urgency(objective, gradients, ahead[:_BATCH])
-        outside = urgencies.copy()
-        outside[:, columns] = 0
-        holds = outside.max(1) <= 1 + 1e-9
+        urgencies = _urgency(objective, gradients, ahead[:batch])
+        urgencies[:, columns] = urgencies[:, columns].clip(max=1)
+        holds = urgencies.max(1) <= 1 + 1e-9
         good = len(found) if holds.all() else int(holds.argmin())
         for solution in found[min(n_stages, good) : good]:
-            yield widened(solution, columns, objective.n_columns)
+            yield widened(solution, columns, count)
         ahead, n_stages = ahead[good:], max(n_stages - good, 0)
+        batch, last = min(2 * good + 2, _BATCH), min(good, len(found) - 1)
         theta = np.zeros_like(theta)
-        theta[:, at] = thetas[min(good, len(found) - 1)]
-        urgency = urgencies[min(good, len(found) - 1) :].max(0)
+        theta[:, at] = thetas[last]
+        # Later fits show what is to come, but the first one's violators go first.
+        urgency = urgencies[last:].max(0)
+        urgency += urgency.max() * (urgencies[last] > 1)
 
 
 def _urgency(

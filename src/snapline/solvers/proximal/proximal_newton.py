@@ -8,9 +8,11 @@ from snapline.objective import Objective, Point
 from snapline.penalties import L1Term
 from snapline.solvers.line_search import armijo
 from snapline.solvers.newton.stopping import is_gentle
+from snapline.solvers.proximal.coordinate_descent import CoordinateDescent
 from snapline.solvers.proximal.working_set import WorkingSet
 from snapline.solvers.solution import (
     ALLOWED,
+    GAP,
     Convergence,
     Solution,
     Status,
@@ -18,8 +20,10 @@ from snapline.solvers.solution import (
 )
 
 _MAX_STEPS, _PATIENCE = 500, 5
-# The Hessian is renewed once a step leaves more than this share of the one before.
+# The Hessian is renewed once a step leaves more than this share of the one before,
+# unless the end is near.
 _SLOW = 0.05
+_LOOSEST, _TIGHTEST = 0.2, 0.05  # the share of a step that may be left
 _NOISE = 1e-11  # of a value
 
 
@@ -30,11 +34,13 @@ def proximal_newton(
     term, is_quadratic = objective.l1_term, objective.family.is_quadratic
     size, least, idle, fall, status = math.inf, math.inf, 0, 1.0, Status.STALLED
     for count in range(1, _MAX_STEPS + 1):
-        is_complete = working.prepare(objective, point, term)
+        is_complete = working.prepare(objective, point, term, count == 1)
         accuracy = (
-            1e-3 if is_quadratic and is_complete else min(0.1, max(fall**0.25, 1e-2))
+            1e-3
+            if is_quadratic and is_complete
+            else min(_LOOSEST, max(fall**0.25, _TIGHTEST))
         )
-        step = working.step_from(point, term, accuracy)
+        step = working.step_from(objective, point, term, accuracy)
         if objective.family.is_relative:
             step = objective.least_penalised(point.theta + step) - point.theta
         x, gradient = point.theta.ravel(), point.gradient.ravel()
@@ -43,12 +49,14 @@ def proximal_newton(
         progress.report(f"step {count}, relative gap {fall:.0e}")
 
         is_exact = not working.model.inexactness
+        # With a Hessian that is formed, six digits are only a step or two further.
+        is_by_gap = gap and (gap > GAP or isinstance(working.model, CoordinateDescent))
         before, size = size, objective.relative_size(step, point.theta + step)
         shrink = size / before if 0 < before < math.inf else 1.0
         if is_exact and objective.sums is not None:  # the model is the objective
             is_settled = True
-        elif gap:
-            is_settled = fall <= gap and working.model.inexactness < 0.5
+        elif is_by_gap:
+            is_settled = fall <= (gap or 0) and working.model.inexactness < 0.5
         else:
             left = min(max(3 * shrink, 10 * working.model.inexactness, 0.01), 3)
             is_settled = size * left <= ALLOWED / 2
@@ -58,7 +66,11 @@ def proximal_newton(
             and (is_quadratic or is_gentle(objective, step, point.theta))
         ):
             is_known = not objective.family.is_relative  # a shift may leave the set
-            point = working.after(point, step) if is_known else objective.evaluate(point.theta + step)
+            point = (
+                working.after(point, step)
+                if is_known
+                else objective.evaluate(point.theta + step)
+            )
             status = Status.CONVERGED
             break
         # Rounding has the last word once steps stop shrinking, and gain nothing.
@@ -70,12 +82,16 @@ def proximal_newton(
         ):
             break
         point = lower
-        working.is_stale |= not is_quadratic and (
-            not is_exact or (count > 1 and shrink > _SLOW)
+        is_slow = (
+            count > 1
+            and working.age > 0
+            and shrink > _SLOW
+            and size * shrink**3 > ALLOWED
         )
+        working.is_stale |= not is_quadratic and (is_slow or not is_exact)
 
     convergence = Convergence(status, count, "Newton decrement", fall)
-    if gap:
+    if is_by_gap:
         convergence = convergence._replace(measure="relative objective gap")
     moving = (
         ()

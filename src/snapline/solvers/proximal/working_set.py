@@ -4,16 +4,25 @@ import numpy as np
 
 from snapline.arrays import Array
 from snapline.objective import Objective, Point
-from snapline.objective.subsets import hessian_of, sparse_hessian_of
+from snapline.objective.subsets import (
+    ColumnCopy,
+    copy_columns,
+    hessian_of,
+    sparse_hessian_of,
+)
 from snapline.penalties import L1Term
 from snapline.solvers.proximal.active_set import ActiveSet
 from snapline.solvers.proximal.coordinate_descent import CoordinateDescent
 
 # Up to so many entries the Hessian is formed: of dense columns, and of sparse ones.
 _MOST_DENSE, _MOST_SPARSE = 6000, 400
-_LEAST_GROWTH = 100
+_LEAST_GROWTH, _SPARSE_GROWTH = 100, 4000
+# A Hessian of more multiplications is formed in float32, if no pivot is below this.
+_FLOAT32_WORK, _CLEAR_OF_FLOAT32 = 1e7, 1e-3
 # The rounding in a gradient, beside a column's norm and those of the fit and residuals.
 _ROUNDING = 1e-15
+# Where the curvature has vanished, it is raised until a step moves scores only so far.
+_FARTHEST = 5.0
 
 
 class WorkingSet:
@@ -21,27 +30,37 @@ class WorkingSet:
 
     def __init__(self) -> None:
         self.entries = np.empty(0, np.intp)
-        self.is_stale = True
+        self.is_stale, self.age = True, 0  # the steps since the Hessian's first
         self.model: ActiveSet | CoordinateDescent
         self._matrix: Array | None = None  # the loss's Hessian, for another ridge
         self._l2 = 0.0
+        self._copy: ColumnCopy | None = None
+        self.is_rough, self.may_be_rough = False, True  # in float32
 
-    def prepare(self, objective: Objective, point: Point, term: L1Term) -> bool:
-        """Cover the entries in use and the worst violators. Say if that is all of them."""
+    def prepare(
+        self, objective: Objective, point: Point, term: L1Term, is_first: bool
+    ) -> bool:
+        """Cover the entries in use and the worst violators. Say if that is them all.
+
+        The first step under a new penalty keeps the set: it clears most violations.
+        """
         x, slack = point.theta.ravel(), term.slack(point.gradient.ravel())
         is_used = (x != 0) | term.free
         is_wanted = is_used | (slack < -1e-13 * term.thresholds)
-        if not self.is_stale and is_wanted[self.entries].sum() == is_wanted.sum():
+        is_complete = is_wanted[self.entries].sum() == is_wanted.sum()
+        is_enough = is_first and 0 < is_used[self.entries].sum() == is_used.sum()
+        if not self.is_stale and (is_complete or is_enough):
             if objective.penalty.l2 != self._l2:
-                self._build(objective, point.theta, self._matrix)
-            return True
+                self._build(objective, point, self._matrix)
+            self.age += 1
+            return bool(is_complete)
         units = np.tile(objective.units, objective.n_scores) + 1e-300
         urgency = np.where(is_used, -np.inf, slack / units)
         n_used, n_wanted = int(is_used.sum()), int(is_wanted.sum())
         # Those nearly in violation come too, so that the Hessian may serve again.
         count = n_used + max(_LEAST_GROWTH, n_used)
         if objective.is_sparse and n_wanted > _MOST_SPARSE:  # entries then cost little
-            count = max(count, 3 * _MOST_SPARSE)
+            count = max(2 * count, _SPARSE_GROWTH)
         count = min(count, n_wanted + max(n_wanted // 8, _LEAST_GROWTH // 4))
         if (
             objective.sums is not None
@@ -51,10 +70,13 @@ class WorkingSet:
         self.entries = np.arange(objective.size)
         if count < objective.size:
             self.entries = np.sort(np.argpartition(urgency, count)[:count])
-        self._build(objective, point.theta, None)
+        self._build(objective, point, None)
+        self.age = 0
         return count >= n_wanted
 
-    def step_from(self, point: Point, term: L1Term, accuracy: float) -> Array:
+    def step_from(
+        self, objective: Objective, point: Point, term: L1Term, accuracy: float
+    ) -> Array:
         """Return the step to the model's optimum."""
         entries, step = self.entries, np.zeros(point.theta.size)
         x, gradient = point.theta.ravel()[entries], point.gradient.ravel()[entries]
@@ -62,6 +84,10 @@ class WorkingSet:
         self.noise = _ROUNDING * size
         own = term if len(entries) == len(step) else term.select(entries)
         step[entries] = self.model.minimise(own, x, gradient, self.noise, accuracy)
+        if self.is_rough and self.model.least_pivot < _CLEAR_OF_FLOAT32:
+            self.may_be_rough = False
+            self._build(objective, point, None)
+            return self.step_from(objective, point, term, accuracy)
         return step.reshape(point.theta.shape)
 
     def after(self, point: Point, step: Array) -> Point:
@@ -72,15 +98,32 @@ class WorkingSet:
         gradient[self.entries] += bent
         return Point(point.theta + step, max(value, 0), gradient.reshape(step.shape))
 
-    def _build(self, objective: Objective, theta: Array, matrix: Array | None) -> None:
+    def _build(self, objective: Objective, point: Point, matrix: Array | None) -> None:
         entries, self._l2, self.is_stale = self.entries, objective.penalty.l2, False
-        ridge = objective.ridge[entries % objective.width]
+        theta, columns = point.theta, entries % objective.width
+        ridge, least = objective.ridge[columns], np.zeros(len(entries))
+        if not objective.family.is_quadratic:
+            violation = objective.l1_term.violation(
+                theta.ravel(), point.gradient.ravel()
+            )
+            least = violation[entries] * objective.units[columns] / _FARTHEST
         most = _MOST_SPARSE if objective.is_sparse else _MOST_DENSE
         if len(entries) > most and objective.sums is None:
-            hessian = sparse_hessian_of(objective, theta, entries)
-            self.model, self._matrix = CoordinateDescent(hessian, ridge), None
+            self._copy = copy_columns(objective, entries, self._copy)
+            hessian = sparse_hessian_of(objective, theta, entries, self._copy)
+            self.model, self._matrix = CoordinateDescent(hessian, ridge, least), None
             return
-        matrix = hessian_of(objective, theta, entries) if matrix is None else matrix
+        if matrix is None:
+            is_large = objective.n_rows * len(entries) ** 2 > _FLOAT32_WORK
+            is_rough = (
+                self.may_be_rough
+                and is_large
+                and not (objective.is_sparse or objective.sums)
+            )
+            self.is_rough = is_rough
+            matrix = hessian_of(
+                objective, theta, entries, np.float32 if is_rough else np.float64
+            )
         self._matrix = matrix.copy() if self._l2 else None
-        matrix.flat[:: len(matrix) + 1] += ridge
+        np.fill_diagonal(matrix, np.maximum(matrix.diagonal() + ridge, least))
         self.model = ActiveSet(matrix)
