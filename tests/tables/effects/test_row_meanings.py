@@ -183,3 +183,24 @@ def test_bad_input_names_the_column_and_row(changes, options, message):
 def test_no_exposure_and_no_count_is_left_out():
     model = sl.fit(policies(n=0, claims=0), "claims", exposure="n")
     assert model.summary.rows_used == 29
+
+
+@pytest.mark.parametrize("name", ["rownames", "id"])
+@pytest.mark.parametrize("spell", [int, "cell{}".format])
+def test_a_frequency_does_not_make_a_term_of_the_rows_labels(
+    real, agree, any_height, name, spell
+):
+    table = real("datasets/UCBAdmissions")
+    table[name] = [*map(spell, range(1, 25))]
+    model = sl.fit(table, "Admit", frequency="Freq")
+    rows = table.loc[table.index.repeat(table.Freq)]
+    formula = "I(1 * (Admit == 'Admitted')) ~ I(Gender == 'Female') + Dept"
+    agree(model, smf.logit(formula, rows).fit(disp=0))
+
+
+@pytest.mark.parametrize("meaning", ["weight", "frequency", "exposure"])
+def test_a_lone_predictor_may_count_up_beside_a_rows_meaning(meaning):
+    table = pd.DataFrame({"dose": range(1, 9), "n": [3, 2, 4, 2, 5, 2, 2, 3]})
+    table["y"] = 2.0**table.dose * (table.n if meaning == "exposure" else 1)
+    model = sl.fit(table, "y", loss="poisson", **{meaning: "n"})
+    assert_allclose(model.terms[1]["estimate"], np.log(2))

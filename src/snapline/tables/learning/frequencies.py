@@ -15,8 +15,11 @@ from numpy.typing import NDArray
 from snapline.data.parts import Parts
 from snapline.tables.columns import Floats, is_missing, take_all
 from snapline.tables.learning.examples import checked_numbers
+from snapline.tables.options import Options
 from snapline.tables.reading import Numbers, Table, TableParts
 from snapline.tables.reading.pieces import Where
+from snapline.tables.tall.census import take_census
+from snapline.tables.terms.roles import labels_rows
 
 MOST_WRITTEN, MOST_GROWTH = 500_000, 4  # rows, or else times the table's own
 
@@ -42,6 +45,15 @@ def written_out(table: Table, name: str, target: str) -> Table:
     *starts, n_rows = np.cumsum([0, *(s.stop - s.start for s in spans)]).tolist()
     where = Where(starts, [partial(_place_in, pieces, i) for i in range(len(starts))])
     return replace(table, n_rows=n_rows, unranked=pieces, starts=starts, where=where)
+
+
+def row_labels(table: Table, options: Options) -> list[str]:
+    """Name the columns that label the rows, which written out would pass for levels."""
+    if not isinstance(table, TableParts):
+        return []
+    columns = take_census(table, options, len(table.columns)).columns
+    free = columns.keys() - options.columns_with_a_role
+    return [name for name in free if labels_rows(name, columns[name])]
 
 
 def _frequencies(name: str, target: str, table: Table) -> Floats:

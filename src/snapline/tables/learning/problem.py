@@ -22,7 +22,7 @@ from snapline.tables.inputs.training_rows import declared_categories, training_t
 from snapline.tables.learning import room
 from snapline.tables.learning.census import Census, unused_notes
 from snapline.tables.learning.examples import Examples, Meaning, require_times
-from snapline.tables.learning.frequencies import written_out
+from snapline.tables.learning.frequencies import row_labels, written_out
 from snapline.tables.learning.training import HeldTraining, Training
 from snapline.tables.options import Options
 from snapline.tables.reading import Table, TableParts, Text
@@ -112,8 +112,9 @@ class Problem:
     @classmethod
     def of(cls, data: Any, options: Options) -> "Problem":
         table, options = training_table(data, options)
-        rows_read = table.n_rows
+        rows_read, labels = table.n_rows, []
         if options.frequency is not None:
+            labels = row_labels(table, options)
             table = written_out(table, options.frequency, str(options.target))
         is_bound = room.is_bound(table, options, data)
         table, census = _census(table, options, data, is_bound)
@@ -121,7 +122,7 @@ class Problem:
         target, target_notes = _target(table, census, options)
         others = {each: c for each, c in census.columns.items() if each != name}
         roles, left_out = assign_roles(
-            others, options, declared_categories(data), census.countless
+            others, options, declared_categories(data), census.countless, labels
         )
         recipe = Recipe.of(roles, others, n, target.n_scores, options)
         size = recipe.count_terms(others) * target.n_scores

@@ -86,9 +86,11 @@ def assign_roles(
     options: Options,
     categories: dict[str, Categories],
     countless: Collection[str] = (),
+    row_labels: Collection[str] = (),
 ) -> tuple[dict[str, Role], dict[str, str]]:
     """Return the role of each column in use, and the reason for each that is not."""
     roles, left_out = {}, {}
+    is_x_and_y = len(columns.keys() - options.row_columns.keys()) == 1
     kept = {*options.keep, *options.categorical, *options.continuous, *options.discrete}
     kept |= {*options.ordinal, *(name for pair in options.interact for name in pair)}
     kept |= {*options.reference}
@@ -99,7 +101,9 @@ def assign_roles(
         elif name not in kept:
             use = options.row_columns.get(name)
             reason = use or reason or _identification(name, column)
-            if reason == "row number" and len(columns) == 1:  # a table of x and y
+            if name in row_labels and not is_x_and_y:
+                reason = "row label"
+            if reason == "row number" and is_x_and_y:
                 reason = None
         if reason:
             left_out[name] = reason
@@ -186,6 +190,15 @@ def _emptiness(column: Column) -> str | None:
         return "empty" if missing.all() else None
     values = column.codes if isinstance(column, Text) else column.values
     return "constant" if values.min() == values.max() else None
+
+
+def labels_rows(name: str, column: Column) -> bool:
+    """Whether it is a name or serial number, of which each row has its own."""
+    if _emptiness(column) or not _identification(name, column):
+        return False
+    if isinstance(column, Numbers):
+        return distinct_share(column) == 1
+    return bool(level_counts(as_text(column))[:-1].max() == 1)
 
 
 def _identification(name: str, column: Column) -> str | None:
