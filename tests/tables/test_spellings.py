@@ -24,6 +24,8 @@ def table_of(counts):
         ({"CO": 40, "Co": 40, "Fe": 40}, {}, 3),
         ({"Rent": 40, "rent": 40, "RENT": 40, "Own": 40}, {}, 2),
         ({"iPhone": 40, "iphone": 20, "Pixel": 40}, {}, 2),
+        ({"MIT Press": 40, "MIT press": 2, "Elsevier": 40}, {}, 2),
+        ({"Aa BB cc": 40, "aa Bb CC": 40}, {}, 2),
         ({"Y": 40, "y": 40, "N": 40, "n": 40}, {}, 2),
         ({"M": 80, "m": 3, "F": 80}, {}, 2),
         ({"Rent": 80, "rent": 3, "Own": 40}, {"categorical": "level"}, 3),

@@ -50,7 +50,7 @@ def _case_matters(column: Text, is_target: bool) -> bool:
     for key, spellings in groups.items():
         if len(spellings) == 1 or key in truths:
             continue
-        is_word = len({*filter(str.isalpha, key)}) > 2
+        is_word = _is_word(key)
         # People type a word in lower, upper or title case, or in its own: iPhone.
         if sum(not _has_usual_case(each) for each in spellings) > 1:
             return True
@@ -63,8 +63,17 @@ def _case_matters(column: Text, is_target: bool) -> bool:
     return False
 
 
+def _is_word(text: str) -> bool:
+    return len({*filter(str.isalpha, text.casefold())}) > 2
+
+
 def _has_usual_case(level: str) -> bool:
-    return level in (level.lower(), level.upper(), level.title(), level.capitalize())
+    """Each word of a phrase may have its own case, as in MIT Press. Codes may not."""
+    words = level.split()
+    return all(
+        part in (part.lower(), part.upper(), part.title(), part.capitalize())
+        for part in (words if any(map(_is_word, words)) else [level])
+    )
 
 
 def merge_all(
