@@ -43,6 +43,7 @@ SCALES = [
 PLACE_WORDS = {"zip", "zipcode", "postcode"}
 LABEL_WORDS = {"id", "uid", "uuid", *PLACE_WORDS}
 SUBJECT_WORDS = {"subject", "patient", "participant", "respondent", "person"}
+NAME_PARTS = ("first", "middle", "last", "given", "fore", "sur")
 SERIAL_WORDS = {"no", "nr", "number", "index", "idx", "row", "serial", "unnamed"}
 TIME_WORDS = {"year", "yr", "quarter", "month", "week", "day", "hour", "time", "period"}
 CYCLES = {
@@ -53,6 +54,7 @@ CYCLES = {
 }
 MEASURE_WORDS = TIME_WORDS | {f"{word}s" for word in TIME_WORDS} | {"age", "t", "x"}
 FEWEST_TEXTS = 20
+MOST_PERSONS = 12  # that a column named `person` may count, rather than name
 
 
 @dataclass(frozen=True)
@@ -221,6 +223,8 @@ def _text_identification(name: str, column: Text) -> str | None:
 def _number_identification(name: str, column: Numbers) -> str | None:
     extent, words = extent_of(column), set(_words(name))
     n, span = extent.count, extent.high - extent.low
+    if words and words <= SUBJECT_WORDS and extent.are_whole and span > MOST_PERSONS:
+        return "identifier"
     if n < limits.FEWEST_ROWS or span < 0.3 * n or not extent.are_whole:
         return None
     distinct = distinct_share(column)
@@ -254,6 +258,12 @@ def names_subjects(name: str) -> bool:
     words = {*_words(name)}
     is_id = _is_label(name) and not words & PLACE_WORDS
     return is_id or (bool(words) and words <= SUBJECT_WORDS)
+
+
+def names_namesakes(name: str) -> bool:
+    """Whether it is a part of people's names, which strangers share."""
+    part, found, _ = "".join(_words(name)).partition("name")
+    return bool(found) and part.endswith(NAME_PARTS)
 
 
 def names_times(name: str) -> bool:

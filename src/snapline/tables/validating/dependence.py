@@ -11,7 +11,12 @@ from snapline.tables.columns import Column, Floats, Vectors, as_numbers, is_miss
 from snapline.tables.learning.census import Census
 from snapline.tables.options import Options
 from snapline.tables.reading import Dates, Numbers
-from snapline.tables.terms.roles import names_cycle, names_subjects, names_times
+from snapline.tables.terms.roles import (
+    names_cycle,
+    names_namesakes,
+    names_subjects,
+    names_times,
+)
 from snapline.tables.validating.folds import FEWEST_FOLDS
 from snapline.tables.validating.identities import identities
 
@@ -99,9 +104,8 @@ def _count_subjects(
     """Return how many subjects a column names, if it does so and they repeat."""
     is_cluster = left_out == "clusters"
     is_free = left_out in (None, "row number") and name not in options.categorical
-    if not (
-        is_cluster or left_out == "identifier" or (is_free and names_subjects(name))
-    ):
+    is_id = left_out == "identifier" and not names_namesakes(name)
+    if not (is_cluster or is_id or (is_free and names_subjects(name))):
         return 0
     column: Column = census.sample.columns[name]
     if is_missing(column).mean() > 0.5:
