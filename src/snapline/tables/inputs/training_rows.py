@@ -23,6 +23,7 @@ from snapline.tables.words import listed, match_names
 
 def training_table(data: Any, options: Options) -> tuple[Table, Options]:
     """Open the table, and spell the columns that the options name as it does."""
+    index = None
     if stored.is_stored(data):
         table, options = _stored_table(data, options)
     elif options.labels is not None:
@@ -45,16 +46,19 @@ def training_table(data: Any, options: Options) -> tuple[Table, Options]:
         first = libsvm.first_libsvm_index(data) if first is None else first
         table = libsvm.libsvm_table(data, first)
         options = replace(options, target=options.target or libsvm.TARGET)
+    elif index := _time_index(data, options):
+        table = _opened(data.assign(**{index: data.index}), options)
     else:
         table = _opened(data, options)
     # No option can work on a matrix, which only poses as a column.
     names = [n for n in table.names if not isinstance(table.columns.get(n), Vectors)]
+    names = [name for name in names if name != index]
     if options.target is None:
         raise ValueError(
             f"Name the column to predict with --target: {listed(names, 20)}."
         )
     try:
-        return table, options.with_names_from(names)
+        options = options.with_names_from(names)
     except ValueError as error:
         if not table.headerless or "There is no" not in str(error):
             raise
@@ -62,6 +66,17 @@ def training_table(data: Any, options: Options) -> tuple[Table, Options]:
             f"{error} {table.name} seems to have no header, so its columns are named "
             "by position. If it has one, add --header."
         ) from None
+    return table, replace(options, drop=[*options.drop, *filter(None, [index])])
+
+
+def _time_index(data: Any, options: Options) -> str | None:
+    """Name a pandas index of dates, which predicts nothing but can order the rows."""
+    kind = type(getattr(data, "index", None)).__name__
+    is_settled = options.shuffle or (options.group, options.time) != (None, None)
+    if kind not in ("DatetimeIndex", "PeriodIndex") or data.ndim != 2 or is_settled:
+        return None
+    name = str(data.index.name or "index")
+    return None if match_names([name], [*map(str, data.columns)]) else name
 
 
 def _opened(data: Any, options: Options) -> TableParts:

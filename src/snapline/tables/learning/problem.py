@@ -132,6 +132,7 @@ class Problem:
                 f"{limits.COEFFICIENTS:,}. --drop the columns with the most levels."
             )
         y = target.encode(sample.columns[name])
+        is_grouped_as_asked = options.group is not None
         options, dependence = with_folds(census, options, left_out)
         notes = [*census.notes, *_case_notes(census, options, roles), *target_notes]
         notes += [*_weight_note(options, sample, y), *dependence]
@@ -181,7 +182,7 @@ class Problem:
             is_probe=is_probe,
             rule=ThresholdRule.parse(options.threshold),
             folds=replace(folds, hold_out=hold_out),
-            is_grouped_as_asked=not dependence,
+            is_grouped_as_asked=is_grouped_as_asked,
             left_out=left_out,
             notes=notes,
             tall=tall,

@@ -3,14 +3,25 @@
 Shuffled folds would score such a row with a model that had seen its neighbours.
 """
 
+import shlex
 from dataclasses import replace
+from functools import cache
+from itertools import product
 
 import numpy as np
+from numpy.typing import NDArray
 
-from snapline.tables.columns import Column, Floats, Vectors, as_numbers, is_missing
+from snapline.tables.columns import (
+    Column,
+    Floats,
+    Vectors,
+    as_numbers,
+    extent_of,
+    is_missing,
+)
 from snapline.tables.learning.census import Census
 from snapline.tables.options import Options
-from snapline.tables.reading import Dates, Numbers
+from snapline.tables.reading import Dates, Numbers, Text
 from snapline.tables.terms.roles import (
     names_cycle,
     names_namesakes,
@@ -19,10 +30,12 @@ from snapline.tables.terms.roles import (
 )
 from snapline.tables.validating.folds import FEWEST_FOLDS
 from snapline.tables.validating.identities import identities
+from snapline.tables.words import counted
 
 FEWEST_TIMES = 20
 FEWEST_SUBJECTS = 15  # fewer are levels, such as a chain's stores
 FEWEST_REPEATS = 0.05  # of the rows; fewer are namesakes
+FEW_UNDATED = 0.1  # of a series' rows
 MOSTLY = 0.7  # of the steps between working days are one day
 
 
@@ -37,7 +50,8 @@ def with_folds(
         for name, column in census.sample.columns.items()
         if name != options.target and not isinstance(column, Vectors)
     }
-    time = next((name for name in columns if _is_time(name, census)), None)
+    times = [name for name in columns if _is_time(name, census)]
+    time = next((name for name in times if not census.missing[name]), None)
     subjects = {
         name: count
         for name in columns
@@ -50,7 +64,7 @@ def with_folds(
             "earlier ones. If their order means nothing, add --shuffle."
         ]
     if not subjects:
-        return options, []
+        return options, _undated_note(times, census) or _panel_note(census, options)
     group = min(
         subjects, key=lambda name: (name not in options.cluster, subjects[name])
     )
@@ -60,21 +74,78 @@ def with_folds(
     ]
 
 
+def _undated_note(times: list[str], census: Census) -> list[str]:
+    return [
+        f"The rows look like a time series by `{name}`, but it is missing in "
+        f"{counted(census.missing[name], 'row')}, so validation shuffles them and may "
+        "flatter a forecast. Fill in or remove those to validate forward."
+        for name in times[:1]
+    ]
+
+
+def _panel_note(census: Census, options: Options) -> list[str]:
+    """Name a column whose values each have one row in most of some periods.
+
+    A state or a firm may be wanted as a term, so the choice is left to the user.
+    """
+    if options.cluster or options.frequency is not None:
+        return []
+    sample = census.sample
+    columns = {
+        name: column
+        for name, column in sample.columns.items()
+        if name != options.target and not isinstance(column, Vectors)
+    }
+    times = [n for n, c in columns.items() if isinstance(c, Dates) or names_times(n)]
+    units = [
+        name
+        for name, column in columns.items()
+        if times and name not in times and not census.missing[name]
+        if isinstance(column, Text) or extent_of(column).are_whole
+    ]
+
+    @cache
+    def codes(name: str) -> NDArray[np.intp]:
+        ids = identities(columns[name], sample.positions, name in census.case_sensitive)
+        return np.unique(ids, return_inverse=True)[1]
+
+    for time, unit in product(times, units):
+        n_times, n_units = codes(time).max() + 1, codes(unit).max() + 1
+        if (
+            n_times > 1
+            and FEWEST_SUBJECTS <= n_units < MOSTLY * census.n_rows
+            and census.n_rows >= MOSTLY * n_times * n_units
+            and _are_distinct(codes(unit) * n_times + codes(time))
+        ):
+            return [
+                f"The rows look like a panel of `{unit}` by `{time}`, and are taken as "
+                f"independent. If those of one `{unit}` are alike, the scores and "
+                f"errors mislead: add --group {shlex.quote(unit)}"
+            ]
+    return []
+
+
 def _is_time(name: str, census: Census) -> bool:
     column = census.sample.columns[name]
     is_named = isinstance(column, Numbers) and names_times(name)
-    if not (is_named or isinstance(column, Dates)) or census.missing[name]:
+    if not (is_named or isinstance(column, Dates)):
         return False
-    times = as_numbers(column)
+    if census.missing[name] > FEW_UNDATED * census.n_rows:
+        return False
+    times = as_numbers(column)[~is_missing(column)]
     moments, counts = np.unique(times, return_counts=True)
     is_sorted = (np.diff(times) >= 0).all() or (np.diff(times) <= 0).all()
     if is_named and counts.max() > 1:  # a year, beside its months or quarters
-        return len(times) >= FEWEST_TIMES and _is_year(times, moments, census)
+        is_long = len(times) >= FEWEST_TIMES and not census.missing[name]
+        return is_long and _is_year(times, moments, census)
     if len(moments) < FEWEST_TIMES:
         return False
     steps = np.diff(moments)
     is_regular = np.mean(abs(steps / np.median(steps) - 1) < 0.15) >= MOSTLY
     is_balanced = np.bincount(counts).max() >= MOSTLY * len(counts)
+    if census.is_tall and counts.mean() >= FEWEST_TIMES:
+        # A sample of equal counts varies less than random arrivals, which are Poisson.
+        is_balanced = counts.var() / counts.mean() < 1 - 3 * np.sqrt(2 / len(counts))
     # A sample has no regular steps. A number in order may be a duration, not a date.
     return bool(
         (is_regular and is_balanced) or (is_sorted and (census.is_tall or not is_named))
@@ -94,7 +165,7 @@ def _is_year(times: Floats, years: Floats, census: Census) -> bool:
     return bool(parts) and len(np.unique(rows, axis=0)) == len(rows)
 
 
-def _are_distinct(values: Floats) -> bool:
+def _are_distinct(values: NDArray) -> bool:
     return len(np.unique(values)) == len(values)
 
 
