@@ -118,3 +118,42 @@ def test_the_target_has_a_reference_class(trial):
     assert_allclose([t["estimate"] for t in model.terms], right.params.T.stack(), 1e-6)
     two = trial[trial.arm != "surgery"]
     assert sl.fit(two, "arm", reference={"arm": "placebo"}).classes[1] == "drug"
+
+
+def test_the_remedy_for_a_subjects_own_terms_gives_tests(real):
+    table = real("nlme/Orthodont")
+    assert "--group Subject leaves its terms out" in words(sl.fit(table, "distance"))
+    right = smf.ols("distance ~ age + I(Sex == 'Female')", table).fit(
+        cov_type="cluster", cov_kwds={"groups": table.Subject.factorize()[0]}
+    )
+    model = sl.fit(table, "distance", group="Subject")
+    assert_allclose(
+        sorted(term["std_error"] for term in model.terms), sorted(right.bse)
+    )
+
+
+def test_estimates_without_tests_say_why_and_what_to_do(real):
+    table = real("datasets/iris")
+    tied = table.assign(twice=2 * table["Petal.Width"])
+    assert "--penalty none" in words(sl.fit(tied, "Sepal.Width"))
+    prose = table.assign(note=[f"seen on day {i} near the wall" for i in range(150)])
+    assert "Tests need a model with no free text" in words(sl.fit(prose, "Sepal.Width"))
+    model = sl.fit(table, "Species", reference={"Species": "setosa"})
+    assert "not measured from the reference class" in words(model)
+
+
+def test_a_reference_is_honoured_or_named(real):
+    table = real("MASS/birthwt")[["low", "age", "race"]]
+    with pytest.raises(ValueError, match="`1` cannot be both --positive and --ref"):
+        sl.fit(table, "low", positive=1, reference={"low": 1})
+    table["age"] = table.age.where(table.race != 2)
+    model = sl.fit(table, "low", reference={"race": 2})
+    assert "No complete row has the reference level of `race`" in words(model)
+
+
+def test_firth_fits_beside_a_repeating_identifier():
+    table = pd.DataFrame({"subject": np.arange(80) // 2 * 3, "x": np.arange(80) % 2})
+    model = sl.fit(table.assign(y=table.x), "y", firth=True)
+    # In a 2 x 2 table, Firth's correction adds a half to each cell.
+    assert_allclose(model.terms[1]["estimate"], 2 * np.log(40.5 / 0.5), 1e-6)
+    assert "too small if those of one `subject` are alike" in words(model)

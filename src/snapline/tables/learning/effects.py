@@ -4,6 +4,7 @@ The predictor answers another question. Its penalty, chosen by validation, and i
 filled values serve prediction, but would bias the estimates and their errors.
 """
 
+import shlex
 import warnings
 from typing import NamedTuple
 
@@ -21,6 +22,8 @@ from snapline.tables.learning.complete import (
 )
 from snapline.tables.learning.design import Design
 from snapline.tables.learning.problem import Problem
+from snapline.tables.learning.unpenalised import Unpenalised
+from snapline.tables.terms.encoders import LevelEncoder
 from snapline.tables.terms.roles import find_level
 from snapline.tables.words import counted, listed
 
@@ -39,8 +42,10 @@ def find_effects(problem: Problem, design: Design) -> Findings:
     if options.penalty == "auto" and size > limits.COEFFICIENTS_WITH_ERRORS:
         most = limits.COEFFICIENTS_WITH_ERRORS
         return Findings(None, [], f"Tests are for up to {most:,} coefficients.")
-    if options.penalty != "none" and (options.penalty != "auto" or problem.is_probe):
+    if options.penalty not in ("auto", "none"):
         return Findings(None, [])
+    if options.penalty == "auto" and problem.is_probe:
+        return Findings(None, [], "Tests need a model with no free text or embeddings.")
     progress.report("effects and standard errors")
     try:
         return _tested(problem, CompleteRows.of(problem, design))
@@ -60,8 +65,7 @@ def _tested(problem: Problem, rows: CompleteRows) -> Findings:
         )
     fit = design.unpenalised
     if fit.obstacle and (fit.is_separated or not is_asked):
-        may_correct = fit.is_separated and target.is_binary
-        raise NoEffects(fit.obstacle + " --firth gives one that does." * may_correct)
+        raise NoEffects(f"{fit.obstacle} {_remedy(problem, fit)}".strip())
 
     clusters = _clusters(problem)
     sampling = Sampling(rows.census.count, options.weight is not None, clusters)
@@ -104,35 +108,68 @@ def _tested(problem: Problem, rows: CompleteRows) -> Findings:
         uncertainty=uncertainty,
         baseline=baseline,
     )
-    return Findings(effects, notes)
+    return Findings(effects, notes + _lost_references(problem, rows))
+
+
+def _remedy(problem: Problem, fit: Unpenalised) -> str:
+    """Say how to get tests, where there is no single unpenalised fit."""
+    if (group := problem.options.group) and _is_noticed_with_terms(problem, group):
+        return (
+            f"--group {shlex.quote(group)} leaves its terms out, and clusters the "
+            "errors by it."
+        )
+    if fit.is_separated:
+        return "--firth gives one that does." * problem.target.is_binary
+    is_tied = fit.solution.converged
+    return "--drop one of them, or add --penalty none to test the others." * is_tied
+
+
+def _is_noticed_with_terms(problem: Problem, group: str) -> bool:
+    role = problem.recipe.roles.get(group)
+    return bool(role and role.has_levels) and not problem.is_grouped_as_asked
 
 
 def _clusters(problem: Problem) -> tuple[str, ...]:
-    """A group clusters the errors, unless it was only noticed and has its own terms."""
+    """A group clusters the errors. One that was only noticed must allow it."""
     options, group = problem.options, problem.options.group
     if options.cluster or group is None or options.errors:
         return (*options.cluster,)
-    role = problem.recipe.roles.get(group)
-    return (
-        () if role and role.has_levels and not problem.is_grouped_as_asked else (group,)
-    )
+    if options.firth and not problem.is_grouped_as_asked:
+        return ()
+    return () if _is_noticed_with_terms(problem, group) else (group,)
 
 
 def _cautions(problem: Problem) -> list[str]:
-    roles, clusters = problem.recipe.roles, _clusters(problem)
+    options, roles, clusters = problem.options, problem.recipe.roles, _clusters(problem)
     notes = [
         f"Each level of `{name}` is a single cluster, so the errors of its own terms "
         "and of the intercept mean little."
         for name in clusters
         if name in roles and roles[name].has_levels
     ]
-    if problem.options.time is not None and not clusters:
+    if (time := options.time) is not None and not clusters:
         notes.append(
             "Standard errors take the rows as independent. If neighbours in time have "
-            "like residuals, they are too small: --cluster by year or month allows for "
-            "that."
+            "like residuals, they are too small. To allow for that, give --time "
+            f"{shlex.quote(time)} and --cluster by a column of years or months."
+        )
+    if options.firth and (group := options.group) and group not in roles:
+        notes.append(
+            "Firth's standard errors take the rows as independent, so they may be too "
+            f"small if those of one `{group}` are alike."
         )
     return notes
+
+
+def _lost_references(problem: Problem, rows: CompleteRows) -> list[str]:
+    return [
+        f"No complete row has the reference level of `{encoder.column}`, so its "
+        f"effects are compared with `{encoder.levels[0]}`."
+        for encoder in rows.encoding.columns
+        if isinstance(encoder, LevelEncoder)
+        and problem.recipe.roles[encoder.column].reference
+        not in (None, encoder.levels[0])
+    ]
 
 
 def origin(problem: Problem, findings: Findings, strength: float) -> str:
@@ -143,6 +180,10 @@ def origin(problem: Problem, findings: Findings, strength: float) -> str:
         said = (
             f"These are the predictor's own estimates, {flaw}, so they have no tests."
         )
+        if problem.target.n_scores > 1 and (
+            problem.target.column in problem.options.reference
+        ):
+            said += " They are not measured from the reference class."
         return f"{said} {findings.obstacle}".strip()
     fit = "Firth's fit" if problem.options.firth else "the unpenalised fit"
     rows = f"all {counted(effects.rows, 'row')}"

@@ -216,13 +216,20 @@ def _labels(names: list[str]) -> dict[str, Label]:
 
 
 def _positive(names: list[str], counts: dict[str, int], options: Options) -> str:
+    name, negative = str(options.target), None
+    if name in options.reference:
+        negative = find_level(name, names, options.reference[name])
     if options.positive is not None:
         typed = spelled(options.positive)
         if numbers_in(names) and typed not in names and numbers_in([typed]):
             typed = spelled(float(typed))  # "+1" is "1"
-        return find(typed, names, "class")
-    if (name := str(options.target)) in options.reference:
-        return names[find_level(name, names, options.reference[name]) == names[0]]
+        if (positive := find(typed, names, "class")) == negative:
+            raise ValueError(
+                f"The class `{positive}` cannot be both --positive and --reference."
+            )
+        return positive
+    if negative is not None:
+        return names[negative == names[0]]
     if numbers_in(names):
         return names[1]
     # The event of interest is usually the rarer one.
