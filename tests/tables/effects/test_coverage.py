@@ -1,7 +1,8 @@
 """In simulation, 95% intervals hold the true effect 93% to 97% of the time.
 
 Each table has 40 independent columns, so 40 tables give 1,600 intervals, and chance
-moves their coverage by about half a point. The predictor plays no part, so none is chosen.
+moves their coverage by about half a point. The predictor plays no part, so none is
+chosen.
 """
 
 import numpy as np

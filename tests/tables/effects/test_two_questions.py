@@ -157,3 +157,9 @@ def test_firth_fits_beside_a_repeating_identifier():
     # In a 2 x 2 table, Firth's correction adds a half to each cell.
     assert_allclose(model.terms[1]["estimate"], 2 * np.log(40.5 / 0.5), 1e-6)
     assert "too small if those of one `subject` are alike" in words(model)
+
+
+def test_an_arrow_table_has_the_effects_of_its_rows(real, agree):
+    table = real("datasets/airquality")[["Temp", "Ozone", "Wind"]]
+    arrow = pytest.importorskip("pyarrow").Table.from_pandas(table)
+    agree(sl.fit(arrow, "Temp"), smf.ols("Temp ~ Ozone + Wind", table).fit())

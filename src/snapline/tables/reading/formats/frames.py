@@ -30,7 +30,7 @@ class FrameRows(Piece):
             frame = frame.assign(**{k: v for k, v in plain.items() if v is not None})
             numbers, texts = partial(_pandas_numbers, frame), partial(_texts, frame)
         else:  # the bare stream, or DuckDB would ask for pyarrow
-            numbers, texts = partial(_polars_numbers, frame), None
+            numbers, texts = partial(_arrow_numbers, frame), None
             frame = SimpleNamespace(__arrow_c_stream__=frame.__arrow_c_stream__)
         with new_workspace("The dataframe cannot be read") as workspace:
             query = typed_query(workspace, workspace.register(frame), width)
@@ -46,7 +46,9 @@ def _texts(frame: Any, position: int) -> tuple[Any, list[str]]:
     return codes.astype(np.int32), distinct.tolist()
 
 
-def _polars_numbers(frame: Any, position: int) -> Any:
+def _arrow_numbers(frame: Any, position: int) -> Any:
+    if not hasattr(frame, "to_series"):  # a PyArrow table, not a Polars frame
+        return np.array(frame.column(position).cast("float64", safe=False))
     return frame.to_series(position).cast(float).to_numpy(writable=True)
 
 
