@@ -204,3 +204,11 @@ def test_a_lone_predictor_may_count_up_beside_a_rows_meaning(meaning):
     table["y"] = 2.0**table.dose * (table.n if meaning == "exposure" else 1)
     model = sl.fit(table, "y", loss="poisson", **{meaning: "n"})
     assert_allclose(model.terms[1]["estimate"], np.log(2))
+
+
+def test_frequencies_that_leave_no_row_are_refused():
+    table = pd.DataFrame({"x": range(9), "y": range(9), "n": 2})
+    with pytest.raises(ValueError, match="`n` is 0 in every row"):
+        sl.fit(table.assign(n=0), "y", frequency="n")
+    with pytest.raises(ValueError, match="can use 0 rows"):
+        sl.fit(table.assign(y=np.nan), "y", frequency="n")

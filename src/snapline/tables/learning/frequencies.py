@@ -51,9 +51,9 @@ def row_labels(table: Table, options: Options) -> list[str]:
     """Name the columns that label the rows, which written out would pass for levels."""
     if not isinstance(table, TableParts):
         return []
-    columns = take_census(table, options, len(table.columns)).columns
-    free = columns.keys() - options.columns_with_a_role
-    return [name for name in free if labels_rows(name, columns[name])]
+    census = take_census(table, options, len(table.columns))
+    free = census.columns.keys() - options.columns_with_a_role
+    return [n for n in free if census.n_rows and labels_rows(n, census.columns[n])]
 
 
 def _frequencies(name: str, target: str, table: Table) -> Floats:

@@ -21,7 +21,7 @@ from snapline.tables.columns import (
 )
 from snapline.tables.learning.census import Census
 from snapline.tables.options import Options
-from snapline.tables.reading import Dates, Numbers, Text
+from snapline.tables.reading import Dates, Numbers
 from snapline.tables.terms.roles import (
     names_cycle,
     names_namesakes,
@@ -101,7 +101,7 @@ def _panel_note(census: Census, options: Options) -> list[str]:
         name
         for name, column in columns.items()
         if times and name not in times and not census.missing[name]
-        if isinstance(column, Text) or extent_of(column).are_whole
+        if not isinstance(column, Numbers) or extent_of(column).are_whole
     ]
 
     @cache
