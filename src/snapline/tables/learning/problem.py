@@ -22,7 +22,7 @@ from snapline.tables.inputs.training_rows import declared_categories, training_t
 from snapline.tables.learning import room
 from snapline.tables.learning.census import Census, unused_notes
 from snapline.tables.learning.examples import Examples, Meaning, require_times
-from snapline.tables.learning.frequencies import written_out
+from snapline.tables.learning.frequencies import row_labels, written_out
 from snapline.tables.learning.training import HeldTraining, Training
 from snapline.tables.options import Options
 from snapline.tables.reading import Table, TableParts, Text
@@ -112,8 +112,9 @@ class Problem:
     @classmethod
     def of(cls, data: Any, options: Options) -> "Problem":
         table, options = training_table(data, options)
-        rows_read = table.n_rows
+        rows_read, labels = table.n_rows, []
         if options.frequency is not None:
+            labels = row_labels(table, options)
             table = written_out(table, options.frequency, str(options.target))
         is_bound = room.is_bound(table, options, data)
         table, census = _census(table, options, data, is_bound)
@@ -121,7 +122,7 @@ class Problem:
         target, target_notes = _target(table, census, options)
         others = {each: c for each, c in census.columns.items() if each != name}
         roles, left_out = assign_roles(
-            others, options, declared_categories(data), census.countless
+            others, options, declared_categories(data), census.countless, labels
         )
         recipe = Recipe.of(roles, others, n, target.n_scores, options)
         size = recipe.count_terms(others) * target.n_scores
@@ -131,6 +132,7 @@ class Problem:
                 f"{limits.COEFFICIENTS:,}. --drop the columns with the most levels."
             )
         y = target.encode(sample.columns[name])
+        is_grouped_as_asked = options.group is not None
         options, dependence = with_folds(census, options, left_out)
         notes = [*census.notes, *_case_notes(census, options, roles), *target_notes]
         notes += [*_weight_note(options, sample, y), *dependence]
@@ -180,7 +182,7 @@ class Problem:
             is_probe=is_probe,
             rule=ThresholdRule.parse(options.threshold),
             folds=replace(folds, hold_out=hold_out),
-            is_grouped_as_asked=not dependence,
+            is_grouped_as_asked=is_grouped_as_asked,
             left_out=left_out,
             notes=notes,
             tall=tall,

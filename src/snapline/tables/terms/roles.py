@@ -43,6 +43,7 @@ SCALES = [
 PLACE_WORDS = {"zip", "zipcode", "postcode"}
 LABEL_WORDS = {"id", "uid", "uuid", *PLACE_WORDS}
 SUBJECT_WORDS = {"subject", "patient", "participant", "respondent", "person"}
+NAME_PARTS = ("first", "middle", "last", "given", "fore", "sur")
 SERIAL_WORDS = {"no", "nr", "number", "index", "idx", "row", "serial", "unnamed"}
 TIME_WORDS = {"year", "yr", "quarter", "month", "week", "day", "hour", "time", "period"}
 CYCLES = {
@@ -53,6 +54,7 @@ CYCLES = {
 }
 MEASURE_WORDS = TIME_WORDS | {f"{word}s" for word in TIME_WORDS} | {"age", "t", "x"}
 FEWEST_TEXTS = 20
+MOST_PERSONS = 12  # that a column named `person` may count, rather than name
 
 
 @dataclass(frozen=True)
@@ -86,9 +88,11 @@ def assign_roles(
     options: Options,
     categories: dict[str, Categories],
     countless: Collection[str] = (),
+    row_labels: Collection[str] = (),
 ) -> tuple[dict[str, Role], dict[str, str]]:
     """Return the role of each column in use, and the reason for each that is not."""
     roles, left_out = {}, {}
+    is_x_and_y = len(columns.keys() - options.row_columns.keys()) == 1
     kept = {*options.keep, *options.categorical, *options.continuous, *options.discrete}
     kept |= {*options.ordinal, *(name for pair in options.interact for name in pair)}
     kept |= {*options.reference}
@@ -99,7 +103,9 @@ def assign_roles(
         elif name not in kept:
             use = options.row_columns.get(name)
             reason = use or reason or _identification(name, column)
-            if reason == "row number" and len(columns) == 1:  # a table of x and y
+            if name in row_labels and not is_x_and_y:
+                reason = "row label"
+            if reason == "row number" and is_x_and_y:
                 reason = None
         if reason:
             left_out[name] = reason
@@ -188,6 +194,15 @@ def _emptiness(column: Column) -> str | None:
     return "constant" if values.min() == values.max() else None
 
 
+def labels_rows(name: str, column: Column) -> bool:
+    """Whether it is a name or serial number, of which each row has its own."""
+    if _emptiness(column) or not _identification(name, column):
+        return False
+    if isinstance(column, Numbers):
+        return distinct_share(column) == 1
+    return bool(level_counts(as_text(column))[:-1].max() == 1)
+
+
 def _identification(name: str, column: Column) -> str | None:
     """Say in what way the column names rows and does not describe them, if it does."""
     if isinstance(column, Text):
@@ -208,6 +223,8 @@ def _text_identification(name: str, column: Text) -> str | None:
 def _number_identification(name: str, column: Numbers) -> str | None:
     extent, words = extent_of(column), set(_words(name))
     n, span = extent.count, extent.high - extent.low
+    if words and words <= SUBJECT_WORDS and extent.are_whole and span > MOST_PERSONS:
+        return "identifier"
     if n < limits.FEWEST_ROWS or span < 0.3 * n or not extent.are_whole:
         return None
     distinct = distinct_share(column)
@@ -241,6 +258,12 @@ def names_subjects(name: str) -> bool:
     words = {*_words(name)}
     is_id = _is_label(name) and not words & PLACE_WORDS
     return is_id or (bool(words) and words <= SUBJECT_WORDS)
+
+
+def names_namesakes(name: str) -> bool:
+    """Whether it is a part of people's names, which strangers share."""
+    part, found, _ = "".join(_words(name)).partition("name")
+    return bool(found) and part.endswith(NAME_PARTS)
 
 
 def names_times(name: str) -> bool:
