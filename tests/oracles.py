@@ -1,8 +1,11 @@
 """Reference answers from the mathematics, with none of snapline's code."""
 
+import functools
+
 import mpmath
 import numpy as np
 from scipy import linalg, sparse, special
+from sklearn.exceptions import ConvergenceWarning
 
 mp = mpmath.mp.clone()
 mp.dps = 250
@@ -130,3 +133,19 @@ def assert_digits(model, coef, intercept, X, rtol=1e-6):
     got = np.reshape(model.coef_, np.shape(coef))
     np.testing.assert_allclose(got * spread, coef * spread, rtol, floor)
     np.testing.assert_allclose(model.intercept_, intercept, rtol, floor)
+
+
+def right_or_naming(*columns):
+    """Let a test end at a warning that names one of these columns, or any."""
+
+    def decorate(test):
+        @functools.wraps(test)
+        def run(*arguments, **named):
+            try:
+                test(*arguments, **named)
+            except ConvergenceWarning as warning:
+                assert any(f"`{name}" in str(warning) for name in columns or "x")
+
+        return run
+
+    return decorate

@@ -157,7 +157,7 @@ class Poisson(Separable):
     """Counts, whose log mean is the score. Real ones vary more than it assumes."""
 
     name, ratio, default_errors = "poisson", "rate ratio", "HC3"
-    domain = "counts or other amounts of 0 or more"
+    domain = "counts or other numbers of 0 or more"
     is_steep = is_canonical = True
     has_dispersion, pinned = False, (1,)
 
@@ -193,7 +193,8 @@ class Poisson(Separable):
         )
         consequence = (
             f"The true standard errors are about {error} times these classical ones, "
-            "and the p-values are too small. Robust errors, the default, allow for that."
+            "and the p-values are too small. Robust errors, the default, allow for "
+            "that."
         )
         return (
             f"The counts are overdispersed: they vary {variance} times as much as a "

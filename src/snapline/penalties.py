@@ -13,7 +13,7 @@ class Penalty:
     """sum(factors * (l2 / 2 * coef**2 + l1 * abs(coef))), added to the summed loss.
 
     `factors` has a weight for each column, by default 1. With `positive`, a negative
-    coefficient costs infinitely much. Penalties compare by their strengths alone.
+    coefficient costs infinitely much. Penalties compare by `l2`, `l1` and `positive`.
     """
 
     l2: float = 0.0

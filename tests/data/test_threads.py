@@ -63,7 +63,7 @@ def test_ctrl_c_amid_a_change_of_limit_restores_it(monkeypatch, elsewhere, call)
     assert elsewhere(limited) == {1}
 
 
-@pytest.mark.parametrize("end", [threads.Task.result, threads.Task.abandon])
+@pytest.mark.parametrize("end", [threads.Background.result, threads.Background.abandon])
 def test_a_task_that_is_still_queued_lets_go_of_its_data(monkeypatch, end):
     def function(value):
         return value
@@ -72,7 +72,7 @@ def test_a_task_that_is_still_queued_lets_go_of_its_data(monkeypatch, end):
     with ThreadPoolExecutor(1) as pool:
         monkeypatch.setattr(serial_blas, "pool", pool)
         pool.submit(free.wait)
-        end(threads.Task(function, 1))
+        end(threads.Background(function, 1))
         del function
         left = kept()
         free.set()

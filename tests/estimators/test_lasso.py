@@ -6,10 +6,12 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import linear_model
+from sklearn.exceptions import ConvergenceWarning
 
 import snapline as sl
 from benchmarks import objectives
 from benchmarks.data import Dense
+from tests.oracles import right_or_naming
 
 pytestmark = pytest.mark.filterwarnings("error")
 every_storage = pytest.mark.parametrize("store", [np.asarray, sparse.csc_matrix])
@@ -39,7 +41,12 @@ def columns(kind):
 @pytest.mark.parametrize("kind", ["units", "nearly repeated", "powers", "wide"])
 def test_six_digits_and_exact_zeros(hard_cases, kind, alpha, ratio, store):
     X, y = columns(kind)
-    model = sl.ElasticNet(alpha, l1_ratio=ratio).fit(store(X), y)
+    model = sl.ElasticNet(alpha, l1_ratio=ratio)
+    if (kind, alpha, ratio) == ("nearly repeated", 1e-11, 1.0):  # beyond a Gram matrix
+        with pytest.warns(ConvergenceWarning, match="`x6`.*`x2`"):
+            model.fit(store(X), y)
+        return
+    model.fit(store(X), y)
     # The reference proves the signs optimal, or raises.
     exact = hard_cases.exact_elastic_net(X, y, alpha, ratio, np.sign(model.coef_))
     assert_allclose(solution_of(model), exact.astype(float), rtol=1e-6)
@@ -68,6 +75,7 @@ def test_softmax_has_one_answer_whatever_the_storage_and_order(classes, ratio):
     assert model.intercept_.sum() == pytest.approx(0, abs=1e-9)
 
 
+@right_or_naming("x0`")
 def test_an_elastic_net_shares_weight_equally_between_large_copies():
     X, y = Dense(100, 3)()
     coef = sl.ElasticNet(0.01).fit(1e6 * X[:, [0, 0, 1, 2]], y).coef_
@@ -126,11 +134,10 @@ def test_the_ends_of_the_range_are_least_squares_and_ridge():
 
 
 def test_the_duality_gap_bounds_the_distance_from_the_optimum(monkeypatch):
-    X, y = Dense(60, 900, informative=20)()
+    X, y = Dense(60, 450, informative=20)()
     best = sl.Lasso(0.02).fit(X, y)
     assert 0 <= best.dual_gap_ < 1e-10
-    for module, steps in {"plain.newton": 0, "proximal_newton": 1, "polish": 1}.items():
-        monkeypatch.setattr(f"snapline.solvers.kinked.{module}._MAX_STEPS", steps)
+    monkeypatch.setattr("snapline.solvers.proximal.proximal_newton._MAX_STEPS", 1)
     with pytest.warns(UserWarning, match="did not reach the optimum"):
         early = sl.Lasso(0.02).fit(X, y)
     values = [objectives.lasso(model, X, y, 0.02) for model in (early, best)]

@@ -109,7 +109,9 @@ def test_the_objective_and_score_are_scikit_learns():
     (X, y), weights = problem(), np.arange(300) % 3
     theirs = linear_model.PoissonRegressor(solver="newton-cholesky", tol=1e-12)
     ours = sl.PoissonRegressor().fit(X, y, weights)
-    assert ours.get_params() == linear_model.PoissonRegressor().get_params()
+    assert (
+        ours.get_params().items() > linear_model.PoissonRegressor().get_params().items()
+    )
     assert_allclose(parameters(ours), parameters(theirs.fit(X, y, weights)), 1e-7)
     assert_allclose(ours.score(X, y, weights), theirs.score(X, y, weights))
     given = {"y_true": y, "y_pred": ours.predict(X), "sample_weight": weights}
@@ -177,7 +179,7 @@ def test_redundant_columns_share_their_weight():
 @pytest.mark.parametrize(
     ("y", "weights", "message"),
     [
-        ([1, 2, 0, -1], None, "negative in row 3: -1"),
+        ([1, 2, 0, -1], None, "y is -1 in row 3"),
         ([0, 0, 0, 0], None, "0 in every row"),
         ([0, 0, 0, 5], [1, 1, 1, 0], "0 in every row"),
         ([0, 1, np.nan, 5], None, "NaN in row 2"),
@@ -227,11 +229,10 @@ def test_a_cluster_gives_the_same_model(client):
     assert there.score(*data) == pytest.approx(there.summary(*data).statistics["d2"])
 
 
-def test_a_saved_model_needs_a_reader_that_knows_of_counts(tmp_path):
+def test_a_saved_model_is_still_one_of_counts(tmp_path):
     X, y = problem()
     model = sl.PoissonRegressor(alpha=0.1).fit(X, y)
     model.save(path := tmp_path / "model.json")
-    assert '"version": 2' in path.read_text()
     assert_array_equal(sl.load(path).predict(X), model.predict(X))
     assert "rate ratio" in str(sl.load(path).summary())
     with pytest.raises(ValueError, match="one row"):

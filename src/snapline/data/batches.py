@@ -9,7 +9,7 @@ from snapline.arrays import Array, Matrix
 from snapline.data import storage
 from snapline.data.memory import MemorySource
 from snapline.data.source import Rows, T
-from snapline.data.threads import Task, serial_blas
+from snapline.data.threads import Background, serial_blas
 
 # A kernel is called once for each block, and Ctrl-C waits for the call to end.
 _BLOCK_ENTRIES = 2**20
@@ -67,7 +67,7 @@ def _map_ahead(function: Callable[[int], T], values: Sequence[int]) -> Iterator[
     if values[1:]:
         with serial_blas:
             for value in values[1:]:
-                coming = Task(function, value)
+                coming = Background(function, value)
                 try:
                     yield result
                     result = coming.result()

@@ -79,7 +79,7 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=serial_blas.after_fork)
 
 
-class Task(Generic[T]):
+class Background(Generic[T]):
     """A call for a spare thread. If none has begun it, `result` makes it itself.
 
     So a pass within a pass never waits for a thread.
@@ -136,7 +136,7 @@ def sum_over_ranges(visit: Callable[[int, int], T], length: int, size: int) -> T
         n_threads, others = min(available, -(-length // size)), []
         try:
             for share in range(1, n_threads):
-                others.append(Task(run, share))
+                others.append(Background(run, share))
             total = run(0)
             for other in others:
                 total = add(total, other.result())

@@ -115,11 +115,9 @@ class LinearModel(SummaryMixin, BaseEstimator):
     def _optimum(
         self, source: Source, family: Family, penalty: Penalty, **options: Any
     ) -> Solution:
-        """Return the optimum, or say why there is none. `options` are `models.fit`'s."""
-        intercept, penalty = (
-            parameters.flag(self, "fit_intercept"),
-            self._with_factors(penalty, source),
-        )
+        """Return the optimum, or say why there is none. `options` go to `fit`."""
+        intercept = parameters.flag(self, "fit_intercept")
+        penalty = self._with_factors(penalty, source)
         with Progress(type(self).__name__):
             found = fitting.fit(
                 source, family, penalty, fit_intercept=intercept, **options
@@ -135,14 +133,9 @@ class LinearModel(SummaryMixin, BaseEstimator):
     def _objective_on(
         self, source: Source, family: Family, penalty: Penalty
     ) -> Iterator[Objective]:
-        intercept, penalty = (
-            parameters.flag(self, "fit_intercept"),
-            self._with_factors(penalty, source),
-        )
-        if (
-            not penalty.is_bounding
-            and getattr(self, "penalty_factor", None) is not None
-        ):
+        intercept = parameters.flag(self, "fit_intercept")
+        penalty = self._with_factors(penalty, source)
+        if penalty.factors is not None and not penalty.is_bounding:
             raise parameters.invalid(self, "penalty_factor", "above 0 for some column")
         with Progress(type(self).__name__), fitting.naming_bad_cells(source):
             yield Objective(source, family, penalty, intercept)
@@ -156,7 +149,7 @@ class LinearModel(SummaryMixin, BaseEstimator):
     def _with_offset(
         self, source: Source, offset: Any, y: Any, n_scores: int = 0
     ) -> Source:
-        """Put an offset beside the rows. Without `n_scores`, they are for a fitted model."""
+        """Put an offset beside the rows: of a new fit, if `n_scores` is given."""
         if offset is None:
             self._require_no_offset(is_new=bool(n_scores))
             return source
@@ -166,8 +159,8 @@ class LinearModel(SummaryMixin, BaseEstimator):
     def _require_no_offset(self, is_new: bool = False) -> None:
         if not is_new and "has_offset_" in self.__dict__:
             raise ValueError(
-                f"This {type(self).__name__} was fitted with an offset, so it needs one "
-                "here too. Pass offset=, with 0 for none."
+                f"This {type(self).__name__} was fitted with an offset, so it needs "
+                "one here too. Pass offset=, with 0 for none."
             )
 
     def _keep(
@@ -213,10 +206,8 @@ class LinearModel(SummaryMixin, BaseEstimator):
         The result is lazy if X is, and on X's device if it has one.
         """
         matrix, names = self._new_rows(X)
-        model, offset = (
-            self._parameters(),
-            self._held_offset if offset is None else offset,
-        )
+        model = self._parameters()
+        offset = self._held_offset if offset is None else offset
         score = partial(_converted_scores, model, names, convert)
         if offset is None:
             self._require_no_offset()
@@ -286,9 +277,7 @@ def _callers_level() -> int:
     """Return the `stacklevel` of the code that called into snapline."""
     frames = enumerate(traceback.walk_stack(sys._getframe(1)), 1)
     for level, (frame, _) in frames:
-        if frame.f_globals.get("__name__", "").split(".")[0] not in (
-            "snapline",
-            "numpy",
-        ):
+        package = frame.f_globals.get("__name__", "").split(".")[0]
+        if package not in ("snapline", "numpy"):
             return level
     return 1

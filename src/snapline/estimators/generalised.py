@@ -9,7 +9,7 @@ from sklearn.base import RegressorMixin
 
 from snapline.arrays import Array, Matrix
 from snapline.data import Source
-from snapline.estimators.arguments import amounts, inputs, parameters
+from snapline.estimators.arguments import inputs, parameters, responses
 from snapline.estimators.base import LinearModel
 from snapline.families import Family
 from snapline.models.scores import score
@@ -67,11 +67,11 @@ class GeneralisedLinear(RegressorMixin, LinearModel):
         offset: ArrayLike | None = None,
     ) -> Self:
         """Fit to X and y. For an exposure, pass its logarithm as the `offset`."""
-        alpha, family = parameters.strength(self, "alpha"), self._family()
+        alpha, family = parameters.alpha(self, "alpha"), self._family()
         parameters.choice(self, "solver", ("lbfgs", "newton-cholesky"))
         inputs.require_same_order(X, y=y, sample_weight=sample_weight, offset=offset)
         matrix, names = inputs.as_matrix(X)
-        source, has_events = amounts.with_amounts(
+        source, has_events = responses.with_response(
             family, matrix, names, y, sample_weight
         )
         if family.is_steep and not has_events:
@@ -129,7 +129,7 @@ class GeneralisedLinear(RegressorMixin, LinearModel):
             return score(source, self._family(), model)
 
     def _rows(self, X: Matrix, names: Any, y: Any, sample_weight: Any) -> Source:
-        return amounts.with_amounts(self._family(), X, names, y, sample_weight)[0]
+        return responses.with_response(self._family(), X, names, y, sample_weight)[0]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

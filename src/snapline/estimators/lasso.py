@@ -14,7 +14,7 @@ from snapline.families import Gaussian
 from snapline.objective import Objective
 from snapline.penalties import Penalty
 from snapline.solvers import Solution
-from snapline.solvers.proximal.path import duality_gap
+from snapline.solvers.proximal.evidence import DUALITY_GAP, duality_gap
 
 _TUNING = {
     *("check_input", "coef_init", "copy_X", "max_iter", "precompute"),
@@ -147,7 +147,7 @@ class ElasticNet(LinearRegressor):
 
     def _penalty(self, total_weight: float) -> Penalty:
         """Return the penalty against the summed loss of rows with so much weight."""
-        alpha = parameters.strength(self, "alpha")
+        alpha = parameters.alpha(self, "alpha")
         ratio = parameters.number(self, "l1_ratio", 0, 1)
         return paths.mixed(
             total_weight * alpha, ratio, parameters.flag(self, "positive")
@@ -155,15 +155,12 @@ class ElasticNet(LinearRegressor):
 
     def _gap(self, source: Source, penalty: Penalty, solution: Solution) -> float:
         gap = solution.convergence.evidence
-        if solution.convergence.measure != "duality gap":
-            family, penalty = (
-                Gaussian(len(solution.parameters.coef)),
-                self._with_factors(penalty, source),
-            )
+        if solution.convergence.measure != DUALITY_GAP:
+            family = Gaussian(len(solution.parameters.coef))
+            penalty = self._with_factors(penalty, source)
             objective = Objective(source, family, penalty, self.fit_intercept)
-            gap = duality_gap(
-                objective, objective.evaluate(objective.start(solution.parameters))
-            )
+            point = objective.evaluate(objective.start(solution.parameters))
+            gap = duality_gap(objective, point)
         return gap / source.total_weight
 
 

@@ -30,7 +30,7 @@ def mixed(alpha: float, l1_ratio: float, positive: bool = False) -> Penalty:
 def grid_of(
     owner: Any, objective: Objective, ratios: list[float]
 ) -> tuple[Array, Array]:
-    """Return falling values from `alphas` and `eps`, and their divisor for each ratio."""
+    """Return falling values from `alphas` and `eps`, and each ratio's divisor."""
     if not isinstance(owner.alphas, Integral):
         listed = parameters.listed(
             owner, "alphas", "finite numbers of 0 or more", 0, parameters.LARGEST
@@ -46,9 +46,8 @@ def grid_of(
     largest = largest_l1(objective) / objective.total_weight
     if not np.isfinite(largest):
         raise FloatingPointError
-    return np.geomspace(1, eps, count) * (largest or _RESOLUTION), np.array(ratios)[
-        :, None
-    ]
+    grid = np.geomspace(1, eps, count) * (largest or _RESOLUTION)
+    return grid, np.array(ratios)[:, None]
 
 
 class Path(SimpleNamespace):
@@ -69,9 +68,7 @@ def fit_path(
     with model._objective_on(source, family, mixed(1.0, ratio, positive)) as objective:
         grid, divisors = grid_of(Path(alphas=alphas, eps=eps), objective, [ratio])
         grid = grid / divisors[0]
-        strengths = (grid * source.total_weight).tolist()
-        path = solve_path(
-            objective, [mixed(each, ratio, positive) for each in strengths]
-        )
+        summed = (grid * source.total_weight).tolist()
+        path = solve_path(objective, [mixed(each, ratio, positive) for each in summed])
         report_trouble(as_fit(objective, min(path, key=lambda s: s.converged), labels))
     return grid, path

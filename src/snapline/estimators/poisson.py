@@ -7,7 +7,7 @@ from snapline.families import Family, Poisson
 class PoissonRegressor(GeneralisedLinear):
     """Minimise half the weighted mean Poisson deviance + alpha / 2 * sum(coef**2).
 
-    It predicts `exp(X @ coef + intercept)`. `y` holds counts, or other amounts of zero
+    It predicts `exp(X @ coef + intercept)`. `y` holds counts, or other numbers of zero
     or more. With `alpha=0`, columns that pick out only zeros raise `SeparationError`.
     `penalty_factor` multiplies alpha for each column.
     `warm_start` starts from the last fit. `solver`, `max_iter`, `tol` and `verbose`

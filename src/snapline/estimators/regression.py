@@ -95,7 +95,7 @@ class LinearRegressor(MultiOutputMixin, RegressorMixin, LinearModel):
     def _rows(
         self, X: Any, y: Any, sample_weight: Any, offset: Any
     ) -> tuple[Source, Array | None, Array]:
-        """Return the rows to fit, the columns' names, and y's shape as an empty array."""
+        """Return the rows, the columns' names, and y's shape as an empty array."""
         inputs.require_same_order(X, y=y, sample_weight=sample_weight, offset=offset)
         matrix, names = inputs.as_matrix(X)
         source, like_y = examples.with_targets(matrix, names, y, sample_weight)

@@ -45,7 +45,7 @@ class _Settings(msgspec.Struct):
     penalty_factor: list[_Size] | None = None
 
 
-class _Saved(msgspec.Struct):
+class _SavedEstimator(msgspec.Struct):
     estimator: str
     parameters: dict[str, Any]
     chosen: dict[str, Any]
@@ -61,7 +61,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     if name not in ESTIMATORS:
         raise TypeError(f"A model file holds snapline's own estimators, not {name}.")
     names = getattr(model, "feature_names_in_", None)
-    saved = _Saved(
+    saved = _SavedEstimator(
         estimator=name,
         parameters=_arguments(model),
         chosen={
@@ -80,7 +80,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
 
 def restore(content: dict[str, Any]) -> Any:
-    saved = msgspec.convert(content, _Saved)
+    saved = msgspec.convert(content, _SavedEstimator)
     kind = _public(saved.estimator, ESTIMATORS)
     arguments, chosen = _settings(saved)
     if issubclass(kind, ClassifierMixin):
@@ -112,7 +112,7 @@ def _classes(classes: np.ndarray) -> list[Any]:
     return listed
 
 
-def _settings(saved: _Saved) -> tuple[dict[str, Any], dict[str, Any]]:
+def _settings(saved: _SavedEstimator) -> tuple[dict[str, Any], dict[str, Any]]:
     """Return the constructor's arguments, and what cross-validation chose."""
     arguments = {name: _from_json(value) for name, value in saved.parameters.items()}
     chosen = {k: _from_json(saved.chosen[k]) for k in CHOSEN if k in saved.chosen}

@@ -122,7 +122,9 @@ class Sequential:
             )
         elif validation_split:
             train, validation = _split(train, validation_split)
-        record = history.History(train, validation, task.loss, task.metrics, task.scale)
+        record = history.Recorder(
+            train, validation, task.loss, task.metrics, task.scale
+        )
         record.weighs_metrics = record.keeps_weights = False
         if self.optimizer is None:
             self._solve(record, verbose)
@@ -151,7 +153,7 @@ class Sequential:
         task, X = self._compiled, self._read(x)
         labels = task.encode(y, X.shape[0])
         rows = _examples(X, labels, task.weights(labels, None, sample_weight))
-        record = history.History(rows, None, task.loss, task.metrics, task.scale)
+        record = history.Recorder(rows, None, task.loss, task.metrics, task.scale)
         record.weighs_metrics = False
         checks.require_finite(X)
         scores = record.measure(rows, self._parameters)
@@ -245,7 +247,7 @@ class Sequential:
             x = x.reshape(len(x), math.prod(shape))
         return inputs.as_matrix(x)[0]
 
-    def _solve(self, record: history.History, verbose: Any) -> None:
+    def _solve(self, record: history.Recorder, verbose: Any) -> None:
         task, train = self._compiled, record.train
         X: Any = train.X[:] if isinstance(train.X, storage.View) else train.X
         weights = None if train.weights is None else train.weights - _NEXT_TO_NOTHING
@@ -261,7 +263,7 @@ class Sequential:
 
     def _train(
         self,
-        record: history.History,
+        record: history.Recorder,
         optimizer: Optimizer,
         epochs: int,
         batch_size: int,
@@ -274,7 +276,7 @@ class Sequential:
         )
         descent.state[0] = np.append(*self._parameters)
         rng = training.generator(optimizer.random_state, descent.n_steps)
-        schedule = gradient_steps.Schedule(
+        schedule = gradient_steps.Epochs(
             _count(epochs, "epochs"),
             _count(batch_size, "batch_size"),
             rng if shuffle else None,

@@ -43,10 +43,8 @@ class ColumnBlocks:
     def with_rows(self, X: Array) -> Objective:
         """Return the same objective on other columns, with a uniform penalty."""
         source = MemorySource(X, self.y, self.weights, None, self.offset)
-        objective, has_intercept = (
-            self.objective,
-            self.objective.coordinates.has_intercept,
-        )
+        objective = self.objective
+        has_intercept = self.objective.coordinates.has_intercept
         penalty = replace(objective.penalty, factors=None)
         return Objective(source, objective.family, penalty, has_intercept)
 

@@ -60,7 +60,7 @@ class Coordinates:
         """The largest distance of a varying column from zero, in spreads."""
         return float((np.abs(self.centre) * self.varying / self.spread).max())
 
-    @property
+    @cached_property
     def units(self) -> Array:
         """The typical size of each column of Z."""
         return self.padded(self.scaled(self.spread), 1.0)

@@ -92,7 +92,7 @@ class Objective:
         self.width = len(self.ridge)
         self.size = self.n_scores * self.width
 
-    @property
+    @cached_property
     def l1_term(self) -> L1Term:
         """The penalty's non-smooth part, for `theta.ravel()`."""
         coordinates, penalty = self.coordinates, self.penalty
@@ -142,6 +142,7 @@ class Objective:
         """
         changed = copy.copy(self)
         vars(changed).update(parts)
+        vars(changed).pop("l1_term", None)
         if parts.keys() - {"penalty", "family", "design", "sums"}:
             vars(changed).pop("design", None)
         if "sums" not in parts and parts.keys() - {"penalty"}:
@@ -150,7 +151,7 @@ class Objective:
         return changed
 
     def under(self, penalty: Penalty) -> Self:
-        """Return the objective with this penalty's strengths, and its own factors."""
+        """Return the objective under another penalty, but with its own factors."""
         own = Penalty(penalty.l2, penalty.l1, penalty.positive, self.penalty.factors)
         return self.replace(penalty=own)
 
@@ -394,7 +395,7 @@ class Objective:
         return sums + self.shrinkage(direction)
 
     def gradient_after(self, start: Array, move: Array) -> Array:
-        """Return least squares' gradient at `start + move`, where `start` is a constant.
+        """Return least squares' gradient at `start + move`, for a constant `start`.
 
         Taking the constant from the targets first keeps the digits of large targets.
         """

@@ -58,5 +58,5 @@ def data_rounding(objective: Objective) -> float:
 
 
 def removed_centres(objective: Objective) -> Array:
-    """Return what has been subtracted from each column, which was rounded at that size."""
+    """Return what was subtracted from each column, which was rounded at that size."""
     return objective.coordinates.centre + objective.source.origin

@@ -91,13 +91,11 @@ def hessian_of(
             is_plain = family.is_quadratic and rows.weights is None
             return storage.gram(Z, None if is_plain else own[0])
         by_entry = storage.to_dense(Z).T[columns]
-        hessian = -storage.gram(
-            (by_entry * np.sqrt(own * shares, dtype=dtype)[scores]).T
-        )
+        roots = np.sqrt(own * shares, dtype=dtype)
+        hessian = -storage.gram((by_entry * roots[scores]).T)
+        diagonal = _diagonal(own, shares)
         for k, block in enumerate(map(slice, edges[:-1], edges[1:])):
-            hessian[block, block] = storage.gram(
-                by_entry[block].T, own[k] * (1 - shares[k])
-            )
+            hessian[block, block] = storage.gram(by_entry[block].T, diagonal[k])
         return hessian
 
     hessian = part.reduce_matrix(visit, gram_rows(len(entries)), dtype)
@@ -116,6 +114,17 @@ class SparseHessian(NamedTuple):
     columns: Array
     own: Array
     shares: Array | None
+
+    @property
+    def diagonal(self) -> Array:
+        """Each row's second derivative in each score."""
+        return self.own if self.shares is None else _diagonal(self.own, self.shares)
+
+    def block(self, entries: Array, curvature: Array, norms: Array) -> Array:
+        """Form the part for some entries of one score, over their norms, in float32."""
+        Z = self.Z[:, self.columns[entries]].astype(float)
+        Z.data *= np.sqrt(curvature)[Z.indices] / norms.repeat(np.diff(Z.indptr))
+        return storage.gram(Z.astype(np.float32))
 
 
 class ColumnCopy(NamedTuple):
@@ -154,9 +163,8 @@ def sparse_hessian_of(
     )
     assert own is not None
     scores, columns = np.divmod(entries, objective.width)
-    return SparseHessian(
-        copy.Z, scores, copy.columns.searchsorted(columns), own, shares
-    )
+    places = copy.columns.searchsorted(columns)
+    return SparseHessian(copy.Z, scores, places, own, shares)
 
 
 def _part_for(
@@ -180,3 +188,9 @@ def _curvature(family: Family, scores: Array, rows: Rows) -> tuple[Array, Array 
     shares = family.coupling(slopes)
     own = family.curvature(scores, rows.y, slopes) if shares is None else shares
     return own if rows.weights is None else own * rows.weights, shares
+
+
+def _diagonal(own: Array, shares: Array) -> Array:
+    """Return own * (1 - shares), with its digits where a share is near 1."""
+    is_minor = shares <= 0.5
+    return own * np.where(is_minor, 1 - shares, (shares * is_minor).sum(0))

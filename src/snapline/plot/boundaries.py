@@ -14,7 +14,7 @@ from snapline.plot import legends, models, style
 from snapline.plot.contours import draw_contours
 from snapline.plot.labels import Classes, jittered, points_to_draw
 from snapline.plot.regions import find_regions
-from snapline.plot.rows import MAX_ROWS, Features, Rows, frame, placed
+from snapline.plot.rows import MAX_ROWS, Features, PlottedRows, frame, placed
 from snapline.plot.scene import Scene
 from snapline.plot.style import Limits
 
@@ -37,7 +37,7 @@ def classes(
     >>> [text.get_text() for text in ax.get_legend().get_texts()]
     ['cat', 'dog']
     """
-    rows = Rows(X, y, max_rows)
+    rows = PlottedRows(X, y, max_rows)
     columns = [rows.column(index) for index in rows.find(features, [1, 2])]
     finite = placed(columns)
     actual = np.zeros(rows.count, dtype=int) if y is None else rows.y

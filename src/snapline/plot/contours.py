@@ -7,7 +7,7 @@ from matplotlib.lines import Line2D
 from scipy.special import logit
 
 from snapline.plot import models, style
-from snapline.plot.regions import Regions, View, grid
+from snapline.plot.regions import Regions, Window, grid
 from snapline.plot.scene import Scene
 
 # On the unit square: points that outline a label, and moves that take it off its line.
@@ -59,7 +59,7 @@ def _dotted(line: np.ndarray) -> np.ndarray:
 
 
 def _label_spot(
-    view: View,
+    view: Window,
     line: np.ndarray,
     code: int,
     level: float,

@@ -10,7 +10,7 @@ from sklearn.calibration import calibration_curve
 
 from snapline.plot import legends, models, style
 from snapline.plot.labels import Classes, classes_of
-from snapline.plot.rows import MAX_ROWS, Rows
+from snapline.plot.rows import MAX_ROWS, PlottedRows
 
 MAX_CONFUSION_CLASSES = 150
 
@@ -225,7 +225,7 @@ def _ranking_scores(model: Any, X: Any) -> np.ndarray:
 
 
 def _scored_classes(
-    model: Any, rows: Rows, scores: np.ndarray
+    model: Any, rows: PlottedRows, scores: np.ndarray
 ) -> tuple[Classes, np.ndarray, list[int]]:
     """Return the classes, each row's class, and the classes that can have a curve."""
     known, positions = Classes(model, rows.y), range(scores.shape[1])

@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.special import expit, logit
 
 from snapline.plot.labels import as_labels
-from snapline.plot.rows import Column, Features, Rows, default_names
+from snapline.plot.rows import Column, Features, PlottedRows, default_names
 
 
 def final_step(model: Any) -> Any:
@@ -129,7 +129,7 @@ def weight_names(model: Any, count: int, names: Sequence[str] | None) -> list[st
     return [str(name) for name in names]
 
 
-def keep_inputs(model: Any, rows: Rows) -> None:
+def keep_inputs(model: Any, rows: PlottedRows) -> None:
     """Match the columns of `rows` to the names that the model was fitted on, if any."""
     inputs = [str(name) for name in getattr(model, "feature_names_in_", ())]
     if inputs and rows.is_frame:
@@ -140,17 +140,17 @@ def keep_inputs(model: Any, rows: Rows) -> None:
         rows.names = inputs
 
 
-def labelled_rows(model: Any, X: Any, y: Any, max_rows: int | None) -> Rows:
+def labelled_rows(model: Any, X: Any, y: Any, max_rows: int | None) -> PlottedRows:
     """Sample the rows on which to compare the model's predictions with y."""
     if y is None:
         raise ValueError("This plot compares predictions with y, which is None.")
-    rows = Rows(X, y, max_rows)
+    rows = PlottedRows(X, y, max_rows)
     keep_inputs(model, rows)
     return rows
 
 
 def model_columns(
-    model: Any, rows: Rows, features: Features, counts: Sequence[int]
+    model: Any, rows: PlottedRows, features: Features, counts: Sequence[int]
 ) -> list[Column]:
     """Narrow `rows` to the model's inputs, and return those that go on the axes."""
     if rows.is_frame and features is not None:

@@ -14,7 +14,7 @@ from matplotlib.path import Path
 from scipy.ndimage import uniform_filter1d
 
 from snapline.plot import models
-from snapline.plot.rows import Column, Rows
+from snapline.plot.rows import Column, PlottedRows
 from snapline.plot.style import Limits
 
 SQUARE = np.array([[0.0, 0.0], [1.0, 0.0], [1.0, 1.0], [0.0, 1.0]])
@@ -23,11 +23,11 @@ FINE_CELLS_PER_COARSE = 6
 
 
 @dataclass
-class View:
+class Window:
     """A model, seen through a window on one or two of its columns."""
 
     model: Any
-    rows: Rows
+    rows: PlottedRows
     columns: Sequence[Column]
     limits: Sequence[Limits]
 
@@ -69,7 +69,7 @@ class Regions:
     planes: np.ndarray | None = None
 
 
-def find_regions(view: View) -> Regions:
+def find_regions(view: Window) -> Regions:
     """Return exact polygons for a linear model, and traced outlines for any other."""
     return _linear_regions(view) or _traced_regions(view)
 
@@ -94,7 +94,7 @@ def clip(polygon: np.ndarray, plane: np.ndarray) -> np.ndarray:
     return np.reshape(kept, (-1, len(plane) - 1))
 
 
-def _linear_regions(view: View) -> Regions | None:
+def _linear_regions(view: Window) -> Regions | None:
     """Read straight boundaries off the scores, and check them against `predict`.
 
     Asking the model rather than its `coef_` serves scaled pipelines and slices too.
@@ -144,7 +144,7 @@ def _area(polygon: np.ndarray) -> float:
     return abs(u @ np.roll(v, 1) - v @ np.roll(u, 1)) / 2
 
 
-def _traced_regions(view: View) -> Regions:
+def _traced_regions(view: Window) -> Regions:
     """Predict on a coarse grid, then pixel by pixel only where the label changes."""
     position: dict[Any, int] = {}
 

@@ -8,7 +8,15 @@ from matplotlib.axes import Axes
 
 from snapline.plot import legends, models, style
 from snapline.plot.labels import CROWD
-from snapline.plot.rows import MAX_ROWS, Column, Features, Rows, frame, placed, sample
+from snapline.plot.rows import (
+    MAX_ROWS,
+    Column,
+    Features,
+    PlottedRows,
+    frame,
+    placed,
+    sample,
+)
 from snapline.plot.style import Limits
 
 
@@ -37,9 +45,9 @@ def fit_curve(
     """
     if y is None or (X_test is None) != (y_test is None):
         raise ValueError("Pass y with X, and y_test with X_test.")
-    sets = {"train": Rows(X, y, max_rows)}
+    sets = {"train": PlottedRows(X, y, max_rows)}
     if X_test is not None:
-        sets["test"] = Rows(X_test, y_test, max_rows)
+        sets["test"] = PlottedRows(X_test, y_test, max_rows)
     points, scores, notes = {}, [], []
     for name, rows in sets.items():
         (column,) = models.model_columns(model, rows, features, [1])

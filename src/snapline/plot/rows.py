@@ -43,7 +43,7 @@ class Column:
             axis.set_major_locator(style.FewTicks(count))
 
 
-class Rows:
+class PlottedRows:
     """All rows of X and y, or a seeded random sample that never reads the others."""
 
     def __init__(self, X: Any, y: Any = None, max_rows: int | None = MAX_ROWS) -> None:

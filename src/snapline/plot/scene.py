@@ -13,8 +13,8 @@ from sklearn.base import is_regressor
 
 from snapline.plot import models, style
 from snapline.plot.labels import CROWD, Classes, points_to_draw
-from snapline.plot.regions import View
-from snapline.plot.rows import Features, Rows, placed
+from snapline.plot.regions import Window
+from snapline.plot.rows import Features, PlottedRows, placed
 from snapline.plot.style import Limits
 
 
@@ -43,7 +43,7 @@ class Scene:
         self.model, self.has_rows = model, X is not None
         if X is None:
             X, y = _rows_around_boundary(model, limits), None
-        self.rows = rows = Rows(X, y, max_rows)
+        self.rows = rows = PlottedRows(X, y, max_rows)
         self.columns = models.model_columns(model, rows, features, [len(limits)])
         if not self.has_rows:
             self.model = model = models.without_names(model)
@@ -63,9 +63,9 @@ class Scene:
         self.wrong = (self.predicted != self.actual)[self.drawn]
 
     @property
-    def view(self) -> View:
+    def view(self) -> Window:
         """The model, seen through the current limits."""
-        return View(self.model, self.rows, self.columns, self.limits)
+        return Window(self.model, self.rows, self.columns, self.limits)
 
     @property
     def coordinates(self) -> list[np.ndarray]:

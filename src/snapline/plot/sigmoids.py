@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from snapline.plot import legends, models, style
 from snapline.plot.labels import Classes, jittered
-from snapline.plot.regions import View
+from snapline.plot.regions import Window
 from snapline.plot.rows import MAX_ROWS, Features, frame
 from snapline.plot.scene import Scene
 from snapline.plot.style import MINUS, Limits
@@ -97,7 +97,7 @@ def sigmoid(
 
 
 def _crossings(
-    view: View, known: Classes, codes: np.ndarray
+    view: Window, known: Classes, codes: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Find where the prediction changes, and the class on each stretch between."""
     before = np.flatnonzero(np.diff(codes))
@@ -117,7 +117,7 @@ def _position(value: float, limits: Limits) -> str:
     return style.number(round(value, decimals), 12)
 
 
-def _formula(view: View, name: str) -> str:
+def _formula(view: Window, name: str) -> str:
     """Write out the probability, if it is the sigmoid of a straight line."""
     model, (column,) = view.model, view.columns
     methods = "decision_function", "predict_proba"

@@ -11,7 +11,7 @@ from scipy.special import logit
 
 from snapline.plot import legends, models, style
 from snapline.plot.boundaries import decision_boundary
-from snapline.plot.regions import SQUARE, Regions, View, clip, find_regions, grid
+from snapline.plot.regions import SQUARE, Regions, Window, clip, find_regions, grid
 from snapline.plot.rows import MAX_ROWS, Features
 from snapline.plot.scene import Scene
 from snapline.plot.style import Limits
@@ -116,12 +116,12 @@ def surface_and_boundary(
     return solid, decision_boundary(model, X, y, ax=flat, **shared)
 
 
-def _lift(view: View, points: np.ndarray) -> np.ndarray:
+def _lift(view: Window, points: np.ndarray) -> np.ndarray:
     """Put points of the unit square on the surface."""
     return np.column_stack([view.to_data(points), view.probabilities(points)[:, 1]])
 
 
-def _facets(view: View, regions: Regions) -> tuple[list[np.ndarray], list[int]]:
+def _facets(view: Window, regions: Regions) -> tuple[list[np.ndarray], list[int]]:
     """Tile the surface with flat pieces, and tell the predicted class of each."""
     if regions.planes is not None:
         strips = _strips(regions.planes)
@@ -156,7 +156,7 @@ def _strips(planes: np.ndarray) -> list[np.ndarray]:
     ]
 
 
-def _wires(view: View) -> np.ndarray:
+def _wires(view: Window) -> np.ndarray:
     """Return a net of lines on the surface, which lets the eye read its shape."""
     across, along = np.meshgrid(np.linspace(0, 1, 120), np.linspace(0, 1, WIRES))
     one_way = np.stack([across, along], axis=-1)
@@ -166,7 +166,7 @@ def _wires(view: View) -> np.ndarray:
     return np.concatenate([lifted, gaps], axis=1).reshape(-1, 3)
 
 
-def _boundary_plane(ax: Any, view: View, regions: Regions) -> Patch:
+def _boundary_plane(ax: Any, view: Window, regions: Regions) -> Patch:
     """Stand a wall on each border, and mark where it cuts the surface."""
     walls = []
     for border in regions.borders:

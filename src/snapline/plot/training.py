@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from snapline.plot import legends, style
 from snapline.plot import models as read
 from snapline.plot.labels import Classes, as_labels, classes_of
-from snapline.plot.rows import MAX_ROWS, Rows
+from snapline.plot.rows import MAX_ROWS, PlottedRows
 
 METRIC_NAMES = {"mse": "Mean squared error", "gap": "Loss above the optimum"}
 MAX_PATH_LINES = 200
@@ -85,7 +85,7 @@ def validation_curve(
                 "With models=, pass one model for each value, "
                 "and train and test as (X, y) pairs."
             )
-        sets = [Rows(X, y, max_rows) for X, y in (train, test)]
+        sets = [PlottedRows(X, y, max_rows) for X, y in (train, test)]
         train, test = ([_error(model, rows) for model in models] for rows in sets)
         notes = [rows.sample_note() for rows in sets]
         kind = "Error rate" if classes_of(models[0]) else "Mean squared error"
@@ -177,7 +177,7 @@ def path(
     return upper, lower
 
 
-def _error(model: Any, rows: Rows) -> float:
+def _error(model: Any, rows: PlottedRows) -> float:
     if classes_of(model):
         return np.mean(read.predict_labels(model, rows.native) != as_labels(rows.y))
     predicted = np.reshape(model.predict(rows.native), rows.y.shape)

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from snapline.plot import legends, models, style
 from snapline.plot.labels import Classes
-from snapline.plot.rows import MAX_ROWS, Features, Rows, find_features
+from snapline.plot.rows import MAX_ROWS, Features, PlottedRows, find_features
 
 MAX_BARS = 240
 MAX_IMAGES = 100
@@ -42,7 +42,7 @@ def coefficients(
     weights, measure, notes = models.weights_of(model), "Coefficient", []
     terms = models.weight_names(model, weights.shape[1], names)
     if X is not None:
-        rows = Rows(X, max_rows=max_rows)
+        rows = PlottedRows(X, max_rows=max_rows)
         weights = weights * _spread(model, rows, weights.shape[1])
         measure = "Coefficient \N{MULTIPLICATION SIGN} standard deviation of the column"
         notes.append(rows.sample_note())
@@ -74,7 +74,7 @@ def coefficients(
     return ax
 
 
-def _spread(model: Any, rows: Rows, width: int) -> np.ndarray:
+def _spread(model: Any, rows: PlottedRows, width: int) -> np.ndarray:
     """Return the standard deviation of each column that the coefficients multiply."""
     models.keep_inputs(model, rows)
     X = rows.native

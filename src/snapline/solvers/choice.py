@@ -29,6 +29,7 @@ from snapline.solvers.least_squares.iterative import by_conjugate_gradients
 from snapline.solvers.least_squares.normal_equations import by_normal_equations
 from snapline.solvers.newton.minimise import minimise_smooth
 from snapline.solvers.proximal.path import l1_path
+from snapline.solvers.proximal.positive import refitted
 from snapline.solvers.solution import (
     GAP,
     Convergence,
@@ -53,25 +54,23 @@ def solve(
 ) -> Solution:
     """Return the optimum; of several, the one with the shortest coefficients.
 
-    Under an L1 penalty, or with positive coefficients, columns that repeat each other
-    may share their weight in any way. `start` only saves time, as does the `lender`:
-    the `preconditioner` of a like fit. `gap` applies to very large classifiers.
+    Under an L1 penalty, columns that repeat each other may share their weight in any
+    way. `start` only saves time, as does the `lender`: the `preconditioner` of a like
+    fit. `gap` applies to very large classifiers.
     """
     if (used := columns_in_use(objective)) is not None:
         start = start and start._replace(coef=start.coef[:, used])
-        return widened(
-            solve(objective.select(used), start, gap), used, objective.n_columns
-        )
+        found = solve(objective.select(used), start, gap)
+        return widened(found, used, objective.n_columns)
     with objective.threads():
         free = unpenalised_part(objective)
         if free and free.convergence.status is Status.SEPARATED:
             return free
+        stop = stopping_gap(objective, gap)
         if objective.penalty.is_smooth:
-            found = _solve_smooth(
-                objective, start, stopping_gap(objective, gap), lender
-            )
+            found = _solve_smooth(objective, start, stop, lender)
         else:
-            found = _solve_each_target(objective, start, stopping_gap(objective, gap))
+            found = _solve_non_smooth(objective, start, stop)
     return found._replace(redundant=free.redundant) if free else found
 
 
@@ -100,24 +99,25 @@ def unpenalised_part(objective: Objective) -> Solution | None:
     free = np.flatnonzero(objective.penalty.weights(objective.n_columns) == 0)
     if not free.size:
         return None
-    part = objective.select(free).replace(
-        penalty=Penalty(positive=objective.penalty.positive)
-    )
+    unpenalised = Penalty(positive=objective.penalty.positive)
+    part = objective.select(free).replace(penalty=unpenalised)
     return widened(solve(part), free, objective.n_columns)
 
 
-def _solve_each_target(
+def _solve_non_smooth(
     objective: Objective, start: Parameters | None, gap: float | None
 ) -> Solution:
     """An L1 term gives each of several targets zeros of its own."""
-    penalties = [objective.penalty]
-    if not objective.family.is_quadratic or objective.n_scores == 1:
-        return _with_constants(objective, l1_path(objective, penalties, start, gap)[0])
-    solutions = []
-    for k in range(objective.n_scores):
-        first = start and Parameters(start.coef[[k]], start.intercept[[k]])
-        solutions += l1_path(objective.for_targets([k]), penalties, first)
-    return _with_constants(objective, join_targets(solutions))
+    if objective.family.is_quadratic and objective.n_scores > 1:
+        each = []
+        for k in range(objective.n_scores):
+            first = start and Parameters(start.coef[[k]], start.intercept[[k]])
+            each.append(_solve_non_smooth(objective.for_targets([k]), first, gap))
+        return join_targets(each)
+    found = l1_path(objective, [objective.penalty], start, gap)[0]
+    if not objective.penalty.l1 and not (objective.penalty.l2 and found.converged):
+        found = refitted(objective, found, solve)
+    return _with_constants(objective, found)
 
 
 def _solve_smooth(
@@ -165,9 +165,8 @@ def _by_columns(
     found = _minimise(whitened, None, gap, None)._replace(redundant=redundant)
     # Least squares has corrected its rounding, and a gap promises no digits.
     if not (objective.family.is_quadratic or gap):
-        found = checked(
-            whitened, found, np.ones((objective.n_scores, objective.width), bool)
-        )
+        everything = np.ones((objective.n_scores, objective.width), bool)
+        found = checked(whitened, found, everything)
     return found._replace(preconditioner=None)
 
 
@@ -176,7 +175,8 @@ def _with_constants(objective: Objective, solution: Solution) -> Solution:
     if objective.coordinates.factor is None or objective.penalty.is_bounding:
         return solution
     constant = np.flatnonzero(objective.coordinates.factor == 0)
-    return solution._replace(redundant=tuple((j,) for j in constant.tolist()))
+    groups = {*solution.redundant, *((j,) for j in constant.tolist())}
+    return solution._replace(redundant=tuple(sorted(groups)))
 
 
 def _minimise(

@@ -12,7 +12,7 @@ Operator = Callable[[Array], Array]
 
 
 class Estimate(NamedTuple):
-    """A step after so many `products`. The last two fields have a number for each system.
+    """A step after so many `products`. The last two fields are for each system.
 
     `decrement` is the first residual times the step, and `left` is the share that
     remains of the residual's square.
@@ -72,11 +72,9 @@ def descend(
 
     Return the step, and the steps taken. If it breaks down, all of them count as taken.
     """
-    step, steps, left = (
-        np.zeros_like(residual),
-        0,
-        np.sign(row_dots(residual, residual)),
-    )
+    step = np.zeros_like(residual)
+    steps = 0
+    left = np.sign(row_dots(residual, residual))
     for found in conjugate_steps(
         multiply, precondition, residual, max_steps, row_dots, shrink
     ):

@@ -44,7 +44,7 @@ def backtrack(
     """Return the first point along `-step` where a smooth objective is low enough.
 
     A change in value within the relative `noise` proves nothing, so there the slope
-    decides. So it does where it is still downhill, since a convex value must have fallen.
+    decides. So it does where it is still downhill: a convex value must have fallen.
     """
 
     def attempt(length: float) -> tuple[Point, float]:

@@ -1,4 +1,4 @@
-"""Approximate Hessians. They only steer: the exact gradient decides where a fit ends."""
+"""Approximate Hessians. They only steer: the exact gradient ends a fit."""
 
 import copy
 from collections.abc import Callable

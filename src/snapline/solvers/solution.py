@@ -60,6 +60,11 @@ class Solution(NamedTuple):
     def converged(self) -> bool:
         return self.convergence.status is Status.CONVERGED
 
+    def raised(self, level: float) -> "Solution":
+        """Return the solution for targets that are higher by a constant."""
+        coef, intercept = self.parameters
+        return self._replace(parameters=Parameters(coef, intercept + level))
+
 
 def leading_columns(
     objective: Objective, direction: Parameters, share: float = 0.1

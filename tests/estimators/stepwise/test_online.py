@@ -303,7 +303,7 @@ def test_a_small_fit_has_the_same_bits_once_it_runs_compiled(monkeypatch, model,
     monkeypatch.setattr(Kernel, "for_job", lambda kernel, _: kernel.plain)
     fits = []
     for pays in (False, True):
-        monkeypatch.setattr(Kernel, "pays", lambda *_, pays=pays, **__: pays)
+        monkeypatch.setattr(Kernel, "_pays", lambda *_, pays=pays, **__: pays)
         fits.append(model.set_params(random_state=0).fit(X, y).coef_)
     assert_array_equal(*fits)
 

@@ -195,8 +195,8 @@ def test_score_takes_the_second_class_as_positive(scoring, names):
 
 
 @pytest.mark.parametrize("unit", [1e-7, 1.0])
-@pytest.mark.parametrize(("refit", "error"), [(True, 1e-5), (False, 1e-7)])
-def test_folds_of_middling_size_are_near_their_optima(unit, refit, error):
+@pytest.mark.parametrize("refit", [True, False])
+def test_every_fold_has_six_digits(unit, refit):
     X, y, _ = data(3, 450, 50)
     X, options = unit * X, {"refit": refit, "use_legacy_attributes": False}
     model = sl.LogisticRegressionCV(Cs=CS, cv=3, **options, **LOG_LOSS).fit(X, y)
@@ -206,6 +206,6 @@ def test_folds_of_middling_size_are_near_their_optima(unit, refit, error):
     ):
         alone = sl.LogisticRegression(C=C).fit(X[train], y[train])
         coef, _ = oracles.optimum_near(alone, X[train], y[train], 1 / C)
-        assert np.abs(path[:, :-1] - coef).max() < error * np.abs(coef).max()
+        assert np.abs(path[:, :-1] - coef).max() < 5e-7 * np.abs(coef).max()
         loss = log_loss(y[test], alone.predict_proba(X[test]))
         assert score == pytest.approx(-loss, rel=1e-6)

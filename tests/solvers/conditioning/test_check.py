@@ -1,36 +1,18 @@
 """On nearly dependent columns a fit is right, or else it warns and names them."""
 
-import functools
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import optimize, sparse
 from scipy.special import expit, softmax
-from sklearn.exceptions import ConvergenceWarning
 
 import snapline as sl
+from tests.oracles import right_or_naming
 from tests.problems import words
 from tests.solvers.conditioning.test_dependencies import DEPENDENCIES
 
 pytestmark = pytest.mark.filterwarnings("error")
 SHAPES = [(300, 8, np.asarray), (3000, 2500, sparse.csr_array)]
-
-
-def right_or_naming(*columns):
-    """Let a test end at a warning that names one of these columns, or any."""
-
-    def decorate(test):
-        @functools.wraps(test)
-        def run(*arguments, **named):
-            try:
-                test(*arguments, **named)
-            except ConvergenceWarning as warning:
-                assert any(f"`{name}" in str(warning) for name in columns or "x")
-
-        return run
-
-    return decorate
 
 
 def events(n_rows, n_columns, per_second=1000):

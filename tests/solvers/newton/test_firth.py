@@ -27,7 +27,11 @@ def test_a_two_by_two_table_gains_a_half_in_each_cell(counts):
 
 def test_the_errors_come_from_the_information_at_the_estimate():
     X, y, counts = [[0], [0], [1], [1]], [0, 1, 0, 1], [5, 0, 0, 4]
-    summary = sl.LogisticRegression(firth=True).fit(X, y, counts).summary(X, y, frequency=counts)
+    summary = (
+        sl.LogisticRegression(firth=True)
+        .fit(X, y, counts)
+        .summary(X, y, frequency=counts)
+    )
     p, n = np.array([0.5 / 6, 4.5 / 5]), np.array([5, 4])
     expected = np.sqrt(np.cumsum(1 / (n * p * (1 - p))))
     assert_allclose([term["std_error"] for term in summary.terms], expected, 1e-7)

@@ -282,7 +282,7 @@ def test_a_target_far_from_zero_keeps_its_digits():
 
 
 def test_wide_float32_columns_are_measured_without_a_copy():
-    X, y = Dense(60, 30_000, informative=3, dtype=np.float32)()
+    X, y = Dense(200, 30_000, informative=3, dtype=np.float32)()
     tracemalloc.start()
     sl.Lasso().fit(X, y)
     peak = tracemalloc.get_traced_memory()[1]

@@ -23,7 +23,7 @@ def number(model: Any, name: str, low: float = 0.0, high: float = np.inf) -> flo
     return float(value)
 
 
-def strength(model: Any, name: str) -> float:
+def alpha(model: Any, name: str) -> float:
     """Return an argument that must be finite, and 0 or more."""
     if (value := number(model, name)) == np.inf:
         raise invalid(model, name, "a finite number of 0 or more")

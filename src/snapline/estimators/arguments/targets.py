@@ -100,7 +100,8 @@ def as_offset(offset: Any, n_rows: int, n_scores: int) -> Array:
     if values.shape not in ((), shape, (n_rows, n_scores)):
         each = f" and each of the {n_scores} classes or targets" * (n_scores > 1)
         raise ValueError(
-            f"offset needs a number for each row{each}: shape {shape}. Got {values.shape}."
+            f"offset needs a number for each row{each}: shape {shape}. "
+            f"Got {values.shape}."
         )
     values = values.reshape(shape) if values.ndim else np.full(shape, values)
     _require_finite(values, "offset")

@@ -16,7 +16,7 @@ from snapline.estimators.stepwise import training
 from snapline.objective import Parameters
 from snapline.objective.moments import moments_of
 from snapline.solvers import Solution
-from snapline.solvers.stepwise.history import History
+from snapline.solvers.stepwise.history import Recorder
 from snapline.solvers.stepwise.online import Memory, RowLearner
 
 
@@ -186,7 +186,7 @@ class OnlineModel(LinearModel):
         memory: Memory,
         epochs: int,
         rng: np.random.Generator | None,
-    ) -> tuple[RowLearner, History, Solution]:
+    ) -> tuple[RowLearner, Recorder, Solution]:
         raise NotImplementedError
 
     def _unfinished(self) -> str | None:

@@ -17,8 +17,8 @@ from snapline.objective import Objective, Parameters
 from snapline.penalties import Penalty
 from snapline.solvers import Solution, Status, solve
 from snapline.solvers.stepwise import update_rules
-from snapline.solvers.stepwise.gradient_steps import Descent, Method, Schedule, descend
-from snapline.solvers.stepwise.history import History, Metric
+from snapline.solvers.stepwise.gradient_steps import Descent, Epochs, Method, descend
+from snapline.solvers.stepwise.history import Metric, Recorder
 
 _RANDOM_START_SD = 0.01
 
@@ -55,7 +55,7 @@ class Optimizer(BaseEstimator, ABC):
         seed = self.random_state
         seed = getattr(model, "random_state", None) if seed is None else seed
         rng = training.generator(seed)
-        schedule = Schedule(
+        schedule = Epochs(
             training.count(self, "epochs"),
             training.count(self, "batch_size", optional=True),
             rng if parameters.flag(self, "shuffle") else None,
@@ -70,7 +70,7 @@ class Optimizer(BaseEstimator, ABC):
         # The textbook's loss is the squared error, where the exact solvers use half.
         scale = 2.0 if loss.is_quadratic else 1.0
         ridge = scale * penalty.l2 / train.total_weight
-        history = History(train, validation, loss, metrics, scale, Penalty(ridge))
+        history = Recorder(train, validation, loss, metrics, scale, Penalty(ridge))
         verbose = self.verbose or getattr(model, "verbose", 0)
         with training.running(type(self).__name__, verbose, train):
             if track_gap := parameters.flag(self, "track_gap"):

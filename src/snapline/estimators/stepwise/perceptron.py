@@ -12,7 +12,7 @@ from snapline.estimators.stepwise import training
 from snapline.estimators.stepwise.online import OnlineClassifier
 from snapline.families import ByFormula
 from snapline.solvers import Solution
-from snapline.solvers.stepwise.history import History, Plateau, accuracy
+from snapline.solvers.stepwise.history import Plateau, Recorder, accuracy
 from snapline.solvers.stepwise.online import Memory, RowLearner, standardiser_for
 from snapline.solvers.stepwise.perceptron import PerceptronRule, until_clean
 
@@ -98,7 +98,7 @@ class Perceptron(OnlineClassifier):
         memory: Memory,
         epochs: int,
         rng: np.random.Generator | None,
-    ) -> tuple[RowLearner, History, Solution]:
+    ) -> tuple[RowLearner, Recorder, Solution]:
         if self.penalty is not None:
             expected = "None (SGDClassifier(loss='perceptron') takes a penalty)"
             raise parameters.invalid(self, "penalty", expected)
@@ -121,7 +121,7 @@ class Perceptron(OnlineClassifier):
         n_scores = len(rule.weights)
         formula = losses.perceptron if n_scores == 1 else losses.multiclass_perceptron
         loss = ByFormula(formula, n_scores)
-        history = History(train, validation, loss, {"accuracy": accuracy})
+        history = Recorder(train, validation, loss, {"accuracy": accuracy})
         judge = "val_accuracy" if self.early_stopping else "accuracy"
         ending = standardize, judge, not is_asked
         return rule, history, until_clean(rule, history, plateau, rng, *ending)

@@ -22,7 +22,7 @@ from snapline.estimators.stepwise.online import OnlineClassifier, OnlineModel
 from snapline.families import ByFormula, Family, Gaussian
 from snapline.penalties import Penalty
 from snapline.solvers import Solution
-from snapline.solvers.stepwise.history import History, Metric, Plateau, squared_error
+from snapline.solvers.stepwise.history import Metric, Plateau, Recorder, squared_error
 from snapline.solvers.stepwise.online import (
     Memory,
     RowLearner,
@@ -69,7 +69,7 @@ class _SGD(OnlineModel):
         memory: Memory,
         epochs: int,
         rng: np.random.Generator | None,
-    ) -> tuple[RowLearner, History, Solution]:
+    ) -> tuple[RowLearner, Recorder, Solution]:
         moments, n_scores = memory.moments, len(memory.parameters.coef)
         loss, penalty = self._loss(n_scores), self._penalty()
         mean_weight = memory.total_weight / moments.n_rows
@@ -114,7 +114,9 @@ class _SGD(OnlineModel):
             floor=floor,
         )
         spread = Penalty(penalty.l2 / mean_weight, penalty.l1 / mean_weight)
-        history = History(train, validation, loss, self._metrics(n_scores), 1.0, spread)
+        history = Recorder(
+            train, validation, loss, self._metrics(n_scores), 1.0, spread
+        )
         judge = "val_loss" if self.early_stopping else "loss"
         solution = until_flat(descent, history, self._plateau(), rng, judge, kind)
         if has_long_run and not mixes and solution.converged and judge == "loss":
@@ -127,7 +129,7 @@ class _SGD(OnlineModel):
         patience = training.count(self, "n_iter_no_change")
         return Plateau(patience, parameters.number(self, "tol"), relative=True)
 
-    def _warn_of_shortfall(self, history: History, memory: Memory) -> None:
+    def _warn_of_shortfall(self, history: Recorder, memory: Memory) -> None:
         least = far_lower_loss(history, memory.parameters, self.fit_intercept)
         if least is not None:
             warnings.warn(

@@ -135,16 +135,16 @@ def _first(setting: Any) -> float:
     return float(np.asarray(setting).item(0) or 0.0)
 
 
-def _elastic(strength: Any, l1_ratio: Any) -> str:
-    strength, l1_ratio = _first(strength), _first(l1_ratio)
-    l1, l2 = strength * l1_ratio, strength * (1 - l1_ratio)
+def _elastic(alpha: Any, l1_ratio: Any) -> str:
+    alpha, l1_ratio = _first(alpha), _first(l1_ratio)
+    l1, l2 = alpha * l1_ratio, alpha * (1 - l1_ratio)
     return _term(l1, _SIZES) + _term(l2 / 2, _SQUARES)
 
 
-def _term(strength: Any, what: str) -> str:
-    """Return one term of a penalty, whose strength may differ between targets."""
-    strengths = [strength] if isinstance(strength, float) else np.ravel(strength)
-    if not any(strengths):
+def _term(alpha: Any, what: str) -> str:
+    """Return one term of a penalty, whose alpha may differ between targets."""
+    alphas = [alpha] if isinstance(alpha, float) else np.ravel(alpha)
+    if not any(alphas):
         return ""
-    listed = ", ".join(f"{each:.4g}" for each in strengths)
-    return f" + {listed if len(strengths) == 1 else f'({listed})'} * {what}"
+    listed = ", ".join(f"{each:.4g}" for each in alphas)
+    return f" + {listed if len(alphas) == 1 else f'({listed})'} * {what}"

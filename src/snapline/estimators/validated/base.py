@@ -27,14 +27,14 @@ class PenaltyPath:
     best: float
 
 
-def choose(model: Any, errors: Array, strengths: Array) -> int:
+def choose(model: Any, errors: Array, alphas: Array) -> int:
     """Return the position of the best penalty, by the model's rule.
 
     `errors` has a row for each, and a column for each fold.
     """
     best = int(errors.mean(1).argmin())
     is_cautious = parameters.flag(model, "one_standard_error")
-    return one_standard_error(errors, best, strengths) if is_cautious else best
+    return one_standard_error(errors, best, alphas) if is_cautious else best
 
 
 def holding(model: Any, coef: Array, intercept: Any, **fitted: Any) -> Any:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 _WIDTH = 88
 
 
-class Table(NamedTuple):
+class TextTable(NamedTuple):
     """Rows of text under a header. The first column holds names, the rest numbers."""
 
     caption: str
@@ -21,7 +21,7 @@ class Table(NamedTuple):
 class Page(NamedTuple):
     title: str
     facts: dict[str, str]
-    tables: Sequence[Table]
+    tables: Sequence[TextTable]
     notes: Sequence[str]
 
     def text(self) -> str:
@@ -72,7 +72,7 @@ def _length(text: str) -> int:
     return len(text) + wide - sum(unicodedata.combining(c) > 0 for c in text)
 
 
-def _table_text(table: Table) -> str:
+def _table_text(table: TextTable) -> str:
     names, *columns = zip(table.header, *table.rows, strict=True)
     shown = [_printable(name) for name in names]
     width = max(map(_length, shown))
@@ -84,7 +84,7 @@ def _table_text(table: Table) -> str:
     return "\n".join(caption + [line.rstrip() for line in lines])
 
 
-def _table_html(table: Table) -> str:
+def _table_html(table: TextTable) -> str:
     def row(tag: str, cells: Sequence[str]) -> str:
         numbers = "".join(_cell(tag, cell, "right") for cell in cells[1:])
         return f"<tr>{_cell(tag, cells[0], 'left')}{numbers}</tr>"

@@ -182,15 +182,13 @@ class LikelihoodFit:
 
     @cached_property
     def _sums(self) -> Array:
-        """Pearson's chi-squared, the saturated log likelihood, and the summed response."""
+        """Pearson's chi-squared, the saturated log likelihood, and the sum of y."""
         family = self.objective.family
 
         def visit(scores: Array, rows: Rows) -> Array:
             scores, y = np.asarray(scores), np.asarray(rows.y)
-            weights, best = (
-                np.asarray(weights_of(rows)),
-                family.saturated_log_likelihood(y),
-            )
+            weights = np.asarray(weights_of(rows))
+            best = family.saturated_log_likelihood(y)
             slopes = family.evaluate(scores, y)[1]
             pearson = slopes[0] ** 2 / (
                 family.information(scores, y, slopes)[0] + 1e-300
@@ -211,10 +209,8 @@ class LikelihoodFit:
     def statistics(self, rank: int | None) -> dict[str, Any]:
         """Return measures of fit; with the `rank` of an optimum, those that need it."""
         family = self.objective.family
-        deviance, null = (
-            2 * self._measured().value / self.mean_weight,
-            self._null_deviance(),
-        )
+        deviance = 2 * self._measured().value / self.mean_weight
+        null = self._null_deviance()
         found = {"deviance": deviance, "null_deviance": null}
         if "d2" in family.metrics:
             found["d2"] = 1 - deviance / (null or np.nan)

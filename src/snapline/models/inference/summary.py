@@ -11,7 +11,7 @@ import numpy as np
 from snapline.arrays import Array, Matrix
 from snapline.data import checks
 from snapline.models.inference.intervals import Intervals
-from snapline.models.inference.layout import Page, Table
+from snapline.models.inference.layout import Page, TextTable
 from snapline.models.inference.uncertainty import require_level
 
 FIGURES = ("estimate", "std_error", "p_value", "low", "high")
@@ -170,7 +170,7 @@ class Summary:
         ]
         return Page(self.title, facts, tables, notes)
 
-    def _table(self, k: int, shown: Array, with_fit: bool) -> Table:
+    def _table(self, k: int, shown: Array, with_fit: bool) -> TextTable:
         header, columns = ["term"], [[self.names[j] for j in shown]]
         for title, values, style in self._columns(k, shown):
             header.append(title)
@@ -178,7 +178,7 @@ class Summary:
         caption = "".join(f"{kind} {name}" for kind, name in self.outputs[k].items())
         if with_fit and self.statistics:
             caption += f": {self._fit_in_words(k)}"
-        return Table(caption, header, list(zip(*columns, strict=True)))
+        return TextTable(caption, header, list(zip(*columns, strict=True)))
 
     def _columns(self, k: int, shown: Array) -> Iterator[tuple[str, Array, str]]:
         estimate, error, p_value, low, high = (

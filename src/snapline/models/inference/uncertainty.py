@@ -21,7 +21,7 @@ MAX_COEFFICIENTS = 5000
 _MAX_COLUMNS_TO_LOOK_AT = 1000
 
 PENALISED = (
-    "The penalty pulls the coefficients towards zero by an unknown amount, so the "
+    "The penalty shrinks the coefficients towards zero by an unknown amount, so the "
     "usual formulas do not hold. Fit without a penalty to test them."
 )
 CONSTRAINED = (

@@ -127,7 +127,7 @@ class WarmFolds:
         self.solved |= zip(penalties, map(list, zip(*paths, strict=True)), strict=True)
 
     def _fit(self, penalty: Penalty, lender: Any) -> Any:
-        """Fit all rows, which then lend their preconditioner to the folds. Return it."""
+        """Fit all rows, and then each fold with their preconditioner. Return that."""
         nearest = sorted(self.solved, key=partial(_distance, penalty))[:2]
         past = [[s.parameters for s in self.solved[p]] for p in nearest]
         objective = self.objective.under(penalty)
@@ -170,7 +170,7 @@ def for_each_fold(
     return [run(index, 0)[0] for index in range(count)]
 
 
-def one_standard_error(errors: Array, best: int, strengths: Array) -> int:
+def one_standard_error(errors: Array, best: int, alphas: Array) -> int:
     """Return the strongest penalty whose mean error is within one of the `best`'s.
 
     `errors` has a row for each penalty, and a column for each fold.
@@ -183,7 +183,7 @@ def one_standard_error(errors: Array, best: int, strengths: Array) -> int:
         raise ValueError("The one-standard-error rule needs two folds or more.")
     margin = errors[best].std(ddof=1) / errors.shape[1] ** 0.5
     is_close = errors.mean(1) <= errors[best].mean() + margin
-    return int(np.where(is_close, strengths, -np.inf).argmax())
+    return int(np.where(is_close, alphas, -np.inf).argmax())
 
 
 def _bare(objective: Objective, found: Solution) -> Solution:
@@ -212,6 +212,6 @@ def _guess(whole: Parameters, past: list[tuple[Parameters, Parameters]]) -> Para
 
 
 def _distance(one: Penalty, other: Penalty) -> float:
-    """How unlike two penalties are, in factors of their strengths."""
+    """How unlike two penalties are, as a ratio of their alphas."""
     logs = np.log(np.array([[one.l1, one.l2], [other.l1, other.l2]]) + 1e-300)
     return np.abs(logs[0] - logs[1]).sum()

@@ -81,7 +81,7 @@ class GramFolds:
     def _validate(
         self, fold: int, penalties: Sequence[Penalty]
     ) -> tuple[list[Solution], Array]:
-        """Return how a fold's fits ended, without their coefficients, and its errors."""
+        """Return how a fold's fits ended, without coefficients, and its errors."""
         split, held, sums = self.splits[fold], None, None
         training, held_out = self._on(split.train), self._on(split.test)
         if self.total:

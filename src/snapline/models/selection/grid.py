@@ -1,4 +1,4 @@
-"""Try a grid of strengths, and widen it while the best one lies at an edge."""
+"""Try a grid of penalties, and widen it while the best one lies at an edge."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar

@@ -29,7 +29,7 @@ def held_out_losses(
     """
 
     def losses(scores: Array, y: Array) -> Array:
-        return np.array([loss.evaluate(own, y)[0] for own in scores])
+        return np.concatenate([loss.evaluate(own, y)[0][None] for own in scores])
 
     return held_out_means(source, losses, models).reshape(len(models), -1).sum(1)
 

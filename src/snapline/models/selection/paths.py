@@ -39,10 +39,8 @@ def solve_path(
     """
     found: dict[Penalty, Solution] = {}
     ordered = strongest_first(penalties)
-    ridges, lassos = (
-        [p for p in ordered if p.is_smooth and p.l2],
-        [p for p in ordered if p.l1],
-    )
+    ridges = [p for p in ordered if p.is_smooth and p.l2]
+    lassos = [p for p in ordered if p.l1]
     has_targets = objective.family.is_quadratic and objective.n_scores > 1
     with objective.threads():
         free = unpenalised_part(objective.under(ordered[0]))
@@ -68,13 +66,9 @@ def narrowed(objective: Objective) -> tuple[Objective, Restore]:
     if (used := columns_in_use(objective)) is not None:
         return objective.select(used), partial(_widen, used, objective.n_columns)
     penalty = objective.penalty
-    is_wide = (
-        max(objective.n_rows, WIDE) < objective.n_columns
-        and objective.n_rows < MAX_WIDTH
-    )
-    if objective.is_sparse or not (
-        is_wide and penalty.is_smooth and penalty.factors is None
-    ):
+    n_rows, is_ridge = objective.n_rows, penalty.is_smooth and penalty.factors is None
+    is_wide = max(n_rows, WIDE) < objective.n_columns and n_rows < MAX_WIDTH
+    if objective.is_sparse or not (is_wide and is_ridge):
         return objective, lambda solutions: solutions
     square, lift = to_row_space(objective)
 

@@ -107,8 +107,8 @@ class Spectrum:
 
         stacked = objective.replace(family=Gaussian(len(flat)), design=objective.design)
         sums = stacked.sweep(flat, visit)[1].reshape(thetas.shape)
-        strengths = (alphas / objective.penalty.l2)[:, None, None]
-        return sums + strengths * objective.shrinkage(thetas)
+        factors = (alphas / objective.penalty.l2)[:, None, None]
+        return sums + factors * objective.shrinkage(thetas)
 
     def confirmed(self, thetas: Array, alphas: Array) -> list[Solution | None]:
         """Correct all the thetas with one pass, and refine any left in doubt."""

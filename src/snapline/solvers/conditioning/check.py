@@ -29,10 +29,11 @@ def checked(
     was_blind: bool = False,
     gap: float | None = None,
 ) -> Solution:
-    """Return the solution, stalled if the `suspects`, a mask on theta, prevent its digits.
+    """Return the solution, as stalled if the `suspects` deny it six digits.
 
-    A solver that `was_blind` may have missed a direction, so the gradient that it left
-    counts too. A fit that stopped at a `gap` need only be as close as that.
+    They are a mask on theta. A solver that `was_blind` may have missed a direction, so
+    the gradient that it left counts too. A fit that stopped at a `gap` need only be as
+    close as that.
     """
     objective = objective.replace(basis=None, sums=None)
     count = objective.n_columns
@@ -57,10 +58,8 @@ def checked(
     intercept = np.arange(count, objective.width)
     for k, is_own in enumerate(suspects[:, columns]):
         if is_own.any():
-            own, at = (
-                objective.select(columns[is_own]),
-                np.append(columns[is_own], intercept),
-            )
+            own = objective.select(columns[is_own])
+            at = np.append(columns[is_own], intercept)
             factor = root[:, np.append(is_own, intercept >= 0)]
             local = rounding._replace(of_gradient=rounding.of_gradient[at])
             errors[k, at], more = _errors(

@@ -59,9 +59,7 @@ class Cholesky:
             scaled = self.lower * (1 / np.sqrt(self.diagonal))[:, None]
             condition = lapack.dpocon if scaled.itemsize == 8 else lapack.spocon
             estimate = condition(scaled, 1, "L")[0]
-            self._eigenvalue = (
-                estimate if estimate > 0 else 0.0
-            )  # NaN is no better than 0
+            self._eigenvalue = estimate if estimate > 0 else 0.0  # nor is NaN better
         return self._eigenvalue
 
 

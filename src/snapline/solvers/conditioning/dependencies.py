@@ -1,9 +1,9 @@
 """Choose independent columns, and write every column as a combination of them.
 
-With an L2 penalty or none, a coefficient follows its column's combination: a column that is
-twice another gets twice its weight. Rounding must not add a trace of a column in small
-units, whose far larger weight would drown the rest. So large columns are chosen first,
-and traces are cleared.
+With an L2 penalty or none, a coefficient follows its column's combination: a column
+that is twice another gets twice its weight. Rounding must not add a trace of a column
+in small units, whose far larger weight would drown the rest. So large columns are
+chosen first, and traces are cleared.
 """
 
 from collections.abc import Callable
@@ -14,7 +14,7 @@ from scipy.linalg import lapack
 
 from snapline.arrays import Array
 
-# A preferred column's noise can win over a small column, and it then loses its priority.
+# A preferred column's noise can beat a small column. It then loses its priority.
 _ATTEMPTS, _LEAST_PRIORITY = 3, 1e-50
 # A preferred column must stand clear of noise, its own and that of the earlier ones.
 _CLEAR = 1e-3
@@ -62,7 +62,7 @@ class Dependencies:
         self.solver, self.traces = inverse @ axes[:, :rank].T, _norms(inverse)
 
     def of(self, columns: Array, at: slice) -> Array:
-        """Return the combinations for these columns, which are given and returned as rows."""
+        """Return these columns' combinations. Each column is a row, in and out."""
         noise = self.noise[at, None]
         combinations = columns / noise @ self.solver.T
         # The ingredients add their noise, though not its margin.

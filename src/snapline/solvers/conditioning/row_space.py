@@ -16,7 +16,7 @@ from snapline.objective.rounding import data_rounding
 from snapline.solvers.conditioning.dependencies import Dependencies, orthonormal
 
 # Rows written from their inner products lose a factor of this ratio in accuracy.
-_WEAKEST_PIVOT = 1e-6
+_LEAST_PIVOT = 1e-6
 
 Lift = Callable[[Array], Array]
 
@@ -46,7 +46,7 @@ def _from_inner_products(
     n_rows, products = columns.n_rows, columns.products()
     if not np.isfinite(products).all():
         raise FloatingPointError
-    smallest = _WEAKEST_PIVOT * products.diagonal().max()
+    smallest = _LEAST_PIVOT * products.diagonal().max()
     factor, order, rank, _ = linalg.lapack.dpstrf(products, smallest, lower=1)
     lower, order = np.tril(factor[:, :rank]), order - 1
 
@@ -75,7 +75,7 @@ def _from_inner_products(
 def _from_qr(objective: Objective, columns: ColumnBlocks) -> tuple[Array, Lift]:
     """The careful way, for very mixed units. It holds one copy of X."""
     n_rows, n_columns = columns.n_rows, columns.n_columns
-    room, centred = np.empty(n_rows * n_columns), objective.coordinates.has_intercept
+    buffer, centred = np.empty(n_rows * n_columns), objective.coordinates.has_intercept
 
     def filled(copy: Array, make: Callable[[Array, slice], Array]) -> Array:
         def visit(block: Array, at: slice) -> int:
@@ -87,18 +87,17 @@ def _from_qr(objective: Objective, columns: ColumnBlocks) -> tuple[Array, Lift]:
         return copy
 
     def divided(scale: Array) -> Array:
-        copy = room.reshape(n_columns, n_rows)
+        copy = buffer.reshape(n_columns, n_rows)
         return filled(copy, lambda block, at: block / scale[at, None]).T
 
     noise = columns.reduce(lambda X, at: [_noise(objective, X, columns.centre[at])])
     combinations = Dependencies(
         divided, np.concatenate(noise) * n_rows**0.5, n_rows - centred
     )
-    combinations.traces *= min(
-        1e-14 / data_rounding(objective), 1
-    )  # float32 may be exact
+    # Numbers in float32 may be exact, and then leave no larger traces.
+    combinations.traces *= min(1e-14 / data_rounding(objective), 1)
     if rank := len(combinations.chosen):
-        copy = room[: rank * n_columns].reshape(rank, n_columns).T
+        copy = buffer[: rank * n_columns].reshape(rank, n_columns).T
         basis = orthonormal(filled(copy, combinations.of))
     else:  # every column is constant
         basis = np.eye(n_columns, 1)

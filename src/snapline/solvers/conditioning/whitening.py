@@ -18,8 +18,8 @@ def whiten(objective: Objective) -> tuple[Array, Groups]:
     """Return a basis for theta, and the groups of redundant columns.
 
     In the basis, Z.T @ W @ Z plus the penalty's Hessian is a multiple of the
-    identity. It spans only coefficients that follow their columns' linear dependencies, and the
-    shortest optimum is among those.
+    identity. It spans only coefficients that follow their columns' linear
+    dependencies, and the shortest optimum is among those.
     """
     root = gram_root(objective)
     allowed, groups = allowed_weights(objective, root)
@@ -32,7 +32,7 @@ def whiten(objective: Objective) -> tuple[Array, Groups]:
 
 
 def allowed_weights(objective: Objective, root: Array) -> tuple[Array, Groups]:
-    """Return a basis for the weights that follow the dependencies, and the open groups."""
+    """Return a basis for weights that follow the dependencies, and the open groups."""
     coordinates, count = objective.coordinates, objective.coordinates.n_columns
     factor, noise = coordinates.scaled(np.ones(count)), _noise(objective, root)
     factor = coordinates.padded(np.where(factor, factor, 1), 1)

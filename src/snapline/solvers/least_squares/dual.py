@@ -97,9 +97,8 @@ class _Dual:
         """
         columns = self.columns
         frequent, rest, gram = columns.frequent(self.ridge)
-        if (
-            factor := Cholesky(gram + np.eye(len(gram)))
-        ).smallest_eigenvalue() < _SOUND64:
+        factor = Cholesky(gram + np.eye(len(gram)))
+        if factor.smallest_eigenvalue() < _SOUND64:
             return None
         transposed, inverse = frequent.T, 1 / rest
 

@@ -30,6 +30,8 @@ _ROUNDING = 1e-26
 
 def by_conjugate_gradients(objective: Objective, guess: Parameters | None) -> Solution:
     """Minimise a quadratic objective by preconditioned conjugate gradients."""
+    if objective.n_scores == 1 and (level := objective.far_level()):
+        return by_conjugate_gradients(objective.less(level), None).raised(level)
     start, multiply = objective.start(), objective.gram_times
     one = objective.for_targets([0]) if objective.n_scores > 1 else objective
     diagonal = Diagonal(one, start[:1])
@@ -90,12 +92,10 @@ def _error_bound(
 ) -> float:
     """Bound the relative error by the curvature of the penalty alone, if it has any.
 
-    `residual * unit` is minus the gradient at `theta`, whose intercept changes in place.
+    `residual * unit` is minus the gradient at `theta`. Its intercept changes in place.
     """
-    coordinates, least = (
-        objective.coordinates,
-        objective.ridge[: objective.n_columns].min(),
-    )
+    coordinates = objective.coordinates
+    least = objective.ridge[: objective.n_columns].min()
     if not least or coordinates.factor is not None:
         return np.inf
     if coordinates.has_intercept:  # which has no penalty, so it is made exact

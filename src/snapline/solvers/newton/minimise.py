@@ -110,18 +110,13 @@ def _by_lbfgs(
 
     rough = fit_to_sample(objective, theta) if is_cold and not is_large else None
     theta = theta if rough is None else rough
-    if objective.is_streamed and objective.size**2 <= _READING * (
-        objective.width + 100
-    ):
+    reading = _READING * (objective.width + 100)
+    if objective.is_streamed and objective.size**2 <= reading:
         return newton(objective, theta, CholeskySteps(objective))
     budget = _LBFGS_BUDGET if gap else math.inf
     schedule = _schedule(objective, lender, budget, evenly=rough is not None)
-    if (
-        is_cold
-        and gap
-        and objective.ends_in_intercept
-        and Level.AXES in schedule.levels
-    ):
+    has_axes = Level.AXES in schedule.levels
+    if is_cold and gap and has_axes and objective.ends_in_intercept:
         theta = discriminant(objective, schedule.shared_axes())
 
     can_fall_back = objective.fits_in_a_matrix and objective.size <= _MAX_CHOLESKY_SIZE

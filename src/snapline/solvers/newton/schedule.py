@@ -185,7 +185,7 @@ class Schedule:
         return huge_columns(objective) if objective.n_scores > 1 else ()
 
     def bound(self, point: Point, needs_proof: bool) -> float:
-        """Bound the gap by the gradient, since poor steps can shrink the estimate of it.
+        """Bound the gap by the gradient, since poor steps can shrink its estimate.
 
         A plain diagonal cannot see that two large columns are nearly the same.
         """
@@ -226,12 +226,11 @@ def _levels(objective: Objective) -> list[Level]:
     levels = [Level.DIAGONAL] * is_penalised
     if n_scores > 1 and not (objective.is_sparse and is_penalised):
         levels = [Level.AXES]
-        levels += [Level.BLOCKS] * (
-            objective.size * objective.width <= _MAX_BLOCK_ENTRIES
-        )
-    return levels + [Level.WHOLE] * (
-        n_scores == 1 or not objective.has_many_coefficients
-    )
+        if objective.size * objective.width <= _MAX_BLOCK_ENTRIES:
+            levels.append(Level.BLOCKS)
+    if n_scores == 1 or not objective.has_many_coefficients:
+        levels.append(Level.WHOLE)
+    return levels
 
 
 def _pass_work(objective: Objective) -> int:

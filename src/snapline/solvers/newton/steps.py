@@ -104,9 +104,8 @@ class ConjugateSteps(Steps):
         for found in conjugate_steps(multiply, self.schedule.solve, point.gradient):
             step, left, count = found.step, abs(float(found.left)), found.products
             relative = float(found.decrement) / point.value
-            if left <= min(
-                max(relative, goal / relative, self._TIGHTEST), self._LOOSEST
-            ):
+            wanted = max(relative, goal / relative, self._TIGHTEST)
+            if left <= min(wanted, self._LOOSEST):
                 break
         self.schedule.spend(max(count - self._USUAL, 0))
         self.spent += count
@@ -123,10 +122,8 @@ class ConjugateSteps(Steps):
         if self.gap:
             doubt = fall / (self._SLACK * self.gap * point.value)
         else:
-            coef, spread = (
-                objective.to_user(point.theta).coef,
-                objective.coordinates.spread,
-            )
+            coef = objective.to_user(point.theta).coef
+            spread = objective.coordinates.spread
             allowed = self._SLACK * 1e-6 * np.abs(coef * spread).max() / spread.max()
             doubt = 2 * fall / objective.penalty.l2 / allowed**2
         self.goal = min(self.goal, decrement / point.value / (doubt + 1e-300) / 10)
@@ -178,11 +175,9 @@ class LbfgsSteps(Steps):
         self.secants, self.gap = Secants(10), gap
         self.window = 2 if schedule.is_whole else 8
         # A partial Hessian misses how weights move together, so its steps overshoot.
-        self.scale, self.count, self.was_doubted = (
-            1.0 if schedule.is_whole else 0.3,
-            0,
-            False,
-        )
+        self.scale = 1.0 if schedule.is_whole else 0.3
+        self.count = 0
+        self.was_doubted = False
         self.blind_to = schedule.blind_to(objective) if gap else ()
         if gap and gap >= 1e-8 and objective.fits_in_a_matrix and not self.blind_to:
             rough_steps = limit + 1
@@ -209,10 +204,8 @@ class LbfgsSteps(Steps):
 
     def confirms(self, point: Point, step: Array, decrement: float) -> bool:
         if self.gap:
-            return (
-                self.schedule.bound(point, bool(self.blind_to))
-                <= self.gap * point.value
-            )
+            bound = self.schedule.bound(point, bool(self.blind_to))
+            return bound <= self.gap * point.value
         self.has_failed = self.is_flat
         is_sound = self.count > self.rough_steps and not self.is_flat
         return is_sound and self.schedule.agrees(point, step, decrement)

@@ -39,8 +39,9 @@ class Stopping:
         `inexactness` is the share of the true Newton step that it is known to miss.
         """
         has_fallen = not self.values or point.value < (1 - _LEVEL) * self.values[-1]
-        self._idle = 0 if has_fallen or decrement < self._least / 4 else self._idle + 1
-        self._least = min(self._least, decrement)
+        self._idle += 1
+        if has_fallen or decrement < self._least / 4:
+            self._idle, self._least = 0, min(self._least, decrement)
         # Against the first value, the decrement of a perfect fit still shrinks.
         scale = point.value if self.gap or not self.values else self.values[0]
         self.decrements.append(decrement / (scale + 1e-300))

@@ -19,7 +19,7 @@ _LENGTHS = (1.0, 0.5, 0.2, 0.05)
 
 
 class ActiveSet:
-    """A Hessian, and the Cholesky factor of its `active` part, which is kept up to date.
+    """A Hessian, and an up-to-date Cholesky factor of its `active` part.
 
     It works on entries that are scaled by their `norms`, to a diagonal of ones.
 
@@ -38,13 +38,20 @@ class ActiveSet:
         hessian *= np.outer(1 / self.norms, 1 / self.norms)
         self.hessian = hessian
         self.active, self.lower = np.empty(0, np.intp), np.ones((1, 1))
-        self.least_pivot = 1.0
+        self.least_pivot, self._eigenvalue = 1.0, 0.0
 
     def times(self, direction: Array) -> Array:
         return self._times(direction * self.norms) * self.norms
 
+    def solve(self, right: Array) -> Array:
+        """Solve with the Hessian of the active entries. The others stay at zero."""
+        active, found = self.active, np.zeros(len(right))
+        found[active] = self._solve((right / self.norms)[active])
+        return found / self.norms
+
     def smallest_eigenvalue(self) -> float:
-        return lapack.dpocon(self.lower, 1.0, "L")[0]
+        self._eigenvalue = self._eigenvalue or lapack.dpocon(self.lower, 1.0, "L")[0]
+        return self._eigenvalue
 
     def minimise(
         self, term: L1Term, x: Array, gradient: Array, noise: float, accuracy: float
@@ -59,13 +66,12 @@ class ActiveSet:
         floor = noise + 1e-13 * term.thresholds
         z, is_settled = start, False
         for _ in range(100 + 10 * len(x)):
-            signs = np.sign(z)
-            signs[term.free] = 0
             is_open = (z != 0) | term.free
             slack = term.slack(gradient) + floor
-            joining = np.flatnonzero((slack < 0) & ~is_open)
+            joining = ((slack < 0) & ~is_open).nonzero()[0]
             if is_settled and not joining.size:
                 break
+            signs = np.sign(z) * ~term.free
             # Most of a crowd would leave again, so only the most urgent join. Joining
             # short of the optimum for these signs could zigzag for ever.
             most = max(_FEWEST_JOINING, len(self.active) // 2) * is_settled
@@ -73,7 +79,7 @@ class ActiveSet:
             signs[joining] = -np.sign(gradient[joining])
             slopes = gradient + term.thresholds * signs
             move, is_whole = self._move(z, signs, slopes, is_open, joining, floor)
-            if is_settled and not move.any():
+            if is_settled and is_whole and not move[joining].any():
                 break
             step += move
             reached = (z + move == 0) & (move != 0)
@@ -107,10 +113,8 @@ class ActiveSet:
             wanted[wrong] = False
         move, is_whole = self._follow(z, signs, slopes, direction)
         if is_whole and dependent.size:
-            after = z + move
-            trade = self._trade(
-                after, signs, slopes + self._times(move), dependent, floor
-            )
+            after, slopes = z + move, slopes + self._times(move)
+            trade = self._trade(after, signs, slopes, dependent, floor)
             if trade is not None:
                 return np.where(after + trade == 0, -z, move + trade), False
         return move, is_whole
@@ -119,7 +123,7 @@ class ActiveSet:
         self, z: Array, signs: Array, slopes: Array, direction: Array
     ) -> tuple[Array, bool]:
         """Go as far along a Newton step as helps, holding entries that reach zero."""
-        crossing = np.flatnonzero(signs * (z + direction) < 0)
+        crossing = (signs * (z + direction) < 0).nonzero()[0]
         if not crossing.size:
             return direction, True
         reach = -z[crossing] / direction[crossing]
@@ -173,9 +177,9 @@ class ActiveSet:
         """
         active, stays = self.active, wanted[self.active]
         count = len(stays) if stays.all() else int(stays.argmin())
-        later, is_new = count + np.flatnonzero(stays[count:]), wanted.copy()
+        later, is_new = count + stays[count:].nonzero()[0], wanted.copy()
         is_new[active] = False
-        new = np.flatnonzero(is_new)
+        new = is_new.nonzero()[0]
         if count == len(stays) and not new.size:
             return new
         side = np.zeros((len(new), len(self.lower)))
@@ -193,7 +197,7 @@ class ActiveSet:
         self.lower[count : count + size, count : count + size] = corner
         self.active = np.concatenate([active[:count], new[order[:size]]])
         least = corner.diagonal().min(initial=1) ** 2 * (size == len(new))
-        self.least_pivot = min(self.least_pivot, least)
+        self.least_pivot, self._eigenvalue = min(self.least_pivot, least), 0.0
         return new[order[size:]]
 
     def _truncate(self, count: int, needed: int) -> None:
@@ -214,7 +218,7 @@ class ActiveSet:
         return blas.dtrsv(self.lower, half, lower=1, trans=1)[: len(right)]
 
     def _times(self, move: Array) -> Array:
-        used = np.flatnonzero(move)
+        used = move.nonzero()[0]
         if 4 * len(used) < len(move):
             return move[used] @ self.hessian[used]
         return blas.dsymv(1.0, self.hessian.T, move)
@@ -223,7 +227,7 @@ class ActiveSet:
 def _pivoted_cholesky(
     matrix: Array, is_free: Array, is_used: Array
 ) -> tuple[Array, Array]:
-    """Return an order, and the factor of as many of its first entries as are independent.
+    """Return an order, and the factor of its leading, independent entries.
 
     Free entries, and then those in use, are preferred.
     """

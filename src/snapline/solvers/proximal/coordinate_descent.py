@@ -13,9 +13,8 @@ from snapline.arrays import Array
 from snapline.compiled import Kernel
 from snapline.objective.subsets import SparseHessian
 from snapline.penalties import L1Term, soft_threshold
-from snapline.solvers.conjugate_gradients import Operator, conjugate_steps
 from snapline.solvers.conditioning.cholesky import Cholesky
-from snapline.data import storage
+from snapline.solvers.conjugate_gradients import Operator, conjugate_steps
 
 _MAX_ROUNDS, _MAX_HOLDS, _SWEEPS = 20, 6, 3
 _QUICK = 0.7  # sweeps go on alone while a round leaves no more than this share
@@ -32,14 +31,10 @@ class CoordinateDescent:
     def __init__(self, hessian: SparseHessian, ridge: Array, least: Array) -> None:
         self.hessian, ridge = hessian, ridge.copy()
         Z, scores, columns, own, shares = hessian
-        self.curvature = own if shares is None else own * (1 - shares)
+        self.curvature = hessian.diagonal
         edges, rows = (each.view(f"u{each.itemsize}") for each in (Z.indptr, Z.indices))
-        stored = (
-            Z.data.astype(float, copy=False),
-            rows,
-            edges[columns],
-            edges[columns + 1],
-        )
+        values = Z.data.astype(float, copy=False)
+        stored = values, rows, edges[columns], edges[columns + 1]
         by_row = own, np.empty((0, 0)) if shares is None else shares
         self.data = *stored, scores, *map(np.ascontiguousarray, by_row), ridge
         self.diagonal = ridge + 1e-300
@@ -83,9 +78,8 @@ class CoordinateDescent:
             active = np.flatnonzero((z != 0) | term.free)
             signs = np.sign(z[active]) * ~term.free[active]
             on_face = slopes[active] + term.thresholds[active] * signs
-            z[active] += self._settle(
-                active, z[active], signs, on_face, max(wanted / 2, left / 100)
-            )
+            goal = max(wanted / 2, left / 100)
+            z[active] += self._settle(active, z[active], signs, on_face, goal)
             slopes = gradient + self.times(z - x)
         self.inexactness = float(left / first) if left > noise else 0.0
         return z - x
@@ -120,7 +114,7 @@ class CoordinateDescent:
         for found in conjugate_steps(multiply, self._preconditioner(active), -slopes):
             step = found.step
             beyond = np.linalg.norm(np.minimum(signs * (z + step), 0) * norms)
-            if np.linalg.norm(found.residual / norms) <= max(wanted, beyond):
+            if np.linalg.norm(found.residual / norms) <= max(wanted, float(beyond)):
                 break
         return step
 
@@ -145,10 +139,8 @@ class CoordinateDescent:
         return precondition
 
     def _factor(self, members: Array) -> tuple[Array, Cholesky]:
-        Z = self.hessian.Z[:, self.hessian.columns[members]].astype(float)
-        Z.data *= np.sqrt(self.curvature[self.hessian.scores[members[0]]])[Z.indices]
-        Z.data /= self.norms[members].repeat(np.diff(Z.indptr))
-        block = storage.gram(Z.astype(np.float32))
+        curvature = self.curvature[self.hessian.scores[members[0]]]
+        block = self.hessian.block(members, curvature, self.norms[members])
         np.fill_diagonal(block, 1 + _DAMPING)
         return members, Cholesky(block)
 
@@ -212,10 +204,8 @@ def _descend(
         for e in order:
             if sweep and not z[e]:
                 continue
-            slope = (
-                gradient[e] + _slope(data, e, moves) + data[-1][e] * (z[e] - start[e])
-            )
-            aim = diagonal[e] * z[e] - slope
+            change = _slope(data, e, moves) + data[-1][e] * (z[e] - start[e])
+            aim = diagonal[e] * z[e] - gradient[e] - change
             new = soft_threshold(aim, thresholds[e], is_signed[e]) / diagonal[e]
             if new != z[e]:
                 _add(data, e, new - z[e], moves)

@@ -44,6 +44,10 @@ class WorkingSet:
 
         The first step under a new penalty keeps the set: it clears most violations.
         """
+        is_whole = len(self.entries) == objective.size
+        if is_whole and not self.is_stale and objective.penalty.l2 == self._l2:
+            self.age += 1
+            return True
         x, slack = point.theta.ravel(), term.slack(point.gradient.ravel())
         is_used = (x != 0) | term.free
         is_wanted = is_used | (slack < -1e-13 * term.thresholds)
@@ -62,10 +66,7 @@ class WorkingSet:
         if objective.is_sparse and n_wanted > _MOST_SPARSE:  # entries then cost little
             count = max(2 * count, _SPARSE_GROWTH)
         count = min(count, n_wanted + max(n_wanted // 8, _LEAST_GROWTH // 4))
-        if (
-            objective.sums is not None
-            or objective.size <= _LEAST_GROWTH + objective.n_scores
-        ):
+        if objective.sums or objective.size <= _LEAST_GROWTH + objective.n_scores:
             count = objective.size
         self.entries = np.arange(objective.size)
         if count < objective.size:
@@ -103,10 +104,9 @@ class WorkingSet:
         theta, columns = point.theta, entries % objective.width
         ridge, least = objective.ridge[columns], np.zeros(len(entries))
         if not objective.family.is_quadratic:
-            violation = objective.l1_term.violation(
-                theta.ravel(), point.gradient.ravel()
-            )
-            least = violation[entries] * objective.units[columns] / _FARTHEST
+            x, gradient = theta.ravel(), point.gradient.ravel()
+            violation = objective.l1_term.violation(x, gradient)[entries]
+            least = violation * objective.units[columns] / _FARTHEST
         most = _MOST_SPARSE if objective.is_sparse else _MOST_DENSE
         if len(entries) > most and objective.sums is None:
             self._copy = copy_columns(objective, entries, self._copy)
@@ -115,15 +115,10 @@ class WorkingSet:
             return
         if matrix is None:
             is_large = objective.n_rows * len(entries) ** 2 > _FLOAT32_WORK
-            is_rough = (
-                self.may_be_rough
-                and is_large
-                and not (objective.is_sparse or objective.sums)
-            )
-            self.is_rough = is_rough
-            matrix = hessian_of(
-                objective, theta, entries, np.float32 if is_rough else np.float64
-            )
+            has_dense_rows = not (objective.is_sparse or objective.sums)
+            self.is_rough = self.may_be_rough and is_large and has_dense_rows
+            dtype = np.float32 if self.is_rough else np.float64
+            matrix = hessian_of(objective, theta, entries, dtype)
         self._matrix = matrix.copy() if self._l2 else None
         np.fill_diagonal(matrix, np.maximum(matrix.diagonal() + ridge, least))
         self.model = ActiveSet(matrix)

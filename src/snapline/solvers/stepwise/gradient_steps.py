@@ -19,7 +19,7 @@ from snapline.solvers.stepwise.batch_arithmetic import (
     sparse_scores,
     sparse_sums,
 )
-from snapline.solvers.stepwise.history import History, Plateau, Watchdog, over_scores
+from snapline.solvers.stepwise.history import Plateau, Recorder, Watchdog, over_scores
 from snapline.solvers.stepwise.update_rules import Rule, apply
 
 # What NumPy takes for one batch, in lines of plain Python.
@@ -81,7 +81,7 @@ class Descent:
     def _split(self, row: Array) -> tuple[Array, Array]:
         return row[: -self.n_scores].reshape(self.n_scores, -1), row[-self.n_scores :]
 
-    def full_step(self, method: Method, history: History, ridge: float) -> None:
+    def full_step(self, method: Method, history: Recorder, ridge: float) -> None:
         """Take one step along the gradient of all rows."""
         source, parameters = history.train, self.parameters
 
@@ -102,7 +102,7 @@ class Descent:
     def epoch(
         self,
         method: Method,
-        history: History,
+        history: Recorder,
         ridge: float,
         batch_size: int,
         order: Array | None,
@@ -146,7 +146,7 @@ class Descent:
         return method.rates(np.arange(self.n_steps - count, self.n_steps) + 1.0)
 
 
-class Schedule(NamedTuple):
+class Epochs(NamedTuple):
     """`rng` shuffles the rows. `patience` stops a run, which keeps its best epoch."""
 
     epochs: int
@@ -160,8 +160,8 @@ class Schedule(NamedTuple):
 def descend(
     descent: Descent,
     method: Method,
-    schedule: Schedule,
-    history: History,
+    schedule: Epochs,
+    history: Recorder,
     ridge: float = 0.0,
     after_epoch: Callable[[dict[str, Any]], None] = lambda entry: None,
 ) -> Solution:

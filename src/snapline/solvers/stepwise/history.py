@@ -26,7 +26,7 @@ _WORSE, _HOPELESS = 100, 1e20
 _NO_PENALTY = Penalty()
 
 
-class History:
+class Recorder:
     """The loss, metrics and weights after each epoch.
 
     "loss" is `scale` times the weighted mean of the loss, plus the penalty.
@@ -132,7 +132,7 @@ class Plateau:
 class Watchdog:
     """Raise DivergenceError, with `remedy`, when a history's loss runs away."""
 
-    def __init__(self, history: History, start: Parameters, remedy: str) -> None:
+    def __init__(self, history: Recorder, start: Parameters, remedy: str) -> None:
         self.history, self.start, self.remedy = history, start, remedy
         self.usual: float | None = None
 

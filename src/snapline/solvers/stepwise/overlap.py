@@ -29,11 +29,9 @@ def must_err(standardiser: Standardiser, parameters: Parameters, rounds: int) ->
     """
     from scipy.optimize import nnls
 
-    source, centre, factor = (
-        standardiser.source,
-        standardiser.centre,
-        standardiser.reach,
-    )
+    source = standardiser.source
+    centre = standardiser.centre
+    factor = standardiser.reach
     rows, signs, plane = _most_confused(source, parameters)
     # Random labels can seldom be separated on over twice as many rows as columns.
     count, kept = min(source.n_columns + 15, len(rows)), np.empty(0, int)
@@ -47,10 +45,8 @@ def must_err(standardiser: Standardiser, parameters: Parameters, rounds: int) ->
         chosen = np.union1d(kept, closest_worst_best[:, :count])
         X = storage.to_dense(source.take(rows[chosen]).sample(len(chosen)).X)
         system = np.ones((len(aim), len(chosen)))
-        system[:-2], system[-2] = (
-            ((X.astype(float) - centre) * factor).T,
-            standardiser.one,
-        )
+        system[:-2] = ((X.astype(float) - centre) * factor).T
+        system[-2] = standardiser.one
         system[:-1] *= signs[chosen]
         try:
             shares = nnls(system, aim)[0]

@@ -10,7 +10,7 @@ from snapline.compiled import Kernel
 from snapline.data import batches
 from snapline.solvers.solution import Solution
 from snapline.solvers.stepwise import overlap
-from snapline.solvers.stepwise.history import History, Plateau
+from snapline.solvers.stepwise.history import Plateau, Recorder
 from snapline.solvers.stepwise.online import RowLearner
 
 
@@ -75,7 +75,7 @@ class PerceptronRule(RowLearner):
 
 def until_clean(
     rule: PerceptronRule,
-    history: History,
+    history: Recorder,
     plateau: Plateau,
     rng: np.random.Generator | None,
     keep_best: bool,

@@ -8,7 +8,7 @@ from snapline.data import MemorySource
 from snapline.families import Binomial
 from snapline.objective import Objective, Parameters
 from snapline.solvers import solve
-from snapline.solvers.stepwise.history import History
+from snapline.solvers.stepwise.history import Recorder
 
 # Up to this width, an exact fit takes no longer than the epochs did.
 _MAX_COLUMNS = 1000
@@ -17,7 +17,7 @@ _OF_LEAST, _OF_FIRST = 0.1, 0.01
 
 
 def far_lower_loss(
-    history: History, start: Parameters, has_intercept: bool
+    history: Recorder, start: Parameters, has_intercept: bool
 ) -> float | None:
     """Return the least loss, if it is cheap to find and far below the last one."""
     train, loss = history.train, history.loss

@@ -12,7 +12,7 @@ from snapline.losses import logistic
 from snapline.objective.rowwise import settle
 from snapline.penalties import Penalty
 from snapline.solvers.solution import Solution
-from snapline.solvers.stepwise.history import History, Plateau, Watchdog
+from snapline.solvers.stepwise.history import Plateau, Recorder, Watchdog
 from snapline.solvers.stepwise.online import RowLearner
 
 # Below this learning rate the "adaptive" schedule stops, as scikit-learn's does.
@@ -102,7 +102,7 @@ def _decay(
 def _truncate(
     weights: Array, lag: Array, k: int, age: float, rate: float, penalty: Any
 ) -> None:
-    """Pull weights to zero by all the L1 penalty unpaid (Tsuruoka et al., 2009)."""
+    """Shrink the weights by all the L1 penalty unpaid (Tsuruoka et al., 2009)."""
     _, l1, ledger, held_apart = penalty
     if not len(l1):
         return
@@ -173,7 +173,7 @@ class StochasticDescent(RowLearner):
 
 def until_flat(
     descent: StochasticDescent,
-    history: History,
+    history: Recorder,
     plateau: Plateau,
     rng: np.random.Generator | None,
     judge: str,

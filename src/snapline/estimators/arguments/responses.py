@@ -13,7 +13,7 @@ from snapline.estimators.arguments.pieces import Pieces
 from snapline.families import Family
 
 
-def with_amounts(
+def with_response(
     family: Family, X: Matrix, names: Array | None, y: Any, sample_weight: Any
 ) -> tuple[Source, bool]:
     """Return the rows, and whether one that has weight has a target other than 0."""
