@@ -15,7 +15,7 @@ from snapline.estimators.classification import (
     LinearClassifier,
     ProbabilisticClassifier,
 )
-from snapline.estimators.regression import LinearRegressor
+from snapline.estimators.regressor import LinearRegressor
 from snapline.models.inference.summary import Summary
 
 PAGE = Path(__file__).with_suffix(".md")

@@ -9,7 +9,7 @@ from scipy import sparse
 from snapline.data import Source, storage
 from snapline.estimators import paths
 from snapline.estimators.arguments import parameters, targets
-from snapline.estimators.regression import LinearRegressor
+from snapline.estimators.regressor import LinearRegressor
 from snapline.families import Gaussian
 from snapline.objective import Objective
 from snapline.penalties import Penalty

@@ -156,3 +156,18 @@ def test_times_in_seconds_need_no_warning(model):
     scores = scores_of(model.fit(X, y if is_lasso else y > 0), X)[:, 0]
     slopes = scores - y if is_lasso else expit(scores) - (y > 0)
     assert_optimal(model, X, slopes[:, None], l1=4 if is_lasso else 1)
+
+
+@pytest.mark.parametrize("seed", range(24))
+@right_or_naming("x0`", "x1`")
+def test_a_lasso_on_nearly_collinear_columns_has_six_digits(hard_cases, seed):
+    rng = np.random.default_rng(seed)
+    X, closeness = rng.normal(size=(40, 5)), 10 ** -rng.uniform(4, 13)
+    y = X @ [1, 2, -1, 0, 0.5] + rng.normal(size=40)
+    X[:, 1] = X[:, 0] + closeness * X[:, 1]
+    X[:, :2] *= 10 ** rng.uniform(0, 12)
+    alpha, ratio = 10 ** rng.uniform(-8, -1), rng.choice([0.5, 1])
+    model = sl.ElasticNet(alpha, l1_ratio=ratio).fit(X, y)
+    # The reference proves the signs optimal, or raises.
+    exact = hard_cases.exact_elastic_net(X, y, alpha, ratio, np.sign(model.coef_))
+    assert_allclose(model.coef_, exact[:-1].astype(float), 1e-6)

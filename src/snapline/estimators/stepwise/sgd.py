@@ -16,7 +16,7 @@ from snapline.arrays import Array
 from snapline.data import MemorySource
 from snapline.estimators.arguments import parameters, targets
 from snapline.estimators.classification import ProbabilisticClassifier
-from snapline.estimators.regression import LinearRegressor
+from snapline.estimators.regressor import LinearRegressor
 from snapline.estimators.stepwise import training
 from snapline.estimators.stepwise.online import OnlineClassifier, OnlineModel
 from snapline.families import ByFormula, Family, Gaussian

@@ -13,7 +13,7 @@ from snapline.estimators import paths
 from snapline.estimators.arguments import examples, inputs, parameters, targets
 from snapline.estimators.arguments.splitting import make_splits
 from snapline.estimators.lasso import ElasticNet
-from snapline.estimators.regression import LinearRegressor
+from snapline.estimators.regressor import LinearRegressor
 from snapline.estimators.validated.base import (
     PenaltyPath,
     choose,

@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from snapline.arrays import Array, Matrix
 from snapline.estimators.arguments import examples, inputs, parameters, targets
 from snapline.estimators.arguments.splitting import make_splits
-from snapline.estimators.regression import LinearRegressor, Ridge
+from snapline.estimators.regression import Ridge
+from snapline.estimators.regressor import LinearRegressor
 from snapline.estimators.validated.base import (
     PenaltyPath,
     choose,

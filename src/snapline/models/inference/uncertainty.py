@@ -84,10 +84,10 @@ def infer(
 ) -> Inference:
     """Test each parameter against zero, after checking that they are the optimum.
 
-    A family with a dispersion uses Student's t, and others the normal distribution. Clustered
-    errors use t on the clusters less one. Softmax terms are measured from the class
-    `baseline`, or else from the mean of the classes. `withheld` is the caller's own
-    reason to give no standard errors. NaN or infinity in the data raises
+    A family with a dispersion uses Student's t, and others the normal distribution.
+    Clustered errors use t on the clusters less one. Softmax terms are measured from
+    the class `baseline`, or else from the mean of the classes. `withheld` is the
+    caller's own reason to give no standard errors. NaN or infinity in the data raises
     FloatingPointError.
 
     >>> from snapline.data import MemorySource
@@ -132,9 +132,10 @@ def infer(
         std_error, n_clusters = _standard_errors(fit, columns, kind, baseline)
 
     if n_clusters and min(n_clusters) < 2:
+        name = sampling.clusters[n_clusters.index(1)]
         raise ValueError(
-            f"Every row in use has the same `{sampling.clusters[n_clusters.index(1)]}`, and "
-            "clustered errors need at least two clusters."
+            f"Every row in use has the same `{name}`, and clustered errors need at "
+            "least two clusters."
         )
     if family.is_relative and baseline is None:
         estimate -= estimate.mean(0)
