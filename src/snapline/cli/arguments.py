@@ -90,7 +90,7 @@ def taking_data(command: Callable[..., None]) -> Callable[..., None]:
                 stack.enter_context(budget.memory_budget(memory))
             if scheduler is not None:
                 from snapline.data.scheduler import connect
-                from snapline.tables.reading.formats.sources import read_by_workers
+                from snapline.tables.reading import read_by_workers
 
                 stack.enter_context(connect(scheduler))
                 stack.enter_context(read_by_workers())
@@ -120,7 +120,7 @@ def table_model(path: Path, encoder: str | None = None) -> "TableModel":
 
 def refuse_overwriting(inputs: list[Any], outputs: list[Path | None]) -> None:
     """Refuse an output that is also an input, or another output."""
-    from snapline.tables.reading.formats.finding import find_files
+    from snapline.tables.reading import find_files
 
     taken = {os.path.realpath(os.path.expanduser(path)) for path in inputs}
     for source in inputs:

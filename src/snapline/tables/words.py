@@ -43,7 +43,7 @@ def match_names(wanted: Iterable[str], names: Sequence[str]) -> dict[str, int]:
 
 
 def _key(name: str) -> str:
-    return re.sub(r"[\s_]", "", unicodedata.normalize("NFKC", name).casefold())
+    return re.sub(r"^#|[\s_]", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def quoted(cell: str) -> str:

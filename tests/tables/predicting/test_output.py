@@ -11,7 +11,7 @@ from snapline.tables.columns import text_column
 from snapline.tables.predicting.formulas import defused
 from snapline.tables.predicting.output import Output
 from snapline.tables.reading import Text, open_table
-from snapline.tables.reading.delimited.body import Body
+from snapline.tables.reading.sources.lines import Lines
 
 
 @pytest.fixture
@@ -121,7 +121,7 @@ def test_a_failure_leaves_the_old_file(tmp_path):
 
 def test_plain_lines_are_parsed_once(read, tmp_path, monkeypatch):
     table = read('x,w\r\n-1.5e-3,5%b a-b\r\n,é@c\r\n1,"a,""b"""')
-    monkeypatch.setattr(Body, "_run", None)
+    monkeypatch.setattr(Lines, "_run", None)
     write_table(tmp_path / "o.csv", table, {"p": np.array([0.5, -2, 3])})
     written = (tmp_path / "o.csv").read_bytes().decode()
     assert written == 'x,w,p\n-1.5e-3,5%b a-b,0.5\n,é@c,-2.0\n1,"a,""b""",3.0\n'
@@ -139,7 +139,7 @@ def test_copied_lines_equal_parsed_ones(read, tmp_path, monkeypatch, name, separ
         write_table(tmp_path / name, table, added)
         copied = (tmp_path / name).read_bytes()
         with monkeypatch.context() as patch:
-            patch.setattr(Body, "plain_lines", lambda *_: None)
+            patch.setattr(Lines, "plain_lines", lambda *_: None)
             write_table(tmp_path / name, table, added)
         assert copied == (tmp_path / name).read_bytes()
 

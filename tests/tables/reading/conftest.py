@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from snapline.tables.reading import ReadOptions, read_table
-from snapline.tables.reading.formats.cells import Header
+from snapline.tables.reading.sources.piece import Header
 
 
 @pytest.fixture(params=["whole", "in pieces"])

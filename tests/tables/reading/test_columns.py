@@ -4,10 +4,7 @@ import random
 import numpy as np
 import pytest
 
-from snapline.tables.reading.values import survey
-from snapline.tables.reading.values.dates import is_date
-from snapline.tables.reading.values.gaps import is_missing
-from snapline.tables.reading.values.numbers import is_number
+from snapline.tables.reading.values.parsing import parse
 
 
 def column(cells, separator=","):
@@ -130,7 +127,7 @@ def test_commas_between_cells_imply_a_decimal_point(read, plain):
             "31.01.24",
         ],
         *["1/31/24", "31 Jan 2024", "31-JAN-24", "31jan2024", "January 31st, 2024"],
-        *["Wed, 31 Jan 2024 00:00:00 GMT", "2024-01-31T02:00:00+02:00"],
+        *["Wed, 31 Jan 2024 00:00:00 GMT", "2024-01-31T00:00:00+02:00"],
         *["1/31/2024 12:00 AM", "31/01/2024 0:00", "2024-01-31 00:00:00.000Z"],
     ],
 )
@@ -205,12 +202,12 @@ def test_long_codes_that_would_round_together_stay_apart(read, plain):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_no_value_is_surveyed_as_a_word(seed):
+def test_a_cell_reads_the_same_alone_and_among_others(seed):
     rng = random.Random(seed)
-    parts = [*"0012 -./,:%$eTZx", "2024", "Jan", "SAT ", "kg", "USD", "NA", "1st", "PM"]
-    parts += ["1/2/24", "2024-01-31", " 1:30", "UTC", "°C", "m²", "US$", "3rd", "zł"]
-    cells = [*{"".join(rng.choices(parts, k=rng.randint(1, 5))) for _ in range(10_000)}]
-    for key, codes in survey._members(cells):
-        for cell in (cells[code] for code in codes):
-            is_word = not (is_missing(cell) or is_number(cell) or is_date(cell))
-            assert is_word or not isinstance(key, int), cell
+    parts = [*"0012 -./,:%$eTZx()", "2024", "Jan", "SAT ", "kg", "USD", "1st", "PM"]
+    parts += ["1/2/24", "2024-01-31", " 1:30", "UTC", "°C", "m²", "Q", "3rd", "zł"]
+    cells = ["".join(rng.choices(parts, k=rng.randint(1, 5))) for _ in range(1500)]
+    together = parse(cells).readings
+    for row, cell in enumerate(cells):
+        for reading, values in parse([cell]).readings.items():
+            np.testing.assert_array_equal(values[0], together[reading][row], cell)

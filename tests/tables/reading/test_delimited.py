@@ -150,12 +150,8 @@ def test_rows_know_their_lines(read):
         ("a,b,a \n1,2,3\n", "Columns 1 and 3 of t.csv are both named `a`"),
         (b"PK\x03\x04\x14\x00\x06", "is not UTF-8"),
         ("x," * 10_000 + "y\n", "10,001 columns, and the limit is 10,000"),
-        (
-            "k,n\n" + "a,2\nb,3\n" * 3 + "Total,15\n",
-            "line 8 of t.csv, holds the totals",
-        ),
     ],
-    ids=range(7),
+    ids=range(6),
 )
 def test_refusals_name_the_cause(read, content, message):
     with pytest.raises(ValueError, match=message):

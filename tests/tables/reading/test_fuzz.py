@@ -16,7 +16,7 @@ import xlsxwriter
 
 from snapline.tables.inputs.libsvm import read_libsvm
 from snapline.tables.reading import read_table
-from snapline.tables.reading.formats.cells import Header
+from snapline.tables.reading.sources.piece import Header
 
 SEEDS = range(int(os.environ.get("SNAPLINE_FUZZ", 25)))
 FRAME = pl.DataFrame(

@@ -14,12 +14,16 @@ import polars as pl
 import pytest
 
 import snapline as sl
-from snapline.tables.reading import is_table_folder, open_table, read_table
-from snapline.tables.reading.delimited.body import Body
-from snapline.tables.reading.delimited.cuts import cuts
-from snapline.tables.reading.delimited.text_files import TextFile
-from snapline.tables.reading.formats.sources import read_by_workers
+from snapline.tables.reading import (
+    is_table_folder,
+    open_table,
+    read_by_workers,
+    read_table,
+)
 from snapline.tables.reading.levels import ranked
+from snapline.tables.reading.sources.cuts import cuts
+from snapline.tables.reading.sources.lines import Lines
+from snapline.tables.reading.sources.text import TextFile
 
 N = 6000
 
@@ -115,15 +119,15 @@ def test_a_client_alone_leaves_files_to_this_machine(late, tmp_path, client):
 
 def test_a_worker_that_cannot_see_the_unpacked_copy_unpacks_its_own(tmp_path):
     (tmp_path / "t.gz").write_bytes(gzip.compress(b"0123456789" * 300_000))
-    elsewhere = pickle.loads(pickle.dumps(TextFile.open(tmp_path / "t.gz", None)))
+    elsewhere = pickle.loads(pickle.dumps(TextFile(tmp_path / "t.gz")))
     assert not elsewhere.path.exists()
     assert elsewhere.read(1_048_573, 1_048_581) == b"34567890"
 
 
 def test_a_csv_is_parsed_once(late, tmp_path, monkeypatch):
     late.drop(columns="code").to_csv(tmp_path / "t.csv", index=False)
-    runs, run = [], Body._run
-    monkeypatch.setattr(Body, "_run", lambda *args: runs.append(1) or run(*args))
+    runs, run = [], Lines._run
+    monkeypatch.setattr(Lines, "_run", lambda *args: runs.append(1) or run(*args))
     table = open_table(tmp_path / "t.csv")
     table.whole(), table.whole()
     assert len(runs) == len(table.parts) > 4
@@ -140,7 +144,7 @@ def test_ids_do_not_add_up(tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_cuts_fall_between_rows(seed):
+def test_cuts_fall_between_rows(seed, tmp_path):
     rng, end = random.Random(seed), ["\n", "\r\n", "\r"][seed % 3]
     cells = ["a", "", '5" x', '5"', '"a,b"', '""', '""""', '"\n"', '",\n,"', ' "x""\n"']
     rows = [",".join(rng.choices(cells, k=3)) + end for _ in range(400)]
@@ -148,7 +152,8 @@ def test_cuts_fall_between_rows(seed):
     assert (
         len([*csv.reader(io.StringIO(text, newline=""), skipinitialspace=True)]) == 400
     )
-    found = list(cuts(TextFile.of([text.encode()]), 0, len(text), 20 + seed, ","))
+    (path := tmp_path / "t.csv").write_bytes(text.encode())
+    found = list(cuts(TextFile(path), 0, len(text), 20 + seed, ","))
     assert len(found) > 100
     assert set(found) <= {0, *accumulate(map(len, rows))}
 
@@ -302,8 +307,9 @@ def test_a_wide_table_with_late_gaps_and_spellings(read, plain):
     assert [columns[f"x{i}"][-1] for i in range(4)] == [None, None, 1000.5, 2]
 
 
-def test_lines_are_counted_across_blocks():
-    text = TextFile.of([b"ab\r\n" * 300_000 + b"\r", b"a\r\n" * 800_000])
+def test_lines_are_counted_across_blocks(tmp_path):
+    (tmp_path / "t").write_bytes(b"ab\r\n" * 300_000 + b"\r" + b"a\r\n" * 800_000)
+    text = TextFile(tmp_path / "t")
     assert text.lines_before(1_200_001 + 3 * 700_000) == 1_000_001
     assert text.lines_before(8) == 2
 

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 import snapline as sl
 from snapline.cli import app
-from snapline.tables.reading.formats.sources import read_by_workers
+from snapline.tables.reading import read_by_workers
 from snapline.tables.tall.rows import TallRows
 
 COLUMNS = ["id", "price", "year", "home", "size", "hour", "day"]

@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from snapline.tables.columns import text_column
-from snapline.tables.reading import Table, Text
-from snapline.tables.reading.formats.finding import find_files
+from snapline.tables.reading import Table, Text, find_files
 from snapline.tables.words import counted, listed
 
 FILE, LABEL = "file", "label"

@@ -11,10 +11,8 @@ from typing import Any
 import numpy as np
 
 from snapline.tables.columns import Floats, Vectors
-from snapline.tables.reading import Numbers, Table
-from snapline.tables.reading.delimited.decoding import blocks
-from snapline.tables.reading.delimited.text_files import read_text
-from snapline.tables.reading.formats.finding import find_files, is_files
+from snapline.tables.reading import Numbers, Table, find_files, is_files
+from snapline.tables.reading.sources.text import blocks, read_text
 from snapline.tables.words import quoted
 
 TARGET, FEATURES = "label", "features"

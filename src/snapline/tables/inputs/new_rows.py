@@ -22,8 +22,8 @@ from snapline.tables.reading import (
     is_table_folder,
     open_table,
 )
-from snapline.tables.reading.total_row import refuse_totals
-from snapline.tables.reading.values.numbers import DAYS
+from snapline.tables.reading.sums import without_sums
+from snapline.tables.reading.values.formats import DAYS
 from snapline.tables.terms.contents import unreadable_note
 from snapline.tables.terms.encoders import NumberEncoder, VectorEncoder
 from snapline.tables.terms.vector_encoders import EmbeddingEncoder, NgramEncoder
@@ -65,7 +65,7 @@ def read_rows(
             if doubt := _doubt_of_unit(model, table, name, columns[name]):
                 warnings.warn(doubt, stacklevel=4)
         if labelled:  # it would be scored as one enormous case
-            refuse_totals(table)
+            table = without_sums(table)
     needed += [model.target.column] * labelled
     require_columns(needed, table.columns, table.name, table.names)
     return table

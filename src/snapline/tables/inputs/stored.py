@@ -1,6 +1,7 @@
 """Embeddings that were made elsewhere, and their labels, as a table."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,16 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snapline.tables import limits
-from snapline.tables.columns import Embedded, is_gap, spelled
+from snapline.tables.columns import Embedded
 from snapline.tables.inputs.folders import LABEL
 from snapline.tables.inputs.labels import (
     SUFFIXES,
     TITLE_LINES,
-    label_column,
-    label_lines,
+    label_cells,
+    label_table,
 )
 from snapline.tables.reading import ReadOptions, Table, read_table
-from snapline.tables.reading.formats import workbook
+from snapline.tables.reading.sources import workbook
+from snapline.tables.reading.sources.grid import Cell, as_cell
 from snapline.tables.words import counted, find
 
 EMBEDDING = "embedding"
@@ -100,22 +102,26 @@ def _labels(
     labels: Any, target: str | None, reading: ReadOptions, n_rows: int
 ) -> tuple[dict[str, Any], list[str], int]:
     """Return the columns, notes on reading them, and their length."""
-    values: list[str] | None = None
+    cells: Sequence[Cell] | None = None
     notes: list[str] = []
     if _suffix(labels) in SUFFIXES:
-        values, notes = label_lines(Path(labels).expanduser(), target, reading, n_rows)
+        cells, notes = label_cells(Path(labels).expanduser(), target, reading, n_rows)
     elif is_stored(labels) or not (_suffix(labels) or hasattr(labels, "columns")):
         if (array := _array(labels)).shape[1:] not in ((), (1,)):
             raise ValueError(
                 f"The labels have the shape {array.shape}, not one for each row."
             )
         array = array.astype(str) if array.dtype.kind == "S" else array
-        given = array.ravel().tolist()
-        if not any(isinstance(each, str) for each in given):  # which alone have marks
-            reading = replace(reading, decimal=None)
-        values = ["" if is_gap(each) else spelled(each) for each in given]
-    if values is not None:
-        return label_column(target or LABEL, values, reading, notes)
+        cells = [*map(as_cell, array.ravel().tolist())]
+    if cells is not None:
+        if not cells:
+            return {}, notes, 0
+        table = label_table(target or LABEL, cells, reading)
+        return (
+            {target or LABEL: next(iter(table.columns.values()))},
+            notes + table.notes,
+            table.n_rows,
+        )
     table = read_table(labels, reading)
     if table.n_rows < n_rows:  # read as new rows, the empty ones keep their places
         table = read_table(labels, reading, like=table.layout())

@@ -89,7 +89,8 @@ def _opened(data: Any, options: Options) -> TableParts:
         text.append(str(options.target))
     needed = match_names(options.drop, _row_columns(options))
     unread = [name for name in options.drop if name not in needed]
-    return open_table(data, options, text=text, drop=unread)
+    amounts = [*options.continuous, *options.discrete, str(options.target)]
+    return open_table(data, options, text=text, amounts=amounts, drop=unread)
 
 
 def _row_columns(options: Options) -> list[str]:

@@ -19,10 +19,11 @@ from snapline.tables.predicting.formulas import (
     defused_in_sql,
     may_hold_formula,
 )
-from snapline.tables.reading.formats.cells import Piece, Query
-from snapline.tables.reading.formats.finding import PARQUET_SUFFIXES
+from snapline.tables.reading.sources.paths import PARQUET_SUFFIXES
+from snapline.tables.reading.sources.piece import Piece
 from snapline.tables.reading.table import Table, Text
 from snapline.tables.reading.workspace import (
+    Query,
     Workspace,
     literal,
     new_workspace,

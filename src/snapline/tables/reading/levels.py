@@ -1,10 +1,13 @@
 """Sort the distinct cells of a column of text, and number each cell by them."""
 
 import os
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+
+T = TypeVar("T")
 
 
 def ranked(cells: list[str]) -> tuple[list[str], NDArray[np.int32]]:
@@ -39,3 +42,12 @@ def _sorting_keys(cells: list[str]) -> NDArray[np.uint64]:
 def recoded(codes: NDArray[np.int32], places: NDArray[Any]) -> NDArray[np.int32]:
     """Replace each code by its entry of `places`. A missing cell stays -1."""
     return np.append(places, -1).astype(np.int32).take(codes)
+
+
+def numbered_by_first(cells: Sequence[T]) -> tuple[list[T], NDArray[np.int32]]:
+    """Return the distinct cells as they come, and the position of each among them."""
+    distinct = list(dict.fromkeys(cells))
+    if len(distinct) == len(cells):
+        return distinct, np.arange(len(cells), dtype=np.int32)
+    index = dict(zip(distinct, range(len(distinct)), strict=True))
+    return distinct, np.fromiter(map(index.__getitem__, cells), np.int32, len(cells))

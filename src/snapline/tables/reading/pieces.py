@@ -11,8 +11,8 @@ import numpy as np
 
 from snapline.data import budget
 from snapline.data.parts import LocalParts, Parts
-from snapline.tables.reading.formats.sources import Cells
 from snapline.tables.reading.levels import ranked, recoded
+from snapline.tables.reading.sources.opening import Source
 from snapline.tables.reading.table import Column, Table, Text
 
 
@@ -36,7 +36,7 @@ class TableParts(Table):
     """
 
     unranked: Parts[Table] = field(repr=False)  # whose levels `join` has yet to sort
-    source: Cells = field(repr=False)
+    source: Source = field(repr=False)
 
     @cached_property
     def parts(self) -> Parts[Table]:

@@ -1,29 +1,37 @@
 """Read a source into a typed table: whole, or in pieces that share one layout."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from itertools import accumulate
+from typing import Any, NamedTuple
 
-from snapline.tables.reading.formats.cells import Header
-from snapline.tables.reading.formats.sources import open_source
-from snapline.tables.reading.parsing import ScannedPiece, parse
+from snapline import progress
+from snapline.data.parts import Parts
 from snapline.tables.reading.pieces import TableParts, Where
-from snapline.tables.reading.table import Kind, Layout, ReadOptions, Table
-from snapline.tables.reading.total_row import refuse_totals
-from snapline.tables.reading.values.convert import Rule
-from snapline.tables.reading.values.gaps import MISSING
-from snapline.tables.reading.values.scan import Wanted
-from snapline.tables.reading.values.spelling import (
-    ColumnReader,
-    decide_rules,
-    file_mark,
-)
-from snapline.tables.reading.values.survey import Survey
+from snapline.tables.reading.sources.lines import disagree, notes_on
+from snapline.tables.reading.sources.opening import Source, open_source
+from snapline.tables.reading.sources.piece import Header, Piece, Stamp
+from snapline.tables.reading.sums import without_sums
+from snapline.tables.reading.table import Kind, Layout, ReadOptions, Table, numbered
+from snapline.tables.reading.values.cells import Cells, Plan
+from snapline.tables.reading.values.formats import DAYS, MINUTES
+from snapline.tables.reading.values.kinds import find_kind
+from snapline.tables.reading.values.rules import Judge, Rule, decide_rules
+from snapline.tables.reading.values.survey import Survey, examine
 from snapline.tables.words import match_names, quoted
 
 _DEFAULTS = ReadOptions()
-_WIDE = 200  # columns, past which planning a query takes longer than running it
+
+
+class _Scanned(NamedTuple):
+    """A piece's columns by position, before the whole has decided what they are."""
+
+    n_rows: int
+    columns: dict[int, Cells]
+    stamp: Stamp | None
+    report: tuple[list[int], list[frozenset[str]], tuple[Survey, ...]]  # which adds up
 
 
 def read_table(source: Any, options: ReadOptions = _DEFAULTS, **columns: Any) -> Table:
@@ -43,14 +51,16 @@ def open_table(
     options: ReadOptions = _DEFAULTS,
     *,
     text: Iterable[str] = (),
+    amounts: Iterable[str] = (),
     drop: Iterable[str] = (),
     like: Layout | None = None,
 ) -> TableParts:
     """Read a table in pieces, within the memory budget. Every fault is raised here.
 
-    Columns in `text` are text whatever they look like, and those in `drop` are not
-    read. Given `like`, another table's `layout()`, only that table's columns are read,
-    each as the kind that it was there, and with any `synonyms` of its cells replaced.
+    Columns in `text` are text whatever they look like, numbers in `amounts` are not
+    taken for codes or dates, and columns in `drop` are not read. Given `like`, another
+    table's `layout()`, only that table's columns are read, each as the kind that it
+    was there, and with any `synonyms` of its cells replaced.
 
     >>> import polars as pl
     >>> table = open_table(pl.DataFrame({"rent": ["$1,200.50", "n/a"]}))
@@ -58,35 +68,43 @@ def open_table(
     ('$', [2])
     """
     if like:
-        missing = [*like.get("missing", []), *options.missing]
-        options = replace(options, missing=missing)
-    cells = open_source(source, options, like)
-    header = cells.header
-    positions, kinds = _choose_columns(header, list(text), list(drop), like)
-    spelt = replace(options, decimal=options.decimal or file_mark(header, kinds))
-    trained = like["columns"] if like else {}
-    wanted = {
-        i: _wanted(header, i, kinds[i], trained.get(name, {}))
+        options = replace(options, missing=[*like.get("missing", []), *options.missing])
+    opened = open_source(source, options, like)
+    header, trained = opened.header, defaultdict(dict, like["columns"] if like else {})
+    positions, given = _choose_columns(header, [*text], [*drop], like)
+    plans = {
+        i: Plan(
+            given[i],
+            header.head[i],
+            options.decimal,
+            options.missing,
+            trained[name].get("synonyms", {}),
+            is_local=not like or "local" in trained[name],
+        )
         for name, i in positions.items()
     }
-    parsed = parse(cells, wanted, spelt)
+    are_amounts = {*match_names(amounts, header.names).values()}
+    opened, scanned, counts, surveys, kinds = _scan(opened, plans, are_amounts)
 
-    surveys, where = parsed.surveys, Where(parsed.starts, parsed.places)
+    filled = [position for position, count in enumerate(counts) if count]
+    *starts, n_rows = accumulate((counts[position] for position in filled), initial=0)
+    opened = opened.pick(filled)
+    places = [piece.where for piece in opened.files]
+    where = Where(starts, places or [partial(numbered, header.name, s) for s in starts])
     spare = {i for i in header.unnamed if i in surveys and _is_empty(surveys[i])}
-    readers = [
-        (ColumnReader(name, surveys[i], where, can_be_text=not like), parsed.kinds[i])
+    judges = [
+        Judge(name, kinds[i], surveys[i], options, trained[name], where, bool(given[i]))
         for name, i in positions.items()
         if like or i not in spare
     ]
-    rules = decide_rules(readers, spelt, header.separator, like)
-    columns = {name: rule.column for name, rule in rules.items()}
-    notes = parsed.notes + [note for reader, _ in readers for note in reader.notes]
-    if any(getattr(column, "decimal", None) == "," for column in columns.values()):
+    rules = decide_rules(judges, header.separator, like)
+    notes = [*header.notes, *(note for judge in judges for note in judge.notes)]
+    if any(getattr(rule.column, "decimal", None) == "," for rule in rules.values()):
         notes.append("Numbers have a decimal comma.")
     empty = Table(
         name=header.name,
         n_rows=0,
-        columns=columns,
+        columns={name: rule.column for name, rule in rules.items()},
         names=[name for i, name in enumerate(header.names) if i not in spare],
         notes=[],
         where=str,
@@ -96,20 +114,59 @@ def open_table(
         cells=header.names,
     )
     finish = partial(_finished, empty, {n: (positions[n], rules[n]) for n in rules})
-    whole = replace(
-        empty, n_rows=parsed.n_rows, notes=notes, where=where, starts=parsed.starts
-    )
-    unranked = parsed.parts.map(finish, parsed.places)
-    table = TableParts(**vars(whole), unranked=unranked, source=parsed.cells)
+    notes = [*dict.fromkeys(notes)]
+    whole = replace(empty, n_rows=n_rows, notes=notes, where=where, starts=starts)
+    unranked = scanned.pick(filled).map(finish, where.places)
+    table = TableParts(**vars(whole), unranked=unranked, source=opened)
     if like:
         _refuse_other_units(empty, like)
-    else:
-        refuse_totals(table)
-    return table
+    return table if like else without_sums(table)
+
+
+def _scan(
+    source: Source, plans: dict[int, Plan], amounts: set[int]
+) -> tuple[Source, Parts[_Scanned], list[int], dict[int, Survey], dict[int, Kind]]:
+    """Parse and keep every piece: once, unless the whole belies its first rows."""
+    header, counts = source.header, [0]
+    progress.report(f"reading {header.name}")
+    if len(source.pieces):
+        scanned = source.pieces.map(partial(_scanned, plans)).keep()
+        counts, findings, added = scanned.map(_report).total()
+    if not sum(counts):
+        raise ValueError(f"There are no rows of data in {header.name}.")
+    surveys = dict(zip(plans, added, strict=True))
+    kinds = {
+        i: plan.kind or find_kind(surveys[i], header.names[i], i in amounts)
+        for i, plan in plans.items()
+    }
+    again = {
+        i: replace(plans[i], kind=kind)
+        for i, kind in kinds.items()
+        if not plans[i].kind and surveys[i].has_lost(kind)
+    }
+    of_files: dict[str, set[str]] = defaultdict(set)
+    for piece, found in zip(source.files, findings, strict=False):
+        of_files[piece.name] |= found
+    header.notes += [note for each in of_files.items() for note in notes_on(*each)]
+    source = source.with_files([p.settled(of_files[p.name]) for p in source.files])
+    if again or any(map(disagree, of_files.values())):
+        del scanned
+        return _scan(source, plans | again, amounts)
+    return source, scanned, counts, surveys, kinds
+
+
+def _scanned(plans: dict[int, Plan], piece: Piece) -> _Scanned:
+    n_rows, columns, findings = piece.fetch(plans)
+    surveys = tuple(examine(columns[i], plan, n_rows) for i, plan in plans.items())
+    return _Scanned(n_rows, columns, piece.stamp, ([n_rows], [findings], surveys))
+
+
+def _report(piece: _Scanned) -> Any:
+    return piece.report
 
 
 def _finished(
-    empty: Table, rules: dict[str, tuple[int, Rule]], piece: ScannedPiece, where: Any
+    empty: Table, rules: dict[str, tuple[int, Rule]], piece: _Scanned, where: Any
 ) -> Table:
     if piece.stamp:
         piece.stamp.check()
@@ -120,20 +177,8 @@ def _finished(
     return replace(empty, n_rows=piece.n_rows, columns=columns, where=where)
 
 
-def _wanted(header: Header, i: int, kind: Kind | None, trained: dict) -> Wanted:
-    cells = dict.fromkeys(header.head[i])
-    repeats = len(cells) < 0.9 * len(header.head[i])
-    return Wanted(
-        kind,
-        header.sample(i),
-        levels=list(filter(str.isprintable, cells)) if repeats else [],
-        expects_gaps=len(header.names) <= _WIDE or not MISSING.isdisjoint(cells),
-        synonyms=trained.get("synonyms", {}),
-    )
-
-
 def _is_empty(survey: Survey) -> bool:
-    return not (survey.converted or survey.present or survey.gap_words - {""})
+    return survey.groups.keys() <= {"gap"} and not any(survey["gap"].distinct)
 
 
 def _choose_columns(
@@ -141,7 +186,12 @@ def _choose_columns(
 ) -> tuple[dict[str, int], dict[int, Kind | None]]:
     """Find the position of each column to read, and its kind where that is given."""
     if like:
-        _check_positions(header, like)
+        width = len(header.names) - len(header.unnamed)
+        if header.headerless and like["headerless"] and width > len(like["names"]):
+            raise ValueError(
+                f"{header.name} has {width} columns and no header, and the model "
+                f"was fitted on {len(like['names'])}, so their positions cannot match."
+            )
         found = match_names(like["names"], header.names)
         positions = {name: found[name] for name in like["columns"] if name in found}
         return positions, {i: like["columns"][n]["kind"] for n, i in positions.items()}
@@ -159,20 +209,11 @@ def _choose_columns(
     return positions, {i: "text" if i in texts else None for i in positions.values()}
 
 
-def _check_positions(header: Header, like: Layout) -> None:
-    width = len(header.names) - len(header.unnamed)
-    if header.headerless and like["headerless"] and width > len(like["names"]):
-        raise ValueError(
-            f"{header.name} has {width} columns and no header, and the model "
-            f"was fitted on {len(like['names'])}, so their positions cannot match."
-        )
-
-
 def _refuse_other_units(table: Table, like: Layout) -> None:
     for name, column in table.columns.items():
         unit, trained = getattr(column, "unit", ""), like["columns"][name].get("unit")
-        if unit and trained and unit != trained:
+        if unit and trained and unit != trained and (unit, trained) != (DAYS, MINUTES):
             raise ValueError(
-                f"Column `{name}` of {table.name} is in `{unit}`, and the model was "
-                f"fitted on `{trained}`."
+                f"Column {quoted(name)} of {table.name} is in {quoted(unit)}, and the "
+                f"model was fitted on {quoted(trained)}."
             )

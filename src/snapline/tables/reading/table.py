@@ -14,7 +14,15 @@ from snapline.tables.reading.values.gaps import MISSING
 Kind = Literal["number", "date", "text"]
 Layout = dict[str, Any]
 
-SPELLINGS = ("decimal", "date_order", "numeric", "unit", "not_missing")
+SPELLINGS = (
+    "decimal",
+    "date_order",
+    "numeric",
+    "unit",
+    "not_missing",
+    "missing",
+    "local",
+)
 SEPARATORS = "\t;|, :"
 
 
@@ -61,6 +69,7 @@ class Numbers:
     values: NDArray[np.float64]
     decimal: str | None = None  # the decimal mark, where the file showed one
     unit: str = ""  # written beside the numbers, such as $ or kg
+    missing: Sequence[str] = ()  # the sentinels, such as -999, that were read as NaN
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +79,8 @@ class Dates:
     kind: ClassVar[Kind] = "date"
     values: NDArray[np.datetime64]
     date_order: str | None = None  # of day, month and year, where the file showed one
+    local: bool = True  # times are those on the clock, and not converted to UTC
+    missing: Sequence[str] = ()  # the sentinels, such as 9999-12-31, read as NaT
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,19 +1,21 @@
 """DuckDB, which parses and writes each piece of a table."""
 
+import errno
 import glob
 import os
 import tempfile
-from collections.abc import Iterator
+import weakref
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from snapline.files import making_room
 
 
-class Unreadable(ValueError):
+class QueryError(ValueError):
     """DuckDB could not run a query."""
 
 
@@ -27,12 +29,6 @@ class Workspace:
         """Make a dataframe, an Arrow stream or a dict of arrays a table, by name."""
         self.connection.register(name := f"part{next(self._count)}", data)
         return name
-
-    def types(self, query: str) -> list[str]:
-        return [kind.id for kind in self.connection.sql(query).types]
-
-    def arrays(self, query: str) -> dict[str, Any]:
-        return self.connection.execute(query).fetchnumpy()
 
     def rows(self, query: str) -> list[tuple[Any, ...]]:
         return self.connection.execute(query).fetchall()
@@ -51,7 +47,48 @@ class Workspace:
                 raise
             # Some of these errors come wrapped in JSON.
             reason = str(error).rpartition(": ")[2].partition('"')[0]
-            raise OSError(f"Cannot write to `{path.parent}`: {reason}.") from None
+            raise OSError(errno.EIO, reason, str(path)) from None
+
+
+class Query(NamedTuple):
+    """SQL for a piece's rows, whose columns are c0, c1, ..."""
+
+    workspace: Workspace
+    sql: str
+    types: list[str]  # DuckDB's names for them
+    findings: frozenset[str] = frozenset()  # how a text file turned out to be written
+    has_underscores: bool = True  # false if no cell has one
+    zones: Mapping[int, str] = {}  # of the columns of times that DuckDB has in UTC
+
+    @classmethod
+    def of(cls, workspace: Workspace, table: str, width: int) -> "Query":
+        sql = f"FROM {table} AS source({', '.join(f'c{i}' for i in range(width))})"
+        return cls(
+            workspace, sql, [kind.id for kind in workspace.connection.sql(sql).types]
+        )
+
+    def arrays(self, selected: list[str]) -> dict[str, Any]:
+        query = f"SELECT {', '.join(selected)} FROM ({self.sql})"
+        return self.workspace.connection.execute(query).fetchnumpy()
+
+
+class Temporary:
+    """A file that vanishes with the last piece that holds this."""
+
+    def __init__(self) -> None:
+        with making_room():
+            handle, name = tempfile.mkstemp(prefix="snapline-")
+        os.close(handle)
+        self.path = Path(name)
+        weakref.finalize(self, self.path.unlink, missing_ok=True)
+
+    @contextmanager
+    def filling(self) -> Iterator[Path]:
+        try:
+            yield self.path
+        except BaseException:
+            self.path.unlink(missing_ok=True)  # a notebook keeps the traceback
+            raise
 
 
 @cache
@@ -80,17 +117,19 @@ def new_workspace(failure: str) -> Iterator[Workspace]:
     try:
         with _database(os.getpid()).cursor() as connection:
             connection.execute("SET enable_progress_bar = false")
+            # Or each piece of a Parquet file would hold all of its row group.
+            connection.execute("SET disable_parquet_prefetching = true")
             yield Workspace(connection)
     except (duckdb.Error, UnicodeDecodeError) as error:
         if isinstance(error, duckdb.FatalException | duckdb.InternalException):
             _database.cache_clear()  # these leave the database unusable
         reason = "".join(filter(str.isprintable, str(error).partition("\n")[0]))
-        raise Unreadable(f"{failure}: {reason}") from None
+        raise QueryError(f"{failure}: {reason}") from None
     except RuntimeError as error:
         if isinstance(error.__cause__, KeyboardInterrupt | SystemExit):
             raise error.__cause__ from None
         if "conversion error" in str(error):  # how DuckDB's names fail to reach Python
-            raise Unreadable(f"{failure}: a name in it is not UTF-8.") from None
+            raise QueryError(f"{failure}: a name in it is not UTF-8.") from None
         raise
 
 

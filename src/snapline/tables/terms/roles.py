@@ -23,6 +23,8 @@ from snapline.tables.columns import (
 )
 from snapline.tables.options import Options
 from snapline.tables.reading import Dates, Numbers, Text
+from snapline.tables.reading.values.formats import is_mostly_digits
+from snapline.tables.reading.values.kinds import CODE_NAME
 from snapline.tables.spellings import matching
 from snapline.tables.words import listed
 
@@ -44,7 +46,12 @@ PLACE_WORDS = {"zip", "zipcode", "postcode"}
 LABEL_WORDS = {"id", "uid", "uuid", *PLACE_WORDS}
 SUBJECT_WORDS = {"subject", "patient", "participant", "respondent", "person"}
 NAME_PARTS = ("first", "middle", "last", "given", "fore", "sur")
-SERIAL_WORDS = {"no", "nr", "number", "index", "idx", "row", "serial", "unnamed"}
+SERIAL_WORDS = {"no", "nr", "number", "index", "idx", "row", "serial"}
+# What pandas, R and Parquet call the row labels that they save.
+SAVED_INDEX = re.compile(
+    r"column 1|Unnamed: 0(\.\d+)?|\.\.\.1|index|level_0|__index_level_0__"
+)
+UNREAD_DIGITS = "digits in no known format"
 TIME_WORDS = {"year", "yr", "quarter", "month", "week", "day", "hour", "time", "period"}
 CYCLES = {
     **dict.fromkeys(["hr", "hour", "hourofday"], 24),
@@ -217,30 +224,46 @@ def _text_identification(name: str, column: Text) -> str | None:
     is_scattered = counts[counts <= 2].sum() >= 0.8 * n or _is_label(name)
     if len(counts) < n and not (is_scattered and len(counts) > max(n / 2, 10)):
         return None
+    some = _some(column.levels)
+    if 2 * sum(map(is_mostly_digits, some)) > len(some) and not CODE_NAME.search(name):
+        return UNREAD_DIGITS
     return "free text" if _are_phrases(column) else "identifier"
 
 
 def _number_identification(name: str, column: Numbers) -> str | None:
-    extent, words = extent_of(column), set(_words(name))
+    """A name is only a hint, which the values have to bear out."""
+    extent, words = extent_of(column), _words(name)
     n, span = extent.count, extent.high - extent.low
-    if words and words <= SUBJECT_WORDS and extent.are_whole and span > MOST_PERSONS:
+    is_subject = words and SUBJECT_WORDS.issuperset(words) and span > MOST_PERSONS
+    if is_subject and extent.are_whole and _look_assigned(column):
         return "identifier"
     if n < limits.FEWEST_ROWS or span < 0.3 * n or not extent.are_whole:
         return None
     distinct = distinct_share(column)
-    if _is_label(name) and distinct > 0.5:
+    if _is_label(name) and distinct > 0.5 and _look_assigned(column):
         return "identifier"
-    if words & MEASURE_WORDS or 1800 <= extent.low <= extent.high <= 2200:
+    if {*words} & MEASURE_WORDS or 1800 <= extent.low <= extent.high <= 2200:
         return None
+    is_saved_index = bool(SAVED_INDEX.fullmatch(name))
+    is_serial = is_saved_index or bool({*words[-1:]} & SERIAL_WORDS)
     counts_up = extent.rises / (n - 1) >= 0.8 and distinct >= 0.3
     is_gapless = counts_up or (distinct == 1 and n >= 20 and span < 1.3 * n)
     # A short run such as 10, 11, ..., 30 is more often a setting of an experiment.
-    if is_gapless and (
-        n >= 50 or not 1 < abs(extent.low) < 100 or words & SERIAL_WORDS
-    ):
+    if is_gapless and (n >= 50 or not 1 < abs(extent.low) < 100 or is_serial):
         return "row number"
-    is_serial = words & SERIAL_WORDS and distinct == 1 and n >= 50
-    return "identifier" if is_serial else None
+    if is_saved_index and distinct > 0.5 and extent.low >= 0:  # of a sample of rows
+        return "row number"
+    is_unique = distinct == 1 and n >= 50
+    return "identifier" if is_serial and is_unique and _look_assigned(column) else None
+
+
+def _look_assigned(column: Numbers) -> bool:
+    """Whether numbers could have been dealt out, unlike amounts with a long tail."""
+    values = column.values[~is_missing(column)]
+    low, middle, high = np.quantile(values, [0.02, 0.5, 0.98])
+    is_even = middle - low > (high - low) / 4
+    is_long = low >= 10_000 and high < 10 * low  # all of about one length
+    return bool(is_even or is_long or np.mean(np.diff(values) >= 0) > 0.9)
 
 
 def _words(name: str) -> list[str]:
@@ -320,7 +343,8 @@ def _recognised(name: str, column: Column, scales: list[list[str]]) -> Role:
         return NOMINAL
     if not extent.are_whole:
         return Role("continuous")
-    is_code = _is_label(name) or _is_calendar_code(name, extent)
+    is_code = _is_label(name) and distinct_share(column) <= 0.5
+    is_code = is_code or _is_calendar_code(name, extent)
     return NOMINAL if is_code else Role("discrete")
 
 

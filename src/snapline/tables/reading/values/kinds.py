@@ -4,56 +4,102 @@ A few words among numbers or dates are faults to report. They do not make it tex
 """
 
 import re
-from collections.abc import Iterable
 
 from snapline.tables.reading.table import Kind
-from snapline.tables.reading.values import dates, numbers
-from snapline.tables.reading.values.survey import CODE, MANY, SEASON, Group, Survey
+from snapline.tables.reading.values.formats import DAYS, MINUTES
+from snapline.tables.reading.values.survey import FEW, MANY, Survey
 
-FEW_VALUES = 12  # so few distinct numbers can be levels, as in 0, 1, 2, 3+
+CODE_NAME = re.compile(
+    r"(?i:(\b|_)(id|code|no|nr|number|ref|key|zip)\W*$|phone)|I[Dd]$"
+)
+DATE_NAME = re.compile(r"(?i)date|datum|fecha|since|\b(day|dob|born)\b|_(at|on|day)$")
 
 
-def find_kind(survey: Survey) -> Kind:
-    if "boolean" in survey.source_types:
+def find_kind(survey: Survey, name: str, is_amount: bool) -> Kind:
+    """A column that `is_amount` is not made text by its leading zeros."""
+    if "boolean" in survey.facts:
         return "text"
-    groups = list(survey.present.values())
-    if any(shortcut.kind == "date" for shortcut in survey.shortcuts):
-        others = [group for group in groups if not dates.is_date(group.cell)]
-        if 2 * _cells(others) <= _cells(groups) + survey.converted:
-            return "date"
-        is_number = all(numbers.is_number(group.cell) for group in others)
-        return "number" if is_number else "text"
-    if len(set(map(float, survey.long_codes))) < len(survey.long_codes):
-        return "text"  # as floating-point numbers, some codes would become equal
-    words = [group for group in groups if not numbers.is_number(group.cell)]
-    if not words:
+    total = survey.size("number", "rival", "date", "word")
+    if not is_amount and _are_digits_of_dates(survey, name):
+        return "date"
+    if 2 * survey.size("date") >= total > 0:
+        return "text" if _are_seasons(survey) or _lack_years(survey) else "date"
+    if _are_long_codes(survey) or are_ticks(survey):
+        return "text"
+    if not is_amount and are_padded_codes(survey):
+        return "text"
+    if not survey.size("word", "date") and _have_one_unit(survey):
         return "number"
-    total = _cells(groups) + survey.converted
-    days = [group for group in words if dates.is_date(group.cell)]
-    if 2 * _cells(days) > total:
-        seasons = all(re.fullmatch(SEASON, group.cell) for group in words)
-        return "text" if seasons and len(days) < len(words) else "date"
 
-    if _spellings(groups) - _spellings(words) + len(survey.values) <= FEW_VALUES:
-        bands = [_commonest(group) for group in words if re.search(r"\d", group.cell)]
-        if max(bands, default=0) >= max(3, total / 100):
+    others = survey.size("rival", "date", "word")
+    words = sum(len(survey[trait].distinct) for trait in ("rival", "date", "word"))
+    if len(survey["number"].distinct) <= FEW:
+        if survey.size("band") >= max(3, total / 100):  # 0, 1, 2, 3+
             return "text"
-    elif _spellings(words) <= 3:  # however often `unknown` comes among measurements
+    elif words <= 3:  # however often `unknown` comes among measurements
         return "number"
-    codes = [group for group in words if re.match(CODE, group.cell)]
-    if _spellings(codes) > FEW_VALUES and _cells(codes) >= total / 10:
+    if len(survey["code"].distinct) > FEW and survey.size("code") >= total / 10:
         return "text"  # 113803 beside PC 17599
-    return "number" if 2 * _cells(words) <= total else "text"
+    return "number" if 2 * others <= total else "text"
 
 
-def _cells(groups: Iterable[Group]) -> int:
-    return sum(group.size for group in groups)
+def are_padded_codes(survey: Survey) -> bool:
+    """Whether whole numbers with leading zeros repeat, as `0042` would as a level."""
+    padded = survey["padded"]
+    is_whole = not (survey.size("marked") or survey.facts & {"cast .", "cast ,"})
+    repeats = 0 < 3 * len(padded.distinct) <= padded.size
+    return is_whole and repeats and len(padded.distinct) < MANY
 
 
-def _spellings(groups: Iterable[Group]) -> int:
-    return sum(len(group.counts) for group in groups)
+def _are_digits_of_dates(survey: Survey, name: str) -> bool:
+    """Few numbers of six or eight digits are dates by chance."""
+    dates, others = survey["digits of a date"], survey.size("no date", "word")
+    if "cast number" in survey.facts or not dates.size:
+        return False
+    if len(dates.distinct) > 31:  # more than a run of serial numbers would give
+        return 20 * others <= dates.size
+    return not others and len(dates.distinct) >= (2 if DATE_NAME.search(name) else 6)
 
 
-def _commonest(group: Group) -> int:
-    """Count the commonest spelling, or all of them if they are too many to know it."""
-    return group.size if len(group.counts) == MANY else max(group.counts.values())
+def _are_seasons(survey: Survey) -> bool:
+    """2011-12 is no month beside 2012-13."""
+    words = survey["word"].distinct
+    return bool(words) and all(re.fullmatch(r"\d{4}[-/]\d\d", word) for word in words)
+
+
+def _lack_years(survey: Survey) -> bool:
+    """Whether the 19 in `Jan 19` is a day: such numbers run through a month."""
+    if survey.size("month") < survey.size("date") or not survey.size("short year"):
+        return False
+    ends = {int(cell[-2:]) for cell in survey["short year"].distinct}
+    return max(ends) <= 31 and max(ends) - min(ends) > 20 and max(ends) >= 28
+
+
+def _are_long_codes(survey: Survey) -> bool:
+    """As floating-point numbers, some codes would become equal."""
+    codes = survey["long"].distinct
+    return len({*map(float, codes)}) < len({*map(int, codes)})
+
+
+def are_ticks(survey: Survey) -> bool:
+    """Whether cells such as `2` and `1,3` list the boxes that someone ticked."""
+    cells = [*survey["number"].distinct, *survey["word"].distinct]
+    if survey.size("marked") < 5 or "cast ," in survey.facts:
+        return False
+    if not all(re.fullmatch(r"1?\d(, ?1?\d)*", cell) for cell in cells):
+        return False
+    lists = [[*map(int, cell.split(","))] for cell in cells]
+    later = {box for boxes in lists for box in boxes[1:]}  # halves all end in 5
+    is_rising = all(boxes == sorted({*boxes}) for boxes in lists)
+    return is_rising and len(later) > 1 and min(map(len, lists)) == 1
+
+
+def _have_one_unit(survey: Survey) -> bool:
+    """Whether the cells that could be words, if there are any, are amounts."""
+    rivals, units = survey["rival"], survey.units.keys()
+    if not rivals.size or (units <= {DAYS, MINUTES} and survey.size("number")):
+        return True
+    if units == {MINUTES}:  # the hours of a timetable are levels
+        return len(rivals.distinct) > max(FEW, min(rivals.size / 3, MANY - 1))
+    is_varied = len(rivals.distinct) > FEW and survey.size("label") < rivals.size
+    return is_varied and len(units) == 1

@@ -1,179 +1,290 @@
 """What a column's cells have in common, in a size that does not grow with the rows.
 
-Spellings that no decision could tell apart form a group, such as all those that are
-numbers in euros with a decimal comma. The surveys of pieces add up to that of the
-whole, however it was cut, so a table reads the same in memory and streamed.
+Each cell has some traits, such as being a word, or a number in euros. The surveys of
+pieces add up to that of the whole, so a table reads the same in memory and streamed.
 """
 
-import math
 import re
+from collections import defaultdict
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from itertools import islice
-from operator import attrgetter
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass, field
+from itertools import combinations, islice
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from snapline.tables.reading.values import dates, numbers
-from snapline.tables.reading.values.gaps import (
-    MISSING_AMONG_VALUES,
-    PLACE_CODE,
-    is_missing,
-)
-from snapline.tables.reading.values.scan import LONG_CODES, Scanned
-from snapline.tables.reading.values.shortcuts import Shortcut
+from snapline.tables.reading.levels import numbered_by_first
+from snapline.tables.reading.values.cells import THREE_PLACES, Cells, Plan
+from snapline.tables.reading.values.formats import MARKS, ORDERS, Form
+from snapline.tables.reading.values.gaps import Range, is_missing, written
+from snapline.tables.reading.values.parsing import Parsed, parse, values_of
+from snapline.tables.words import tidy
 
-MANY = 16  # distinct spellings or values, past which they are not told apart
-SEASON, CODE = r"\d{4}-\d\d", r"[^\W\d].*\d"  # 2012-13, and PC 17599
-_GAP = "|".join(map(re.escape, sorted(MISSING_AMONG_VALUES)))
-_HASH = r"(?=[\da-f-]{16,}$).*[a-df]"  # also a UUID
-# The first letters of a number or date are those of a unit, a month or the like.
-_VALUE_START = (
-    rf"[\W\d]*+(?:$|{numbers.CURRENCY}|(?i:{dates.FIRST_WORD}))"
-    rf"|[\W\d]++(?:(?<=°)|[eE]|day|{numbers.MEASURE}|(?i:{dates.LATER_WORD}))"
-)
-# The first form takes in every gap, number and date. The others are kinds of word.
-_FORM = re.compile(
-    rf"(?!{_HASH})((?=\D*+\d)(?:{_VALUE_START})"
-    rf"|(?=.{{0,7}}$)(?i:{_GAP})$)|({PLACE_CODE.pattern})$|({CODE})|(\D*\d)|()"
-)
-_LOOK_CLOSER = 1
+FEW = 12  # so few distinct numbers can be levels, as in 0, 1, 2, 3+
+MANY = 300  # distinct spellings, past which they are not counted
+CAST = ""  # the reading of the cells that were cast
+_DATE_DIGITS = re.compile(r"(19|20)\d\d[01]\d(\d\d|\d{6}|\d{8})?")
+
+Mask = NDArray[np.bool_]
 
 
 class Group(NamedTuple):
-    row: int  # the topmost
-    cell: str  # the spelling there
-    size: int  # in cells
-    counts: dict[str, int]  # of up to MANY spellings
+    """The cells with one trait."""
+
+    row: float = np.inf  # the topmost
+    cell: str = ""  # the spelling there
+    size: int = 0
+    distinct: tuple[str, ...] = ()  # the first MANY
 
     def joined(self, below: "Group", offset: int) -> "Group":
-        counts = dict(self.counts)
-        for cell, count in below.counts.items():
-            if cell in counts or len(counts) < MANY:
-                counts[cell] = counts.get(cell, 0) + count
         top = min(self[:2], (below.row + offset, below.cell))
-        return Group(*top, self.size + below.size, counts)
+        distinct = islice(dict.fromkeys(self.distinct + below.distinct), MANY)
+        return Group(*top, self.size + below.size, (*distinct,))
 
 
-@dataclass(frozen=True)
+@dataclass
 class Survey:
     n_rows: int
-    groups: dict[Hashable, Group]
-    source_types: frozenset[str]
-    shortcuts: frozenset[Shortcut]
-    converted: int
-    values: frozenset[float]  # up to MANY of the numbers converted
-    low: float
-    high: float
-    units: frozenset[str]  # of those that are not zero
-    long_codes: frozenset[int]
+    # The columns' SQL types, the kinds and marks of their casts, and "lossy" if a
+    # piece kept its values but not its spellings.
+    facts: set[str]
+    groups: dict[Hashable, Group] = field(default_factory=dict)
+    ranges: dict[str, Range] = field(default_factory=dict)  # by reading
 
-    @classmethod
-    def of(cls, column: Scanned, n_rows: int) -> Self:
-        shortcut, values = column.shortcut, np.empty(0)
-        if column.values is not None:
-            gaps = np.isnan(column.values)
-            values = column.values[~gaps] if gaps.any() else column.values
-        distinct: list[float] = []
-        low, high = np.inf, -np.inf
-        if values.dtype.kind == "f" and len(values):
-            low, high = values.min(), values.max()
-            some = set(values[: 8 * MANY].tolist())
-            distinct = list(some) if len(some) >= MANY else np.unique(values).tolist()
-        return cls(
-            n_rows,
-            _groups(column),
-            frozenset([column.source_type]),
-            frozenset([shortcut] if shortcut else []),
-            len(values),
-            frozenset(distinct[:MANY]),
-            low,
-            high,
-            frozenset([shortcut.unit] if shortcut and any(distinct) else []),
-            column.long_codes,
-        )
+    def __getitem__(self, trait: Hashable) -> Group:
+        return self.groups.get(trait, Group())
 
     def __add__(self, below: "Survey") -> "Survey":
-        groups = dict(self.groups)
-        for key, group in below.groups.items():
-            if key in groups:
-                groups[key] = groups[key].joined(group, self.n_rows)
-            else:
-                groups[key] = group._replace(row=group.row + self.n_rows)
+        groups, ranges = dict(self.groups), dict(self.ranges)
+        for trait, group in below.groups.items():
+            groups[trait] = self[trait].joined(group, self.n_rows)
+        for reading, found in below.ranges.items():
+            ranges[reading] = ranges.get(reading, Range()) + found
         return Survey(
-            self.n_rows + below.n_rows,
-            groups,
-            self.source_types | below.source_types,
-            self.shortcuts | below.shortcuts,
-            self.converted + below.converted,
-            frozenset(islice(self.values | below.values, MANY)),
-            min(self.low, below.low),
-            max(self.high, below.high),
-            self.units | below.units,
-            frozenset(sorted(self.long_codes | below.long_codes)[-LONG_CODES:]),
+            self.n_rows + below.n_rows, self.facts | below.facts, groups, ranges
         )
 
-    @cached_property
-    def present(self) -> dict[str, Group]:
-        """The groups that would not be gaps among numbers, by their topmost cell."""
-        groups = sorted(self.groups.values(), key=lambda group: group.row)
-        return {g.cell: g for g in groups if not is_missing(g.cell)}
+    def size(self, *traits: Hashable) -> int:
+        return sum(self[trait].size for trait in traits)
+
+    def has_lost(self, kind: str) -> bool:
+        """Whether some piece has to be read again to give a column of this kind."""
+        casts = {"cast number", "cast date"} & self.facts
+        return (
+            "lossy" in self.facts
+            if kind == "text"
+            else casts > casts & {f"cast {kind}"}
+        )
+
+    def range(self, reading: str) -> Range:
+        cast = CAST + "date" * (reading in ORDERS)
+        return self.ranges.get(cast, Range()) + self.ranges.get(reading, Range())
 
     @property
-    def gap_words(self) -> set[str]:
-        return {group.cell for group in self.groups.values()} - self.present.keys()
+    def units(self) -> dict[str, Group]:
+        """The numbers in each unit, but for zeros."""
+        traits = (t for t in self.groups if isinstance(t, tuple) and t[0] == "unit")
+        return {trait[1]: self[trait] for trait in traits}
 
 
-def _groups(column: Scanned) -> dict[Hashable, Group]:
-    codes, spellings = column.codes, column.spellings
-    if codes is None:
-        return {}
-    counts = np.bincount(codes + 1, minlength=len(spellings) + 1)[1:]
-    tops = np.full(len(spellings) + 1, len(codes))
+@np.errstate(over="ignore", invalid="ignore")
+def examine(cells: Cells, plan: Plan, n_rows: int) -> Survey:
+    """Survey a piece's column, and give it the readings of its spellings."""
+    survey = Survey(n_rows, {cells.sql_type})
+    missing = [tidy(word) for word in plan.missing]
+    if cells.values is not None:
+        _survey_values(survey, cells, plan, missing)
+    if cells.codes is not None:
+        if gaps := {word.casefold(): "" for word in missing} | {**plan.synonyms}:
+            cells.spellings = [gaps.get(s.casefold(), s) for s in cells.spellings]
+        parsed = parse(cells.spellings, plan.is_local)
+        if missing and plan.kind != "text" and _blank(cells, parsed, missing):
+            parsed = parse(cells.spellings, plan.is_local)
+        _survey_spellings(survey, cells, parsed)
+        cells.readings = parsed.readings
+        if (
+            plan.kind != "text"
+            and len(cells.spellings) > MANY
+            and not survey.size("word", "rival")
+        ):
+            cells.spellings = []
+            survey.facts.add("lossy")
+    return survey
+
+
+def _blank(cells: Cells, parsed: Parsed, missing: list[str]) -> bool:
+    """Empty the cells that equal a missing value, as -999.0 does -999."""
+    is_gap = np.zeros(len(cells.spellings), bool)
+    for reading, values in parsed.readings.items():
+        is_gap |= np.isin(values, np.array(values_of(missing, [reading]), values.dtype))
+    cells.spellings = np.where(is_gap, "", np.array(cells.spellings, object)).tolist()
+    return bool(is_gap.any())
+
+
+def _survey_values(
+    survey: Survey, cells: Cells, plan: Plan, missing: list[str]
+) -> None:
+    assert cells.values is not None
+    column = cells.values
+    is_date = column.dtype.kind == "M"
+    if missing:
+        gaps = values_of(missing, ORDERS if is_date else [plan.decimal or "."])
+        column[np.isin(column, np.array(gaps, column.dtype))] = None
+    is_gap = np.isnan(column)
+    if not len(values := column[~is_gap] if is_gap.any() else column):
+        return
+    row, kind = int(is_gap.argmin()), "date" if is_date else "number"
+    some = dict.fromkeys(values[:100].tolist())
+    if len(some) <= FEW and not is_date:
+        some = dict.fromkeys(np.unique(values).tolist())
+    distinct = () if is_date else (*map(written, islice(some, FEW + 1)),)
+    may_be_dates = 2 * len([*filter(_DATE_DIGITS.fullmatch, distinct)]) > len(distinct)
+    if not is_date and (plan.kind == "date" or (may_be_dates and not plan.kind)):
+        return _spell_out(cells)
+    group = Group(row, written(values[0]), len(values), distinct)
+    survey.groups[kind] = group
+    survey.facts |= {"lossy", f"cast {kind}", f"cast {cells.cast.mark}"}
+    if not is_date and any(some):
+        survey.groups["unit", cells.cast.unit] = group._replace(distinct=())
+    if cells.cast.mark == THREE_PLACES:
+        _survey_three_places(survey, column)
+    else:
+        is_varied = not is_date and len(some) > 3 * FEW
+        survey.ranges[CAST + "date" * is_date] = Range.of(values, is_varied)
+        if not is_date and not cells.cast.mark and cells.sql_type == "varchar":
+            _note_first(
+                survey, "hundreds", column, (abs(column) >= 100) & (abs(column) < 1000)
+            )
+    return None
+
+
+def _survey_three_places(survey: Survey, values: NDArray[np.float64]) -> None:
+    thousands = np.where(
+        (abs(values) >= 1) & (abs(values) < 1000), np.rint(1000 * values), np.nan
+    )
+    fits, is_cast = ~np.isnan(thousands), ~np.isnan(values)
+    _note_first(survey, ("differ", *MARKS), values, fits)
+    _note_first(survey, "round", values, thousands % 10 == 0)
+    _note_first(survey, ("fails", ","), values, is_cast & ~fits)
+    survey.ranges |= {".": Range.of(values[is_cast]), ",": Range.of(thousands[fits])}
+
+
+def _note_first(
+    survey: Survey, trait: Hashable, values: NDArray[Any], mask: Mask
+) -> None:
+    if size := np.count_nonzero(mask):
+        row = int(mask.argmax())
+        survey.groups[trait] = Group(row, f"{values[row]:.3f}", int(size))
+
+
+def _spell_out(cells: Cells) -> None:
+    """Turn numbers such as 20240131 back into spellings, which can also be dates."""
+    assert cells.values is not None
+    rows = np.flatnonzero(~np.isnan(cells.values))
+    distinct, places = numbered_by_first(cells.values[rows].tolist())
+    codes = (
+        np.full(len(cells.values), -1, np.int32) if cells.codes is None else cells.codes
+    )
+    codes[rows] = places + len(cells.spellings)
+    cells.values = None
+    cells.spelled([*cells.spellings, *map(written, distinct)], codes)
+
+
+def _survey_spellings(survey: Survey, cells: Cells, parsed: Parsed) -> None:
+    assert cells.codes is not None
+    codes = cells.codes
+    counts = np.bincount(codes + 1, minlength=len(cells.spellings) + 1)[1:]
+    tops = np.full(len(counts) + 1, len(codes))
     np.minimum.at(tops, codes, np.arange(len(codes)))
-    groups = {}
-    for key, found in _members(spellings):
-        few: dict[str, int] = {}
-        for code in found:  # padding may have made two spellings of one
-            few[spellings[code]] = few.get(spellings[code], 0) + int(counts[code])
-            if len(few) == MANY:
-                break
-        top = found[tops[found].argmin()] if len(found) > 1 else found[0]
-        size = counts[found].sum() if len(found) > 1 else counts[top]
-        groups[key] = Group(int(tops[top]), spellings[top], int(size), few)
-    return groups
+    order = tops[:-1].argsort()
+    for trait, mask in _traits(parsed, cells.spellings):
+        if len(found := order[mask[order]]):
+            first = (*dict.fromkeys(cells.spellings[i] for i in found[:MANY].tolist()),)
+            group = Group(
+                int(tops[found[0]]), first[0], int(counts[found].sum()), first
+            )
+            survey.groups[trait] = survey[trait].joined(group, 0)
+    for reading, values in parsed.readings.items():
+        fits = np.isfinite(values)
+        found_range = Range.of(np.repeat(values[fits], counts[fits]))
+        survey.ranges[reading] = survey.ranges.get(reading, Range()) + found_range
 
 
-def _members(spellings: list[str]) -> Iterator[tuple[Hashable, Any]]:
-    """Yield each group's key and spellings. Plain words are sorted out in bulk."""
-    forms = map(attrgetter("lastindex"), map(_FORM.match, spellings))
-    form = np.fromiter(forms, np.int8, len(spellings))
-    for key in range(_LOOK_CLOSER + 1, _FORM.groups + 1):
-        if len(found := np.flatnonzero(form == key)):
-            yield key, found
-    members: dict[Hashable, list[int]] = {}
-    for code in np.flatnonzero(form == _LOOK_CLOSER).tolist():
-        cell = spellings[code]
-        find_key = _remembered_key if len(cell) < 40 else _value_key
-        members.setdefault(find_key(cell), []).append(code)
-    yield from members.items()
+def _traits(parsed: Parsed, spellings: list[str]) -> Iterator[tuple[Hashable, Mask]]:
+    """Yield each trait, and which spellings have it."""
+    nothing = np.zeros(len(spellings), bool)
+    shaped: dict[Hashable, Mask] = defaultdict(
+        lambda: np.zeros(len(parsed.shapes), bool)
+    )
+    for code, forms in enumerate(parsed.forms):
+        for trait in _shape_traits(parsed.shapes[code], forms):
+            shaped[trait][code] = True
+    short = [i for i, shape in enumerate(parsed.shapes) if len(shape) < 9]
+    shaped["gap"][
+        [i for i in short if is_missing(parsed.shapes[i].decode().replace("9", "0"))]
+    ] = True
+    has = defaultdict(
+        lambda: nothing, {t: mask[parsed.shape_codes] for t, mask in shaped.items()}
+    )
+
+    fits = {
+        r: np.isfinite(parsed.readings[r]) if r in parsed.readings else nothing
+        for r in (*MARKS, *ORDERS)
+    }
+    is_number, is_date = fits["."] | fits[","], fits["dmy"] | fits["mdy"] | fits["ymd"]
+    is_word = ~(is_number | is_date | has["gap"])
+    yield "gap", has["gap"]
+    yield "word", is_word
+    yield "band", has["digit"] & (is_word | has["rival"])
+    yield "code", has["code"] & (is_word | has["rival"])
+    if not parsed.readings:
+        return
+    yield "number", is_number & ~has["rival"]
+    yield "date", is_date & ~is_number
+    yield "digits of a date", is_date & is_number
+    yield "no date", is_number & ~is_date
+    for trait in ("rival", "label", "marked", "long"):
+        yield trait, is_number & has[trait]
+    for trait in ("ordered", "short year", "month"):
+        yield trait, is_date & has[trait]
+    for readings, fits_any in ((MARKS, is_number), (ORDERS, is_date)):
+        for reading in readings:
+            yield ("fails", reading), fits_any & ~fits[reading]
+        for a, b in combinations(readings, 2):
+            if (both := fits[a] & fits[b]).any():
+                yield (
+                    ("differ", a, b),
+                    both & (parsed.readings[a] != parsed.readings[b]),
+                )
+    if is_number.any():
+        sizes = abs(
+            np.fmax.reduce([parsed.readings[m] for m in MARKS if m in parsed.readings])
+        )
+        for trait in [t for t in shaped if isinstance(t, tuple)]:
+            yield trait, has[trait] & (sizes > 0)
+        yield "hundreds", is_number & ~has["marked"] & (sizes >= 100) & (sizes < 1000)
+        yield "round", fits["."] & fits[","] & has["marked"] & (sizes % 10 == 0)
+        is_padded = has["whole"].copy()
+        is_padded[is_padded] = [
+            spellings[i][0] == "0" for i in np.flatnonzero(is_padded)
+        ]
+        yield "padded", is_padded
 
 
-def _value_key(cell: str) -> Hashable:
-    if is_missing(cell):
-        return cell
-    point, comma = numbers.parse_number(cell, "."), numbers.parse_number(cell, ",")
-    if point or comma:
-        return _reading(point), _reading(comma), point == comma
-    if day := dates.day_of(cell):
-        return "date", day
-    return "word", bool(re.fullmatch(SEASON, cell)), bool(re.match(CODE, cell))
-
-
-_remembered_key = lru_cache(2**14)(_value_key)  # the same come in every piece
-
-
-def _reading(number: tuple[float, str] | None) -> Hashable:
-    return number and (math.isfinite(number[0]), bool(number[0]), number[1])
+def _shape_traits(shape: bytes, forms: dict[str, Form]) -> Iterator[Hashable]:
+    if b"9" in shape:
+        yield from ["digit", "code"] if shape[:1].isalpha() else ["digit"]
+    if len(shape) > 1 and shape.isdigit():
+        yield from ["whole", "long"] if len(shape) > 15 else ["whole"]
+    for reading, form in forms.items():
+        if reading in MARKS:
+            yield "unit", form.unit
+            yield from ["marked"] * bool(re.search(b"[.,]9", shape))
+            yield from ["rival", "label"][: ["", "word", "label"].index(form.rival)]
+        else:
+            yield from ["short year"] * ("y" in form.spans)
+            yield from ["month"] * ("d" not in form.spans)
+            yield from ["ordered"] * (
+                "m" in form.spans and forms.get("dmy") != forms.get("mdy")
+            )

@@ -1,17 +1,17 @@
-"""Find the durations in the Arrow schema that pandas and Polars put in a Parquet file.
+"""Read the Arrow schema that pandas and Polars put in a Parquet file.
 
-Parquet stores them as bare integers, and DuckDB does not read this schema. It is a
-FlatBuffer, whose slots are numbered as in Arrow's Message.fbs and Schema.fbs.
+Parquet stores durations as bare integers and times in UTC, and DuckDB does not read
+this schema. It is a FlatBuffer, numbered as in Arrow's Message.fbs and Schema.fbs.
 """
 
 from base64 import b64decode
 from struct import unpack_from
 
-_DURATION, _MILLISECONDS = 18, 1
+_TIMESTAMP, _DURATION, _MILLISECONDS = 10, 18, 1
 
 
-def ticks_in_a_day(encoded: bytes) -> dict[int, int]:
-    """Return, by position, how many of each duration column's units make a day."""
+def times_in(encoded: bytes) -> tuple[dict[int, int], dict[int, str]]:
+    """Return, by position, the units in a day of each duration, and each time's zone."""
     data = b64decode(encoded).removeprefix(b"\xff" * 4)[4:]  # a marker and a length
 
     def read(kind: str, at: int) -> int:
@@ -28,11 +28,15 @@ def ticks_in_a_day(encoded: bytes) -> dict[int, int]:
 
     schema = follow(slot(follow(0), 2))
     fields = follow(slot(schema, 1))
-    found = {}
+    ticks, zones = {}, {}
     for position in range(read("I", fields)):
         field = follow(fields + 4 + 4 * position)
-        if (kind := slot(field, 2)) and read("B", kind) == _DURATION:
+        kind = read("B", slot(field, 2)) if slot(field, 2) else None
+        if kind == _TIMESTAMP and (zone := slot(follow(slot(field, 3)), 1)):
+            start = follow(zone) + 4
+            zones[position] = data[start : start + read("I", start - 4)].decode()
+        elif kind == _DURATION:
             unit = slot(follow(slot(field, 3)), 0)
             power = read("H", unit) if unit else _MILLISECONDS
-            found[position] = 86_400 * (1, 10**3, 10**6, 10**9)[power]
-    return found
+            ticks[position] = 86_400 * (1, 10**3, 10**6, 10**9)[power]
+    return ticks, zones

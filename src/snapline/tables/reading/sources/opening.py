@@ -6,45 +6,53 @@ from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 from urllib.parse import unquote
 
 from snapline import progress
 from snapline.data import cluster
 from snapline.data.parts import LocalParts, Parts, same
 from snapline.errors import counted
-from snapline.tables.reading.delimited.opening import EmptyFile, open_delimited
-from snapline.tables.reading.delimited.text_files import TextFile
-from snapline.tables.reading.formats import workbook
-from snapline.tables.reading.formats.cells import HEAD_ROWS, Header, Piece
-from snapline.tables.reading.formats.finding import (
-    PARQUET_SUFFIXES,
-    find_files,
-    is_files,
-)
-from snapline.tables.reading.formats.frames import frame_rows, open_frame
-from snapline.tables.reading.formats.parquet import open_parquet
+from snapline.tables.reading.sources import converted, statistical, workbook
+from snapline.tables.reading.sources.delimited import EmptyFile, open_delimited
+from snapline.tables.reading.sources.frames import frame_rows, open_frame
+from snapline.tables.reading.sources.parquet import open_parquet
+from snapline.tables.reading.sources.paths import PARQUET_SUFFIXES, find_files, is_files
+from snapline.tables.reading.sources.piece import HEAD_ROWS, Header, Opened, Piece
 from snapline.tables.reading.table import Layout, ReadOptions
 from snapline.tables.words import match_names, quoted, tidy
 
+_OPENERS = {
+    PARQUET_SUFFIXES: open_parquet,
+    workbook.SUFFIXES: workbook.open_workbook,
+    converted.JSON_SUFFIXES: converted.open_json,
+    (*statistical.READERS,): statistical.open_statistical,
+}
 # A client alone does not say that its workers can see this machine's files.
 _by_workers = ContextVar("by_workers", default=False)
 
 
 @dataclass(frozen=True)
-class Cells:
+class Source:
     """A source's rows, not yet typed."""
 
     header: Header
     pieces: Parts[Piece]
     files: list[Piece]  # the same pieces, if they are those of files
 
-    @property
-    def is_remote(self) -> bool:
-        return not isinstance(self.pieces, LocalParts)
+    @classmethod
+    def of(cls, header: Header, pieces: list[Piece], is_remote: bool = False) -> Self:
+        loaders = [partial(same, piece) for piece in pieces]
+        parts = cluster.DaskParts.from_loaders if is_remote else LocalParts
+        return cls(header, parts(loaders), pieces)
 
-    def with_files(self, files: list[Piece]) -> "Cells":
-        return Cells(self.header, _parts(files, self.is_remote), files)
+    def with_files(self, files: list[Piece]) -> "Source":
+        is_remote = not isinstance(self.pieces, LocalParts)
+        return Source.of(self.header, files, is_remote) if files else self
+
+    def pick(self, positions: list[int]) -> "Source":
+        files = [self.files[position] for position in positions] if self.files else []
+        return Source(self.header, self.pieces.pick(positions), files)
 
 
 @contextmanager
@@ -57,14 +65,17 @@ def read_by_workers() -> Iterator[None]:
         _by_workers.reset(token)
 
 
-def open_source(source: Any, options: ReadOptions, like: Layout | None) -> Cells:
+def open_source(source: Any, options: ReadOptions, like: Layout | None) -> Source:
     if options.first_index is not None:
         raise ValueError("--first-index is for LIBSVM files, and this is a table.")
     if cluster.is_dask(source):
         return _open_dask(source, like is not None)
+    if isinstance(source, Source):
+        return source
+    if converted.is_stream(source):
+        return Source.of(*converted.open_stream(source, like))
     if not is_files(source):
-        header, pieces = open_frame(source)
-        return Cells(header, _parts(pieces, False), [])
+        return replace(Source.of(*open_frame(source)), files=[])
     empty: list[str] = []
     header, pieces = _stack(_open_files(source, options, like, empty))
     if empty:
@@ -72,17 +83,12 @@ def open_source(source: Any, options: ReadOptions, like: Layout | None) -> Cells
             f"Skipped {counted(len(empty), 'empty file')}, starting with {empty[0]}."
         )
     remote = _by_workers.get() and all(piece.stamp for piece in pieces)
-    return Cells(header, _parts(pieces, remote), pieces)
-
-
-def _parts(pieces: list[Piece], remote: bool) -> Parts[Piece]:
-    loaders = [partial(same, piece) for piece in pieces]
-    return cluster.DaskParts.from_loaders(loaders) if remote else LocalParts(loaders)
+    return Source.of(header, pieces, remote)
 
 
 def _open_files(
     source: Any, options: ReadOptions, like: Layout | None, empty: list[str]
-) -> Iterator[tuple[Header, list[Piece]]]:
+) -> Iterator[Opened]:
     """Open each file, and list in `empty` those with nothing in them."""
     files = find_files(source)
     top = None if isinstance(source, list | tuple) else Path(source).expanduser()
@@ -103,21 +109,18 @@ def _open_files(
 
 def _open_file(
     path: Path, name: str, options: ReadOptions, like: Layout | None
-) -> tuple[Header, list[Piece]]:
+) -> Opened:
     progress.report(f"opening {name}")
-    suffix = path.suffix.lower()
-    if suffix in workbook.SUFFIXES:
-        return workbook.open_workbook(path, name, options, like)
-    if options.sheet is not None:
+    openers = (o for ends, o in _OPENERS.items() if path.name.lower().endswith(ends))
+    opener = next(openers, open_delimited)
+    if options.sheet is not None and opener is not workbook.open_workbook:
         raise ValueError(f"--sheet is for workbooks, and {name} is not one.")
-    if suffix in PARQUET_SUFFIXES:
-        return open_parquet(path, name, like)
-    return open_delimited(TextFile.open(path, options.encoding), name, options, like)
+    return opener(path, name, options, like)
 
 
 def _partitioned(
     header: Header, pieces: list[Piece], folders: tuple[str, ...]
-) -> tuple[Header, list[Piece]]:
+) -> Opened:
     """Put back the columns that were written as folders, such as `year=2024`."""
     pairs = (map(unquote, name.split("=", 1)) for name in folders if "=" in name[1:])
     found = {tidy(key): value for key, value in pairs if tidy(key) not in header.names}
@@ -132,7 +135,7 @@ def _partitioned(
     ), [replace(piece, constants=cells) for piece in pieces]
 
 
-def _open_dask(source: Any, is_read_again: bool) -> Cells:
+def _open_dask(source: Any, is_read_again: bool) -> Source:
     if source.ndim != 2 or not hasattr(source, "columns"):
         raise ValueError(
             f"Give a table as a Dask dataframe, not as `{type(source).__name__}`."
@@ -144,17 +147,17 @@ def _open_dask(source: Any, is_read_again: bool) -> Cells:
         top = partitions.map(_top)[position]
         if len(top):
             break
-    return Cells(open_frame(top)[0], partitions.map(frame_rows), [])
+    return Source(open_frame(top)[0], partitions.map(frame_rows), [])
 
 
 def _top(frame: Any) -> Any:
     return frame.head(HEAD_ROWS)
 
 
-def _stack(files: Iterator[tuple[Header, list[Piece]]]) -> tuple[Header, list[Piece]]:
+def _stack(files: Iterator[Opened]) -> Opened:
     """Put files one below another, matching their columns by name."""
     first, pieces = next(files)
-    head, notes, separators, others = first.head, first.notes, {first.separator}, 0
+    head, notes, others = first.head, first.notes, 0
     for header, more in files:
         found = match_names(first.names, header.names)
         order = list(found.values())
@@ -170,13 +173,11 @@ def _stack(files: Iterator[tuple[Header, list[Piece]]]) -> tuple[Header, list[Pi
         pairs = zip(head, order, strict=True)
         head = [[*top, *header.head[at]][:HEAD_ROWS] for top, at in pairs]
         notes, others = [*dict.fromkeys(notes + header.notes)], others + 1
-        separators.add(header.separator)
     if not others:
         return first, pieces
     return replace(
         first,
         name=f"{first.name} and {others} more",
-        # Files with another separator may be spelt otherwise.
-        head=head if len(separators) == 1 else [()] * len(head),
+        head=head,
         notes=[f"Read {others + 1} files as one table.", *notes],
     ), pieces

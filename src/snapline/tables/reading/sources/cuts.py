@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from snapline.tables.reading.delimited.text_files import TextFile
+from snapline.tables.reading.sources.text import TextFile
 
 MAX_ROW_BYTES = 2_000_000
 
@@ -12,13 +12,13 @@ def cuts(text: TextFile, begin: int, end: int, size: int, mark: str) -> Iterator
     """Yield `begin`, the start of a row about every `size` bytes, and `end`."""
     yield begin
     while begin + size + size // 4 < end:
-        begin = _next_row(text, begin, begin + size, mark.encode())
+        begin = next_row(text, begin, begin + size, mark.encode())
         if begin < end:
             yield begin
     yield end
 
 
-def _next_row(text: TextFile, known: int, target: int, separator: bytes) -> int:
+def next_row(text: TextFile, known: int, target: int, separator: bytes) -> int:
     """Find the first row that starts after `target`. One starts at `known`.
 
     A line may end inside quotes, so the search starts from a place that cannot be in

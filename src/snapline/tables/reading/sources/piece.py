@@ -1,41 +1,24 @@
-"""What every format is turned into: a header, and pieces of rows not yet typed."""
+"""What every source is turned into: a header, and pieces of rows not yet typed."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import filterfalse, islice
 from pathlib import Path
-from typing import NamedTuple, Self, TypeVar
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import Self, TypeVar
 
 from snapline.data import budget
-from snapline.tables.reading.values.gaps import is_missing
-from snapline.tables.reading.values.numbers import is_number
-from snapline.tables.reading.workspace import Workspace, literal
+from snapline.tables.reading.table import numbered
+from snapline.tables.reading.values.cells import Cells, Plan, fetch
+from snapline.tables.reading.values.formats import readings_of
+from snapline.tables.reading.workspace import Query, literal
 from snapline.tables.words import quoted, tidy
 
 T = TypeVar("T")
+Fetched = tuple[int, dict[int, Cells], frozenset[str]]
 
 MAX_COLUMNS = 10_000
 HEAD_ROWS = 200  # enough to see a file's shape; kinds are decided from all rows
 _STRING_BYTES = 100  # what Python spends on one, beside its letters
-
-
-class Query(NamedTuple):
-    """SQL for a piece's rows, whose columns are c0, c1, ..."""
-
-    workspace: Workspace
-    sql: str
-    types: list[str]
-    # How a text file turned out to be written, in the words of `Piece.settled`.
-    findings: frozenset[str] = frozenset()
-    batch: int = MAX_COLUMNS  # how many columns to read at once
-    has_underscores: bool = True  # false if no cell has one
-    # A dataframe's own ways to give a column's numbers, or its codes and texts.
-    numbers: Callable[[int], NDArray[np.float64]] | None = None
-    texts: Callable[[int], tuple[NDArray[np.int32], list[str]]] | None = None
 
 
 @dataclass(frozen=True)
@@ -65,11 +48,13 @@ class Piece(ABC):
     """Some rows of one file or dataframe, which any thread or worker can read."""
 
     name: str
+    first: int = 0  # the number of rows above it
     stamp: Stamp | None = None
     # Where this file has each of the first file's columns, if the order differs.
     order: Sequence[int] = ()
     # Cells that every row has after its own, from folders such as `year=2024`.
     constants: Sequence[str] = ()
+    batch: int = MAX_COLUMNS  # how many columns to read at once
 
     @abstractmethod
     def _run(self, work: Callable[[Query], T]) -> T: ...
@@ -81,6 +66,18 @@ class Piece(ABC):
         finally:  # a change is also the cause of whatever else went wrong
             self.check()
 
+    def fetch(self, plans: Mapping[int, Plan]) -> Fetched:
+        """Return the number of rows, the columns, and how the text was written."""
+
+        def work(query: Query) -> Fetched:
+            columns, items = {}, [*plans.items()]
+            for start in range(0, max(len(items), 1), self.batch):
+                n_rows, some = fetch(query, dict(items[start : start + self.batch]))
+                columns |= some
+            return n_rows, columns, query.findings
+
+        return self.run(work)
+
     def _arranged(self, query: Query) -> Query:
         if not (self.order or self.constants):
             return query
@@ -89,10 +86,14 @@ class Piece(ABC):
         types = query.types + ["varchar"] * len(self.constants)
         order = self.order or range(len(cells))
         columns = ", ".join(f"{cells[at]} AS c{i}" for i, at in enumerate(order))
-        sql = f"SELECT {columns} FROM ({query.sql})"
-        marked = query.has_underscores or "_" in "".join(self.constants)
-        types = [types[at] for at in order]
-        return query._replace(sql=sql, types=types, has_underscores=marked)
+        return query._replace(
+            sql=f"SELECT {columns} FROM ({query.sql})",
+            types=[types[at] for at in order],
+            has_underscores=query.has_underscores or "_" in "".join(self.constants),
+            zones={
+                i: query.zones[at] for i, at in enumerate(order) if at in query.zones
+            },
+        )
 
     def check(self) -> None:
         if self.stamp:
@@ -100,7 +101,7 @@ class Piece(ABC):
 
     def where(self, row: int) -> str:
         """Name the place of one of this piece's rows."""
-        raise NotImplementedError
+        return numbered(self.name, self.first, row)
 
     def plain_lines(self, separator: str) -> bytes | None:
         """Return the rows as they lie, if they are lines of strict CSV."""
@@ -124,23 +125,56 @@ class Header:
     separator: str | None = None
     unnamed: list[int] = field(default_factory=list)
 
-    def sample(self, position: int) -> list[str]:
-        """Return the first values of a column of text."""
-        return list(islice(filterfalse(is_missing, self.head[position]), 30))
+    @classmethod
+    def of(cls, name: str, names: list[str], query: Query) -> Self:
+        """Describe a source whose columns have names and types."""
+        texts = [
+            i
+            for i, kind in enumerate(query.types)
+            if kind in ("varchar", "enum", "boolean")
+        ]
+        selected = "".join(f"c{i}::VARCHAR, " for i in texts)
+        rows = query.workspace.rows(
+            f"SELECT {selected} true {query.sql} LIMIT {HEAD_ROWS}"
+        )
+        head: list[Sequence[str]] = [()] * len(names)
+        for i, cells in zip(texts, zip(*rows, strict=True), strict=False):
+            head[i] = [tidy(cell or "") for cell in cells]
+        return cls(name, column_names(names, name), head, query.types)
 
     def rows_in_piece(self) -> int:
         """Return how many rows like the first ones fill a piece's share of memory."""
         size = 8 * len(self.names)
         for cells in (column[:40] for column in self.head if column):
             size += sum(map(len, cells)) // len(cells)
-            if 2 * len(set(cells)) > len(cells) and not is_number(max(cells)):
+            if 2 * len(set(cells)) > len(cells) and not readings_of(max(cells)).get(
+                "."
+            ):
                 size += _STRING_BYTES
         # A query takes time to plan for each column, however few the rows.
         least = min(2 * len(self.names), budget.limit() // 8 // size + 1)
         return max(least, budget.piece_bytes() // max(size, 64))
 
 
-def column_names(header: list[str], source: str) -> list[str]:
+Opened = tuple[Header, list[Piece]]
+
+
+def stretches(groups: list[int], size: int) -> Iterator[tuple[int, int]]:
+    """Join small groups of rows and split large ones. Yield each start and length."""
+    first = waiting = 0
+    for group in groups:
+        if waiting and waiting + group > size:
+            yield first, waiting
+            first, waiting = first + waiting, 0
+        for left in range(round(group / size), 1, -1):
+            yield first, (count := group // left)
+            first, group = first + count, group - count
+        waiting += group
+    if waiting:
+        yield first, waiting
+
+
+def column_names(header: Sequence[str], source: str) -> list[str]:
     """Tidy a header, name its blanks by position, and refuse repeats."""
     check_width(len(header), source)
     positions: dict[str, int] = {}

@@ -1,1 +1,0 @@
-"""CSV and its kin: from bytes to rows, past titles, padding and stray quotes."""

@@ -1,1 +1,0 @@
-"""Open files and dataframes as a header and pieces of cells, not yet typed."""

@@ -1,0 +1,1 @@
+"""Open each kind of source as a header, and pieces of rows not yet typed."""

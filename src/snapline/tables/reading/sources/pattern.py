@@ -1,0 +1,106 @@
+"""Tell a table's records from the titles, headings and notes around them.
+
+Records share a width, and have numbers, dates or repeated words in the same columns.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from snapline.tables.reading.values.formats import is_value
+from snapline.tables.reading.values.gaps import is_missing
+
+Row = list[str]  # of tidy cells
+
+_COMPARED = 30  # columns
+_UNIT = re.compile(r"[%$€£]|\(\D.*\)|\[\D.*\]")
+_NOTE = re.compile(r"\w:( |$)|^[*(©]")
+
+
+def is_comment(row: Row) -> bool:
+    """But `#ff0000` may begin a record, and `#` or `# of rooms` a header."""
+    return bool(
+        row and re.match(r"#(#|\s(?!of ))" if len(row) > 1 else "#(.* |#|$)", row[0])
+    )
+
+
+def usual_width(rows: Sequence[Row]) -> tuple[int, int]:
+    """Return the number of cells in a record, and how many rows have it."""
+    widths = Counter(len(row) for row in rows if len(row) > 1 or any(row))
+    widths -= Counter(map(len, filter(is_comment, rows)))
+    width = max(widths, key=lambda n: (widths[n] * min(n, 3), n), default=1)
+    return width, widths[width]
+
+
+@dataclass(frozen=True)
+class Pattern:
+    width: int
+    used: int  # the columns that are not empty
+    typed: list[int]  # the columns of numbers or dates
+    levels: dict[int, set[str]]  # the repeated cells of columns that have few others
+
+    @classmethod
+    def of(cls, rows: list[Row]) -> Self:
+        width, _ = usual_width(rows)
+        body = [r for r in rows if len(r) == width and any(r) and not is_comment(r)]
+        columns, typed, levels = [*zip(*body, strict=True)], [], {}
+        compared = {*range(0, width, width // _COMPARED + 1), width - 1}
+        for i in sorted(compared) if body else ():
+            cells = [c for c in columns[i][len(body) // 2 :][:20] if not is_missing(c)]
+            counts = Counter(columns[i])
+            if 2 * sum(map(is_value, cells)) > len(cells):
+                typed.append(i)
+            elif 5 * len(counts) <= len(body):
+                levels[i] = {cell for cell, count in counts.items() if count > 1}
+        return cls(width, sum(map(any, columns)), typed, levels)
+
+    def fit(self, row: Row) -> tuple[int, int]:
+        """Count the cells that are like those of their column, and the others."""
+        cells = row + [""] * (self.width - len(row))
+        values = [is_value(cells[i]) for i in self.typed if not is_missing(cells[i])]
+        words = [cells[i] in known for i, known in self.levels.items() if cells[i]]
+        if self.typed and all(values):  # a record may have rare levels
+            return len(values) + sum(words), 0
+        return sum(values + words), (values + words).count(False)
+
+    def is_thin(self, row: Row) -> bool:
+        return 2 * sum(map(bool, row)) <= self.used
+
+    def is_heading(self, row: Row) -> bool:
+        is_title = self.is_thin(row) and (any(row[:1]) or self.used > 2)
+        if is_title or is_comment(row) or len(row) < self.width - 1:
+            return False
+        alike, unlike = self.fit(row)
+        return unlike > max(alike, not self.typed)
+
+    def is_record(self, row: Row) -> bool:
+        if len(row) != self.width or is_comment(row) or self.is_heading(row):
+            return False
+        return not self.is_thin(row) or self.fit(row)[0] > 0
+
+    def is_further_heading(self, row: Row) -> bool:
+        """Whether a row below the header holds questions, units or a ruled line."""
+        if (
+            re.fullmatch(r"[-=+:]*(---|===)[-=+:]*", "".join(row))
+            and max(map(len, row)) > 2
+        ):
+            return True
+        alike, unlike = self.fit(row)
+        if len(row) != self.width or is_comment(row):
+            return is_comment(row) and (len(row) != self.width or not alike)
+        has_unit = any(_UNIT.fullmatch(row[i]) for i in self.typed)
+        return not alike and (unlike > 1 or has_unit)
+
+    def is_note(self, row: Row, is_apart: bool) -> bool:
+        """Whether a last row is a footnote. One that `is_apart` follows a blank line."""
+        first, (alike, unlike) = next(filter(None, row)), self.fit(row)
+        is_ragged = len(row) != self.width
+        if is_comment(row) or is_value(first) or first[0].isdecimal():
+            return is_comment(row) and (is_ragged or not alike)
+        if is_ragged or (unlike and self.is_thin(row)):  # unless it was cut short
+            return is_apart or (not alike and bool(re.search("[ :]", first)))
+        return bool(_NOTE.search(first)) and (
+            not alike or (is_apart and self.is_thin(row))
+        )

@@ -1,0 +1,139 @@
+"""Find the rows that are sums of other rows, which would be fitted as enormous cases."""
+
+import re
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from snapline.errors import counted
+from snapline.tables.reading.pieces import TableParts
+from snapline.tables.reading.table import Numbers, Table, Text
+
+Floats, Mask = NDArray[np.float64], NDArray[np.bool_]
+
+_TOTAL = re.compile(r"(?i)\b((sub)?totals?|sum|summe|gesamt|totale|all)\b")
+_COLUMNS = 16  # that are compared
+_SEARCHED_ROWS = 20_000  # in a taller table, only the last row may be a sum
+_LONGEST_RUN = 1000
+# Each further row in a matching sum is a point of evidence, and a label is five.
+_LABEL, _PROOF = 5, 10
+
+
+def without_sums(table: TableParts) -> TableParts:
+    """Empty the rows of totals and subtotals, so that they count as having no target."""
+    names = [name for name, c in table.columns.items() if isinstance(c, Numbers)]
+    names = names[: _COLUMNS // 2] + names[_COLUMNS // 2 :][-_COLUMNS // 2 :]
+    with np.errstate(all="ignore"):
+        search = _search if table.n_rows <= _SEARCHED_ROWS else _search_last_row
+        rows = search(table, names) if names else []
+    if not rows:
+        return table
+    note = (
+        f"Left out {counted(len(rows), 'row')} of totals, which other rows add up to"
+        f"{', starting with' if len(rows) > 1 else ':'} {table.where(rows[0])}."
+    )
+    unranked = table.unranked.map(partial(_emptied, np.array(rows)), table.starts)
+    return replace(table, unranked=unranked, notes=[*table.notes, note])
+
+
+def _search(table: TableParts, names: list[str]) -> list[int]:
+    pieces = table.unranked.map(partial(_numbers, names, slice(None))).gather()
+    values, labelled = map(np.concatenate, zip(*pieces, strict=True))
+    rows = np.arange(table.n_rows)
+    while True:
+        own = values[rows], labelled[rows]
+        below = [-1 - row for row in _subtotals(own[0][::-1], own[1][::-1])]
+        if not (found := _subtotals(*own) or below or _grand_total(*own)):
+            return np.setdiff1d(np.arange(table.n_rows), rows).tolist()
+        rows = np.delete(rows, found)
+
+
+def _search_last_row(table: TableParts, names: list[str]) -> list[int]:
+    last = table.unranked.pick([len(table.starts) - 1])
+    values, labelled = last.map(partial(_numbers, names, slice(-100, None)))[0]
+    largest = abs(values[:-1]).max(axis=0, initial=0)
+    if np.sum(abs(values[-1]) > 10 * largest) + labelled[-1] < 2:
+        return []
+    sums = table.unranked.map(partial(_sums, names)).total() - values[-1]
+    matches = _are_equal(values[-1:], sums, labelled[-1:]) & (values[-1] != 0)
+    return [table.n_rows - 1] * int(matches.sum() + labelled[-1] >= 2)
+
+
+def _grand_total(values: Floats, labelled: Mask) -> list[int]:
+    """Find a row, anywhere, that is the sum of all the others."""
+    rows = np.unique(abs(values).argmax(axis=0))
+    terms = np.count_nonzero(values, axis=0) - 1
+    matches = _are_equal(
+        values[rows], values.sum(axis=0) - values[rows], labelled[rows]
+    )
+    matches &= (abs(values[rows]) > np.sort(abs(values), axis=0)[-2:][0]) & (terms > 1)
+    evidence = matches @ (terms - 1) + _LABEL * labelled[rows]
+    return rows[
+        (matches.sum(axis=1) + labelled[rows] >= 2) & (evidence >= _PROOF)
+    ].tolist()
+
+
+def _subtotals(values: Floats, labelled: Mask) -> list[int]:
+    """Find the rows that each add up the run above them, if such runs fill the table."""
+    rows, start, evidence = [], 0, 0
+    while len(run := values[start : start + _LONGEST_RUN]) > 1:
+        above, own, is_named = run[:-1], run[1:], labelled[start + 1 : start + len(run)]
+        terms = np.cumsum(above != 0, axis=0)
+        is_larger = abs(own) > np.maximum.accumulate(abs(above), axis=0)
+        matches = _are_equal(own, above.cumsum(axis=0), is_named) & (own != 0)
+        matches &= is_larger | (is_named[:, None] & (terms == 1))
+        count = matches.sum(axis=1)
+        is_most = 2 * count > np.count_nonzero(own, axis=1)
+        if not (is_sum := is_most & (count + is_named > 1)).any():
+            break
+        at = int(is_sum.argmax())
+        if points := matches[at] @ (terms[at] - 1):
+            evidence += points + _LABEL * is_named[at]
+        rows.append(start + at + 1)
+        start = rows[-1] + 1
+    is_level = labelled.sum() > 2 * len(rows)  # as in a total or partial transplant
+    is_proved = len(rows) > 1 and evidence >= 2 * _PROOF and not is_level
+    return rows if is_proved and 4 * start > 3 * len(values) else []
+
+
+def _are_equal(values: Floats, sums: Floats, labelled: Mask) -> Mask:
+    """The rows of a published table are rounded, and so do not quite add up."""
+    return abs(sums - values) <= np.where(labelled, 5e-3, 1e-4)[:, None] * abs(values)
+
+
+def _numbers(names: list[str], rows: slice, piece: Table) -> tuple[Floats, Mask]:
+    """Return the numbers of some rows, and which of those are called totals."""
+    values = np.column_stack([_values(piece, name)[rows] for name in names])
+    labelled = np.zeros(len(values), bool)
+    for column in piece.columns.values():
+        if isinstance(column, Text):
+            used = np.unique(codes := column.codes[rows]).tolist()
+            short = (c for c in used if c >= 0 and len(column.levels[c]) < 60)
+            labelled |= np.isin(
+                codes, [c for c in short if _TOTAL.search(column.levels[c])]
+            )
+    return np.nan_to_num(values), labelled
+
+
+@np.errstate(all="ignore")
+def _sums(names: list[str], piece: Table) -> Floats:
+    return np.array([np.nansum(_values(piece, name)) for name in names])
+
+
+def _values(piece: Table, name: str) -> Floats:
+    column = piece.columns[name]
+    assert isinstance(column, Numbers)
+    return column.values
+
+
+def _emptied(rows: NDArray[np.intp], piece: Table, start: int) -> Table:
+    is_sum, columns = np.isin(np.arange(piece.n_rows) + start, rows), {**piece.columns}
+    for name, column in piece.columns.items():
+        if isinstance(column, Text):
+            columns[name] = replace(column, codes=np.where(is_sum, -1, column.codes))
+        else:
+            gap = np.array(None, column.values.dtype)
+            columns[name] = replace(column, values=np.where(is_sum, gap, column.values))
+    return replace(piece, columns=columns)

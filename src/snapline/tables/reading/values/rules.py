@@ -1,0 +1,384 @@
+"""Choose each column's reading from its survey, or name the cell at fault.
+
+Where a column has two readings, its own cells decide first. Only if they leave it open
+do the other columns, the model or custom, and if none does the user is asked.
+"""
+
+import re
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import compress
+from typing import Any, NoReturn
+
+import numpy as np
+
+from snapline.errors import counted
+from snapline.tables.reading.levels import recoded
+from snapline.tables.reading.table import (
+    Column,
+    Dates,
+    Kind,
+    Layout,
+    Numbers,
+    ReadOptions,
+    Text,
+)
+from snapline.tables.reading.values.cells import NUMBER_TYPE, THREE_PLACES, Cells
+from snapline.tables.reading.values.formats import (
+    DAYS,
+    MARKS,
+    MINUTES,
+    ORDERS,
+    is_currency,
+    is_mostly_digits,
+)
+from snapline.tables.reading.values.gaps import MISSING, PLACE_CODE, is_missing, written
+from snapline.tables.reading.values.kinds import (
+    CODE_NAME,
+    DATE_NAME,
+    are_padded_codes,
+    are_ticks,
+)
+from snapline.tables.reading.values.parsing import values_of
+from snapline.tables.reading.values.survey import FEW, Group, Survey
+from snapline.tables.words import listed, quoted
+
+_SERIALS = 15_000, 55_000  # a spreadsheet's numbers for 1941 to 2050
+_TRUTHS = {"true": "true", "1": "true", "false": "false", "0": "false"}
+_UNIT_NOTES = {
+    "%": "percentages are read as fractions, so 5% is 0.05",
+    DAYS: "times are read as days, so 6:00 is 0.25",
+    MINUTES: "times such as 41:07 are read as minutes and seconds, counted in days",
+}
+
+
+@dataclass(frozen=True)
+class Rule:
+    """How to read a column's cells, every one of which is known to fit."""
+
+    column: Column  # with no rows
+    reading: str = "."
+    not_missing: Sequence[str] = ()
+    is_boolean: bool = False  # in one file, while another may spell it its own way
+
+    def convert(self, cells: Cells, n_rows: int) -> Column:
+        """Levels may repeat and are in no order, until `pieces.join` ranks them."""
+        if isinstance(self.column, Text):
+            return self._text(self.column, cells, n_rows)
+        column: Any = self.column
+        values, gap = cells.values, np.array(None, column.values.dtype)
+        if values is None or values.dtype.kind != gap.dtype.kind:
+            values = np.full(n_rows, gap)
+        elif cells.cast.mark == THREE_PLACES and self.reading == ",":
+            values = np.rint(1000 * values)
+        if cells.codes is not None and self.reading in cells.readings:
+            spelled = np.append(cells.readings[self.reading], gap)[cells.codes]
+            values = np.where(cells.codes < 0, values, spelled)
+        if column.missing:
+            values = np.where(
+                np.isin(values, np.array(column.missing, gap.dtype)), gap, values
+            )
+        return replace(column, values=values)
+
+    def _text(self, column: Text, cells: Cells, n_rows: int) -> Text:
+        codes, spellings, gaps = cells.codes, cells.spellings, {"", *column.gaps}
+        if codes is None:
+            return replace(column, codes=np.full(n_rows, -1, np.int32), levels=[])
+        if column.numeric or NUMBER_TYPE.fullmatch(cells.sql_type):
+            spellings = [
+                "" if is_missing(s) and s not in self.not_missing else plain_level(s)
+                for s in spellings
+            ]
+        if self.is_boolean:
+            spellings = [_TRUTHS.get(s.casefold(), s) for s in spellings]
+        if not gaps.isdisjoint(spellings):
+            kept = [spelling not in gaps for spelling in spellings]
+            codes = recoded(codes, np.where(kept, np.cumsum(kept) - 1, -1))
+            spellings = list(compress(spellings, kept))
+        return replace(column, codes=codes, levels=spellings)
+
+
+def plain_level(cell: str) -> str:
+    """Spell a number that names a category in one way.
+
+    >>> [plain_level(cell) for cell in ["1.0", "+1", "2,5", "007", "1.10"]]
+    ['1', '1', '2.5', '007', '1.10']
+    """
+    if match := re.fullmatch(r"\+?(-?\d+)(?:[.,]0{0,2}|\.0+)?", cell):
+        return match[1]
+    if "," in cell and np.isnan(values_of([cell], ".")).all():
+        return cell.replace(",", ".") if values_of([cell], ",") else cell
+    return cell
+
+
+def decide_rules(
+    judges: list["Judge"], separator: str | None, like: Layout | None
+) -> dict[str, Rule]:
+    """Settle each column. One that is ambiguous follows the others, or the model."""
+    own = {judge.name: judge.own_readings() for judge in judges}
+    shown = {
+        own[j.name][0] for j in judges if len(own[j.name]) == 1 and j.shows_reading
+    }
+    # Another separator suggests another country's spreadsheet.
+    is_alike = like is not None and separator in (None, like.get("separator"))
+    learnt = {
+        judge.name: judge.trained.get("decimal") or judge.trained.get("date_order")
+        for judge in judges
+        if is_alike
+    }
+    rules = {}
+    for judge in judges:
+        readings = own[judge.name]
+        if len(readings) > 1:
+            others = [reading for reading in readings if reading in shown]
+            if len(others) != 1 or {*learnt.values()} >= {*readings}:
+                others = []
+            guesses = *others, learnt.get(judge.name), judge.custom(separator)
+            readings = [judge.settled(readings, guesses)]
+        rules[judge.name] = judge.rule(*readings)
+    return rules
+
+
+@dataclass
+class Judge:
+    """Decides how one column is read."""
+
+    name: str
+    kind: Kind
+    survey: Survey
+    options: ReadOptions
+    trained: dict[str, Any]  # its entry in a model's layout, which fixes its kind
+    where: Callable[[int], str]
+    is_given: bool  # its kind, by an option or a model
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def shows_reading(self) -> bool:
+        """Whether another decimal mark or order of dates would have mattered."""
+        if self.kind == "date":
+            return bool(self.survey.size("ordered"))
+        marks = {f"cast {mark}" for mark in (*MARKS, THREE_PLACES)}
+        return self.kind == "number" and bool(
+            self.survey.size("marked") or marks & self.survey.facts
+        )
+
+    def own_readings(self) -> list[str]:
+        """Return the readings that fit the most cells, and differ from each other."""
+        survey = self.survey
+        given = self.options.date_order if self.kind == "date" else self.options.decimal
+        if self.kind == "text" or given:
+            return [given or ""]
+        if self.kind == "date":
+            readings = [*ORDERS] if self._may_start_with_year() else ["dmy", "mdy"]
+        else:
+            readings = [m for m in MARKS if f"cast {m}" in survey.facts] or [*MARKS]
+        fewest = min(survey.size(("fails", each)) for each in readings)
+        first, *others = (r for r in readings if survey.size(("fails", r)) == fewest)
+        others = [other for other in others if survey.size(("differ", first, other))]
+        if others and first == "dmy" and re.match(r"\d+\.", survey["ordered"].cell):
+            return [first]  # nobody writes 01.31.2024
+        if others and first == "." and survey.size("hundreds") and survey.size("round"):
+            # Whoever writes the zeros of 1.200 as decimals also writes 950.000.
+            return [self._noted("," if "." in survey["round"].cell else ".")]
+        return [first, *others]
+
+    def custom(self, separator: str | None) -> str | None:
+        """Guess the decimal mark only where the other reading would be far-fetched."""
+        is_open = separator == ";" or "," in self.survey["differ", *MARKS].cell
+        return "." if separator == "," or not is_open else None
+
+    def settled(self, readings: list[str], guesses: Sequence[str | None]) -> str:
+        if guess := next((each for each in guesses if each in readings), None):
+            return self._noted(guess) if guess in MARKS else guess
+        cell = self._show(self.survey["differ", *readings[:2]])
+        if self.kind == "date":
+            raise ValueError(
+                f"{cell} could be read in more than one order of day, month and year. "
+                f"Pass --date-order {' or '.join(readings)}."
+            )
+        raise ValueError(
+            f"{cell} could have a decimal mark or a thousands separator. Pass "
+            "--decimal . or --decimal , to say which is the decimal mark."
+        )
+
+    def rule(self, reading: str) -> Rule:
+        if self.kind == "text":
+            return self._text()
+        is_date = self.kind == "date"
+        self._refuse_strays(
+            "no date" if is_date else "date",
+            "word",
+            ("fails", reading),
+            reading=reading,
+        )
+        missing = self.trained.get("missing") or self._sentinels(reading)
+        shown = reading if self.shows_reading else None
+        if is_date:
+            self._check_dates(reading)
+            is_local = not self.trained or "local" in self.trained
+            return Rule(Dates(np.empty(0, "M8[us]"), shown, is_local, missing), reading)
+        self._check_numbers(reading)
+        return Rule(Numbers(np.empty(0), shown, self._unit(), missing), reading)
+
+    def _text(self) -> Rule:
+        survey, words = self.survey, self.survey["word"].distinct
+        not_missing = [*self.options.not_missing, *self.trained.get("not_missing", [])]
+        gap_words = MISSING.intersection(survey["gap"].distinct) - {""}
+        gaps = gap_words.difference(not_missing)
+        others = survey.size("word", "rival", "date") or are_ticks(survey)
+        numeric = (
+            bool(survey.size("number")) and not others and DAYS not in survey.units
+        )
+        if self.trained:
+            numeric = "numeric" in self.trained
+        elif (
+            "NA" in gaps
+            and words
+            and all(map(PLACE_CODE.fullmatch, words))
+            and not survey.size("number")
+        ):
+            gaps -= {"NA"}
+            self._note(
+                f"`NA` is read as a code, like {quoted(words[0])}. If it means no "
+                "value, add --missing NA"
+            )
+        elif not self.is_given:
+            self._check_text()
+        column = Text(
+            np.empty(0, np.int32), sorted(gap_words - gaps), numeric, sorted(gaps)
+        )
+        is_boolean = not self.trained and "boolean" in survey.facts
+        return Rule(column, not_missing=not_missing, is_boolean=is_boolean)
+
+    def _check_text(self) -> None:
+        cells = self.survey["band"].distinct
+        digits = [*filter(is_mostly_digits, cells)]
+        if are_padded_codes(self.survey):
+            self._note(
+                f"cells such as {quoted(self.survey['padded'].cell)} are read as "
+                "codes. If they are amounts, add --continuous"
+            )
+        elif len(digits) > max(FEW, len(cells) / 2) and not CODE_NAME.search(self.name):
+            self._note(
+                f"cells such as {listed(digits[:2])} are read as text. If they are "
+                "amounts or dates, write them as plain numbers or as 2024-01-31"
+            )
+
+    def _check_numbers(self, mark: str) -> None:
+        found = self.survey.range(mark)
+        if self.trained or not (limits := found.limits):
+            return
+        if (
+            DATE_NAME.search(self.name)
+            and _SERIALS[0] < limits[0] <= limits[-1] < _SERIALS[1]
+        ):
+            self._note(
+                "the cells are read as plain numbers. If they are a spreadsheet's day "
+                "numbers, format them there as dates"
+            )
+        if (padded := self.survey["padded"]).size and not self.shows_reading:
+            self._note(
+                f"cells such as {quoted(padded.cell)} are read as numbers. If they "
+                "are codes, add --categorical"
+            )
+        if len(self.survey["number"].distinct) > FEW:
+            for far in map(written, {*found.far_ends(10)} - {*found.sentinels()}):
+                self._note(
+                    f"{far} repeats far from the other values. If it means no value, "
+                    f"add --missing {far}"
+                )
+
+    def _check_dates(self, order: str) -> None:
+        if (short := self.survey["short year"]).size:
+            limits = (
+                np.array(self.survey.range(order).limits, "M8[Y]").astype(int) + 1970
+            )
+            if limits[0] < 1960 and limits[-1] >= 2040:
+                raise ValueError(
+                    f"{self._show(short)} has a two-digit year, and the column leaves "
+                    "its century in doubt. Write years with four digits."
+                )
+            self._note(f"two-digit years are read as {limits[0]} to {limits[-1]}")
+        if self.shows_reading:
+            words = {"d": "day", "m": "month", "y": "year"}
+            self._note(f"dates are read as {', '.join(words[part] for part in order)}")
+        if (digits := self.survey["digits of a date"]).size:
+            self._note(
+                f"cells such as {quoted(digits.cell)} are read as dates. If they are "
+                "not, add --continuous or --categorical"
+            )
+
+    def _may_start_with_year(self) -> bool:
+        """Nearly every 31/01/24 is also a date in 2031, but years vary less than days."""
+        if not (short := self.survey.size("short year")):
+            return False
+        usual = min(ORDERS[:2], key=lambda order: self.survey.size(("fails", order)))
+        if 2 * self.survey.size(("fails", usual)) > short:
+            return True
+        theirs, own = (self.survey.range(order).limits for order in (usual, "ymd"))
+        return bool(own) and own[-1] - own[0] < theirs[-1] - theirs[0]
+
+    def _sentinels(self, reading: str) -> list[str]:
+        found = (
+            [] if self.trained else map(written, self.survey.range(reading).sentinels())
+        )
+        sentinels = [each for each in found if each not in self.options.not_missing]
+        for each in sentinels:
+            self._note(
+                f"{each} repeats far from the other values, and is read as missing. "
+                f"If it is a real value, add --not-missing {each}"
+            )
+        return sentinels
+
+    def _unit(self) -> str:
+        """Refuse `$5` beside `€5`, and `5%` or `5 kg` beside a bare `5`."""
+        units = self.survey.units
+        if MINUTES in units:
+            units.pop(DAYS, None)
+        if any(map(is_currency, units)):
+            units.pop("", None)
+        usual, *odd = sorted(units, key=lambda u: (-units[u].size, units[u].row)) or [
+            ""
+        ]
+        if odd:
+            raise ValueError(
+                f"{self._show(min(units[unit] for unit in odd))} is in another unit "
+                f"than the cells with {quoted(usual) if usual else 'none'}. Write the "
+                "column in one unit."
+            )
+        if usual in _UNIT_NOTES:
+            self._note(_UNIT_NOTES[usual])
+        return usual
+
+    def _refuse_strays(self, *traits: Hashable, reading: str) -> None:
+        if self.kind == "number" and not self.trained and len(self.survey.units) > 1:
+            traits += ("rival",) * (not self.survey.units.keys() <= {DAYS, MINUTES})
+        if count := self.survey.size(*traits):
+            self._refuse(min(traits, key=self.survey.__getitem__), count - 1, reading)
+
+    def _refuse(self, trait: Hashable, more: int, reading: str) -> NoReturn:
+        first, kind = self.survey[trait], str(self.kind)
+        if re.fullmatch(r"(?i)[-+]?(inf|infinity|[\d.]+e\+?\d{3,})", first.cell):
+            kind = "finite number"
+        elif kind == "number" and isinstance(trait, tuple):
+            kind = f"number with the decimal mark `{reading}`"
+        others = f" ({counted(more, 'more cell')} like it)" if more else ""
+        remedy = " --categorical reads a column as text, and --drop leaves it out."
+        raise ValueError(
+            f"{self._show(first)} is not a {kind}{others}. Correct it, or pass it to "
+            f"--missing if it means no value.{remedy * (not self.trained)}"
+        )
+
+    def _noted(self, mark: str) -> str:
+        cell = self.survey["differ", *MARKS].cell
+        if mark == "," or "," in cell:
+            value = written(values_of([cell], mark)[0])
+            self._note(f"{quoted(cell)} is read as {value}; see --decimal")
+        return mark
+
+    def _show(self, group: Group) -> str:
+        place = self.where(int(group.row))
+        return f"In column {quoted(self.name)}, {quoted(group.cell)} on {place}"
+
+    def _note(self, decision: str) -> None:
+        self.notes.append(f"In {quoted(self.name)}, {decision}.")
