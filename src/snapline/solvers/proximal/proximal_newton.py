@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from snapline import progress
 from snapline.arrays import Array
 from snapline.objective import Objective, Point
@@ -27,7 +29,7 @@ _CHEAP_HESSIAN = 1e5  # multiplications, which take less time than a step's over
 # The share of a step that the inner solver may leave.
 _LOOSEST, _TIGHTEST, _FINAL = 0.2, 0.05, 1e-3
 _LEFT = ALLOWED / 2  # the estimated error at which a fit ends
-_NOISE = 1e-11  # of a value
+_NOISE, _LEVEL = 1e-11, 1e-9  # shares of a value
 
 
 def proximal_newton(
@@ -75,6 +77,8 @@ def proximal_newton(
         lower = _backtrack(objective, term, point, step, decrement)
         if idle > _PATIENCE or lower is None:
             break
+        if fall < _LEVEL:
+            lower = _run_on(objective, term, lower, step, decrement)
         point, is_old = lower, count > 1 and working.age > 0
         is_slow = is_old and shrink > _SLOW and size * shrink**3 > ALLOWED
         is_cheap = objective.n_rows * len(working.entries) ** 2 < _CHEAP_HESSIAN
@@ -105,3 +109,23 @@ def _backtrack(
         return trial, fall
 
     return armijo(attempt, decrement, max_trials=30) if decrement > 0 else None
+
+
+def _run_on(
+    objective: Objective, term: L1Term, point: Point, step: Array, decrement: float
+) -> Point:
+    """Follow a step on to the first zero, if it is downhill all the way there.
+
+    Where a row is fitted badly, its slope can all but cancel a threshold. The objective
+    is then an exponential tail, along which Newton's steps only crawl.
+    """
+    x, step = point.theta.ravel(), step.ravel()
+    of_l1, falling = term.thresholds * np.sign(x), (x * step < 0) & ~term.free
+    if not falling.any() or (point.gradient.ravel() + of_l1) @ step > -decrement / 4:
+        return point
+    reach = np.where(falling, -x / step, np.inf)
+    further = x + reach.min() * step
+    further[reach.argmin()] = 0
+    trial = objective.evaluate(further.reshape(point.theta.shape))
+    slope = (trial.gradient.ravel() + of_l1) @ step
+    return trial if slope * reach.min() <= decrement / 100 else point
