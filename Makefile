@@ -43,8 +43,12 @@ format: $(VENV)/.has-dev
 	$(BIN)/python docs/api.py
 
 # For some rows only: make bench ARGS="ridge logistic"
-bench: $(VENV)/.has-bench
+bench: $(VENV)/.has-bench $(VENV)/adelie
 	$(BIN)/python -m benchmarks $(ARGS)
+
+# This peer needs NumPy 1, so it lies apart. Without it, its races say that it failed.
+$(VENV)/adelie: | $(VENV)/.has-snapline
+	-$(BIN)/python -m pip install --quiet --target $@ adelie==1.1.52
 
 $(VENV)/.has-snapline: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)

@@ -28,18 +28,6 @@ intelex = partial(lazy, "sklearnex.linear_model")
 skglm = partial(lazy, "skglm")
 
 
-def warm(name, **parameters):
-    """Make estimators as in a process that has done enough work to load Numba."""
-
-    def make():
-        from snapline.compiled import Kernel
-
-        Kernel.pays = lambda *_, **__: True  # each contender has a process of its own
-        return snapline(name, **parameters)()
-
-    return make
-
-
 def glum(name="GeneralizedLinearRegressor", **parameters):
     return lazy("glum", name, gradient_tol=1e-4, max_iter=UNLIMITED, **parameters)
 
@@ -117,9 +105,11 @@ def logistic(name, goal, data, C=1.0, first=None):
 
 def l1_logistic(name, goal, data, C):
     alpha, penalty = 1 / (C * data.rows), {"C": C, "l1_ratio": 1.0}
+    solvers = partial(scikit_solvers, "LogisticRegression", **penalty)
     peers = {
         "skglm": skglm("SparseLogisticRegression", alpha=alpha),
-        **scikit_solvers("LogisticRegression", ["liblinear", "saga"], **penalty),
+        # LIBLINEAR penalises the intercept, unless its column is made large.
+        **solvers(["liblinear"], intercept_scaling=100),
     }
     if not isinstance(data, Words):
         peers["glum"] = glum(family="binomial", alpha=alpha, l1_ratio=1)

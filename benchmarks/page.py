@@ -12,8 +12,7 @@ from benchmarks.rows import TOPICS
 PAGE = Path(__file__).parents[1] / "docs/speed.md"
 HEADER = f"{report.line(report.COLUMNS)}\n|---|--:|---|--:|---|--:|\n"
 TABLE = re.compile(re.escape(HEADER) + r"((?:\|.*\n)*)")
-COLOURS = {"meets its goal": "#0072b2", "faster, short of its goal": "#e69f00"}
-COLOURS["slower than the peer"] = "#d55e00"
+COLOURS = {"meets its goal": "#0072b2", "short of its goal": "#e69f00"}
 
 
 def recorded(page: Path = PAGE) -> dict[str, list[str]]:
@@ -45,8 +44,8 @@ def draw(page: Path = PAGE) -> Figure:
         for place, cells in enumerate(part):
             if len(cells) > 1 and cells[3] != "-":
                 _bar(ax, place, ratio=cells[3], goal=cells[4])
-        ax.set(xscale="log", xlim=(0.3, 120), ylim=(height, -1))
-        ax.set_xticks(ticks := [0.5, 1, 2, 5, 10, 50], [f"{x:g}x" for x in ticks])
+        ax.set(xscale="log", xlim=(0.1, 120), ylim=(height, -1))
+        ax.set_xticks(ticks := [0.2, 0.5, 1, 2, 5, 10, 50], [f"{x:g}x" for x in ticks])
         ax.set_yticks(range(len(part)), [cells[0].strip("*") for cells in part], size=8)
         for label, cells in zip(ax.get_yticklabels(), part, strict=True):
             label.set_fontweight("bold" if len(cells) == 1 else "normal")
@@ -62,8 +61,8 @@ def draw(page: Path = PAGE) -> Figure:
 
 def _bar(ax, place: int, ratio: str, goal: str) -> None:
     value, wanted = (float(re.search(r"[\d.]+", text)[0]) for text in (ratio, goal))
-    met, short, slower = COLOURS.values()
-    colour = met if value >= wanted else short if value >= 1 else slower
+    met, short = COLOURS.values()
+    colour = met if value >= wanted else short
     ax.barh(place, min(value, 60) - 1, left=1, color=colour, height=0.7)
     ax.plot(wanted, place, "k|")
     ax.text(1.08 * min(max(value, wanted, 1), 60), place, ratio, size=7, va="center")

@@ -16,6 +16,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -25,6 +26,8 @@ SLOW_SECONDS = 4.0  # a peer's run this long is steady enough not to repeat
 HOPELESS = 2  # nor is one that took so many times as long as the best peer's
 REPEAT_SECONDS = 0.6
 WARM_UP_ROWS = 1000
+# Below this many seconds nobody waits, and the goal is only little overhead.
+NOTICED, OVERHEAD, SLOWER = 0.05, 0.001, 3
 
 
 def fitting(model, X, y):
@@ -45,6 +48,14 @@ class Row:
     task: Callable = fitting  # (model, X, y) -> the call to time
     tolerance: float = 1e-4  # how far above the lowest objective is still right
     runs: int = 3  # the least number of runs, of which the best counts
+    counts_every_peer: bool = False  # even one whose objective is too high
+
+
+class SelfTimed(NamedTuple):
+    """The answer of a task that timed itself, to leave out starting a program."""
+
+    seconds: float
+    answer: object
 
 
 @dataclass(frozen=True)
@@ -81,8 +92,18 @@ class Race:
     @property
     def rival(self) -> Result | None:
         """The fastest peer that was right, or that was stopped and so might be."""
-        counted = [peer for peer in self.peers if peer.stopped or self.is_right(peer)]
+        counted = filter(self.counts, self.peers)
         return min(counted, key=lambda peer: peer.seconds, default=None)
+
+    def counts(self, peer: Result) -> bool:
+        is_excused = self.row.counts_every_peer and not peer.error
+        return peer.stopped or is_excused or self.is_right(peer)
+
+    @property
+    def goal(self) -> float:
+        if not self.rival or (seconds := self.rival.seconds) >= NOTICED:
+            return self.row.goal
+        return round(seconds / max(seconds + OVERHEAD, SLOWER * seconds), 2)
 
 
 def run(row: Row, limit: float, alone: bool = False, patient: bool = False) -> Race:
@@ -92,7 +113,7 @@ def run(row: Row, limit: float, alone: bool = False, patient: bool = False) -> R
     for name, make in {} if alone else row.peers.items():
         patience = limit
         if race.rival and not patient:
-            patience = min(limit, 2 * race.rival.seconds + 1)  # first runs are slow
+            patience = min(limit, 2 * race.rival.seconds + 3)  # first runs are slow
         target = race.optimum + row.tolerance * abs(race.optimum)
         hopeless = HOPELESS * race.rival.seconds + 0.1 if race.rival else math.inf
         work = partial(_time_peer, row, X, y, make, target, patience, hopeless)
@@ -150,7 +171,7 @@ def _time_peer(row, X, y, make, target, patience, hopeless, name) -> Iterator[Re
         label = f"{name}, tol / {10**tightenings}" if tightenings else name
         result = Result(label, seconds, _judge(row, answer, X, y))
         yield result
-        if result.objective <= target:
+        if result.objective <= target or row.counts_every_peer:
             if seconds < hopeless:
                 again = partial(prepare, tightenings)
                 yield replace(result, seconds=_best_time(again, seconds, row.runs))
@@ -162,6 +183,8 @@ def _time_peer(row, X, y, make, target, patience, hopeless, name) -> Iterator[Re
 def _warm_up(row: Row, model, X, y) -> None:
     """Let a peer load and compile, on a few rows, before its clock starts."""
     step = max(1, X.shape[0] // WARM_UP_ROWS)
+    if getattr(model, "is_a_program", False):
+        return
     if hasattr(model, "max_iter"):
         model.max_iter = 3
     with contextlib.suppress(ValueError):  # so few rows may not suit the model
@@ -187,6 +210,8 @@ def _judge(row: Row, answer, X, y) -> float:
 def _timed(call: Callable) -> tuple[float, object]:
     start = time.perf_counter()
     answer = call()
+    if isinstance(answer, SelfTimed):
+        return answer
     return time.perf_counter() - start, answer
 
 

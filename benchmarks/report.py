@@ -26,7 +26,7 @@ def details(race: Race) -> str:
         if result.stopped:
             tried = math.isfinite(result.objective)
             return f"stopped; its last answer was {gap}" if tried else "stopped"
-        if not race.is_right(result):
+        if not race.counts(result):
             return f"not counted: {gap}"
         return gap if race.gap(result) else f"objective {result.objective:.12g}"
 
@@ -44,7 +44,7 @@ def verdict(race: Race) -> tuple[str, str]:
         return "-", "no right peer" if race.peers else "-"
     ratio = race.rival.seconds / race.ours.seconds
     text = f"{math.floor(ratio * 100) / 100:.2f}x"  # never rounded up to its goal
-    met = ratio >= race.row.goal
+    met = ratio >= race.goal
     if race.rival.stopped:
         return f"> {text}", "met" if met else "unknown"
     return text, "met" if met else "MISSED"
@@ -61,7 +61,7 @@ def cells(race: Race) -> list[str]:
     row, ours, rival = race.row, race.ours, race.rival
     peer = f"{duration(rival)}, {rival.name}" if rival else "-"
     ratio, outcome = verdict(race)
-    goal = f"{row.goal:g}x, {outcome}".removesuffix(", -")
+    goal = f"{race.goal:g}x, {outcome}".removesuffix(", -")
     return [row.name, duration(ours), peer, ratio, goal, memory(ours)]
 
 

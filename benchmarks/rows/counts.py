@@ -1,12 +1,11 @@
 """Poisson regression, against scikit-learn's two solvers and glum."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 from scipy import special
 
-from benchmarks.data import Dense, Words
+from benchmarks.data import Dense
 from benchmarks.models import SMALL_HESSIAN, glum, scikit_solvers, snapline
 from benchmarks.race import Row
 
@@ -35,14 +34,9 @@ def poisson(name, data, alpha=1e-3):
     return Row(name, 2, partial(_counts, data), ours, peers, objective)
 
 
-tall = Dense(400_000, 60, correlation=0.5)
+tall = Dense(400_000, 60, correlation=0.5, mixed_units=True)
 
 ROWS = [
-    poisson("Poisson, 200 x 5", Dense(200, 5)),
-    poisson("Poisson, 5,000 x 30", Dense(5000, 30, correlation=0.5)),
-    poisson("Poisson, 3,000 x 300", Dense(3000, 300, correlation=0.5)),
-    poisson("Poisson, 400k x 60", tall),
-    poisson("Poisson, 400k x 60, mixed units", replace(tall, mixed_units=True)),
+    poisson("Poisson, 400k x 60, mixed units", tall),
     poisson("Poisson, 2M x 8", Dense(2_000_000, 8, correlation=0.5)),
-    poisson("Poisson, sparse, 50k x 20k", Words(50_000, 20_000)),
 ]

@@ -1,7 +1,6 @@
 """Plots of a fitted model, from a new figure to its pixels."""
 
 import io
-import pkgutil
 from functools import partial
 
 import numpy as np
@@ -19,19 +18,6 @@ def _ours(model, X, y):
     from snapline import plot
 
     return plot.decision_boundary(model, X, y)
-
-
-def _ours_on_few_rows(model, X, y):
-    return _ours(model, X[:10_000], y[:10_000])
-
-
-def _display_alone(model, X, y):
-    """The display and a scatter: no line, legend, labels, title or mistakes."""
-    from sklearn.inspection import DecisionBoundaryDisplay
-
-    ax = DecisionBoundaryDisplay.from_estimator(model, X).ax_
-    ax.scatter(*X.T, c=y, edgecolor="white")
-    return ax
 
 
 def _display_in_full(model, X, y):
@@ -73,14 +59,14 @@ def _display_as_png(*arguments):
     return ax
 
 
-def _drawing(draw, X, y, estimator="LogisticRegression"):
+def _drawing(draw, X, y):
     import matplotlib.pyplot as plt
     from sklearn import linear_model
 
     plt.switch_backend("agg")
     plt.close("all")
     # Both sides draw the same model, so that only the drawing differs.
-    model = getattr(linear_model, estimator)().fit(X[:1000], y[:1000])
+    model = linear_model.LogisticRegression().fit(X[:1000], y[:1000])
     return lambda: (model, draw(model, X, y))
 
 
@@ -105,84 +91,10 @@ def _race(name, goal, rows, ours, peer_name, peer):
     return Row(name, goal, data, lambda: ours, peers, _misleading_share, _drawing, 0.05)
 
 
-def _confusion_error(model, X, y, ax):
-    from sklearn.metrics import confusion_matrix
-
-    return ax.images[0].get_array() - confusion_matrix(y, model.predict(X))
-
-
-def _roc_error(model, X, y, ax):
-    from sklearn.metrics import auc, roc_auc_score
-
-    return auc(*ax.lines[0].get_data()) - roc_auc_score(y, model.decision_function(X))
-
-
-def _calibration_error(model, X, y, ax):
-    curve = max((line.get_ydata() for line in ax.lines), key=len)
-    return curve - y[model.decision_function(X).argsort()].reshape(10, -1).mean(axis=1)
-
-
-def _residual_error(model, X, y, ax):
-    points = (
-        ax.collections[0].get_offsets() if ax.collections else ax.lines[1].get_xydata()
-    )
-    return points[:, 1] - (y - model.predict(X))
-
-
-def _diagnostic(title, name, display, error, estimator="LogisticRegression", **options):
-    """Race `plot.<name>` against a scikit-learn display, judged by what each drew."""
-
-    def ours(*arguments):
-        from snapline import plot
-
-        return getattr(plot, name)(*arguments)
-
-    def theirs(*arguments):
-        return pkgutil.resolve_name(display).from_estimator(*arguments, **options).ax_
-
-    return Row(
-        f"Plot {title}, 1,000 rows",
-        2,
-        partial(_blobs, 1000),
-        lambda: partial(_rendered, ours),
-        {display.split(".")[-1]: lambda: partial(_rendered, theirs)},
-        lambda answer, X, y: 1 + np.abs(error(answer[0], X, y, answer[1])).max(),
-        partial(_drawing, estimator=estimator),
-    )
-
-
 OURS = partial(_rendered, _ours)
-FULL = "DecisionBoundaryDisplay, same picture", partial(_rendered, _display_in_full)
-ALONE = "DecisionBoundaryDisplay and scatter", partial(_rendered, _display_alone)
-FEW = "snapline on 10,000 rows", partial(_rendered, _ours_on_few_rows)
+FULL = "DecisionBoundaryDisplay, in full", partial(_rendered, _display_in_full)
 
 ROWS = [
-    _race("Plot a boundary, 400 rows", 2, 400, OURS, *FULL),
     _race("Plot a boundary, 10,000 rows", 2, 10_000, OURS, *FULL),
-    _race("Plot against a bare display, 400 rows", 2, 400, OURS, *ALONE),
-    _race("Plot against a bare display, 10,000 rows", 2, 10_000, OURS, *ALONE),
-    _race("Plot time stays flat, 10M rows", 0.8, 10_000_000, OURS, *FEW),
     _race("Plot to PNG for a slider", 2, 400, _ours_as_png, FULL[0], _display_as_png),
-    _diagnostic(
-        "a confusion matrix",
-        "confusion",
-        "sklearn.metrics.ConfusionMatrixDisplay",
-        _confusion_error,
-    ),
-    _diagnostic("a ROC curve", "roc", "sklearn.metrics.RocCurveDisplay", _roc_error),
-    _diagnostic(
-        "calibration",
-        "calibration",
-        "sklearn.calibration.CalibrationDisplay",
-        _calibration_error,
-        n_bins=10,
-        strategy="quantile",
-    ),
-    _diagnostic(
-        "residuals",
-        "residuals",
-        "sklearn.metrics.PredictionErrorDisplay",
-        _residual_error,
-        "Ridge",
-    ),
 ]

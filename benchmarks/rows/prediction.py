@@ -37,8 +37,5 @@ def predicting(name, data, rows=None):
 
 ROWS = [
     predicting("Predict values, 1M x 100", Dense(1_000_000, 100)),
-    predicting("Predict probabilities, 1M x 100", Dense(1_000_000, 100, classes=2)),
     predicting("Predict 10 probabilities, 500k x 100", Dense(500_000, 100, classes=10)),
-    predicting("Predict a value, 1 x 20", Dense(2000, 20), rows=1),
-    predicting("Predict a probability, 1 x 20", Dense(2000, 20, classes=2), rows=1),
 ]

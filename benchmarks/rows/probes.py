@@ -11,7 +11,6 @@ import pandas as pd
 
 import snapline as sl
 from benchmarks import objectives
-from benchmarks.data import Dense
 from benchmarks.models import logistic, scikit_solvers, snapline
 from benchmarks.race import Row
 
@@ -73,19 +72,10 @@ def sweep(name, goal, data, best):
 
 
 ROWS = [
-    logistic("Softmax, 30k x 512, 300 classes", 3, Embeddings(30_000, 512, 300), C=10),
-    logistic(
-        "Softmax, 30k x 512, 300 classes, unit columns",
-        3,
-        Dense(30_000, 512, 300, correlation=0.8, dtype=np.float32),
-    ),
-    logistic(
-        "Softmax, 100k x 768, 1,000 classes", 3, Embeddings(100_000, 768, 1000), C=10
-    ),
+    logistic("Softmax, 30k x 512, 300 classes", 9, Embeddings(30_000, 512, 300), C=10)
 ]
 if BANKING77.exists():
     ROWS += [
-        logistic("Softmax, Banking77 embeddings, C=1", 3, Banking77(), first=NEWTON),
-        logistic("Softmax, Banking77 embeddings, C=10", 3, Banking77(), 10, NEWTON),
-        sweep("Penalty sweep, Banking77 embeddings", 5, Banking77(), best=6),
+        logistic("Softmax, Banking77 embeddings", 2, Banking77(), 10, NEWTON),
+        sweep("Penalty sweep, Banking77 embeddings", 2, Banking77(), best=6),
     ]

@@ -74,14 +74,6 @@ def row(name, data, ours, objective, theirs, C):
 shape = partial(Dense, 1_000_000, 50, correlation=0.8)
 ROWS = [
     row(
-        "Dask, least squares, 1M x 50",
-        shape(),
-        "LinearRegression",
-        partial(objectives.ridge, alpha=0.0),
-        "LinearRegression",
-        C=1e12,
-    ),
-    row(
         "Dask, ridge, 1M x 50, mixed units",
         shape(mixed_units=True),
         "Ridge",

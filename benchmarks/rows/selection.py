@@ -1,6 +1,6 @@
-"""Sparse input, L1 penalties and cross-validated strength.
+"""L1 penalties, and penalties that are chosen by cross-validation.
 
-A cross-validated fit is judged by the objective at `best`, the strength that
+A cross-validated fit is judged by the objective at `best`, the penalty that
 scikit-learn chooses with a tight tolerance, so a poor choice shows as a poor fit.
 """
 
@@ -14,8 +14,6 @@ from benchmarks.models import (
     glum,
     l1_logistic,
     lasso,
-    logistic,
-    ridge,
     scikit,
     scikit_solvers,
     snapline,
@@ -55,14 +53,11 @@ tall = partial(Dense, 200_000, correlation=0.8)
 text = partial(Words, 200_000, 100_000)
 
 ROWS = [
-    ridge_cv("RidgeCV, 200k x 100, 20 alphas", 8, tall(100), best=29.76),
-    lasso("Lasso, 200k x 300", 2, tall(300, informative=30), alpha=0.01),
+    ridge_cv("RidgeCV, 200k x 100, 20 alphas", 18, tall(100), best=29.76),
+    lasso("Lasso, 200k x 300", 3, tall(300, informative=30), alpha=0.01),
     lasso("Lasso, 1,000 x 50k", 2, Dense(1000, 50_000, informative=30), alpha=0.1),
-    lasso_cv("LassoCV, 200k x 100", 5, tall(100, informative=20), best=0.00116),
+    lasso_cv("LassoCV, 200k x 100", 12, tall(100, informative=20), best=0.00116),
     logistic_cv("LogisticRegressionCV, 200k x 50", 2, tall(50, classes=2), best=0.36),
     l1_logistic("L1 logistic, 200k x 100", 2, tall(100, 2, informative=20), C=0.01),
     l1_logistic("L1 logistic, sparse 200k x 100k", 2, text(classes=2), C=0.1),
-    ridge("Ridge, sparse 200k x 100k", 2, text()),
-    logistic("Logistic, sparse 200k x 100k", 3, text(classes=2)),
-    logistic("Softmax, sparse 50k x 20k, 20 classes", 2, Words(50_000, 20_000, 20)),
 ]

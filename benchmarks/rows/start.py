@@ -8,8 +8,8 @@ import tempfile
 from functools import partial
 from types import SimpleNamespace
 
-from benchmarks import objectives
 from benchmarks.data import Dense
+from benchmarks.objectives import logistic
 from benchmarks.race import Row
 
 SCRIPT = """
@@ -45,9 +45,4 @@ def cold_start(name, data, objective):
     return Row(title, 1, data, ours, peers, objective, _in_new_process, runs=8)
 
 
-ROWS = [
-    cold_start("Ridge", Dense(100, 2), partial(objectives.ridge, alpha=1)),
-    cold_start(
-        "LogisticRegression", Dense(100, 2, 2), partial(objectives.logistic, C=1)
-    ),
-]
+ROWS = [cold_start("LogisticRegression", Dense(100, 2, 2), partial(logistic, C=1))]

@@ -13,24 +13,22 @@ from benchmarks.data import Dense
 from benchmarks.race import Row
 
 
-def _snapline(X, y, errors, printed):
+def _snapline(X, y, errors):
     import snapline as sl
 
     is_classes = y.dtype.kind == "i"
     model = sl.LogisticRegression(C=np.inf) if is_classes else sl.LinearRegression()
     summary = model.fit(X, y).summary(X, y, errors=errors)
-    if printed:
-        str(summary)
+    str(summary)
     return np.array([[term["estimate"], term["std_error"]] for term in summary.terms]).T
 
 
-def _statsmodels(name, options, X, y, errors, printed):
+def _statsmodels(name, options, X, y, errors):
     import statsmodels.api as sm
 
     model = getattr(sm, name)(y, sm.add_constant(X))
     result = model.fit(cov_type=errors.replace("classical", "nonrobust"), **options)
-    if printed:
-        str(result.summary())
+    str(result.summary())
     return result.params, result.bse, result.pvalues, result.conf_int(), result.aic
 
 
@@ -51,9 +49,9 @@ def _distance(errors, answer, X, y):
     return 1 + np.abs(answer[1] / np.sqrt(variances) - 1).max()
 
 
-def summarising(name, data, errors="classical", printed=True):
+def summarising(name, data, errors="classical"):
     def task(run, X, y):
-        return partial(run, X, y, errors, printed)
+        return partial(run, X, y, errors)
 
     def peer(model, **options):
         return lambda: partial(_statsmodels, model, options)
@@ -73,11 +71,6 @@ def summarising(name, data, errors="classical", printed=True):
 
 
 ROWS = [
-    summarising("Least squares and summary, 200 x 5", Dense(200, 5)),
-    summarising("Least squares and its terms, 200 x 5", Dense(200, 5), printed=False),
-    summarising("Least squares and summary, 300k x 50", Dense(300_000, 50)),
     summarising("Least squares and HC3 summary, 300k x 50", Dense(300_000, 50), "HC3"),
-    summarising("Logistic and summary, 200 x 5", Dense(200, 5, 2)),
-    summarising("Logistic and its terms, 200 x 5", Dense(200, 5, 2), printed=False),
     summarising("Logistic and summary, 300k x 50", Dense(300_000, 50, 2)),
 ]

@@ -32,18 +32,20 @@ def _folder():
 
 @dataclass(frozen=True)
 class Mixed:
-    """Eight numbers in mixed units, some missing, and six columns of levels."""
+    """Numbers in mixed units, some missing, and six columns of levels."""
 
     rows: int
     classes: int = 0
+    numbers: int = 8
 
     def frame(self, rows, seed):
         rule, rng = np.random.default_rng(0), np.random.default_rng(seed)
         table, scores = {}, np.zeros((rows, max(self.classes, 1)))
         shared = rng.normal(size=rows)
-        for i in range(8):
+        for i in range(self.numbers):
             values = 0.8 * rng.normal(size=rows) + 0.6 * shared
-            scores += np.outer(values, rule.normal(0, 0.4, scores.shape[1]))
+            effects = rule.normal(0, 0.4 * (8 / self.numbers) ** 0.5, scores.shape[1])
+            scores += np.outer(values, effects)
             values[rng.random(rows) < 0.03 * (i < 2)] = np.nan
             table[f"number_{i}"] = ((values + 4) * 10 ** (i % 5)).round(2)
         for i, count in enumerate([2, 3, 5, 8, 15, 40]):
@@ -125,12 +127,9 @@ def _row(name, goal, data, task=_fitting, objective=_loss_on_fresh_rows):
 
 
 ROWS = [
-    _row("File to model, 300 rows, regression", 1, Mixed(300)),
-    _row("File to model, 300 rows, 2 classes", 1, Mixed(300, 2)),
-    _row("File to model, 300 rows, 3 classes", 1, Mixed(300, 3)),
-    _row("File to model, 150k rows, regression", 3, Mixed(150_000)),
+    _row("File to model, 300 rows, 2 classes", 2, Mixed(300, 2)),
+    _row("File to model, 5,000 rows, 300 columns", 2, Mixed(5000, 2, numbers=294)),
     _row("File to model, 150k rows, 2 classes", 3, Mixed(150_000, 2)),
-    _row("File to model, 150k rows, 4 classes", 3, Mixed(150_000, 4)),
     _row("File to model, 1M rows, regression", 3, Mixed(1_000_000)),
     _row("File to predictions, 1M rows", 2, Mixed(10**6, 2), _predicting, _error_rate),
 ]

@@ -105,3 +105,16 @@ def test_recording_replaces_one_line_of_the_page(tmp_path):
     assert "gone" not in path.read_text()
     bars = [bar for ax in page.draw(path).axes for bar in ax.patches][:2]
     assert [1 + bar.get_width() for bar in bars] == [0.5, 3]
+
+
+@pytest.mark.parametrize(
+    ("ours", "peer", "outcome"),
+    [(1.1, 0.2, "met"), (1.3, 0.2, "MISSED"), (29, 10, "met"), (31, 10, "MISSED")],
+)
+def test_a_small_job_may_be_a_millisecond_or_three_times_slower(ours, peer, outcome):
+    finished = Race(row(), Result("", ours / 1000, 5), [Result("", peer / 1000, 5)])
+    assert report.verdict(finished)[1] == outcome
+
+
+def test_every_row_checks_its_answer():
+    assert max(row.tolerance for _, row in all_rows()) <= 0.05
