@@ -71,3 +71,10 @@ def test_cost_follows_the_columns_in_use(l1_ratio):
     tracemalloc.stop()
     assert peak < 3 * model.coef_.nbytes
     assert_allclose(model.predict_proba(hashed), expected, atol=1e-6)
+
+
+def test_a_search_that_starts_with_no_columns_in_use_takes_in_the_first():
+    X, y = Dense(100, 3000, 2, 5)()
+    Cs = np.geomspace(0.02, 0.2, 40)
+    model = sl.LogisticRegressionCV(Cs=Cs, l1_ratios=[1], cv=10).fit(X, y)
+    assert not model.path_.coefs[0].any() and model.path_.coefs[-1].any()

@@ -168,7 +168,7 @@ class LogisticRegression(ProbabilisticClassifier):
         grid, path = paths.fit_path(
             model, source, family, alphas, eps, classes.tolist()
         )
-        coefs = np.stack([each.parameters.coef for each in path], -1)
+        coefs = np.array([each.parameters.coef for each in path]).transpose(1, 2, 0)
         gaps = np.array([each.convergence.evidence for each in path])
         return grid, coefs[0] if len(coefs) == 1 else coefs, gaps
 

@@ -22,7 +22,7 @@ Judge = Callable[[Array, list[Parameters]], Array]
 # Folds that hold no more entries than this, together, are prepared only once.
 _KEPT_ENTRIES = 2**22
 _FASTEST_PACE = 10
-_WORTH_A_THREAD = 200  # columns
+_WORTH_A_THREAD = 10_000  # columns
 
 
 class Split:

@@ -13,6 +13,7 @@ DUALITY_GAP = "duality gap"
 # Rounding above this share of a threshold can decide whether an entry is zero.
 BLURRING = 1e-3
 _SUMS_ERROR = 1e-14
+_CLEAR_PIVOT = 1e-2  # with none smaller, the eigenvalue is not worth estimating
 
 
 def sums_suffice(
@@ -34,7 +35,9 @@ def with_evidence(
 ) -> Solution:
     """Check the conditioning, if the KKT conditions or the Hessian leave any doubt."""
     doubtful = working.entries[_is_doubtful(objective, point, working, gap)]
-    if doubtful.size or working.model.smallest_eigenvalue() < SOUND:
+    model = working.model
+    is_sound = model.least_pivot > _CLEAR_PIVOT or model.smallest_eigenvalue() >= SOUND
+    if doubtful.size or not is_sound:
         suspects = point.theta != 0
         suspects.flat[doubtful] = True
         solution = checked(objective, solution, suspects, doubtful.size > 0, gap)

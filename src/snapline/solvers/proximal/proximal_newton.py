@@ -24,7 +24,7 @@ from snapline.solvers.solution import (
 _MAX_STEPS, _PATIENCE = 500, 5
 # The Hessian is renewed once a step leaves more than this share of the one before,
 # unless the end is near.
-_SLOW = 0.05
+_SLOW = 0.1
 _CHEAP_HESSIAN = 1e5  # multiplications, which take less time than a step's overhead
 # The share of a step that the inner solver may leave.
 _LOOSEST, _TIGHTEST, _FINAL = 0.2, 0.05, 1e-3
@@ -75,6 +75,8 @@ def proximal_newton(
         has_gained = size < least / 2 or fall > 1e-14
         idle, least = (0, size) if has_gained else (idle + 1, least)
         lower = _backtrack(objective, term, point, step, decrement)
+        if lower is None and count == 1 and not is_complete:
+            continue  # the last penalty's working set had nothing to give
         if idle > _PATIENCE or lower is None:
             break
         if fall < _LEVEL:
