@@ -29,7 +29,7 @@ LARGE = [
     (2500, 1100),
 ]
 PLACINGS = (*problems.STORAGES, *["file", "dask", "chunks", *PLACES] * 2)
-# Each takes a strength, and gives the estimator.
+# Each takes an alpha, and gives the estimator.
 REGRESSORS = {
     "least squares": lambda _: sl.LinearRegression(),
     "positive": lambda s: sl.Ridge(s, positive=True),
@@ -153,8 +153,8 @@ def fit(case):
         return model.fit(X, y, weights)
 
 
-def strengths(model, total_weight):
-    """Return the L2 and L1 strengths of a fitted model, against the summed loss."""
+def penalties(model, total_weight):
+    """Return the L2 and L1 penalties of a fitted model, against the summed loss."""
     alpha, C, ratio = (
         getattr(model, f"{name}_", getattr(model, name, None))
         for name in ("alpha", "C", "l1_ratio")
@@ -163,13 +163,13 @@ def strengths(model, total_weight):
         ratio = 0.0
     if ratio is None:
         return alpha or 0.0, 0.0
-    strength = alpha * total_weight if C is None else 1 / C
-    strength *= not getattr(model, "firth", False)
-    return strength * (1 - ratio), strength * ratio
+    size = alpha * total_weight if C is None else 1 / C
+    size *= not getattr(model, "firth", False)
+    return size * (1 - ratio), size * ratio
 
 
 def assert_optimal(model, X, y, weights):
-    l2, l1 = strengths(model, len(y) if weights is None else weights.sum())
+    l2, l1 = penalties(model, len(y) if weights is None else weights.sum())
     is_ridge = type(model) in (sl.LinearRegression, sl.Ridge, sl.RidgeCV)
     is_affordable = X.size * min(X.shape) <= 200_000
     if (

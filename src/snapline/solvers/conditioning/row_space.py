@@ -28,9 +28,8 @@ def to_row_space(
     # The centre of wide data is a mean of rows, so centring stays within their span.
     centre = objective.coordinates.centre
     columns = ColumnBlocks(objective)
-    rows, lift = _from_inner_products(objective, columns) or _from_qr(
-        objective, columns
-    )
+    found = _from_inner_products(objective, columns)
+    rows, lift = found or _from_qr(objective, columns)
 
     def restore(parameters: Parameters) -> Parameters:
         coef = lift(parameters.coef)
