@@ -84,7 +84,7 @@ class Tally(Text):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Digest(Numbers):
+class NumberSketch(Numbers):
     """A tall column of numbers in brief: a sample, with any gap and both extremes."""
 
     extent: Extent
@@ -134,7 +134,7 @@ def as_text(column: Column) -> Text:
     """Return the column with each distinct value as a level."""
     if isinstance(column, Text):
         return column
-    if isinstance(column, Digest) and column.tally:
+    if isinstance(column, NumberSketch) and column.tally:
         return column.tally
     present = ~is_missing(column)
     distinct, positions = np.unique(column.values[present], return_inverse=True)
@@ -144,14 +144,14 @@ def as_text(column: Column) -> Text:
 
 
 def extent_of(column: Numbers) -> Extent:
-    if isinstance(column, Digest):
+    if isinstance(column, NumberSketch):
         return column.extent
     return Extent.of(column.values[~is_missing(column)])
 
 
 def distinct_share(column: Numbers) -> float:
     """Return the number of distinct values, as a share of the rows that have one."""
-    if isinstance(column, Digest) and column.tally:
+    if isinstance(column, NumberSketch) and column.tally:
         return len(column.tally.levels) / column.extent.count
     values = column.values[~is_missing(column)]
     return len(np.unique(values)) / len(values)

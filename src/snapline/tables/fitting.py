@@ -15,9 +15,9 @@ from snapline.tables.explaining.decisions import (
     verdict,
 )
 from snapline.tables.explaining.mistakes import confident_mistakes, confusions
-from snapline.tables.explaining.summary import Penalty, Score, Summary, finite
+from snapline.tables.explaining.summary import ChosenPenalty, FitRecord, Score, finite
 from snapline.tables.learning.complete import incomplete_columns
-from snapline.tables.learning.design import Design
+from snapline.tables.learning.design import Fitter
 from snapline.tables.learning.effects import find_effects, origin
 from snapline.tables.learning.problem import Problem
 from snapline.tables.model import TableModel
@@ -53,7 +53,7 @@ def _solved(problem: Problem) -> TableModel:
     table, options, target = problem.table, problem.options, problem.target
     penalties, roles = problem.penalties, problem.recipe.roles
     validator = Validator(problem)
-    design = Design(problem.training(problem.encoding), options.firth)
+    design = Fitter(problem.training(problem.encoding), options.firth)
     design.rows.check()
     if options.penalty == "none" and not (problem.tall or incomplete_columns(problem)):
         design.fit(penalties, 0)  # refuses separated classes before validation starts
@@ -81,10 +81,10 @@ def _solved(problem: Problem) -> TableModel:
     scores = _scores(held_out, baseline, batches, problem.rule)
     tried = [*zip(design.strengths(penalties), choice.losses.tolist(), strict=False)]
 
-    summary = Summary(
+    summary = FitRecord(
         source=table.name,
         rows_read=problem.rows_read,
-        rows_used=problem.census.count,
+        rows_used=problem.statistics.count,
         class_rows=problem.class_rows,
         leaks=find_leaks(problem.columns, roles, target, problem.y),
         notes=[
@@ -93,7 +93,7 @@ def _solved(problem: Problem) -> TableModel:
             *findings.notes,
         ],
         columns=column_uses(problem),
-        penalty=Penalty(
+        penalty=ChosenPenalty(
             kind=penalties.kind if line.strength else "none",
             strength=line.strength,
             reason=penalty_reason(problem, line.strength, obstacle, tried[-1][0]),

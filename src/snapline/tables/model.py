@@ -12,7 +12,7 @@ from snapline.models.scores.predictions import Predictions, leading
 from snapline.models.scores.totals import final_scores
 from snapline.tables.columns import Floats
 from snapline.tables.explaining.mistakes import Mistake
-from snapline.tables.explaining.summary import Effects, Summary, finite
+from snapline.tables.explaining.summary import Effects, FitRecord, finite
 from snapline.tables.predicting import runs
 from snapline.tables.predicting.output import Output
 from snapline.tables.reading import ReadOptions, Text
@@ -41,7 +41,7 @@ class TableModel:
     coef: Floats
     intercept: Floats
     threshold: float | None
-    summary: Summary
+    summary: FitRecord
     # The validation's predictions, and its most confident mistakes. They are not saved.
     held_out: Predictions | None = field(default=None)
     mistakes: list[Mistake] = field(default_factory=list)

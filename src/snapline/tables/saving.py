@@ -11,7 +11,7 @@ import numpy as np
 from snapline.models import document
 from snapline.tables import migrations
 from snapline.tables.columns import Column, Embedded, text_column
-from snapline.tables.explaining.summary import Summary
+from snapline.tables.explaining.summary import FitRecord
 from snapline.tables.model import TableModel
 from snapline.tables.reading import Numbers
 from snapline.tables.terms.contents import counted_ngrams
@@ -47,7 +47,7 @@ class _Layout(msgspec.Struct):
     columns: dict[str, dict[str, Any]]
 
 
-class _Saved(msgspec.Struct):
+class _TableFile(msgspec.Struct):
     target: Target
     weight: str | None
     frequency: str | None
@@ -58,11 +58,11 @@ class _Saved(msgspec.Struct):
     coef: list[list[float]] | document.Packed
     intercept: list[float]
     layout: _Layout
-    summary: Summary
+    summary: FitRecord
 
 
 def save(model: TableModel, path: str | os.PathLike[str]) -> None:
-    saved = _Saved(
+    saved = _TableFile(
         target=model.target,
         weight=model.weight,
         frequency=model.frequency,
@@ -82,7 +82,7 @@ def save(model: TableModel, path: str | os.PathLike[str]) -> None:
 def restore(content: dict[str, Any]) -> TableModel:
     if content["version"] < 3:
         content = migrations.to_version_3(content)
-    saved = msgspec.convert(content, _Saved)
+    saved = msgspec.convert(content, _TableFile)
     model = TableModel(
         target=saved.target,
         weight=saved.weight,

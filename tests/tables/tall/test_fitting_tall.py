@@ -87,7 +87,7 @@ def test_columns_that_follow_from_others_are_named():
 def passes(monkeypatch):
     """Count each piece that is loaded after the table is opened, as a share of all.
 
-    So a pass is any reading of the rows, whether for a census, a sample, a solver's
+    So a pass is any reading of the rows, whether for counts, a sample, a solver's
     step or standard errors. The one parsing of the source is not counted.
     """
     opened, shares = problem.training_table, []

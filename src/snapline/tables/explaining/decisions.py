@@ -23,7 +23,9 @@ LEFT_OUT = "left out"
 def column_uses(problem: "Problem") -> list[ColumnUse]:
     encoders = {encoder.column: encoder for encoder in problem.encoding.columns}
     return [
-        _use(encoders[name], problem.recipe.roles[name], problem.census.missing[name])
+        _use(
+            encoders[name], problem.recipe.roles[name], problem.statistics.missing[name]
+        )
         if name in encoders
         else ColumnUse(name, LEFT_OUT, problem.left_out.get(name, "dropped"))
         for name in problem.table.names

@@ -58,10 +58,10 @@ def evaluation_screen(model: TableModel, result: dict[str, Any]) -> str:
 
 def _effects(rows: list[Row]) -> list[str]:
     """A label that would make the table too wide takes a line of its own."""
-    room = WIDEST_TABLE - len(_aligned([["", *row[1:]] for row in rows])[0])
-    lines = _aligned([[row[0] * (len(row[0]) <= room), *row[1:]] for row in rows])
+    spare = WIDEST_TABLE - len(_aligned([["", *row[1:]] for row in rows])[0])
+    lines = _aligned([[row[0] * (len(row[0]) <= spare), *row[1:]] for row in rows])
     return [
-        f"  {printable(row[0])}\n" * (len(row[0]) > room) + line
+        f"  {printable(row[0])}\n" * (len(row[0]) > spare) + line
         for row, line in zip(rows, lines, strict=True)
     ]
 

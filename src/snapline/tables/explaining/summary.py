@@ -25,7 +25,7 @@ class ColumnUse(Struct, frozen=True):
     rare: int = 0  # levels
 
 
-class Penalty(Struct, frozen=True):
+class ChosenPenalty(Struct, frozen=True):
     """The penalty in use, and the validation loss of each strength that was tried."""
 
     kind: str
@@ -66,7 +66,7 @@ class Confusion(Struct, frozen=True):
     out_of: int
 
 
-class Summary(Struct, frozen=True):
+class FitRecord(Struct, frozen=True):
     source: str
     rows_read: int
     rows_used: int
@@ -74,7 +74,7 @@ class Summary(Struct, frozen=True):
     leaks: list[Leak]
     notes: list[str]
     columns: list[ColumnUse]
-    penalty: Penalty
+    penalty: ChosenPenalty
     threshold_reason: str
     costs: list[float] | None
     validation: str

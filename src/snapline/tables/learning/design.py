@@ -40,7 +40,7 @@ class Line:
     is_unique: bool = True
 
 
-class Design:
+class Fitter:
     """Some training rows, encoded, and the fits that they give."""
 
     def __init__(self, rows: Training, firth: bool = False) -> None:
@@ -51,7 +51,7 @@ class Design:
         self._narrowed: tuple[Objective, Restore] | None = None
 
     @staticmethod
-    def walk(design: Callable[[], "Design"], penalties: Penalties) -> Iterator[Line]:
+    def walk(design: Callable[[], "Fitter"], penalties: Penalties) -> Iterator[Line]:
         """Fit the steps for validation, if need be one at a time as they are wanted.
 
         It holds no rows between steps, and asks `design` for the same ones each time.

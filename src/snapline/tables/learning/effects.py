@@ -20,7 +20,7 @@ from snapline.tables.learning.complete import (
     NoEffects,
     incomplete_columns,
 )
-from snapline.tables.learning.design import Design
+from snapline.tables.learning.design import Fitter
 from snapline.tables.learning.problem import Problem
 from snapline.tables.learning.unpenalised import Unpenalised
 from snapline.tables.terms.encoders import LevelEncoder
@@ -36,7 +36,7 @@ class Findings(NamedTuple):
     obstacle: str = ""
 
 
-def find_effects(problem: Problem, design: Design) -> Findings:
+def find_effects(problem: Problem, design: Fitter) -> Findings:
     """`design` is that of all the rows in use."""
     options, size = problem.options, len(design.terms) * problem.target.n_scores
     if options.penalty == "auto" and size > limits.COEFFICIENTS_WITH_ERRORS:
@@ -59,7 +59,7 @@ def find_effects(problem: Problem, design: Design) -> Findings:
 def _tested(problem: Problem, rows: CompleteRows) -> Findings:
     options, target, design = problem.options, problem.target, rows.design
     is_asked = options.penalty == "none"  # then terms that follow from others may stay
-    if not is_asked and len(design.terms) >= (n_rows := rows.census.n_rows):
+    if not is_asked and len(design.terms) >= (n_rows := rows.statistics.n_rows):
         raise NoEffects(
             f"{n_rows:,} rows cannot tell {len(design.terms):,} terms apart."
         )
@@ -68,7 +68,7 @@ def _tested(problem: Problem, rows: CompleteRows) -> Findings:
         raise NoEffects(f"{fit.obstacle} {_remedy(problem, fit)}".strip())
 
     clusters = _clusters(problem)
-    sampling = Sampling(rows.census.count, options.weight is not None, clusters)
+    sampling = Sampling(rows.statistics.count, options.weight is not None, clusters)
     objective = fit.objective
     if sampling.errors(options.errors, objective.family) != "classical":
         source = rows.observed(options.frequency, clusters)
@@ -102,7 +102,7 @@ def _tested(problem: Problem, rows: CompleteRows) -> Findings:
         estimates=found.estimate.tolist(),
         spreads=design.rows.spreads().tolist(),
         references=rows.encoding.references(),
-        rows=rows.census.count,
+        rows=rows.statistics.count,
         errors=found.errors,
         errors_in_words=found.errors_in_words,
         uncertainty=uncertainty,

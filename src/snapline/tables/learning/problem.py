@@ -19,17 +19,17 @@ from snapline.tables.columns import (
     take_all,
 )
 from snapline.tables.inputs.training_rows import declared_categories, training_table
-from snapline.tables.learning import room
-from snapline.tables.learning.census import Census, unused_notes
+from snapline.tables.learning import memory_check
 from snapline.tables.learning.examples import Examples, Meaning, require_times
 from snapline.tables.learning.frequencies import row_labels, written_out
+from snapline.tables.learning.statistics import ColumnStatistics, unused_notes
 from snapline.tables.learning.training import HeldTraining, Training
 from snapline.tables.options import Options
 from snapline.tables.reading import Table, TableParts, Text
 from snapline.tables.spellings import kept_apart
-from snapline.tables.tall.census import take_census
 from snapline.tables.tall.rows import TallRows, affordable_rows, stored_width
 from snapline.tables.tall.sampling import is_tall, sample_size
+from snapline.tables.tall.scan import scan
 from snapline.tables.tall.texts import letters_in_a_row
 from snapline.tables.terms import contents
 from snapline.tables.terms.encoding import Encoding, Recipe
@@ -65,7 +65,7 @@ class Problem:
     table: Table
     options: Options
     rows_read: int
-    census: Census
+    statistics: ColumnStatistics
     class_rows: list[int]
     target: Target
     columns: Columns  # those in the model
@@ -116,13 +116,13 @@ class Problem:
         if options.frequency is not None:
             labels = row_labels(table, options)
             table = written_out(table, options.frequency, str(options.target))
-        is_bound = room.is_bound(table, options, data)
-        table, census = _census(table, options, data, is_bound)
-        name, n, sample = str(options.target), census.n_rows, census.sample
-        target, target_notes = _target(table, census, options)
-        others = {each: c for each, c in census.columns.items() if each != name}
+        is_bound = memory_check.is_bound(table, options, data)
+        table, statistics = _statistics(table, options, data, is_bound)
+        name, n, sample = str(options.target), statistics.n_rows, statistics.sample
+        target, target_notes = _target(table, statistics, options)
+        others = {each: c for each, c in statistics.columns.items() if each != name}
         roles, left_out = assign_roles(
-            others, options, declared_categories(data), census.countless, labels
+            others, options, declared_categories(data), statistics.countless, labels
         )
         recipe = Recipe.of(roles, others, n, target.n_scores, options)
         size = recipe.count_terms(others) * target.n_scores
@@ -133,39 +133,47 @@ class Problem:
             )
         y = target.encode(sample.columns[name])
         is_grouped_as_asked = options.group is not None
-        options, dependence = with_folds(census, options, left_out)
-        notes = [*census.notes, *_case_notes(census, options, roles), *target_notes]
+        options, dependence = with_folds(statistics, options, left_out)
+        notes = [
+            *statistics.notes,
+            *_case_notes(statistics, options, roles),
+            *target_notes,
+        ]
         notes += [*_weight_note(options, sample, y), *dependence]
         columns = {each: sample.columns[each] for each in roles}
         # Only a model that is large for its rows can learn copied ones by heart.
         may_memorise = n <= ROWS_TO_SPARE * size and not (options.group or options.time)
         copies = copied_rows(columns, y) if may_memorise else None
-        notes += _copies_note(copies, census)
-        class_rows = target.class_rows(census.columns[name])
-        hold_out, tall = _holds_out(census, options, class_rows, size), None
-        encoding = recipe.learn(census.columns)
+        notes += _copies_note(copies, statistics)
+        class_rows = target.class_rows(statistics.columns[name])
+        hold_out, tall = _holds_out(statistics, options, class_rows, size), None
+        encoding = recipe.learn(statistics.columns)
         features = encoding.features(take_all(columns, slice(1)))
         width, held = stored_width(features, sample, n), len(y)
-        if census.is_tall:
+        if statistics.is_tall:
             held = min(held, affordable_rows(width, target))
         if is_bound:
-            room.require(table.name, held, census.is_tall, len(features), width)
-        if census.is_tall:
+            memory_check.require(
+                table.name, held, statistics.is_tall, len(features), width
+            )
+        if statistics.is_tall:
             assert isinstance(table, TableParts)
             alike = [name, *roles] if copies is not None else []
-            tall = TallRows(table, census, options, target, encoding, alike, hold_out)
+            tall = TallRows(
+                table, statistics, options, target, encoding, alike, hold_out
+            )
             sample, folds = tall.sample, tall.folds
             y = target.encode(sample.columns[name])
             columns = {each: sample.columns[each] for each in roles}
         else:
-            sample = replace(sample, weights=sample.weights / census.weight_unit)
-            folds = _folds(table, census, options, target, y, copies)
+            sample = replace(sample, weights=sample.weights / statistics.weight_unit)
+            folds = _folds(table, statistics, options, target, y, copies)
         is_probe = any(isinstance(c, Embedded | Ngrams) for c in columns.values())
         return cls(
             table=table,
             options=options,
             rows_read=rows_read,
-            census=census,
+            statistics=statistics,
             class_rows=class_rows,
             target=target,
             columns=columns,
@@ -189,9 +197,9 @@ class Problem:
         )
 
 
-def _census(
+def _statistics(
     table: Table, options: Options, data: Any, is_bound: bool
-) -> tuple[Table, Census]:
+) -> tuple[Table, ColumnStatistics]:
     """Take stock of the rows. A table that is not tall is read whole."""
     n_rows, width = table.n_rows, len(table.columns)
     may_be_tall = isinstance(table, TableParts) and not options.embeds
@@ -200,24 +208,26 @@ def _census(
         tall = may_be_tall and is_tall(n_rows, width + letters)
         if is_bound:  # by the shape alone, before any row is held
             held = sample_size(width + letters) if tall else n_rows
-            room.require(table.name, held, tall, width, width, letters)
+            memory_check.require(table.name, held, tall, width, width, letters)
         return tall
 
     if is_sampled(letters=0):
-        return table, take_census(table, options, width)
+        return table, scan(table, options, width)
     whole = table.whole()
     texts = [*options.ngrams, *contents.free_text({**whole.columns}, options)]
     if is_sampled(letters := letters_in_a_row({**whole.columns}, texts)):
-        return table, take_census(table, options, width + letters)
+        return table, scan(table, options, width + letters)
     converted = contents.for_training(whole, options, data)
     rows, unused = Examples.of(converted, Meaning.of(options))
     notes = converted.notes + unused_notes(converted, options, unused)
-    return whole, Census.of(rows, options, notes)
+    return whole, ColumnStatistics.of(rows, options, notes)
 
 
-def _target(table: Table, census: Census, options: Options) -> tuple[Target, list[str]]:
+def _target(
+    table: Table, statistics: ColumnStatistics, options: Options
+) -> tuple[Target, list[str]]:
     """Recognise the target. If too little remains, the notes say what was left out."""
-    name, n = str(options.target), census.n_rows
+    name, n = str(options.target), statistics.n_rows
     if n < limits.FEWEST_ROWS:
         fault = (
             f"A validated model needs at least {limits.FEWEST_ROWS} rows, and "
@@ -225,20 +235,24 @@ def _target(table: Table, census: Census, options: Options) -> tuple[Target, lis
         )
     else:
         try:
-            is_countless = name in census.countless
-            return recognise_target(name, census.columns[name], options, is_countless)
+            is_countless = name in statistics.countless
+            return recognise_target(
+                name, statistics.columns[name], options, is_countless
+            )
         except TooLittleToLearn as error:
             fault = str(error)
-    raise ValueError(" ".join([fault, *census.notes]))
+    raise ValueError(" ".join([fault, *statistics.notes]))
 
 
-def _case_notes(census: Census, options: Options, roles: Iterable[str]) -> list[str]:
+def _case_notes(
+    statistics: ColumnStatistics, options: Options, roles: Iterable[str]
+) -> list[str]:
     """Name the levels that were kept apart, unless that was asked for."""
-    unasked = census.case_sensitive - {*options.categorical, *options.ordinal}
+    unasked = statistics.case_sensitive - {*options.categorical, *options.ordinal}
     return [
         note
         for name in (str(options.target), *roles)
-        if name in unasked and isinstance(column := census.columns[name], Text)
+        if name in unasked and isinstance(column := statistics.columns[name], Text)
         for note in kept_apart(name, column)
     ]
 
@@ -256,11 +270,13 @@ def _weight_note(options: Options, sample: Examples, y: NDArray) -> list[str]:
     return [note]
 
 
-def _copies_note(copies: NDArray[np.intp] | None, census: Census) -> list[str]:
+def _copies_note(
+    copies: NDArray[np.intp] | None, statistics: ColumnStatistics
+) -> list[str]:
     if copies is None:
         return []
     found = counted(len(copies) - copies.max() - 1, "row")
-    found += f" in a sample of {len(copies):,}" * (len(copies) < census.n_rows)
+    found += f" in a sample of {len(copies):,}" * (len(copies) < statistics.n_rows)
     return [
         f"Found {found} equal to another in every column used. Validation keeps such "
         "copies in one fold."
@@ -268,28 +284,28 @@ def _copies_note(copies: NDArray[np.intp] | None, census: Census) -> list[str]:
 
 
 def _holds_out(
-    census: Census, options: Options, class_rows: list[int], size: int
+    statistics: ColumnStatistics, options: Options, class_rows: list[int], size: int
 ) -> bool:
-    if census.n_rows < (ENOUGH_ROWS if size > LARGE_MODEL else PLENTY_OF_ROWS):
+    if statistics.n_rows < (ENOUGH_ROWS if size > LARGE_MODEL else PLENTY_OF_ROWS):
         return False
     if len(class_rows) == 2 and min(class_rows) < PLENTY_OF_EVENTS:
         return False
     if options.group is None:
         return True
-    return len(as_text(census.columns[options.group]).levels) >= PLENTY_OF_GROUPS
+    return len(as_text(statistics.columns[options.group]).levels) >= PLENTY_OF_GROUPS
 
 
 def _folds(
     table: Table,
-    census: Census,
+    statistics: ColumnStatistics,
     options: Options,
     target: Target,
     y: NDArray,
     copies: NDArray[np.intp] | None,
 ) -> Folds:
-    examples = census.sample
+    examples = statistics.sample
     if (group := options.group) is not None:
-        case_matters = group in census.case_sensitive
+        case_matters = group in statistics.case_sensitive
         ids = identities(examples.columns[group], examples.positions, case_matters)
         return grouped_folds(group, ids, options.seed)
     if options.time is not None:

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from snapline.tables import limits
 from snapline.tables.columns import (
     Column,
-    Digest,
     Extent,
+    NumberSketch,
     Tally,
     is_missing,
     spelled,
@@ -93,7 +93,7 @@ class Counts:
         if is_date:
             return replace(sample, values=values)
         tally = None if levels is None else self._tally(levels)
-        return Digest(values, extent=extent, tally=tally)
+        return NumberSketch(values, extent=extent, tally=tally)
 
     def _tally(self, levels: dict[Any, int]) -> Tally:
         ordered = sorted(levels)

@@ -15,10 +15,10 @@ from snapline.tables.learning.examples import Examples
 from snapline.tables.learning.training import as_rows, less_offset, target_totals
 from snapline.tables.options import Options
 from snapline.tables.reading import Table
-from snapline.tables.tall.census import batch_of
-from snapline.tables.tall.dealing import Dealer
-from snapline.tables.tall.favour import Favour
+from snapline.tables.tall.assignment import FoldAssignment
+from snapline.tables.tall.oversampling import Oversampling
 from snapline.tables.tall.sampling import lots
+from snapline.tables.tall.scan import batch_of
 from snapline.tables.tall.squares import grams_of, level_sums
 from snapline.tables.tall.texts import with_ngrams
 from snapline.tables.terms.encoding import Encoding
@@ -61,7 +61,7 @@ class Coder:
 
     target: Target
     encoding: Encoding
-    dealer: Dealer
+    assignment: FoldAssignment
     n_rows: int
     centre: Floats
     target_centre: float
@@ -83,7 +83,7 @@ class Coder:
         """Encode the rows of these folds, and standardise them if given a `scale`."""
         batch = with_ngrams(batch, self.texts)
         if folds is not None:
-            batch = batch.where(np.isin(self.dealer.deal(batch).fold, folds))
+            batch = batch.where(np.isin(self.assignment.deal(batch).fold, folds))
         features, y, offset = self.encode(batch, scale)
         X = design_matrix(features, self.n_rows)
         return as_rows(X, y, batch.weights, self.target, present)._replace(
@@ -95,16 +95,16 @@ class Coder:
         self,
         has_squares: bool,
         basis: Floats | None,
-        favour: Favour | None,
+        oversampling: Oversampling | None,
         piece: Examples,
     ) -> tuple[Any, ...]:
         """Return what `TallRows` adds up, in this order.
 
-        The piece's `Shares`, each set's totals, the `Moments`, each set's Gram matrix
-        and sums by level, and the rows drawn with `favour`.
+        The piece's `Shares`, each set's totals, the `TermMoments`, each set's Gram matrix
+        and sums by level, and the rows drawn with `oversampling`.
         """
         batch = with_ngrams(piece, self.texts)
-        sets = self.sets(self.dealer.deal(batch).fold)
+        sets = self.sets(self.assignment.deal(batch).fold)
         shares = Shares.of(batch, sets, FOLDS - self.last_merged)
         counts = shares.rows
         if has_squares:
@@ -117,7 +117,7 @@ class Coder:
         ]
         ends = Feature([""], np.ones(len(y))), Feature([""], y - self.target_centre)
         A = design_matrix([*features, *ends], self.n_rows)
-        moments, by_level = Moments.of(A, lots(batch)), np.zeros(0)
+        moments, by_level = TermMoments.of(A, lots(batch)), np.zeros(0)
         if self.absorbed is not None:
             levels = features.pop(self.absorbed)
             assert levels.slots is not None
@@ -130,7 +130,7 @@ class Coder:
             moments,
             grams_of(A, batch.weights, counts, basis) if has_squares else 0,
             by_level,
-            favour.draw(piece, features, y) if favour else 0,
+            oversampling.draw(piece, features, y) if oversampling else 0,
         )
 
     def encode(
@@ -164,7 +164,7 @@ class Shares(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Moments:
+class TermMoments:
     """Three sums of each term and then the target, and their lowest and highest.
 
     The sums are of values, of squares, and of values times their rows' lots. The last
@@ -175,7 +175,7 @@ class Moments:
     ranges: Floats
 
     @classmethod
-    def of(cls, A: Any, lots: Floats) -> "Moments":
+    def of(cls, A: Any, lots: Floats) -> "TermMoments":
         """Measure the columns of [X, 1, y]."""
         if not A.shape[0]:
             zeros = np.zeros((3, A.shape[1] - 1))
@@ -190,7 +190,7 @@ class Moments:
         sums = [A.sum(axis=0), squares, marks]
         return cls(np.delete(sums, -2, axis=1), np.delete(ranges, -2, axis=1))
 
-    def __add__(self, other: "Moments") -> "Moments":
+    def __add__(self, other: "TermMoments") -> "TermMoments":
         both = np.vstack([self.ranges, other.ranges])
         ranges = np.array([both[::2].min(0), both[1::2].max(0)])
-        return Moments(self.sums + other.sums, ranges)
+        return TermMoments(self.sums + other.sums, ranges)

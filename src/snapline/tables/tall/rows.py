@@ -12,8 +12,8 @@ from snapline import progress
 from snapline.data import MemorySource, Rows, Source, storage
 from snapline.data.part_source import Contents, PartSource
 from snapline.tables.columns import Floats, Ngrams, take_all
-from snapline.tables.learning.census import Census
 from snapline.tables.learning.examples import Examples
+from snapline.tables.learning.statistics import ColumnStatistics
 from snapline.tables.learning.training import (
     HeldTraining,
     Training,
@@ -23,8 +23,8 @@ from snapline.tables.learning.training import (
 from snapline.tables.options import Options
 from snapline.tables.reading import TableParts
 from snapline.tables.spellings import merge_all
-from snapline.tables.tall.dealing import Dealer
-from snapline.tables.tall.favour import Favour
+from snapline.tables.tall.assignment import FoldAssignment
+from snapline.tables.tall.oversampling import Oversampling
 from snapline.tables.tall.pieces import Coder, batches
 from snapline.tables.tall.sampling import Drawn, Lottery, sample_size
 from snapline.tables.tall.squares import LevelSquares, Squares
@@ -53,7 +53,7 @@ class TallRows:
     def __init__(
         self,
         table: TableParts,
-        census: Census,
+        statistics: ColumnStatistics,
         options: Options,
         target: Target,
         encoding: Encoding,
@@ -61,16 +61,18 @@ class TallRows:
         hold_out: bool,
     ) -> None:
         self.target, self.is_large = target, table.is_large
-        n_rows, unit = census.n_rows, census.weight_unit
-        batch = replace(census.sample, weights=census.sample.weights / unit)
-        lottery = Lottery(census.anchors)
+        n_rows, unit = statistics.n_rows, statistics.weight_unit
+        batch = replace(statistics.sample, weights=statistics.sample.weights / unit)
+        lottery = Lottery(statistics.anchors)
         one_row = encoding.features(take_all(batch.columns, slice(1)))
         width = stored_width(one_row, batch, n_rows)
         affordable = affordable_rows(width, target) / n_rows
-        self.chance = self.share = min(census.chance, affordable)
+        self.chance = self.share = min(statistics.chance, affordable)
         batch = lottery.thinned(batch, self.chance)
-        dealer = Dealer.of(options, alike, census.case_sensitive).fitted(batch)
-        self.all_folds = dealer.deal(batch).all
+        assignment = FoldAssignment.of(
+            options, alike, statistics.case_sensitive
+        ).fitted(batch)
+        self.all_folds = assignment.deal(batch).all
         self.terms, centre, scale = _provisional_units(encoding, batch, target)
         self.size = len(self.terms) * target.n_scores
         absorbed, self.span = None, None
@@ -81,7 +83,7 @@ class TallRows:
         self.coder = Coder(
             target,
             encoding,
-            dealer,
+            assignment,
             n_rows,
             centre,
             target_centre=float(y.mean()),
@@ -89,33 +91,33 @@ class TallRows:
             texts=[k for k, each in batch.columns.items() if isinstance(each, Ngrams)],
             absorbed=absorbed,
         )
-        self.mean_weight = census.total_weight / n_rows / unit
+        self.mean_weight = statistics.total_weight / n_rows / unit
         self.batches = batches(table, options, unit, 8 * width)
         self.spare = Lottery().thinned(
             batch, max(SPARE_ENTRIES // width, 2048) / n_rows
         )
 
-        favour = None
+        oversampling = None
         if not target.is_least_squares:
-            class_rows = target.class_rows(census.columns[target.column])
+            class_rows = target.class_rows(statistics.columns[target.column])
             features = self.coder.encode(batch, np.ones(len(centre)))[0]
-            favour = Favour.of(features, class_rows, self.chance, lottery)
+            oversampling = Oversampling.of(features, class_rows, self.chance, lottery)
             del features
-        drawn = self._measure(scale, favour)
-        self.has_rare_terms = bool(favour and favour.boosts)
-        if favour:
+        drawn = self._measure(scale, oversampling)
+        self.has_rare_terms = bool(oversampling and oversampling.boosts)
+        if oversampling:
             batch = with_ngrams(drawn.joined(), self.coder.texts)
-            columns = merge_all(batch.columns, census.case_sensitive)[0]
+            columns = merge_all(batch.columns, statistics.case_sensitive)[0]
             batch = replace(batch, columns=columns)
-            self.share = favour.share
+            self.share = oversampling.share
         self.sample, self.is_even = batch, lottery.wins(batch, self.chance)
-        self.folds = dealer.deal(batch)
+        self.folds = assignment.deal(batch)
 
-    def _measure(self, scale: Floats, favour: Favour | None) -> Drawn:
+    def _measure(self, scale: Floats, oversampling: Oversampling | None) -> Drawn:
         has_squares = self.target.is_least_squares and self.size <= MOST_SQUARED_TERMS
         measure = partial(self.coder.measure, has_squares or bool(self.span))
         progress.report("measuring the terms")
-        sums = self.batches.map(partial(measure, None, favour)).total()
+        sums = self.batches.map(partial(measure, None, oversampling)).total()
         self.shares, self.totals, moments, grams, by_level, drawn = sums
 
         centres = np.append(self.coder.centre, self.coder.target_centre)
@@ -222,7 +224,7 @@ class _TallTraining(Training):
         """Say what each piece holds of these rows, which saves a pass to count them."""
         tall, coder, spare = self.tall, self.tall.coder, self.tall.spare
         spare = spare.where(
-            np.isin(coder.sets(coder.dealer.deal(spare).fold), self.sets)
+            np.isin(coder.sets(coder.assignment.deal(spare).fold), self.sets)
         )
         rows = encode(spare)
         X, n_spare = rows.X, len(rows.y)

@@ -19,7 +19,7 @@ from snapline.tables.columns import (
     extent_of,
     is_missing,
 )
-from snapline.tables.learning.census import Census
+from snapline.tables.learning.statistics import ColumnStatistics
 from snapline.tables.options import Options
 from snapline.tables.reading import Dates, Numbers
 from snapline.tables.terms.roles import (
@@ -40,22 +40,22 @@ MOSTLY = 0.7  # of the steps between working days are one day
 
 
 def with_folds(
-    census: Census, options: Options, left_out: dict[str, str]
+    statistics: ColumnStatistics, options: Options, left_out: dict[str, str]
 ) -> tuple[Options, list[str]]:
     """Set `time` or `group` where the rows call for it, and say so."""
     if options.group is not None or options.time is not None or options.shuffle:
         return options, []
     columns = {
         name: column
-        for name, column in census.sample.columns.items()
+        for name, column in statistics.sample.columns.items()
         if name != options.target and not isinstance(column, Vectors)
     }
-    times = [name for name in columns if _is_time(name, census)]
-    time = next((name for name in times if not census.missing[name]), None)
+    times = [name for name in columns if _is_time(name, statistics)]
+    time = next((name for name in times if not statistics.missing[name]), None)
     subjects = {
         name: count
         for name in columns
-        if (count := _count_subjects(name, census, options, left_out.get(name)))
+        if (count := _count_subjects(name, statistics, options, left_out.get(name)))
     }
     # In a panel, with several rows to a time, it is the subjects that give rows away.
     if time and (not subjects or _are_distinct(as_numbers(columns[time]))):
@@ -64,7 +64,9 @@ def with_folds(
             "earlier ones. If their order means nothing, add --shuffle."
         ]
     if not subjects:
-        return options, _undated_note(times, census) or _panel_note(census, options)
+        return options, _undated_note(times, statistics) or _panel_note(
+            statistics, options
+        )
     group = min(
         subjects, key=lambda name: (name not in options.cluster, subjects[name])
     )
@@ -74,23 +76,23 @@ def with_folds(
     ]
 
 
-def _undated_note(times: list[str], census: Census) -> list[str]:
+def _undated_note(times: list[str], statistics: ColumnStatistics) -> list[str]:
     return [
         f"The rows look like a time series by `{name}`, but it is missing in "
-        f"{counted(census.missing[name], 'row')}, so validation shuffles them and may "
+        f"{counted(statistics.missing[name], 'row')}, so validation shuffles them and may "
         "flatter a forecast. Fill in or remove those to validate forward."
         for name in times[:1]
     ]
 
 
-def _panel_note(census: Census, options: Options) -> list[str]:
+def _panel_note(statistics: ColumnStatistics, options: Options) -> list[str]:
     """Name a column whose values each have one row in most of some periods.
 
     A state or a firm may be wanted as a term, so the choice is left to the user.
     """
     if options.cluster or options.frequency is not None:
         return []
-    sample = census.sample
+    sample = statistics.sample
     columns = {
         name: column
         for name, column in sample.columns.items()
@@ -100,21 +102,23 @@ def _panel_note(census: Census, options: Options) -> list[str]:
     units = [
         name
         for name, column in columns.items()
-        if times and name not in times and not census.missing[name]
+        if times and name not in times and not statistics.missing[name]
         if not isinstance(column, Numbers) or extent_of(column).are_whole
     ]
 
     @cache
     def codes(name: str) -> NDArray[np.intp]:
-        ids = identities(columns[name], sample.positions, name in census.case_sensitive)
+        ids = identities(
+            columns[name], sample.positions, name in statistics.case_sensitive
+        )
         return np.unique(ids, return_inverse=True)[1]
 
     for time, unit in product(times, units):
         n_times, n_units = codes(time).max() + 1, codes(unit).max() + 1
         if (
             n_times > 1
-            and FEWEST_SUBJECTS <= n_units < MOSTLY * census.n_rows
-            and census.n_rows >= MOSTLY * n_times * n_units
+            and FEWEST_SUBJECTS <= n_units < MOSTLY * statistics.n_rows
+            and statistics.n_rows >= MOSTLY * n_times * n_units
             and _are_distinct(codes(unit) * n_times + codes(time))
         ):
             return [
@@ -125,40 +129,41 @@ def _panel_note(census: Census, options: Options) -> list[str]:
     return []
 
 
-def _is_time(name: str, census: Census) -> bool:
-    column = census.sample.columns[name]
+def _is_time(name: str, statistics: ColumnStatistics) -> bool:
+    column = statistics.sample.columns[name]
     is_named = isinstance(column, Numbers) and names_times(name)
     if not (is_named or isinstance(column, Dates)):
         return False
-    if census.missing[name] > FEW_UNDATED * census.n_rows:
+    if statistics.missing[name] > FEW_UNDATED * statistics.n_rows:
         return False
     times = as_numbers(column)[~is_missing(column)]
     moments, counts = np.unique(times, return_counts=True)
     is_sorted = (np.diff(times) >= 0).all() or (np.diff(times) <= 0).all()
     if is_named and counts.max() > 1:  # a year, beside its months or quarters
-        is_long = len(times) >= FEWEST_TIMES and not census.missing[name]
-        return is_long and _is_year(times, moments, census)
+        is_long = len(times) >= FEWEST_TIMES and not statistics.missing[name]
+        return is_long and _is_year(times, moments, statistics)
     if len(moments) < FEWEST_TIMES:
         return False
     steps = np.diff(moments)
     is_regular = np.mean(abs(steps / np.median(steps) - 1) < 0.15) >= MOSTLY
     is_balanced = np.bincount(counts).max() >= MOSTLY * len(counts)
-    if census.is_tall and counts.mean() >= FEWEST_TIMES:
+    if statistics.is_tall and counts.mean() >= FEWEST_TIMES:
         # A sample of equal counts varies less than random arrivals, which are Poisson.
         is_balanced = counts.var() / counts.mean() < 1 - 3 * np.sqrt(2 / len(counts))
     # A sample has no regular steps. A number in order may be a duration, not a date.
     return bool(
-        (is_regular and is_balanced) or (is_sorted and (census.is_tall or not is_named))
+        (is_regular and is_balanced)
+        or (is_sorted and (statistics.is_tall or not is_named))
     )
 
 
-def _is_year(times: Floats, years: Floats, census: Census) -> bool:
+def _is_year(times: Floats, years: Floats, statistics: ColumnStatistics) -> bool:
     """Whether these are years in a run, and some of the calendar tells rows apart."""
     if len(years) < FEWEST_FOLDS or years[0] < 1500 or np.any(np.diff(years) != 1):
         return False
     parts = [
-        identities(column, census.sample.positions, False)
-        for name, column in census.sample.columns.items()
+        identities(column, statistics.sample.positions, False)
+        for name, column in statistics.sample.columns.items()
         if names_cycle(name)
     ]
     rows = np.column_stack([times.astype(np.uint64), *parts])
@@ -170,7 +175,7 @@ def _are_distinct(values: NDArray) -> bool:
 
 
 def _count_subjects(
-    name: str, census: Census, options: Options, left_out: str | None
+    name: str, statistics: ColumnStatistics, options: Options, left_out: str | None
 ) -> int:
     """Return how many subjects a column names, if it does so and they repeat."""
     is_cluster = left_out == "clusters"
@@ -178,12 +183,14 @@ def _count_subjects(
     is_id = left_out == "identifier" and not names_namesakes(name)
     if not (is_cluster or is_id or (is_free and names_subjects(name))):
         return 0
-    column: Column = census.sample.columns[name]
+    column: Column = statistics.sample.columns[name]
     if is_missing(column).mean() > 0.5:
         return 0
-    ids = identities(column, census.sample.positions, name in census.case_sensitive)
+    ids = identities(
+        column, statistics.sample.positions, name in statistics.case_sensitive
+    )
     count = len(np.unique(ids))
     # A sample holds another of a subject's rows only by the same chance.
-    repeats = (len(ids) - count) / len(ids) / census.chance
+    repeats = (len(ids) - count) / len(ids) / statistics.chance
     fewest = FEWEST_FOLDS if is_cluster else FEWEST_SUBJECTS
     return count if count >= fewest and repeats >= FEWEST_REPEATS else 0

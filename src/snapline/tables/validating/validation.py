@@ -18,7 +18,7 @@ from snapline.families import Poisson
 from snapline.models.scores.deviance import deviances
 from snapline.models.scores.predictions import Predictions, log_losses
 from snapline.tables.columns import Floats, take_all
-from snapline.tables.learning.design import Design, Line
+from snapline.tables.learning.design import Fitter, Line
 from snapline.tables.learning.problem import Problem
 from snapline.tables.learning.training import HeldTraining, Training
 from snapline.tables.terms.features import Feature, linear_scores
@@ -35,7 +35,7 @@ KEPT_CELLS = 8_000_000
 
 
 @dataclass(frozen=True)
-class Choice:
+class Selection:
     """What validation among some folds prefers. Steps are positions on the path."""
 
     losses: Floats  # the mean loss at each step
@@ -56,18 +56,20 @@ class Validator:
         self._paths: dict[Chosen, tuple[list[Line], Iterator[Line]]] = {}
         self._refitted: tuple[int, Line] | None = None
         # A path may be taken further at any time, but only so many keep their rows.
-        self._room = problem.penalties.stops_early * (KEPT_CELLS // problem.cells) or 1
+        self._most_kept = (
+            problem.penalties.stops_early * (KEPT_CELLS // problem.cells) or 1
+        )
         self._encoding = encoding_of = cache(problem.encoding_of)
-        self._design = lru_cache(self._room)(
-            lambda folds: Design(
+        self._design = lru_cache(self._most_kept)(
+            lambda folds: Fitter(
                 problem.training(encoding_of(folds), folds), problem.options.firth
             )
         )
 
-    def choose(self, folds: Chosen) -> Choice:
+    def choose(self, folds: Chosen) -> Selection:
         """Pick a penalty and a threshold, looking at no row outside `folds`."""
         parts = [self._held_out(*split) for split in self.folds.splits(folds)]
-        if self.problem.penalties.stops_early and len(parts) > self._room:
+        if self.problem.penalties.stops_early and len(parts) > self._most_kept:
             for part in parts:  # in step, each would encode its rows again and again
                 self._losses([part])
         rows, share, losses = self._losses(parts)
@@ -82,7 +84,7 @@ class Validator:
         for step in thresholds if self.target.is_binary else ():
             chance = np.concatenate([part.answers(step)[:, 1] for part in parts])
             thresholds[step] = self.problem.rule.choose(self.y[rows], chance, share)
-        return Choice(mean, best, as_well, bool(harmless), thresholds)
+        return Selection(mean, best, as_well, bool(harmless), thresholds)
 
     def _losses(self, parts: list["_HeldOut"]) -> tuple[NDArray, Floats, Floats]:
         """Return the rows, their shares, and their losses at each step worth taking."""
@@ -159,12 +161,12 @@ class Validator:
 
     def _refit(self, rows: Training, step: int, guess: Line) -> Line:
         design, penalties = (
-            Design(rows, self.problem.options.firth),
+            Fitter(rows, self.problem.options.firth),
             self.problem.penalties,
         )
         design.guess, strength = guess, penalties.steps[step]
         alone = Penalties(penalties.kind, [strength], stops_early=strength > 0)
-        return next(Design.walk(lambda: design, alone))
+        return next(Fitter.walk(lambda: design, alone))
 
     def _baseline(self, training: Chosen, part: "_HeldOut") -> Predictions:
         """Predict the training rows' mean, or the shares of their classes."""
@@ -191,7 +193,7 @@ class Validator:
     def _held_out(self, training: Chosen, fold: int) -> "_HeldOut":
         if training not in self._paths:
             design = partial(self._design, training)
-            self._paths[training] = [], Design.walk(design, self.problem.penalties)
+            self._paths[training] = [], Fitter.walk(design, self.problem.penalties)
         rows = self.folds.rows((fold,))
         columns = take_all(self.problem.columns, rows)
         features = self._encoding(training).features(columns)

@@ -12,7 +12,7 @@ from snapline.tables.terms.remarks import Count
 
 
 @dataclass(frozen=True)
-class Census:
+class ColumnStatistics:
     """Of a tall table, `columns` holds digests, and a row had a `chance` to be drawn.
 
     Of any other, both `columns` and the `sample` are the rows themselves.
@@ -31,7 +31,9 @@ class Census:
     countless: Collection[str] = ()  # columns with more levels than the limit
 
     @classmethod
-    def of(cls, rows: Examples, options: Options, notes: list[str]) -> "Census":
+    def of(
+        cls, rows: Examples, options: Options, notes: list[str]
+    ) -> "ColumnStatistics":
         sensitive = spellings.case_sensitive(rows.columns, options)
         columns, merges = spellings.merge_all(rows.columns, sensitive)
         rows = replace(rows, columns=columns)

@@ -9,16 +9,16 @@ from numpy.typing import NDArray
 
 from snapline import progress
 from snapline.tables import spellings
-from snapline.tables.learning.census import Census, unused_notes
 from snapline.tables.learning.examples import (
     Examples,
     Meaning,
     require_times,
 )
+from snapline.tables.learning.statistics import ColumnStatistics, unused_notes
 from snapline.tables.options import Options
 from snapline.tables.reading import Table
+from snapline.tables.tall.assignment import FoldAssignment
 from snapline.tables.tall.counts import count_columns
-from snapline.tables.tall.dealing import Dealer
 from snapline.tables.tall.sampling import Drawn, Lottery, is_tall, sample_size
 from snapline.tables.tall.texts import letters_in_a_row, with_ngrams
 from snapline.tables.terms import contents
@@ -27,7 +27,7 @@ from snapline.tables.validating.folds import FEWEST_FOLDS
 _ANCHORS = 500
 
 
-def take_census(table: Table, options: Options, width: int) -> Census:
+def scan(table: Table, options: Options, width: int) -> ColumnStatistics:
     """`width` counts the columns, and any letters that are known to be in a row."""
     chance, lottery = sample_size(width) / table.n_rows, Lottery()
     counting = table.parts.map(partial(_count, options, chance), table.starts)
@@ -59,13 +59,13 @@ def take_census(table: Table, options: Options, width: int) -> Census:
     ]
     notes += unused_notes(table, options, unused)
     if not is_still_tall:
-        return Census.of(batch, options, notes)
+        return ColumnStatistics.of(batch, options, notes)
     sensitive = spellings.case_sensitive(digests, options)
     sample = replace(batch, columns=spellings.merge_all(batch.columns, sensitive)[0])
     # Where the sample stands for a column, as for ids, its levels are merged already.
     counted = {k: each for k, each in digests.items() if each is not batch.columns[k]}
     counted, merges = spellings.merge_all(counted, sensitive)
-    return Census(
+    return ColumnStatistics(
         columns=sample.columns | counted,
         missing={name: each.missing for name, each in by_name.items()},
         n_rows=n_rows,
@@ -84,7 +84,7 @@ def _may_lack_folds(sample: Examples, options: Options) -> bool:
     """Whether two groups or times fill nearly all of it. Validation needs a third."""
     if options.group is None and options.time is None:
         return False
-    sizes = np.unique(Dealer.of(options).keys(sample), return_counts=True)[1]
+    sizes = np.unique(FoldAssignment.of(options).keys(sample), return_counts=True)[1]
     return bool(np.sort(sizes)[: 1 - FEWEST_FOLDS].sum() < _ANCHORS)
 
 
@@ -108,7 +108,7 @@ def batch_of(options: Options, piece: Table, start: int) -> tuple[Examples, Any]
 
 def _first_rows(options: Options, piece: Table, start: int) -> tuple[NDArray, NDArray]:
     batch = batch_of(options, piece, start)[0]
-    return _firsts(Dealer.of(options).keys(batch), batch.positions)
+    return _firsts(FoldAssignment.of(options).keys(batch), batch.positions)
 
 
 def _draw(

@@ -23,7 +23,7 @@ MANY_GROUPS = 2_000  # chance alone deals so many evenly
 
 
 @dataclass(frozen=True)
-class Dealer:
+class FoldAssignment:
     """Keys each row by its time, its group, the columns `alike`, or its number.
 
     A row then goes where the nearest of `edges` below its key went in `dealt`. Without
@@ -44,10 +44,10 @@ class Dealer:
         options: Options,
         alike: Sequence[str] = (),
         case_sensitive: Collection[str] = (),
-    ) -> "Dealer":
+    ) -> "FoldAssignment":
         return cls(options.seed, options.time, options.group, alike, case_sensitive)
 
-    def fitted(self, sample: Examples) -> "Dealer":
+    def fitted(self, sample: Examples) -> "FoldAssignment":
         """Deal times, or a few groups, as evenly as this sample shows how to."""
         keys = self.keys(sample)
         edges, first = np.unique(keys, return_index=True)

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import snapline as sl
-from snapline.tables.learning import problem, room
+from snapline.tables.learning import memory_check, problem
 from snapline.tables.validating import validation
 
 
@@ -27,7 +27,7 @@ def wide(n_rows, n_columns):
     ids=["columns", "terms", "letters"],
 )
 def test_a_refusal_names_a_budget_that_will_do(tmp_path, monkeypatch, frame, options):
-    monkeypatch.setattr(room, "SPARE_BYTES", 0)
+    monkeypatch.setattr(memory_check, "SPARE_BYTES", 0)
     frame.to_parquet(path := tmp_path / "wide.parquet")
     with sl.memory_budget("1MB"):
         with pytest.raises(ValueError, match="1MB is too small for wide") as refusal:
@@ -38,7 +38,7 @@ def test_a_refusal_names_a_budget_that_will_do(tmp_path, monkeypatch, frame, opt
 
 
 def test_the_default_budget_refuses_nothing(tmp_path, monkeypatch):
-    monkeypatch.setattr(room, "CELL_BYTES", 10**9)
+    monkeypatch.setattr(memory_check, "CELL_BYTES", 10**9)
     wide(500, 5).to_parquet(path := tmp_path / "wide.parquet")
     assert sl.fit(path, "y").scores["r2"] > 0.4  # the truth would score 0.5
 
@@ -59,5 +59,5 @@ def test_the_letters_of_free_text_make_a_table_tall(monkeypatch):
     monkeypatch.setattr(problem.limits, "SAMPLE_ROWS", (100, 10_000))
     frame = wide(1_000, 1).assign(note=[f"this is row {i:08}" for i in range(1_000)])
     found = problem.Problem.of(frame, problem.Options(target="y"))
-    assert found.census.n_rows == 1_000
+    assert found.statistics.n_rows == 1_000
     assert 50 < len(found.y) < 400  # about 5,000 cells, and 20 letters to a row

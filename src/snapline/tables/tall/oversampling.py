@@ -20,7 +20,7 @@ _UNSEEN = 0.1  # the rows that are counted for what an even sample lacks
 
 
 @dataclass(frozen=True)
-class Favour:
+class Oversampling:
     """`boosts` holds, by a feature's position, its usual value and its marks' factors.
 
     Drawn rows are weighted as if each had had the chance `share`.
@@ -38,7 +38,7 @@ class Favour:
         class_rows: list[int],
         chance: float,
         lottery: Lottery,
-    ) -> "Favour | None":
+    ) -> "Oversampling | None":
         """Take the features of an even sample. Return None if that one will do."""
         by_class, share = np.array([chance]), chance
         if class_rows:
