@@ -25,8 +25,9 @@ def load(path: str | os.PathLike[str]) -> Any:
     try:
         if kind == "table":
             from snapline.tables import saving
+            from snapline.tables.model import TableModel
 
-            return saving.restore(content)
+            return saving.restore(content, TableModel)
         if kind == "estimator":
             from snapline.estimators import saving as estimator_saving
 

@@ -45,7 +45,7 @@ def test_the_page_needs_no_network_and_keeps_text_as_text(
     assert NAME in text
     assert LEVEL in text
     assert f"{model.scores['log_loss' if model.classes else 'r2']:.3f}" in text
-    assert ("--drop double" in text) == (target == NAME)
+    assert ('drop="double"' in text) == (target == NAME)
     widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
     assert len(widths) == n_plots
     assert min(widths) > 300

@@ -139,7 +139,7 @@ def test_one_event_or_a_wild_row_still_gives_a_model(penalty):
         ([1, 0, -2], {}, "`claims` holds -2, and a Poisson model needs"),
         ([0], {}, "`0` in every row"),
         (["few", "many"], {}, "needs numbers"),
-        ([0, 1], {"task": "classification"}, "counts, not classes"),
+        ([0, 1], {"task": "classification"}, "numbers, not classes"),
     ],
 )
 def test_targets_that_are_no_counts_are_refused(claims, options, message):

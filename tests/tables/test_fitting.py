@@ -88,7 +88,7 @@ def test_the_strength_shown_gives_the_same_fit_in_scikit_learn(penalty):
     model = sl.fit(
         pd.DataFrame(X).add_prefix("c").assign(y=y), target="y", penalty=penalty
     )
-    alpha = model.summary.penalty.strength
+    alpha = model.summary.penalty.alpha
     peer = {
         "ridge": linear_model.Ridge(alpha),
         "lasso": linear_model.Lasso(alpha / 80, tol=1e-12),
@@ -116,7 +116,7 @@ def test_separation_is_named_and_met_with_a_penalty(loans):
     loans.loc[loans.index[loans["status"] == "bad"][:6], "home"] = "boat"
     model = sl.fit(loans, target="status")
     assert model.summary.penalty.kind == "ridge"
-    with pytest.raises(sl.SeparationError, match=r"`home=boat`.*--penalty"):
+    with pytest.raises(sl.SeparationError, match=r"`home=boat`.*penalty="):
         sl.fit(loans, target="status", penalty="none")
 
 
@@ -189,7 +189,7 @@ def test_too_many_classes_are_refused():
 
 @pytest.mark.parametrize("seed", [-1, 0.5, "a"])
 def test_a_bad_seed_is_refused_by_name(loans, seed):
-    with pytest.raises(ValueError, match="--seed must be a whole number from 0"):
+    with pytest.raises(ValueError, match="`seed` must be a whole number from 0"):
         sl.fit(loans, target="status", seed=seed)
 
 

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import snapline as sl
-from snapline.tables.learning import memory_check, problem
-from snapline.tables.validating import validation
+from snapline.tables.learning import problem
+from snapline.tables.rows import memory_check
 
 
 def wide(n_rows, n_columns):
@@ -33,7 +33,9 @@ def test_a_refusal_names_a_budget_that_will_do(tmp_path, monkeypatch, frame, opt
         with pytest.raises(ValueError, match="1MB is too small for wide") as refusal:
             sl.fit(path, "y", **options)
         in_memory = sl.fit(frame, "y", **options)
-    with sl.memory_budget(re.search(r"--memory (\w+)", str(refusal.value))[1]):
+    with sl.memory_budget(
+        re.search(r'memory_budget\("(\w+)"\)', str(refusal.value))[1]
+    ):
         np.testing.assert_allclose(sl.fit(path, "y", **options).coef, in_memory.coef)
 
 
@@ -43,21 +45,10 @@ def test_the_default_budget_refuses_nothing(tmp_path, monkeypatch):
     assert sl.fit(path, "y").scores["r2"] > 0.4  # the truth would score 0.5
 
 
-def test_paths_that_let_go_of_their_rows_choose_alike(monkeypatch):
-    frame = wide(150, 210).assign(y=lambda frame: frame["y"] > 0)
-    kept = sl.fit(frame, "y")
-    monkeypatch.setattr(validation, "KEPT_CELLS", 0)
-    released = sl.fit(frame, "y")
-    np.testing.assert_allclose(
-        released.summary.penalty.tried, kept.summary.penalty.tried, 1e-6
-    )
-    assert released.scores == pytest.approx(kept.scores)
-
-
 def test_the_letters_of_free_text_make_a_table_tall(monkeypatch):
     monkeypatch.setattr(problem.limits, "SAMPLE_CELLS", 5_000)
     monkeypatch.setattr(problem.limits, "SAMPLE_ROWS", (100, 10_000))
     frame = wide(1_000, 1).assign(note=[f"this is row {i:08}" for i in range(1_000)])
     found = problem.Problem.of(frame, problem.Options(target="y"))
-    assert found.statistics.n_rows == 1_000
-    assert 50 < len(found.y) < 400  # about 5,000 cells, and 20 letters to a row
+    assert found.data.stats.n_rows == 1_000
+    assert 50 < len(found.data.fold) < 400  # about 5,000 cells, and 20 letters to a row

@@ -8,9 +8,12 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from contextvars import copy_context
 from typing import Any
 
 import typer
+
+from snapline.tables.flags import AT_COMMAND_LINE
 
 
 def tell(message: object) -> None:
@@ -27,7 +30,7 @@ def reporting_bad_input(command: Callable[..., None]) -> Callable[..., None]:
         with warnings.catch_warnings(), _tidy_on_kill():
             warnings.showwarning = lambda message, *_, **__: tell(f"Note: {message}")
             try:
-                command(**arguments)
+                _speaking_of_flags(command, **arguments)
             except BrokenPipeError:  # Typer ends quietly, as after `| head`
                 raise
             except (ValueError, OSError, ImportError) as error:
@@ -35,6 +38,12 @@ def reporting_bad_input(command: Callable[..., None]) -> Callable[..., None]:
                 raise typer.Exit(2) from None
 
     return run
+
+
+def _speaking_of_flags(command: Callable[..., None], **arguments: Any) -> None:
+    context = copy_context()
+    context.run(AT_COMMAND_LINE.set, True)
+    context.run(command, **arguments)
 
 
 @contextmanager

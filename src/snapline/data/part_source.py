@@ -184,7 +184,7 @@ class PartSource(Source):
 
 
 def _survey(parts: Parts[Rows], reserve: int) -> list[Contents]:
-    return parts.map(partial(_contents, reserve // (len(parts) or 1))).gather()
+    return parts.map(partial(contents_of, reserve // (len(parts) or 1))).gather()
 
 
 def _compact(rows: Array) -> Array | slice:
@@ -201,7 +201,7 @@ def _opened(part: Rows) -> MemorySource:
     return MemorySource.of(part)
 
 
-def _contents(reserve: int, part: Rows) -> Contents:
+def contents_of(reserve: int, part: Rows) -> Contents:
     """Count a part's rows, and spare about `reserve` bytes of them."""
     source = _opened(part)
     count = reserve * source.n_rows // (8 * (source.n_stored + source.n_rows) + 1)

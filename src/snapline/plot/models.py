@@ -80,7 +80,7 @@ def predict_labels(model: Any, X: Any) -> np.ndarray:
 
 def predicts_counts(model: Any) -> bool:
     """Tell a Poisson regression: snapline's, scikit-learn's or a table's."""
-    is_table_of_counts = getattr(getattr(model, "target", None), "is_count", False)
+    is_table_of_counts = getattr(getattr(model, "target", None), "has_log_link", False)
     return is_table_of_counts or type(final_step(model)).__name__ == "PoissonRegressor"
 
 

@@ -48,14 +48,16 @@ def of_validation(model: TableModel) -> list[Figure]:
     rows = np.arange(len(held.y))[:, None]
     # Stands in for the folds' models: given row numbers, it repeats their answers.
     if held.probability is None:
-        is_count, target = model.target.is_count, style.shorten(model.target.column)
+        family, target = model.target.family, style.shorten(model.target.column)
+        has_own_variance = not family.has_dispersion
         y, predicted = held.y, held.predicted
         replay = SimpleNamespace(predict=lambda X: predicted[X[:, 0]])
-        ax = plot.residuals(replay, rows, y, pearson=is_count)
+        ax = plot.residuals(replay, rows, y, pearson=has_own_variance)
         ax.set_xlabel(f"Predicted {target}", **style.AS_TYPED)
         caption = "Errors. A curve or a funnel here is something that the model misses."
-        if is_count and model.weight is None:
-            caption += " A Poisson distribution keeps most of them within 2 of zero."
+        if has_own_variance and model.weight is None:
+            caption += f" A {type(family).__name__} distribution keeps most of them "
+            caption += "within 2 of zero."
         return [_figure(caption, ax)]
 
     classes, probability = np.array(model.classes), held.probability
@@ -128,25 +130,26 @@ def of_effects(model: TableModel) -> list[Figure]:
 
 def _penalty_curve(model: TableModel) -> Any:
     penalty = model.summary.penalty
-    strengths, losses = np.array(penalty.tried).T
-    if model.target.is_least_squares:
+    alphas, losses = np.array(penalty.tried).T
+    if model.target.family.is_quadratic:
         losses = np.sqrt(losses)
-    ax, penalised = style.fitted_axes(None), strengths > 0
+    ax, penalised = style.fitted_axes(None), alphas > 0
     ax.semilogx(
-        strengths[penalised],
+        alphas[penalised],
         losses[penalised],
         "o-",
         color=style.BLUE,
         label="penalised",
     )
     if not penalised.all():
-        label = "no penalty" + " (chosen)" * (not penalty.strength)
+        label = "no penalty" + " (chosen)" * (not penalty.alpha)
         ax.axhline(losses[-1], color=style.GREY, ls="--", label=label)
-    if penalty.strength:
-        ax.axvline(penalty.strength, color=style.ORANGE, label="chosen")
-    measure = "log loss" if model.classes else "root mean squared error"
-    measure = "mean deviance" if model.target.is_count else measure
-    style.label(ax, "Strength of the penalty", f"Validation {measure}")
+    if penalty.alpha:
+        ax.axvline(penalty.alpha, color=style.ORANGE, label="chosen")
+    measure = "log loss" if model.classes else "mean deviance"
+    if model.target.family.is_quadratic:
+        measure = "root mean squared error"
+    style.label(ax, "Penalty (alpha)", f"Validation {measure}")
     ax.ticklabel_format(axis="y", useOffset=False)
     ax.legend()
     return ax

@@ -10,7 +10,6 @@ from markupsafe import Markup
 from snapline.files import atomic_write
 from snapline.report import figures
 from snapline.tables.explaining import explanation
-from snapline.tables.explaining.decisions import column_rows
 from snapline.tables.model import TableModel
 
 MOST_EFFECTS = 500
@@ -43,6 +42,7 @@ def write_report(model: TableModel, path: str | os.PathLike[str]) -> None:
         target=model.target.column,
         summary=model.summary,
         warnings=explanation.warnings(model),
+        notes=explanation.notes(model),
         facts=explanation.facts(model),
         scores=explanation.score_rows(model),
         baseline=explanation.baseline(model),
@@ -55,7 +55,7 @@ def write_report(model: TableModel, path: str | os.PathLike[str]) -> None:
         effect_origin=explanation.effect_origin(model),
         effect_unit=explanation.effect_unit(model),
         effect_figures=figures.of_effects(model),
-        columns=column_rows(model.summary.columns, model.encoding),
+        columns=explanation.column_rows(model),
     )
     with atomic_write(path) as draft:
         draft.write_text(page, encoding="utf-8")

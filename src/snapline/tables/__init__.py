@@ -4,10 +4,11 @@
 
 - `inputs`: whatever was given as data, as a table
 - `reading`: files and dataframes, as typed columns
+- `rows`: the rows in use, their columns' statistics, a sample, and folds
 - `terms`: the target, each column's role, and its terms (`embedding` for free text)
-- `learning`: the rows in use, and their fits (`tall` where they come in pieces)
-- `validating`: folds, the choice of penalty and threshold, and scores
-- `explaining`: all of that in words
+- `learning`: encoded rows as sources for `snapline.models`, and their fits
+- `validating`: the penalty, threshold and scores, the effects, and leaks
 
-The result is a `model.TableModel`, which `predicting` applies and `saving` writes.
+The result is a `model.TableModel`, which `predicting` applies, `explaining` puts into
+words and `saving` writes.
 """

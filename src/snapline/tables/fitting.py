@@ -1,38 +1,100 @@
 """`snapline.fit`: from a table to a validated model."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from numpy.typing import NDArray
 
 from snapline.data.threads import serial_blas
+from snapline.errors import SeparationError
+from snapline.models.fitting import Fit
 from snapline.models.scores.predictions import Predictions
 from snapline.progress import Progress, report
-from snapline.tables.explaining.decisions import (
-    column_uses,
-    penalty_reason,
-    validation_method,
-    verdict,
+from snapline.tables.flags import public
+from snapline.tables.learning.estimate import Estimate
+from snapline.tables.learning.fits import (
+    SLIGHT_RIDGE,
+    Fitter,
+    warn_of_stall,
 )
-from snapline.tables.explaining.mistakes import confident_mistakes, confusions
-from snapline.tables.explaining.summary import ChosenPenalty, FitRecord, Score, finite
-from snapline.tables.learning.complete import incomplete_columns
-from snapline.tables.learning.design import Fitter
-from snapline.tables.learning.effects import find_effects, origin
 from snapline.tables.learning.problem import Problem
+from snapline.tables.learning.unpenalised import Unpenalised
 from snapline.tables.model import TableModel
 from snapline.tables.options import Options
+from snapline.tables.record import ChosenPenalty, FitRecord, Score, finite
+from snapline.tables.validating import decisions
+from snapline.tables.validating.effects import find_effects, origin
 from snapline.tables.validating.leaks import find_leaks
-from snapline.tables.validating.thresholds import ThresholdRule
-from snapline.tables.validating.validation import Validator
+from snapline.tables.validating.mistakes import confident_mistakes, confusions
+from snapline.tables.validating.validation import Selection, Validator
 
 
-def fit(data: Any, target: str | None = None, **options: Any) -> TableModel:
+@public()
+def fit(
+    data: Any,
+    target: str | None = None,
+    *,
+    task: str | None = None,
+    loss: str = "auto",
+    positive: Any = None,
+    drop: Sequence[str] = (),
+    keep: Sequence[str] = (),
+    categorical: Sequence[str] = (),
+    continuous: Sequence[str] = (),
+    discrete: Sequence[str] = (),
+    ordinal: Mapping[str, Sequence[Any]] | None = None,
+    pool_below: int | None = None,
+    degree: int = 1,
+    interact: Sequence[Sequence[str]] = (),
+    embed: Sequence[str] = (),
+    ngrams: Sequence[str] = (),
+    encoder: Any = None,
+    labels: Any = None,
+    weight: str | None = None,
+    frequency: str | None = None,
+    exposure: str | None = None,
+    offset: str | None = None,
+    errors: str | None = None,
+    cluster: Sequence[str] = (),
+    reference: Mapping[str, Any] | None = None,
+    firth: bool = False,
+    group: str | None = None,
+    time: str | None = None,
+    shuffle: bool = False,
+    penalty: str = "auto",
+    threshold: float | str | None = None,
+    seed: int = 0,
+    sheet: str | None = None,
+    header: bool | None = None,
+    separator: str | None = None,
+    encoding: str | None = None,
+    decimal: str | None = None,
+    date_order: str | None = None,
+    missing: Sequence[str] = (),
+    not_missing: Sequence[str] = (),
+    first_index: int | None = None,
+) -> TableModel:
     """Fit and validate a linear model that predicts the column `target` of a table.
 
     `data` is a file, a glob or a folder of any size, a pandas, Polars or Dask frame, a
-    folder of pictures, or stored embeddings. The options are those of `snapline fit`,
-    and docs/tables.md lists them.
+    folder of pictures, or stored embeddings. A keyword that takes columns takes one
+    name or a list. Each is also an option of `snapline fit`.
+
+    - The target: `task` ("regression" or "classification"), `loss` ("poisson" for
+      counts), and the `positive` one of two classes.
+    - Columns: `drop` or `keep` them, or declare them `categorical`, `continuous`,
+      `discrete` or `ordinal` ({column: levels}). Levels with under `pool_below` rows
+      are pooled. `degree` adds powers, and `interact` the products of pairs.
+    - Text and pictures: `embed` them with an `encoder`, or count `ngrams`. Stored
+      embeddings have their target in `labels`.
+    - What a row means: a sampling `weight`, a `frequency`, an `exposure`, an `offset`.
+    - Effects: `errors` ("classical", or "HC0" to "HC3"), `cluster`, `reference`
+      ({column: level}) and `firth`.
+    - Validation: by `group`, by `time`, or `shuffle`, with a `seed`. It chooses the
+      `penalty` ("auto", "none", "ridge", "lasso" or "elasticnet") and the `threshold`
+      (0.3, "f1", "recall=0.9" or "cost=1,5").
+    - Reading: `sheet` and the keywords after it say what a file leaves open.
 
     >>> import pandas as pd
     >>> flats = pd.DataFrame({"area": [30, 45, 52, 64, 70, 85, 91, 99, 108, 120]})
@@ -40,9 +102,10 @@ def fit(data: Any, target: str | None = None, **options: Any) -> TableModel:
     >>> fit(flats, target="rent").predict(pd.DataFrame({"area": [100]})).round()
     array([1400.])
     """
+    given = {k: v for k, v in locals().items() if v is not None and k != "data"}
     with Progress("Fitting"):
         report("reading the table")
-        problem = Problem.of(data, Options(target=target, **options))
+        problem = Problem.of(data, Options(**given))
         report("validating")
         # BLAS threads spin after each small product, and slow the passes over the rows.
         with serial_blas:
@@ -50,101 +113,113 @@ def fit(data: Any, target: str | None = None, **options: Any) -> TableModel:
 
 
 def _solved(problem: Problem) -> TableModel:
-    table, options, target = problem.table, problem.options, problem.target
-    penalties, roles = problem.penalties, problem.recipe.roles
+    options, target, data = problem.options, problem.target, problem.data
     validator = Validator(problem)
-    design = Fitter(problem.training(problem.encoding), options.firth)
-    design.rows.check()
-    if options.penalty == "none" and not (problem.tall or incomplete_columns(problem)):
-        design.fit(penalties, 0)  # refuses separated classes before validation starts
-
-    choice = validator.choose(problem.folds.all)
+    choice = validator.choose(data.folds.all)
     rows, held_out, baseline = validator.validate()
-    design.guess = validator.guess(choice.step(True))
-    findings = find_effects(problem, design)
-    obstacle = design.unpenalised.obstacle if choice.needs_no_penalty else None
-    if choice.needs_no_penalty and choice.penalty_does_no_harm and not obstacle:
-        obstacle = design.unpenalised.fragility()
-    step = choice.step(not obstacle)
-    if obstacle:
-        design.guess = validator.guess(step)
-    if (
-        obstacle
-        and findings.effects
-        and design.unpenalised.is_separated
-        and not penalties.steps[step]
-    ):
-        line = design.slightly_ridged()  # a flag of missing values separates
-    else:
-        line = design.fit(penalties, step)
-    batches = problem.folds.batch[rows]
-    scores = _scores(held_out, baseline, batches, problem.rule)
-    tried = [*zip(design.strengths(penalties), choice.losses.tolist(), strict=False)]
+    free = Unpenalised(data.whole, options.firth, validator.guess(choice.step))
+    findings = find_effects(problem, free)
+    estimate, step, penalty = _predictor(
+        validator, choice, free, bool(findings.effects)
+    )
 
-    summary = FitRecord(
-        source=table.name,
+    batches, costs = data.batch[rows], options.rule.costs
+    scores = _scores(held_out, baseline, batches, costs)
+    y = target.encode(data.sample.columns[target.column])
+    record = FitRecord(
+        source=problem.table.name,
         rows_read=problem.rows_read,
-        rows_used=problem.statistics.count,
-        class_rows=problem.class_rows,
-        leaks=find_leaks(problem.columns, roles, target, problem.y),
+        rows_used=data.stats.count,
+        class_rows=target.class_rows(data.stats.columns[target.column]),
+        class_shares=(data.whole.totals / data.whole.totals.sum()).tolist()
+        * bool(target.classes),
+        leaks=find_leaks(data.sample.columns, data.plan.roles, target, y),
         notes=[
-            *verdict(*held_out.gain_over(baseline, batches), scores),
+            *decisions.verdict(*held_out.gain_over(baseline, batches), scores),
             *problem.notes,
             *findings.notes,
         ],
-        columns=column_uses(problem),
-        penalty=ChosenPenalty(
-            kind=penalties.kind if line.strength else "none",
-            strength=line.strength,
-            reason=penalty_reason(problem, line.strength, obstacle, tried[-1][0]),
-            tried=tried[:-1] if obstacle else tried,
-        ),
-        threshold_reason=problem.rule.describe(),
-        costs=problem.rule.costs,
-        validation=validation_method(problem, len(rows)),
+        columns=decisions.column_uses(problem),
+        penalty=penalty,
+        threshold_reason=options.rule.describe(),
+        costs=costs,
+        validation=decisions.validation_method(problem, len(rows)),
         scores=scores,
-        term_spreads=design.rows.spreads().tolist(),
+        term_spreads=data.whole.spreads.tolist(),
         effects=findings.effects,
-        effects_origin=origin(problem, findings, line.strength),
+        effects_origin=origin(problem, findings, estimate.alpha),
         confusions=confusions(problem, held_out),
     )
-    layout, needed = table.layout(), {*roles, target.column, *target.offset_columns}
-    needed |= {*filter(None, [options.weight, options.frequency])}
+    layout, needed = problem.table.layout(), {*data.plan.roles, target.column}
+    needed |= {
+        *target.offset_columns,
+        *filter(None, [options.weight, options.frequency]),
+    }
     layout["columns"] = {k: v for k, v in layout["columns"].items() if k in needed}
+    # Plots count rows equally, so they leave out a sample's extra rare rows.
+    even: Any = {k: v[data.is_even[rows]] for k, v in held_out.arrays().items()}
     return TableModel(
         target=target,
         weight=options.weight,
         frequency=options.frequency,
         layout=layout,
-        encoding=problem.encoding,
-        term_names=design.terms,
-        coef=line.coef,
-        intercept=line.intercept,
+        encoding=data.coder.encoding,
+        term_names=estimate.names,
+        coef=estimate.parameters.coef,
+        intercept=estimate.parameters.intercept,
         threshold=choice.thresholds[step],
-        summary=summary,
-        held_out=_to_plot(problem, rows, held_out),
+        summary=record,
+        held_out=replace(held_out, **even),
         mistakes=confident_mistakes(problem, rows, held_out),
     )
 
 
-def _to_plot(problem: Problem, rows: NDArray, held_out: Predictions) -> Predictions:
-    """Plots count rows equally, so they leave out a sample's extra rare rows."""
-    if problem.tall is None:
-        return held_out
-    even = problem.tall.is_even[rows]
-    return replace(held_out, **{k: v[even] for k, v in held_out.arrays().items()})
+def _predictor(
+    validator: Validator, choice: Selection, free: Unpenalised, has_effects: bool
+) -> tuple[Estimate, float, ChosenPenalty]:
+    """Fit all the rows: with no penalty, if that was chosen and nothing forbids it."""
+    problem, obstacle = validator.problem, None
+    if choice.needs_no_penalty:
+        obstacle = free.obstacle or (
+            free.fragility() if choice.penalty_does_no_harm else None
+        )
+    step = choice.best_step if obstacle else choice.step
+    fitter = Fitter(
+        free.rows, problem.method, validator.guess(step) if obstacle else free.guess
+    )
+    if step:
+        estimate = fitter.exact(step)
+    elif not free.is_separated:
+        estimate = free.estimate
+        warn_of_stall(Fit(free.objective, free.solution))
+    elif has_effects:  # only a flag of missing values separates
+        estimate = fitter.exact(SLIGHT_RIDGE)
+    else:
+        firth = ", or add --firth" * problem.target.is_binary
+        raise SeparationError(f"{obstacle} Leave out --penalty none{firth}.")
+    tried = [
+        (fitter.alpha(k), loss.mean)
+        for k, loss in choice.curve.items()
+        if k or not obstacle
+    ]
+    kind = problem.method.grid.kind if estimate.alpha else "none"
+    reason = decisions.penalty_reason(problem, estimate.alpha, obstacle)
+    return estimate, step, ChosenPenalty(kind, estimate.alpha, reason, tried)
 
 
 def _scores(
-    model: Predictions, baseline: Predictions, batches: NDArray, rule: ThresholdRule
+    model: Predictions,
+    baseline: Predictions,
+    batches: NDArray,
+    costs: list[float] | None,
 ) -> dict[str, Score]:
-    errors = model.standard_errors(batches, rule.costs)
+    errors = model.standard_errors(batches, costs)
     # A constant ranks nothing, though it differs a little from fold to fold.
-    base = baseline.scores(rule.costs) | {"roc_auc": 0.5}
+    base = baseline.scores(costs) | {"roc_auc": 0.5}
     if baseline.probability is not None:  # whatever the threshold, the best to be had
         commonest = replace(baseline, predicted=baseline.probability.argmax(axis=1))
         base["accuracy"] = commonest.scores()["accuracy"]
     return {
         name: Score(finite(value), finite(errors[name]), finite(base[name]))
-        for name, value in model.scores(rule.costs).items()
+        for name, value in model.scores(costs).items()
     }

@@ -9,6 +9,7 @@ MAGNITUDE = 1e100
 EMBEDDING_MAGNITUDE = 1e12
 NGRAMS, NGRAM_COEFFICIENTS = 50_000, 1_000_000  # beyond these, the rarest are dropped
 FEWEST_ROWS = 5
+LIBSVM_INDEX = 50_000_000
 
 # A taller table is validated on a sample of this many cells, but within these rows.
 SAMPLE_CELLS, SAMPLE_ROWS = 5_000_000, (10_000, 200_000)

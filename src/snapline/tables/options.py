@@ -6,13 +6,14 @@ from itertools import combinations, product
 from numbers import Integral
 from typing import Any
 
+from snapline.families import FAMILIES, CrossEntropy
 from snapline.tables import limits
 from snapline.tables.reading import ReadOptions
-from snapline.tables.validating.thresholds import ThresholdRule
+from snapline.tables.thresholds import ThresholdRule
 from snapline.tables.words import find, listed
 
 TASKS = ("regression", "classification")
-LOSSES = ("auto", "poisson")
+EXPOSED = "poisson"  # the loss that an exposure implies
 PENALTIES = ("auto", "none", "ridge", "lasso", "elasticnet")
 ROW_MEANINGS = ("weight", "frequency", "exposure", "offset")
 ONE_COLUMN = ("target", *ROW_MEANINGS, "group", "time")
@@ -28,6 +29,11 @@ CONFLICTS = [
     TEXTS,
     *product(TEXTS, (*ONE_COLUMN, "drop", "cluster", *KINDS, "ordinal", "reference")),
 ]
+
+
+def named_losses() -> list[str]:
+    """List the families for numbers. Classes choose their own."""
+    return [k for k, each in FAMILIES.items() if not issubclass(each, CrossEntropy)]
 
 
 @dataclass(frozen=True)
@@ -82,12 +88,7 @@ class Options(ReadOptions):
             object.__setattr__(self, option, [str(name) for name in names])
         if self.task is not None:
             object.__setattr__(self, "task", find(self.task, TASKS, "task"))
-        object.__setattr__(self, "loss", find(self.loss, LOSSES, "loss"))
-        if self.exposure is not None:  # which only counts have
-            object.__setattr__(self, "loss", "poisson")
-        if self.is_poisson and self.task == "classification":
-            asked = "--loss poisson" if self.exposure is None else "--exposure"
-            raise ValueError(f"{asked} predicts counts, not classes.")
+        self._check_loss()
         object.__setattr__(self, "penalty", find(self.penalty, PENALTIES, "penalty"))
         ThresholdRule.parse(self.threshold)
         if self.degree not in range(1, limits.DEGREE + 1):
@@ -103,6 +104,17 @@ class Options(ReadOptions):
         for pair in self.interact:
             if isinstance(pair, str) or len(pair) != 2:
                 raise ValueError(f"--interact takes pairs of columns, not `{pair}`.")
+
+    def _check_loss(self) -> None:
+        loss = find(self.loss, ["auto", *named_losses()], "loss")
+        asked = "--exposure" if loss == "auto" else f"--loss {loss}"
+        if self.exposure is not None:
+            loss = EXPOSED if loss == "auto" else loss
+            if not FAMILIES[loss].ratio:
+                raise ValueError(f"--exposure needs a log link, and {asked} has none.")
+        if loss != "auto" and self.task == "classification":
+            raise ValueError(f"{asked} predicts numbers, not classes.")
+        object.__setattr__(self, "loss", loss)
 
     def _check_inference(self) -> None:
         if len({*self.cluster}) != len(self.cluster) or len(self.cluster) > 2:
@@ -144,8 +156,8 @@ class Options(ReadOptions):
         return options
 
     @property
-    def is_poisson(self) -> bool:
-        return self.loss == "poisson"
+    def rule(self) -> ThresholdRule:
+        return ThresholdRule.parse(self.threshold)
 
     @property
     def embeds(self) -> bool:

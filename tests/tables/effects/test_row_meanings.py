@@ -19,7 +19,7 @@ def test_whole_survey_weights_find_nothing_in_noise():
     model = sl.fit(table, "x40", weight="w")
     # Of 40 true nulls, over six are rejected with a chance of 0.003.
     assert sum(term["p_value"] < 0.05 for term in model.terms[1:]) <= 6
-    assert "robust (HC3)" in str(model) and "--frequency" in str(model)
+    assert "robust (HC3)" in str(model) and "`frequency`" in str(model)
 
 
 @pytest.mark.parametrize("errors", [None, "classical", "HC0", "HC1", "HC2"])
@@ -159,7 +159,7 @@ def policies(**changes):
         (
             {"n": 1.5},
             {"frequency": "n"},
-            "`n` is not a whole number on row 7.*--weight",
+            "`n` is not a whole number on row 7.*`weight`",
         ),
         ({"n": np.nan}, {"frequency": "n"}, "frequency `n` is missing on row 7"),
         ({"n": 0}, {"exposure": "n"}, "exposure `n` is 0 on row 7.*`claims` is 2"),
@@ -172,7 +172,7 @@ def policies(**changes):
         ({}, {"errors": "HC4"}, "HC3'. Got 'HC4'"),
         ({}, {"errors": "HC1", "penalty": "ridge"}, "shrunk and have no tests"),
         ({}, {"offset": "state"}, "offset `state` must be numbers"),
-        ({}, {"firth": True}, "--firth needs two classes"),
+        ({}, {"firth": True}, "firth=True needs two classes"),
     ],
 )
 def test_bad_input_names_the_column_and_row(changes, options, message):

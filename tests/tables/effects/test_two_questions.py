@@ -23,7 +23,7 @@ def test_effects_do_not_move_with_the_seed(real, agree, seed):
     assert f"{np.exp(right.params['smoke']):.4g} {low:.3g} to {high:.3g}" in words(
         model
     )
-    assert ("predictor differs" in words(model)) == (model.summary.penalty.strength > 0)
+    assert ("predictor differs" in words(model)) == (model.summary.penalty.alpha > 0)
 
 
 @pytest.fixture
@@ -86,7 +86,7 @@ def test_a_penalty_that_is_asked_for_shrinks(lungs, penalty):
 def test_firth_adds_a_half_to_each_cell(any_height):
     table = pd.DataFrame({"treated": [0] * 90 + [1] * 30, "cured": [0] * 50 + [1] * 70})
     default = sl.fit(table, "cured")
-    assert "shrunk estimate" in words(default) and "--firth" in words(default)
+    assert "shrunk estimate" in words(default) and "firth=True" in words(default)
     model = sl.fit(table, "cured", firth=True)
     odds_ratio = (30.5 / 0.5) / (40.5 / 50.5)
     assert np.exp(model.terms[1]["estimate"]) == pytest.approx(odds_ratio, 1e-6)
@@ -122,7 +122,7 @@ def test_the_target_has_a_reference_class(trial):
 
 def test_the_remedy_for_a_subjects_own_terms_gives_tests(real):
     table = real("nlme/Orthodont")
-    assert "--group Subject leaves its terms out" in words(sl.fit(table, "distance"))
+    assert 'add group="Subject"' in words(sl.fit(table, "distance"))
     right = smf.ols("distance ~ age + I(Sex == 'Female')", table).fit(
         cov_type="cluster", cov_kwds={"groups": table.Subject.factorize()[0]}
     )
@@ -134,17 +134,25 @@ def test_the_remedy_for_a_subjects_own_terms_gives_tests(real):
 
 def test_estimates_without_tests_say_why_and_what_to_do(real):
     table = real("datasets/iris")
-    tied = table.assign(twice=2 * table["Petal.Width"])
-    assert "--penalty none" in words(sl.fit(tied, "Sepal.Width"))
     prose = table.assign(note=[f"seen on day {i} near the wall" for i in range(150)])
     assert "Tests need a model with no free text" in words(sl.fit(prose, "Sepal.Width"))
     model = sl.fit(table, "Species", reference={"Species": "setosa"})
     assert "not measured from the reference class" in words(model)
 
 
+def test_one_exact_dependency_leaves_the_other_terms_their_tests(real, any_height):
+    table = real("datasets/iris").set_axis([*"abcde"], axis=1)
+    model = sl.fit(table.assign(twice=2 * table.d), "b")
+    found = {term["term"]: term["std_error"] for term in model.terms}
+    right = smf.ols("b ~ a + c + d + e", table).fit().bse
+    assert_allclose([found["a"], found["c"]], right[["a", "c"]])
+    assert found["d"] is found["twice"] is None
+    assert "`d` and `twice`. They have no tests" in words(model)
+
+
 def test_a_reference_is_honoured_or_named(real):
     table = real("MASS/birthwt")[["low", "age", "race"]]
-    with pytest.raises(ValueError, match="`1` cannot be both --positive and --ref"):
+    with pytest.raises(ValueError, match="`1` cannot be both `positive` and `ref"):
         sl.fit(table, "low", positive=1, reference={"low": 1})
     table["age"] = table.age.where(table.race != 2)
     model = sl.fit(table, "low", reference={"race": 2})

@@ -28,5 +28,5 @@ def test_the_weighting_is_tf_idf():
     assert len(encoder.ngrams) == 30
     kept = column.values[:, [column.positions[each] for each in encoder.ngrams]]
     expected = TfidfTransformer(sublinear_tf=True).fit_transform(kept).toarray()
-    found = encoder.features(column)[0].values.toarray()
+    found = encoder.encode(column).values.toarray()
     np.testing.assert_allclose(found, expected, atol=1e-4)

@@ -151,7 +151,7 @@ def test_times_of_day_can_name_columns(source):
 def test_a_column_of_arrays_is_refused(source, name, cell):
     x = [cell([hours, 1.0]) for hours in HOURS]
     data = source(name, x=x, hours=HOURS, y=Y)
-    with pytest.raises(ValueError, match=r"`x` of .* holds lists or records.*--drop"):
+    with pytest.raises(ValueError, match=r"`x` of .* holds lists or records.*`drop`"):
         fit(data)
     assert_allclose(fit(data, drop="x").coef, [[3]], rtol=1e-4)
 
@@ -226,14 +226,14 @@ def test_libsvm_rows_that_count_otherwise_need_their_first_index(libsvm, first):
     model = libsvm_model(libsvm, first)
     assert_allclose(model.predict(libsvm([[1, 1, 1]], first)), 111)
     other = libsvm([[1, 1, 1]], 1 - first)
-    with pytest.raises(ValueError, match=f"feature 0 .*--first-index {1 - first}"):
+    with pytest.raises(ValueError, match=f"feature 0 .*first_index={1 - first}"):
         model.predict(other)
     assert_allclose(model.predict(other, first_index=1 - first), 111)
 
 
 def test_libsvm_rows_with_two_readings_are_read_as_in_training(libsvm):
     model, path = libsvm_model(libsvm, 0), libsvm([[0, 1, 0]], 0)
-    with pytest.warns(UserWarning, match="--first-index 1 .* --first-index 0"):
+    with pytest.warns(UserWarning, match="first_index=1 .* first_index=0"):
         assert_allclose(model.predict(path), 10)
     assert_allclose(model.predict(path, first_index=0), 10)
     assert_allclose(model.predict(path, first_index=1), 1)
@@ -252,5 +252,5 @@ def test_the_first_index_on_the_command_line(libsvm, tmp_path):
 
 
 def test_a_table_has_no_first_index(source):
-    with pytest.raises(ValueError, match="--first-index is for LIBSVM"):
+    with pytest.raises(ValueError, match="`first_index` is for LIBSVM"):
         fit(source("pandas", x=HOURS, y=Y), first_index=0)

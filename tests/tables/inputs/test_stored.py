@@ -5,8 +5,8 @@ from scipy.special import softmax
 
 import snapline as sl
 from snapline.tables.inputs.stored import stored_table
+from snapline.tables.learning.moments import WHOLE_LENGTH
 from snapline.tables.reading import ReadOptions
-from snapline.tables.terms.features import WHOLE_LENGTH
 
 X = np.arange(8.0).reshape(4, 2)
 
@@ -176,7 +176,7 @@ def test_the_probe_is_the_optimum_of_its_penalty(clouds, dtype):
     X, y = clouds[0].astype(dtype), clouds[1]
     model = sl.fit(X, labels=y)
     assert model.classes == [0, 10, 20, 30, 40, 50, 60]
-    l2 = model.summary.penalty.strength * X.var(axis=0).sum() / WHOLE_LENGTH**2
+    l2 = model.summary.penalty.alpha * X.var(axis=0).sum() / WHOLE_LENGTH**2
     errors = softmax(X @ model.coef.T + model.intercept, axis=1) - np.eye(7)[y // 10]
     gradient = errors.T @ (X - X.mean(axis=0)) + l2 * model.coef
     np.testing.assert_allclose(gradient, 0, atol=5e-3)

@@ -29,6 +29,12 @@ def with_ones(X):
     return np.column_stack([np.ones(len(X)), X])
 
 
+def sample_of(frame, **options):
+    """Return the rows that validate, and their folds."""
+    data = problem.Problem.of(frame, problem.Options(**{"target": "y"} | options)).data
+    return data.sample, data.fold
+
+
 def column(model, name):
     return np.array([term[name] for term in model.terms])
 
@@ -55,7 +61,7 @@ def test_ridge_acts_on_columns_standardised_over_all_rows():
     y = scores + 20 * rng.normal(size=N)
     model = sl.fit(frame.assign(y=y), "y", penalty="ridge")
     Z = (X - X.mean(0)) / X.std(0)
-    ridge = model.summary.penalty.strength * np.eye(5)
+    ridge = model.summary.penalty.alpha * np.eye(5)
     expected = np.linalg.solve(Z.T @ Z + ridge, Z.T @ y) / X.std(0)
     np.testing.assert_allclose(model.coef[0], expected, 1e-8)
     np.testing.assert_allclose(model.summary.term_spreads, X.std(0), 1e-9)
@@ -68,10 +74,10 @@ def test_a_classifier_is_the_optimum_for_all_rows(penalty):
     model = sl.fit(frame.assign(y=y), "y", penalty=penalty)
     Z, coef = (X - X.mean(0)) / X.std(0), model.coef[0] * X.std(0)
     slopes = y - expit(X @ model.coef[0] + model.intercept)
-    pull = np.sign(coef) if penalty == "lasso" else coef
+    gradient = np.sign(coef) if penalty == "lasso" else coef
     assert coef.all() and abs(slopes.sum()) < 1e-4
     np.testing.assert_allclose(
-        slopes @ Z, model.summary.penalty.strength * pull, atol=1e-3
+        slopes @ Z, model.summary.penalty.alpha * gradient, atol=1e-3
     )
 
 
@@ -132,11 +138,11 @@ def test_many_levels_give_the_ridge_optimum(passes, write_files, is_nested):
 
     slopes, alpha = (
         frame["w"] / frame["w"].mean() * (y - model.predict(frame)),
-        model.summary.penalty.strength,
+        model.summary.penalty.alpha,
     )
-    pulls = slopes.groupby("town=" + frame["town"]).sum().to_dict()
-    pulls |= {f"v{j}": slopes @ (x - x.mean()) / x.var() for j, x in enumerate(X.T)}
-    expected = [pulls[term] / alpha for term in model.term_names]
+    gradients = slopes.groupby("town=" + frame["town"]).sum().to_dict()
+    gradients |= {f"v{j}": slopes @ (x - x.mean()) / x.var() for j, x in enumerate(X.T)}
+    expected = [gradients[term] / alpha for term in model.term_names]
     np.testing.assert_allclose(model.coef[0], expected, 1e-6, 1e-6)
 
 
@@ -158,7 +164,7 @@ def test_what_one_row_shows_is_seen_though_the_sample_lacks_it():
     row = 17
     frame.loc[row, ["v0", "v1", "once", "whole"]] = np.nan, 1e9, 1, 0.5
     frame.loc[row, "store_id"] = 77
-    assert row not in problem.Problem.of(frame, problem.Options(target="y")).positions
+    assert row not in sample_of(frame)[0].positions
 
     model = sl.fit(frame, "y", pool_below=1)
     uses = {use.name: (use.role, use.missing) for use in model.summary.columns}
@@ -208,9 +214,10 @@ def test_groups_are_held_out_whole(groups):
     rng = np.random.default_rng(0)
     shop = rng.integers(0, groups, N)
     frame = pd.DataFrame({"shop": shop, "x": rng.normal(size=N), "y": shop * 1.5})
-    found = problem.Problem.of(frame, problem.Options(target="y", group="shop"))
-    folds = pd.Series(found.folds.fold).groupby(shop[found.positions])
-    assert (folds.nunique() == 1).all() and folds.first().nunique() == 5
+    sample, fold = sample_of(frame, group="shop")
+    folds = pd.Series(fold).groupby(shop[sample.positions])
+    assert (folds.nunique() == 1).all()
+    assert np.mean(fold == fold.max()) == pytest.approx(0.2, abs=0.04)
 
 
 @pytest.mark.parametrize("option", ["group", "time"])
@@ -221,8 +228,8 @@ def test_a_third_group_or_time_counts_though_a_sample_would_miss_it(
     rng, _, scores, frame = numbers(2)
     y = scores + rng.logistic(size=N)
     frame = frame.assign(y=y > 0 if has_classes else y, site=rng.integers(0, 2, N))
-    assert 17 not in problem.Problem.of(frame, problem.Options(target="y")).positions
-    with pytest.raises(ValueError, match=r"`site` has 2 .*s, and validation needs 3"):
+    assert 17 not in sample_of(frame)[0].positions
+    with pytest.raises(ValueError, match=r"site. has 2 .*s, and validation needs 3"):
         sl.fit(frame, "y", **{option: "site"})
     frame.loc[17, "site"] = 2
     model = sl.fit(frame, "y", **{option: "site"})
@@ -235,7 +242,7 @@ def test_classes_are_not_counted_in_the_sample(monkeypatch):
     monkeypatch.setattr(limits, "CLASSES", 20)
     _, _, _, frame = numbers(2)
     frame["label"] = np.arange(N) % 15
-    drawn = problem.Problem.of(frame, problem.Options(target="v0")).positions
+    drawn = sample_of(frame, target="v0")[0].positions
     frame.loc[np.setdiff1d(range(N), drawn)[:30], "label"] = np.arange(30) % 14 + 15
     assert sl.fit(frame, "label").task == "regression"
     with pytest.raises(ValueError, match="has 29 classes, and the limit is 20"):
@@ -256,8 +263,7 @@ def test_a_rare_class_is_scored_on_more_of_its_rows_and_keeps_its_share():
     rng, _, scores, frame = numbers()
     y = rng.logistic(size=N) < scores - 7
     model = sl.fit(frame.assign(y=y), "y")
-    found = problem.Problem.of(frame.assign(y=y), problem.Options(target="y"))
-    assert found.y.sum() == y.sum() < 500
+    assert y[sample_of(frame.assign(y=y))[0].positions].sum() == y.sum() < 500
     baseline = model.summary.scores["accuracy"].baseline
     assert baseline == pytest.approx(1 - y.mean(), abs=1e-3)
     assert model.held_out.y.mean() == pytest.approx(y.mean(), rel=0.4)
@@ -311,11 +317,11 @@ def test_free_text_is_streamed_and_gives_the_optimum(write_files, offset):
     # The first file holds 80 rows.
     assert re.findall(r"row (\d+)", empty) == ["1", "51", "21", "71", "121"]
 
-    # At a ridge's optimum, the rows' pull is one multiple of all the coefficients.
+    # At a ridge's optimum, the rows' gradient is one multiple of all the coefficients.
     texts = counted_ngrams(text_column([*frame["note"].fillna("")]))
     X = model.encoding.features({"note": texts})[0].values
-    pull = (y - expit(X @ model.coef[0] + model.intercept)) @ X
-    assert np.corrcoef(pull, model.coef[0])[0, 1] > 1 - 1e-6
+    gradient = (y - expit(X @ model.coef[0] + model.intercept)) @ X
+    assert np.corrcoef(gradient, model.coef[0])[0, 1] > 1 - 1e-6
     wrong = {mistake.content for mistake in model.mistakes} - {""}
     assert wrong and wrong <= {*frame["note"]}
 
@@ -323,7 +329,10 @@ def test_free_text_is_streamed_and_gives_the_optimum(write_files, offset):
 def test_embedding_beyond_the_budget_is_refused(write_files):
     _, _, scores, frame = numbers()
     files = write_files(frame.assign(y=scores, note="some words"))
-    with sl.memory_budget("2MB"), pytest.raises(ValueError, match="larger --memory"):
+    with (
+        sl.memory_budget("2MB"),
+        pytest.raises(ValueError, match="larger .*memory_budget"),
+    ):
         sl.fit(files, "y", embed="note")
 
 
@@ -351,10 +360,10 @@ def test_rare_terms_with_large_effects_take_no_more_passes(passes, write_files):
         assert abs(errors[rows].sum()) < 1e-6
 
 
-def test_favoured_rows_are_weighted_back():
+def test_oversampled_rows_are_weighted_back():
     rng, _, scores, frame = numbers()
     frame = frame.assign(y=rng.logistic(size=N) < scores, flag=np.arange(N) % 200 == 0)
-    found = problem.Problem.of(frame, problem.Options(target="y"))
+    found = sample_of(frame)[0]
     flagged = frame["flag"].to_numpy()[found.positions]
     assert flagged.sum() == N / 200
     assert np.average(flagged, weights=found.weights) == pytest.approx(0.005, rel=0.05)
@@ -364,10 +373,7 @@ def test_the_sample_shrinks_where_terms_outnumber_columns(monkeypatch):
     monkeypatch.setattr(limits, "SAMPLE_CELLS", 50_000)
     _, _, scores, frame = numbers()
     frame["y"] = scores
-    plain, wide = (
-        len(problem.Problem.of(frame, problem.Options(target="y", degree=degree)).y)
-        for degree in (1, 4)
-    )
+    plain, wide = (len(sample_of(frame, degree=degree)[1]) for degree in (1, 4))
     assert plain == pytest.approx(4000, rel=0.1)
     assert wide == pytest.approx(1000, rel=0.1)
 
@@ -379,7 +385,8 @@ def test_copies_share_a_fold_where_they_could_be_learnt_by_heart():
     options = problem.Options(target="y", categorical="town")
     found = problem.Problem.of(pd.concat([frame] * 4), options)
     assert "in a sample of" in found.notes[-1]
-    assert (pd.Series(found.folds.fold).groupby(found.y).nunique() == 1).all()
+    y = found.data.sample.columns["y"].values
+    assert (pd.Series(found.data.fold).groupby(y).nunique() == 1).all()
 
 
 def test_memory_does_not_grow_with_the_rows(write_files):

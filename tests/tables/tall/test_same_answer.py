@@ -10,8 +10,8 @@ from typer.testing import CliRunner
 
 import snapline as sl
 from snapline.cli import app
+from snapline.tables.learning.dataset import Dataset
 from snapline.tables.reading.formats.sources import read_by_workers
-from snapline.tables.tall.rows import TallRows
 
 COLUMNS = ["id", "price", "year", "home", "size", "hour", "day"]
 
@@ -21,7 +21,7 @@ def assert_same(found, expected):
     assert found.classes == expected.classes
     ours, theirs = found.summary, expected.summary
     assert ours.penalty.kind == theirs.penalty.kind
-    assert ours.penalty.strength == pytest.approx(theirs.penalty.strength)
+    assert ours.penalty.alpha == pytest.approx(theirs.penalty.alpha)
     np.testing.assert_allclose(found.coef, expected.coef, 1e-6, 1e-9)
     np.testing.assert_allclose(found.intercept, expected.intercept, 1e-6)
     assert found.threshold == pytest.approx(expected.threshold)
@@ -106,7 +106,7 @@ def test_a_worker_killed_in_mid_fit_changes_nothing(sales, cluster, monkeypatch)
     from distributed import Client
 
     frame = sales[[*COLUMNS, "status"]]
-    expected, training, killed = sl.fit(frame, "status"), TallRows.training, []
+    expected, training, killed = sl.fit(frame, "status"), Dataset.training, []
 
     def kill_and_go_on(*arguments):
         if not killed:
@@ -116,7 +116,7 @@ def test_a_worker_killed_in_mid_fit_changes_nothing(sales, cluster, monkeypatch)
             os.kill(killed[0], signal.SIGKILL)
         return training(*arguments)
 
-    monkeypatch.setattr(TallRows, "training", kill_and_go_on)
+    monkeypatch.setattr(Dataset, "training", kill_and_go_on)
     with Client(cluster) as client:
         assert_same(sl.fit(unevenly(frame), "status"), expected)
         client.wait_for_workers(2)
@@ -150,13 +150,13 @@ def test_a_scheduler_that_goes_away_is_named(sales, write_files, monkeypatch):
         dashboard_address=None,
         scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
     )
-    address, measure = doomed.scheduler_address, TallRows._measure
+    address, measure = doomed.scheduler_address, Dataset._measure_pieces
 
     def close_and_go_on(*arguments):
         doomed.close()
         return measure(*arguments)
 
-    monkeypatch.setattr(TallRows, "_measure", close_and_go_on)
+    monkeypatch.setattr(Dataset, "_measure_pieces", close_and_go_on)
     arguments = [str(write_files(sales)), "--target", "amount", "--scheduler", address]
     result = CliRunner().invoke(app, ["fit", *arguments])
     assert result.exit_code == 2

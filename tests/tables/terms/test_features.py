@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from snapline.tables.learning.moments import TermMoments
 from snapline.tables.terms.features import Feature, design_matrix, linear_scores
 
 
 def levels(rng, n_terms):
-    terms = [f"level {i}" for i in range(n_terms)]
-    feature = Feature(terms, np.ones(50), rng.integers(-1, n_terms, 50))
+    feature = Feature.of_levels(rng.integers(-1, n_terms, 50), n_terms)
     return feature, (feature.slots[:, None] == np.arange(n_terms)) * 1.0
 
 
@@ -15,7 +15,7 @@ def levels(rng, n_terms):
 def test_every_form_agrees_with_the_plain_matrix(n_terms, is_sparse, monkeypatch):
     monkeypatch.setattr("snapline.tables.terms.features.SMALL_MATRIX", 1000)
     rng = np.random.default_rng(0)
-    number = Feature(["x"], rng.normal(5, 2, 50))
+    number = Feature(rng.normal(5, 2, 50))
     (one, A), (two, B) = levels(rng, n_terms), levels(rng, 2)
     x = number.values[:, None]
     features = [one, number, number.times(two), one.times(two)]
@@ -27,5 +27,6 @@ def test_every_form_agrees_with_the_plain_matrix(n_terms, is_sparse, monkeypatch
     coef, intercept = rng.normal(size=(3, plain.shape[1])), rng.normal(size=3)
     scores = linear_scores(features, coef, intercept)
     np.testing.assert_allclose(scores, plain @ coef.T + intercept)
-    spreads = np.concatenate([feature.spreads() for feature in features])
-    np.testing.assert_allclose(spreads, plain.std(axis=0))
+    moments = TermMoments.of(features, rng.random(50))
+    np.testing.assert_allclose(moments.mean, plain.mean(axis=0))
+    np.testing.assert_allclose(moments.variance, plain.var(axis=0))

@@ -97,7 +97,7 @@ def test_a_frames_own_order_is_used():
         ({"ordinal": {"size": ["s", "l"]}}, "lacks `m`"),
         ({"ordinal": {"size": ["s", "m", "l", "s "]}}, "repeats a level"),
         ({"continuous": "size"}, "cannot be continuous: it holds `l`"),
-        ({"drop": "size", "categorical": "size"}, "both --drop and --categorical"),
+        ({"drop": "size", "categorical": "size"}, "both `drop` and `categorical`"),
         ({"drop": ["size", "z"]}, "No column is left"),
         ({"drop": "sise"}, "Did you mean `size`"),
     ],

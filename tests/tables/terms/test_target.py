@@ -42,7 +42,7 @@ def test_the_task_and_the_positive_class(labels, options, classes):
         ([7], {}, "`7` in every row"),
         (["a", "b"], {"task": "regression"}, "Regression needs numbers"),
         (["bad", "good"], {"positive": "badd"}, "Did you mean `bad`"),
-        (["a", "b", "c"], {"threshold": "f1"}, "--threshold needs two classes"),
+        (["a", "b", "c"], {"threshold": "f1"}, "`threshold` needs two classes"),
         ([f"c{i}" for i in range(60)], {}, "60 classes in 60 rows"),
         (pd.date_range("2020-01-01", periods=9), {}, "holds dates"),
         ([np.nan], {}, "0 rows with a value of `y`"),

@@ -46,7 +46,7 @@ def test_an_exact_sum_is_spelt_out_at_the_top_with_the_remedy(loans):
     assert screen.startswith(
         "LEAK       A sum gives `owed` away: it is `amount` - 2 * `late fee` + 100."
     )
-    assert "--drop amount --drop 'late fee'" in screen
+    assert 'drop=["amount", "late fee"]' in screen
 
 
 def test_a_sum_is_found_among_columns_that_repeat_each_other(loans):

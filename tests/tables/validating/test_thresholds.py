@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import f1_score, recall_score
 
-from snapline.tables.validating.thresholds import ThresholdRule
+from snapline.tables.thresholds import ThresholdRule
 
 
 def rows(seed):

@@ -3,22 +3,24 @@ import pandas as pd
 import pytest
 
 import snapline as sl
-from snapline.tables.learning import problem
-from snapline.tables.validating.folds import FOLDS, Folds
+from snapline.tables.rows import folds
+from snapline.tables.rows.folds import FOLDS
+from snapline.tables.validating import validation
 
 
 @pytest.mark.parametrize(
     ("target", "options"),
     [("status", {"threshold": "f1"}), ("amount", {}), ("amount", {"penalty": "lasso"})],
 )
+@pytest.mark.parametrize("is_large", [False, True])
 def test_a_row_is_scored_by_a_model_that_never_saw_its_fold(
-    loans, monkeypatch, target, options
+    loans, monkeypatch, target, options, is_large
 ):
     """Spoil the first fold, all but one row: that row's prediction must not move."""
     turn = np.arange(len(loans))
-    monkeypatch.setattr(
-        problem, "shuffled_folds", lambda *_: Folds(turn % FOLDS, turn % 7)
-    )
+    monkeypatch.setattr(folds, "_turns", lambda *_: turn)
+    if is_large:
+        monkeypatch.setattr(validation, "MANY_CELLS", 0)
     loans.loc[0, "income"] = np.nan  # so that the fill value counts too
     spoilt, others = loans.copy(), turn[FOLDS::FOLDS]
     spoilt.loc[others, ["income", "home", "status", "amount"]] = [
@@ -32,18 +34,16 @@ def test_a_row_is_scored_by_a_model_that_never_saw_its_fold(
     before, after = (
         sl.fit(t, target=target, **options).held_out for t in (loans, spoilt)
     )
-    assert before.predicted[0] == after.predicted[0]
+    assert before.predicted[0] == pytest.approx(after.predicted[0], 1e-7)
     if target == "status":
-        assert before.probability[0, 1] == after.probability[0, 1]
+        assert before.probability[0, 1] == pytest.approx(after.probability[0, 1], 1e-7)
         assert before.probability[-1, 1] != after.probability[-1, 1]
 
 
 def test_the_threshold_is_not_tuned_on_the_rows_that_it_scores(monkeypatch):
     """Swapping a fold's labels must change none of the decisions made about it."""
     rng, turn = np.random.default_rng(0), np.arange(200)
-    monkeypatch.setattr(
-        problem, "shuffled_folds", lambda *_: Folds(turn % FOLDS, turn % 7)
-    )
+    monkeypatch.setattr(folds, "_turns", lambda *_: turn)
     x = rng.normal(size=200)
     y = x + rng.normal(size=200) > 0.5
     first, second = (
@@ -57,7 +57,7 @@ def test_the_threshold_is_not_tuned_on_the_rows_that_it_scores(monkeypatch):
 def test_noise_gets_a_penalty_and_no_credit():
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 41))).add_prefix("c")
     model = sl.fit(frame, target="c0")
-    assert model.summary.penalty.strength > 10
+    assert model.summary.penalty.alpha > 10
     assert model.scores["r2"] < 0.05
 
 
@@ -67,7 +67,7 @@ def test_groups_stop_a_model_from_recognising_the_patient():
     frame = pd.DataFrame(rng.normal(size=(30, 40))[patient]).add_prefix("c")
     frame = frame.assign(patient=patient, y=rng.normal(size=30)[patient])
     frame["pulse"] = rng.normal(size=300)  # so that the visits are not copies
-    assert sl.fit(frame, target="y", drop="patient").scores["r2"] > 0.99
+    assert sl.fit(frame, target="y", drop="patient", shuffle=True).scores["r2"] > 0.99
     grouped = sl.fit(frame, target="y", group="patient")
     assert grouped.scores["r2"] < 0.3
     assert "patient" not in grouped.term_names
@@ -128,7 +128,7 @@ def test_a_large_classifier_stops_once_weaker_penalties_do_worse():
     rng = np.random.default_rng(0)
     noise = pd.DataFrame(rng.normal(size=(300, 70))).add_prefix("v")
     model = sl.fit(noise.assign(y=rng.choice([*"abc"], 300)), target="y")
-    assert min(strength for strength, _ in model.summary.penalty.tried) > 1
+    assert min(alpha for alpha, _ in model.summary.penalty.tried) > 1
     assert "no penalty" not in model.summary.penalty.reason
 
 

@@ -8,7 +8,7 @@ from snapline.arrays import Array
 from snapline.data import Rows, Source
 from snapline.families import CrossEntropy, Family
 from snapline.models.scores.deviance import DevianceTotals
-from snapline.models.scores.predictions import Predictions
+from snapline.models.scores.predictions import Predictions, answers_of
 from snapline.models.scores.totals import ErrorTotals, Totals, final_scores
 
 
@@ -30,5 +30,5 @@ def _totals(family: Family, scores: Array, rows: Rows) -> Totals:
         return ErrorTotals.of(y[:, 0], scores[0], weights)
     if not isinstance(family, CrossEntropy):
         return DevianceTotals.of(family, y, scores[0], weights)
-    means = family.mean(np.vstack([-scores, scores]) if len(scores) == 1 else scores)
-    return Predictions.of(family.classes(y), weights, means.T, None).totals()
+    answers = answers_of(family, scores.T)
+    return Predictions.of(family.classes(y), weights, answers, None).totals()

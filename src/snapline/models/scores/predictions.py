@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from snapline.families import Family
+from snapline.families import CrossEntropy, Family
 from snapline.models.scores.deviance import DevianceTotals, deviances
 from snapline.models.scores.totals import (
     TOP,
@@ -22,6 +22,24 @@ from snapline.models.scores.totals import (
 )
 
 SMALLEST_PROBABILITY = np.finfo(float).eps
+_LARGEST_LOG = np.log(1e100)  # of a mean, for a row far outside the training range
+
+
+def answers_of(family: Family, scores: Floats, offset: Floats | None = None) -> Floats:
+    """Turn each row's scores into a number, or a row of probabilities.
+
+    >>> from snapline.families import Binomial
+    >>> answers_of(Binomial(), np.zeros((1, 1)))
+    array([[0.5, 0.5]])
+    """
+    scores = scores.T if offset is None else scores.T + offset
+    if isinstance(family, CrossEntropy):
+        is_binary = len(scores) == 1
+        return family.mean(np.vstack([-scores, scores]) if is_binary else scores).T
+    if family.is_steep:  # only a row with no exposure has a mean of 0
+        held = scores.clip(-_LARGEST_LOG, _LARGEST_LOG)
+        scores = np.where(np.isneginf(scores), scores, held)
+    return family.mean(scores[0])
 
 
 def leading(probability: Floats, threshold: float | None, k: int) -> NDArray[np.intp]:
@@ -54,17 +72,26 @@ class Predictions:
 
     @classmethod
     def of(
-        cls, y: NDArray, weights: Floats, answers: Floats, threshold: float | None
+        cls,
+        y: NDArray,
+        weights: Floats,
+        answers: Floats,
+        threshold: float | None,
+        family: Family | None = None,
     ) -> "Predictions":
         """`answers` holds a number, or a row of probabilities, for each row."""
         if answers.ndim == 1:
-            return cls(y, weights, answers)
+            is_squared = family is None or family.is_quadratic
+            return cls(y, weights, answers, family=None if is_squared else family)
         return cls(y, weights, decide(answers, threshold), answers)
 
     @classmethod
     def joined(cls, parts: list["Predictions"]) -> "Predictions":
-        fields = zip(*(part.arrays().values() for part in parts), strict=True)
-        return cls(*map(np.concatenate, fields))  # type: ignore[arg-type]
+        arrays = [part.arrays() for part in parts]
+        joined: Any = {
+            k: np.concatenate([each[k] for each in arrays]) for k in arrays[0]
+        }
+        return replace(parts[0], **joined)
 
     def arrays(self) -> dict[str, Any]:
         return {k: v for k, v in vars(self).items() if isinstance(v, np.ndarray)}

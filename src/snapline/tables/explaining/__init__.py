@@ -1,1 +1,1 @@
-"""Keep the facts about a fit, and put them into words."""
+"""Put a fitted model into words."""

@@ -1,37 +1,48 @@
 """What the screen and the report both say about a model, as rows of text."""
 
+import shlex
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
-from snapline.tables.model import TableModel
+from snapline.tables.fitted import FittedTable
+from snapline.tables.flags import in_callers_words
+from snapline.tables.terms.encoders import FilledEncoder, LevelEncoder, level_name
+from snapline.tables.terms.tree import Power, Product, Term
 from snapline.tables.terms.vector_encoders import EmbeddingEncoder
 from snapline.tables.words import counted, figure, listed
 
 Row = list[str]
 
 
-def warnings(model: TableModel) -> list[str]:
+def warnings(model: FittedTable) -> list[str]:
     return [
-        f"{leak.finding} If {'that is' if len(leak.columns) == 1 else 'those are'} not "
-        f"known when you predict, the scores mislead. Add: {leak.remedy}"
+        in_callers_words(
+            f"{leak.finding} If {'that is' if len(leak.columns) == 1 else 'those are'} "
+            "not known when you predict, the scores mislead. Add: "
+            + " ".join(f"--drop {shlex.quote(name)}" for name in leak.columns)
+        )
         for leak in model.summary.leaks
     ]
 
 
-def facts(model: TableModel) -> list[tuple[str, str]]:
+def notes(model: FittedTable) -> list[str]:
+    return [*map(in_callers_words, model.summary.notes)]
+
+
+def facts(model: FittedTable) -> list[tuple[str, str]]:
     summary, penalty = model.summary, model.summary.penalty
     rows = (
         f"{summary.rows_read:,} read from {summary.source}, {summary.rows_used:,} used"
     )
     if model.frequency is not None:
         rows += f" once written out by `{model.frequency}`"
-    strength = f"{penalty.kind}, strength {figure(penalty.strength, 3)}"
+    kind = f"{penalty.kind}, alpha {figure(penalty.alpha, 3)}"
     found = [
         ("Task", ", with ".join(filter(None, [_task(model), _offsets(model)]))),
         ("Rows", rows + f", weighted by `{model.weight}`" * (model.weight is not None)),
-        ("Penalty", f"{strength if penalty.strength else 'none'}. {penalty.reason}"),
+        ("Penalty", f"{kind if penalty.alpha else 'none'}. {penalty.reason}"),
     ]
     if model.threshold is not None:
         parts = [figure(model.threshold, 3), summary.threshold_reason]
@@ -39,24 +50,57 @@ def facts(model: TableModel) -> list[tuple[str, str]]:
     return found
 
 
-def _task(model: TableModel) -> str:
-    target, rows = model.target, model.summary.class_rows
+def _task(model: FittedTable) -> str:
+    target, shares = model.target, model.summary.class_shares
     task = f"{target.task} of `{target.column}`"
     if target.is_binary:
         negative, positive = target.names
-        share = f"{figure(100 * rows[1] / sum(rows), 3)}% of rows"
+        share = f"{figure(100 * shares[1], 3)}% of " + (
+            "the weight" if model.weight else "rows"
+        )
         return f"{task}: the positive class is `{positive}` ({share}), not `{negative}`"
     if target.classes:
-        return f"{task} into {len(rows):,} classes: {listed(target.names, 8)}"
-    return f"Poisson {task}" if target.is_count else task
+        return f"{task} into {len(shares):,} classes: {listed(target.names, 8)}"
+    return task if target.loss == "auto" else f"{type(target.family).__name__} {task}"
 
 
-def _offsets(model: TableModel) -> str:
+def _offsets(model: FittedTable) -> str:
     uses = {"exposure": model.target.exposure, "offset": model.target.offset}
     return " and ".join(f"the {use} `{name}`" for use, name in uses.items() if name)
 
 
-def score_rows(model: TableModel) -> list[Row]:
+def column_rows(model: FittedTable) -> list[Row]:
+    """Tabulate all that was done with each column."""
+    encoders = model.encoding.encoders
+    rows = [["column", "role", "treatment"]]
+    for use in model.summary.columns:
+        parts, encoder = [use.detail], encoders.get(use.name)
+        if isinstance(encoder, LevelEncoder):
+            parts.append(f"compared with {level_name(encoder.levels[0])}")
+            parts += [f"{use.missing:,} missing, kept as a level"] * bool(use.missing)
+            if rare := [*map(level_name, encoder.pooled or encoder.rare)]:
+                home = f" with {level_name(encoder.commonest)}" * (not encoder.pooled)
+                parts.append(f"pooled{home}: {listed(rare, 8).replace('`', '')}")
+        elif isinstance(encoder, FilledEncoder) and use.missing:
+            fill = encoder.shown(encoder.fill)
+            parts.append(f"{use.missing:,} missing, filled with {fill} and flagged")
+        rows.append([use.name, use.role, "; ".join(filter(None, parts)) or "as it is"])
+    return rows + [[product, "product", "added"] for product in products(model)]
+
+
+def products(model: FittedTable) -> list[str]:
+    """Name the powers and interactions by their columns."""
+
+    def factors(term: Term) -> list[str]:
+        if isinstance(term, Product):
+            return [name for factor in term.of for name in factors(factor)]
+        return [*term.leaves()] * (term.exponent if isinstance(term, Power) else 1)
+
+    found = map(factors, model.encoding.terms)
+    return [" * ".join(names) for names in found if len(names) > 1]
+
+
+def score_rows(model: FittedTable) -> list[Row]:
     return [["score", "model", "std error", "baseline"]] + [
         [name, *map(score_text, (score.value, score.std_error, score.baseline))]
         for name, score in model.summary.scores.items()
@@ -70,7 +114,7 @@ def score_text(value: float | None) -> str:
     return f"{round(value, 3) + 0.0:.3f}" if is_plain else figure(value)
 
 
-def baseline(model: TableModel) -> str:
+def baseline(model: FittedTable) -> str:
     if offsets := _offsets(model):
         return f"The baseline has {offsets}, and ignores the other columns."
     guess = "answer" if model.classes else "mean"
@@ -88,27 +132,27 @@ class Effect(NamedTuple):
         return self.name + f" (vs {self.reference})" * (self.reference is not None)
 
 
-def _explained(model: TableModel) -> list[int]:
+def _explained(model: FittedTable) -> list[int]:
     """List the terms that mean something alone, as an embedding's numbers do not."""
     embeddings = [e for e in model.encoding.columns if isinstance(e, EmbeddingEncoder)]
-    opaque = {term for encoder in embeddings for term in encoder.terms}
+    opaque = {term for encoder in embeddings for term in encoder.names}
     return [i for i, term in enumerate(model.effects.terms) if term not in opaque]
 
 
-def count_effects(model: TableModel) -> int:
+def count_effects(model: FittedTable) -> int:
     return (len(model.coef) - (model.effects.baseline is not None)) * len(
         _explained(model)
     )
 
 
-def confusion_rows(model: TableModel, most: int | None = None) -> list[Row]:
+def confusion_rows(model: FittedTable, most: int | None = None) -> list[Row]:
     return [["actual", "predicted", "rows"]] + [
         [each.actual, each.predicted, f"{each.rows:,} of {each.out_of:,}"]
         for each in model.summary.confusions[:most]
     ]
 
 
-def mistake_rows(model: TableModel) -> list[Row]:
+def mistake_rows(model: FittedTable) -> list[Row]:
     return [["row", "actual", "predicted", "probability"]] + [
         [
             each.where + f": {excerpt(each.content, 300)}" * bool(each.content),
@@ -125,7 +169,7 @@ def excerpt(text: str, most: int) -> str:
     return text if len(text) <= most else text[: most - 3] + "..."
 
 
-def effects(model: TableModel, most: int | None) -> list[Effect]:
+def effects(model: FittedTable, most: int | None) -> list[Effect]:
     """Return the largest effects, in order."""
     fit, shown, found = model.effects, _explained(model), []
     sizes, references = np.array(fit.estimates)[:, 1:] * fit.spreads, fit.references
@@ -141,18 +185,19 @@ def effects(model: TableModel, most: int | None) -> list[Effect]:
     return found
 
 
-def is_shrunk(model: TableModel) -> bool:
-    return model.summary.effects is None and model.summary.penalty.strength > 0
+def is_shrunk(model: FittedTable) -> bool:
+    return model.summary.effects is None and model.summary.penalty.alpha > 0
 
 
-def effect_rows(model: TableModel, most: int | None) -> list[Row]:
+def effect_rows(model: FittedTable, most: int | None) -> list[Row]:
     """Tabulate the effects. Beside a ratio, the interval is the ratio's."""
     shown = [(effect.label, effect.term) for effect in effects(model, most)]
     if len(model.coef) == 1:
         shown.append(("intercept", model.term(0, 0)))
-    ratio = "rate ratio" if model.target.is_count else ""
-    if model.target.is_binary or model.effects.baseline is not None:
-        ratio = "odds ratio"
+    family = model.target.family  # of several classes, odds need one to be against
+    ratio = (
+        "" if family.is_relative and model.effects.baseline is None else family.ratio
+    )
     headings = {"estimate": "shrunk estimate" if is_shrunk(model) else "estimate"}
     if model.effects.uncertainty:
         headings |= {"std error": "std error", "p-value": "p-value"}
@@ -203,10 +248,10 @@ def _in_full(value: float) -> str:
     return figure(value, 6 if abs(value) > 1 else 4)
 
 
-def effect_unit(model: TableModel) -> str:
+def effect_unit(model: FittedTable) -> str:
     if model.target.is_binary:
         changed = f"the log-odds of `{model.target.names[1]}`"
-    elif model.target.is_count:
+    elif model.target.has_log_link:
         changed = f"the log of the mean `{model.target.column}`"
     elif (baseline := model.effects.baseline) is not None:
         changed = f"the log-odds of a class against `{model.target.names[baseline]}`"
@@ -218,19 +263,20 @@ def effect_unit(model: TableModel) -> str:
     )
 
 
-def effect_origin(model: TableModel) -> str:
+def effect_origin(model: FittedTable) -> str:
     """Say which fit the effects come from, and which standard errors they have."""
     errors = f" Standard errors are {model.effects.errors_in_words}."
-    return model.summary.effects_origin + errors * bool(model.effects.uncertainty)
+    origin = in_callers_words(model.summary.effects_origin)
+    return origin + errors * bool(model.effects.uncertainty)
 
 
-def effects_title(model: TableModel, most: int | None) -> str:
+def effects_title(model: FittedTable, most: int | None) -> str:
     if most is None or most >= count_effects(model):
         return "Effects"
     return f"Largest {most} of {counted(count_effects(model), 'effect')}"
 
 
-def as_json(model: TableModel) -> dict[str, Any]:
+def as_json(model: FittedTable) -> dict[str, Any]:
     """Return the object that `--json` prints."""
     summary = model.summary
     return {
@@ -246,7 +292,7 @@ def as_json(model: TableModel) -> dict[str, Any]:
         "notes": summary.notes,
         "columns": msgspec.to_builtins(summary.columns),
         "penalty": summary.penalty.kind,
-        "strength": summary.penalty.strength,
+        "strength": summary.penalty.alpha,
         "validation": summary.validation,
         "scores": model.scores,
         "std_errors": {name: each.std_error for name, each in summary.scores.items()},

@@ -4,10 +4,10 @@ import textwrap
 from typing import Any
 
 from snapline.tables.explaining import explanation
-from snapline.tables.explaining.decisions import LEFT_OUT
 from snapline.tables.explaining.explanation import Row
-from snapline.tables.explaining.summary import ColumnUse
-from snapline.tables.model import TableModel
+from snapline.tables.fitted import FittedTable
+from snapline.tables.flags import in_callers_words
+from snapline.tables.record import LEFT_OUT, ColumnUse
 from snapline.tables.terms.encoders import NumberEncoder
 from snapline.tables.words import listed, printable
 
@@ -19,10 +19,10 @@ ROLES = (*PLAIN_ROLES, "text", "picture", "vectors", LEFT_OUT)
 JOINER = "\N{NO-BREAK SPACE}"  # keeps a name, or an option to type, on one line
 
 
-def screen(model: TableModel, everything: bool = False) -> str:
+def screen(model: FittedTable, everything: bool = False) -> str:
     """Describe the model. Without `everything`, long lists are cut short."""
     most = None if everything else MOST_EFFECTS
-    facts = explanation.facts(model) + [("Note", n) for n in model.summary.notes]
+    facts = explanation.facts(model) + [("Note", n) for n in explanation.notes(model)]
     effects = explanation.effect_rows(model, most)
     sections = [
         [_entry("LEAK", _with_remedy_whole(w)) for w in explanation.warnings(model)],
@@ -46,7 +46,7 @@ def screen(model: TableModel, everything: bool = False) -> str:
     return "\n\n".join("\n".join(lines) for lines in sections if lines)
 
 
-def evaluation_screen(model: TableModel, result: dict[str, Any]) -> str:
+def evaluation_screen(model: FittedTable, result: dict[str, Any]) -> str:
     """Set the scores on new rows beside those that validation led one to expect."""
     rows = [["score", "these rows", "validated"]] + [
         [name, *map(explanation.score_text, (value, model.scores.get(name)))]
@@ -66,14 +66,14 @@ def _effects(rows: list[Row]) -> list[str]:
     ]
 
 
-def _confusions(model: TableModel, most: int | None) -> list[str]:
+def _confusions(model: FittedTable, most: int | None) -> list[str]:
     if not model.summary.confusions:
         return []
     rows = explanation.confusion_rows(model, most)
     return ["Most confused classes", *_aligned(rows, left=2)]
 
 
-def _mistakes(model: TableModel) -> list[str]:
+def _mistakes(model: FittedTable) -> list[str]:
     lines = ["Most confident mistakes"] * bool(model.mistakes)
     for each in model.mistakes[:MOST_MISTAKES]:
         verdict = f"`{each.actual}`, taken for `{each.predicted}`"
@@ -84,11 +84,11 @@ def _mistakes(model: TableModel) -> list[str]:
 
 
 def _with_remedy_whole(warning: str) -> str:
-    finding, _, remedy = warning.partition("Add: --drop")
-    return finding + f"Add: --drop{remedy}".replace(" ", JOINER)
+    finding, _, remedy = warning.partition("mislead. Add: ")
+    return f"{finding}mislead. " + f"Add: {remedy}".replace(" ", JOINER)
 
 
-def _columns(model: TableModel, most: int | None) -> list[str]:
+def _columns(model: FittedTable, most: int | None) -> list[str]:
     uses = model.summary.columns
 
     n_ordinal = sum(use.role == "ordinal" for use in uses)
@@ -99,7 +99,7 @@ def _columns(model: TableModel, most: int | None) -> list[str]:
         return f"{use.name} ({use.detail})" if is_telling else use.name
 
     lists = {role: [named(use) for use in uses if use.role == role] for role in ROLES}
-    lists["products"] = [" * ".join(product) for product in model.encoding.products]
+    lists["products"] = explanation.products(model)
     lists["missing"] = [f"{use.name} ({use.missing:,})" for use in uses if use.missing]
     lists["rare levels"] = [f"{use.name} ({use.rare:,})" for use in uses if use.rare]
     leads = {"missing": "filled and flagged: ", "rare levels": "pooled: "}
@@ -120,8 +120,10 @@ def _columns(model: TableModel, most: int | None) -> list[str]:
         and encoder.column in discrete
         and 2 <= encoder.high - encoder.low <= MOST_CODES
     ]:
-        hint = f"Taken as amounts: {listed(doubtful, 3)}. For codes, add --categorical."
-        lines.append(_wrapped(hint, "  "))
+        hint = (
+            f"Taken as numeric: {listed(doubtful, 3)}. For levels, add --categorical."
+        )
+        lines.append(_wrapped(in_callers_words(hint), "  "))
     return lines
 
 

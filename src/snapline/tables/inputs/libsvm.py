@@ -1,6 +1,5 @@
 """Read LIBSVM text: a label on each line, then `index:value` for non-zero features."""
 
-import io
 import os
 import re
 import warnings
@@ -11,6 +10,8 @@ from typing import Any
 import numpy as np
 
 from snapline.tables.columns import Floats, Vectors
+from snapline.tables.flags import in_callers_words
+from snapline.tables.limits import LIBSVM_INDEX
 from snapline.tables.reading import Numbers, Table
 from snapline.tables.reading.delimited.decoding import blocks
 from snapline.tables.reading.delimited.text_files import read_text
@@ -18,9 +19,8 @@ from snapline.tables.reading.formats.finding import find_files, is_files
 from snapline.tables.words import quoted
 
 TARGET, FEATURES = "label", "features"
-MAX_FEATURES = 50_000_000
-_NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
-_LINE = re.compile(rf"\s*{_NUMBER}(?:\s+qid:\d+)?(?:\s+\d+:{_NUMBER})*\s*", re.ASCII)
+_NUMBER = r"[-+]?+(?:\d++(?:\.\d*+)?+|\.\d++)(?:[eE][-+]?\d++)?+"
+_LINE = re.compile(rf"\s*{_NUMBER}(?:\s+qid:\d+)?(?:\s++\d++:{_NUMBER})*+\s*", re.ASCII)
 
 
 def is_libsvm(source: Any) -> bool:
@@ -72,7 +72,8 @@ def new_libsvm_table(path: Any, first: int, width: int) -> Table:
         )
         if X.shape[1] == width + 1:  # just what counting from 1 would give
             raise ValueError(f"{doubt}, whose last is {width}. {remedy}")
-        warnings.warn(f"{doubt}, read here as counting from 0. {remedy}", stacklevel=6)
+        warning = f"{doubt}, read here as counting from 0. {remedy}"
+        warnings.warn(in_callers_words(warning), stacklevel=7)
     X.resize(len(labels), width)
     return _table(path, X, labels, first)
 
@@ -105,19 +106,28 @@ def read_libsvm(
 
 
 def _parse(text: str, name: str, first: int) -> tuple[Any, Floats]:
-    from sklearn.datasets import load_svmlight_file
+    from scipy.sparse import csr_array
 
-    try:
-        X, y = load_svmlight_file(io.BytesIO(text.encode()), zero_based=not first)
-        if not (np.isfinite(X.data).all() and np.isfinite(y).all()):
-            raise ValueError
-    except (ValueError, OverflowError):
-        raise ValueError(_first_fault(text, name, first)) from None
-    if not len(y):
+    lines = [line for line in re.sub("#.*", "", text).split("\n") if line.strip()]
+    if not lines:
         raise ValueError(f"There are no rows of data in {name}.")
-    if X.shape[1] > MAX_FEATURES:
+    if not all(map(_LINE.fullmatch, lines)):
         raise ValueError(_first_fault(text, name, first))
-    return X, y
+    if "qid" in text:
+        lines = [re.sub(r"qid:\d+", "", line) for line in lines]
+    ends = np.cumsum([0, *(line.count(":") for line in lines)])
+    numbers = np.fromstring(" ".join(lines).replace(":", " "), sep=" ")
+    labels = 2 * ends[:-1] + np.arange(len(lines))
+    indices, values = np.delete(numbers, labels).reshape(-1, 2).T
+    falls = np.flatnonzero(np.diff(indices) <= 0) + 1
+    is_known = (first <= indices) & (indices <= LIBSVM_INDEX)
+    if not (
+        np.isfinite(numbers).all() and is_known.all() and np.isin(falls, ends).all()
+    ):
+        raise ValueError(_first_fault(text, name, first))
+    width = int(indices.max(initial=first)) - first + 1
+    places = (indices - first).astype(np.int32), ends.astype(np.int32)
+    return csr_array((values.copy(), *places), (len(lines), width)), numbers[labels]
 
 
 def _first_fault(text: str, name: str, first: int) -> str:
@@ -134,8 +144,8 @@ def _first_fault(text: str, name: str, first: int) -> str:
             fault = "has a number that is too large"
         elif indices != sorted(set(indices)):
             fault = "has feature indices that repeat or do not rise"
-        elif indices and not first <= indices[0] <= indices[-1] <= MAX_FEATURES:
-            fault = f"has a feature index outside {first} to {MAX_FEATURES:,}"
+        elif indices and not first <= indices[0] <= indices[-1] <= LIBSVM_INDEX:
+            fault = f"has a feature index outside {first} to {LIBSVM_INDEX:,}"
         else:
             continue
         return f"Line {number} of {name} {fault}."

@@ -6,12 +6,13 @@ import warnings
 from collections.abc import Container
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from snapline.tables.columns import Embedded, as_numbers, is_gap, text_column
 from snapline.tables.embedding.pretrained import find_again
+from snapline.tables.fitted import FittedTable
 from snapline.tables.inputs import folders, stored
 from snapline.tables.inputs.libsvm import is_libsvm, libsvm_table, new_libsvm_table
 from snapline.tables.inputs.truths import synonyms, trained_values
@@ -25,18 +26,19 @@ from snapline.tables.reading import (
 from snapline.tables.reading.total_row import refuse_totals
 from snapline.tables.reading.values.numbers import DAYS
 from snapline.tables.terms.contents import unreadable_note
-from snapline.tables.terms.encoders import NumberEncoder, VectorEncoder
-from snapline.tables.terms.vector_encoders import EmbeddingEncoder, NgramEncoder
+from snapline.tables.terms.encoders import NumberEncoder
+from snapline.tables.terms.vector_encoders import (
+    EmbeddingEncoder,
+    NgramEncoder,
+    VectorEncoder,
+)
 from snapline.tables.words import listed, quoted
-
-if TYPE_CHECKING:
-    from snapline.tables.model import TableModel
 
 _PARQUET_SOURCE = re.compile(r"(?i)\.(parquet|pq)( and \d+ more)?$")
 
 
 def read_rows(
-    model: "TableModel",
+    model: FittedTable,
     data: Any,
     reading: ReadOptions,
     labelled: bool = False,
@@ -81,7 +83,7 @@ def require_columns(
         )
 
 
-def _may_be_ticks(model: "TableModel", name: str) -> bool:
+def _may_be_ticks(model: FittedTable, name: str) -> bool:
     """Whether a model may have learnt a Parquet duration as its stored integers.
 
     Older model files did, and record no unit for it.
@@ -94,7 +96,7 @@ def _may_be_ticks(model: "TableModel", name: str) -> bool:
     return "numeric" in spelling
 
 
-def _range(model: "TableModel", name: str) -> tuple[float, ...]:
+def _range(model: FittedTable, name: str) -> tuple[float, ...]:
     """Return the least and the greatest number in training, if the model has them."""
     for encoder in model.encoding.columns:
         if encoder.column == name and isinstance(encoder, NumberEncoder):
@@ -103,7 +105,7 @@ def _range(model: "TableModel", name: str) -> tuple[float, ...]:
 
 
 def _doubt_of_unit(
-    model: "TableModel", table: Table, name: str, trained: dict[str, Any]
+    model: FittedTable, table: Table, name: str, trained: dict[str, Any]
 ) -> str | None:
     """Say where a unit that only one side has could change the scale of a column."""
     unit = getattr(table.columns[name], "unit", "")
@@ -141,7 +143,7 @@ def _largest(name: str, piece: Table) -> float:
 
 
 def _of_another_kind(
-    model: "TableModel",
+    model: FittedTable,
     data: Any,
     reading: ReadOptions,
     target: str | None,

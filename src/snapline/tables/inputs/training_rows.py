@@ -1,6 +1,7 @@
 """Open the data that a model is to learn from."""
 
 import os
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -17,7 +18,7 @@ from snapline.tables.reading import (
     is_table_folder,
     open_table,
 )
-from snapline.tables.terms.roles import Categories
+from snapline.tables.terms.roles import Categories, names_subjects, names_times
 from snapline.tables.words import listed, match_names
 
 
@@ -72,8 +73,11 @@ def training_table(data: Any, options: Options) -> tuple[Table, Options]:
 def _time_index(data: Any, options: Options) -> str | None:
     """Name a pandas index of dates, which predicts nothing but can order the rows."""
     kind = type(getattr(data, "index", None)).__name__
-    is_settled = options.shuffle or (options.group, options.time) != (None, None)
-    if kind not in ("DatetimeIndex", "PeriodIndex") or data.ndim != 2 or is_settled:
+    if (
+        kind not in ("DatetimeIndex", "PeriodIndex")
+        or data.ndim != 2
+        or _has_folds(options)
+    ):
         return None
     name = str(data.index.name or "index")
     return None if match_names([name], [*map(str, data.columns)]) else name
@@ -83,13 +87,24 @@ def _opened(data: Any, options: Options) -> TableParts:
     text = [*options.categorical, *map(str, [*options.ordinal, *options.reference])]
     text += [*options.embed, *options.ngrams]
     ids = [str(name) for name in (options.group, *options.cluster) if name is not None]
-    amounts = match_names(ids, [*options.keep, str(options.time)])
-    text += [name for name in ids if name not in amounts]
+    numeric = match_names(ids, [*options.keep, str(options.time)])
+    text += [name for name in ids if name not in numeric]
     if options.task == "classification":
         text.append(str(options.target))
     needed = match_names(options.drop, _row_columns(options))
     unread = [name for name in options.drop if name not in needed]
+    # A dropped id or date predicts nothing, but still shows which rows are dependent.
+    subjects = [name for name in unread if names_subjects(name)]
+    telling = [*subjects, *filter(names_times, unread)]
+    if telling and not _has_folds(options):
+        with suppress(ValueError):  # it may have been dropped for being unreadable
+            others = [name for name in unread if name not in telling]
+            return open_table(data, options, text=text + subjects, drop=others)
     return open_table(data, options, text=text, drop=unread)
+
+
+def _has_folds(options: Options) -> bool:
+    return options.shuffle or (options.group, options.time) != (None, None)
 
 
 def _row_columns(options: Options) -> list[str]:

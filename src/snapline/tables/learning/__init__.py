@@ -1,1 +1,1 @@
-"""From a table's rows to the solvers: what is settled, and the fits themselves."""
+"""Encode the rows in use as sources for `snapline.models`, and fit them."""

@@ -1,151 +1,149 @@
-"""Encoded rows to learn from, wherever they lie, as the solvers take them."""
+"""Encoded rows to learn from, wherever they lie, as sources for `snapline.models`."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from snapline import progress
 from snapline.data import MemorySource, Rows, Source
-from snapline.families import Binomial, Family, Gaussian, Multinomial, Poisson
+from snapline.data.part_source import Contents, PartSource
+from snapline.data.parts import LocalParts, Parts, same
+from snapline.families import Family, Multinomial
+from snapline.models.fitting import fit
+from snapline.objective import Parameters
 from snapline.tables import limits
 from snapline.tables.columns import Floats
-from snapline.tables.terms.features import Feature, design_matrix
-from snapline.tables.terms.target import Target
+from snapline.tables.learning.encoded import Encoded, as_response
+from snapline.tables.learning.moments import TermMoments, Units
+from snapline.tables.rows.examples import Examples
+
+# Gives further arrays of `Rows`, by name.
+Describe = Callable[[Examples], dict[str, Any]]
 
 
-class Training(ABC):
-    """`totals` holds the weight of each class, or else the weight and weighted sum."""
+@dataclass(frozen=True)
+class TrainingRows:
+    """Rows in `pieces`, of which a `sample` is at hand. A held table is one piece.
 
-    target: Target
-    terms: list[str]
-    n_rows: int
+    `totals` is the weight of each class, or of all rows. The last three fields spare
+    passes: a few rows with the same sums of squares, what each piece holds, and
+    whether to keep the encoded pieces.
+    """
+
+    pieces: Parts[Encoded]
+    sample: Encoded
+    moments: TermMoments
     totals: Floats
-    mean_weight: float
-    target_spread: float
-    # The share of these rows that chose the step of the path.
-    share_that_chose = 1.0
-    mean_offset = 0.0
-    # For each term, the first that equals it in every row, where that is known.
-    first_copies: NDArray[np.intp] | None = None
+    stand_in: Rows | None = None
+    contents: list[Contents] | None = None
+    keeps: bool = True
 
-    @abstractmethod
-    def source(self) -> Source:
-        """Return the rows in the table's own units."""
+    @classmethod
+    def of(cls, rows: Encoded) -> "TrainingRows":
+        pieces = LocalParts([partial(same, rows)])
+        return cls(pieces, rows, rows.moments(), rows.totals()[0])
 
-    @abstractmethod
-    def standardised(self) -> tuple[Source, Floats, Floats]:
-        """Return (rows - centre) / scale, with each term's centre and scale."""
+    @cached_property
+    def names(self) -> list[str]:
+        return self.sample.coder.encoding.names()
 
-    @abstractmethod
+    @cached_property
+    def units(self) -> Units:
+        return Units.of(self.sample.features, self.moments)
+
+    @property
     def spreads(self) -> Floats:
-        """Return the standard deviation of each term."""
-
-    def check(self) -> None:  # noqa: B027
-        """Refuse rows that cannot be fitted, unless that is done already."""
+        return np.sqrt(self.moments.variance[:-1])
 
     @property
     def present(self) -> NDArray[np.intp] | None:
         """The classes that these rows have. A fold can lack a rare one."""
-        return np.flatnonzero(self.totals) if self.target.classes else None
+        return np.flatnonzero(self.totals) if len(self.totals) > 1 else None
 
     @property
-    def mean(self) -> float:
-        """The weighted mean of a target that is a number."""
-        weight, total = self.totals
-        return float(total / weight)
-
-    @property
-    def ridge_unit(self) -> float:
-        """About the curvature of one row's loss, which for counts is their mean."""
-        return self.mean_weight * (self.mean if self.target.is_count else 1.0)
-
-    @property
-    def loss(self) -> Family:
-        if (present := self.present) is None:
-            return Poisson() if self.target.is_count else Gaussian()
-        return Binomial() if self.target.is_binary else Multinomial(len(present))
-
-
-class HeldTraining(Training):
-    """Rows in memory."""
-
-    def __init__(
-        self,
-        features: list[Feature],
-        y: NDArray,
-        weights: Floats,
-        target: Target,
-        offset: Floats | None = None,
-    ) -> None:
-        y, self.offset = less_offset(y, offset, target)
-        if self.offset is not None:
-            self.mean_offset = float(self.offset.mean())
-        self.features, self.y, self.weights, self.target = features, y, weights, target
-        self.terms = [term for feature in features for term in feature.terms]
-        self.n_rows, self.totals = len(y), target_totals(y, weights, target)
-        self.mean_weight = float(weights.mean())
-        with np.errstate(over="ignore", invalid="ignore"):  # `check` says why
-            self.target_spread = float(y.std())
+    def family(self) -> Family:
+        family = self.sample.coder.target.family
+        return (
+            Multinomial(len(np.flatnonzero(self.totals)))
+            if family.is_relative
+            else family
+        )
 
     def check(self) -> None:
         """Refuse rows that make no term, or whose squares float64 cannot hold."""
-        if not self.terms:
+        if not self.names:
             raise ValueError(
                 "No term is left to predict from once rare levels are pooled. "
                 "--pool-below 1 keeps them."
             )
-        named = [(self.target.column, self.y)]
-        named += [(each.terms[0], each.values) for each in self.features if each.terms]
-        check_magnitudes((name, max(each.max(), -each.min())) for name, each in named)
-
-    def source(self) -> Source:
-        return self._source(self.features)
-
-    def standardised(self) -> tuple[Source, Floats, Floats]:
-        parts = (feature.standardised() for feature in self.features)
-        features, centres, scales = zip(*parts, strict=True)
-        return self._source([*features]), np.hstack(centres), np.hstack(scales)
-
-    def spreads(self) -> Floats:
-        return np.concatenate([feature.spreads() for feature in self.features])
-
-    def _source(self, features: list[Feature]) -> Source:
-        X = design_matrix(features)
-        rows = as_rows(X, self.y, self.weights, self.target, self.present)
-        return MemorySource.of(rows._replace(offset=self.offset), self.terms)
-
-
-def less_offset(
-    y: NDArray, offset: Floats | None, target: Target
-) -> tuple[NDArray, Floats | None]:
-    """Least squares takes its offset from the target, and so needs it no more."""
-    if offset is not None and target.is_least_squares:
-        return y - offset, None
-    return y, offset
-
-
-def as_rows(
-    X: NDArray, y: NDArray, weights: Floats, target: Target, present: NDArray | None
-) -> Rows:
-    """Put the target in the form that its loss takes."""
-    if target.is_least_squares:
-        y = y[:, None]
-    elif present is not None:
-        y = 2.0 * y - 1 if target.is_binary else np.searchsorted(present, y)
-    return Rows(X, y, None if np.all(weights == 1) else weights)
-
-
-def target_totals(y: NDArray, weights: Floats, target: Target) -> Floats:
-    if target.classes:
-        return np.bincount(y, weights, len(target.classes)).astype(float)
-    return np.array([weights.sum(), weights @ y])
-
-
-def check_magnitudes(largest_by_name: Iterable[tuple[str, float]]) -> None:
-    for name, largest in largest_by_name:
-        if largest and not 1 / limits.MAGNITUDE < float(largest) < limits.MAGNITUDE:
+        largest = np.maximum(self.moments.high, -self.moments.low)
+        is_usual = (largest > 1 / limits.MAGNITUDE) & (largest < limits.MAGNITUDE)
+        if (is_odd := ~is_usual & (largest != 0)).any():
+            name = [*self.names, self.sample.coder.target.column][is_odd.argmax()]
             raise ValueError(
-                f"`{name}` reaches {largest:.1e}, and the limits are "
+                f"`{name}` reaches {largest[is_odd.argmax()]:.1e}, and the limits are "
                 f"{1 / limits.MAGNITUDE} and {limits.MAGNITUDE}. Change its unit."
             )
+
+    def source(self, scaled: bool = False, describe: Describe | None = None) -> Source:
+        """Return the rows in the table's units, or `scaled` to those of the penalty."""
+        change = self.units.apply if scaled else same
+        if self.stand_in is not None and describe is None:
+            return MemorySource.of(change(self.stand_in), self.names)
+        parts = self.pieces.map(partial(_rows, self.present, change, describe))
+        if len(parts) == 1:
+            return MemorySource.of(parts[0], self.names)
+        progress.report("preparing the rows")
+        contents = None
+        if self.contents and describe is None:
+            contents = [
+                c._replace(spare=c.spare and change(c.spare)) for c in self.contents
+            ]
+        parts = parts.keep() if self.keeps else parts
+        source = PartSource(parts, self.names, contents=contents)
+        if contents:
+            ends = np.array([self.moments.low, self.moments.high])[:, :-1]
+            source.ranges = (*change(Rows(ends, ends)).X,)
+        return source
+
+    @cached_property
+    @np.errstate(divide="ignore")
+    def is_degenerate(self) -> bool:
+        """Whether no finite score fits the target: it is one class, or all zeros."""
+        if self.present is not None:
+            return len(self.present) == 1
+        return not np.isfinite(self.family.link(self.sample.y.mean()))
+
+    def constant(self) -> Parameters:
+        """Fit no column. A class or count that never occurs gets half a row."""
+        sample, target = self.sample, self.sample.coder.target
+        weights, offset = sample.examples.weights, sample.offset
+        half = 0.5 * weights.mean()
+        if target.classes:
+            totals = np.where(self.totals > 0, self.totals, half)
+            means = (totals / totals.sum())[-target.n_scores :]
+        else:
+            total = half if self.is_degenerate else weights @ sample.y
+            means = np.array([total / weights.sum()])
+        intercept = target.family.link(means)
+        if offset is not None and self.is_degenerate:
+            intercept -= offset.mean()
+        elif offset is not None:
+            y = as_response(target, sample.y)
+            rows = MemorySource.of(Rows(np.zeros((len(y), 1)), y, weights, offset))
+            intercept = fit(rows, target.family).parameters.intercept
+        return Parameters(np.zeros((target.n_scores, len(self.spreads))), intercept)
+
+
+def _rows(
+    present: NDArray | None,
+    change: Callable[[Rows], Rows],
+    describe: Describe | None,
+    piece: Encoded,
+) -> Rows:
+    rows = change(piece.rows(present))
+    return rows._replace(**describe(piece.examples)) if describe else rows

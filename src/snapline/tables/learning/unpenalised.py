@@ -1,69 +1,87 @@
 """The fit with no penalty: whether it exists, and can be trusted to predict."""
 
+from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from snapline.errors import name_columns
-from snapline.models import diagnosis
-from snapline.objective import Objective, Parameters
+from snapline.errors import SeparationError, name_columns
+from snapline.models.fitting import as_fit
+from snapline.models.inference.columns import Geometry
+from snapline.objective import Objective
 from snapline.objective.margins import by_signs
 from snapline.penalties import Penalty
 from snapline.solvers import Convergence, Solution, Status, solve
 from snapline.solvers.newton.firth import firth
-from snapline.tables.learning.training import Training
+from snapline.tables.learning.estimate import Estimate
+from snapline.tables.learning.training import TrainingRows
 from snapline.tables.words import counted
-
-if TYPE_CHECKING:
-    from snapline.models.inference.columns import Geometry
 
 # A variance inflation factor: the others explain all but this part of a term.
 FRAGILE_INFLATION = 1e5
 
 
 class Unpenalised:
+    """A `guess`, from other rows, only saves time."""
+
     def __init__(
-        self,
-        rows: Training,
-        start: Parameters | None,
-        may_be_separated: bool,
-        is_firth: bool,
+        self, rows: TrainingRows, is_firth: bool, guess: Estimate | None = None
     ) -> None:
-        self.rows, self.terms, self.target = rows, rows.terms, rows.target
-        self.objective = Objective(rows.source(), rows.loss, Penalty())
-        may_be_separated &= not self.target.is_least_squares
-        if is_firth:
-            self.solution = firth(self.objective)
+        self.rows, self.is_firth, self.guess = rows, is_firth, guess
+
+    @cached_property
+    def objective(self) -> Objective:
+        return Objective(self.rows.source(), self.rows.family, Penalty())
+
+    @cached_property
+    def solution(self) -> Solution:
+        objective, guess = self.objective, self.guess
+        if self.is_firth:
+            return firth(objective)
         # One pass may find a level that lacks a class, which steps would chase in many.
-        elif may_be_separated and (ray := by_signs(self.objective)):
-            proof = Convergence(Status.SEPARATED, 0, "Newton decrement", 0)
-            self.solution = Solution(ray, proof)
-        else:
-            self.solution = solve(self.objective, start)
+        is_in_doubt = guess is None or guess.alpha or not guess.is_unique
+        if (
+            is_in_doubt
+            and not objective.family.is_quadratic
+            and (ray := by_signs(objective))
+        ):
+            return Solution(
+                ray, Convergence(Status.SEPARATED, 0, "Newton decrement", 0)
+            )
+        return solve(objective, guess.start_for(self.rows) if guess else None)
 
     @property
     def is_separated(self) -> bool:
         return self.solution.convergence.status is Status.SEPARATED
 
+    @property
+    def tied(self) -> list[tuple[int, ...]]:
+        """The groups of terms that follow from each other. A constant is harmless."""
+        return [group for group in self.solution.redundant if len(group) > 1]
+
+    @property
+    def estimate(self) -> Estimate:
+        found = Estimate.of(self.rows, self.solution.parameters)
+        return replace(found, is_unique=self.solution.converged and not self.tied)
+
     @cached_property
     def obstacle(self) -> str | None:
         """Say why there is no single unpenalised fit, if there is none."""
-        objective, solution = self.objective, self.solution
-        if self.is_separated:
-            error = diagnosis.separation_error(objective, solution, self.target.names)
-            return (
-                f"{str(error).rpartition(', so no')[0]}, so no unpenalised fit exists."
-            )
-        if not solution.converged:
+        names, n_rows = self.rows.names, self.rows.moments.n_rows
+        try:
+            as_fit(self.objective, self.solution, self.rows.sample.coder.target.names)
+        except SeparationError as error:
+            finding = str(error).rpartition(", so no")[0]
+            return f"{finding}, so no unpenalised fit exists."
+        if not self.solution.converged:
             return (
                 "The unpenalised fit does not settle: its terms are nearly dependent."
             )
-        if not (tied := tied_terms(solution)):
+        if not (tied := self.tied):
             return None
-        if len(self.terms) >= (n_rows := self.rows.n_rows):
-            return f"{n_rows:,} rows cannot tell {len(self.terms):,} terms apart."
-        groups = [name_columns(group, self.terms) for group in tied[:2]]
+        if len(names) >= n_rows:
+            return f"{n_rows:,} rows cannot tell {len(names):,} terms apart."
+        groups = [name_columns(group, names) for group in tied[:2]]
         others = f" (and {counted(len(tied) - 2, 'more group')})" * (len(tied) > 2)
         return (
             "Without a penalty these terms cannot be told apart, since some follow "
@@ -80,18 +98,11 @@ class Unpenalised:
         if not (nearly := np.flatnonzero(inflation > FRAGILE_INFLATION).tolist()):
             return None
         return (
-            f"{name_columns(nearly, self.terms)} all but follow from the other terms, "
-            "which makes the unpenalised fit fragile."
+            f"{name_columns(nearly, self.rows.names)} all but follow from the other "
+            "terms, which makes the unpenalised fit fragile."
         )
 
     @cached_property
-    def columns(self) -> "Geometry":
-        from snapline.models.inference.columns import Geometry
-
-        with np.errstate(all="ignore"):
-            return Geometry(self.objective)
-
-
-def tied_terms(solution: Solution) -> list[tuple[int, ...]]:
-    """List the groups of terms that follow from each other. A constant is harmless."""
-    return [group for group in solution.redundant if len(group) > 1]
+    @np.errstate(all="ignore")
+    def columns(self) -> Geometry:
+        return Geometry(self.objective)

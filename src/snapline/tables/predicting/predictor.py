@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -12,26 +12,22 @@ from snapline import progress
 from snapline.data import budget
 from snapline.data.parts import Parts
 from snapline.data.source import add
-from snapline.families import Poisson
-from snapline.models.scores.predictions import Predictions
+from snapline.models.scores.predictions import Predictions, answers_of
 from snapline.models.scores.totals import Totals
 from snapline.tables.columns import Columns, Floats, as_text, excerpt_of, take_all
-from snapline.tables.learning.examples import (
+from snapline.tables.fitted import FittedTable
+from snapline.tables.reading import Table
+from snapline.tables.reading.pieces import Where
+from snapline.tables.rows.examples import (
     Examples,
     Meaning,
     checked_numbers,
-    gap_notes,
+    missing_class_notes,
 )
-from snapline.tables.reading import Table
-from snapline.tables.reading.pieces import Where
 from snapline.tables.terms import contents
 from snapline.tables.terms.features import linear_scores
 from snapline.tables.terms.remarks import Remarks
 from snapline.tables.terms.vector_encoders import EmbeddingEncoder, NgramEncoder
-from snapline.tables.validating.scores import answers_of
-
-if TYPE_CHECKING:
-    from snapline.tables.model import TableModel
 
 T = TypeVar("T")
 BLOCK_CELLS = 2**20  # rows are encoded a block at a time, to stay in the cache
@@ -42,12 +38,12 @@ _NGRAM_BYTES = 120  # for each letter, while they are counted
 class Predictor:
     """What a piece needs to be predicted. It is small enough to send to a worker."""
 
-    model: "TableModel"
+    model: FittedTable
     path: Any  # of the table, from which the paths of its pictures start
     block_bytes: int
 
     @classmethod
-    def of(cls, model: "TableModel", data: Any) -> Self:
+    def of(cls, model: FittedTable, data: Any) -> Self:
         path = data if isinstance(data, str | os.PathLike) else None
         return cls(
             replace(model, held_out=None, mistakes=[]), path, budget.held_bytes()
@@ -85,7 +81,7 @@ class Predictor:
     def _block_totals(self, table: Table) -> tuple[int, Totals, Remarks]:
         model, target = self.model, self.model.target.column
         table = contents.for_prediction(table, model.encoding, self.path)
-        notes = table.notes + gap_notes(table, target)
+        notes = table.notes + missing_class_notes(table, target)
         counts = {"weight": model.weight, "frequency": model.frequency}
         for role, name in counts.items():
             if name is not None and name not in table.columns:
@@ -98,13 +94,13 @@ class Predictor:
             model.target.exposure,
             model.target.offset,
         )
-        examples, left_out = Examples.of(table, meaning)
+        examples, left_out = Examples.of(meaning, table)
         surprises = model.encoding.surprises(examples.columns)
         y = model.target.encode(examples.columns[target])
         answers = self._answers(examples.columns, len(y))
-        predictions = Predictions.of(y, examples.weights, answers, model.threshold)
-        if model.target.is_count:
-            predictions = replace(predictions, family=Poisson())
+        predictions = Predictions.of(
+            y, examples.weights, answers, model.threshold, model.target.family
+        )
         remarks = Remarks(notes, [*left_out, *surprises])
         return examples.count(meaning.frequency), predictions.totals(), remarks
 
@@ -127,11 +123,11 @@ class Predictor:
     def _answers(self, columns: Columns, n_rows: int) -> Floats:
         model, encoding = self.model, self.model.encoding
         scores = np.empty((n_rows, len(model.coef)))
-        width = len(encoding.columns) + len(encoding.products)
+        width = len(encoding.terms)
         # Each block looks up every level, so it has at least as many rows as terms.
         size = max(BLOCK_CELLS // width, len(model.term_names))
         for start in range(0, n_rows, size):
             rows = slice(start, start + size)
             features = encoding.features(take_all(columns, rows))
-            scores[rows] = linear_scores(features, model.coef, model.intercept, True)
-        return answers_of(model.target, scores, model.target.offsets(columns))
+            scores[rows] = linear_scores(features, model.coef, model.intercept)
+        return answers_of(model.target.family, scores, model.target.offsets(columns))

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial, reduce
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,8 @@ from snapline.data.parts import Parts
 from snapline.data.source import add
 from snapline.models.scores.totals import Totals
 from snapline.tables.columns import Floats
+from snapline.tables.fitted import FittedTable
+from snapline.tables.flags import in_callers_words
 from snapline.tables.inputs.folders import legible
 from snapline.tables.inputs.new_rows import read_rows, require_columns
 from snapline.tables.predicting.output import Output
@@ -22,17 +24,14 @@ from snapline.tables.reading import ReadOptions, Table, TableParts, Text
 from snapline.tables.terms.remarks import Remarks
 from snapline.tables.words import match_names
 
-if TYPE_CHECKING:
-    from snapline.tables.model import TableModel
-
 T = TypeVar("T")
 
 
 def predict(
-    model: "TableModel",
+    model: FittedTable,
     data: Any,
     reading: ReadOptions,
-    finish: Callable[["TableModel", Floats], NDArray],
+    finish: Callable[[FittedTable, Floats], NDArray],
 ) -> Any:
     """Return `finish` of every row's answers. For a Dask dataframe, do it lazily."""
     predictor = Predictor.of(model, data)
@@ -48,11 +47,11 @@ def predict(
 
 
 def write_predictions(
-    model: "TableModel",
+    model: FittedTable,
     data: Any,
     reading: ReadOptions,
     output: Output,
-    new_columns: Callable[["TableModel", Floats], dict[str, Any]],
+    new_columns: Callable[[FittedTable, Floats], dict[str, Any]],
 ) -> int:
     predictor = Predictor.of(model, data)
     with progress.Progress("Predicting"):
@@ -66,7 +65,7 @@ def write_predictions(
 
 
 def evaluate(
-    model: "TableModel", data: Any, reading: ReadOptions, labels: Any
+    model: FittedTable, data: Any, reading: ReadOptions, labels: Any
 ) -> tuple[int, Totals]:
     predictor = Predictor.of(model, data)
     with progress.Progress("Scoring"):
@@ -111,7 +110,7 @@ def _noting(results: Iterable[tuple[T, Remarks]], found: list[Remarks]) -> Itera
 
 
 def _predict_later(
-    model: "TableModel",
+    model: FittedTable,
     frame: Any,
     reading: ReadOptions,
     finish: Callable[..., NDArray],
@@ -131,7 +130,7 @@ def _predict_later(
 
 
 def _predict_partition(
-    model: "TableModel",
+    model: FittedTable,
     reading: ReadOptions,
     finish: Callable[..., NDArray],
     nothing: NDArray,
@@ -146,4 +145,4 @@ def _predict_partition(
 
 def _warn(remarks: Remarks) -> None:
     for sentence in remarks.sentences():
-        warnings.warn(sentence, stacklevel=4)
+        warnings.warn(in_callers_words(sentence), stacklevel=5)

@@ -123,7 +123,7 @@ def with_encoder(encoding: Encoding, name: str | os.PathLike[str]) -> Encoding:
         raise pretrained.mismatch(found, next(iter(saved.values())))
     for i in same:
         columns[i] = structs.replace(columns[i], encoder=found)  # type: ignore[call-arg]
-    return Encoding(columns, encoding.products)
+    return structs.replace(encoding, columns=columns)
 
 
 def _only(text: Text, rows: NDArray[np.bool_]) -> Text:

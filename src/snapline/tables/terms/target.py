@@ -6,6 +6,7 @@ import numpy as np
 from msgspec import Struct, structs
 from numpy.typing import NDArray
 
+from snapline.families import Binomial, Family, Multinomial, family_named
 from snapline.tables import limits
 from snapline.tables.columns import (
     Column,
@@ -40,7 +41,7 @@ class Target(Struct, frozen=True):
     column: str
     task: Literal["regression", "classification"]
     classes: list[Label] = []
-    loss: Literal["auto", "poisson"] = "auto"
+    loss: str = "auto"  # or the name of a family
     # Columns that are added to the score: the logarithm of one, and the other as it is.
     exposure: str | None = None
     offset: str | None = None
@@ -54,12 +55,15 @@ class Target(Struct, frozen=True):
         return len(self.classes) == 2
 
     @property
-    def is_count(self) -> bool:
-        return self.loss == "poisson"
+    def family(self) -> Family:
+        if self.classes:
+            return Binomial() if self.is_binary else Multinomial(len(self.classes))
+        return family_named("gaussian" if self.loss == "auto" else self.loss)
 
     @property
-    def is_least_squares(self) -> bool:
-        return not (self.classes or self.is_count)
+    def has_log_link(self) -> bool:
+        """Whether an exponentiated effect multiplies the mean, as an exposure does."""
+        return bool(self.family.ratio) and not self.classes
 
     @property
     def n_scores(self) -> int:
@@ -68,11 +72,11 @@ class Target(Struct, frozen=True):
     def encode(self, column: Column) -> NDArray:
         """Return the numbers to predict, or the position of each row's class."""
         if self.task == "regression":
-            y = as_numbers(column)
-            if self.is_count and np.any(y < 0):
+            y, family = as_numbers(column), self.family
+            if not (is_valid := family.is_valid(y)).all():
                 raise ValueError(
-                    f"`{self.column}` holds {spelled(y.min().item())}, and a Poisson "
-                    "model needs counts or other amounts of 0 or more."
+                    f"`{self.column}` holds {spelled(y[~is_valid].min().item())}, and "
+                    f"a {type(family).__name__} model needs {family.domain}."
                 )
             return y
         text = as_text(column)
@@ -120,7 +124,7 @@ def recognise_target(
     """
     if isinstance(column, Dates):
         raise ValueError(f"The target `{name}` holds dates, not numbers or classes.")
-    task = "regression" if options.is_poisson else options.task
+    task = options.task if options.loss == "auto" else "regression"
     notes: list[str] = []
     if isinstance(column, Numbers):
         if np.ptp(column.values) == 0:
@@ -133,9 +137,7 @@ def recognise_target(
         holds = listed(as_text(column).levels, 3)
         raise ValueError(f"Regression needs numbers, and `{name}` holds {holds}.")
     if task == "regression":
-        target = Target(
-            name, "regression", [], "poisson" if options.is_poisson else "auto"
-        )
+        target = Target(name, "regression", [], options.loss)
     elif is_countless or len(as_text(column).levels) > limits.CLASSES:
         count = "too many" if is_countless else f"{len(as_text(column).levels):,}"
         raise ValueError(

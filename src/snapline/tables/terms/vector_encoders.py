@@ -1,19 +1,61 @@
-"""How embeddings and n-grams become terms. The fields go into the model file."""
+"""How LIBSVM rows, embeddings and n-grams become numbers, as the model file has it."""
 
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
+from msgspec import Meta
 
-from snapline.tables.columns import Column, Embedded, Ngrams
+from snapline.tables import limits
+from snapline.tables.columns import Column, Embedded, Ngrams, Vectors
 from snapline.tables.embedding.pretrained import Identity, Kind
 from snapline.tables.terms.encoders import ColumnEncoder
 from snapline.tables.terms.features import Feature
+
+Size = Annotated[int, Meta(ge=0, le=limits.LIBSVM_INDEX + 1)]
+
+
+class VectorEncoder(ColumnEncoder, tag="vectors", frozen=True):
+    """Of the `width` features of a row, counted from `first`, those in `indices`.
+
+    The others were zero in every training row, as most hashed features are.
+    """
+
+    width: Size
+    first: Size
+    indices: list[Size]
+
+    def __post_init__(self) -> None:
+        if np.any(
+            np.diff([self.first - 1, *self.indices, self.first + self.width]) < 1
+        ):
+            raise ValueError("its `indices` must rise, within its `width`")
+
+    @classmethod
+    def learn(cls, name: str, column: Vectors) -> Self:
+        indices = np.unique(column.values.indices) + column.first
+        return cls(name, column.values.shape[1], column.first, indices.tolist())
+
+    @property
+    def names(self) -> list[str]:
+        return [*map(str, self.indices)]
+
+    def encode(self, column: Column) -> Feature:
+        from scipy.sparse import csr_array
+
+        assert isinstance(column, Vectors)
+        # SciPy's own choice of columns would take memory for every one of them.
+        X, wanted = column.values, np.array([*self.indices, -1]) - self.first
+        places = np.searchsorted(wanted[:-1], X.indices).astype(X.indices.dtype)
+        kept = wanted[places] == X.indices
+        ends = np.append(0, kept.cumsum())[X.indptr].astype(X.indptr.dtype)
+        shape = X.shape[0], len(self.indices)
+        return Feature(csr_array((X.data[kept], places[kept], ends), shape))
 
 
 class EmbeddingEncoder(ColumnEncoder, tag="embedding", frozen=True):
     """The `width` numbers that `encoder` gives. Without one, they came from a file."""
 
-    width: int
+    width: Size
     kind: Kind | None
     encoder: Identity | None
 
@@ -22,19 +64,19 @@ class EmbeddingEncoder(ColumnEncoder, tag="embedding", frozen=True):
         return cls(name, column.values.shape[1], column.of, column.encoder)
 
     @property
-    def terms(self) -> list[str]:
+    def names(self) -> list[str]:
         return [f"{self.column}[{i}]" for i in range(self.width)]
 
-    def features(self, column: Column) -> list[Feature]:
+    def encode(self, column: Column) -> Feature:
         assert isinstance(column, Embedded)
-        return [Feature(self.terms, column.values, is_whole=True)]
+        return Feature(column.values, is_whole=True)
 
 
 class NgramEncoder(ColumnEncoder, tag="ngrams", frozen=True):
     """TF-IDF: (1 + log count) times `rarity`, and then each row at length 1."""
 
     ngrams: list[str]
-    rarity: list[float]
+    rarity: list[Annotated[float, Meta(gt=0, lt=100)]]  # a logarithm
 
     def __post_init__(self) -> None:
         if len(self.ngrams) != len(self.rarity):
@@ -51,7 +93,11 @@ class NgramEncoder(ColumnEncoder, tag="ngrams", frozen=True):
         rarity = np.round(1 + np.log((1 + n) / (1 + rows[kept])), 4)
         return cls(name, [names[i] for i in kept], rarity.tolist())
 
-    def features(self, column: Column) -> list[Feature]:
+    @property
+    def names(self) -> list[str]:
+        return [f'{self.column} has "{each}"' for each in self.ngrams]
+
+    def encode(self, column: Column) -> Feature:
         from scipy.sparse import csr_array
 
         assert isinstance(column, Ngrams)
@@ -64,5 +110,4 @@ class NgramEncoder(ColumnEncoder, tag="ngrams", frozen=True):
         X = damped @ weights
         X.sort_indices()
         X.data /= np.repeat(np.sqrt((X * X).sum(axis=1)), np.diff(X.indptr))
-        names = [f'{self.column} has "{each}"' for each in self.ngrams]
-        return [Feature(names, X, is_whole=True)]
+        return Feature(X, is_whole=True)

@@ -1,1 +1,1 @@
-"""Choose a penalty and a threshold, and score the result on held-out rows."""
+"""Judge a table's model: its penalty, threshold and scores, its effects, any leaks."""

@@ -1,10 +1,8 @@
 """Find columns that give the target away, alone or in an exact sum."""
 
-import shlex
 from typing import Any
 
 import numpy as np
-from msgspec import Struct
 from numpy.typing import NDArray
 
 from snapline.tables.columns import (
@@ -16,6 +14,7 @@ from snapline.tables.columns import (
     numbers_in,
     take,
 )
+from snapline.tables.record import Leak
 from snapline.tables.terms.roles import Role
 from snapline.tables.terms.target import Target
 from snapline.tables.words import figure, listed
@@ -25,15 +24,6 @@ FEWEST_ROWS = 20  # in fewer, chance alone can look like a leak
 MOST_SUMMED_COLUMNS, MOST_ROUNDED_PARTS = 500, 6
 # The share of the target's variation that a leak may leave unexplained.
 UNEXPLAINED = {"classification": 0.02, "regression": 0.001, "sum": 1e-5}
-
-
-class Leak(Struct, frozen=True):
-    columns: list[str]
-    finding: str
-
-    @property
-    def remedy(self) -> str:
-        return " ".join(f"--drop {shlex.quote(name)}" for name in self.columns)
 
 
 def find_leaks(
@@ -46,10 +36,10 @@ def find_leaks(
     if not target.classes:
         # Series that grow through time follow each other as closely as the rows' order
         # does. That order leaves nothing unexplained in a table sorted by the target.
-        by_order = _unexplained(rows, outcome, has_levels=False, is_amount=True)
+        by_order = _unexplained(rows, outcome, has_levels=False, is_numeric=True)
         allowed = min(allowed, by_order / 10 or allowed)
     for name, role in roles.items():
-        # An amount that moves smoothly through time is not leaked by the date.
+        # A number that moves smoothly through time is not leaked by the date.
         if role.kind == "vectors" or (role.kind == "date" and not target.classes):
             continue
         column = take(columns[name], rows)
@@ -66,9 +56,9 @@ def find_leaks(
         elif role.is_number and present.mean() > 0.8:
             numbers[name] = as_numbers(column)
     if target.classes:  # a total from 0 to 9, say, is taken for classes
-        if target.is_binary or not (amounts := numbers_in(target.names)):
+        if target.is_binary or not (values := numbers_in(target.names)):
             return leaks
-        y = np.array(amounts)[y]
+        y = np.array(values)[y]
     return leaks + _exact_sum(numbers, target.column, y)
 
 
@@ -89,7 +79,7 @@ def _ranks(y: Floats) -> Floats:
 
 
 def _unexplained(
-    key: NDArray, outcome: NDArray, has_levels: bool, is_amount: bool
+    key: NDArray, outcome: NDArray, has_levels: bool, is_numeric: bool
 ) -> float:
     """How much the target differs between rows that are neighbours in a column.
 
@@ -98,7 +88,7 @@ def _unexplained(
     """
 
     def differences(values: NDArray) -> NDArray:
-        return np.diff(values) ** 2 if is_amount else np.diff(values) != 0
+        return np.diff(values) ** 2 if is_numeric else np.diff(values) != 0
 
     if len(key) < FEWEST_ROWS:
         return 1.0

@@ -10,8 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snapline.tables.columns import Floats
-from snapline.tables.learning.examples import Examples
-from snapline.tables.tall.sampling import Drawn, Lottery
+from snapline.tables.learning.encoded import Encoded
+from snapline.tables.rows.examples import Examples
+from snapline.tables.rows.sampling import Drawn, Lottery
+from snapline.tables.rows.statistics import ColumnStatistics
 from snapline.tables.terms.features import Feature
 
 MOST_ADDED = 0.25  # to the sample, by rare classes, and about as much by rare terms
@@ -33,13 +35,10 @@ class Oversampling:
 
     @classmethod
     def of(
-        cls,
-        features: list[Feature],
-        class_rows: list[int],
-        chance: float,
-        lottery: Lottery,
+        cls, features: list[Feature], class_rows: list[int], stats: ColumnStatistics
     ) -> "Oversampling | None":
         """Take the features of an even sample. Return None if that one will do."""
+        chance, lottery = stats.chance, stats.lottery
         by_class, share = np.array([chance]), chance
         if class_rows:
             wanted = MOST_ADDED * chance * np.mean(class_rows)
@@ -52,14 +51,15 @@ class Oversampling:
         is_needed = boosts or max(by_class) > chance
         return cls(by_class, boosts, share, lottery) if is_needed else None
 
-    def draw(self, batch: Examples, features: list[Feature], y: NDArray) -> Drawn:
+    def draw(self, piece: Examples, encoded: Encoded) -> Drawn:
+        features, y = encoded.features, encoded.y
         boost = np.ones(len(y))
         for position, (usual, factors) in self.boosts.items():
             boost = np.maximum(boost, factors[_marks(features[position], usual)])
         usually = self.by_class[y if len(self.by_class) > 1 else 0]
         chances = np.minimum(usually * boost, 1)
-        weights = batch.weights * (self.share / chances)
-        return self.lottery.draw(replace(batch, weights=weights), chances)
+        weights = piece.weights * (self.share / chances)
+        return self.lottery.draw(replace(piece, weights=weights), chances)
 
 
 def _boosts(features: list[Feature]) -> dict[int, tuple[float, Floats]]:
@@ -68,7 +68,7 @@ def _boosts(features: list[Feature]) -> dict[int, tuple[float, Floats]]:
         if feature.values.ndim == 1:
             some = np.sort(feature.values[:: n_rows // 100 + 1])
             usual = float(some[len(some) // 2])
-            rows = np.bincount(_marks(feature, usual), None, len(feature.terms) + 1)
+            rows = np.bincount(_marks(feature, usual), None, feature.width + 1)
             if feature.is_single:  # where all values differ, the usual one is rare too
                 rows[0] = n_rows
             counts[position] = usual, rows

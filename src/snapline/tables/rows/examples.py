@@ -32,10 +32,12 @@ class Meaning(NamedTuple):
     exposure: str | None = None
     offset: str | None = None
     cluster: Sequence[str] = ()
+    time: str | None = None
+    complete: Sequence[str] = ()  # a row that lacks one of these is left out
 
     @classmethod
     def of(cls, options: Options) -> "Meaning":
-        return cls._make(getattr(options, field) for field in cls._fields)
+        return cls(*(getattr(options, field) for field in cls._fields[:-1]))
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ class Examples:
 
     @classmethod
     def of(
-        cls, table: Table, meaning: Meaning, start: int = 0
+        cls, meaning: Meaning, table: Table, start: int = 0
     ) -> tuple["Examples", tuple[Count, ...]]:
         """Take them from a table, or its piece at `start`, and count the others."""
         columns: Columns = dict(table.columns)
@@ -72,9 +74,11 @@ class Examples:
             if (absent := used & is_missing(columns[name])).any():
                 where = table.where(int(absent.argmax()))
                 raise ValueError(f"The cluster id `{name}` is missing on {where}.")
-        unread = [is_missing(c) for c in columns.values() if isinstance(c, Embedded)]
-        rows = cls(columns, weights, np.arange(start, start + n))
-        return rows.where(~np.any([~used, *unread], axis=0)), tuple(
+        if meaning.time is not None:
+            _require_times(table, meaning.time, used)
+        embedded = [name for name, c in columns.items() if isinstance(c, Embedded)]
+        rows = cls(columns, weights, np.arange(start, start + n)).where(used)
+        return rows.complete([*embedded, *meaning.complete]), tuple(
             Count("", int(them.sum()), "row", f" {why} left out")
             for why, them in reasons.items()
         )
@@ -85,6 +89,11 @@ class Examples:
 
     def where(self, is_wanted: NDArray[np.bool_]) -> "Examples":
         return self if is_wanted.all() else self.take(np.flatnonzero(is_wanted))
+
+    def complete(self, names: Sequence[str]) -> "Examples":
+        """Return the rows that have a value in each of these columns."""
+        missing = [is_missing(self.columns[name]) for name in names]
+        return self.where(~np.any(missing, axis=0)) if names else self
 
     def frequencies(self, name: str | None) -> Floats | None:
         column = None if name is None else self.columns[name]
@@ -130,7 +139,7 @@ def _refuse_events(
         )
 
 
-def gap_notes(table: Table, target: str) -> list[str]:
+def missing_class_notes(table: Table, target: str) -> list[str]:
     return [
         f"In `{target}`, `{word}` is read as no value. If it is a class, add "
         f"--not-missing {shlex.quote(word)}"
@@ -138,14 +147,12 @@ def gap_notes(table: Table, target: str) -> list[str]:
     ]
 
 
-def require_times(table: Table, rows: Examples, name: str, start: int = 0) -> None:
-    """Refuse a --time that is text, or is missing in one of the rows."""
-    column = rows.columns[name]
-    if isinstance(column, Text) and column.levels:
+def _require_times(table: Table, name: str, used: NDArray[np.bool_]) -> None:
+    if isinstance(column := table.columns[name], Text) and column.levels:
         raise ValueError(
             f"--time needs dates or numbers, and `{name}` holds text, such as "
             f"`{column.levels[0]}`."
         )
-    if (missing := is_missing(column)).any():
-        row = int(rows.positions[missing.argmax()]) - start
-        raise ValueError(f"The time `{name}` is missing on {table.where(row)}.")
+    if (missing := used & is_missing(column)).any():
+        where = table.where(int(missing.argmax()))
+        raise ValueError(f"The time `{name}` is missing on {where}.")

@@ -5,7 +5,7 @@ import zlib
 import numpy as np
 from numpy.typing import NDArray
 
-from snapline.tables.columns import Column, Ngrams, as_numbers, is_missing
+from snapline.tables.columns import Column, Embedded, Ngrams, as_numbers, is_missing
 from snapline.tables.reading import Text
 from snapline.tables.words import folded, spaced
 
@@ -14,10 +14,13 @@ def hashed(column: Column, case_matters: bool = False) -> NDArray[np.uint64]:
     """Return a number for each row, the same in any piece that has the same value."""
     if isinstance(column, Text):
         keys = map(spaced if case_matters else folded, column.levels)
-        return np.array([*map(_checksum, keys), 0], np.uint64)[column.codes]
+        sums = (_checksum(key.encode(errors="replace")) for key in keys)
+        return np.array([*sums, 0], np.uint64)[column.codes]
     if isinstance(column, Ngrams):
         names = (each.encode(errors="replace") for each in column.positions)
         return (column.values @ np.fromiter(map(zlib.crc32, names), float)).astype("u8")
+    if isinstance(column, Embedded):
+        return np.array([_checksum(row.tobytes()) for row in column.values], np.uint64)
     return np.nan_to_num(as_numbers(column) + 0.0, nan=np.inf).view(np.uint64)
 
 
@@ -29,7 +32,6 @@ def identities(
     return np.where(is_missing(column), own, hashed(column, case_matters))
 
 
-def _checksum(key: str) -> int:
+def _checksum(key: bytes) -> int:
     """Take 64 bits, since 32 would join some of 100,000 ids."""
-    letters = key.encode(errors="replace")
-    return zlib.crc32(letters[::-1]) << 32 | zlib.crc32(letters)
+    return zlib.crc32(key[::-1]) << 32 | zlib.crc32(key)

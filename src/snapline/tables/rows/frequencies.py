@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 
 from snapline.data.parts import Parts
 from snapline.tables.columns import Floats, is_missing, take_all
-from snapline.tables.learning.examples import checked_numbers
 from snapline.tables.options import Options
 from snapline.tables.reading import Numbers, Table, TableParts
 from snapline.tables.reading.pieces import Where
-from snapline.tables.tall.scan import scan
+from snapline.tables.rows.examples import checked_numbers
+from snapline.tables.rows.scan import scan
 from snapline.tables.terms.roles import labels_rows
 
 MOST_WRITTEN, MOST_GROWTH = 500_000, 4  # rows, or else times the table's own
@@ -51,11 +51,9 @@ def row_labels(table: Table, options: Options) -> list[str]:
     """Name the columns that label the rows, which written out would pass for levels."""
     if not isinstance(table, TableParts):
         return []
-    statistics = scan(table, options, len(table.columns))
-    free = statistics.columns.keys() - options.columns_with_a_role
-    return [
-        n for n in free if statistics.n_rows and labels_rows(n, statistics.columns[n])
-    ]
+    stats = scan(table, options)
+    free = stats.columns.keys() - options.columns_with_a_role
+    return [n for n in free if stats.n_rows and labels_rows(n, stats.columns[n])]
 
 
 def _frequencies(name: str, target: str, table: Table) -> Floats:

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from snapline.tables import limits
 from snapline.tables.columns import Floats, excerpt_of
-from snapline.tables.learning.examples import Examples
 from snapline.tables.reading import join
+from snapline.tables.rows.examples import Examples
 
 _LOOSE_PIECES = 64  # so that many small pieces do not cost more than their rows
 

@@ -1,10 +1,18 @@
 """What is kept of a fit, beside the model: the `summary` of the model file."""
 
 import math
+from typing import NamedTuple
 
 from msgspec import Struct
 
-from snapline.tables.validating.leaks import Leak
+LEFT_OUT = "left out"
+
+
+class Leak(Struct, frozen=True):
+    """Columns that give the target away."""
+
+    columns: list[str]
+    finding: str
 
 
 class Score(Struct, frozen=True):
@@ -16,7 +24,7 @@ class Score(Struct, frozen=True):
 
 
 class ColumnUse(Struct, frozen=True):
-    """`role` is "left out" for a column that the model does not use."""
+    """`role` is LEFT_OUT for a column that the model does not use."""
 
     name: str
     role: str
@@ -26,10 +34,10 @@ class ColumnUse(Struct, frozen=True):
 
 
 class ChosenPenalty(Struct, frozen=True):
-    """The penalty in use, and the validation loss of each strength that was tried."""
+    """The penalty in use, and the validation loss of each alpha that was tried."""
 
     kind: str
-    strength: float
+    alpha: float
     reason: str
     tried: list[tuple[float, float]]
 
@@ -66,11 +74,22 @@ class Confusion(Struct, frozen=True):
     out_of: int
 
 
+class Mistake(NamedTuple):
+    """A held-out row that was taken for another class. No file keeps these."""
+
+    where: str
+    content: str  # the text, or the picture's name
+    actual: str
+    predicted: str
+    probability: float
+
+
 class FitRecord(Struct, frozen=True):
     source: str
     rows_read: int
     rows_used: int
     class_rows: list[int]
+    class_shares: list[float]  # by weight
     leaks: list[Leak]
     notes: list[str]
     columns: list[ColumnUse]

@@ -6,18 +6,18 @@ from dataclasses import replace
 import numpy as np
 
 from snapline.tables.columns import Columns, Ngrams, as_text, without_unused_levels
-from snapline.tables.learning.examples import Examples
+from snapline.tables.rows.examples import Examples
 from snapline.tables.terms.contents import counted_ngrams
 
 
-def with_ngrams(batch: Examples, names: Collection[str]) -> Examples:
+def with_ngrams(names: Collection[str], rows: Examples) -> Examples:
     """Put counts of n-grams in the place of these columns of text."""
     counts = {
-        name: counted_ngrams(without_unused_levels(as_text(batch.columns[name])))
+        name: counted_ngrams(without_unused_levels(as_text(rows.columns[name])))
         for name in names
-        if not isinstance(batch.columns[name], Ngrams)
+        if not isinstance(rows.columns[name], Ngrams)
     }
-    return replace(batch, columns=batch.columns | counts)
+    return replace(rows, columns=rows.columns | counts)
 
 
 def letters_in_a_row(columns: Columns, names: Collection[str]) -> int:

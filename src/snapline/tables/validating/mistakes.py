@@ -2,33 +2,22 @@
 
 from bisect import bisect_right
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from snapline.models.scores.predictions import Predictions
-from snapline.tables.columns import Embedded, Ngrams, as_text
-from snapline.tables.explaining.summary import Confusion
+from snapline.tables.columns import as_text
+from snapline.tables.learning.problem import Problem
 from snapline.tables.reading import Table
-
-if TYPE_CHECKING:  # a loaded model explains itself without the solvers
-    from snapline.tables.learning.problem import Problem
+from snapline.tables.record import Confusion, Mistake
 
 MOST = 20
 
 
-class Mistake(NamedTuple):
-    where: str
-    content: str  # the text, or the picture's name
-    actual: str
-    predicted: str
-    probability: float
-
-
-def confusions(problem: "Problem", held: Predictions) -> list[Confusion]:
+def confusions(problem: Problem, held: Predictions) -> list[Confusion]:
     """List the commonest (actual, predicted) pairs among the wrong answers."""
-    if not problem.is_probe or len(names := problem.target.names) < 3:
+    if not problem.probed or len(names := problem.target.names) < 3:
         return []
     pairs = np.column_stack([held.y, held.predicted])[held.y != held.predicted]
     pairs, counts = np.unique(pairs, axis=0, return_counts=True)
@@ -41,20 +30,16 @@ def confusions(problem: "Problem", held: Predictions) -> list[Confusion]:
 
 
 def confident_mistakes(
-    problem: "Problem", rows: NDArray[np.intp], held: Predictions
+    problem: Problem, rows: NDArray[np.intp], held: Predictions
 ) -> list[Mistake]:
     """List the wrong answers that were given the highest probability."""
-    if not problem.is_probe or held.probability is None:
+    if not problem.probed or held.probability is None:
         return []
     table, names = problem.table, problem.target.names
     wrong = np.flatnonzero(held.y != held.predicted)
     sureness = held.probability[wrong, held.predicted[wrong]]
-    in_table = problem.positions[rows]
-    texts = [
-        name
-        for name, column in problem.columns.items()
-        if isinstance(column, Embedded | Ngrams) and table.cells is not None
-    ]
+    in_table = problem.data.sample.positions[rows]
+    texts = [] if table.cells is None else problem.probed
     found = []
     for i in np.argsort(-sureness, kind="stable")[:MOST]:
         row, actual, predicted = (

@@ -16,9 +16,9 @@ from snapline.tables.columns import (
     is_missing,
     spelled,
 )
-from snapline.tables.learning.examples import Examples
 from snapline.tables.options import Options
 from snapline.tables.reading import Dates, Numbers, Text
+from snapline.tables.rows.examples import Examples
 from snapline.tables.terms.contents import MOST_PLACES
 from snapline.tables.terms.roles import may_name_levels
 
@@ -27,14 +27,14 @@ from snapline.tables.terms.roles import may_name_levels
 class Counts:
     """What a stretch of a column holds. Beyond `most` levels, none are listed.
 
-    `first_gaps` are the table's rows in which a column of text is first empty.
+    `first_missing` are the table's rows in which a column of text is first empty.
     """
 
     missing: int
     extent: Extent
     most: int
     levels: dict[Any, int] | None
-    first_gaps: tuple[int, ...] = ()
+    first_missing: tuple[int, ...] = ()
 
     @classmethod
     def of(
@@ -48,18 +48,18 @@ class Counts:
             if np.count_nonzero(counts) <= most:
                 levels = {k: n for k, n in zip(column.levels, counts, strict=True) if n}
             rows = positions[is_missing(column) if missing else slice(0)]
-            first_gaps = tuple(rows[: MOST_PLACES + 1].tolist())
-            return cls(missing, Extent(), most, levels, first_gaps)
-        gaps = is_missing(column)
-        values = column.values[~gaps] if gaps.any() else column.values
+            first_missing = tuple(rows[: MOST_PLACES + 1].tolist())
+            return cls(missing, Extent(), most, levels, first_missing)
+        absent = is_missing(column)
+        values = column.values[~absent] if absent.any() else column.values
         if most:
             distinct, repeats = np.unique(values, return_counts=True)
             if len(distinct) <= most:
                 if frequencies is not None:
                     level = np.searchsorted(distinct, values)
-                    repeats = np.bincount(level, frequencies[~gaps]).astype(int)
+                    repeats = np.bincount(level, frequencies[~absent]).astype(int)
                 levels = dict(zip(distinct.tolist(), repeats.tolist(), strict=True))
-        return cls(len(gaps) - len(values), Extent.of(values), most, levels)
+        return cls(len(absent) - len(values), Extent.of(values), most, levels)
 
     def __add__(self, later: "Counts") -> "Counts":
         levels = None
@@ -70,14 +70,14 @@ class Counts:
             self.extent + later.extent,
             self.most,
             None if levels is None or len(levels) > self.most else levels,
-            (self.first_gaps + later.first_gaps)[: MOST_PLACES + 1],
+            (self.first_missing + later.first_missing)[: MOST_PLACES + 1],
         )
 
     @property
     def is_countless(self) -> bool:
         return self.levels is None and self.most > 0 and self.extent.are_whole
 
-    def digest(self, sample: Column) -> Column:
+    def sketch(self, sample: Column) -> Column:
         """Return a short column that roles and encoders can take for the whole."""
         if isinstance(sample, Text):
             return sample if self.levels is None else self._tally(self.levels)
@@ -87,9 +87,9 @@ class Counts:
         ends = [extent.low, extent.high] * bool(extent.count)
         is_date = isinstance(sample, Dates)
         known = np.array(ends if is_date else [*(levels or ends)], sample.values.dtype)
-        gap = np.array([None] * bool(self.missing), sample.values.dtype)
+        blank = np.array([None] * bool(self.missing), sample.values.dtype)
         unseen = np.setdiff1d(known, sample.values[np.isin(sample.values, known)])
-        values: Any = np.hstack([sample.values, unseen, gap])
+        values: Any = np.hstack([sample.values, unseen, blank])
         if is_date:
             return replace(sample, values=values)
         tally = None if levels is None else self._tally(levels)

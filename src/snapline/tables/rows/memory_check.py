@@ -7,7 +7,7 @@ from snapline.data import budget
 from snapline.data.cluster import is_dask
 from snapline.tables.options import Options
 from snapline.tables.reading import Table, TableParts
-from snapline.tables.tall.sampling import is_tall
+from snapline.tables.rows.sampling import is_tall
 
 # Measured peaks: for a cell of a column, a stored number of the design matrix, and a
 # letter of free text.
@@ -41,6 +41,5 @@ def require(
         raise ValueError(
             f"The memory budget of {budget.limit() / 10**6:.0f}MB is too small for "
             f"{name}: validation must hold {n_rows:,} rows, which take "
-            f"{each / 1000:,.0f} kB each. Add --memory {size}, or in Python call "
-            f'snapline.memory_budget("{size}").'
+            f"{each / 1000:,.0f} kB each. Add --memory {size}."
         )

@@ -1,0 +1,95 @@
+"""What a table model consists of. `model.TableModel` adds what it can do."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from snapline.models.scores.predictions import Predictions
+from snapline.tables.columns import Floats
+from snapline.tables.record import Effects, FitRecord, Mistake
+from snapline.tables.terms.encoding import Encoding
+from snapline.tables.terms.target import Target
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class FittedTable:
+    target: Target
+    weight: str | None
+    frequency: str | None
+    layout: dict[str, Any]
+    encoding: Encoding
+    term_names: list[str]
+    coef: Floats
+    intercept: Floats
+    threshold: float | None
+    summary: FitRecord
+    # The validation's predictions, and its most confident mistakes. They are not saved.
+    held_out: Predictions | None = field(default=None)
+    mistakes: list[Mistake] = field(default_factory=list)
+
+    @property
+    def task(self) -> str:
+        """`regression` or `classification`."""
+        return self.target.task
+
+    @property
+    def classes(self) -> list[Any]:
+        """The order of `predict_proba`'s columns. Of two, the second is positive."""
+        return list(self.target.classes)
+
+    @property
+    def scores(self) -> dict[str, float | None]:
+        """The validated scores, by name."""
+        return {name: score.value for name, score in self.summary.scores.items()}
+
+    @property
+    def terms(self) -> list[dict[str, Any]]:
+        """A dict for each effect: term, estimate, std_error, p_value, low, high.
+
+        They come from the unpenalised fit to the complete rows. If there is none, or a
+        penalty was asked for, they are the predictor's, and the last four are None.
+        With three or more classes, each dict also has its `class`.
+        """
+        effects = self.effects
+        return [
+            self.term(row, position)
+            for row in range(len(effects.estimates))
+            for position in range(len(effects.terms) + 1)
+            if row != effects.baseline
+        ]
+
+    def term(self, row: int, position: int) -> dict[str, Any]:
+        """Return one of `terms`, by its score. Position 0 is the intercept."""
+        effects = self.effects
+        term: dict[str, Any] = {
+            "term": effects.terms[position - 1] if position else "intercept"
+        }
+        if len(self.coef) > 1:
+            term["class"] = self.target.classes[row]
+        term["estimate"] = effects.estimates[row][position]
+        known, at = effects.uncertainty, row * (len(effects.terms) + 1) + position
+        for figure in ("std_error", "p_value", "low", "high"):
+            term[figure] = getattr(known, figure)[at] if known else None
+        return term
+
+    @cached_property
+    def effects(self) -> Effects:
+        """What `terms` lists, with each term's spread and reference level."""
+        return self.summary.effects or Effects(
+            terms=self.term_names,
+            estimates=np.column_stack([self.intercept, self.coef]).tolist(),
+            spreads=self.summary.term_spreads,
+            references=self.encoding.references(),
+            rows=self.summary.rows_used,
+            errors="",
+            errors_in_words="",
+            uncertainty=None,
+        )
+
+    @property
+    def needed_columns(self) -> list[str]:
+        """The columns that a table needs in order to be predicted."""
+        names = [encoder.column for encoder in self.encoding.columns]
+        return [*dict.fromkeys(names + self.target.offset_columns)]

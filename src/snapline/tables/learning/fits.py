@@ -1,0 +1,162 @@
+"""Fit some training rows at steps of the grid, and give the answers in table units.
+
+This goes past the estimators, since importing scikit-learn takes longer than most
+tables take to fit.
+"""
+
+import warnings
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from snapline.models.fitting import Fit
+from snapline.models.selection.grid import largest_l1
+from snapline.models.selection.paths import Restore, narrowed, solve_path
+from snapline.objective import Objective, Parameters
+from snapline.objective.sums import summed
+from snapline.penalties import Penalty
+from snapline.solvers import Solution, solve
+from snapline.tables.learning.estimate import Estimate
+from snapline.tables.learning.grid import L1_SHARE, Grid
+from snapline.tables.learning.training import TrainingRows
+from snapline.tables.learning.unpenalised import Unpenalised
+
+# Stands in for no penalty where the classes are separated.
+SLIGHT_RIDGE = 0.01
+# Close enough to the optimum to rank penalties. The model itself is fitted in full.
+RANKING_GAP = 1e-4
+
+
+@dataclass(frozen=True)
+class Method:
+    """What all the fits of one table share.
+
+    A row has a `mean_weight`, and the rows that choose the step have a `total_weight`.
+    With `firth`, that correction takes the place of no penalty.
+    """
+
+    grid: Grid
+    mean_weight: float
+    total_weight: float
+    firth: bool
+
+
+class Fitter:
+    """The fits of some rows. A `guess`, from other rows, only saves time."""
+
+    def __init__(
+        self, rows: TrainingRows, method: Method, guess: Estimate | None = None
+    ) -> None:
+        self.rows, self.method, self.guess = rows, method, guess
+        self._found: dict[float, Estimate] = {}
+        self._solved: dict[float, Solution] = {}  # of the narrowed objective
+
+    def estimates(self, steps: list[float]) -> list[Estimate]:
+        """Return fits that are good enough to validate."""
+        if new := [step for step in steps if step not in self._found]:
+            self._found |= zip(new, self._fit(new), strict=True)
+        return [self._found[step] for step in steps]
+
+    def exact(self, step: float) -> Estimate:
+        """Return the optimum under a penalty."""
+        penalty, rows = self.penalty(step), self.rows
+        objective = self._objective.under(penalty)
+        found = Fit(objective, solve(objective, self._start))
+        warn_of_stall(found)
+        coef, intercept = found.parameters
+        if not penalty.l2:
+            # Pick the same of a lasso's optima, whichever the solver came to. The first
+            # of equal terms takes their whole weight. An even number of classes can
+            # shift together, and is measured from the lower of the middle two.
+            copies, coef = rows.moments.first_copies()[:-1], np.zeros_like(coef)
+            np.add.at(coef.T, copies, found.parameters.coef.T)
+            if len(coef) > 1:
+                coef -= np.sort(coef, axis=0)[(len(coef) - 1) // 2]
+                intercept = intercept - intercept.mean()
+        return self._estimate(Parameters(coef, intercept), step)
+
+    def penalty(self, step: float) -> Penalty:
+        if not (share := L1_SHARE[self.method.grid.kind]):
+            return Penalty(l2=step * self._unit)
+        # As in glmnet, the mix of the two does not depend on the target's units.
+        spread = self.rows.family.is_quadratic and self.rows.moments.variance[-1] ** 0.5
+        l1 = step * self._unit
+        return Penalty(l2=l1 * (1 - share) / share / (spread or 1), l1=l1)
+
+    def alpha(self, step: float) -> float:
+        penalty = self.penalty(step)
+        return float(penalty.l1 or penalty.l2)
+
+    @cached_property
+    def _unit(self) -> float:
+        rows, method = self.rows, self.method
+        if method.grid.kind != "ridge":
+            # The largest penalty grows with the rows, and noise only with their root.
+            share = method.total_weight / rows.totals.sum()
+            return (largest_l1(self._objective) or 1.0) * share**0.5
+        if rows.present is not None:
+            return method.mean_weight
+        mean = rows.moments.mean[-1:]
+        curvature = rows.family.curvature(rows.family.link(mean), mean, 0 * mean)
+        return method.mean_weight * curvature.item()
+
+    @cached_property
+    def _objective(self) -> Objective:
+        objective = Objective(
+            self.rows.source(scaled=True), self.rows.family, Penalty()
+        )
+        # Least squares then reads its rows once for all the steps.
+        is_summed = (
+            self.method.grid.batch > 1 and objective.n_columns <= objective.n_rows
+        )
+        return (
+            summed(objective) if is_summed and objective.fits_in_a_matrix else objective
+        )
+
+    @cached_property
+    def _narrowed(self) -> tuple[Objective, Restore]:
+        return narrowed(self._objective.under(self.penalty(1.0)))
+
+    @property
+    def _start(self) -> Parameters | None:
+        if self.guess is None:
+            return None
+        return self.rows.units.from_table(self.guess.start_for(self.rows))
+
+    def _fit(self, steps: list[float]) -> list[Estimate]:
+        rows = self.rows
+        if not rows.names or rows.is_degenerate:
+            return [Estimate(rows.names, rows.constant())] * len(steps)
+        if steps == [0]:
+            weakest = self._found[min(self._found)] if self._found else self.guess
+            free = Unpenalised(rows, self.method.firth, weakest)
+            if not free.is_separated:
+                return [free.estimate]
+            return [replace(*self.estimates([SLIGHT_RIDGE]), is_unique=False)]
+
+        objective, restore = self._narrowed
+        penalties = [*map(self.penalty, steps)]
+        start = self._start if objective.n_columns == len(rows.names) else None
+        if self._solved:
+            nearest = min(self._solved, key=lambda step: abs(np.log(step / steps[0])))
+            start = self._solved[nearest].parameters
+        if len(steps) > 1 and objective.family.is_quadratic:
+            solutions = solve_path(objective, penalties, RANKING_GAP, start)
+        else:
+            solutions = []
+            for penalty in penalties:
+                solutions.append(solve(objective.under(penalty), start, RANKING_GAP))
+                start = solutions[-1].parameters
+        solutions = [each._replace(preconditioner=None) for each in solutions]
+        self._solved |= zip(steps, solutions, strict=True)
+        pairs = zip(restore(solutions), steps, strict=True)
+        return [self._estimate(solution.parameters, step) for solution, step in pairs]
+
+    def _estimate(self, found: Parameters, step: float) -> Estimate:
+        return Estimate.of(self.rows, self.rows.units.to_table(found), self.alpha(step))
+
+
+def warn_of_stall(found: Fit) -> None:
+    if found.stall:
+        warnings.warn(found.stall, stacklevel=6)

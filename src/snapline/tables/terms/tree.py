@@ -1,0 +1,192 @@
+"""A term is data: a small tree of known operations on encoded columns.
+
+The fields of these classes are the `terms` of the model file: docs/model-file.md. To
+add an operation, write its class and list it in `Term`.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from functools import reduce
+from itertools import product
+from typing import Annotated, Literal
+
+import numpy as np
+from msgspec import Meta, Struct
+from numpy.typing import NDArray
+
+from snapline.tables import limits
+from snapline.tables.columns import Columns, Floats
+from snapline.tables.terms.encoders import ColumnEncoder, Days, FilledEncoder, Number
+from snapline.tables.terms.features import Feature
+
+DAYS_A_YEAR = 365.25
+WEEKDAYS = ("Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+
+Encoders = Mapping[str, ColumnEncoder]
+
+
+class Operation(Struct, tag_field="op", frozen=True):
+    """A node of the tree. It makes one column of the design matrix, or several."""
+
+    def evaluate(self, encoders: Encoders, columns: Columns) -> Feature:
+        raise NotImplementedError
+
+    def names(self, encoders: Encoders) -> list[str]:
+        raise NotImplementedError
+
+    def leaves(self) -> Iterator[str]:
+        """Name the columns that it reads."""
+        raise NotImplementedError
+
+
+class Leaf(Operation, frozen=True):
+    column: str
+
+    def leaves(self) -> Iterator[str]:
+        yield self.column
+
+
+class Value(Leaf, tag="value", frozen=True):
+    """The column as its encoder gives it."""
+
+    def evaluate(self, encoders: Encoders, columns: Columns) -> Feature:
+        return encoders[self.column].encode(columns[self.column])
+
+    def names(self, encoders: Encoders) -> list[str]:
+        return encoders[self.column].names
+
+
+class IsMissing(Leaf, tag="is_missing", frozen=True):
+    """1 where the column's value was filled in."""
+
+    def evaluate(self, encoders: Encoders, columns: Columns) -> Feature:
+        if not isinstance(encoder := encoders[self.column], FilledEncoder):
+            raise ValueError(f"no value of `{self.column}` is filled in")
+        missing = np.isnan(encoder.numbers(columns[self.column]))
+        return Feature.of_levels(missing.astype(np.intp) - 1, 1)
+
+    def names(self, encoders: Encoders) -> list[str]:
+        return [f"{self.column} is missing"]
+
+
+class Function(Operation, frozen=True):
+    """An operation on one number."""
+
+    of: "Term"
+
+    def apply(self, values: Floats) -> Feature:
+        raise NotImplementedError
+
+    def named(self, argument: str) -> list[str]:
+        raise NotImplementedError
+
+    def evaluate(self, encoders: Encoders, columns: Columns) -> Feature:
+        if not (argument := self.of.evaluate(encoders, columns)).is_single:
+            raise ValueError(f"`{self.__struct_config__.tag}` needs one number")
+        return self.apply(argument.values)
+
+    def names(self, encoders: Encoders) -> list[str]:
+        return self.named(*self.of.names(encoders))
+
+    def leaves(self) -> Iterator[str]:
+        return self.of.leaves()
+
+
+class Shift(Function, tag="shift", frozen=True):
+    origin: Number
+
+    def apply(self, values: Floats) -> Feature:
+        return Feature(values - self.origin)
+
+    def named(self, argument: str) -> list[str]:
+        sign = "-" if self.origin > 0 else "+"
+        return [f"({argument} {sign} {abs(self.origin):.15g})"]
+
+
+class Power(Function, tag="power", frozen=True):
+    exponent: Annotated[int, Meta(ge=1, le=limits.DEGREE)]
+
+    @np.errstate(over="ignore")
+    def apply(self, values: Floats) -> Feature:
+        return Feature(values**self.exponent)
+
+    def named(self, argument: str) -> list[str]:
+        return [f"{argument}^{self.exponent}"]
+
+
+class Years(Function, tag="years", frozen=True):
+    since: Days
+
+    def apply(self, values: Floats) -> Feature:
+        return Feature((values - self.since) / DAYS_A_YEAR)
+
+    def named(self, argument: str) -> list[str]:
+        return [f"{argument} (years)"]
+
+
+class Wave(Function, tag="wave", frozen=True):
+    shape: Literal["sine", "cosine"]
+    period: Literal["year", "day"]
+
+    def apply(self, values: Floats) -> Feature:
+        turns = values / (DAYS_A_YEAR if self.period == "year" else 1) % 1
+        return Feature((np.sin if self.shape == "sine" else np.cos)(2 * np.pi * turns))
+
+    def named(self, argument: str) -> list[str]:
+        return [f"{argument} ({self.shape} of {self.period})"]
+
+
+class Weekday(Function, tag="weekday", frozen=True):
+    """An indicator for each day but Monday."""
+
+    def apply(self, values: Floats) -> Feature:
+        return Feature.of_levels(weekday(values) - 1, len(WEEKDAYS))
+
+    def named(self, argument: str) -> list[str]:
+        return [f"{argument} on {day}" for day in WEEKDAYS]
+
+
+class Product(Operation, tag="product", frozen=True):
+    of: "Annotated[list[Term], Meta(min_length=2)]"
+
+    def evaluate(self, encoders: Encoders, columns: Columns) -> Feature:
+        factors = (factor.evaluate(encoders, columns) for factor in self.of)
+        return reduce(Feature.times, factors)
+
+    def names(self, encoders: Encoders) -> list[str]:
+        factors = (factor.names(encoders) for factor in self.of)
+        return [*map(" * ".join, product(*factors))]
+
+    def leaves(self) -> Iterator[str]:
+        return (name for factor in self.of for name in factor.leaves())
+
+
+Term = Value | IsMissing | Shift | Power | Years | Wave | Weekday | Product
+Cycle = Literal["year", "week", "day"]
+
+
+def weekday(days: Floats) -> NDArray[np.intp]:
+    """Monday is 0. 1970 began on a Thursday."""
+    return (np.floor(days).astype(np.intp) + 3) % 7
+
+
+def calendar_terms(name: str, since: float, cycles: Sequence[Cycle]) -> list[Term]:
+    """Return a date's trend, and then its cycles."""
+    date = Value(name)
+    terms: list[Term] = [Years(date, since)]
+    for cycle in cycles:
+        if cycle == "week":
+            terms.append(Weekday(date))
+        else:
+            terms += [Wave(date, "sine", cycle), Wave(date, "cosine", cycle)]
+    return terms
+
+
+def monomial(factors: Sequence[Term]) -> Term:
+    """Multiply terms, of which those that repeat become powers.
+
+    >>> monomial([Value("a"), Value("a")])
+    Power(of=Value(column='a'), exponent=2)
+    """
+    powers = [t if n == 1 else Power(t, n) for t, n in Counter(factors).items()]
+    return powers[0] if len(powers) == 1 else Product(powers)
