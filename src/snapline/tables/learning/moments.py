@@ -101,33 +101,30 @@ class Units(NamedTuple):
     def of(cls, features: list[Feature], moments: TermMoments) -> "Units":
         """Standardise numbers. `features` are of some of the rows.
 
-        Indicators keep their unit, so that the penalty shrinks a rare level the most,
-        and sparse terms are not centred, so that they stay sparse.
+        Indicators keep their unit, so that the penalty shrinks a rare level the most.
+        A term that can be zero is not centred, so that sparse rows stay sparse.
         """
-        centre, scale = moments.mean[:-1].copy(), np.sqrt(moments.variance[:-1])
+        low, high = moments.low[:-1], moments.high[:-1]
+        scale = np.sqrt(moments.variance[:-1])
+        centre = np.where((low > 0) | (high < 0), moments.mean[:-1], 0)
         for span, feature in zip(spans(features), features, strict=True):
-            if feature.is_single:
-                continue
             if feature.is_whole:
                 scale[span] = np.linalg.norm(scale[span]) / WHOLE_LENGTH
+                centre[span] = centre[span].astype(feature.values.dtype)
             elif feature.slots is not None:
                 scale[span] = np.sqrt(np.mean(feature.values**2))
-            else:
-                scale[span] = np.maximum(moments.high[span], -moments.low[span])
-            is_dense, dtype = feature.is_dense_matrix, feature.values.dtype
-            centre[span] = centre[span].astype(dtype) if is_dense else 0
+            elif not feature.is_single:
+                scale[span] = np.maximum(high[span], -low[span])
         return cls(centre, np.where(scale > 0, scale, 1))
 
     def apply(self, rows: Rows) -> Rows:
-        X = rows.X
+        X, centre, factor = rows.X, self.centre, 1 / self.scale
         if storage.is_sparse(X):
-            if self.centre.any():
-                ones = sparse.csr_array(np.ones((X.shape[0], 1)))
-                X = X - ones @ sparse.csr_array(self.centre[None]).sorted_indices()
-            entries = X.data / self.scale[X.indices], X.indices, X.indptr
-            return rows._replace(X=storage.to_csr(sparse.csr_array(entries, X.shape)))
-        X = X - self.centre.astype(X.dtype)
-        X /= self.scale.astype(X.dtype)
+            values = (X.data - centre.take(X.indices)) * factor.take(X.indices)
+            X = sparse.csr_array((values, X.indices, X.indptr), X.shape)
+        else:
+            X = X - centre.astype(X.dtype)
+            X *= factor.astype(X.dtype)
         return rows._replace(X=X)
 
     def to_table(self, parameters: Parameters) -> Parameters:

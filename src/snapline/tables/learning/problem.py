@@ -33,8 +33,8 @@ from snapline.tables.terms.target import Target, TooLittleToLearn, recognise_tar
 from snapline.tables.words import counted
 
 # One hold-out replaces cross-validation where a fifth of the rows is plenty, or where
-# it is enough and the model is large.
-PLENTY_OF_ROWS, ENOUGH_ROWS, LARGE_MODEL = 20_000, 5_000, 2_000
+# it is enough and the rows times the coefficients are many.
+PLENTY_OF_ROWS, ENOUGH_ROWS, LARGE_FIT = 20_000, 5_000, 2_000_000
 PLENTY_OF_EVENTS, PLENTY_OF_GROUPS = 500, 100
 
 
@@ -222,7 +222,8 @@ def _row_key(
 def _folds(
     key: RowKey, stats: ColumnStatistics, options: Options, target: Target, size: int
 ) -> Folds:
-    hold_out = stats.n_rows >= (ENOUGH_ROWS if size > LARGE_MODEL else PLENTY_OF_ROWS)
+    is_large = stats.n_rows * size >= LARGE_FIT
+    hold_out = stats.n_rows >= (ENOUGH_ROWS if is_large else PLENTY_OF_ROWS)
     if target.is_binary:
         class_rows = target.class_rows(stats.columns[target.column])
         hold_out &= min(class_rows) >= PLENTY_OF_EVENTS

@@ -41,7 +41,11 @@ class SquaresPlan:
     @classmethod
     def of(cls, sample: TrainingRows) -> "SquaresPlan | None":
         rows, width = sample.sample, len(sample.names)
-        centre = np.append(sample.units.centre, [0, _less_offset(rows).mean()])
+        is_single = [
+            each.is_single for each in rows.features for _ in range(each.width)
+        ]
+        means = sample.moments.mean[:-1] * is_single
+        centre = np.append(means, [0, _less_offset(rows).mean()])
         if width <= MOST_TERMS:
             return cls(centre)
         sizes = [

@@ -92,7 +92,7 @@ def _unexplained(
 
     if len(key) < FEWEST_ROWS:
         return 1.0
-    order = np.argsort(key, kind="stable")
+    order = np.argsort(key)  # the rows are shuffled, so ties fall anyhow
     found, least = differences(outcome[order]), differences(np.sort(outcome)).sum()
     by_chance = differences(outcome).sum()
     if has_levels:  # levels have no order, so only rows of one level are neighbours

@@ -7,6 +7,7 @@ these inner and outer splits use it, which makes 15 paths where there would be 3
 """
 
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -65,6 +66,7 @@ class Validator:
     def __init__(self, problem: Problem) -> None:
         self.problem, self.data, self.folds = problem, problem.data, problem.data.folds
         self._fitters: dict[Chosen, Fitter] = {}
+        self._rows_of = cache(self.data.rows_of)
         self._refitted: dict[float, Estimate] = {}
         n_rows, self._splits = len(self.data.fold), self.folds.splits
         cells = n_rows * len(self.data.whole.sample.features)
@@ -80,12 +82,14 @@ class Validator:
         ]
         weights = np.concatenate([part.weights for part in parts])
         shares = weights / weights.sum()
+        # Errors are those of scoring every row, so that a hold-out is no more lenient.
+        coverage = np.sqrt(len(weights) / np.isin(self.data.fold, folds).sum())
 
         def losses_at(steps: list[float]) -> list[Loss]:
             losses = np.hstack([[p.losses() for p in part.at(steps)] for part in parts])
             means = losses @ shares
             errors = np.linalg.norm(shares * (losses - means[:, None]), axis=1)
-            return [*map(Loss, means.tolist(), errors.tolist())]
+            return [*map(Loss, means.tolist(), (coverage * errors).tolist())]
 
         curve = self.problem.method.grid.search(losses_at)
         steps, none = [*filter(None, curve)] or [0.0], curve.get(0.0)
@@ -170,7 +174,7 @@ class Validator:
         return self._fitters[training]
 
     def _held_out(self, fitter: Fitter, fold: int) -> HeldOut:
-        return HeldOut(fitter.rows.sample.coder(self.data.rows_of((fold,))), fitter)
+        return HeldOut(fitter.rows.sample.coder(self._rows_of((fold,))), fitter)
 
     def _threshold(self, found: Predictions) -> float:
         assert found.probability is not None
