@@ -1,3 +1,4 @@
+import errno
 import os
 
 import pytest
@@ -52,3 +53,25 @@ def test_errors_name_the_path_that_was_asked_for(tmp_path, name, error):
     with pytest.raises(error) as caught, atomic_write(tmp_path / name):
         pass
     assert f"`{tmp_path / name}`" in str(caught.value)
+
+
+def test_a_full_disk_names_the_file_and_not_its_drafts(tmp_path):
+    path = tmp_path / "model.json"
+    with (
+        pytest.raises(OSError) as caught,
+        atomic_write(path) as draft,
+        atomic_write(draft),
+    ):
+        raise OSError(errno.ENOSPC, "No space left on device")
+    assert str(caught.value) == f"Cannot write `{path}`: No space left on device."
+    assert not os.listdir(tmp_path)
+
+
+def test_a_file_that_another_program_holds_open(tmp_path, monkeypatch):
+    def refuse(draft, target):  # as Windows does
+        raise PermissionError(errno.EACCES, "Access is denied", str(draft))
+
+    monkeypatch.setattr(os, "replace", refuse)
+    message = r"out.csv`: Access is denied. If it is open in another program"
+    with pytest.raises(OSError, match=message), atomic_write(tmp_path / "out.csv"):
+        pass

@@ -1,5 +1,6 @@
 """Write a file whole or not at all, and say where caches go."""
 
+import errno
 import os
 import secrets
 import stat
@@ -7,6 +8,8 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
+
+_IF_LOCKED = " If it is open in another program, close it there."  # as on Windows
 
 
 @contextmanager
@@ -31,29 +34,44 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[Path]:
         return
     target = path.resolve() if path.is_symlink() else path.absolute()  # as open() does
     draft = target.with_name(f".draft-{secrets.token_hex(8)}{''.join(path.suffixes)}")
+    with explaining(failure):
+        draft.touch(exist_ok=False)
     try:
-        with explaining(failure):
-            draft.touch(exist_ok=False)
         if mode:
             draft.chmod(stat.S_IMODE(mode))
         yield draft
         with explaining(failure), draft.open("rb+", buffering=0) as written:
             os.fsync(written.fileno())
-        os.replace(draft, target)
-    except BaseException:
-        with suppress(OSError):  # it may never have been made
+        with explaining(failure, _IF_LOCKED, PermissionError):
+            os.replace(draft, target)
+    except BaseException as error:
+        with suppress(OSError):
+            draft.chmod(stat.S_IWRITE)  # Windows deletes no read-only file
+        with suppress(OSError):
             draft.unlink()
+        if isinstance(error, OSError) and _concerns(error, draft):
+            reason = f"{failure}: {error.strerror}." if error.strerror else str(error)
+            raise type(error)(reason.replace(str(draft), str(path))) from None
         raise
 
 
+def _concerns(error: OSError, draft: Path) -> bool:
+    """A write to a full disk does not say which file it was to."""
+    is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    return draft.name in str(error) or (is_full and not error.filename)
+
+
 @contextmanager
-def explaining(failure: str, remedy: str = "") -> Iterator[None]:
+def explaining(
+    failure: str, remedy: str = "", remedied: type[OSError] = OSError
+) -> Iterator[None]:
     """Put what was being done in front of the system's reason for refusing it."""
     try:
         yield
     except BrokenPipeError:  # the reader has left, as `head` does
         raise
     except OSError as error:
+        remedy *= isinstance(error, remedied)
         raise type(error)(f"{failure}: {error.strerror}.{remedy}") from None
 
 

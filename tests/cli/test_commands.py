@@ -1,4 +1,6 @@
+import errno
 import json
+import os
 import subprocess
 import sys
 from importlib.metadata import version
@@ -176,3 +178,41 @@ def test_a_level_named_na_stays_one_in_new_rows(other, option):
 def test_version():
     result = CliRunner().invoke(app, "--version")
     assert (result.exit_code, result.output) == (0, f"snapline {version('snapline')}\n")
+
+
+def test_several_paths_are_one_table(loans):
+    loans[:120].to_csv("a.csv", index=False)
+    loans[120:].to_csv("b.csv", index=False)
+    fitted = run("fit a.csv b.csv --target status --save model.json --json")
+    assert json.loads(fitted.stdout)["rows"] == 200
+    run("predict model.json a.csv b.csv --out scored.csv")
+    assert pd.read_csv("scored.csv")["id"].tolist() == [*range(200)]
+    assert "no file `c.csv`" in run("evaluate model.json a.csv c.csv", 2).stderr
+    assert "overwritten" in run("predict model.json a.csv b.csv --out b.csv", 2).stderr
+
+
+def test_a_fit_that_cannot_be_saved_is_still_printed(monkeypatch):
+    def refuse(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", refuse)
+    result = run("fit loans.csv --target status --save model.json", 2)
+    assert "income" in result.stdout
+    assert "Cannot write `model.json`: No space left" in result.stderr
+    assert os.listdir() == ["loans.csv"]
+
+
+def test_predictions_do_not_replace_their_input():
+    model = sl.fit("loans.csv", "status")
+    with pytest.raises(ValueError, match="would be overwritten"):
+        model.write_predictions("*.csv", Path("loans.csv").absolute())
+
+
+def test_a_levels_escape_codes_do_not_reach_the_terminal(loans):
+    codes = "\x1b]0;title\x07\x1b[2J"
+    loans.assign(home=loans["home"] + codes).to_csv("odd.csv", index=False)
+    shown = run("fit odd.csv --target status --save model.json").output
+    shown += run("predict model.json loans.csv --out scored.csv").output
+    with pytest.warns(UserWarning, match="unseen level") as caught:
+        sl.load("model.json").predict(loans)
+    assert not {*"\x1b\x07"} & {*shown, *str(caught[0].message)}

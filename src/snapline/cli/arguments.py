@@ -1,9 +1,8 @@
 """Arguments that several commands share."""
 
 import csv
-import os
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import wraps
 from inspect import Parameter, Signature, signature
 from pathlib import Path
@@ -26,11 +25,11 @@ PROBES = "Text, pictures and embeddings"
 LARGE = "Large data"
 
 Data = Annotated[
-    str,
+    list[str],
     typer.Argument(
-        metavar="DATA",
-        help="A CSV, TSV, Parquet, xlsx, LIBSVM or .npy file, a glob, "
-        "or a folder of tables or pictures.",
+        metavar="DATA...",
+        help="CSV, TSV, Parquet, xlsx, JSON Lines, Stata, SPSS, SAS or LIBSVM files, "
+        "a .npy file, a glob, or a folder of tables or pictures.",
     ),
 ]
 Model = Annotated[
@@ -79,12 +78,14 @@ DATA_OPTIONS = {
 
 
 def taking_data(command: Callable[..., None]) -> Callable[..., None]:
-    """Put `DATA_OPTIONS` in the place of a command's `**reading`."""
+    """Put `DATA_OPTIONS` in the place of `**reading`, and unwrap a lone path."""
 
     @wraps(command)
     def run(memory: str | None, scheduler: str | None, **arguments: Any) -> None:
         from snapline.data import budget
 
+        first, *others = paths = arguments["data"]
+        arguments["data"] = [*map(Path, paths)] if others else first
         with ExitStack() as stack:
             if memory is not None:
                 stack.enter_context(budget.memory_budget(memory))
@@ -116,20 +117,6 @@ def table_model(path: Path, encoder: str | None = None) -> "TableModel":
             "Python, with snapline.load. This command takes a model of `snapline fit`."
         )
     return model if encoder is None else model.with_encoder(encoder)
-
-
-def refuse_overwriting(inputs: list[Any], outputs: list[Path | None]) -> None:
-    """Refuse an output that is also an input, or another output."""
-    from snapline.tables.reading import find_files
-
-    taken = {os.path.realpath(os.path.expanduser(path)) for path in inputs}
-    for source in inputs:
-        with suppress(ValueError, OSError):  # reading will say what is wrong
-            taken.update(map(os.path.realpath, find_files(source)))
-    for path in filter(None, outputs):
-        if (real := os.path.realpath(path.expanduser())) in taken:
-            raise ValueError(f"`{path}` is given twice, and would be overwritten.")
-        taken.add(real)
 
 
 def split(text: str, mark: str = ",") -> list[str]:

@@ -129,26 +129,31 @@ def fit(
     options["ordinal"] = dict(map(_order, ordinal or []))
     options["reference"] = dict(map(_reference, reference or []))
     options["interact"] = [_pair(text) for text in interact or []]
-    shared.refuse_overwriting([data, labels or data], [save, report])
 
     from snapline.tables import fitting
     from snapline.tables.explaining import explanation
+    from snapline.tables.reading import refuse_overwriting
+
+    refuse_overwriting([data, labels], [save, report])
 
     # Neither file is replaced until both are whole, and a bad path fails at once.
     with ExitStack() as drafts:
         model_draft = save and drafts.enter_context(atomic_write(save))
         report_draft = report and drafts.enter_context(atomic_write(report))
         model = fitting.fit(data, **options, **reading)
-        if model_draft:
-            model.save(model_draft)
-        if report_draft:
-            from snapline.report import write_report
+        try:
+            if model_draft:
+                model.save(model_draft)
+            if report_draft:
+                from snapline.report import write_report
 
-            write_report(model, report_draft)
-    if as_json:
-        for warning in explanation.warnings(model):
-            tell(f"Leak: {warning}")
-    typer.echo(json.dumps(explanation.as_json(model)) if as_json else str(model))
+                write_report(model, report_draft)
+        finally:  # a full disk does not cost the fit
+            for warning in explanation.warnings(model) if as_json else ():
+                tell(f"Leak: {warning}")
+            typer.echo(
+                json.dumps(explanation.as_json(model)) if as_json else str(model)
+            )
     for path in filter(None, [save, report]):
         tell(f"Wrote {path}")
 

@@ -2,6 +2,7 @@
 
 import functools
 import io
+import re
 import signal
 import sys
 import threading
@@ -17,7 +18,8 @@ from snapline.tables.flags import AT_COMMAND_LINE
 
 
 def tell(message: object) -> None:
-    typer.echo(str(message), err=True)
+    """A message may quote a cell, which must not steer the terminal."""
+    typer.echo(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", " ", str(message)), err=True)
 
 
 def reporting_bad_input(command: Callable[..., None]) -> Callable[..., None]:

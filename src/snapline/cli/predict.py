@@ -25,7 +25,9 @@ def predict(
     **reading: Any,
 ) -> None:
     """Write every row of a table, in order, with its prediction."""
-    shared.refuse_overwriting([model, data], [out])
+    from snapline.tables.reading import refuse_overwriting
+
+    refuse_overwriting([model], [out])
     loaded = shared.table_model(model, encoder)
     rows = loaded.write_predictions(data, out, top_k, **reading)
     tell(f"Wrote {counted(rows, 'row')} to {out}")

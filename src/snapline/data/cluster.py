@@ -8,7 +8,9 @@ import threading
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial, reduce
+from importlib.util import find_spec
 from typing import Any, NamedTuple
+from weakref import WeakSet
 
 from snapline import progress
 from snapline.data import budget
@@ -19,6 +21,7 @@ from snapline.data.threads import serial_blas
 
 # How many results one task adds up. So few go straight to the caller.
 _FAN_IN = 32
+_checked: "WeakSet[Any]" = WeakSet()  # the clients whose clusters have snapline
 
 
 def is_dask(data: Any) -> bool:
@@ -209,7 +212,26 @@ def _client() -> Any:
         return None
     from dask.base import get_scheduler
 
-    return getattr(get_scheduler(), "__self__", None)
+    client = getattr(get_scheduler(), "__self__", None)
+    if client is not None and client not in _checked:
+        _require_snapline(client)
+        _checked.add(client)
+    return client
+
+
+def _require_snapline(client: Any) -> None:
+    """Without it, the scheduler and the workers fail while they unpickle a task."""
+
+    def is_installed() -> bool:  # a local function travels whole
+        return find_spec("snapline") is not None
+
+    found = {"the scheduler": client.run_on_scheduler(is_installed)}
+    found |= {f"the worker {at}": ok for at, ok in client.run(is_installed).items()}
+    if lacking := [place for place, ok in found.items() if not ok]:
+        raise ImportError(
+            f"snapline is not installed on {lacking[0]}. Install the same version on "
+            "the Dask scheduler and on every worker."
+        )
 
 
 def _is_piece(value: Any) -> bool:

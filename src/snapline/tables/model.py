@@ -15,7 +15,7 @@ from snapline.tables.fitted import FittedTable
 from snapline.tables.flags import public
 from snapline.tables.predicting import answers, runs
 from snapline.tables.predicting.output import Output
-from snapline.tables.reading import ReadOptions
+from snapline.tables.reading import ReadOptions, refuse_overwriting
 from snapline.tables.record import finite
 from snapline.tables.terms import contents
 
@@ -69,6 +69,7 @@ class TableModel(FittedTable):
         With `top_k`, the leading classes take the place of every class's probability.
         """
         output = Output.of(out)
+        refuse_overwriting([data], [out])
         if top_k is not None:
             answers.check_top_k(self, top_k)
         columns = partial(answers.as_columns, top_k=top_k)

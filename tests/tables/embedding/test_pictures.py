@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 
 from snapline.tables.embedding import pictures
-from snapline.tables.embedding.pictures import Unreadable, open_picture
+from snapline.tables.embedding.pictures import UnreadablePicture, open_picture
 
 GREY = np.random.default_rng(0).integers(256, size=(6, 9), dtype=np.uint8)
 RGB = np.dstack([GREY] * 3)
@@ -45,10 +45,10 @@ def test_faults_give_their_reason(tmp_path, monkeypatch):
     Image.fromarray(GREY).save(path := tmp_path / "a.png")
     whole = path.read_bytes()
     monkeypatch.setattr(pictures, "MOST_PIXELS", 50)
-    with pytest.raises(Unreadable, match="over 50 pixels"):
+    with pytest.raises(UnreadablePicture, match="over 50 pixels"):
         open_picture(path)
     monkeypatch.undo()
     for data, reason in [(whole[:70], "damaged"), (b"%!PS-Adobe", "not a picture")]:
         path.write_bytes(data)
-        with pytest.raises(Unreadable, match=reason):
+        with pytest.raises(UnreadablePicture, match=reason):
             open_picture(path)

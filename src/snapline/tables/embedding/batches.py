@@ -10,7 +10,11 @@ from numpy.typing import NDArray
 
 from snapline import progress
 from snapline.tables.embedding.cache import Cache, Vector
-from snapline.tables.embedding.pictures import Unreadable, open_picture, picture_key
+from snapline.tables.embedding.pictures import (
+    UnreadablePicture,
+    open_picture,
+    picture_key,
+)
 from snapline.tables.embedding.pretrained import Kind, Pretrained
 
 BATCH_SIZES: dict[Kind, int] = {"text": 64, "picture": 16}
@@ -48,7 +52,7 @@ def embed(
                 try:
                     item = distinct[key]
                     batch[key] = item if kind == "text" else open_picture(item)
-                except Unreadable as fault:
+                except UnreadablePicture as fault:
                     unreadable[key] = str(fault)
             if batch:
                 rows = _encode([*batch.values()], kind, encoder, device)
@@ -73,7 +77,7 @@ def _keys(items: Sequence[Any], kind: Kind) -> tuple[dict[int, bytes], dict[int,
         progress.report("reading the files", row / len(items))
         try:
             keys[row] = picture_key(item)
-        except Unreadable as fault:
+        except UnreadablePicture as fault:
             faults[row] = str(fault)
     return keys, faults
 

@@ -6,7 +6,7 @@ import warnings
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 # Not all that Pillow knows: it hands some formats to other programs.
 FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "PPM")
@@ -14,11 +14,13 @@ MOST_PIXELS = 150_000_000
 # Encoders look at a few hundred pixels a side, and enlarge a thin strip to match.
 AMPLE_SIDE, MOST_ELONGATED = 768, 10
 CHANNELS = ((), (1,), (3,), (4,))
+_TURNS = {2: "FLIP_LEFT_RIGHT", 3: "ROTATE_180", 4: "FLIP_TOP_BOTTOM", 5: "TRANSPOSE"}
+_TURNS |= {6: "ROTATE_270", 7: "TRANSVERSE", 8: "ROTATE_90"}
 
 Picture = str | os.PathLike[str] | Image.Image
 
 
-class Unreadable(ValueError):
+class UnreadablePicture(ValueError):
     """Its message is the reason, without the picture's name."""
 
 
@@ -28,16 +30,16 @@ def picture_key(picture: Picture) -> bytes:
         seen = open_picture(picture)
         return hashlib.sha256(repr(seen.size).encode() + seen.tobytes()).digest()
     if not os.path.isfile(picture):  # a pipe would never end
-        raise Unreadable("no such file")
+        raise UnreadablePicture("no such file")
     try:
         with open(picture, "rb") as file:
             return hashlib.file_digest(file, "sha256").digest()
     except OSError as error:
-        raise Unreadable(str(error.strerror).lower()) from None
+        raise UnreadablePicture(str(error.strerror).lower()) from None
 
 
 def open_picture(picture: Picture) -> Image.Image:
-    """Return the picture in RGB, or raise Unreadable.
+    """Return the picture in RGB, or raise UnreadablePicture.
 
     >>> open_picture(Image.new("LA", (4, 4), (0, 0))).getpixel((0, 0))
     (255, 255, 255)
@@ -54,15 +56,18 @@ def open_picture(picture: Picture) -> Image.Image:
             image.draft(None, (AMPLE_SIDE, AMPLE_SIDE))
             return _as_seen(image)
     except Image.DecompressionBombError:
-        raise Unreadable(f"over {MOST_PIXELS:,} pixels") from None
+        raise UnreadablePicture(f"over {MOST_PIXELS:,} pixels") from None
     except UnidentifiedImageError:
-        raise Unreadable("not a picture") from None
+        raise UnreadablePicture("not a picture") from None
     except Exception as error:  # decoders raise OSError, SyntaxError, struct.error...
-        raise Unreadable(f"damaged: {error}") from None
+        raise UnreadablePicture(f"damaged: {error}") from None
 
 
 def _as_seen(image: Any) -> Image.Image:
-    image = ImageOps.exif_transpose(image)
+    image.load()  # which may itself turn it upright
+    # ImageOps.exif_transpose writes every tag again, and fails on a mistyped one.
+    if turn := _TURNS.get(image.getexif().get(ExifTags.Base.Orientation)):
+        image = image.transpose(Image.Transpose[turn])
     if image.mode.startswith(("I", "F")):
         image = _in_eight_bits(image)
     if image.has_transparency_data:

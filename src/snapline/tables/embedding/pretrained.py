@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from importlib.util import find_spec
+from itertools import combinations
 from pathlib import Path
 from typing import Any, Literal
 
@@ -24,6 +25,12 @@ INSTALL = 'Install it with `pip install ".[embed]"` in a copy of snapline.'
 # Settings, vocabularies and weights. Code and pickles are never even downloaded.
 NEEDED = (".json", ".txt", ".model", ".jinja", ".safetensors")
 OTHER_RUNTIMES = ("onnx", "openvino", "coreml")
+# The names of the settings and vocabularies that decide the output.
+_DECIDING = re.compile(
+    "^config|^modules$|token|vocab|merges|bpe|dict|index|processor|sentence|adapter"
+    "|router|asym|template|embedding|lstm|cnn"
+)
+_MOST_EXTRAS = 10
 
 
 class Identity(Struct, frozen=True):
@@ -43,6 +50,20 @@ class Pretrained:
 
     identity: Identity
     folder: Path
+
+    def is_same(self, saved: Identity) -> bool:
+        """Older model files have a checksum over other files of the folder too."""
+        if self.identity.checksum == saved.checksum:
+            return True
+        digests = _digests(_files(self.identity.name, self.folder))
+        extras = [name for name in digests if not _decides(name)]
+        sizes = range(len(extras)) if len(extras) <= _MOST_EXTRAS else [0]
+        return any(
+            _checksum({k: v for k, v in digests.items() if k not in absent})
+            == saved.checksum
+            for size in sizes
+            for absent in combinations(extras, size)
+        )
 
     def load(self, kind: Kind, device: str | None = None) -> Any:
         """Return the SentenceTransformer, on a GPU if there is one."""
@@ -74,7 +95,8 @@ def find_encoder(name: str | os.PathLike[str]) -> Pretrained:
         revision = folder.name
     else:
         raise ValueError(f"The encoder `{name}` cannot be loaded: no such folder.")
-    return Pretrained(Identity(name, revision, _checksum(name, folder)), folder)
+    files = {k: path for k, path in _files(name, folder).items() if _decides(k)}
+    return Pretrained(Identity(name, revision, _checksum(_digests(files))), folder)
 
 
 def find_again(
@@ -88,7 +110,7 @@ def find_again(
         if name or not is_installed():
             raise
         raise ValueError(f"{error} Name a copy of it with --encoder.") from error
-    if found.identity.checksum != saved.checksum:
+    if not found.is_same(saved):
         raise mismatch(found.identity, saved)
     return found
 
@@ -126,7 +148,7 @@ def _download(name: str, revision: str | None) -> Path:
     return Path(folder)
 
 
-def _checksum(name: str, folder: Path) -> str:
+def _files(name: str, folder: Path) -> dict[str, Path]:
     if not any((folder / each).is_file() for each in ("config.json", "modules.json")):
         raise ValueError(
             f"The encoder `{name}` cannot be loaded: it has no config.json."
@@ -145,11 +167,25 @@ def _checksum(name: str, folder: Path) -> str:
             f"The encoder `{name}` lacks weights in the safetensors format. Pickled "
             "weights, such as pytorch_model.bin, can run code and are never loaded."
         )
-    whole = hashlib.sha256()
-    for part in sorted(files):
-        with files[part].open("rb") as file:
-            whole.update(part.encode() + hashlib.file_digest(file, "sha256").digest())
-    return whole.hexdigest()
+    return files
+
+
+def _decides(name: str) -> bool:
+    path = Path(name)
+    return path.suffix not in (".json", ".txt") or bool(_DECIDING.search(path.stem))
+
+
+def _digests(files: dict[str, Path]) -> dict[str, bytes]:
+    digests = {}
+    for name in sorted(files):
+        with files[name].open("rb") as file:
+            digests[name] = hashlib.file_digest(file, "sha256").digest()
+    return digests
+
+
+def _checksum(digests: dict[str, bytes]) -> str:
+    parts = (name.encode() + digest for name, digest in digests.items())
+    return hashlib.sha256(b"".join(parts)).hexdigest()
 
 
 def _names_a_pickle(path: Path) -> bool:

@@ -19,6 +19,7 @@ from snapline.tables.reading import (
     is_table_folder,
     open_table,
 )
+from snapline.tables.reading.sources.converted import is_stream
 from snapline.tables.terms.roles import Categories, names_subjects, names_times
 from snapline.tables.words import listed, match_names
 
@@ -137,7 +138,9 @@ def _stored_table(data: Any, options: Options) -> tuple[Table, Options]:
 
 def declared_categories(data: Any) -> dict[str, Categories]:
     """Return the levels of the categorical columns whose order a dataframe fixes."""
-    if isinstance(data, str | os.PathLike | list | tuple | np.ndarray):
+    if isinstance(data, str | os.PathLike | list | tuple | np.ndarray) or is_stream(
+        data
+    ):
         return {}
     import narwhals.stable.v2 as nw
 

@@ -146,7 +146,8 @@ class Output:
         if as_text:
             settings = f"FORMAT csv, DELIMITER '{self.separator}', HEADER false"
         with scratch_file() as path:
-            workspace.copy(query, path, settings)
+            with making_room():
+                workspace.copy(query, path, settings)
             return path.read_bytes()
 
     def _packed(self, content: bytes) -> bytes:

@@ -7,7 +7,12 @@ the pieces what each column holds, and `read` joins the two.
 from snapline.tables.reading.pieces import TableParts, join
 from snapline.tables.reading.read import open_table, read_table
 from snapline.tables.reading.sources.opening import read_by_workers
-from snapline.tables.reading.sources.paths import find_files, is_files, is_table_folder
+from snapline.tables.reading.sources.paths import (
+    find_files,
+    is_files,
+    is_table_folder,
+    refuse_overwriting,
+)
 from snapline.tables.reading.table import (
     Column,
     Dates,
@@ -32,4 +37,5 @@ __all__ = [
     "open_table",
     "read_by_workers",
     "read_table",
+    "refuse_overwriting",
 ]

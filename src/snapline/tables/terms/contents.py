@@ -117,8 +117,8 @@ def with_encoder(encoding: Encoding, name: str | os.PathLike[str]) -> Encoding:
     }
     if not saved:
         raise ValueError("This model embeds nothing, so it takes no --encoder.")
-    found = pretrained.find_encoder(name).identity
-    same = [i for i in saved if saved[i].checksum == found.checksum]
+    encoder = pretrained.find_encoder(name)
+    found, same = encoder.identity, [i for i in saved if encoder.is_same(saved[i])]
     if not same:
         raise pretrained.mismatch(found, next(iter(saved.values())))
     for i in same:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from snapline.tables.words import counted, listed
+from snapline.tables.words import counted, listed, printable
 
 MOST_LEVELS, MOST_NOTES = 1000, 50
 
@@ -46,4 +46,4 @@ class Remarks:
     def sentences(self) -> list[str]:
         more = ["There are more notes like these."] * (len(self.notes) > MOST_NOTES)
         counts = [str(each) for each in self.counts if each.count]
-        return [*self.notes[:MOST_NOTES], *more, *counts]
+        return [*map(printable, [*self.notes[:MOST_NOTES], *more, *counts])]

@@ -5,6 +5,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +52,26 @@ def find_files(source: Any) -> list[Path]:
             'their files to the glob, as in "*/*.csv".'
         )
     raise FileNotFoundError(f"There is no file `{source}`.")
+
+
+def refuse_overwriting(inputs: list[Any], outputs: list[Any]) -> None:
+    """Refuse an output that is also a file of the inputs, or another output."""
+    taken = set()
+    for source in filter(is_files, inputs):
+        with suppress(ValueError, OSError):  # reading will say what is wrong
+            taken.update(map(_identity, find_files(source)))
+    for path in filter(None, outputs):
+        if (identity := _identity(Path(path).expanduser())) in taken:
+            raise ValueError(f"`{path}` is given twice, and would be overwritten.")
+        taken.add(identity)
+
+
+def _identity(path: Path) -> object:
+    """One file has many names: through links, or in another case on Windows."""
+    status = path.stat() if path.is_file() else None
+    return (
+        (status.st_dev, status.st_ino) if status and status.st_ino else path.resolve()
+    )
 
 
 def _folder_files(folder: Path) -> list[Path]:

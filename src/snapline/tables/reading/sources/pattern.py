@@ -100,7 +100,9 @@ class Pattern:
         if is_comment(row) or is_value(first) or first[0].isdecimal():
             return is_comment(row) and (is_ragged or not alike)
         if is_ragged or (unlike and self.is_thin(row)):  # unless it was cut short
-            return is_apart or (not alike and bool(re.search("[ :]", first)))
+            return is_apart or (
+                not alike and bool(_NOTE.search(first) or first.count(" ") > 1)
+            )
         return bool(_NOTE.search(first)) and (
             not alike or (is_apart and self.is_thin(row))
         )
