@@ -190,7 +190,7 @@ def _predictor(
     if step:
         estimate = fitter.exact(step)
     elif not free.is_separated:
-        estimate = free.estimate
+        estimate = Estimate.of(free.rows, free.solution.parameters)
         warn_of_stall(Fit(free.objective, free.solution))
     elif has_effects:  # only a flag of missing values separates
         estimate = fitter.exact(SLIGHT_RIDGE)

@@ -331,7 +331,7 @@ def test_embedding_beyond_the_budget_is_refused(write_files):
     files = write_files(frame.assign(y=scores, note="some words"))
     with (
         sl.memory_budget("2MB"),
-        pytest.raises(ValueError, match="larger .*memory_budget"),
+        pytest.raises(ValueError, match=r"larger .*memory_budget"),
     ):
         sl.fit(files, "y", embed="note")
 
@@ -354,7 +354,7 @@ def test_rare_terms_with_large_effects_take_no_more_passes(passes, write_files):
     frame.loc[surest[6:12], "flag"] = 1
     frame.loc[surest[12:], "v0"] = np.nan
     model = sl.fit(write_files(frame), "y", penalty="none")
-    assert passes() <= 10
+    assert passes() <= 12  # with those for the effects, of the complete rows
     errors = frame["y"] - model.predict_proba(frame)[:, 1]
     for rows in np.split(surest, 3):  # each has a term to itself
         assert abs(errors[rows].sum()) < 1e-6

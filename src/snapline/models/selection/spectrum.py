@@ -16,6 +16,7 @@ from snapline.arrays import Array
 from snapline.data import Rows
 from snapline.families import Gaussian
 from snapline.objective import Objective, Point
+from snapline.objective.sums import normal_equations
 from snapline.penalties import Penalty
 from snapline.solvers.conditioning.cholesky import (
     Cholesky,
@@ -60,7 +61,10 @@ class Spectrum:
     def of(cls, objective: Objective, alpha: float, needed: float = 0.0) -> Self:
         """Factorise, in whitened coordinates if an eigenvalue is below `needed`."""
         objective = objective.under(Penalty(alpha))
-        point = objective.expand(objective.start())
+        if objective.sums is None:
+            point = objective.expand(objective.start())
+        else:
+            point = normal_equations(objective)[0]
         if not np.isfinite(point.hessian).all():
             raise FloatingPointError
         eigenvalue = Cholesky(point.hessian).smallest_eigenvalue()

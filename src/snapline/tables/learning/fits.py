@@ -16,11 +16,11 @@ from snapline.models.selection.paths import Restore, narrowed, solve_path
 from snapline.objective import Objective, Parameters
 from snapline.objective.sums import summed
 from snapline.penalties import Penalty
-from snapline.solvers import Solution, solve
+from snapline.solvers import Solution, Status, solve
 from snapline.tables.learning.estimate import Estimate
 from snapline.tables.learning.grid import L1_SHARE, Grid
 from snapline.tables.learning.training import TrainingRows
-from snapline.tables.learning.unpenalised import Unpenalised
+from snapline.tables.learning.unpenalised import solve_unpenalised, tied_terms
 
 # Stands in for no penalty where the classes are separated.
 SLIGHT_RIDGE = 0.01
@@ -62,7 +62,7 @@ class Fitter:
         """Return the optimum under a penalty."""
         penalty, rows = self.penalty(step), self.rows
         objective = self._objective.under(penalty)
-        found = Fit(objective, solve(objective, self._start))
+        found = Fit(objective, solve(objective, self._scaled(self.guess)))
         warn_of_stall(found)
         coef, intercept = found.parameters
         if not penalty.l2:
@@ -118,26 +118,20 @@ class Fitter:
     def _narrowed(self) -> tuple[Objective, Restore]:
         return narrowed(self._objective.under(self.penalty(1.0)))
 
-    @property
-    def _start(self) -> Parameters | None:
-        if self.guess is None:
-            return None
-        return self.rows.units.from_table(self.guess.start_for(self.rows))
+    def _scaled(self, guess: Estimate | None) -> Parameters | None:
+        return self.rows.units.from_table(guess.start_for(self.rows)) if guess else None
 
     def _fit(self, steps: list[float]) -> list[Estimate]:
         rows = self.rows
         if not rows.names or rows.is_degenerate:
             return [Estimate(rows.names, rows.constant())] * len(steps)
         if steps == [0]:
-            weakest = self._found[min(self._found)] if self._found else self.guess
-            free = Unpenalised(rows, self.method.firth, weakest)
-            if not free.is_separated:
-                return [free.estimate]
-            return [replace(*self.estimates([SLIGHT_RIDGE]), is_unique=False)]
-
+            return [self._without_penalty()]
         objective, restore = self._narrowed
         penalties = [*map(self.penalty, steps)]
-        start = self._start if objective.n_columns == len(rows.names) else None
+        start = (
+            self._scaled(self.guess) if objective.n_columns == len(rows.names) else None
+        )
         if self._solved:
             nearest = min(self._solved, key=lambda step: abs(np.log(step / steps[0])))
             start = self._solved[nearest].parameters
@@ -152,6 +146,16 @@ class Fitter:
         self._solved |= zip(steps, solutions, strict=True)
         pairs = zip(restore(solutions), steps, strict=True)
         return [self._estimate(solution.parameters, step) for solution, step in pairs]
+
+    def _without_penalty(self) -> Estimate:
+        guess = self._found[min(self._found)] if self._found else self.guess
+        found = solve_unpenalised(
+            self._objective, self.method.firth, self._scaled(guess), guess
+        )
+        if found.convergence.status is Status.SEPARATED:
+            return replace(*self.estimates([SLIGHT_RIDGE]), is_unique=False)
+        is_unique = found.converged and not tied_terms(found)
+        return replace(self._estimate(found.parameters, 0.0), is_unique=is_unique)
 
     def _estimate(self, found: Parameters, step: float) -> Estimate:
         return Estimate.of(self.rows, self.rows.units.to_table(found), self.alpha(step))

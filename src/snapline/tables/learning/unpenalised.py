@@ -1,6 +1,5 @@
 """The fit with no penalty: whether it exists, and can be trusted to predict."""
 
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from snapline.errors import SeparationError, name_columns
 from snapline.models.fitting import as_fit
 from snapline.models.inference.columns import Geometry
-from snapline.objective import Objective
+from snapline.objective import Objective, Parameters
 from snapline.objective.margins import by_signs
 from snapline.penalties import Penalty
 from snapline.solvers import Convergence, Solution, Status, solve
@@ -19,6 +18,31 @@ from snapline.tables.words import counted
 
 # A variance inflation factor: the others explain all but this part of a term.
 FRAGILE_INFLATION = 1e5
+
+
+def solve_unpenalised(
+    objective: Objective,
+    is_firth: bool,
+    start: Parameters | None,
+    guess: Estimate | None,
+) -> Solution:
+    """A unique, unpenalised `guess` from other rows makes separation unlikely."""
+    if is_firth:
+        return firth(objective)
+    # One pass may find a level that lacks a class, which steps would chase in many.
+    is_in_doubt = guess is None or guess.alpha or not guess.is_unique
+    if (
+        is_in_doubt
+        and not objective.family.is_quadratic
+        and (ray := by_signs(objective))
+    ):
+        return Solution(ray, Convergence(Status.SEPARATED, 0, "Newton decrement", 0))
+    return solve(objective, start)
+
+
+def tied_terms(solution: Solution) -> list[tuple[int, ...]]:
+    """List the groups of terms that follow from each other. A constant is harmless."""
+    return [group for group in solution.redundant if len(group) > 1]
 
 
 class Unpenalised:
@@ -35,34 +59,12 @@ class Unpenalised:
 
     @cached_property
     def solution(self) -> Solution:
-        objective, guess = self.objective, self.guess
-        if self.is_firth:
-            return firth(objective)
-        # One pass may find a level that lacks a class, which steps would chase in many.
-        is_in_doubt = guess is None or guess.alpha or not guess.is_unique
-        if (
-            is_in_doubt
-            and not objective.family.is_quadratic
-            and (ray := by_signs(objective))
-        ):
-            return Solution(
-                ray, Convergence(Status.SEPARATED, 0, "Newton decrement", 0)
-            )
-        return solve(objective, guess.start_for(self.rows) if guess else None)
+        start = self.guess.start_for(self.rows) if self.guess else None
+        return solve_unpenalised(self.objective, self.is_firth, start, self.guess)
 
     @property
     def is_separated(self) -> bool:
         return self.solution.convergence.status is Status.SEPARATED
-
-    @property
-    def tied(self) -> list[tuple[int, ...]]:
-        """The groups of terms that follow from each other. A constant is harmless."""
-        return [group for group in self.solution.redundant if len(group) > 1]
-
-    @property
-    def estimate(self) -> Estimate:
-        found = Estimate.of(self.rows, self.solution.parameters)
-        return replace(found, is_unique=self.solution.converged and not self.tied)
 
     @cached_property
     def obstacle(self) -> str | None:
@@ -77,7 +79,7 @@ class Unpenalised:
             return (
                 "The unpenalised fit does not settle: its terms are nearly dependent."
             )
-        if not (tied := self.tied):
+        if not (tied := tied_terms(self.solution)):
             return None
         if len(names) >= n_rows:
             return f"{n_rows:,} rows cannot tell {len(names):,} terms apart."
