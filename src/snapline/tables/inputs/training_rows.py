@@ -3,6 +3,7 @@
 import os
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -93,14 +94,16 @@ def _opened(data: Any, options: Options) -> TableParts:
         text.append(str(options.target))
     needed = match_names(options.drop, _row_columns(options))
     unread = [name for name in options.drop if name not in needed]
+    amounts = [*options.continuous, *options.discrete, str(options.target)]
+    read = partial(open_table, data, options, amounts=amounts)
     # A dropped id or date predicts nothing, but still shows which rows are dependent.
     subjects = [name for name in unread if names_subjects(name)]
     telling = [*subjects, *filter(names_times, unread)]
     if telling and not _has_folds(options):
         with suppress(ValueError):  # it may have been dropped for being unreadable
             others = [name for name in unread if name not in telling]
-            return open_table(data, options, text=text + subjects, drop=others)
-    return open_table(data, options, text=text, drop=unread)
+            return read(text=text + subjects, drop=others)
+    return read(text=text, drop=unread)
 
 
 def _has_folds(options: Options) -> bool:
