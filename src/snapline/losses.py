@@ -14,7 +14,6 @@ import numpy as np
 from snapline.activations import softplus
 from snapline.arrays import Array, Matrix
 from snapline.compiled import compiled_as
-from snapline.data.device import DeviceArray
 
 Formula = Callable[[Array, Array], tuple[Array, Array]]
 
@@ -139,14 +138,14 @@ def _total(values: Array) -> Array:
 
 @compiled_as(_of_class_by_loop)
 def of_class(values: Matrix, y: Array) -> Array:
-    if type(values) is DeviceArray:
+    if not isinstance(values, np.ndarray):  # it lies on a device
         return values.pick(y)
     return values.take(_flat_places(y))
 
 
 @compiled_as(_set_class_by_loop)
 def _set_class(values: Matrix, y: Array, chosen: Array) -> None:
-    if type(values) is DeviceArray:
+    if not isinstance(values, np.ndarray):  # it lies on a device
         values.place(y, chosen)
     else:
         values.put(_flat_places(y), chosen)

@@ -19,6 +19,8 @@ from snapline.models.selection.held_out import (
 from snapline.objective import Parameters
 
 MEAN_SQUARED_ERROR = "neg_mean_squared_error"
+_TAKE_LABELS = {"neg_brier_score", "d2_brier_score", "d2_log_loss_score"}
+_TAKE_LABELS |= {"top_k_accuracy", "roc_auc_ovo", "roc_auc_ovo_weighted"}
 _ERROR_NAMES = {"accuracy": "error rate", "r2": "1 - R²", "roc_auc": "1 - ROC AUC"}
 
 
@@ -52,7 +54,10 @@ class Scoring:
         from sklearn.metrics import get_scorer
 
         options = {} if weights is None else {"sample_weight": weights}
-        return float(get_scorer(self.scoring)(model, X, y, **options))
+        scorer = get_scorer(self.scoring)
+        if self.name in _TAKE_LABELS and len(getattr(model, "classes_", ())) > 2:
+            scorer._kwargs["labels"] = model.classes_  # of which `y` may lack some
+        return float(scorer(model, X, y, **options))
 
     def errors(
         self,
