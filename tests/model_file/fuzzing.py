@@ -70,6 +70,10 @@ def originals():
     ]:
         table.to_csv(path := f"rows{len(options)}.csv", index=False)
         yield saved(sl.fit(path, target="y", **options)), (path,)
+    Path("policies.csv").write_text(
+        "age,area,start,size,years,claims\n,a,2020-03-04,L,2,1\n"
+    )
+    yield (PINNED / "../version_3/table.json").read_text(), ("policies.csv",)
     yield saved(sl.fit(X.values, labels=pets)), (X.values, pets)
     for name, rows in {
         "table": "signed,grade,home,age,status\n13/01/2020,A,own,30,bad\n,Z,,,good\n",

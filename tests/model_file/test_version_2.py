@@ -23,6 +23,18 @@ def test_a_poisson_table_model(tmp_path):
     assert "rate ratio" in str(model)
 
 
+@pytest.mark.filterwarnings("ignore:.*unseen level")
+def test_powers_products_and_dates_predict_as_in_the_release_that_wrote_them(tmp_path):
+    (new := tmp_path / "new.csv").write_text(
+        "sold,year,size,shop\n2021-03-06 07:00:00,1995,S,east\n,,,west\n"
+        "2023-01-02 18:30:00,2018,L,north\n2022-08-10 00:00:00,2001,M,south\n"
+    )
+    then = [2.805837711823597, 2.903718257237344, 4.982300220938099, 2.621858811180844]
+    sl.load(FOLDER / "products.json").save(upgraded := tmp_path / "model.json")
+    for path in FOLDER / "products.json", upgraded:
+        np.testing.assert_allclose(sl.load(path).predict(new), then, 1e-12)
+
+
 def test_a_poisson_estimator():
     model = sl.load(FOLDER / "estimator.json")
     np.testing.assert_allclose(model.predict([[2, 0], [0, 1]]), np.exp([1.25, -0.75]))

@@ -21,7 +21,7 @@ from snapline.tables.learning.fits import (
 from snapline.tables.learning.problem import Problem
 from snapline.tables.learning.unpenalised import Unpenalised
 from snapline.tables.model import TableModel
-from snapline.tables.options import Options
+from snapline.tables.options import ROW_MEANINGS, Options
 from snapline.tables.record import ChosenPenalty, FitRecord, Score, finite
 from snapline.tables.validating import decisions
 from snapline.tables.validating.effects import find_effects, origin
@@ -131,8 +131,7 @@ def _solved(problem: Problem) -> TableModel:
         rows_read=problem.rows_read,
         rows_used=data.stats.count,
         class_rows=target.class_rows(data.stats.columns[target.column]),
-        class_shares=(data.whole.totals / data.whole.totals.sum()).tolist()
-        * bool(target.classes),
+        class_shares=data.class_shares,
         leaks=find_leaks(data.sample.columns, data.plan.roles, target, y),
         notes=[
             *decisions.verdict(*held_out.gain_over(baseline, batches), scores),
@@ -150,10 +149,10 @@ def _solved(problem: Problem) -> TableModel:
         effects_origin=origin(problem, findings, estimate.alpha),
         confusions=confusions(problem, held_out),
     )
-    layout, needed = problem.table.layout(), {*data.plan.roles, target.column}
-    needed |= {
-        *target.offset_columns,
-        *filter(None, [options.weight, options.frequency]),
+    layout = problem.table.layout()
+    needed = {
+        *data.plan.roles,
+        *(getattr(options, k) for k in ("target", *ROW_MEANINGS)),
     }
     layout["columns"] = {k: v for k, v in layout["columns"].items() if k in needed}
     # Plots count rows equally, so they leave out a sample's extra rare rows.
@@ -167,7 +166,7 @@ def _solved(problem: Problem) -> TableModel:
         term_names=estimate.names,
         coef=estimate.parameters.coef,
         intercept=estimate.parameters.intercept,
-        threshold=choice.thresholds[step],
+        threshold=choice.thresholds.get(step),
         summary=record,
         held_out=replace(held_out, **even),
         mistakes=confident_mistakes(problem, rows, held_out),
@@ -180,13 +179,11 @@ def _predictor(
     """Fit all the rows: with no penalty, if that was chosen and nothing forbids it."""
     problem, obstacle = validator.problem, None
     if choice.needs_no_penalty:
-        obstacle = free.obstacle or (
-            free.fragility() if choice.penalty_does_no_harm else None
-        )
+        obstacle = free.obstacle
+        if choice.penalty_does_no_harm and not obstacle:
+            obstacle = free.fragility()
     step = choice.best_step if obstacle else choice.step
-    fitter = Fitter(
-        free.rows, problem.method, validator.guess(step) if obstacle else free.guess
-    )
+    fitter = Fitter(free.rows, problem.method, validator.guess(step))
     if step:
         estimate = fitter.exact(step)
     elif not free.is_separated:

@@ -209,3 +209,15 @@ def test_every_fold_has_six_digits(unit, refit):
         assert np.abs(path[:, :-1] - coef).max() < 5e-7 * np.abs(coef).max()
         loss = log_loss(y[test], alone.predict_proba(X[test]))
         assert score == pytest.approx(-loss, rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    "scoring", ["neg_brier_score", "d2_log_loss_score", "top_k_accuracy"]
+)
+def test_a_held_out_fold_may_lack_a_class(scoring):
+    X = np.random.default_rng(0).normal(size=(90, 2))
+    y = np.where(np.arange(90) < 6, 2, X[:, 0] > 0)
+    split = [(np.arange(60), np.arange(60, 90))]
+    assert (
+        sl.LogisticRegressionCV(cv=split, scoring=scoring).fit(X, y).score(X, y) > 0.5
+    )

@@ -212,3 +212,19 @@ def test_frequencies_that_leave_no_row_are_refused():
         sl.fit(table.assign(n=0), "y", frequency="n")
     with pytest.raises(ValueError, match="can use 0 rows"):
         sl.fit(table.assign(y=np.nan), "y", frequency="n")
+
+
+def test_the_positive_class_has_its_share_of_the_weight(any_height):
+    table = pd.DataFrame(
+        {"x": np.sin(range(200)), "y": [0, 1] * 100, "w": [3, 1] * 100}
+    )
+    assert "(25% of the weight)" in " ".join(
+        str(sl.fit(table, "y", weight="w")).split()
+    )
+
+
+@pytest.mark.parametrize("order", [["good", "bad"], ["unused", "bad", "good"]])
+def test_the_first_category_of_the_target_is_the_negative_class(loans, order):
+    loans["status"] = pd.Categorical(loans.status, order)
+    assert sl.fit(loans, "status").classes == order[-2:]
+    assert sl.fit(loans, "status", positive="bad").classes == ["good", "bad"]

@@ -345,7 +345,7 @@ def test_a_level_with_one_class_is_found_without_chasing_it(passes, write_files)
     assert passes() <= 10
 
 
-def test_rare_terms_with_large_effects_take_no_more_passes(passes, write_files):
+def test_rare_terms_with_large_effects_reach_their_optimum(write_files):
     rng, _, scores, frame = numbers()
     frame = frame.assign(y=rng.logistic(size=N) < scores, kind="usual", flag=0)
     surest = np.argsort(scores)[-18:]
@@ -353,20 +353,11 @@ def test_rare_terms_with_large_effects_take_no_more_passes(passes, write_files):
     frame.loc[surest[:6], "kind"] = "odd"
     frame.loc[surest[6:12], "flag"] = 1
     frame.loc[surest[12:], "v0"] = np.nan
-    model = sl.fit(write_files(frame), "y", penalty="none")
-    assert passes() <= 12  # with those for the effects, of the complete rows
+    with sl.memory_budget("2MB"):
+        model = sl.fit(write_files(frame), "y", penalty="none")
     errors = frame["y"] - model.predict_proba(frame)[:, 1]
     for rows in np.split(surest, 3):  # each has a term to itself
         assert abs(errors[rows].sum()) < 1e-6
-
-
-def test_oversampled_rows_are_weighted_back():
-    rng, _, scores, frame = numbers()
-    frame = frame.assign(y=rng.logistic(size=N) < scores, flag=np.arange(N) % 200 == 0)
-    found = sample_of(frame)[0]
-    flagged = frame["flag"].to_numpy()[found.positions]
-    assert flagged.sum() == N / 200
-    assert np.average(flagged, weights=found.weights) == pytest.approx(0.005, rel=0.05)
 
 
 def test_the_sample_shrinks_where_terms_outnumber_columns(monkeypatch):

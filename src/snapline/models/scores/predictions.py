@@ -1,6 +1,6 @@
 """Metrics of predictions, and their standard errors."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -86,7 +86,7 @@ class Predictions:
         return cls(y, weights, decide(answers, threshold), answers)
 
     @classmethod
-    def joined(cls, parts: list["Predictions"]) -> "Predictions":
+    def joined(cls, parts: Sequence["Predictions"]) -> "Predictions":
         arrays = [part.arrays() for part in parts]
         joined: Any = {
             k: np.concatenate([each[k] for each in arrays]) for k in arrays[0]

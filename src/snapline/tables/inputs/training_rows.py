@@ -95,8 +95,8 @@ def _opened(data: Any, options: Options) -> TableParts:
         text.append(str(options.target))
     needed = match_names(options.drop, _row_columns(options))
     unread = [name for name in options.drop if name not in needed]
-    amounts = [*options.continuous, *options.discrete, str(options.target)]
-    read = partial(open_table, data, options, amounts=amounts)
+    numbers = [*options.continuous, *options.discrete, str(options.target)]
+    read = partial(open_table, data, options, amounts=numbers)
     # A dropped id or date predicts nothing, but still shows which rows are dependent.
     subjects = [name for name in unread if names_subjects(name)]
     telling = [*subjects, *filter(names_times, unread)]

@@ -9,10 +9,10 @@ import numpy as np
 from snapline import progress
 from snapline.data import budget
 from snapline.data.part_source import contents_of
-from snapline.tables.columns import Floats, Ngrams
+from snapline.tables.columns import Ngrams
 from snapline.tables.learning.encoded import Coder, Encoded
 from snapline.tables.learning.oversampling import Oversampling
-from snapline.tables.learning.squares import SquaresPlan
+from snapline.tables.learning.squares import LevelSquares, Squares, SquaresPlan
 from snapline.tables.learning.training import TrainingRows
 from snapline.tables.rows.examples import Examples
 from snapline.tables.rows.folds import Chosen, Folds, RowKey
@@ -32,7 +32,7 @@ class Dataset:
 
     A held table is its own sample. A tall one takes a second pass, which measures the
     terms. For least squares it also sums each fold's squares, and otherwise it draws
-    more rows of any rare class or term. The sample is then weighted as if each row had
+    more rows of any rare class. The sample is then weighted as if each row had
     had the chance `share`, and `is_even` marks the rows that had the same chance.
     """
 
@@ -48,12 +48,17 @@ class Dataset:
         self.sample = replace(stats.sample, weights=weights)
         self.whole = TrainingRows.of(coder(self.sample))
         self.whole.check()
-        self.share, self.has_rare_terms = stats.chance, False
-        self._squares: Any = None
-        if stats.is_tall:
-            self._measure_pieces()
+        self.share = stats.chance
+        self._squares: Squares | LevelSquares | None = None
+        if stats.table is not None:
+            self._measure_pieces(stats.table.is_large)
         self.fold, self.batch = folds.assign(self.sample)
         self.is_even = stats.lottery.wins(self.sample, stats.chance)
+
+    @property
+    def class_shares(self) -> list[float]:
+        totals = self.whole.totals
+        return (totals / totals.sum()).tolist() if self.coder.target.classes else []
 
     @property
     def validates_on_all(self) -> bool:
@@ -84,55 +89,46 @@ class Dataset:
             pieces=self._pieces.map(keep),
             sample=self.coder(self.rows_of(folds)),
             totals=self._totals[[*folds]].sum(0),
-            stand_in=self._squares and self._squares.rows([*folds]),
+            stand_in=self._squares.rows([*folds]) if self._squares else None,
             contents=None,
         )
 
-    def _measure_pieces(self) -> None:
+    def _measure_pieces(self, is_large: bool) -> None:
         stats, coder, even = self.stats, self.coder, self.whole
-        target, features = coder.target, even.sample.features
-        self._pieces = stats.pieces(
-            8 * stored_width(features, self.sample, coder.n_rows)
-        )
-        squares = SquaresPlan.of(even) if target.family.is_quadratic else None
+        width = stored_width(even.sample.features, self.sample, coder.n_rows)
+        self._pieces = stats.pieces(row_bytes=8 * width)
+        plan = SquaresPlan.of(even) if coder.target.family.is_quadratic else None
         oversampling = None
-        if not target.family.is_quadratic and self.folds is not ONE_FOLD:
-            class_rows = target.class_rows(stats.columns[target.column])
-            oversampling = Oversampling.of(features, class_rows, stats)
+        if self.folds is not ONE_FOLD:
+            oversampling = Oversampling.of(stats, coder.target)
         spare = max(budget.piece_bytes(), LEAST_SPARE) / coder.n_rows
-        measure = partial(_measure, coder, self.folds, spare, oversampling)
 
-        def again(basis: Floats) -> Floats:
-            progress.report("measuring nearly dependent terms")
-            plan = squares and replace(squares, basis=basis)
-            return self._pieces.map(partial(measure, plan)).total()[2][0]
+        def measure(plan: SquaresPlan | None) -> tuple[Any, ...]:
+            progress.report("measuring the terms")
+            visit = partial(_measure, coder, self.folds, spare, oversampling, plan)
+            return self._pieces.map(visit).total()
 
-        progress.report("measuring the terms")
-        found = self._pieces.map(partial(measure, squares)).total()
-        moments, self._totals, sums, contents, drawn = found
-        assert stats.table is not None
-        is_small = len(even.names) * target.n_scores <= FEW_PASSES_UP_TO
+        moments, self._totals, sums, contents, drawn = measure(plan)
         has_text = any(isinstance(c, Ngrams) for c in self.sample.columns.values())
+        size = len(even.names) * coder.target.n_scores
         self.whole = TrainingRows(
             self._pieces.map(coder),
             even.sample,
             moments,
             self._totals.sum(0),
             contents=contents,
-            keeps=has_text or not (is_small and stats.table.is_large),
+            keeps=has_text or size > FEW_PASSES_UP_TO or not is_large,
         )
         self.whole.check()
-        if squares and (summed := squares.finish(sums[0], sums[1], again)):
-            self._squares = summed
-            self.whole = replace(self.whole, stand_in=summed.rows([*self.folds.all]))
+        if plan:
+            self._squares = plan.finish(sums, lambda other: measure(other)[2])
+        if self._squares:
+            stand_in = self._squares.rows([*self.folds.all])
+            self.whole = replace(self.whole, stand_in=stand_in)
         if oversampling:
             rows = coder.counted(drawn.joined())
             columns = merge_all(rows.columns, stats.case_sensitive)[0]
-            self.sample = replace(rows, columns=columns)
-            self.share, self.has_rare_terms = (
-                oversampling.share,
-                bool(oversampling.boosts),
-            )
+            self.sample, self.share = replace(rows, columns=columns), oversampling.share
 
 
 def stored_width(features: list[Feature], rows: Examples, n_rows: int) -> int:
@@ -177,5 +173,5 @@ def _measure(
         encoded.totals(fold, n_folds),
         squares.measure(encoded, fold, n_folds) if squares else (),
         [] if squares else [contents_of(int(spare * len(fold)), encoded.rows())],
-        oversampling.draw(piece, encoded) if oversampling else 0,
+        oversampling.draw(piece, encoded.y) if oversampling else 0,
     )

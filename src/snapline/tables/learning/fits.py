@@ -58,6 +58,9 @@ class Fitter:
             self._found |= zip(new, self._fit(new), strict=True)
         return [self._found[step] for step in steps]
 
+    def estimate(self, step: float) -> Estimate:
+        return self.estimates([step])[0]
+
     def exact(self, step: float) -> Estimate:
         """Return the optimum under a penalty."""
         penalty, rows = self.penalty(step), self.rows
@@ -74,7 +77,7 @@ class Fitter:
             if len(coef) > 1:
                 coef -= np.sort(coef, axis=0)[(len(coef) - 1) // 2]
                 intercept = intercept - intercept.mean()
-        return self._estimate(Parameters(coef, intercept), step)
+        return self._in_table_units(Parameters(coef, intercept), step)
 
     def penalty(self, step: float) -> Penalty:
         if not (share := L1_SHARE[self.method.grid.kind]):
@@ -103,16 +106,12 @@ class Fitter:
 
     @cached_property
     def _objective(self) -> Objective:
-        objective = Objective(
-            self.rows.source(scaled=True), self.rows.family, Penalty()
-        )
-        # Least squares then reads its rows once for all the steps.
-        is_summed = (
-            self.method.grid.batch > 1 and objective.n_columns <= objective.n_rows
-        )
-        return (
-            summed(objective) if is_summed and objective.fits_in_a_matrix else objective
-        )
+        source = self.rows.source(scaled=True)
+        objective = Objective(source, self.rows.family, Penalty())
+        is_narrow = source.n_columns <= source.n_rows and objective.fits_in_a_matrix
+        if self.method.grid.batch > 1 and is_narrow:
+            return summed(objective)  # least squares then reads its rows only once
+        return objective
 
     @cached_property
     def _narrowed(self) -> tuple[Objective, Restore]:
@@ -129,9 +128,8 @@ class Fitter:
             return [self._without_penalty()]
         objective, restore = self._narrowed
         penalties = [*map(self.penalty, steps)]
-        start = (
-            self._scaled(self.guess) if objective.n_columns == len(rows.names) else None
-        )
+        is_narrowed = objective.n_columns < len(rows.names)
+        start = None if is_narrowed else self._scaled(self.guess)
         if self._solved:
             nearest = min(self._solved, key=lambda step: abs(np.log(step / steps[0])))
             start = self._solved[nearest].parameters
@@ -145,7 +143,9 @@ class Fitter:
         solutions = [each._replace(preconditioner=None) for each in solutions]
         self._solved |= zip(steps, solutions, strict=True)
         pairs = zip(restore(solutions), steps, strict=True)
-        return [self._estimate(solution.parameters, step) for solution, step in pairs]
+        return [
+            self._in_table_units(solution.parameters, step) for solution, step in pairs
+        ]
 
     def _without_penalty(self) -> Estimate:
         guess = self._found[min(self._found)] if self._found else self.guess
@@ -153,11 +153,11 @@ class Fitter:
             self._objective, self.method.firth, self._scaled(guess), guess
         )
         if found.convergence.status is Status.SEPARATED:
-            return replace(*self.estimates([SLIGHT_RIDGE]), is_unique=False)
+            return replace(self.estimate(SLIGHT_RIDGE), is_unique=False)
         is_unique = found.converged and not tied_terms(found)
-        return replace(self._estimate(found.parameters, 0.0), is_unique=is_unique)
+        return replace(self._in_table_units(found.parameters, 0.0), is_unique=is_unique)
 
-    def _estimate(self, found: Parameters, step: float) -> Estimate:
+    def _in_table_units(self, found: Parameters, step: float) -> Estimate:
         return Estimate.of(self.rows, self.rows.units.to_table(found), self.alpha(step))
 
 

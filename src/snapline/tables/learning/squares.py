@@ -5,7 +5,7 @@ errors run on the few, for any set of folds, and make no further pass over the t
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -24,6 +24,8 @@ MOST_TERMS = 1_200  # each piece sends a square matrix of them for each fold
 _WELL_CONDITIONED = 1e-5
 # Eigenvalues and lengths that are only rounding, as shares of the whole.
 _NO_EIGENVALUE, _NO_LENGTH = 1e-13, 1e-10
+
+Sums = tuple[Floats, Any]  # each fold's Gram matrix, and any sums by level
 
 
 @dataclass(frozen=True)
@@ -57,8 +59,8 @@ class SquaresPlan:
         return cls(centre, spans(rows.features)[np.argmax(sizes)])
 
     @np.errstate(over="ignore", invalid="ignore")
-    def measure(self, rows: Encoded, fold: NDArray, n_folds: int) -> tuple[Floats, Any]:
-        """Return each fold's Gram matrix, and sums by level. Rows go fold by fold."""
+    def measure(self, rows: Encoded, fold: NDArray, n_folds: int) -> Sums:
+        """Sum one piece, whose rows go fold by fold."""
         weights, levels, columns = rows.examples.weights, None, []
         features = [
             *rows.features,
@@ -80,14 +82,14 @@ class SquaresPlan:
         return grams, storage.to_dense(sums).reshape(n_folds, levels.width + 1, -1)
 
     def finish(
-        self, grams: Floats, by_level: Floats, again: Callable[[Floats], Floats]
+        self, sums: Sums, again: Callable[["SquaresPlan"], Sums]
     ) -> "Squares | LevelSquares | None":
-        """Take the sums of all the pieces. `again` measures them in another basis."""
+        """Take the sums of all the pieces. `again` measures them by another plan."""
         if self.span is None:
-            return Squares.of(grams, self.centre, again)
-        found = LevelSquares(
-            grams, by_level, np.delete(self.centre, self.span), self.span
-        )
+            return Squares.of(
+                sums[0], self.centre, lambda basis: again(replace(self, basis=basis))[0]
+            )
+        found = LevelSquares(*sums, np.delete(self.centre, self.span), self.span)
         return found if found.has_digits else None
 
 

@@ -6,8 +6,8 @@ themselves, and fitting. A path is fitted once for each set of folds, however ma
 these inner and outer splits use it, which makes 15 paths where there would be 30.
 """
 
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,7 +21,6 @@ from snapline.tables.learning.estimate import Estimate
 from snapline.tables.learning.fits import Fitter
 from snapline.tables.learning.grid import AS_WELL, ROWS_TO_SPARE, TIED, Curve, Loss
 from snapline.tables.learning.problem import Problem
-from snapline.tables.learning.training import TrainingRows
 from snapline.tables.rows.folds import Chosen
 
 # From so many rows and rows times coefficients, or so many cells, one fold is enough to
@@ -37,7 +36,20 @@ class Selection:
     best_step: float  # with a penalty, if any was tried
     needs_no_penalty: bool
     penalty_does_no_harm: bool
-    thresholds: dict[float, float | None]  # by step
+    thresholds: dict[float, float] = field(default_factory=dict)  # by step
+
+    @classmethod
+    def of(cls, curve: Curve) -> "Selection":
+        if not (steps := [step for step in curve if step]):
+            return cls(curve, 0.0, True, False)
+        best = min(curve[step] for step in steps)
+        step = next(
+            (step for step in steps if best.allows(curve[step], TIED)), steps[0]
+        )
+        if (none := curve.get(0)) is None:
+            return cls(curve, step, False, False)
+        is_harmless = best.mean <= none.mean + AS_WELL * best.error
+        return cls(curve, step, best.allows(none, AS_WELL), is_harmless)
 
     @property
     def step(self) -> float:
@@ -64,10 +76,11 @@ class HeldOut:
 
 class Validator:
     def __init__(self, problem: Problem) -> None:
-        self.problem, self.data, self.folds = problem, problem.data, problem.data.folds
+        self.problem, self.target = problem, problem.target
+        self.data, self.folds = problem.data, problem.data.folds
         self._fitters: dict[Chosen, Fitter] = {}
         self._rows_of = cache(self.data.rows_of)
-        self._refitted: dict[float, Estimate] = {}
+        self._refitted: Estimate | None = None
         n_rows, self._splits = len(self.data.fold), self.folds.splits
         cells = n_rows * len(self.data.whole.sample.features)
         is_costly = n_rows >= ENOUGH_ROWS and n_rows * problem.size >= MUCH_WORK
@@ -91,81 +104,50 @@ class Validator:
             errors = np.linalg.norm(shares * (losses - means[:, None]), axis=1)
             return [*map(Loss, means.tolist(), (coverage * errors).tolist())]
 
-        curve = self.problem.method.grid.search(losses_at)
-        steps, none = [*filter(None, curve)] or [0.0], curve.get(0.0)
-        best = min(curve[step] for step in steps)
-        step = next((s for s in steps if best.allows(curve[s], TIED)), steps[0])
-        needs_none = bool(none and best.allows(none, AS_WELL))
-        thresholds: dict[float, float | None] = {
-            step: None,
-            step * (not needs_none): None,
-        }
-        for each in thresholds if self.problem.target.is_binary else ():
-            found = Predictions.joined([part.at([each])[0] for part in parts])
-            thresholds[each] = self._threshold(found)
-        is_harmless = bool(
-            step and none and best.mean <= none.mean + AS_WELL * best.error
-        )
-        return Selection(curve, step, needs_none, is_harmless, thresholds)
+        choice = Selection.of(self.problem.method.grid.search(losses_at))
+        for step in {choice.step, choice.best_step} if self.target.is_binary else ():
+            found = Predictions.joined([part.at([step])[0] for part in parts])
+            choice.thresholds[step] = self._threshold(found)
+        return choice
 
     def validate(self) -> tuple[NDArray, Predictions, Predictions]:
         """Return the sample's scored rows, with the model's and baseline's answers."""
-        data, rows, model, baseline = self.data, [], [], []
-        for training, fold in self.folds.splits(self.folds.all):
-            if len(training) < 2:  # nothing to choose a penalty with
-                continue
-            choice = self.choose(training)
-            fitter = self._fitters.get(training) or Fitter(
-                data.training(training),
-                self.problem.method,
-                self._nearest(training, choice.step),
-            )
-            (estimate,), step = fitter.estimates([choice.step]), choice.step
-            if not estimate.is_unique:
-                (estimate,), step = (
-                    fitter.estimates([choice.best_step]),
-                    choice.best_step,
-                )
-            if (
-                not data.validates_on_all
-                and len(data.fold) < ROWS_TO_SPARE * self.problem.size
-            ):
-                # A model of the sample would score visibly worse than one of all rows.
-                estimate = self._refit(data.in_full(training), step, estimate)
-                self._refitted = {step: estimate}
-            part = self._held_out(fitter, fold)
-            rows.append(np.flatnonzero(data.fold == fold))
-            model.append(part.predictions(estimate.parameters, choice.thresholds[step]))
-            baseline.append(self._baseline(part))
-        scored = np.concatenate(rows)
-        model_found, baseline_found = (
-            replace(
-                Predictions.joined(each),
-                fold=data.fold[scored],
-                is_forward=self.folds.in_order,
-            )
-            for each in (model, baseline)
+        # One fold alone has nothing to choose a penalty with.
+        splits = [s for s in self.folds.splits(self.folds.all) if len(s[0]) > 1]
+        models, baselines = zip(*(self._score(*split) for split in splits), strict=True)
+        rows = np.concatenate([np.flatnonzero(self.data.fold == k) for _, k in splits])
+        join = partial(
+            replace, fold=self.data.fold[rows], is_forward=self.folds.in_order
         )
-        return scored, model_found, baseline_found
+        return (
+            rows,
+            join(Predictions.joined(models)),
+            join(Predictions.joined(baselines)),
+        )
 
     def guess(self, step: float) -> Estimate:
         """Return a fit of fewer rows, for the fit of all to start from."""
-        data = self.data
-        if step in self._refitted or (self._refitted and not data.has_rare_terms):
-            return next(iter(self._refitted.values()))
-        estimate = self._nearest(self.folds.all, step)
-        if not data.has_rare_terms:
-            return estimate
-        # A rare term needs all of its rows, each at its full weight beside the penalty.
-        rows = replace(data.sample, weights=data.sample.weights / data.share)
-        return self._refit(TrainingRows.of(data.coder(rows)), step, estimate)
+        return self._refitted or self._tuning_fit(self.folds.all, step)
 
-    def _nearest(self, folds: Chosen, step: float) -> Estimate:
-        """Return one of the fits that tuned these folds."""
-        return self._fitter(self._splits(folds)[-1][0]).estimates([step])[0]
+    def _score(self, training: Chosen, fold: int) -> tuple[Predictions, Predictions]:
+        data, method, choice = self.data, self.problem.method, self.choose(training)
+        if (fitter := self._fitters.get(training)) is None:
+            guess = self._tuning_fit(training, choice.step)
+            fitter = Fitter(data.training(training), method, guess)
+        step = (
+            choice.step if fitter.estimate(choice.step).is_unique else choice.best_step
+        )
+        estimate = fitter.estimate(step)
+        is_thin = len(data.fold) < ROWS_TO_SPARE * self.problem.size
+        if is_thin and not data.validates_on_all:
+            # A model of the sample would score visibly worse than one of all the rows.
+            estimate = Fitter(data.in_full(training), method, estimate).estimate(step)
+            self._refitted = estimate
+        part, threshold = self._held_out(fitter, fold), choice.thresholds.get(step)
+        return part.predictions(estimate.parameters, threshold), self._baseline(part)
 
-    def _refit(self, rows: TrainingRows, step: float, guess: Estimate) -> Estimate:
-        return Fitter(rows, self.problem.method, guess).estimates([step])[0]
+    def _tuning_fit(self, folds: Chosen, step: float) -> Estimate:
+        return self._fitter(self._splits(folds)[-1][0]).estimate(step)
 
     def _fitter(self, training: Chosen) -> Fitter:
         if training not in self._fitters:
@@ -178,8 +160,8 @@ class Validator:
 
     def _threshold(self, found: Predictions) -> float:
         assert found.probability is not None
-        chances: Floats = found.probability[:, 1]
-        return self.problem.options.rule.choose(found.y, chances, found.weights)
+        rule = self.problem.options.rule
+        return rule.choose(found.y, found.probability[:, 1], found.weights)
 
     def _baseline(self, part: HeldOut) -> Predictions:
         """Predict from the training rows' target, and any offset, alone."""
@@ -190,7 +172,7 @@ class Validator:
             answers = answers_of(part.family, np.tile(level, (len(y), 1)), offset)
             return Predictions.of(y, weights, answers, threshold, part.family)
 
-        if self.problem.target.is_binary:
+        if self.target.is_binary:
             threshold = self._threshold(
                 predict(seen.y, seen.examples.weights, seen.offset)
             )
