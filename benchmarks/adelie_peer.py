@@ -16,8 +16,6 @@ options = {"intercept": False, "early_exit": False, "progress_bar": False}
 times = []
 for threads in (1, 2):
     start = time.perf_counter()
-    found = adelie.grpnet(
-        X, family(y), lmda_path=alphas, n_threads=threads, **options
-    )
+    found = adelie.grpnet(X, family(y), lmda_path=alphas, n_threads=threads, **options)
     times.append(time.perf_counter() - start)
 np.append(min(times), found.betas.toarray()).tofile("answer")

@@ -26,6 +26,7 @@ _SHORT_ROW = 8
 _NARROW, _NARROW_IN_PLACE, _PANEL_ROWS, _PANEL_PRODUCTS = 24, 128, 2000, 10**5
 # The largest product that BLAS works out in place.
 _IN_PLACE_PRODUCTS = 10**6
+_JOINED = 64  # rows
 
 
 class View(ABC):
@@ -286,3 +287,11 @@ def _gram_by_panels(block: Array) -> Array:
 @cache
 def _below_diagonal(width: int) -> Array:
     return np.tri(width, dtype=bool)
+
+
+def subtract_row(block: Array, row: Array) -> None:
+    """Subtract in place. NumPy's loops are slow on short rows, so these are joined."""
+    joined = len(block) // _JOINED * _JOINED * block.flags.c_contiguous
+    if joined:
+        block[:joined].reshape(-1, _JOINED * len(row))[...] -= np.tile(row, _JOINED)
+    block[joined:] -= row

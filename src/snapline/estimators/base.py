@@ -116,13 +116,15 @@ class LinearModel(SummaryMixin, BaseEstimator):
         self, source: Source, family: Family, penalty: Penalty, **options: Any
     ) -> Solution:
         """Return the optimum, or say why there is none. `options` go to `fit`."""
-        intercept = parameters.flag(self, "fit_intercept")
+        return self._reported(self._fit(source, family, penalty, **options))
+
+    def _fit(
+        self, source: Source, family: Family, penalty: Penalty, **options: Any
+    ) -> fitting.Fit:
+        options["fit_intercept"] = parameters.flag(self, "fit_intercept")
         penalty = self._with_factors(penalty, source)
         with Progress(type(self).__name__):
-            found = fitting.fit(
-                source, family, penalty, fit_intercept=intercept, **options
-            )
-        return self._reported(found)
+            return fitting.fit(source, family, penalty, **options)
 
     def _reported(self, found: fitting.Fit) -> Solution:
         report_trouble(found)

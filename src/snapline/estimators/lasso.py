@@ -6,14 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from snapline.data import Source, storage
+from snapline.data import storage
 from snapline.estimators import paths
 from snapline.estimators.arguments import parameters, targets
 from snapline.estimators.regressor import LinearRegressor
 from snapline.families import Gaussian
-from snapline.objective import Objective
+from snapline.models.fitting import Fit
 from snapline.penalties import Penalty
-from snapline.solvers import Solution
 from snapline.solvers.proximal.evidence import DUALITY_GAP, duality_gap
 
 _TUNING = {
@@ -84,10 +83,9 @@ class ElasticNet(LinearRegressor):
         loss = Gaussian(targets.n_targets(like_y))
         penalty = self._penalty(source.total_weight)
         start = self._warm_start(loss.n_scores, source.n_columns)
-        solution = self._optimum(source, loss, penalty, start=start)
-        gap = self._gap(source, penalty, solution)
-        self._keep_regression(solution, names, like_y, offset, flatten=True)
-        self.dual_gap_: Any = gap
+        found = self._fit(source, loss, penalty, start=start)
+        self._keep_regression(self._reported(found), names, like_y, offset, True)
+        self.dual_gap_: Any = mean_duality_gap(found)
         if self.coef_.ndim == 2:
             self.dual_gap_ = np.full(len(self.coef_), self.dual_gap_)
             self.n_iter_ = [self.n_iter_] * len(self.coef_)
@@ -136,13 +134,8 @@ class ElasticNet(LinearRegressor):
             raise ValueError("path takes one target, so y must have one dimension.")
         grid, path = paths.fit_path(model, source, Gaussian(), alphas, eps)
         coefs = np.array([each.parameters.coef[0] for each in path]).T
-        gaps = [
-            model._gap(
-                source, paths.mixed(alpha * source.n_rows, l1_ratio, positive), each
-            )
-            for alpha, each in zip(grid.tolist(), path, strict=True)
-        ]
-        steps = [each.convergence.iterations for each in path]
+        gaps = [mean_duality_gap(each) for each in path]
+        steps = [each.solution.convergence.iterations for each in path]
         return (grid, coefs, np.array(gaps), steps)[: 3 + return_n_iter]
 
     def _penalty(self, total_weight: float) -> Penalty:
@@ -153,15 +146,14 @@ class ElasticNet(LinearRegressor):
             total_weight * alpha, ratio, parameters.flag(self, "positive")
         )
 
-    def _gap(self, source: Source, penalty: Penalty, solution: Solution) -> float:
-        gap = solution.convergence.evidence
-        if solution.convergence.measure != DUALITY_GAP:
-            family = Gaussian(len(solution.parameters.coef))
-            penalty = self._with_factors(penalty, source)
-            objective = Objective(source, family, penalty, self.fit_intercept)
-            point = objective.evaluate(objective.start(solution.parameters))
-            gap = duality_gap(objective, point)
-        return gap / source.total_weight
+
+@np.errstate(all="ignore")
+def mean_duality_gap(found: Fit) -> float:
+    objective, (_, _, measure, gap) = found.objective, found.solution.convergence
+    if measure != DUALITY_GAP:
+        point = objective.evaluate(objective.start(found.parameters))
+        gap = duality_gap(objective, point)
+    return gap / objective.total_weight
 
 
 class Lasso(ElasticNet):

@@ -169,7 +169,7 @@ class LogisticRegression(ProbabilisticClassifier):
             model, source, family, alphas, eps, classes.tolist()
         )
         coefs = np.array([each.parameters.coef for each in path]).transpose(1, 2, 0)
-        gaps = np.array([each.convergence.evidence for each in path])
+        gaps = np.array([each.solution.convergence.evidence for each in path])
         return grid, coefs[0] if len(coefs) == 1 else coefs, gaps
 
     def _encode(

@@ -12,12 +12,11 @@ from snapline.data import Source
 from snapline.estimators.arguments import parameters
 from snapline.estimators.base import report_trouble
 from snapline.families import Family
-from snapline.models.fitting import as_fit
+from snapline.models.fitting import Fit, as_fit
 from snapline.models.selection import solve_path
 from snapline.models.selection.grid import largest_l1
 from snapline.objective import Objective
 from snapline.penalties import Penalty
-from snapline.solvers import Solution
 
 # scikit-learn's alpha for data that no column helps to predict.
 _RESOLUTION = 1e-15
@@ -61,7 +60,7 @@ def fit_path(
     alphas: Any,
     eps: float,
     labels: Sequence[object] = (),
-) -> tuple[Array, list[Solution]]:
+) -> tuple[Array, list[Fit]]:
     """Return the alphas and their fits, with the other arguments of an estimator."""
     ratio = parameters.number(model, "l1_ratio", 0, 1)
     positive = hasattr(model, "positive") and parameters.flag(model, "positive")
@@ -69,6 +68,11 @@ def fit_path(
         grid, divisors = grid_of(Path(alphas=alphas, eps=eps), objective, [ratio])
         grid = grid / divisors[0]
         summed = (grid * source.total_weight).tolist()
-        path = solve_path(objective, [mixed(each, ratio, positive) for each in summed])
-        report_trouble(as_fit(objective, min(path, key=lambda s: s.converged), labels))
+        penalties = [mixed(each, ratio, positive) for each in summed]
+        solutions = solve_path(objective, penalties)
+        path = [
+            as_fit(objective.under(penalty), solution, labels)
+            for penalty, solution in zip(penalties, solutions, strict=True)
+        ]
+        report_trouble(min(path, key=lambda found: found.solution.converged))
     return grid, path

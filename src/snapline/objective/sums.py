@@ -1,7 +1,8 @@
 """The least-squares Gram matrix from X as it lies, centred afterwards.
 
 That spares the copy into Z, which takes as long as the products do up to about 50
-columns. It loses the square of a column's distance from zero in accuracy.
+columns. It loses the square of a column's distance from zero in accuracy, so a copy
+in float32 is first moved near zero.
 """
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import DTypeLike
 
 from snapline.arrays import Array
 from snapline.data import Rows, storage
+from snapline.objective.coordinates import NEAR
 from snapline.objective.objective import Objective, Point, gram_rows
 from snapline.penalties import Penalty
 
@@ -28,13 +30,15 @@ def normal_equations(
     if objective.sums is not None:
         hessian = objective.with_ridge(objective.sums.hessian.copy())
         return objective.evaluate(start)._replace(hessian=hessian), 1 + near**2
+    is_rough = dtype == np.float32 and objective.is_held and not source.is_sparse
+    is_moved = is_rough and near < coordinates.offset <= NEAR
     if (
         source.n_stored > _FEW_ENTRIES
         and objective.basis is None
-        and coordinates.offset <= near
+        and (is_moved or coordinates.offset <= near)
         and (coordinates.factor is None or np.isin(coordinates.factor, (0, 1)).all())
     ):
-        point, loss = _uncentred(objective, start, dtype)
+        point, loss = _uncentred(objective, start, dtype, is_moved)
         # The sample may have misjudged a column. NaN is for the caller to find.
         if not loss > 4 * (1 + near**2):
             return point, loss
@@ -60,13 +64,16 @@ def sums_at(objective: Objective, start: Array) -> Point:
 
 
 def _uncentred(
-    objective: Objective, start: Array, dtype: DTypeLike
+    objective: Objective, start: Array, dtype: DTypeLike, is_moved: bool
 ) -> tuple[Point, float]:
     source, coordinates = objective.source, objective.coordinates
+    origin = (coordinates.centre * is_moved).astype(dtype)
     constant = objective.to_user(start).intercept[:, None]
 
     def visit(rows: Rows) -> tuple[Array, ...]:
-        X, weights = rows.X.astype(dtype, copy=False), rows.weights
+        X, weights = rows.X.astype(dtype, copy=is_moved), rows.weights
+        if is_moved:
+            storage.subtract_row(X, origin)
         errors = constant - rows.y.T
         slopes = errors if weights is None else errors * weights
         shares = np.ones_like(errors[:1]) if weights is None else weights[None]
@@ -87,7 +94,8 @@ def _uncentred(
         block_rows = max(block_rows, entries // per_row)
     raw, sums, totals, squares = source.reduce(visit, block_rows)
 
-    count, centre, weight = source.n_columns, coordinates.centre, source.total_weight
+    count, weight = source.n_columns, source.total_weight
+    centre = coordinates.centre - origin
     hessian = np.empty((objective.width, objective.width))
     gram, means = hessian[:count, :count], sums[-1] - weight * centre
     gram[...] = raw
@@ -102,5 +110,5 @@ def _uncentred(
     hessian = objective.with_ridge(hessian)
     kept = np.abs(hessian.diagonal()[:count]) + 1e-300
     loss = np.max(raw.diagonal() / kept, where=coordinates.varying, initial=1.0)
-    gradient = coordinates.pull_back(sums[:-1].astype(float), totals)
+    gradient = coordinates.pull_back(sums[:-1] + totals[:, None] * origin, totals)
     return Point(start, float(squares) / 2, gradient, hessian), float(loss)

@@ -12,7 +12,7 @@ from snapline.arrays import Array
 from snapline.estimators import paths
 from snapline.estimators.arguments import examples, inputs, parameters, targets
 from snapline.estimators.arguments.splitting import make_splits
-from snapline.estimators.lasso import ElasticNet
+from snapline.estimators.lasso import ElasticNet, mean_duality_gap
 from snapline.estimators.regressor import LinearRegressor
 from snapline.estimators.validated.base import (
     PenaltyPath,
@@ -20,6 +20,7 @@ from snapline.estimators.validated.base import (
     warn_of_stalls,
 )
 from snapline.families import Gaussian
+from snapline.models.fitting import as_fit
 from snapline.models.selection.folds import Trial, least_error
 from snapline.models.selection.gram_folds import GramFolds
 from snapline.models.selection.grid import (
@@ -27,6 +28,7 @@ from snapline.models.selection.grid import (
     search,
     shuts_out_a_column,
 )
+from snapline.solvers import solve
 
 _EPS = 1e-3
 _REACH = 1e12
@@ -129,41 +131,31 @@ class ElasticNetCV(LinearRegressor):
             return list(map(list, zip(*found, strict=True)))
 
         def hides_more(row: list[Trial]) -> bool:
-            return shuts_out_a_column(
-                objective,
-                row[0].parameters,
-                engine.total if engine.objective is objective else None,
-            )
+            return shuts_out_a_column(objective, row[0].parameters, objective.sums)
 
         with (
             self._objective_on(*problem, penalty(1.0, max(ratios))) as objective,
             objective.threads(),
         ):
+            engine = GramFolds(objective, splits, per_weight=True)
+            if engine.objective is objective and engine.total:
+                objective = objective.replace(sums=engine.total)
             column, divisors = paths.grid_of(self, objective, ratios)
             widening = None
             if isinstance(self.alphas, Integral) and self.eps == _EPS:
                 widening = Widening(len(column) // 3 + 1, _REACH, (-1,), hides_more)
-            engine = GramFolds(objective, splits, per_weight=True)
             column, trials = search(column, attempt, least_error, widening)
+            alphas = column / divisors
+            errors = np.array([[t.errors for t in row] for row in trials])
+            errors = errors.swapaxes(0, 1)
+            which = int(errors.mean(2).min(1).argmin())
+            step = choose(self, errors[which], alphas[which])
+            alpha = alphas[which, step].item()
+            best = objective.under(penalty(alpha * source.total_weight, ratios[which]))
+            found = as_fit(best, solve(best, trials[step][which].parameters))
         warn_of_stalls(sum(trial.stalls for row in trials for trial in row))
-        alphas = column / divisors
-        errors = np.array([[t.errors for t in row] for row in trials]).swapaxes(0, 1)
-        which = int(errors.mean(2).min(1).argmin())
-        step = choose(self, errors[which], alphas[which])
-        alpha = alphas[which, step].item()
-        final = ElasticNet(
-            alpha,
-            l1_ratio=ratios[which],
-            fit_intercept=self.fit_intercept,
-            positive=positive,
-            penalty_factor=self.penalty_factor,
-            warm_start=True,
-        )
-        final.coef_, final.intercept_ = trials[step][which].parameters
-        final.fit(X, y, weights, offset=offset)
-        for stale in ("feature_names_in_", "has_offset_"):
-            self.__dict__.pop(stale, None)
-        self.__dict__.update({k: v for k, v in vars(final).items() if k.endswith("_")})
+        self._keep_regression(self._reported(found), names, y, offset)
+        self.dual_gap_ = mean_duality_gap(found)
         self.alpha_, self.l1_ratio_ = alpha, ratios[which]
         is_shared = len(ratios) == 1 or not isinstance(self.alphas, Integral)
         self.alphas_ = alphas[0] if is_shared else alphas
