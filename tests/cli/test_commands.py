@@ -209,10 +209,10 @@ def test_predictions_do_not_replace_their_input():
 
 
 def test_a_levels_escape_codes_do_not_reach_the_terminal(loans):
-    codes = "\x1b]0;title\x07\x1b[2J"
+    codes = "\x1b[2J\x9b31m"
     loans.assign(home=loans["home"] + codes).to_csv("odd.csv", index=False)
     shown = run("fit odd.csv --target status --save model.json").output
     shown += run("predict model.json loans.csv --out scored.csv").output
     with pytest.warns(UserWarning, match="unseen level") as caught:
         sl.load("model.json").predict(loans)
-    assert not {*"\x1b\x07"} & {*shown, *str(caught[0].message)}
+    assert not {*"\x1b\x9b"} & {*shown, *str(caught[0].message)}

@@ -155,3 +155,9 @@ def test_an_unreachable_scheduler_is_named_within_seconds(listens, monkeypatch):
         with pytest.raises(ConnectionError, match=address), connect(address):
             pass
     assert time.monotonic() - began < 20
+
+
+def test_a_cluster_without_snapline_gets_one_message(client, monkeypatch):
+    monkeypatch.setattr(client, "run", lambda _: {"tcp://127.0.0.1:1": False})
+    with pytest.raises(ImportError, match="not installed on the worker tcp:"):
+        sl.Ridge().fit(da.ones((8, 2), chunks=4), np.arange(8.0))

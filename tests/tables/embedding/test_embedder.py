@@ -1,3 +1,4 @@
+import hashlib
 import json
 import pickle
 import shutil
@@ -10,6 +11,12 @@ from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
 import snapline as sl
+from snapline.tables.embedding.pretrained import (
+    NEEDED,
+    Identity,
+    find_again,
+    find_encoder,
+)
 
 
 @pytest.fixture
@@ -129,3 +136,23 @@ def test_a_folder_that_is_no_encoder(encoders, tmp_path):
     for folder, reason in [(tmp_path, "no config"), (tmp_path / "a", "no such folder")]:
         with pytest.raises(ValueError, match=reason):
             sl.Embedder(folder).fit(["word"])
+
+
+def test_files_that_decide_nothing_may_differ(copy):
+    def checksum_of_every_file():  # as older model files record it
+        paths = (path for path in copy.rglob("*") if path.suffix in NEEDED)
+        whole = hashlib.sha256()
+        for name in sorted(path.relative_to(copy).as_posix() for path in paths):
+            whole.update(
+                name.encode() + hashlib.sha256((copy / name).read_bytes()).digest()
+            )
+        return Identity(str(copy), None, whole.hexdigest())
+
+    saved = [find_encoder(copy).identity, checksum_of_every_file()]
+    (copy / "data_config.json").write_text("[]")
+    saved.append(checksum_of_every_file())
+    (copy / "LICENSE.txt").write_text("free")
+    assert {find_again(each).identity for each in saved} == {saved[0]}
+    edit(copy / "1_Pooling" / "config.json", lambda config: config | {"other": 1})
+    with pytest.raises(ValueError, match="differs from"):
+        find_again(saved[2])

@@ -1,3 +1,5 @@
+import struct
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -52,3 +54,16 @@ def test_faults_give_their_reason(tmp_path, monkeypatch):
         path.write_bytes(data)
         with pytest.raises(UnreadablePicture, match=reason):
             open_picture(path)
+
+
+def test_a_mistyped_tag_does_not_hide_the_picture_or_its_orientation(tmp_path):
+    # The orientation, and a resolution that is text where a fraction belongs.
+    tags = struct.pack("<HHII", 0x0112, 3, 1, 6) + struct.pack(
+        "<HHI4s", 0x011A, 2, 3, b"72"
+    )
+    exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 2) + tags + bytes(4)
+    Image.fromarray(RGB).save(tmp_path / "a.jpg", exif=exif)
+    stored = np.asarray(Image.open(tmp_path / "a.jpg"))
+    np.testing.assert_array_equal(
+        open_picture(tmp_path / "a.jpg"), np.rot90(stored, -1)
+    )

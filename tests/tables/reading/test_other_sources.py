@@ -18,7 +18,7 @@ from snapline.tables.reading.sources import workbook
 
 X = np.random.default_rng(0).normal(size=40).round(3)
 FRAME = pd.DataFrame({"x": X, "arm": ["drug", "placebo"] * 20})
-FRAME["y"] = 1 + 2 * X + 3 * (FRAME["arm"] == "drug")
+FRAME["y"] = (1 + 2 * X + 3 * (FRAME["arm"] == "drug")).round(3)
 
 
 @pytest.fixture

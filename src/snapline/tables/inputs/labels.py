@@ -82,7 +82,8 @@ def label_cells(
         raise ValueError(
             f"{quoted(labels[0])} in {path.name} may be a heading, which would shift "
             "every label by a row. If it is, name it with --target, and write NA for a "
-            f"last label that is blank. If not, pass --{'no-' * (not has_heading)}header."
+            "last label that is blank. If not, pass "
+            f"--{'no-' * (not has_heading)}header."
         )
     return labels, notes
 

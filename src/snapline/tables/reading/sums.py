@@ -1,8 +1,9 @@
-"""Find the rows that are sums of other rows, which would be fitted as enormous cases."""
+"""Find the rows that are sums of others, which would be fitted as enormous cases."""
 
 import re
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +12,8 @@ from snapline.errors import counted
 from snapline.tables.reading.pieces import TableParts
 from snapline.tables.reading.table import Numbers, Table, Text
 
-Floats, Mask = NDArray[np.float64], NDArray[np.bool_]
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
 
 _TOTAL = re.compile(r"(?i)\b((sub)?totals?|sum|summe|gesamt|totale|all)\b")
 _COLUMNS = 16  # that are compared
@@ -22,7 +24,7 @@ _LABEL, _PROOF = 5, 10
 
 
 def without_sums(table: TableParts) -> TableParts:
-    """Empty the rows of totals and subtotals, so that they count as having no target."""
+    """Empty the rows of totals and subtotals, which then have no target."""
     names = [name for name, c in table.columns.items() if isinstance(c, Numbers)]
     names = names[: _COLUMNS // 2] + names[_COLUMNS // 2 :][-_COLUMNS // 2 :]
     with np.errstate(all="ignore"):
@@ -76,7 +78,7 @@ def _grand_total(values: Floats, labelled: Mask) -> list[int]:
 
 
 def _subtotals(values: Floats, labelled: Mask) -> list[int]:
-    """Find the rows that each add up the run above them, if such runs fill the table."""
+    """Find the rows that add up the runs above them, if such runs fill the table."""
     rows, start, evidence = [], 0, 0
     while len(run := values[start : start + _LONGEST_RUN]) > 1:
         above, own, is_named = run[:-1], run[1:], labelled[start + 1 : start + len(run)]
@@ -129,8 +131,9 @@ def _values(piece: Table, name: str) -> Floats:
 
 
 def _emptied(rows: NDArray[np.intp], piece: Table, start: int) -> Table:
-    is_sum, columns = np.isin(np.arange(piece.n_rows) + start, rows), {**piece.columns}
-    for name, column in piece.columns.items():
+    is_sum = np.isin(np.arange(piece.n_rows) + start, rows)
+    columns: dict[str, Any] = {**piece.columns}
+    for name, column in columns.items():
         if isinstance(column, Text):
             columns[name] = replace(column, codes=np.where(is_sum, -1, column.codes))
         else:

@@ -11,7 +11,7 @@ _TIMESTAMP, _DURATION, _MILLISECONDS = 10, 18, 1
 
 
 def times_in(encoded: bytes) -> tuple[dict[int, int], dict[int, str]]:
-    """Return, by position, the units in a day of each duration, and each time's zone."""
+    """Return, by position, the ticks in a day of durations, and the time zones."""
     data = b64decode(encoded).removeprefix(b"\xff" * 4)[4:]  # a marker and a length
 
     def read(kind: str, at: int) -> int:

@@ -31,18 +31,18 @@ class Block(NamedTuple):
         """Count the last of these `rows` that are blank or notes, and note those."""
         blanks = [n for n, row in enumerate(rows) if not any(row)]
         is_spaced = 4 * len(blanks) > len(rows) > 12
-        apart = [n for n in blanks if n > len(rows) / 2 and not is_spaced]
         end = len(rows)
-        for start in [*reversed(apart), None]:
-            tail = [n for n in range(start or 0, end) if any(rows[n])][::-1]
-            notes = [
-                *takewhile(lambda n: self.pattern.is_note(rows[n], bool(start)), tail)
-            ]
-            if start and notes == tail:
-                end = start
-            elif start is None and len(notes) < len(tail):
-                end = tail[len(notes)] + 1
-        if self.pattern.width == 1 or not any(map(any, rows[end:])):
+        for blank in reversed([n for n in blanks if 2 * n > end and not is_spaced]):
+            if not all(
+                self.pattern.is_note(r, True) for r in rows[blank:end] if any(r)
+            ):
+                break
+            end = blank
+        while end and (
+            not any(rows[end - 1]) or self.pattern.is_note(rows[end - 1], False)
+        ):
+            end -= 1
+        if self.pattern.width == 1 or not end or not any(map(any, rows[end:])):
             return 0
         self.header.notes += _skipped(rows[end:], self.unit, "below the table")
         return len(rows) - end
@@ -62,9 +62,7 @@ def find_block(
         records = [row for row in rows[first:] if len(row) == width]
         if len(names) == width - 1 and _have_row_names(records, like):
             names = ["", *names]
-            notes.append(
-                "The header is one name short, so the first column is read as row names."
-            )
+            notes.append("The header is one name short, so column 1 holds row names.")
         # A separator at the ends of rows adds no column.
         if any(any(row[min(width, len(names)) :]) for row in [names, *records]):
             width = len(names)

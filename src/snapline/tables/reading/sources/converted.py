@@ -49,9 +49,8 @@ def open_json(
 
 def is_stream(source: Any) -> bool:
     """Whether it is a relation, or Arrow data that is not held as a frame is."""
-    is_frame = hasattr(type(source), "__getitem__")
-    is_relation = type(source).__name__ == "DuckDBPyRelation"
-    return is_relation or (hasattr(source, "__arrow_c_stream__") and not is_frame)
+    streams = "DuckDBPyRelation", "RecordBatch", "RecordBatchReader"
+    return type(source).__name__ in streams
 
 
 def open_stream(source: Any, like: Layout | None) -> Opened:

@@ -3,22 +3,24 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from typing import Self
 
 from snapline.errors import counted
 from snapline.tables.reading.sources.cuts import MAX_ROW_BYTES
 from snapline.tables.reading.sources.pattern import Row, is_comment
-from snapline.tables.reading.sources.piece import Piece, T
+from snapline.tables.reading.sources.piece import Fetched, Piece, T
 from snapline.tables.reading.sources.text import (
     ENCODINGS,
     TextFile,
     as_utf8,
     encoding_notes,
 )
+from snapline.tables.reading.values.cells import POINT, USUAL_GAPS, Plan, fetch
 from snapline.tables.reading.workspace import (
     Query,
     QueryError,
@@ -80,7 +82,7 @@ def _quoted_rows(
     """Split rows in the first way of quoting that leaves no quote open."""
     # Many programs write TSV with no quoting.
     applies = {QUOTED: True, BACKSLASHED: b'\\"' in data, UNQUOTED: separator == "\t"}
-    lines = []
+    lines: list[int] = []
     for quoting in [each for each in quotings if applies[each]] or [QUOTED]:
         try:
             return [*_split(data, separator, quoting, strict=True)], quoting
@@ -114,6 +116,35 @@ class Lines(Piece):
     is_loose: bool  # padded in a way that is beyond DuckDB
     encodings: Sequence[str] = ENCODINGS
     quotings: Sequence[str] = _QUOTINGS
+
+    def fetch(self, plans: Mapping[int, Plan]) -> Fetched:
+        """Have DuckDB parse plain decimals at once, which is quicker than a cast."""
+        doubles = {i for i, plan in plans.items() if plan.text_cast == POINT}
+        if (
+            2 * len(doubles) < self.width
+            or self.is_loose
+            or self.order
+            or self.constants
+        ):
+            return super().fetch(plans)
+        data, encoding = self._read()
+        if not (b'"' in data or b"_" in data or self._empty_row(data)):
+            with suppress(QueryError):
+                work = partial(fetch, plans=plans)
+                n_rows, columns = self._query(data, set(), work, doubles)
+                # Once it is told of missing values, DuckDB allows extra empty cells.
+                is_even = data.count(self.separator.encode()) == n_rows * (
+                    self.width - 1
+                )
+                if (
+                    is_even
+                    and self.width > 1
+                    and not any(columns[i].spellings for i in doubles)
+                ):
+                    for i in doubles:
+                        columns[i].cast = POINT
+                    return n_rows, columns, frozenset([encoding])
+        return super().fetch(plans)
 
     def _run(self, work: Callable[[Query], T]) -> T:
         data, encoding = self._read()
@@ -153,25 +184,36 @@ class Lines(Piece):
         self.check()
         return as_utf8(self.text.read(self.begin, self.end), self.name, self.encodings)
 
-    def _query(self, data: bytes, found: set[str], work: Callable[[Query], T]) -> T:
-        columns = ", ".join(f"c{i}: 'VARCHAR'" for i in range(self.width))
+    def _empty_row(self, data: bytes) -> re.Match[bytes] | None:
         padding = b'[%b \xc2\xa0"]+(?:\n|$)' % re.escape(self.separator.encode())
-        empty = re.match(padding, data) or re.search(b"\n" + padding, data)
+        return re.match(padding, data) or re.search(b"\n" + padding, data)
+
+    def _query(
+        self,
+        data: bytes,
+        found: set[str],
+        work: Callable[[Query], T],
+        doubles: Set[int] = frozenset(),
+    ) -> T:
+        types = ["double" if i in doubles else "varchar" for i in range(self.width)]
+        columns = ", ".join(f"c{i}: '{kind}'" for i, kind in enumerate(types))
+        texts = ", ".join(f"'c{i}'" for i in range(self.width) if i not in doubles)
+        gaps = f"[{USUAL_GAPS}]" + f", force_not_null=[{texts}]" * bool(texts)
         with (
             scratch_file(data) as path,
             new_workspace(f"{self.name} cannot be read") as workspace,
         ):
-            # With the default nullstr, DuckDB lets a row have extra empty cells.
             sql = f"""FROM read_csv({path_literal(path)},
                 columns={{{columns}}}, delim={literal(self.separator)}, header=false,
                 quote='"', escape='"', auto_detect=false, hive_partitioning=false,
-                strict_mode=true, nullstr=chr(0), max_line_size={MAX_ROW_BYTES},
-                buffer_size={max(len(data), MAX_ROW_BYTES) + 1}, new_line='\\n')"""
-            if empty and not self.keep_empty:  # looking always would slow every query
+                strict_mode=true, nullstr={gaps if doubles else "chr(0)"},
+                max_line_size={MAX_ROW_BYTES}, new_line='\\n',
+                buffer_size={max(len(data), MAX_ROW_BYTES) + 1})"""
+            # Looking for empty rows always would slow every query.
+            if not (doubles or self.keep_empty) and (empty := self._empty_row(data)):
                 filled = (f"nullif(ltrim(c{i}), '')" for i in range(self.width))
                 sql += f" WHERE coalesce({', '.join(filled)}) NOTNULL"
                 found = found | {EMPTY_ROWS * (self.separator.encode() in empty[0])}
-            types = ["varchar"] * self.width
             return work(Query(workspace, sql, types, frozenset(found), b"_" in data))
 
     def _strict(self, data: bytes) -> tuple[bytes, str]:
@@ -180,7 +222,7 @@ class Lines(Piece):
             if len(text) > MAX_ROW_BYTES:
                 raise self._fault(
                     line,
-                    f"is longer than the limit of {MAX_ROW_BYTES // 10**6} MB for one row.",
+                    f"is longer than the limit of {MAX_ROW_BYTES / 1e6:g} MB a row.",
                 )
         try:
             rows, quoting = _quoted_rows(data, self.separator, self.quotings)

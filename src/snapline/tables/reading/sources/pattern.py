@@ -94,7 +94,7 @@ class Pattern:
         return not alike and (unlike > 1 or has_unit)
 
     def is_note(self, row: Row, is_apart: bool) -> bool:
-        """Whether a last row is a footnote. One that `is_apart` follows a blank line."""
+        """Whether a last row is a footnote. If it `is_apart`, a blank row is above."""
         first, (alike, unlike) = next(filter(None, row)), self.fit(row)
         is_ragged = len(row) != self.width
         if is_comment(row) or is_value(first) or first[0].isdecimal():
@@ -103,6 +103,8 @@ class Pattern:
             return is_apart or (
                 not alike and bool(_NOTE.search(first) or first.count(" ") > 1)
             )
+        if is_apart and not alike and sum(map(bool, row)) == 1 < self.used - 1:
+            return True
         return bool(_NOTE.search(first)) and (
             not alike or (is_apart and self.is_thin(row))
         )

@@ -70,7 +70,8 @@ class Piece(ABC):
         """Return the number of rows, the columns, and how the text was written."""
 
         def work(query: Query) -> Fetched:
-            columns, items = {}, [*plans.items()]
+            columns: dict[int, Cells] = {}
+            items = [*plans.items()]
             for start in range(0, max(len(items), 1), self.batch):
                 n_rows, some = fetch(query, dict(items[start : start + self.batch]))
                 columns |= some

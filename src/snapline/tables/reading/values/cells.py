@@ -6,6 +6,7 @@ A cast affects only the speed: it gives null for any cell of which it is not sur
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import compress, filterfalse, islice
 from typing import Any, NamedTuple, Self
 
@@ -32,7 +33,7 @@ class Cast(NamedTuple):
 
 _DOUBLE = "try_cast(@ AS DOUBLE)"
 _ISO = r"\d{4}-\d\d-\d\d([ T]([01]\d|2[0-3]):\d\d(:\d\d(\.\d{1,6})?)?Z?)?"
-_POINT = Cast(_DOUBLE, ".")
+POINT = Cast(_DOUBLE, ".")
 _COMMA = Cast("if('.' IN @, NULL, try_cast(replace(@, ',', '.') AS DOUBLE))", ",")
 _UNSURE = Cast(f"if(@[-4] = '.', {_DOUBLE}, NULL)", THREE_PLACES)
 _WHOLE = Cast(
@@ -44,7 +45,7 @@ _SHOWS = {
     m: re.compile(rf"(?m)^(?![-+]?[1-9]\d?\d?.\d{{3}}$)[-+]?\d*[{m}]\d+(?:[eE].*)?$")
     for m in ".,"
 }
-_USUAL_GAPS = ", ".join(map(literal, sorted(MISSING)))
+USUAL_GAPS = ", ".join(map(literal, sorted(MISSING)))
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class Plan:
 
     def cast(self, sql_type: str) -> Cast | None:
         if sql_type == "varchar":
-            return self._cast_of_text()
+            return self.text_cast
         if sql_type.startswith(("date", "timestamp")) and self.kind in (None, "date"):
             is_zoned = sql_type.endswith("zone")
             return Cast(
@@ -73,12 +74,13 @@ class Plan:
         if sql_type.endswith(("bigint", "hugeint")):
             return Cast(f"if(@ >= {EXACT}, 'inf'::DOUBLE, @::DOUBLE)")
         if NUMBER_TYPE.fullmatch(sql_type):
-            return Cast("@::DOUBLE")
+            return Cast("@" if sql_type == "double" else "@::DOUBLE")
         if sql_type in ("interval", "time", "time_ns", DAYS) and self.kind != "date":
             return Cast("@" if sql_type == DAYS else "epoch(@) / 86400", unit=DAYS)
         return None
 
-    def _cast_of_text(self) -> Cast | None:
+    @cached_property
+    def text_cast(self) -> Cast | None:
         sample = [*islice(filterfalse(is_missing, self.head), 30)]
         if sample and re.fullmatch(_ISO, sample[0]) and self.kind in (None, "date"):
             return _TIMESTAMP
@@ -93,7 +95,7 @@ class Plan:
             is_comma = commas > points and max(map(len, sample)) > 3
             mark = "," if is_comma else "." if points else None
         if mark and mark in text:
-            return _POINT if mark == "." else _COMMA
+            return POINT if mark == "." else _COMMA
         return _UNSURE if "." in text and not mark else _WHOLE
 
 
@@ -109,7 +111,7 @@ class Cells:
     readings: dict[str, NDArray[Any]] = field(default_factory=dict)  # of the spellings
 
     def spelled(self, spellings: list[str], codes: NDArray[np.int32]) -> Self:
-        """Take these for the cells that were not cast, but for those that no row has."""
+        """Take these for the cells that were not cast, if some row has them."""
         used = np.bincount(codes + 1, minlength=len(spellings) + 1)[1:] > 0
         if not used.all():
             codes = recoded(codes, np.cumsum(used) - 1)
@@ -132,7 +134,7 @@ def fetch(query: Query, plans: Mapping[int, Plan]) -> tuple[int, dict[int, Cells
         if not cast:
             selected += _texts(i, query.types[i], levels[i])
         elif is_text and cast.sql != _TIMESTAMP.sql and _expects_gaps(plans, i):
-            gap = f"if(coalesce(c{i}, '') IN ({_USUAL_GAPS}), 'nan'::DOUBLE, NULL)"
+            gap = f"if(coalesce(c{i}, '') IN ({USUAL_GAPS}), 'nan'::DOUBLE, NULL)"
             selected.append(f"coalesce({_applied(cast, i)}, {gap}) AS v{i}")
         else:
             selected.append(f"{_applied(cast, i)} AS v{i}")
@@ -142,8 +144,9 @@ def fetch(query: Query, plans: Mapping[int, Plan]) -> tuple[int, dict[int, Cells
         columns[i] = column = Cells(query.types[i])
         if cast:
             values = arrays.pop(f"v{i}")
+            gap: Any = np.array(None, values.dtype)
             is_unread = query.types[i] == "varchar" and np.ma.is_masked(values)
-            column.values = np.ma.filled(values, np.array(None, values.dtype))
+            column.values = np.ma.filled(values, gap)
             column.cast = cast
             # Most columns of numbers hold nothing else, so the rest is a second step.
             if is_unread or np.isinf(column.values).any():
@@ -198,7 +201,10 @@ def _texts(i: int, sql_type: str, levels: list[str]) -> list[str]:
 
 def _spell(column: Cells, texts: Any, known: Any, levels: list[str]) -> None:
     rows = np.flatnonzero(~np.ma.getmaskarray(texts))
-    spellings, places = numbered_by_first(levels + np.ma.getdata(texts)[rows].tolist())
+    spellings = levels + np.ma.getdata(texts)[rows].tolist()
+    places = np.arange(len(spellings), dtype=np.int32)
+    if len({*spellings[:1000]}) < 995:  # otherwise too few repeat to be worth finding
+        spellings, places = numbered_by_first(spellings)
     codes = np.full(len(texts), -1, np.int32) if known is None else np.array(known)
     codes[rows] = places[len(levels) :]
     column.spelled(spellings, codes)

@@ -309,7 +309,7 @@ class Judge:
             )
 
     def _may_start_with_year(self) -> bool:
-        """Nearly every 31/01/24 is also a date in 2031, but years vary less than days."""
+        """Nearly every 31/01/24 is a date in 2031 too, but years vary the least."""
         if not (short := self.survey.size("short year")):
             return False
         usual = min(ORDERS[:2], key=lambda order: self.survey.size(("fails", order)))
