@@ -46,6 +46,8 @@ class Family:
     is_canonical = False
     # A fit with very many coefficients may stop at a gap in the objective.
     may_stop_at_gap = False
+    # The coefficients stay consistent beside fixed effects with few rows each.
+    allows_fixed_effects = False
     # The name of exp(coefficient), if that means something.
     ratio = ""
     default_errors = "classical"
@@ -110,7 +112,7 @@ class Gaussian(Family):
     """Half the squared error. `y` has one column per target."""
 
     name, metrics = "gaussian", ("r2", "rmse", "mae")
-    is_quadratic = is_canonical = has_dispersion = True
+    is_quadratic = is_canonical = has_dispersion = allows_fixed_effects = True
     formula = staticmethod(losses.squared)
 
     def __init__(self, n_targets: int = 1) -> None:
@@ -158,7 +160,7 @@ class Poisson(Separable):
 
     name, ratio, default_errors = "poisson", "rate ratio", "HC3"
     domain = "counts or other numbers of 0 or more"
-    is_steep = is_canonical = True
+    is_steep = is_canonical = allows_fixed_effects = True
     has_dispersion, pinned = False, (1,)
 
     def is_valid(self, y: Array) -> Array:
