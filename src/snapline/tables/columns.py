@@ -163,11 +163,6 @@ def text_column(values: list[str]) -> Text:
     return Text(codes[1:] - 1, levels[1:])
 
 
-def is_gap(value: object) -> bool:
-    """Whether Python, NumPy or pandas means no value by it."""
-    return not isinstance(value, str) and str(value) in ("None", "nan", "<NA>")
-
-
 def spelled(value: object) -> str:
     """Spell a value as a file would.
 

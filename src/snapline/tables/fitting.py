@@ -12,12 +12,12 @@ from snapline.models.fitting import Fit
 from snapline.models.scores.predictions import Predictions
 from snapline.progress import Progress, report
 from snapline.tables.flags import public
-from snapline.tables.learning.estimate import Estimate
 from snapline.tables.learning.fits import (
     SLIGHT_RIDGE,
     Fitter,
     warn_of_stall,
 )
+from snapline.tables.learning.named_fit import NamedFit
 from snapline.tables.learning.problem import Problem
 from snapline.tables.learning.unpenalised import Unpenalised
 from snapline.tables.model import TableModel
@@ -175,7 +175,7 @@ def _solved(problem: Problem) -> TableModel:
 
 def _predictor(
     validator: Validator, choice: Selection, free: Unpenalised, has_effects: bool
-) -> tuple[Estimate, float, ChosenPenalty]:
+) -> tuple[NamedFit, float, ChosenPenalty]:
     """Fit all the rows: with no penalty, if that was chosen and nothing forbids it."""
     problem, obstacle = validator.problem, None
     if choice.needs_no_penalty:
@@ -183,11 +183,11 @@ def _predictor(
         if choice.penalty_does_no_harm and not obstacle:
             obstacle = free.fragility()
     step = choice.best_step if obstacle else choice.step
-    fitter = Fitter(free.rows, problem.method, validator.guess(step))
+    fitter = Fitter(free.rows, problem.settings, validator.guess(step))
     if step:
         estimate = fitter.exact(step)
     elif not free.is_separated:
-        estimate = Estimate.of(free.rows, free.solution.parameters)
+        estimate = NamedFit.of(free.rows, free.solution.parameters)
         warn_of_stall(Fit(free.objective, free.solution))
     elif has_effects:  # only a flag of missing values separates
         estimate = fitter.exact(SLIGHT_RIDGE)
@@ -199,7 +199,7 @@ def _predictor(
         for k, loss in choice.curve.items()
         if k or not obstacle
     ]
-    kind = problem.method.grid.kind if estimate.alpha else "none"
+    kind = problem.settings.grid.kind if estimate.alpha else "none"
     reason = decisions.penalty_reason(problem, estimate.alpha, obstacle)
     return estimate, step, ChosenPenalty(kind, estimate.alpha, reason, tried)
 

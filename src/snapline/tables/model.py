@@ -13,11 +13,11 @@ from snapline.tables.columns import Floats
 from snapline.tables.explaining.screen import screen
 from snapline.tables.fitted import FittedTable
 from snapline.tables.flags import public
+from snapline.tables.inputs import contents
 from snapline.tables.predicting import answers, runs
 from snapline.tables.predicting.output import Output
 from snapline.tables.reading import ReadOptions, refuse_overwriting
 from snapline.tables.record import finite
-from snapline.tables.terms import contents
 
 _reading = public(*(each.name for each in fields(ReadOptions)))
 

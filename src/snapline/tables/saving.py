@@ -11,10 +11,10 @@ from snapline.models import document
 from snapline.tables import migrations
 from snapline.tables.columns import Column, Embedded, text_column
 from snapline.tables.fitted import FittedTable
+from snapline.tables.inputs.contents import counted_ngrams
 from snapline.tables.options import named_losses
 from snapline.tables.reading import Numbers
 from snapline.tables.record import FitRecord
-from snapline.tables.terms.contents import counted_ngrams
 from snapline.tables.terms.encoders import DateEncoder, NumberEncoder
 from snapline.tables.terms.encoding import Encoder, Encoding
 from snapline.tables.terms.target import Target

@@ -22,6 +22,11 @@ def tidy(cell: str) -> str:
     return cell.strip()
 
 
+def is_gap(value: object) -> bool:
+    """Whether Python, NumPy or pandas means no value by it."""
+    return not isinstance(value, str) and str(value) in ("None", "nan", "<NA>")
+
+
 def match_names(wanted: Iterable[str], names: Sequence[str]) -> dict[str, int]:
     """Find each wanted name's position: as spelt, else whatever its case and spacing.
 

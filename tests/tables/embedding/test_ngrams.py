@@ -3,7 +3,7 @@ from sklearn.feature_extraction.text import TfidfTransformer
 
 from snapline.tables.columns import text_column
 from snapline.tables.embedding.ngrams import count_ngrams
-from snapline.tables.terms.contents import counted_ngrams
+from snapline.tables.inputs.contents import counted_ngrams
 from snapline.tables.terms.vector_encoders import NgramEncoder
 
 

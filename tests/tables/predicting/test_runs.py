@@ -14,8 +14,8 @@ import pytest
 from sklearn import metrics
 
 import snapline as sl
+from snapline.models.scores import totals
 from snapline.models.scores.predictions import Predictions
-from snapline.tables.validating import totals
 
 
 @pytest.fixture

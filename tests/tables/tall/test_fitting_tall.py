@@ -12,8 +12,8 @@ import snapline as sl
 from snapline.data.parts import LocalParts
 from snapline.tables import limits
 from snapline.tables.columns import text_column
+from snapline.tables.inputs.contents import counted_ngrams
 from snapline.tables.learning import problem
-from snapline.tables.terms.contents import counted_ngrams
 
 N = 24_000
 

@@ -7,11 +7,11 @@ from sklearn.preprocessing import StandardScaler
 
 import snapline as sl
 from snapline.families import Binomial, Gaussian
-from snapline.tables.learning.grid import Grid, Loss
+from snapline.tables.learning.grid import Loss, PenaltyGrid
 
 
 def steps_tried(loss, penalty="auto", family=Gaussian):
-    grid = Grid.of(penalty, family(), n_rows=200, size=20)
+    grid = PenaltyGrid.of(penalty, family(), n_rows=200, size=20)
     return [*grid.search(lambda steps: [Loss(loss(step), 0.01) for step in steps])]
 
 

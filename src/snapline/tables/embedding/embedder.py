@@ -10,7 +10,6 @@ from PIL import Image
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from snapline.tables.columns import is_gap
 from snapline.tables.embedding.batches import embed
 from snapline.tables.embedding.pictures import as_picture
 from snapline.tables.embedding.pretrained import (
@@ -19,8 +18,8 @@ from snapline.tables.embedding.pretrained import (
     find_again,
     find_encoder,
 )
-from snapline.tables.inputs.folders import is_picture_name
-from snapline.tables.words import counted, listed
+from snapline.tables.embedding.suffixes import is_picture_name
+from snapline.tables.words import counted, is_gap, listed
 
 
 class Embedder(TransformerMixin, BaseEstimator):

@@ -7,20 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from snapline.tables.columns import text_column
+from snapline.tables.embedding.suffixes import is_picture_name
 from snapline.tables.reading import Table, Text, find_files
 from snapline.tables.words import counted, listed
 
 FILE, LABEL = "file", "label"
-SUFFIXES = (
-    *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".webp", ".gif", ".bmp"),
-    *(".tif", ".tiff", ".avif", ".ppm", ".pgm", ".pbm"),
-)
 SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation"}
 MOST_NAMED = 50
-
-
-def is_picture_name(name: str | os.PathLike[str]) -> bool:
-    return os.fspath(name).lower().endswith(SUFFIXES)
 
 
 def is_picture_folder(data: Any) -> bool:

@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from snapline.tables.columns import Embedded, as_numbers, is_gap, text_column
+from snapline.tables.columns import Embedded, as_numbers, text_column
 from snapline.tables.embedding.pretrained import find_again
 from snapline.tables.fitted import FittedTable
 from snapline.tables.inputs import folders, stored
+from snapline.tables.inputs.contents import unreadable_note
 from snapline.tables.inputs.libsvm import is_libsvm, libsvm_table, new_libsvm_table
 from snapline.tables.inputs.truths import synonyms, trained_values
 from snapline.tables.reading import (
@@ -25,14 +26,13 @@ from snapline.tables.reading import (
 )
 from snapline.tables.reading.sums import without_sums
 from snapline.tables.reading.values.formats import DAYS
-from snapline.tables.terms.contents import unreadable_note
 from snapline.tables.terms.encoders import NumberEncoder
 from snapline.tables.terms.vector_encoders import (
     EmbeddingEncoder,
     NgramEncoder,
     VectorEncoder,
 )
-from snapline.tables.words import listed, quoted
+from snapline.tables.words import is_gap, listed, quoted
 
 _PARQUET_SOURCE = re.compile(r"(?i)\.(parquet|pq)( and \d+ more)?$")
 

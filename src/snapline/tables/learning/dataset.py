@@ -10,7 +10,7 @@ from snapline import progress
 from snapline.data import budget
 from snapline.data.part_source import contents_of
 from snapline.tables.columns import Ngrams
-from snapline.tables.learning.encoded import Coder, Encoded
+from snapline.tables.learning.encoded import Coder, EncodedRows
 from snapline.tables.learning.oversampling import Oversampling
 from snapline.tables.learning.squares import LevelSquares, Squares, SquaresPlan
 from snapline.tables.learning.training import TrainingRows
@@ -145,7 +145,7 @@ def stored_width(features: list[Feature], rows: Examples, n_rows: int) -> int:
 
 def _encode_folds(
     coder: Coder, folds: Folds, chosen: Chosen, piece: Examples
-) -> Encoded:
+) -> EncodedRows:
     rows = coder.counted(piece)
     return coder(rows.where(np.isin(folds.assign(rows)[0], chosen)))
 

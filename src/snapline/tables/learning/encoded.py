@@ -32,9 +32,9 @@ class Coder:
         texts = [each.column for each in columns if isinstance(each, NgramEncoder)]
         return with_ngrams(texts, examples)
 
-    def __call__(self, examples: Examples) -> "Encoded":
+    def __call__(self, examples: Examples) -> "EncodedRows":
         examples, target = self.counted(examples), self.target
-        return Encoded(
+        return EncodedRows(
             self,
             examples,
             self.encoding.features(examples.columns),
@@ -44,7 +44,7 @@ class Coder:
 
 
 @dataclass(frozen=True)
-class Encoded:
+class EncodedRows:
     """`y` holds the numbers to predict, or the position of each row's class."""
 
     coder: Coder

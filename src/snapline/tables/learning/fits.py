@@ -17,8 +17,8 @@ from snapline.objective import Objective, Parameters
 from snapline.objective.sums import summed
 from snapline.penalties import Penalty
 from snapline.solvers import Solution, Status, solve
-from snapline.tables.learning.estimate import Estimate
-from snapline.tables.learning.grid import L1_SHARE, Grid
+from snapline.tables.learning.grid import L1_SHARE, PenaltyGrid
+from snapline.tables.learning.named_fit import NamedFit
 from snapline.tables.learning.training import TrainingRows
 from snapline.tables.learning.unpenalised import solve_unpenalised, tied_terms
 
@@ -29,14 +29,14 @@ RANKING_GAP = 1e-4
 
 
 @dataclass(frozen=True)
-class Method:
+class FitSettings:
     """What all the fits of one table share.
 
     A row has a `mean_weight`, and the rows that choose the step have a `total_weight`.
     With `firth`, that correction takes the place of no penalty.
     """
 
-    grid: Grid
+    grid: PenaltyGrid
     mean_weight: float
     total_weight: float
     firth: bool
@@ -46,22 +46,22 @@ class Fitter:
     """The fits of some rows. A `guess`, from other rows, only saves time."""
 
     def __init__(
-        self, rows: TrainingRows, method: Method, guess: Estimate | None = None
+        self, rows: TrainingRows, settings: FitSettings, guess: NamedFit | None = None
     ) -> None:
-        self.rows, self.method, self.guess = rows, method, guess
-        self._found: dict[float, Estimate] = {}
+        self.rows, self.settings, self.guess = rows, settings, guess
+        self._found: dict[float, NamedFit] = {}
         self._solved: dict[float, Solution] = {}  # of the narrowed objective
 
-    def estimates(self, steps: list[float]) -> list[Estimate]:
+    def estimates(self, steps: list[float]) -> list[NamedFit]:
         """Return fits that are good enough to validate."""
         if new := [step for step in steps if step not in self._found]:
             self._found |= zip(new, self._fit(new), strict=True)
         return [self._found[step] for step in steps]
 
-    def estimate(self, step: float) -> Estimate:
+    def estimate(self, step: float) -> NamedFit:
         return self.estimates([step])[0]
 
-    def exact(self, step: float) -> Estimate:
+    def exact(self, step: float) -> NamedFit:
         """Return the optimum under a penalty."""
         penalty, rows = self.penalty(step), self.rows
         objective = self._objective.under(penalty)
@@ -80,7 +80,7 @@ class Fitter:
         return self._in_table_units(Parameters(coef, intercept), step)
 
     def penalty(self, step: float) -> Penalty:
-        if not (share := L1_SHARE[self.method.grid.kind]):
+        if not (share := L1_SHARE[self.settings.grid.kind]):
             return Penalty(l2=step * self._unit)
         # As in glmnet, the mix of the two does not depend on the target's units.
         spread = self.rows.family.is_quadratic and self.rows.moments.variance[-1] ** 0.5
@@ -93,23 +93,23 @@ class Fitter:
 
     @cached_property
     def _unit(self) -> float:
-        rows, method = self.rows, self.method
-        if method.grid.kind != "ridge":
+        rows, settings = self.rows, self.settings
+        if settings.grid.kind != "ridge":
             # The largest penalty grows with the rows, and noise only with their root.
-            share = method.total_weight / rows.totals.sum()
+            share = settings.total_weight / rows.totals.sum()
             return (largest_l1(self._objective) or 1.0) * share**0.5
         if rows.present is not None:
-            return method.mean_weight
+            return settings.mean_weight
         mean = rows.moments.mean[-1:]
         curvature = rows.family.curvature(rows.family.link(mean), mean, 0 * mean)
-        return method.mean_weight * curvature.item()
+        return settings.mean_weight * curvature.item()
 
     @cached_property
     def _objective(self) -> Objective:
         source = self.rows.source(scaled=True)
         objective = Objective(source, self.rows.family, Penalty())
         is_narrow = source.n_columns <= source.n_rows and objective.fits_in_a_matrix
-        if self.method.grid.batch > 1 and is_narrow:
+        if self.settings.grid.batch > 1 and is_narrow:
             return summed(objective)  # least squares then reads its rows only once
         return objective
 
@@ -117,13 +117,13 @@ class Fitter:
     def _narrowed(self) -> tuple[Objective, Restore]:
         return narrowed(self._objective.under(self.penalty(1.0)))
 
-    def _scaled(self, guess: Estimate | None) -> Parameters | None:
+    def _scaled(self, guess: NamedFit | None) -> Parameters | None:
         return self.rows.units.from_table(guess.start_for(self.rows)) if guess else None
 
-    def _fit(self, steps: list[float]) -> list[Estimate]:
+    def _fit(self, steps: list[float]) -> list[NamedFit]:
         rows = self.rows
         if not rows.names or rows.is_degenerate:
-            return [Estimate(rows.names, rows.constant())] * len(steps)
+            return [NamedFit(rows.names, rows.constant())] * len(steps)
         if steps == [0]:
             return [self._without_penalty()]
         objective, restore = self._narrowed
@@ -147,18 +147,18 @@ class Fitter:
             self._in_table_units(solution.parameters, step) for solution, step in pairs
         ]
 
-    def _without_penalty(self) -> Estimate:
+    def _without_penalty(self) -> NamedFit:
         guess = self._found[min(self._found)] if self._found else self.guess
         found = solve_unpenalised(
-            self._objective, self.method.firth, self._scaled(guess), guess
+            self._objective, self.settings.firth, self._scaled(guess), guess
         )
         if found.convergence.status is Status.SEPARATED:
             return replace(self.estimate(SLIGHT_RIDGE), is_unique=False)
         is_unique = found.converged and not tied_terms(found)
         return replace(self._in_table_units(found.parameters, 0.0), is_unique=is_unique)
 
-    def _in_table_units(self, found: Parameters, step: float) -> Estimate:
-        return Estimate.of(self.rows, self.rows.units.to_table(found), self.alpha(step))
+    def _in_table_units(self, found: Parameters, step: float) -> NamedFit:
+        return NamedFit.of(self.rows, self.rows.units.to_table(found), self.alpha(step))
 
 
 def warn_of_stall(found: Fit) -> None:

@@ -32,7 +32,7 @@ Curve = dict[float, Loss]  # by step, from the strongest penalty to the weakest 
 
 
 @dataclass(frozen=True)
-class Grid:
+class PenaltyGrid:
     """Steps that fall from `first` by a `ratio`, and are fitted a `batch` at a time.
 
     A step is a multiple of a unit that each set of training rows works out for itself:
@@ -48,7 +48,7 @@ class Grid:
     floor: float  # what a loss is added to, to judge a change by
 
     @classmethod
-    def of(cls, asked: str, family: Family, n_rows: int, size: int) -> "Grid":
+    def of(cls, asked: str, family: Family, n_rows: int, size: int) -> "PenaltyGrid":
         """`size` counts the coefficients."""
         # A log loss has a unit of its own, and falls for ever if classes are separated.
         floor = float(isinstance(family, CrossEntropy))
@@ -72,7 +72,7 @@ class Grid:
     def search(self, losses_at: Callable[[list[float]], list[Loss]]) -> Curve:
         """Widen until each end is worse than the best, or the curve has levelled out.
 
-        >>> grid = Grid("ridge", 1.0, 10, 1, False, 0)
+        >>> grid = PenaltyGrid("ridge", 1.0, 10, 1, False, 0)
         >>> [*grid.search(lambda steps: [Loss(abs(np.log10(s) + 3), 0) for s in steps])]
         [1.0, 0.1, 0.01, 0.001, 0.0001]
         """

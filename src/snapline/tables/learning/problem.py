@@ -9,11 +9,12 @@ from msgspec import structs
 
 from snapline.tables import limits
 from snapline.tables.columns import Embedded, Ngrams, as_numbers, as_text, take_all
+from snapline.tables.inputs import contents
 from snapline.tables.inputs.training_rows import declared_categories, training_table
 from snapline.tables.learning.dataset import Dataset, stored_width
 from snapline.tables.learning.encoded import Coder
-from snapline.tables.learning.fits import Method
-from snapline.tables.learning.grid import ROWS_TO_SPARE, Grid
+from snapline.tables.learning.fits import FitSettings
+from snapline.tables.learning.grid import ROWS_TO_SPARE, PenaltyGrid
 from snapline.tables.options import Options
 from snapline.tables.reading import Table, TableParts, Text
 from snapline.tables.rows import memory_check
@@ -26,7 +27,6 @@ from snapline.tables.rows.scan import scan
 from snapline.tables.rows.statistics import ColumnStatistics
 from snapline.tables.rows.texts import letters_in_a_row
 from snapline.tables.spellings import kept_apart
-from snapline.tables.terms import contents
 from snapline.tables.terms.plan import TermPlan
 from snapline.tables.terms.roles import Categories, assign_roles
 from snapline.tables.terms.target import Target, TooLittleToLearn, recognise_target
@@ -45,7 +45,7 @@ class Problem:
     rows_read: int
     target: Target
     data: Dataset
-    method: Method
+    settings: FitSettings
     size: int  # about how many coefficients the model has
     is_grouped_as_asked: bool
     left_out: dict[str, str]  # the reason for each column
@@ -97,7 +97,7 @@ class Problem:
         dataset = Dataset(stats, plan, coder, _folds(key, stats, options, target, size))
 
         tuned = stats.count * (1 if dataset.validates_on_all else dataset.share)
-        grid = Grid.of(options.penalty, target.family, stats.n_rows, size)
+        grid = PenaltyGrid.of(options.penalty, target.family, stats.n_rows, size)
         if any(isinstance(others[name], Embedded | Ngrams) for name in roles):
             grid = replace(grid, tries_none=options.penalty == "none")
         return cls(
@@ -106,7 +106,9 @@ class Problem:
             rows_read=rows_read,
             target=target,
             data=dataset,
-            method=Method(grid, stats.count / stats.n_rows, tuned, options.firth),
+            settings=FitSettings(
+                grid, stats.count / stats.n_rows, tuned, options.firth
+            ),
             size=size,
             is_grouped_as_asked=is_grouped_as_asked,
             left_out=left_out,

@@ -15,7 +15,7 @@ from scipy import sparse
 
 from snapline.data import Rows, storage
 from snapline.tables.columns import Floats
-from snapline.tables.learning.encoded import Encoded
+from snapline.tables.learning.encoded import EncodedRows
 from snapline.tables.learning.training import TrainingRows
 from snapline.tables.terms.features import Feature, design_matrix, spans
 
@@ -59,7 +59,7 @@ class SquaresPlan:
         return cls(centre, spans(rows.features)[np.argmax(sizes)])
 
     @np.errstate(over="ignore", invalid="ignore")
-    def measure(self, rows: Encoded, fold: NDArray, n_folds: int) -> Sums:
+    def measure(self, rows: EncodedRows, fold: NDArray, n_folds: int) -> Sums:
         """Sum one piece, whose rows go fold by fold."""
         weights, levels, columns = rows.examples.weights, None, []
         features = [
@@ -93,7 +93,7 @@ class SquaresPlan:
         return found if found.has_digits else None
 
 
-def _less_offset(rows: Encoded) -> Floats:
+def _less_offset(rows: EncodedRows) -> Floats:
     return rows.y if rows.offset is None else rows.y - rows.offset
 
 

@@ -17,7 +17,7 @@ from snapline.models.fitting import fit
 from snapline.objective import Parameters
 from snapline.tables import limits
 from snapline.tables.columns import Floats
-from snapline.tables.learning.encoded import Encoded, as_response
+from snapline.tables.learning.encoded import EncodedRows, as_response
 from snapline.tables.learning.moments import TermMoments, Units
 from snapline.tables.rows.examples import Examples
 
@@ -34,8 +34,8 @@ class TrainingRows:
     whether to keep the encoded pieces.
     """
 
-    pieces: Parts[Encoded]
-    sample: Encoded
+    pieces: Parts[EncodedRows]
+    sample: EncodedRows
     moments: TermMoments
     totals: Floats
     stand_in: Rows | None = None
@@ -43,7 +43,7 @@ class TrainingRows:
     keeps: bool = True
 
     @classmethod
-    def of(cls, rows: Encoded) -> "TrainingRows":
+    def of(cls, rows: EncodedRows) -> "TrainingRows":
         pieces = LocalParts([partial(same, rows)])
         return cls(pieces, rows, rows.moments(), rows.totals()[0])
 
@@ -143,7 +143,7 @@ def _rows(
     present: NDArray | None,
     change: Callable[[Rows], Rows],
     describe: Describe | None,
-    piece: Encoded,
+    piece: EncodedRows,
 ) -> Rows:
     rows = change(piece.rows(present))
     return rows._replace(**describe(piece.examples)) if describe else rows

@@ -12,7 +12,7 @@ from snapline.objective.margins import by_signs
 from snapline.penalties import Penalty
 from snapline.solvers import Convergence, Solution, Status, solve
 from snapline.solvers.newton.firth import firth
-from snapline.tables.learning.estimate import Estimate
+from snapline.tables.learning.named_fit import NamedFit
 from snapline.tables.learning.training import TrainingRows
 from snapline.tables.words import counted
 
@@ -24,7 +24,7 @@ def solve_unpenalised(
     objective: Objective,
     is_firth: bool,
     start: Parameters | None,
-    guess: Estimate | None,
+    guess: NamedFit | None,
 ) -> Solution:
     """A unique, unpenalised `guess` from other rows makes separation unlikely."""
     if is_firth:
@@ -49,7 +49,7 @@ class Unpenalised:
     """A `guess`, from other rows, only saves time."""
 
     def __init__(
-        self, rows: TrainingRows, is_firth: bool, guess: Estimate | None = None
+        self, rows: TrainingRows, is_firth: bool, guess: NamedFit | None = None
     ) -> None:
         self.rows, self.is_firth, self.guess = rows, is_firth, guess
 

@@ -16,6 +16,7 @@ from snapline.models.scores.predictions import Predictions, answers_of
 from snapline.models.scores.totals import Totals
 from snapline.tables.columns import Columns, Floats, as_text, excerpt_of, take_all
 from snapline.tables.fitted import FittedTable
+from snapline.tables.inputs import contents
 from snapline.tables.reading import Table
 from snapline.tables.reading.pieces import Where
 from snapline.tables.rows.examples import (
@@ -24,7 +25,6 @@ from snapline.tables.rows.examples import (
     checked_numbers,
     missing_class_notes,
 )
-from snapline.tables.terms import contents
 from snapline.tables.terms.features import linear_scores
 from snapline.tables.terms.remarks import Remarks
 from snapline.tables.terms.vector_encoders import EmbeddingEncoder, NgramEncoder

@@ -9,11 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snapline.data.parts import LocalParts, Parts, same
-from snapline.tables.reading.values.gaps import MISSING
 
 Kind = Literal["number", "date", "text"]
 Layout = dict[str, Any]
 
+MISSING = frozenset(
+    ["", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT"]
+) | {"NULL", "null", r"\N"}
 SPELLINGS = (
     "decimal",
     "date_order",

@@ -16,10 +16,10 @@ from snapline.tables.columns import (
     is_missing,
     spelled,
 )
+from snapline.tables.inputs.contents import MOST_PLACES
 from snapline.tables.options import Options
 from snapline.tables.reading import Dates, Numbers, Text
 from snapline.tables.rows.examples import Examples
-from snapline.tables.terms.contents import MOST_PLACES
 from snapline.tables.terms.roles import may_name_levels
 
 

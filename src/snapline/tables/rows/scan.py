@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from snapline import progress
 from snapline.data.parts import Parts
 from snapline.tables import spellings
+from snapline.tables.inputs import contents
 from snapline.tables.options import Options
 from snapline.tables.reading import Table, TableParts
 from snapline.tables.rows.counts import count_columns
@@ -18,7 +19,6 @@ from snapline.tables.rows.folds import FEWEST_FOLDS, RowKey
 from snapline.tables.rows.sampling import Drawn, Lottery, is_tall, sample_size
 from snapline.tables.rows.statistics import ColumnStatistics
 from snapline.tables.rows.texts import letters_in_a_row, with_ngrams
-from snapline.tables.terms import contents
 from snapline.tables.terms.remarks import Count
 
 _ANCHORS = 500

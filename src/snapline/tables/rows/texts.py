@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from snapline.tables.columns import Columns, Ngrams, as_text, without_unused_levels
+from snapline.tables.inputs.contents import counted_ngrams
 from snapline.tables.rows.examples import Examples
-from snapline.tables.terms.contents import counted_ngrams
 
 
 def with_ngrams(names: Collection[str], rows: Examples) -> Examples:

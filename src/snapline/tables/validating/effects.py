@@ -255,7 +255,7 @@ def origin(problem: Problem, findings: Findings, alpha: float) -> str:
     rows = f"all {counted(effects.rows, 'row')}"
     if names:
         rows = f"the {effects.rows:,} rows with no missing value in {listed(names, 3)}"
-    differences = [f"has a {problem.method.grid.kind} penalty"] * bool(alpha)
+    differences = [f"has a {problem.settings.grid.kind} penalty"] * bool(alpha)
     differences += ["fills and flags missing values, to use every row"] * bool(names)
     predictor = "The saved predictor is the same fit."
     if differences:

@@ -16,10 +16,10 @@ from snapline.data import storage
 from snapline.models.scores.predictions import Predictions, answers_of
 from snapline.objective import Parameters
 from snapline.tables.columns import Floats
-from snapline.tables.learning.encoded import Encoded
-from snapline.tables.learning.estimate import Estimate
+from snapline.tables.learning.encoded import EncodedRows
 from snapline.tables.learning.fits import Fitter
 from snapline.tables.learning.grid import AS_WELL, ROWS_TO_SPARE, TIED, Curve, Loss
+from snapline.tables.learning.named_fit import NamedFit
 from snapline.tables.learning.problem import Problem
 from snapline.tables.rows.folds import Chosen
 
@@ -59,7 +59,7 @@ class Selection:
 class HeldOut:
     """Rows that face the fits of others."""
 
-    def __init__(self, rows: Encoded, fitter: Fitter) -> None:
+    def __init__(self, rows: EncodedRows, fitter: Fitter) -> None:
         self.X, self.y, self.offset = rows.matrix(), rows.y, rows.offset
         self.weights, self.family = rows.examples.weights, rows.coder.target.family
         self.fitter = fitter
@@ -80,7 +80,7 @@ class Validator:
         self.data, self.folds = problem.data, problem.data.folds
         self._fitters: dict[Chosen, Fitter] = {}
         self._rows_of = cache(self.data.rows_of)
-        self._refitted: Estimate | None = None
+        self._refitted: NamedFit | None = None
         n_rows, self._splits = len(self.data.fold), self.folds.splits
         cells = n_rows * len(self.data.whole.sample.features)
         is_costly = n_rows >= ENOUGH_ROWS and n_rows * problem.size >= MUCH_WORK
@@ -104,7 +104,7 @@ class Validator:
             errors = np.linalg.norm(shares * (losses - means[:, None]), axis=1)
             return [*map(Loss, means.tolist(), (coverage * errors).tolist())]
 
-        choice = Selection.of(self.problem.method.grid.search(losses_at))
+        choice = Selection.of(self.problem.settings.grid.search(losses_at))
         for step in {choice.step, choice.best_step} if self.target.is_binary else ():
             found = Predictions.joined([part.at([step])[0] for part in parts])
             choice.thresholds[step] = self._threshold(found)
@@ -125,15 +125,15 @@ class Validator:
             join(Predictions.joined(baselines)),
         )
 
-    def guess(self, step: float) -> Estimate:
+    def guess(self, step: float) -> NamedFit:
         """Return a fit of fewer rows, for the fit of all to start from."""
         return self._refitted or self._tuning_fit(self.folds.all, step)
 
     def _score(self, training: Chosen, fold: int) -> tuple[Predictions, Predictions]:
-        data, method, choice = self.data, self.problem.method, self.choose(training)
+        data, settings, choice = self.data, self.problem.settings, self.choose(training)
         if (fitter := self._fitters.get(training)) is None:
             guess = self._tuning_fit(training, choice.step)
-            fitter = Fitter(data.training(training), method, guess)
+            fitter = Fitter(data.training(training), settings, guess)
         step = (
             choice.step if fitter.estimate(choice.step).is_unique else choice.best_step
         )
@@ -141,18 +141,18 @@ class Validator:
         is_thin = len(data.fold) < ROWS_TO_SPARE * self.problem.size
         if is_thin and not data.validates_on_all:
             # A model of the sample would score visibly worse than one of all the rows.
-            estimate = Fitter(data.in_full(training), method, estimate).estimate(step)
+            estimate = Fitter(data.in_full(training), settings, estimate).estimate(step)
             self._refitted = estimate
         part, threshold = self._held_out(fitter, fold), choice.thresholds.get(step)
         return part.predictions(estimate.parameters, threshold), self._baseline(part)
 
-    def _tuning_fit(self, folds: Chosen, step: float) -> Estimate:
+    def _tuning_fit(self, folds: Chosen, step: float) -> NamedFit:
         return self._fitter(self._splits(folds)[-1][0]).estimate(step)
 
     def _fitter(self, training: Chosen) -> Fitter:
         if training not in self._fitters:
             rows = self.data.training(training)
-            self._fitters[training] = Fitter(rows, self.problem.method)
+            self._fitters[training] = Fitter(rows, self.problem.settings)
         return self._fitters[training]
 
     def _held_out(self, fitter: Fitter, fold: int) -> HeldOut:

@@ -14,9 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snapline.tables.reading.levels import numbered_by_first, recoded
-from snapline.tables.reading.table import Kind
+from snapline.tables.reading.table import MISSING, Kind
 from snapline.tables.reading.values.formats import DAYS
-from snapline.tables.reading.values.gaps import MISSING, is_missing
+from snapline.tables.reading.values.gaps import is_missing
 from snapline.tables.reading.workspace import Query, literal
 from snapline.tables.words import tidy
 

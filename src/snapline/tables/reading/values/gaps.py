@@ -8,9 +8,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-MISSING = frozenset(
-    ["", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT"]
-) | {"NULL", "null", r"\N"}
+from snapline.tables.reading.table import MISSING
+
 # Among words, these can be levels: `None` is a kind of garage and `Na` is sodium.
 MISSING_AMONG_VALUES = frozenset(
     [word.lower() for word in MISSING]

@@ -15,6 +15,7 @@ import numpy as np
 from snapline.errors import counted
 from snapline.tables.reading.levels import recoded
 from snapline.tables.reading.table import (
+    MISSING,
     Column,
     Dates,
     Kind,
@@ -32,7 +33,7 @@ from snapline.tables.reading.values.formats import (
     is_currency,
     is_mostly_digits,
 )
-from snapline.tables.reading.values.gaps import MISSING, PLACE_CODE, is_missing, written
+from snapline.tables.reading.values.gaps import PLACE_CODE, is_missing, written
 from snapline.tables.reading.values.kinds import (
     CODE_NAME,
     DATE_NAME,

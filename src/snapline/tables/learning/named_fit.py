@@ -9,7 +9,7 @@ from snapline.tables.learning.training import TrainingRows
 
 
 @dataclass(frozen=True)
-class Estimate:
+class NamedFit:
     """A fit in the table's units, with a score for every class.
 
     Without a penalty it may not be unique, and is then only a stand-in.
@@ -23,7 +23,7 @@ class Estimate:
     @classmethod
     def of(
         cls, rows: TrainingRows, found: Parameters, alpha: float = 0.0
-    ) -> "Estimate":
+    ) -> "NamedFit":
         """Give a class that these rows lack the odds of less than one row."""
         coef, intercept = found
         if rows.family.is_relative and not rows.totals.all():

@@ -24,11 +24,8 @@ from snapline.tables.embedding import pretrained
 from snapline.tables.embedding.lengths import cut_short
 from snapline.tables.embedding.ngrams import count_ngrams
 from snapline.tables.embedding.pretrained import Kind, Pretrained
-from snapline.tables.inputs.folders import (
-    MOST_NAMED,
-    are_picture_files,
-    is_picture_name,
-)
+from snapline.tables.embedding.suffixes import is_picture_name
+from snapline.tables.inputs.folders import MOST_NAMED, are_picture_files
 from snapline.tables.options import Options
 from snapline.tables.reading import Table, Text
 from snapline.tables.terms.encoding import Encoding
