@@ -54,7 +54,7 @@ def test_terms_equal_statsmodels(is_tall, has_exposure, tmp_path, monkeypatch):
     with sl.memory_budget("1MB"):
         model = fit(path, **options)
     ours, theirs = pd.DataFrame(model.terms), reference(frame, exposure=years)
-    assert ("sample" in model.summary.validation) == is_tall
+    assert ("sample" in model.record.validation) == is_tall
     assert_allclose(ours["estimate"], theirs.params, 1e-6)
     assert_allclose(ours["std_error"], theirs.bse, 1e-6)
     assert "overdispersed" not in str(model)
@@ -112,14 +112,14 @@ def test_a_level_with_only_zeros_is_named():
     frame.loc[frame["area"] == "farm", "claims"] = 0
     with pytest.raises(sl.SeparationError, match=r"`area=farm` sets apart \d+ rows"):
         fit(frame, penalty="none")
-    assert "`area=farm` sets apart" in fit(frame).summary.penalty.reason
+    assert "`area=farm` sets apart" in fit(frame).record.penalty.reason
 
 
 def test_overdispersion_is_measured():
     frame = policies().assign(claims=lambda rows: 9 * rows["claims"])
     theirs = reference(frame)
     times = f"vary {theirs.pearson_chi2 / theirs.df_resid:.3g} times"
-    assert times in fit(frame).summary.notes[-1]
+    assert times in fit(frame).record.notes[-1]
 
 
 @pytest.mark.filterwarnings("error")

@@ -43,7 +43,7 @@ def test_auto_prefers_the_unpenalised_fit_with_its_standard_errors(
     expected = np.c_[peer.params, peer.bse, peer.pvalues, peer.conf_int()]
     names = ["intercept", "home=family", "home=rent", "income", "children"]
     found = [[by_term(model)[name][figure] for figure in FIGURES] for name in names]
-    assert model.summary.penalty.kind == "none"
+    assert model.record.penalty.kind == "none"
     np.testing.assert_allclose(found, expected, rtol=1e-5)
 
 
@@ -75,7 +75,7 @@ def test_a_column_that_cannot_be_fitted_is_refused(x, options, message):
 @pytest.mark.parametrize("y", [np.sin(range(200)), np.sin(range(200)) > 0])
 def test_a_fold_may_have_no_terms(y):
     model = sl.fit(pd.DataFrame({"x": ["a"] * 197 + ["b"] * 3, "y": y}), target="y")
-    loss = model.summary.scores["log_loss" if model.classes else "rmse"]
+    loss = model.record.scores["log_loss" if model.classes else "rmse"]
     assert loss.value == pytest.approx(loss.baseline, rel=0.01)
 
 
@@ -88,7 +88,7 @@ def test_the_strength_shown_gives_the_same_fit_in_scikit_learn(penalty):
     model = sl.fit(
         pd.DataFrame(X).add_prefix("c").assign(y=y), target="y", penalty=penalty
     )
-    alpha = model.summary.penalty.alpha
+    alpha = model.record.penalty.alpha
     peer = {
         "ridge": linear_model.Ridge(alpha),
         "lasso": linear_model.Lasso(alpha / 80, tol=1e-12),
@@ -115,16 +115,16 @@ def test_units_change_nothing(loans, penalty):
 def test_separation_is_named_and_met_with_a_penalty(loans):
     loans.loc[loans.index[loans["status"] == "bad"][:6], "home"] = "boat"
     model = sl.fit(loans, target="status")
-    assert model.summary.penalty.kind == "ridge"
+    assert model.record.penalty.kind == "ridge"
     with pytest.raises(sl.SeparationError, match=r"`home=boat`.*penalty="):
         sl.fit(loans, target="status", penalty="none")
 
 
 def test_redundant_columns_are_named_and_get_no_standard_errors(loans):
     loans["twice"] = 2 * loans["children"]
-    assert sl.fit(loans, target="amount").summary.penalty.kind == "ridge"
+    assert sl.fit(loans, target="amount").record.penalty.kind == "ridge"
     model = sl.fit(loans, target="amount", penalty="none")
-    assert "`children` and `twice`" in model.summary.penalty.reason
+    assert "`children` and `twice`" in model.record.penalty.reason
     assert by_term(model)["twice"]["std_error"] is None
     assert by_term(model)["income"]["std_error"] > 0
 
@@ -133,14 +133,14 @@ def test_a_total_that_was_rounded_does_not_make_the_model_fragile():
     a, b, noise = np.random.default_rng(0).normal(size=(3, 300))
     frame = pd.DataFrame({"a": a, "b": b, "total": (a + b).round(4), "y": a + noise})
     model = sl.fit(frame, target="y")
-    assert "`a`, `b` and `total` all but follow" in model.summary.penalty.reason
+    assert "`a`, `b` and `total` all but follow" in model.record.penalty.reason
     mistyped = pd.DataFrame({"a": [0.0], "b": [0.0], "total": [1.0]})
     assert abs(model.predict(mistyped)[0]) < 1
 
 
 def test_only_rows_without_a_target_are_dropped(loans):
     loans.loc[:49, "income"] = loans.loc[30:79, "home"] = loans.loc[:6, "status"] = None
-    summary = sl.fit(loans, target="status").summary
+    summary = sl.fit(loans, target="status").record
     assert (summary.rows_read, summary.rows_used) == (400, 393)
     assert summary.notes == ["7 rows without a value of `status` left out."]
 

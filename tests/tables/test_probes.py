@@ -69,7 +69,7 @@ def test_texts_that_the_encoder_cuts_are_counted(encoders):
         f"{word} " * count for word in ("dog", "car") for count in (1, 2, 254, 255)
     ]
     table = pd.DataFrame({"text": texts, "kind": ["pet"] * 4 + ["thing"] * 4})
-    notes = sl.fit(table, "kind", embed="text").summary.notes
+    notes = sl.fit(table, "kind", embed="text").record.notes
     [note] = [each for each in notes if "256 tokens" in each]
     assert "the end of 2 texts: row 4" in note
 
@@ -128,7 +128,7 @@ def test_texts_come_in_any_one_column(form):
 
 def test_names_are_not_free_text(tickets):
     tickets["who"] = [f"Doe, Mr. John Smith {'I' * (i + 1)}" for i in range(54)]
-    uses = {use.name: use.role for use in sl.fit(tickets, "topic").summary.columns}
+    uses = {use.name: use.role for use in sl.fit(tickets, "topic").record.columns}
     assert uses == {"text": "text", "who": "left out"}
 
 
@@ -177,7 +177,7 @@ def test_a_picture_probe(encoders):
     rows = {"photo": files, "shape": [path.parts[0] for path in files]}
     pd.DataFrame(rows).to_csv("shapes/list.csv", index=False)
     listed = sl.fit("shapes/list.csv", "shape", embed="photo")
-    assert listed.summary.rows_used == 16
+    assert listed.record.rows_used == 16
     assert listed.predict("new/a.png").tolist() == ["rectangle"]
 
 
@@ -213,9 +213,9 @@ def test_copied_pictures_do_not_make_noise_look_predictable(encoders):
         for copy in "xyz":
             draw(f"noise/{'ab'[seed % 2]}/{seed}{copy}.png", "ellipse", 100 + seed)
     model = sl.fit("noise")
-    assert model.summary.rows_used == 60
+    assert model.record.rows_used == 60
     assert model.scores["accuracy"] < 0.8
-    assert "40 rows equal to another" in " ".join(model.summary.notes)
+    assert "40 rows equal to another" in " ".join(model.record.notes)
 
 
 @pytest.mark.parametrize(

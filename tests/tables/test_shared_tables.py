@@ -38,7 +38,7 @@ TABLES = [
 def test_only_the_target_is_needed(shared, case):
     name, target, *expected = case
     model = sl.fit(shared / "data/tables" / name, target=target)
-    summary = model.summary
+    summary = model.record
     assert expected == [
         len(model.classes),
         summary.rows_used,
@@ -69,7 +69,7 @@ def test_held_out_loss_is_within_a_standard_error_of_a_pipeline(
     train = frame.sample(frac=0.75, random_state=0)
     test = frame.drop(train.index)
     model = sl.fit(train, target=target)
-    used = [use.name for use in model.summary.columns if use.role != "left out"]
+    used = [use.name for use in model.record.columns if use.role != "left out"]
     peer = pipeline(train[used], bool(model.classes)).fit(train[used], train[target])
 
     def losses(fitted, classes):

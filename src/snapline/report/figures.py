@@ -122,14 +122,14 @@ def of_effects(model: TableModel) -> list[Figure]:
         ax.set_xlabel("Estimate \N{MULTIPLICATION SIGN} standard deviation")
         kind = "shrunk estimates" if explanation.is_shrunk(model) else "effects"
         figures.append(_figure(f"The largest {kind}, on one scale.", ax))
-    if len(model.summary.penalty.tried) > 1:
+    if len(model.record.penalty.tried) > 1:
         caption = "How the predictor's penalty was chosen. Lower is better."
         figures.append(_figure(caption, _penalty_curve(model)))
     return figures
 
 
 def _penalty_curve(model: TableModel) -> Any:
-    penalty = model.summary.penalty
+    penalty = model.record.penalty
     alphas, losses = np.array(penalty.tried).T
     if model.target.family.is_quadratic:
         losses = np.sqrt(losses)

@@ -40,7 +40,7 @@ def write_report(model: TableModel, path: str | os.PathLike[str]) -> None:
     template = files("snapline.report").joinpath("page.html").read_text("utf-8")
     page = environment.from_string(template).render(
         target=model.target.column,
-        summary=model.summary,
+        summary=model.record,
         warnings=explanation.warnings(model),
         notes=explanation.notes(model),
         facts=explanation.facts(model),

@@ -24,7 +24,7 @@ class FittedTable:
     coef: Floats
     intercept: Floats
     threshold: float | None
-    summary: FitRecord
+    record: FitRecord
     # The validation's predictions, and its most confident mistakes. They are not saved.
     held_out: Predictions | None = field(default=None)
     mistakes: list[Mistake] = field(default_factory=list)
@@ -42,7 +42,7 @@ class FittedTable:
     @property
     def scores(self) -> dict[str, float | None]:
         """The validated scores, by name."""
-        return {name: score.value for name, score in self.summary.scores.items()}
+        return {name: score.value for name, score in self.record.scores.items()}
 
     @property
     def terms(self) -> list[dict[str, Any]]:
@@ -77,12 +77,12 @@ class FittedTable:
     @cached_property
     def effects(self) -> Effects:
         """What `terms` lists, with each term's spread and reference level."""
-        return self.summary.effects or Effects(
+        return self.record.effects or Effects(
             terms=self.term_names,
             estimates=np.column_stack([self.intercept, self.coef]).tolist(),
-            spreads=self.summary.term_spreads,
+            spreads=self.record.term_spreads,
             references=self.encoding.references(),
-            rows=self.summary.rows_used,
+            rows=self.record.rows_used,
             errors="",
             errors_in_words="",
             uncertainty=None,

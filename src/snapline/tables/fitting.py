@@ -167,7 +167,7 @@ def _solved(problem: Problem) -> TableModel:
         coef=estimate.parameters.coef,
         intercept=estimate.parameters.intercept,
         threshold=choice.thresholds.get(step),
-        summary=record,
+        record=record,
         held_out=replace(held_out, **even),
         mistakes=confident_mistakes(problem, rows, held_out),
     )

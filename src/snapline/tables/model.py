@@ -89,7 +89,7 @@ class TableModel(FittedTable):
         Stored embeddings have their target in `labels`.
         """
         n_rows, totals = runs.evaluate(self, data, ReadOptions(**reading), labels)
-        scores = final_scores(totals, self.summary.costs)
+        scores = final_scores(totals, self.record.costs)
         return {
             "task": self.task,
             "rows": n_rows,

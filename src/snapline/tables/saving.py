@@ -72,7 +72,7 @@ def save(model: FittedTable, path: str | os.PathLike[str]) -> None:
         coef=[],  # written from the array, a row at a time
         intercept=model.intercept.tolist(),
         layout=_Layout(**model.layout),
-        summary=model.summary,
+        summary=model.record,
     )
     content = msgspec.to_builtins(saved) | {"coef": model.coef}
     document.write(path, "table", content)
@@ -94,7 +94,7 @@ def restore(content: dict[str, Any], kind: type[Model]) -> Model:
             coef=document.as_array(saved.coef),
             intercept=np.array(saved.intercept),
             threshold=saved.threshold,
-            summary=saved.summary,
+            record=saved.summary,
         )
         spellings = msgspec.convert(saved.layout.columns, dict[str, _Spelling])
         kinds: dict[str, str] = {
@@ -146,7 +146,7 @@ def _check_terms(model: FittedTable, kinds: dict[str, str]) -> None:
 
 
 def _check_summary(model: FittedTable) -> None:
-    summary, shown = model.summary, model.effects
+    summary, shown = model.record, model.effects
     rows, width = len(model.coef), len(shown.terms)
     figures = msgspec.structs.astuple(shown.uncertainty) if shown.uncertainty else ()
     if (

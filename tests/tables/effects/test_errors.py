@@ -32,7 +32,7 @@ def test_clusters_match_stata_on_grunfeld(firms, any_height):
     published = grunfeld.results_cluster.params_table[:, [0, 1, 3, 4, 5]]
     assert_allclose(in_statas_order(model), published, 1e-5)
     assert "clustered by `firm` (10 clusters)" in " ".join(str(model).split())
-    assert any("only 10 clusters" in note for note in model.summary.notes)
+    assert any("only 10 clusters" in note for note in model.record.notes)
 
 
 def test_two_way_clusters_match_statsmodels(firms, agree, any_height):
@@ -72,7 +72,7 @@ def test_counts_get_robust_errors(real, agree, any_height):
     )
     model, right = sl.fit(table, "visits", loss="poisson"), glm.fit(cov_type="HC0")
     assert_allclose([term["std_error"] for term in model.terms], right.bse, 0.005)
-    assert any("allow for that" in note for note in model.summary.notes)
+    assert any("allow for that" in note for note in model.record.notes)
     agree(sl.fit(table, "visits", loss="poisson", errors="HC0"), right)
     agree(sl.fit(table, "visits", loss="poisson", errors="classical"), glm.fit())
 

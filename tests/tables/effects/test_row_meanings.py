@@ -56,7 +56,7 @@ def test_frequencies_of_billions_are_not_written_out(real, errors):
     few = sl.fit(table, "Admit", frequency="Freq", errors=errors)
     table["Freq"] *= 10**6
     many = sl.fit(table, "Admit", frequency="Freq", errors=errors)
-    assert many.summary.rows_used == 4526 * 10**6 and many.classes == few.classes
+    assert many.record.rows_used == 4526 * 10**6 and many.classes == few.classes
     assert many.scores["roc_auc"] == pytest.approx(0.73, abs=0.01)
     for one, other in zip(few.terms, many.terms, strict=True):
         assert one["term"] == other["term"]
@@ -117,7 +117,7 @@ def test_an_exposure_takes_the_counts_as_they_are(real, agree, tmp_path):
 
 def test_a_weight_beside_whole_counts_names_exposure(real):
     model = sl.fit(real("MASS/Insurance"), "Claims", loss="poisson", weight="Holders")
-    (note,) = [each for each in model.summary.notes if "sampling weight" in each]
+    (note,) = [each for each in model.record.notes if "sampling weight" in each]
     assert "--exposure" in note
 
 
@@ -140,7 +140,7 @@ def test_an_offset_is_part_of_every_score(family, penalty, any_height):
         assert_allclose([term["estimate"] for term in model.terms], right.params, 1e-6)
     # The baseline has the offset too, and so beats a constant.
     name = {POISSON: "d2", BINOMIAL: "log_loss"}.get(family, "r2")
-    baseline = model.summary.scores[name].baseline
+    baseline = model.record.scores[name].baseline
     assert baseline < 0.62 if model.classes else baseline > 0.3
 
 
@@ -182,7 +182,7 @@ def test_bad_input_names_the_column_and_row(changes, options, message):
 
 def test_no_exposure_and_no_count_is_left_out():
     model = sl.fit(policies(n=0, claims=0), "claims", exposure="n")
-    assert model.summary.rows_used == 29
+    assert model.record.rows_used == 29
 
 
 @pytest.mark.parametrize("name", ["rownames", "id"])

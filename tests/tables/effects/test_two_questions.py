@@ -23,7 +23,7 @@ def test_effects_do_not_move_with_the_seed(real, agree, seed):
     assert f"{np.exp(right.params['smoke']):.4g} {low:.3g} to {high:.3g}" in words(
         model
     )
-    assert ("predictor differs" in words(model)) == (model.summary.penalty.alpha > 0)
+    assert ("predictor differs" in words(model)) == (model.record.penalty.alpha > 0)
 
 
 @pytest.fixture

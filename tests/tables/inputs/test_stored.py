@@ -176,12 +176,12 @@ def test_the_probe_is_the_optimum_of_its_penalty(clouds, dtype):
     X, y = clouds[0].astype(dtype), clouds[1]
     model = sl.fit(X, labels=y)
     assert model.classes == [0, 10, 20, 30, 40, 50, 60]
-    l2 = model.summary.penalty.alpha * X.var(axis=0).sum() / WHOLE_LENGTH**2
+    l2 = model.record.penalty.alpha * X.var(axis=0).sum() / WHOLE_LENGTH**2
     errors = softmax(X @ model.coef.T + model.intercept, axis=1) - np.eye(7)[y // 10]
     gradient = errors.T @ (X - X.mean(axis=0)) + l2 * model.coef
     np.testing.assert_allclose(gradient, 0, atol=5e-3)
 
-    losses = [loss for _, loss in model.summary.penalty.tried]
+    losses = [loss for _, loss in model.record.penalty.tried]
     assert 0 < np.argmin(losses) < len(losses) - 1 < 10  # stopped once past the best
 
 
@@ -192,12 +192,12 @@ def test_top_five_confusions_and_mistakes(clouds):
     model = sl.fit(X, labels=y)
     expected = top_k_accuracy_score(y, model.predict_proba(X), k=5)
     assert model.evaluate(X, y)["scores"]["top_5_accuracy"] == pytest.approx(expected)
-    assert model.summary.scores["top_5_accuracy"].baseline == pytest.approx(5 / 7)
+    assert model.record.scores["top_5_accuracy"].baseline == pytest.approx(5 / 7)
     assert np.array_equal(model.predict_top_k(X, 3)[:, 0], model.predict(X))
 
     wrong = confusion_matrix(model.held_out.y, model.held_out.predicted)
     np.fill_diagonal(wrong, 0)
-    worst = model.summary.confusions[0]
+    worst = model.record.confusions[0]
     assert wrong[int(worst.actual) // 10, int(worst.predicted) // 10] == wrong.max()
     assert (worst.rows, worst.out_of) == (wrong.max(), 40)
 
@@ -220,7 +220,7 @@ def test_a_table_of_labels_can_group_the_validation(clouds):
     labels = pd.DataFrame({"id": range(280), "site": np.arange(280) % 9, "kind": y})
     model = sl.fit(X, "kind", labels=labels, group="site")
     assert model.coef.shape == (7, 12)
-    assert "grouped by `site`" in model.summary.validation
+    assert "grouped by `site`" in model.record.validation
     with pytest.raises(ValueError, match="have 3 numbers"):
         model.predict(X[:, :3])
 
@@ -290,4 +290,4 @@ def test_copied_embeddings_do_not_make_noise_look_predictable():
     noise, labels = rng.normal(size=(100, 200)), rng.choice(["a", "b"], 100)
     model = sl.fit(np.repeat(noise, 3, axis=0), labels=np.repeat(labels, 3))
     assert model.scores["accuracy"] < 0.7  # chance is 0.5, and by heart is 1
-    assert "200 rows equal to another" in " ".join(model.summary.notes)
+    assert "200 rows equal to another" in " ".join(model.record.notes)

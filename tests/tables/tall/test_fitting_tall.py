@@ -61,10 +61,10 @@ def test_ridge_acts_on_columns_standardised_over_all_rows():
     y = scores + 20 * rng.normal(size=N)
     model = sl.fit(frame.assign(y=y), "y", penalty="ridge")
     Z = (X - X.mean(0)) / X.std(0)
-    ridge = model.summary.penalty.alpha * np.eye(5)
+    ridge = model.record.penalty.alpha * np.eye(5)
     expected = np.linalg.solve(Z.T @ Z + ridge, Z.T @ y) / X.std(0)
     np.testing.assert_allclose(model.coef[0], expected, 1e-8)
-    np.testing.assert_allclose(model.summary.term_spreads, X.std(0), 1e-9)
+    np.testing.assert_allclose(model.record.term_spreads, X.std(0), 1e-9)
 
 
 @pytest.mark.parametrize("penalty", ["none", "ridge", "lasso"])
@@ -77,14 +77,14 @@ def test_a_classifier_is_the_optimum_for_all_rows(penalty):
     gradient = np.sign(coef) if penalty == "lasso" else coef
     assert coef.all() and abs(slopes.sum()) < 1e-4
     np.testing.assert_allclose(
-        slopes @ Z, model.summary.penalty.alpha * gradient, atol=1e-3
+        slopes @ Z, model.record.penalty.alpha * gradient, atol=1e-3
     )
 
 
 def test_columns_that_follow_from_others_are_named():
     rng, _, scores, frame = numbers()
     frame = frame.assign(sum=frame["v1"] + frame["v2"], y=scores + rng.normal(size=N))
-    penalty = sl.fit(frame, "y").summary.penalty
+    penalty = sl.fit(frame, "y").record.penalty
     assert penalty.kind == "ridge"
     assert "`v1`, `v2` and `sum`" in penalty.reason
 
@@ -138,7 +138,7 @@ def test_many_levels_give_the_ridge_optimum(passes, write_files, is_nested):
 
     slopes, alpha = (
         frame["w"] / frame["w"].mean() * (y - model.predict(frame)),
-        model.summary.penalty.alpha,
+        model.record.penalty.alpha,
     )
     gradients = slopes.groupby("town=" + frame["town"]).sum().to_dict()
     gradients |= {f"v{j}": slopes @ (x - x.mean()) / x.var() for j, x in enumerate(X.T)}
@@ -167,7 +167,7 @@ def test_what_one_row_shows_is_seen_though_the_sample_lacks_it():
     assert row not in sample_of(frame)[0].positions
 
     model = sl.fit(frame, "y", pool_below=1)
-    uses = {use.name: (use.role, use.missing) for use in model.summary.columns}
+    uses = {use.name: (use.role, use.missing) for use in model.record.columns}
     assert uses["v0"] == ("continuous", 1)
     assert uses["whole"] == ("continuous", 0)
     assert uses["same"] == uses["blank"] == ("left out", 0)
@@ -180,7 +180,7 @@ def test_identifiers_are_left_out_without_listing_them(monkeypatch):
     rng, _, scores, frame = numbers(2)
     frame = frame.assign(y=scores, key=[f"k{i:x}" for i in rng.permutation(N)])
     frame = frame.assign(user_id=7 * rng.permutation(N), line=np.arange(N))
-    uses = {use.name: use.detail for use in sl.fit(frame, "y").summary.columns}
+    uses = {use.name: use.detail for use in sl.fit(frame, "y").record.columns}
     assert [uses[name] for name in ("key", "user_id", "line")] == [
         "identifier",
         "identifier",
@@ -264,7 +264,7 @@ def test_a_rare_class_is_scored_on_more_of_its_rows_and_keeps_its_share():
     y = rng.logistic(size=N) < scores - 7
     model = sl.fit(frame.assign(y=y), "y")
     assert y[sample_of(frame.assign(y=y))[0].positions].sum() == y.sum() < 500
-    baseline = model.summary.scores["accuracy"].baseline
+    baseline = model.record.scores["accuracy"].baseline
     assert baseline == pytest.approx(1 - y.mean(), abs=1e-3)
     assert model.held_out.y.mean() == pytest.approx(y.mean(), rel=0.4)
 
@@ -280,7 +280,7 @@ def test_a_tall_table_with_few_labels_is_fitted_as_those_rows_are():
 def test_leaks_are_found():
     _, _, scores, frame = numbers()
     frame = frame.assign(y=scores, later=np.exp(scores / 3))
-    assert sl.fit(frame, "y").summary.leaks[0].columns == ["later"]
+    assert sl.fit(frame, "y").record.leaks[0].columns == ["later"]
 
 
 @pytest.mark.parametrize(
@@ -311,8 +311,8 @@ def test_free_text_is_streamed_and_gives_the_optimum(write_files, offset):
         model = sl.fit(write_files(frame), "y")
     np.testing.assert_allclose(model.coef, sl.fit(frame, "y").coef, 1e-5, 1e-7)
     assert model.scores["roc_auc"] > 0.8
-    assert any("`note` is free text" in note for note in model.summary.notes)
-    (empty,) = (note for note in model.summary.notes if "is empty in" in note)
+    assert any("`note` is free text" in note for note in model.record.notes)
+    (empty,) = (note for note in model.record.notes if "is empty in" in note)
     assert f"{len(frame[::50]):,} rows" in empty
     # The first file holds 80 rows.
     assert re.findall(r"row (\d+)", empty) == ["1", "51", "21", "71", "121"]
@@ -340,7 +340,7 @@ def test_a_level_with_one_class_is_found_without_chasing_it(passes, write_files)
     rng, _, scores, frame = numbers()
     frame = frame.assign(y=rng.logistic(size=N) < scores, kind="usual")
     frame.loc[N - 5 :, ["kind", "y"]] = "odd", True
-    penalty = sl.fit(write_files(frame), "y").summary.penalty
+    penalty = sl.fit(write_files(frame), "y").record.penalty
     assert "`kind=odd` separates the classes (5 rows, all `true`)" in penalty.reason
     assert passes() <= 10
 

@@ -19,7 +19,7 @@ COLUMNS = ["id", "price", "year", "home", "size", "hour", "day"]
 def assert_same(found, expected):
     assert found.encoding == expected.encoding
     assert found.classes == expected.classes
-    ours, theirs = found.summary, expected.summary
+    ours, theirs = found.record, expected.record
     assert ours.penalty.kind == theirs.penalty.kind
     assert ours.penalty.alpha == pytest.approx(theirs.penalty.alpha)
     np.testing.assert_allclose(found.coef, expected.coef, 1e-6, 1e-9)
@@ -72,7 +72,7 @@ def test_csv_files_give_the_model_of_the_frame(sales, write_files):
     expected = sl.fit(frame, "grade")
     with sl.memory_budget("4MB"):
         assert_same(sl.fit(f"{write_files(frame, 'csv')}/*.csv", "grade"), expected)
-    assert expected.summary.class_rows[-1] == 12
+    assert expected.record.class_rows[-1] == 12
 
 
 def unevenly(frame):

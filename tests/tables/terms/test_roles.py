@@ -13,7 +13,7 @@ def use_of(name, values, **options):
     frame = pd.DataFrame(
         {name: values, "z": rng.normal(size=N), "y": rng.normal(size=N)}
     )
-    return sl.fit(frame, target="y", **options).summary.columns[0]
+    return sl.fit(frame, target="y", **options).record.columns[0]
 
 
 @pytest.mark.parametrize(

@@ -67,5 +67,5 @@ def test_a_target_that_cannot_be_learned_is_refused(labels, options, message):
 )
 def test_a_word_that_may_be_a_class_or_a_gap(labels, options, rows, hint):
     model = fitted(labels, **options)
-    assert (model.summary.rows_used, len(model.classes)) == (rows, rows / 20)
-    assert hint in " ".join(model.summary.notes)
+    assert (model.record.rows_used, len(model.classes)) == (rows, rows / 20)
+    assert hint in " ".join(model.record.notes)

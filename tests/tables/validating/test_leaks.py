@@ -5,7 +5,7 @@ import snapline as sl
 
 
 def leaks(frame, target):
-    return sl.fit(frame, target=target, penalty="ridge").summary.leaks
+    return sl.fit(frame, target=target, penalty="ridge").record.leaks
 
 
 @pytest.mark.parametrize("target", ["status", "amount", "home"])

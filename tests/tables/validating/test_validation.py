@@ -57,7 +57,7 @@ def test_the_threshold_is_not_tuned_on_the_rows_that_it_scores(monkeypatch):
 def test_noise_gets_a_penalty_and_no_credit():
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 41))).add_prefix("c")
     model = sl.fit(frame, target="c0")
-    assert model.summary.penalty.alpha > 10
+    assert model.record.penalty.alpha > 10
     assert model.scores["r2"] < 0.05
 
 
@@ -81,12 +81,12 @@ def test_time_order_shows_a_rule_that_has_changed():
     assert sl.fit(frame, target="y", shuffle=True).scores["r2"] > 0.25
     ordered = sl.fit(frame, target="y", time="when", drop="When")
     assert ordered.scores["r2"] < 0
-    assert "last 300 rows by `when`" in ordered.summary.validation
+    assert "last 300 rows by `when`" in ordered.record.validation
 
 
 def test_large_data_has_one_hold_out_and_the_right_spread():
     x, noise = np.random.default_rng(0).normal(size=(2, 25_000))
-    summary = sl.fit(pd.DataFrame({"x": x, "y": x + noise}), target="y").summary
+    summary = sl.fit(pd.DataFrame({"x": x, "y": x + noise}), target="y").record
     assert summary.validation == "5,000 rows held out"
     rmse = summary.scores["rmse"]
     assert rmse.value == pytest.approx(1, abs=0.03)
@@ -107,7 +107,7 @@ def test_a_class_with_one_row_is_noted_and_does_no_harm(labels):
     model = sl.fit(frame, target="y")
     assert "lone" in model.classes
     assert model.scores["log_loss"] < 1
-    assert "`lone`" in " ".join(model.summary.notes)
+    assert "`lone`" in " ".join(model.record.notes)
 
 
 def test_copied_rows_do_not_make_noise_look_predictable():
@@ -115,21 +115,21 @@ def test_copied_rows_do_not_make_noise_look_predictable():
     noise = pd.DataFrame(rng.normal(size=(40, 51))).add_prefix("v")
     model = sl.fit(pd.concat([noise] * 3), target="v0")
     assert model.scores["r2"] < 0.1
-    assert model.summary.leaks == []
-    assert "80 rows equal to another" in " ".join(model.summary.notes)
+    assert model.record.leaks == []
+    assert "80 rows equal to another" in " ".join(model.record.notes)
 
 
 def test_rows_that_repeat_by_chance_are_not_copies(loans):
     model = sl.fit(loans[["children", "home", "status"]][:200], target="status")
-    assert "equal to another" not in " ".join(model.summary.notes)
+    assert "equal to another" not in " ".join(model.record.notes)
 
 
 def test_a_large_classifier_stops_once_weaker_penalties_do_worse():
     rng = np.random.default_rng(0)
     noise = pd.DataFrame(rng.normal(size=(300, 70))).add_prefix("v")
     model = sl.fit(noise.assign(y=rng.choice([*"abc"], 300)), target="y")
-    assert min(alpha for alpha, _ in model.summary.penalty.tried) > 1
-    assert "no penalty" not in model.summary.penalty.reason
+    assert min(alpha for alpha, _ in model.record.penalty.tried) > 1
+    assert "no penalty" not in model.record.penalty.reason
 
 
 def test_folds_without_positives_do_not_turn_the_roc_auc_upside_down():

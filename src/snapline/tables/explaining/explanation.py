@@ -23,16 +23,16 @@ def warnings(model: FittedTable) -> list[str]:
             "not known when you predict, the scores mislead. Add: "
             + " ".join(f"--drop {shlex.quote(name)}" for name in leak.columns)
         )
-        for leak in model.summary.leaks
+        for leak in model.record.leaks
     ]
 
 
 def notes(model: FittedTable) -> list[str]:
-    return [*map(in_callers_words, model.summary.notes)]
+    return [*map(in_callers_words, model.record.notes)]
 
 
 def facts(model: FittedTable) -> list[tuple[str, str]]:
-    summary, penalty = model.summary, model.summary.penalty
+    summary, penalty = model.record, model.record.penalty
     rows = (
         f"{summary.rows_read:,} read from {summary.source}, {summary.rows_used:,} used"
     )
@@ -51,7 +51,7 @@ def facts(model: FittedTable) -> list[tuple[str, str]]:
 
 
 def _task(model: FittedTable) -> str:
-    target, shares = model.target, model.summary.class_shares
+    target, shares = model.target, model.record.class_shares
     task = f"{target.task} of `{target.column}`"
     if target.is_binary:
         negative, positive = target.names
@@ -73,7 +73,7 @@ def column_rows(model: FittedTable) -> list[Row]:
     """Tabulate all that was done with each column."""
     encoders = model.encoding.encoders
     rows = [["column", "role", "treatment"]]
-    for use in model.summary.columns:
+    for use in model.record.columns:
         parts, encoder = [use.detail], encoders.get(use.name)
         if isinstance(encoder, LevelEncoder):
             parts.append(f"compared with {level_name(encoder.levels[0])}")
@@ -103,7 +103,7 @@ def products(model: FittedTable) -> list[str]:
 def score_rows(model: FittedTable) -> list[Row]:
     return [["score", "model", "std error", "baseline"]] + [
         [name, *map(score_text, (score.value, score.std_error, score.baseline))]
-        for name, score in model.summary.scores.items()
+        for name, score in model.record.scores.items()
     ]
 
 
@@ -148,7 +148,7 @@ def count_effects(model: FittedTable) -> int:
 def confusion_rows(model: FittedTable, most: int | None = None) -> list[Row]:
     return [["actual", "predicted", "rows"]] + [
         [each.actual, each.predicted, f"{each.rows:,} of {each.out_of:,}"]
-        for each in model.summary.confusions[:most]
+        for each in model.record.confusions[:most]
     ]
 
 
@@ -186,7 +186,7 @@ def effects(model: FittedTable, most: int | None) -> list[Effect]:
 
 
 def is_shrunk(model: FittedTable) -> bool:
-    return model.summary.effects is None and model.summary.penalty.alpha > 0
+    return model.record.effects is None and model.record.penalty.alpha > 0
 
 
 def effect_rows(model: FittedTable, most: int | None) -> list[Row]:
@@ -201,7 +201,7 @@ def effect_rows(model: FittedTable, most: int | None) -> list[Row]:
     headings = {"estimate": "shrunk estimate" if is_shrunk(model) else "estimate"}
     if model.effects.uncertainty:
         headings |= {"std error": "std error", "p-value": "p-value"}
-    if ratio and model.summary.effects:
+    if ratio and model.record.effects:
         headings["ratio"] = ratio
     if model.effects.uncertainty:
         headings["interval"] = "95% interval"
@@ -266,7 +266,7 @@ def effect_unit(model: FittedTable) -> str:
 def effect_origin(model: FittedTable) -> str:
     """Say which fit the effects come from, and which standard errors they have."""
     errors = f" Standard errors are {model.effects.errors_in_words}."
-    origin = in_callers_words(model.summary.effects_origin)
+    origin = in_callers_words(model.record.effects_origin)
     return origin + errors * bool(model.effects.uncertainty)
 
 
@@ -278,7 +278,7 @@ def effects_title(model: FittedTable, most: int | None) -> str:
 
 def as_json(model: FittedTable) -> dict[str, Any]:
     """Return the object that `--json` prints."""
-    summary = model.summary
+    summary = model.record
     return {
         "task": model.task,
         "loss": model.target.loss,

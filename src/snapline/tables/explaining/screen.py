@@ -29,7 +29,7 @@ def screen(model: FittedTable, everything: bool = False) -> str:
         [_entry(label, text) for label, text in facts],
         ["Columns", *_columns(model, None if everything else MOST_NAMES)],
         [
-            _wrapped(f"Validation: {model.summary.validation}"),
+            _wrapped(f"Validation: {model.record.validation}"),
             *_aligned(explanation.score_rows(model)),
             _wrapped(explanation.baseline(model), "  "),
         ],
@@ -67,7 +67,7 @@ def _effects(rows: list[Row]) -> list[str]:
 
 
 def _confusions(model: FittedTable, most: int | None) -> list[str]:
-    if not model.summary.confusions:
+    if not model.record.confusions:
         return []
     rows = explanation.confusion_rows(model, most)
     return ["Most confused classes", *_aligned(rows, left=2)]
@@ -89,7 +89,7 @@ def _with_remedy_whole(warning: str) -> str:
 
 
 def _columns(model: FittedTable, most: int | None) -> list[str]:
-    uses = model.summary.columns
+    uses = model.record.columns
 
     n_ordinal = sum(use.role == "ordinal" for use in uses)
     brief = ["nominal", *["ordinal"] * (n_ordinal > 3)]

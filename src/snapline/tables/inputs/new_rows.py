@@ -89,7 +89,7 @@ def _may_be_ticks(model: FittedTable, name: str) -> bool:
     Older model files did, and record no unit for it.
     """
     spelling = model.layout["columns"][name]
-    if not _PARQUET_SOURCE.search(model.summary.source) or "unit" in spelling:
+    if not _PARQUET_SOURCE.search(model.record.source) or "unit" in spelling:
         return False
     if spelling["kind"] == "number":
         return all(end % 1 == 0 for end in _range(model, name))
