@@ -68,6 +68,13 @@ class Family:
         """Return the inverse of the link."""
         raise self._lacks("mean")
 
+    def mean_derivatives(self, scores: Array, along: Array) -> tuple[Array, Array]:
+        """Return each mean's slope in each score, and how that changes `along`.
+
+        Both have the shape (means, scores, examples). `along` is a change of scores.
+        """
+        raise self._lacks("derivatives of its mean")
+
     def response(self, y: Array) -> Array:
         """Return y as what `mean` predicts, in the shape of the scores."""
         return y[None]
@@ -122,6 +129,9 @@ class Gaussian(Family):
     def mean(self, scores: Array) -> Array:
         return scores
 
+    def mean_derivatives(self, scores: Array, along: Array) -> tuple[Array, Array]:
+        return np.ones_like(scores)[None], np.zeros_like(scores)[None]
+
     def response(self, y: Array) -> Array:
         return y.T
 
@@ -169,6 +179,10 @@ class Poisson(Separable):
 
     def mean(self, scores: Array) -> Array:
         return np.exp(scores)
+
+    def mean_derivatives(self, scores: Array, along: Array) -> tuple[Array, Array]:
+        means = np.exp(scores)[None]
+        return means, means * along
 
     def evaluate(self, scores: Array, y: Array) -> tuple[Array, Array]:
         return losses.poisson(scores, y)
@@ -247,6 +261,10 @@ class Binomial(CrossEntropy):
     def mean(self, scores: Array) -> Array:
         return sigmoid(scores)
 
+    def mean_derivatives(self, scores: Array, along: Array) -> tuple[Array, Array]:
+        p, q = sigmoid(scores)[None], sigmoid(-scores)[None]
+        return p * q, p * q * (q - p) * along
+
     def response(self, y: Array) -> Array:
         return 1.0 * (y > 0)[None]
 
@@ -277,6 +295,12 @@ class Multinomial(CrossEntropy):
 
     def mean(self, scores: Array) -> Array:
         return softmax(scores, 0)
+
+    def mean_derivatives(self, scores: Array, along: Array) -> tuple[Array, Array]:
+        p = softmax(scores, 0)
+        moved = p * (along - np.vecdot(p, along, axis=0))
+        rest = np.eye(len(p))[:, :, None] - p
+        return p[:, None] * rest, moved[:, None] * rest - p[:, None] * moved
 
     def response(self, y: Array) -> Array:
         return 1.0 * (y == np.arange(self.n_scores)[:, None])

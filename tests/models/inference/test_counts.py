@@ -36,8 +36,16 @@ def test_figures(visits, errors, weighted):
     assert_allclose(column(ours.terms, "std_error"), theirs.bse, 1e-6)
     assert_allclose(column(ours.terms, "p_value"), theirs.pvalues, 1e-4)
     assert_allclose(column(ours.rate_ratios, "low"), np.exp(theirs.conf_int()[0]), 1e-6)
-    assert ours.statistics == pytest.approx(
+    tests = ("f_statistic", "f_p_value", "likelihood_ratio_p_value")
+    assert {
+        k: v for k, v in ours.statistics.items() if k not in tests
+    } == pytest.approx(
         {
+            "observations": theirs.df_resid + theirs.df_model + 1,
+            "model_df": theirs.df_model,
+            "likelihood_ratio": 2 * (theirs.llf - theirs.llnull),
+            "pseudo_r2": theirs.pseudo_rsquared("mcf"),
+            "bic": theirs.bic_llf,
             "deviance": theirs.deviance,
             "null_deviance": theirs.null_deviance,
             "d2": 1 - theirs.deviance / theirs.null_deviance,

@@ -1,9 +1,7 @@
 """`summary()`, for the estimators."""
 
-import copy
 import math
 from collections.abc import Sequence
-from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -17,9 +15,9 @@ from snapline.estimators.arguments import (
     targets,
 )
 from snapline.estimators.summary import observations, wording
+from snapline.estimators.summary.new_rows import ArrayInputs, read
 from snapline.families import Binomial, Family, Gaussian, Multinomial
 from snapline.models.inference import notes
-from snapline.models.inference.intervals import Intervals
 from snapline.models.inference.likelihood import LeastSquaresFit
 from snapline.models.inference.sampling import Sampling, kind_of
 from snapline.models.inference.summary import FIGURES, Summary
@@ -88,7 +86,7 @@ class SummaryMixin:
         inputs.require_same_order(
             X, y=y, sample_weight=sample_weight, frequency=frequency, cluster=cluster
         )
-        matrix, given = (None, None) if X is None else _read(self, X)
+        matrix, given = (None, None) if X is None else read(self, X)
         names = _names(self, names, given)
         description = wording.describe(self)
         position = _baseline(self, baseline)
@@ -108,6 +106,7 @@ class SummaryMixin:
             level=level,
             errors=kind or "classical",
             withheld=description.withheld or _stalled(self),
+            target=str(getattr(y, "name", None) or ""),
         )
 
         found, n_rows = None, np.inf
@@ -125,8 +124,10 @@ class SummaryMixin:
                 accuracy = self.score(X, y, rows.weights, offset=offset)
                 summary.statistics = {"accuracy": accuracy}
 
+        kept = [k for k in range(len(estimate)) if k != position]
+        places = np.arange(estimate.size).reshape(estimate.shape)
+        summary._places = places[kept, 1 - has_intercept :]
         if position is not None or not has_intercept:
-            kept = [k for k in range(len(estimate)) if k != position]
             summary.outputs = [summary.outputs[k] for k in kept]
             summary.figures = {
                 key: values[kept, 1 - has_intercept :]
@@ -142,12 +143,6 @@ class SummaryMixin:
             summary.notes += notes.on_weights(self, found)
         summary.notes += notes.on_columns(summary, n_rows)
         return summary
-
-
-def _read(model: Any, X: Any) -> tuple[Matrix, Array | None]:
-    matrix, names = inputs.as_matrix(X)
-    inputs.require_same_columns(model, matrix, names)
-    return matrix, names
 
 
 def _names(model: Any, names: Sequence[str] | None, given: Array | None) -> list[str]:
@@ -316,10 +311,7 @@ def _infer(
             firth=getattr(model, "firth", False),
             withheld=summary.withheld,
         )
-        summary.statistics = {
-            key: value.item() if getattr(value, "size", 0) == 1 else value
-            for key, value in found.statistics.items()
-        }
+        summary.statistics = found.statistics
         return found
     except FloatingPointError:
         source.require_finite()
@@ -346,8 +338,5 @@ def _add_findings(
     near = [j for j, factor in enumerate(inflation) if factor >= _NEARLY_REDUNDANT]
     near.sort(key=lambda j: -inflation[j])
     summary.nearly_redundant = {names[j]: inflation[j] for j in near}
-    is_classical = not found.withheld and summary.errors == "classical"
-    if isinstance(found.fit, LeastSquaresFit) and is_classical:
-        read = partial(_read, copy.copy(model))
-        summary._intervals = Intervals(found.fit, columns), read
-        summary._is_flat = np.ndim(model.coef_) == 1
+    summary._estimates = found.estimates
+    summary._inputs = ArrayInputs.of(model, names, found)

@@ -61,25 +61,36 @@ class Geometry:
         self._rounding = data_rounding(objective)
 
     def terms(self) -> Array:
-        """Return the intercept, then each coefficient, as a function on the basis.
+        """Return the score at the centre, then each coefficient, on the basis."""
+        return self.as_terms(self.basis.T).T
 
-        A term that the data do not determine is NaN. A constant column is held at
-        zero, and so leaves the intercept determined.
+    def as_terms(self, theta: Array) -> Array:
+        """Turn rows of working weights to the score at the centre and coefficients."""
+        coordinates = self.coordinates
+        coef = coordinates.scaled(theta[:, : coordinates.n_columns])
+        return np.concatenate([theta[:, -1:] * coordinates.has_intercept, coef], axis=1)
+
+    @property
+    def is_determined(self) -> Array:
+        """Whether the data determine the intercept, and then each coefficient.
+
+        A constant column is held at zero, and so leaves the intercept determined.
         """
-        coef, intercept = self.coordinates.to_user(self.basis.T)
-        terms = np.concatenate([intercept[None], coef.T])
-        terms[1:][np.isnan(self.inflation)] = np.nan
-        if not self.coordinates.has_intercept or (
-            self.redundant and self._breaks_ties(np.zeros((1, len(coef.T))))[0]
-        ):
-            terms[0] = np.nan
-        return terms
+        has_intercept = self.coordinates.has_intercept and not (
+            self.redundant and self._breaks_ties(np.zeros((1, len(self.inflation))))[0]
+        )
+        return np.append(has_intercept, ~np.isnan(self.inflation))
 
-    def is_determined(self, X: Array) -> Array:
-        """Return whether each new row repeats the redundancies of the fitted rows."""
-        fixed = self.coordinates.centre[self._constant]
-        moved = np.abs(X[:, self._constant] - fixed) > self._rounding * np.abs(fixed)
-        return ~(moved.any(1) | self._breaks_ties(X))
+    def redundancies(self) -> Array:
+        """Return, as columns, the changes to `terms` that move no fitted score."""
+        constants = np.zeros((1 + len(self.inflation), len(self._constant)))
+        constants[1:][self._constant, range(len(self._constant))] = 1
+        return np.hstack([self.as_terms(self._ties.T).T, constants])
+
+    @property
+    def slack(self) -> float:
+        """The share of a row's size by which rounding may break a redundancy."""
+        return 1e-7 + 30 * self._rounding * (1 + self.coordinates.offset)
 
     def _breaks_ties(self, X: Array) -> Array:
         coordinates, sizes = self.coordinates, np.abs(self._ties)

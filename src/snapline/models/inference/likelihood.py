@@ -4,9 +4,11 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from snapline.arrays import Array, Matrix
 from snapline.data import Rows, storage
+from snapline.families import CrossEntropy
 from snapline.models.inference.columns import Geometry, inverse_root
 from snapline.objective import Objective, Parameters, hessian
 from snapline.objective.curvature import jeffreys
@@ -89,7 +91,12 @@ class LeastSquaresFit:
         """The residual standard deviation of each target, at a weight of 1."""
         return np.sqrt(self.squares / self.freedom)
 
-    def statistics(self, rank: int | None) -> dict[str, Any]:
+    @property
+    def explained(self) -> Array:
+        """The sum of squares that the columns account for."""
+        return (self._total - self.squares).clip(0)
+
+    def statistics(self, rank: int | None, is_weighted: bool) -> dict[str, Any]:
         """Return measures of fit; with the `rank` of an optimum, those that need it."""
         count, squares = self.count, self.squares / self.mean_weight
         unexplained = self.squares / np.where(self._total > 0, self._total, np.nan)
@@ -98,15 +105,14 @@ class LeastSquaresFit:
             return found
         spare = count - self.is_centred
         log_likelihood = -count / 2 * (np.log(2 * np.pi * squares / count) + 1)
-        if self.objective.source.is_weighted:
+        if is_weighted and self.objective.source.is_weighted:
             logs = self.objective.source.reduce(_log_weights, block_rows(1))
             log_likelihood += (logs - count * np.log(self.mean_weight)) / 2
         return found | {
             "adjusted_r2": 1 - unexplained * spare / self.freedom,
             "residual_sd": np.sqrt(squares / self.freedom),
             "residual_df": self.freedom,
-            "log_likelihood": log_likelihood,
-            "aic": 2 * rank - 2 * log_likelihood,
+            **_criteria(log_likelihood, rank, count),
         }
 
 
@@ -117,6 +123,7 @@ class LikelihoodFit:
     """
 
     freedom = np.inf
+    class_shares: Array | None = None  # by weight. Knowing them spares a pass
 
     def __init__(
         self,
@@ -206,7 +213,7 @@ class LikelihoodFit:
             [self.mean_weight * (self._sums[0] / self.freedom if is_free else 1)]
         )
 
-    def statistics(self, rank: int | None) -> dict[str, Any]:
+    def statistics(self, rank: int | None, is_weighted: bool) -> dict[str, Any]:
         """Return measures of fit; with the `rank` of an optimum, those that need it."""
         family = self.objective.family
         deviance = 2 * self._measured().value / self.mean_weight
@@ -216,28 +223,44 @@ class LikelihoodFit:
             found["d2"] = 1 - deviance / (null or np.nan)
         if rank is None:
             return found
-        pearson, best = self._sums[:2]
+        best = 0.0 if isinstance(family, CrossEntropy) else self._sums[1]
         if "d2" in family.metrics:
             freedom = self.count - rank
-            dispersion = pearson / freedom if freedom > 0 else np.nan
+            dispersion = self._sums[0] / freedom if freedom > 0 else np.nan
             found |= {"dispersion": dispersion, "residual_df": freedom}
         if family.has_dispersion or np.isnan(best):
             return found
         n_parameters = rank * (family.n_scores - family.is_relative)
         return found | {
-            "log_likelihood": best - deviance / 2,
-            "aic": deviance - 2 * best + 2 * n_parameters,
+            **_criteria(best - deviance / 2, n_parameters, self.count),
+            "pseudo_r2": (null - deviance) / (null - 2 * best or np.nan),  # McFadden's
         }
 
     def _null_deviance(self) -> float:
         """Return that of the intercept and the offset alone."""
-        null = self.objective.without_columns()
+        objective = self.objective
+        is_constant = objective.ends_in_intercept and not objective.source.has_offset
+        if is_constant and isinstance(objective.family, CrossEntropy):
+            shares = self.class_shares
+            if shares is None:
+                means = self._sums[2:] / self.count
+                shares = means if len(means) > 1 else np.append(1 - means, means)
+            return 2 * self.count * special.entr(shares.clip(0)).sum()
+        null = objective.without_columns()
         theta = 0 * null.start()
         if null.ends_in_intercept and null.source.has_offset:
             theta = null.start(solve(null).parameters)
         elif null.ends_in_intercept:
             theta[:, -1] = null.family.link(self._sums[2:] / self.count).clip(-700, 700)
         return 2 * null.evaluate(theta).value / self.mean_weight
+
+
+def _criteria(log_likelihood: Any, n_parameters: int, count: float) -> dict[str, Any]:
+    return {
+        "log_likelihood": log_likelihood,
+        "aic": 2 * n_parameters - 2 * log_likelihood,
+        "bic": np.log(count) * n_parameters - 2 * log_likelihood,
+    }
 
 
 def _log_weights(rows: Rows) -> float:

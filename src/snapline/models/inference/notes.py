@@ -80,7 +80,7 @@ def on_errors(found: Inference, names: Sequence[str], is_firth: bool) -> Iterato
             f"With only {min(found.n_clusters)} clusters, the errors are rough, and "
             "tend to be too small."
         )
-    determined = ~np.isnan(found.columns.terms()[:, 0])
+    determined = found.columns.is_determined
     hidden = (determined & np.isnan(found.std_error).all(0))[-len(names) :]
     if listed := name_columns(np.flatnonzero(hidden), names):
         cause = "cluster" if found.n_clusters else "row"

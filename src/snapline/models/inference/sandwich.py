@@ -5,9 +5,7 @@ times n / (n - k). HC2 and HC3 first divide each residual by a power of 1 - leve
 (MacKinnon and White, 1985), so that HC3 sums the squared changes as each observation is
 left out. Beyond least squares, the change is that of one Newton step.
 
-Clustered variances add up the influences within a cluster before squaring. With two
-ways of clustering, their intersections are counted twice, and so are subtracted
-(Cameron, Gelbach and Miller, 2011).
+Clustered variances add up the influences within a cluster before squaring.
 """
 
 from dataclasses import dataclass
@@ -15,6 +13,7 @@ from functools import partial
 from math import ceil
 
 import numpy as np
+from scipy.linalg import lapack
 
 from snapline.arrays import Array, Matrix
 from snapline.data import Rows, budget, storage
@@ -31,11 +30,11 @@ from snapline.models.inference.sampling import LEVERAGE_POWERS
 from snapline.objective.objective import scores_at
 
 # A row with a leverage this near 1 is fitted exactly, and hides its own variance.
-_HIDDEN = 1e-8
+HIDDEN = 1e-8
 
 
 class Sandwich:
-    """The variances of `terms`, which are rows of unit length on the fit's root.
+    """Roots of robust covariances, in coordinates where the information is 1.
 
     Of several least-squares targets, it is for one `target`.
     """
@@ -44,10 +43,9 @@ class Sandwich:
         self,
         fit: LeastSquaresFit | LikelihoodFit,
         columns: Geometry,
-        terms: Array,
         target: int = 0,
     ) -> None:
-        self.objective, self.terms = fit.objective, terms
+        self.objective = fit.objective
         self.count, self.is_gaussian = fit.count, isinstance(fit, LeastSquaresFit)
         family, basis = fit.objective.family, columns.basis
         if isinstance(fit, LeastSquaresFit):
@@ -61,41 +59,38 @@ class Sandwich:
         turn = None if columns.is_well_conditioned else basis
         roots = basis @ roots if turn is None else roots
         self.influence = _Influence(family, theta, target, shift, turn, roots)
-        self._to_terms = terms @ roots.reshape(-1, roots.shape[-1]).T
+        self._bread = roots.reshape(-1, roots.shape[-1]).T
         self._block_rows = block_rows(len(theta) * theta.size)
 
-    def robust(self, kind: str) -> Array:
+    def robust(self, kind: str) -> tuple[Array, Array]:
+        """Return the root, and the directions of the rows with a hidden variance."""
         visit = partial(self.influence.squares, LEVERAGE_POWERS[kind])
         meat, hidden = self.objective.reduce_matrix(visit, self._block_rows)
-        variances = self._variances(meat)
+        root = self._root(meat)
         if kind == "HC1":
-            variances *= np.divide(self.count, self.count - self.n_parameters)
-        # A term that rests on a row with a hidden variance has no estimate.
-        reach = np.square(np.vstack(hidden) @ self.terms.T).sum(0)
-        return np.where(reach > 100 * _HIDDEN**2, np.nan, variances)
+            root *= np.sqrt(np.divide(self.count, self.count - self.n_parameters))
+        return root, np.vstack(hidden)
 
-    def clustered(self) -> tuple[Array, tuple[int, ...]]:
-        """Return the variances, and the number of clusters in each way of clustering.
+    def clustered(self, least: float) -> tuple[list[Array], tuple[int, ...]]:
+        """Return a root for each of `groupings`, and each way's number of clusters.
 
         The small-sample factors are Stata's: G / (G - 1), and for least squares also
-        (n - 1) / (n - k).
+        (n - 1) / (n - k). An error below `least` is only rounding.
         """
         meats, counts = self._cluster_squares()
-        each = [
-            self._variances(meat) * np.divide(count, count - 1)
-            for meat, count in zip(meats, counts, strict=True)
-        ]
-        variances = each[0]
-        if len(each) > 1:
-            variances = each[0] + each[1] - each[2]
-            variances = np.where(variances > 0, variances, np.maximum(*each[:2]))
+        factors = counts / np.maximum(counts - 1, 1)
         if self.is_gaussian:
-            variances *= (self.count - 1) / (self.count - self.n_parameters)
-        return variances, tuple(counts[:2].tolist())
+            factors *= (self.count - 1) / (self.count - self.n_parameters)
+        # The influences add up to zero, which leaves one direction fewer than clusters.
+        roots = [
+            self._root(meat * factor, least)[:, : count - 1]
+            for meat, factor, count in zip(meats, factors, counts, strict=True)
+        ]
+        return roots, tuple(counts[:2].tolist())
 
     def _cluster_squares(self) -> tuple[Array, Array]:
         """Take a share of the clusters in each pass, if all would not fit in memory."""
-        source, size = self.objective.source, self._to_terms.shape[1]
+        source, size = self.objective.source, self._bread.shape[1]
         rounds = 1
         if 16 * size * source.n_rows > budget.limit():
             found = source.reduce(_cluster_keys, self._block_rows)
@@ -110,8 +105,14 @@ class Sandwich:
             counts = counts + np.array([*map(len, sums)])
         return meats, counts
 
-    def _variances(self, meat: Array) -> Array:
-        return np.vecdot(self._to_terms @ meat, self._to_terms).clip(0)
+    def _root(self, meat: Array, least: float = 0.0) -> Array:
+        """Factorise with pivots, leaving out the directions with the `least` error."""
+        covariance = self._bread @ meat @ self._bread.T
+        if not np.isfinite(covariance).all():
+            raise FloatingPointError
+        rounding = 1e-16 * covariance.trace()
+        lower, order, rank, _ = lapack.dpstrf(covariance, max(least**2, rounding), 1)
+        return np.tril(lower)[np.argsort(order), :rank]
 
 
 @dataclass(frozen=True)
@@ -194,14 +195,14 @@ def _for_leverage(
     """
     if len(slopes) == 1:
         spare = 1 - curvature[:, 0, 0] * np.vecdot(U[:, 0], U[:, 0])
-        is_hidden = spare < _HIDDEN
+        is_hidden = spare < HIDDEN
         return slopes / np.where(is_hidden, np.inf, spare) ** power, is_hidden
     values, vectors = np.linalg.eigh(curvature)
     R = vectors * np.sqrt(values.clip(0))[:, None, :]
     RG = R.mT @ (U @ U.mT)
     leverages, axes = np.linalg.eigh(RG @ R)
-    is_hidden = leverages[:, -1] > 1 - _HIDDEN
-    leverages = leverages.clip(1e-300, 1 - _HIDDEN)
+    is_hidden = leverages[:, -1] > 1 - HIDDEN
+    leverages = leverages.clip(1e-300, 1 - HIDDEN)
     growth = np.expm1(-power * np.log1p(-leverages)) / leverages
     change = R @ (axes * growth[:, None, :]) @ axes.mT @ RG @ slopes.T[:, :, None]
     return (slopes + change[:, :, 0].T) * ~is_hidden, is_hidden

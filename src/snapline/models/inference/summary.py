@@ -1,16 +1,17 @@
 """The result of `model.summary()`: figures to read in code, or to print."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from importlib import import_module
+from typing import Any, Protocol
 
 import numpy as np
 
-from snapline.arrays import Array, Matrix
-from snapline.data import checks
-from snapline.models.inference.intervals import Intervals
+from snapline.arrays import Array
+from snapline.models.inference import hypotheses
+from snapline.models.inference.estimates import Estimates
 from snapline.models.inference.layout import Page, TextTable
 from snapline.models.inference.uncertainty import require_level
 
@@ -19,15 +20,30 @@ _MAX_TERMS = 100
 _STATISTICS = {
     "r2": "R2 {:.6g}",
     "adjusted_r2": "adjusted R2 {:.6g}",
+    "within_r2": "within R2 {:.6g}",
     "residual_sd": "residual sd {:.6g}",
     "rmse": "RMSE {:.6g}",
     "deviance": "deviance {:.2f}",
     "null_deviance": "null deviance {:.2f}",
     "d2": "D2 {:.6g}",
+    "pseudo_r2": "pseudo R2 {:.6g}",
     "dispersion": "dispersion {:.4g}",
     "aic": "AIC {:.2f}",
+    "bic": "BIC {:.2f}",
     "accuracy": "accuracy {:.4f}",
 }
+
+
+class Inputs(Protocol):
+    """Takes a model's own kind of data, arrays or tables, to its terms."""
+
+    def interval(
+        self, summary: "Summary", data: Any, level: float, mean: bool, **options: Any
+    ) -> tuple[Array, Array]: ...
+
+    def marginal_effects(
+        self, summary: "Summary", data: Any, level: float, **options: Any
+    ) -> list[dict[str, Any]]: ...
 
 
 @dataclass(repr=False, eq=False)
@@ -57,8 +73,13 @@ class Summary:
     redundant: list[list[str]] = field(default_factory=list)
     nearly_redundant: dict[str, float] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-    _intervals: tuple[Intervals, Callable[[Any], Matrix]] | None = None
-    _is_flat: bool = True
+    target: str = ""
+    fixed_effects: dict[str, int] = field(default_factory=dict)  # and their levels
+    # For each column that is not simply one term, the names of those that read it.
+    groups: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    _estimates: Sequence[Estimates] = ()
+    _places: Array | None = None  # of each of `figures`, in the estimates' `theta`
+    _inputs: Inputs | None = None
     _errors: str = ""  # in words
 
     @cached_property
@@ -90,14 +111,76 @@ class Summary:
             {new: _exp(self.figures[old]) for new, old in keys.items()}
         )
 
+    @property
+    def covariance(self) -> Array:
+        """The covariance matrix of the estimates, in the order of `terms`.
+
+        A term with no standard error has NaN. Several targets have a matrix each.
+        """
+        every, places = self._tested("A covariance")
+        own = places.ravel() if len(every) == 1 else places[0]
+        matrices = [each.covariance()[np.ix_(own, own)] for each in every]
+        return matrices[0] if len(every) == 1 else np.array(matrices)
+
+    def test(self, hypothesis: str) -> dict[str, Any]:
+        """Test linear equations in the terms together, or all the terms of a column.
+
+        Returns Wald's `statistic`, its `df` and its `p_value`. The `distribution` is F,
+        with a `denominator_df`, where the terms are tested by t, and otherwise chi2.
+        One equation also gives the figures of its left side less its right.
+
+        >>> import snapline as sl
+        >>> X, y = [[1], [2], [3], [4], [5]], [2.1, 3.9, 6.2, 7.8, 10.0]
+        >>> found = sl.LinearRegression().fit(X, y).summary(X, y).test("x0 = 2")
+        >>> round(found["statistic"], 3), found["df"], round(found["p_value"], 3)
+        (0.297, 1, 0.624)
+        """
+        (estimates, *others), places = self._tested("A test")
+        if others:
+            raise ValueError("A test is of one target. Fit that target alone.")
+        labels = [f"{each['class']}: " if each else "" for each in self.outputs]
+        names, terms = [""] * estimates.theta.size, {}
+        for name, own in zip(self.names, places.T.tolist(), strict=True):
+            terms[name] = [] if name in terms else own
+            for label, place in zip(labels, own, strict=True):
+                names[place] = label + name
+                terms |= {label + name: [place]} if label else {}
+        groups = {
+            label + column: [place for name in own for place in terms[label + name]]
+            for column, own in self.groups.items()
+            for label in {"", *labels}
+        }
+        rows = hypotheses.restrictions(hypothesis, terms, groups, len(names))
+        return hypotheses.wald_test(estimates, rows, names, self.level)
+
+    def marginal_effects(
+        self, X: Any = None, level: float | None = None, **options: Any
+    ) -> list[dict[str, Any]]:
+        """Return each column's average effect on the prediction, as dicts like `terms`.
+
+        The average is over the rows of `X`, with any `sample_weight`, and the errors
+        are by the delta method. A model with an `offset` needs it here too.
+
+        >>> import snapline as sl
+        >>> X, y = [[0], [0], [0], [1], [1], [1]], [0, 0, 1, 0, 1, 1]
+        >>> summary = sl.LogisticRegression(C=np.inf).fit(X, y).summary(X, y)
+        >>> round(summary.marginal_effects(X)[0]["estimate"], 3)
+        0.308
+        """
+        level = self._level(level, "A marginal effect")
+        assert self._inputs
+        return self._inputs.marginal_effects(self, X, level, **options)
+
     def prediction_interval(
-        self, X: Any, level: float | None = None, *, mean: bool = False
+        self, X: Any, level: float | None = None, *, mean: bool = False, **options: Any
     ) -> tuple[Array, Array]:
         """Return the ends of the range in which each row's y should fall.
 
-        `level` is its probability, by default the summary's. With `mean`, the range is
-        for the average y of such rows. It is infinite for a row that breaks a
-        redundancy of the fitted columns.
+        `level` is its probability, by default the summary's. That needs least squares
+        with classical errors. With `mean`, the range is for the average y of such rows,
+        or their probability, under any errors. It has no bounds for a row that breaks a
+        redundancy of the fitted columns. The rows may have an `offset`, and a
+        `sample_weight` that is an inverse variance.
 
         >>> import snapline as sl
         >>> X, y = [[1], [2], [3], [4], [5]], [2.1, 3.9, 6.2, 7.8, 10.0]
@@ -105,18 +188,30 @@ class Summary:
         >>> np.round(summary.prediction_interval([[6]]), 1).ravel()
         array([11.1, 12.7])
         """
+        level = self._level(level, "An interval")
+        assert self._inputs
+        return self._inputs.interval(self, X, level, mean, **options)
+
+    def _tested(self, what: str) -> tuple[Sequence[Estimates], Array]:
+        if not self._estimates or self._places is None:
+            reason = self.withheld or "This model's file holds none. Fit it again."
+            raise ValueError(f"{what} needs the covariance of a fit. {reason}")
+        return self._estimates, self._places
+
+    def _level(self, level: float | None, what: str) -> float:
         level = self.level if level is None else level
         require_level(level)
-        if self._intervals is None:
-            raise ValueError(
-                "Prediction intervals need summary(X, y) of a least-squares fit, with "
-                f"classical standard errors. {self.withheld}".strip()
-            )
-        intervals, read = self._intervals
-        matrix, names = read(X)
-        checks.require_finite(matrix, names)
-        low, high = intervals.around(matrix, level, mean)
-        return (low[:, 0], high[:, 0]) if self._is_flat else (low, high)
+        self._tested(what)
+        return level
+
+    def to_frame(self, backend: str = "pandas") -> Any:
+        """Return `terms` as a dataframe of "pandas" or "polars"."""
+        if backend not in ("pandas", "polars"):
+            raise ValueError(f"backend must be 'pandas' or 'polars'. Got {backend!r}.")
+        keys = ["term", *self.outputs[0]]
+        columns: dict[str, Any] = {k: [term[k] for term in self.terms] for k in keys}
+        columns |= {key: self.figures[key].ravel() for key in FIGURES}
+        return import_module(backend).DataFrame(columns)
 
     def to_text(self, max_terms: int | None = _MAX_TERMS) -> str:
         """Return the summary as printed, with up to `max_terms` terms or all."""
@@ -133,20 +228,21 @@ class Summary:
         return self.to_html()
 
     def _records(self, figures: dict[str, Array]) -> list[dict[str, Any]]:
-        cells = np.array(list(figures.values())).transpose(1, 2, 0)
-        rows = np.where(np.isnan(cells), None, cells).tolist()  # type: ignore[call-overload]
-        return [
-            {"term": name, **output, **dict(zip(figures, values, strict=True))}
-            for output, row in zip(self.outputs, rows, strict=True)
-            for name, values in zip(self.names, row, strict=True)
-        ]
+        return records(self.names, self.outputs, figures)
 
     def _page(self, max_terms: int | None) -> Page:
-        facts = {"Objective": self.objective, "Convergence": self.convergence}
-        if self.data:
-            facts["Data"] = self.data
+        absorbed = (f"{name} ({n:,} levels)" for name, n in self.fixed_effects.items())
+        facts = {
+            "Objective": self.objective,
+            "Convergence": self.convergence,
+            "Data": self.data,
+            "Fixed effects": ", ".join(absorbed),
+        }
+        facts = {key: text for key, text in facts.items() if text}
         if self.statistics and all(np.ndim(v) == 0 for v in self.statistics.values()):
             facts["Fit"] = self._fit_in_words(0)
+            if overall := self._overall_in_words():
+                facts["All terms"] = overall
         if not self.withheld:
             facts["Errors"] = f"{self._errors}, with {100 * self.level:g}% intervals"
 
@@ -201,9 +297,35 @@ class Summary:
             style.format(found[key][k])
             for key, style in _STATISTICS.items()
             if key in found
+            and found[key][k] is not None
             and math.isfinite(found[key][k])
             and not (key == "rmse" and "residual_sd" in found)
         )
+
+    def _overall_in_words(self) -> str:
+        found = self.statistics
+        key, name = "f", "F" if self.errors == "classical" else "Wald F"
+        value = found.get("f_statistic")
+        if "likelihood_ratio_p_value" in found:
+            key, name = "likelihood_ratio", "likelihood ratio"
+            value = found[key]
+        if value is None or not math.isfinite(value):
+            return ""
+        p_value = _number(found[f"{key}_p_value"], "p")
+        return f"{name} {value:.6g} on {found['model_df']:,.0f} df, p-value {p_value}"
+
+
+def records(
+    names: Sequence[str], outputs: Sequence[dict[str, Any]], figures: dict[str, Array]
+) -> list[dict[str, Any]]:
+    """Return a dict for each output and name: the rows and columns of `figures`."""
+    cells = np.array(list(figures.values())).transpose(1, 2, 0)
+    rows = np.where(np.isnan(cells), None, cells).tolist()  # type: ignore[call-overload]
+    return [
+        {"term": name, **output, **dict(zip(figures, values, strict=True))}
+        for output, row in zip(outputs, rows, strict=True)
+        for name, values in zip(names, row, strict=True)
+    ]
 
 
 @np.errstate(over="ignore")

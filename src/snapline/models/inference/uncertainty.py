@@ -1,24 +1,27 @@
 """Standard errors, intervals and p-values for the optimum of an objective."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from snapline.arrays import Array
 from snapline.models.inference.columns import Geometry
+from snapline.models.inference.estimates import Estimates, at_zero, lengths, std_errors
 from snapline.models.inference.likelihood import LeastSquaresFit, LikelihoodFit
+from snapline.models.inference.overall import overall_tests
 from snapline.models.inference.sampling import CLUSTERED, Sampling, describe
-from snapline.models.inference.sandwich import Sandwich
+from snapline.models.inference.sandwich import HIDDEN, Sandwich
 from snapline.objective import Objective, Parameters
 from snapline.penalties import Penalty
 
 MAX_COEFFICIENTS = 5000
 # Where no standard errors will follow, looking for redundancy must be quick.
 _MAX_COLUMNS_TO_LOOK_AT = 1000
+_ROUNDING = 1e-6  # of a clustered error, as a share of the classical one
 
 PENALISED = (
     "The penalty shrinks the coefficients towards zero by an unknown amount, so the "
@@ -42,7 +45,8 @@ FIRTH = (
 class Inference:
     """Figures with a row for each score and a column for each term, intercept first.
 
-    A figure that does not exist is NaN. If none does, `withheld` says why.
+    A figure that does not exist is NaN. If none does, `withheld` says why. `estimates`
+    has the covariance: one for each target of least squares, or else one in all.
     """
 
     estimate: Array
@@ -56,6 +60,7 @@ class Inference:
     errors: str  # their kind
     sampling: Sampling
     n_clusters: tuple[int, ...] = ()
+    estimates: tuple[Estimates, ...] = ()
 
     @property
     def errors_in_words(self) -> str:
@@ -67,7 +72,15 @@ class Inference:
         """The measures of fit. Beyond least squares they take another pass."""
         rank = None if self.withheld or self.columns is None else self.columns.rank
         with self.fit.objective.threads():
-            return self.fit.statistics(rank)
+            found = self.fit.statistics(rank, self.sampling.is_weighted)
+        if rank is not None and self.columns is not None:
+            found |= overall_tests(
+                self.fit, self.columns, self.estimates, self.errors, found
+            )
+        return {
+            key: value.item() if getattr(value, "size", 0) == 1 else value
+            for key, value in found.items()
+        }
 
 
 @np.errstate(all="ignore")
@@ -129,8 +142,9 @@ def infer(
             unknown = np.full_like(estimate, np.nan)
             figures = unknown, unknown, unknown, unknown
             return Inference(estimate, *figures, withheld, columns, fit, kind, sampling)
-        std_error, n_clusters = _standard_errors(fit, columns, kind, baseline)
+        found = [*_estimates(fit, columns, kind, baseline)]
 
+    estimates, std_error, (n_clusters, *_) = zip(*found, strict=True)
     if n_clusters and min(n_clusters) < 2:
         name = sampling.clusters[n_clusters.index(1)]
         raise ValueError(
@@ -139,13 +153,18 @@ def infer(
         )
     if family.is_relative and baseline is None:
         estimate -= estimate.mean(0)
-    freedom = min(n_clusters) - 1 if n_clusters else fit.freedom
-    p_value = 2 * special.stdtr(freedom, -np.abs(estimate / std_error))
-    if isinstance(fit, LeastSquaresFit):
-        p_value[fit.is_exact] = np.nan  # they would compare rounding with rounding
-    margin = quantile(level, freedom) * std_error
-    figures = std_error, p_value, estimate - margin, estimate + margin
-    return Inference(estimate, *figures, "", columns, fit, kind, sampling, n_clusters)
+    tests = [
+        own.figures(values, errors, level).values()
+        for own, values, errors in zip(
+            estimates, estimate.reshape(len(found), -1), std_error, strict=True
+        )
+    ]
+    table = np.stack([[*each] for each in tests], 1).reshape(-1, *estimate.shape)
+    _, error, p_value, low, high = table
+    figures = error, p_value, low, high
+    return Inference(
+        estimate, *figures, "", columns, fit, kind, sampling, n_clusters, estimates
+    )
 
 
 def side_by_side(parameters: Parameters, baseline: int | None = None) -> Array:
@@ -159,14 +178,6 @@ def require_level(level: float) -> None:
         raise ValueError(
             f"level must lie between 0 and 1, as 0.95 does. Got {level!r}."
         )
-
-
-def quantile(level: float, freedom: float) -> float:
-    """Return the half-width of an interval, in standard errors."""
-    tail = (1 - level) / 2
-    return -(
-        special.ndtri(tail) if freedom == np.inf else special.stdtrit(freedom, tail)
-    )
 
 
 def _obstacle(objective: Objective) -> str:
@@ -197,39 +208,75 @@ def _settle(fit: LeastSquaresFit | LikelihoodFit, columns: Geometry) -> str:
     return "" if fit.settle(columns) else NOT_OPTIMAL
 
 
-def _standard_errors(
+def _estimates(
     fit: LeastSquaresFit | LikelihoodFit,
     columns: Geometry,
     kind: str,
     baseline: int | None,
-) -> tuple[Array, tuple[int, ...]]:
-    """Return a row of errors for each score, and the numbers of clusters."""
-    n_scores, terms = len(fit.theta), columns.terms()
-    classical = fit.deviation
-    if isinstance(fit, LikelihoodFit):
-        terms = terms @ fit.root.reshape(n_scores, columns.rank, -1)
-        if n_scores > 1:  # the baseline's own terms are zero, and become NaN
-            terms = terms - (terms.mean(0) if baseline is None else terms[baseline])
-    lengths, terms = _normalised(terms.reshape(-1, terms.shape[-1]))
-    if kind == "classical":
-        return np.outer(classical, lengths).reshape(n_scores, -1), ()
+) -> Iterator[tuple[Estimates, Array, tuple[int, ...]]]:
+    """Yield each target's estimates, standard errors and numbers of clusters."""
+    theta, terms = columns.as_terms(fit.theta), columns.terms()
+    if isinstance(fit, LeastSquaresFit):
+        theta[:, 0] += fit.shift
+        thetas, is_exact = theta[:, None], fit.is_exact
+    else:
+        terms = terms @ fit.root.reshape(len(theta), columns.rank, -1)
+        if len(theta) > 1:  # the baseline's own terms are zero, and have no errors
+            theta, terms = (
+                each - (each.mean(0) if baseline is None else each[baseline])
+                for each in (theta, terms)
+            )
+        terms = terms.reshape(theta.size, -1)
+        thetas, is_exact = theta[None], np.zeros(1, bool)
 
-    found = []
-    n_clusters: tuple[int, ...] = ()
-    for target, deviation in enumerate(classical):
-        sandwich = Sandwich(fit, columns, terms, target)
-        if kind == CLUSTERED:
-            variances, n_clusters = sandwich.clustered()
-            # The influences on a cluster's own mean add up to zero within it.
-            variances[variances < (1e-6 * deviation) ** 2] = np.nan
-        else:
-            variances = sandwich.robust(kind)
-        found.append(lengths * np.sqrt(variances))
-    return np.reshape(found, (n_scores, -1)), n_clusters
+    centre, spread = columns.coordinates.centre, columns.coordinates.spread
+    n_scores, plain = thetas.shape[1], at_zero(terms, centre)
+    sizes = lengths(plain)
+    is_determined = np.tile(columns.is_determined, n_scores) & (sizes > 0)
+    blind = np.empty((len(terms), 0))
+    if columns.redundant:
+        blind = np.kron(np.eye(n_scores), columns.redundancies())
+        blind = _of_unit_size(blind, spread) / columns.slack
+
+    for target, deviation in enumerate(fit.deviation):
+        n_clusters: tuple[int, ...] = ()
+        roots, errors, has_error, own = [terms], sizes * deviation, is_determined, blind
+        if kind != "classical":
+            sandwich = Sandwich(fit, columns, target)
+            if kind == CLUSTERED:
+                roots, n_clusters = sandwich.clustered(_ROUNDING * deviation)
+            else:
+                root, hidden = sandwich.robust(kind)
+                roots = [root]
+                # A term that rests on a row with a hidden variance has no error.
+                has_error = has_error & (
+                    lengths(plain @ hidden.T) <= 10 * HIDDEN * sizes
+                )
+                own = np.hstack([blind, _of_unit_size(terms @ hidden.T, spread) * 1e6])
+            roots = [terms @ root for root in roots]
+            errors = std_errors([at_zero(root, centre) for root in roots])
+        if (
+            n_clusters
+        ):  # the influences on a cluster's own mean add up to zero within it
+            has_error = has_error & (errors > _ROUNDING * deviation * sizes)
+        is_alike = kind == "classical" and isinstance(fit, LeastSquaresFit)
+        estimates = Estimates(
+            theta=thetas[target],
+            centre=centre,
+            spread=spread,
+            roots=(*roots,),
+            scale=float(deviation) if kind == "classical" else 1.0,
+            blind=own,
+            has_error=has_error.reshape(n_scores, -1),
+            freedom=min(n_clusters) - 1 if n_clusters else fit.freedom,
+            is_exact=bool(is_exact[target]),
+            noise=float(deviation) if is_alike else None,
+        )
+        yield estimates, np.where(has_error, errors, np.nan), n_clusters
 
 
-def _normalised(terms: Array) -> tuple[Array, Array]:
-    """Return the rows' lengths and directions, with no square that could overflow."""
-    lengths = np.hypot.reduce(terms, axis=1, initial=0)
-    lengths[lengths == 0] = np.nan
-    return lengths, terms / lengths[:, None]
+def _of_unit_size(directions: Array, spread: Array) -> Array:
+    """Scale each column of changes in `theta` to a length of 1, in spreads."""
+    units = np.resize(np.append(1, spread), len(directions))
+    sizes = lengths(directions.T * units)
+    return directions / np.where(sizes > 0, sizes, 1)

@@ -1,0 +1,98 @@
+"""Average marginal effects, with standard errors by the delta method.
+
+An effect is the mean over rows of a slope or a change in the prediction. Its error is
+that of the coefficients alone: the rows are taken as given, as Stata's `margins` does.
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from snapline.arrays import Array, Matrix
+from snapline.data import storage
+from snapline.families import Family
+from snapline.models.inference.estimates import Estimates, at_zero
+
+
+class Margins:
+    """Weighted sums over one block of rows, which add up over blocks.
+
+    Each has a row for each mean that the family predicts: the sum, and then its
+    derivatives in the intercepts and coefficients.
+    """
+
+    def __init__(
+        self,
+        estimates: Estimates,
+        family: Family,
+        X: Matrix,
+        weights: Array,
+        offset: Array | None = None,
+    ) -> None:
+        self.family, self.X, self.weights = family, X, weights
+        theta = estimates.theta
+        parameters = at_zero(theta.ravel(), estimates.centre).reshape(theta.shape)
+        self.coef = parameters[:, 1:]
+        self.scores = storage.times(self.coef, X) + parameters[:, :1]
+        if offset is not None:
+            self.scores += offset.T
+
+    def slope(self, terms: Array, slopes: Matrix) -> Array:
+        """Sum the mean's slope in a column, given those of the `terms` that read it."""
+        along = storage.times(self.coef[:, terms], slopes)
+        first, second = self.family.mean_derivatives(self.scores, along)
+        gradient = self._sums(second, self.X)
+        gradient[..., 1 + terms] += self._sums(first, slopes)[..., 1:]
+        return _packed(np.einsum("csn,sn,n->c", first, along, self.weights), gradient)
+
+    def of_coefficients(self) -> Array:
+        """Sum the slope in each column of X, where each is a column of its own.
+
+        Slopes are linear in the coefficients, so one sum for each score serves all.
+        """
+        n_scores, width = self.coef.shape
+        bends = []
+        for along in np.eye(n_scores)[:, :, None]:
+            first, second = self.family.mean_derivatives(self.scores, along)
+            bends.append(self._sums(second, self.X))
+        slopes, own = first @ self.weights, np.arange(width)
+        gradients = np.tensordot(self.coef.T, bends, 1)
+        gradients[own, ..., 1 + own] += slopes
+        return np.array([*map(_packed, (slopes @ self.coef).T, gradients)])
+
+    def changes(self, terms: Array, settings: Iterable[Matrix]) -> list[Array]:
+        """Sum the change in the mean as `terms` go from the first setting to each."""
+        coef = self.coef[:, terms]
+        others = self.scores - storage.times(coef, self.X[:, terms])
+
+        def at(values: Matrix) -> Array:
+            scores = others + storage.times(coef, values)
+            first = self.family.mean_derivatives(scores, scores)[0]
+            gradient = self._sums(first, self.X)
+            gradient[..., 1 + terms] = self._sums(first, values)[..., 1:]
+            return _packed(self.family.mean(scores) @ self.weights, gradient)
+
+        reference, *rest = map(at, settings)
+        return [each - reference for each in rest]
+
+    def _sums(self, derivatives: Array, X: Matrix) -> Array:
+        """Sum derivatives times [1, X], for each mean and score."""
+        factors = (derivatives * self.weights).reshape(-1, len(self.weights))
+        sums = np.column_stack([factors.sum(1), storage.weighted_sums(factors, X)])
+        return sums.reshape(*derivatives.shape[:2], -1)
+
+
+def _packed(values: Array, gradient: Array) -> Array:
+    return np.column_stack([values, gradient.reshape(len(values), -1)])
+
+
+def marginal_figures(
+    estimates: Estimates, averages: Array, level: float
+) -> dict[str, Array]:
+    """Given `Margins`' sums over the total weight, return a row for each mean."""
+    rows = averages.swapaxes(0, 1).reshape(-1, averages.shape[-1])
+    errors = estimates.errors_of(estimates.centred(rows[:, 1:]))
+    # What is not finite, such as the slope of a square root at 0, has no figures.
+    values = np.where(np.isfinite(rows[:, 0]), rows[:, 0], np.nan)
+    figures = estimates.figures(values, errors + 0 * values, level)
+    return {key: each.reshape(-1, len(averages)) for key, each in figures.items()}
