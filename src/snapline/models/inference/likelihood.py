@@ -29,6 +29,8 @@ class LeastSquaresFit:
     reported for weights that are scaled to add up to that.
     """
 
+    n_effects: int | None = None  # as in `Sampling`
+
     def __init__(
         self, objective: Objective, parameters: Parameters, count: float
     ) -> None:
@@ -83,7 +85,7 @@ class LeastSquaresFit:
         if (decrement > 1e-13 * self.squares).any():
             self._measure()
         self.is_exact = self.squares <= self._rounding
-        self.freedom = self.count - columns.rank
+        self.freedom = self.count - columns.rank - (self.n_effects or 0)
         return True
 
     @property
@@ -123,6 +125,7 @@ class LikelihoodFit:
     """
 
     freedom = np.inf
+    n_effects: int | None = None  # as in `Sampling`
     class_shares: Array | None = None  # by weight. Knowing them spares a pass
 
     def __init__(
@@ -141,7 +144,7 @@ class LikelihoodFit:
         """Return whether the parameters are the optimum, and prepare for tests."""
         objective, basis = self.objective, columns.basis
         if objective.family.has_dispersion:
-            self.freedom = self.count - columns.rank
+            self.freedom = self.count - columns.rank - (self.n_effects or 0)
         is_plain = columns.is_well_conditioned and objective.family.is_canonical
         point = self._measured(with_hessian=is_plain)
         factor = Cholesky(self._information(columns, point.hessian))
@@ -236,6 +239,10 @@ class LikelihoodFit:
             "pseudo_r2": (null - deviance) / (null - 2 * best or np.nan),  # McFadden's
         }
 
+    @cached_property
+    def null(self) -> Objective:
+        return self.objective.without_columns()
+
     def _null_deviance(self) -> float:
         """Return that of the intercept and the offset alone."""
         objective = self.objective
@@ -246,7 +253,7 @@ class LikelihoodFit:
                 means = self._sums[2:] / self.count
                 shares = means if len(means) > 1 else np.append(1 - means, means)
             return 2 * self.count * special.entr(shares.clip(0)).sum()
-        null = objective.without_columns()
+        null = self.null
         theta = 0 * null.start()
         if null.ends_in_intercept and null.source.has_offset:
             theta = null.start(solve(null).parameters)

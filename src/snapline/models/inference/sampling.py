@@ -17,18 +17,30 @@ class Sampling:
 
     `count` is the number of observations: the rows, or the sum of their frequencies.
     With `is_weighted`, they have sampling weights, of which only the ratios matter.
-    `clusters` names the columns of `Rows.clusters`.
+    `clusters` names the columns of `Rows.clusters`. If fixed effects were taken out of
+    the columns, `n_effects` counts them beside the intercept. Of those, `n_nested` lie
+    within clusters, and so cost clustered errors no degrees of freedom.
     """
 
     count: float
     is_weighted: bool = False
     clusters: tuple[str, ...] = ()
+    n_effects: int | None = None
+    n_nested: int = 0
 
     def errors(self, asked: str | None, family: Family) -> str:
         """Return the kind of standard error: as asked, or else one that holds."""
         kind = kind_of(asked, bool(self.clusters))
         # Sampling weights are not inverse variances.
-        return kind or ("HC3" if self.is_weighted else family.default_errors)
+        usual = "HC3" if self.is_weighted else family.default_errors
+        if self.n_effects is None:
+            return kind or usual
+        if LEVERAGE_POWERS.get(str(kind)):
+            raise ValueError(
+                f"{kind} errors need each row's leverage, which fixed effects hide. "
+                "Ask for HC1 or clustered errors, or make the levels terms with C()."
+            )
+        return kind or ("HC1" if usual in LEVERAGE_POWERS else usual)
 
 
 def kind_of(asked: str | None, is_clustered: bool = False) -> str | None:

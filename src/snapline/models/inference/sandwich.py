@@ -55,6 +55,8 @@ class Sandwich:
             theta, shift = fit.theta, 0.0
             roots = fit.root.reshape(family.n_scores, columns.rank, -1)
         self.n_parameters = columns.rank * (len(theta) - family.is_relative)
+        self.n_parameters += fit.n_effects or 0
+        self.has_effects = fit.n_effects is not None
         # Sums on Z's own columns stay sparse, where they keep enough digits.
         turn = None if columns.is_well_conditioned else basis
         roots = basis @ roots if turn is None else roots
@@ -71,16 +73,22 @@ class Sandwich:
             root *= np.sqrt(np.divide(self.count, self.count - self.n_parameters))
         return root, np.vstack(hidden)
 
-    def clustered(self, least: float) -> tuple[list[Array], tuple[int, ...]]:
+    def clustered(
+        self, least: float, n_nested: int = 0
+    ) -> tuple[list[Array], tuple[int, ...]]:
         """Return a root for each of `groupings`, and each way's number of clusters.
 
         The small-sample factors are Stata's: G / (G - 1), and for least squares also
-        (n - 1) / (n - k). An error below `least` is only rounding.
+        (n - 1) / (n - k). With fixed effects they are fixest's: both in any family,
+        with the smallest G, and a k without the nested effects. An error below `least`
+        is only rounding.
         """
         meats, counts = self._cluster_squares()
         factors = counts / np.maximum(counts - 1, 1)
-        if self.is_gaussian:
-            factors *= (self.count - 1) / (self.count - self.n_parameters)
+        if self.has_effects:
+            factors[:] = factors.max()
+        if self.is_gaussian or self.has_effects:
+            factors *= (self.count - 1) / (self.count - self.n_parameters + n_nested)
         # The influences add up to zero, which leaves one direction fewer than clusters.
         roots = [
             self._root(meat * factor, least)[:, : count - 1]

@@ -134,7 +134,7 @@ def infer(
             fit = LeastSquaresFit(objective, parameters, sampling.count)
         else:
             fit = LikelihoodFit(objective, parameters, sampling.count, firth)
-        columns = None
+        fit.n_effects, columns = sampling.n_effects, None
         if not withheld or objective.width <= _MAX_COLUMNS_TO_LOOK_AT:
             columns = Geometry(objective)
             withheld = withheld or _settle(fit, columns)
@@ -142,7 +142,7 @@ def infer(
             unknown = np.full_like(estimate, np.nan)
             figures = unknown, unknown, unknown, unknown
             return Inference(estimate, *figures, withheld, columns, fit, kind, sampling)
-        found = [*_estimates(fit, columns, kind, baseline)]
+        found = [*_estimates(fit, columns, kind, baseline, sampling.n_nested)]
 
     estimates, std_error, (n_clusters, *_) = zip(*found, strict=True)
     if n_clusters and min(n_clusters) < 2:
@@ -203,7 +203,8 @@ def _settle(fit: LeastSquaresFit | LikelihoodFit, columns: Geometry) -> str:
     """Return what rules out standard errors once the columns are known."""
     if not columns.rank:
         return "Every column is zero."
-    if fit.objective.family.has_dispersion and fit.count <= columns.rank:
+    needs_freedom = fit.objective.family.has_dispersion or fit.n_effects is not None
+    if needs_freedom and fit.count <= columns.rank + (fit.n_effects or 0):
         return f"{fit.count:,.0f} rows leave none to estimate the noise from."
     return "" if fit.settle(columns) else NOT_OPTIMAL
 
@@ -213,6 +214,7 @@ def _estimates(
     columns: Geometry,
     kind: str,
     baseline: int | None,
+    n_nested: int,
 ) -> Iterator[tuple[Estimates, Array, tuple[int, ...]]]:
     """Yield each target's estimates, standard errors and numbers of clusters."""
     theta, terms = columns.as_terms(fit.theta), columns.terms()
@@ -238,13 +240,19 @@ def _estimates(
         blind = np.kron(np.eye(n_scores), columns.redundancies())
         blind = _of_unit_size(blind, spread) / columns.slack
 
-    for target, deviation in enumerate(fit.deviation):
+    deviations, is_normal = fit.deviation, False
+    if fit.n_effects is not None and not fit.objective.family.has_dispersion:
+        # As in fixest, even classical errors allow for the parameters, and tests use z.
+        spare = fit.count - fit.n_effects - columns.rank
+        deviations, is_normal = deviations * np.sqrt((fit.count - 1) / spare), True
+
+    for target, deviation in enumerate(deviations):
         n_clusters: tuple[int, ...] = ()
         roots, errors, has_error, own = [terms], sizes * deviation, is_determined, blind
         if kind != "classical":
             sandwich = Sandwich(fit, columns, target)
             if kind == CLUSTERED:
-                roots, n_clusters = sandwich.clustered(_ROUNDING * deviation)
+                roots, n_clusters = sandwich.clustered(_ROUNDING * deviation, n_nested)
             else:
                 root, hidden = sandwich.robust(kind)
                 roots = [root]
@@ -268,7 +276,9 @@ def _estimates(
             scale=float(deviation) if kind == "classical" else 1.0,
             blind=own,
             has_error=has_error.reshape(n_scores, -1),
-            freedom=min(n_clusters) - 1 if n_clusters else fit.freedom,
+            freedom=min(n_clusters) - 1
+            if n_clusters and not is_normal
+            else fit.freedom,
             is_exact=bool(is_exact[target]),
             noise=float(deviation) if is_alike else None,
         )
