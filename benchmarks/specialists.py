@@ -1,8 +1,9 @@
-"""Peers that cannot share this process: glmnet is R, and adelie needs NumPy 1.
+"""Peers that cannot share this process: glmnet and fixest are R; adelie needs NumPy 1.
 
-Each reads `X` by columns, `y`, `alphas` and any `folds` from a folder, as float64. It
-writes `answer`: the seconds that its fit took, and then each alpha's coefficients or,
-with folds, its held-out deviance.
+Each reads arrays of float64 from a folder, and writes `answer`, which begins with the
+seconds that its fit took. A path reads `X` by columns, `y`, `alphas` and any `folds`,
+and gives each alpha's coefficients or, with folds, its held-out deviance. fixest reads
+a table's columns, and gives each term's estimate and standard error.
 """
 
 import os
@@ -19,14 +20,9 @@ from benchmarks.race import SelfTimed
 HERE = Path(__file__).parent
 
 
-def _run(command, environment, X, y, alphas, folds=None):
+def _run(command, environment, arrays, shape):
     with tempfile.TemporaryDirectory() as folder:
-        for name, values in {
-            "X": X.T,
-            "y": y,
-            "alphas": alphas,
-            "folds": folds,
-        }.items():
+        for name, values in arrays.items():
             if values is not None:
                 np.asarray(values, float).tofile(Path(folder, name))
         env = os.environ | environment
@@ -34,13 +30,24 @@ def _run(command, environment, X, y, alphas, folds=None):
         if done.returncode:
             raise RuntimeError(done.stderr.decode()[-100:])
         answer = np.fromfile(Path(folder, "answer"))
-    return SelfTimed(answer[0], answer[1:].reshape(len(alphas), -1).T)
+    return SelfTimed(answer[0], answer[1:].reshape(shape).T)
 
 
-glmnet = partial(_run, ["Rscript", HERE / "glmnet.R"], {})
+def _path(command, environment, X, y, alphas, folds=None):
+    arrays = {"X": X.T, "y": y, "alphas": alphas, "folds": folds}
+    return _run(command, environment, arrays, (len(alphas), -1))
+
+
+def fixest(frame, formula, loss, cluster):
+    command = ["Rscript", HERE / "fixest.R", formula, loss, cluster]
+    return _run(command, {}, frame, (-1, 2))
+
+
+glmnet = partial(_path, ["Rscript", HERE / "glmnet.R"], {})
 adelie = partial(
-    _run,
+    _path,
     [sys.executable, "-P", HERE / "adelie_peer.py"],
     {"PYTHONPATH": str(Path(sys.prefix, "adelie"))},  # where `make bench` puts it
 )
-glmnet.is_a_program = adelie.is_a_program = True  # so there is nothing to warm up
+# So there is nothing to warm up.
+glmnet.is_a_program = adelie.is_a_program = fixest.is_a_program = True
