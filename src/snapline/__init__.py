@@ -43,6 +43,7 @@ if TYPE_CHECKING:
     from snapline.measures import binary_cross_entropy as binary_cross_entropy
     from snapline.measures import categorical_cross_entropy as categorical_cross_entropy
     from snapline.measures import mean_squared_error as mean_squared_error
+    from snapline.models.inference.comparison import compare as compare
     from snapline.report import write_report as write_report
     from snapline.tables.embedding.embedder import Embedder as Embedder
     from snapline.tables.fitting import fit as fit
@@ -73,6 +74,7 @@ _HOMES = {
     "RidgeCV": "snapline.estimators.validated.ridge_cv",
     "SeparationError": "snapline.errors",
     "TableModel": "snapline.tables.model",
+    "compare": "snapline.models.inference.comparison",
     "fit": "snapline.tables.fitting",
     "load": "snapline.loading",
     "memory_budget": "snapline.data.budget",

@@ -8,8 +8,10 @@ from typing import Annotated
 
 import typer
 
+from snapline.cli.compare import compare
 from snapline.cli.evaluate import evaluate
 from snapline.cli.fit import fit
+from snapline.cli.inference import margins, test
 from snapline.cli.lessons import lessons
 from snapline.cli.messages import reporting_bad_input
 from snapline.cli.predict import predict
@@ -34,6 +36,6 @@ def snapline(version: Annotated[bool, Version] = False) -> None:
     """Linear models that reach the true optimum, fast, and show their work."""
 
 
-COMMANDS: list[Callable[..., None]] = [fit, predict, evaluate, show, lessons]
+COMMANDS: list[Callable[..., None]] = [fit, predict, evaluate, show, test, margins, compare, lessons]
 for command in COMMANDS:
     app.command()(reporting_bad_input(command))

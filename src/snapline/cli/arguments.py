@@ -37,6 +37,7 @@ Model = Annotated[
     typer.Argument(metavar="MODEL", help="A model file from `snapline fit --save`."),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+Level = Annotated[float, typer.Option(help="The coverage of intervals.", metavar="P")]
 Encoder = Annotated[
     str | None, option("Where the model's encoder is now.", "NAME", PROBES)
 ]
@@ -84,7 +85,7 @@ def taking_data(command: Callable[..., None]) -> Callable[..., None]:
     def run(memory: str | None, scheduler: str | None, **arguments: Any) -> None:
         from snapline.data import budget
 
-        first, *others = paths = arguments["data"]
+        first, *others = paths = arguments["data"] or [None]
         arguments["data"] = [*map(Path, paths)] if others else first
         with ExitStack() as stack:
             if memory is not None:

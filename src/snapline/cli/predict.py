@@ -21,6 +21,14 @@ def predict(
         int | None,
         typer.Option(metavar="K", help="Write only each row's K leading classes."),
     ] = None,
+    interval: Annotated[
+        str | None,
+        typer.Option(
+            metavar="mean|observation",
+            help="Add the interval of each row's mean, or of a new observation.",
+        ),
+    ] = None,
+    level: shared.Level = 0.95,
     encoder: shared.Encoder = None,
     **reading: Any,
 ) -> None:
@@ -29,5 +37,5 @@ def predict(
 
     refuse_overwriting([model], [out])
     loaded = shared.table_model(model, encoder)
-    rows = loaded.write_predictions(data, out, top_k, **reading)
+    rows = loaded.write_predictions(data, out, top_k, interval=interval, level=level, **reading)
     tell(f"Wrote {counted(rows, 'row')} to {out}")

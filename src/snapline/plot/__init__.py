@@ -10,6 +10,7 @@ from snapline.plot.animation import animate
 from snapline.plot.boundaries import classes, decision_boundary
 from snapline.plot.diagnostics import calibration, confusion, roc, thresholds
 from snapline.plot.diagrams import data_kinds, five_parts, score_to_label
+from snapline.plot.estimates import forest
 from snapline.plot.functions import activations, knobs, softmax
 from snapline.plot.models import at_epoch
 from snapline.plot.regression import fit_curve, residuals
@@ -32,6 +33,7 @@ __all__ = [
     "decision_boundary",
     "fit_curve",
     "five_parts",
+    "forest",
     "history",
     "knobs",
     "path",

@@ -65,8 +65,8 @@ class Estimates:
         used = slice(None) if is_used.all() else np.flatnonzero(is_used)
         if np.isnan(self.roots[0][used, :1]).any():
             raise ValueError(
-                f"A model file holds the covariance of up to {MOST_SAVED} coefficients, "
-                "and this one lacks that of its widest columns. Fit the model again."
+                f"A model file holds the covariance of up to {MOST_SAVED} terms, and "
+                "this one lacks that of its widest columns. Fit the model again."
             )
         return [gradients[:, used] @ root[used] for root in self.roots]
 
@@ -79,9 +79,8 @@ class Estimates:
             errors[gradients.any(1) & ~has_error] = np.nan
         if self.blind.size:
             spread = np.tile(np.append(1, self.spread), len(self.theta))
-            errors[lengths(gradients @ self.blind) > lengths(gradients / spread)] = (
-                np.nan
-            )
+            reach = lengths(gradients @ self.blind)
+            errors[reach > lengths(gradients / spread)] = np.nan
         return errors
 
     def figures(self, values: Array, errors: Array, level: float) -> dict[str, Array]:

@@ -182,6 +182,16 @@ def wald_test(
     return found
 
 
+def in_words(test: dict[str, Any]) -> str:
+    """Put the result of `wald_test` as a paper would."""
+    freedom = ", ".join(f"{n}" for n in (test["df"], test["denominator_df"]) if n)
+    text = "{distribution}({freedom}) = {statistic:.6g}, p-value {p_value:.3g}"
+    if "estimate" in test:
+        text += "\nLeft less right: {estimate:.6g}, std error {std_error:.6g}, "
+        text += "95% interval {low:.6g} to {high:.6g}"
+    return text.format(freedom=freedom, **test)
+
+
 def _independent(rows: Array, estimates: Estimates) -> Array:
     """Drop repeats. Softmax terms that add up to zero make one class a repeat."""
     factors = rows[:, :-1].reshape(len(rows), *estimates.theta.shape)

@@ -26,10 +26,10 @@ class Page(NamedTuple):
 
     def text(self) -> str:
         indent = max(map(len, self.facts)) + 2
-        facts = [_wrap(f"{k:{indent}}{v}", indent) for k, v in self.facts.items()]
-        parts = ["\n".join([self.title, *facts]), *map(_table_text, self.tables)]
+        facts = [wrapped(f"{k:{indent}}{v}", indent) for k, v in self.facts.items()]
+        parts = ["\n".join([self.title, *facts]), *map(table_text, self.tables)]
         if self.notes:
-            parts.append("\n".join(_wrap(f"- {note}", 2) for note in self.notes))
+            parts.append("\n".join(wrapped(f"- {note}", 2) for note in self.notes))
         return "\n\n".join(parts)
 
     def html(self) -> str:
@@ -48,8 +48,8 @@ class Page(NamedTuple):
         )
 
 
-def _wrap(text: str, indent: int) -> str:
-    text = _printable(text)
+def wrapped(text: str, indent: int) -> str:
+    text = printable(text)
     if len(text) <= _WIDTH:
         return text
     return textwrap.fill(
@@ -57,14 +57,14 @@ def _wrap(text: str, indent: int) -> str:
     )
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """Spell out line breaks and terminal codes, which a column's name may hold."""
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
-def _length(text: str) -> int:
+def display_width(text: str) -> int:
     """Return the cells that text takes up on a terminal."""
     if text.isascii():
         return len(text)
@@ -72,15 +72,15 @@ def _length(text: str) -> int:
     return len(text) + wide - sum(unicodedata.combining(c) > 0 for c in text)
 
 
-def _table_text(table: TextTable) -> str:
+def table_text(table: TextTable) -> str:
     names, *columns = zip(table.header, *table.rows, strict=True)
-    shown = [_printable(name) for name in names]
-    width = max(map(_length, shown))
-    lines = [name + " " * (width - _length(name)) for name in shown]
+    shown = [printable(name) for name in names]
+    width = max(map(display_width, shown))
+    lines = [name + " " * (width - display_width(name)) for name in shown]
     for column in columns:
         width = max(map(len, column)) + 2
         lines = [a + b.rjust(width) for a, b in zip(lines, column, strict=True)]
-    caption = [_printable(table.caption)] if table.caption else []
+    caption = [printable(table.caption)] if table.caption else []
     return "\n".join(caption + [line.rstrip() for line in lines])
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from snapline.arrays import Array
 from snapline.models.inference import hypotheses
 from snapline.models.inference.estimates import Estimates
-from snapline.models.inference.layout import Page, TextTable
+from snapline.models.inference.layout import Page, TextTable, table_text
 from snapline.models.inference.uncertainty import require_level
 
 FIGURES = ("estimate", "std_error", "p_value", "low", "high")
@@ -326,6 +326,20 @@ def records(
         for output, row in zip(outputs, rows, strict=True)
         for name, values in zip(names, row, strict=True)
     ]
+
+
+def terms_text(terms: Sequence[dict[str, Any]]) -> str:
+    """Lay out dicts like those of `terms`."""
+    styles = dict(zip(FIGURES, (".6g", ".6g", "p", ".6g", ".6g"), strict=True))
+    rows = [
+        [
+            (f"{term['class']}: " if "class" in term else "") + term["term"],
+            *(_number(np.float64(term[key]).item(), styles[key]) for key in FIGURES),
+        ]
+        for term in terms
+    ]
+    header = ["term", "estimate", "std error", "p-value", "low", "high"]
+    return table_text(TextTable("", header, rows))
 
 
 @np.errstate(over="ignore")
