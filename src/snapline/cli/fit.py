@@ -22,6 +22,9 @@ Many = list[str] | None
 def fit(
     data: shared.Data,
     target: Annotated[One, option("The column to predict.", "COL", TARGET)] = None,
+    formula: Annotated[
+        One, option("Fit this model, such as 'log(y) ~ a + C(b)'.", "TEXT", TARGET)
+    ] = None,
     task: Annotated[
         One, option("regression or classification.", "TASK", TARGET)
     ] = None,
@@ -85,6 +88,9 @@ def fit(
         bool,
         option("Use Firth's correction, for two classes.", None, EFFECTS, "--firth"),
     ] = False,
+    validate: Annotated[
+        bool | None, option("Validate a formula too.", None, MODEL, "--validate")
+    ] = None,
     group: Annotated[
         One, option("Validate on unseen groups, and cluster by them.", "COL", MODEL)
     ] = None,

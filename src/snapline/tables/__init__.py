@@ -6,6 +6,7 @@
 - `reading`: files and dataframes, as typed columns
 - `rows`: the rows in use, their columns' statistics, a sample, and folds
 - `terms`: the target, each column's role, and its terms (`embedding` for free text)
+- `formula`: the same three steps, for a model that the user specifies
 - `learning`: encoded rows as sources for `snapline.models`, and their fits
 - `validating`: the penalty, threshold and scores, the effects, and leaks
 

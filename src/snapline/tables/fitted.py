@@ -10,6 +10,7 @@ from snapline.models.scores.predictions import Predictions
 from snapline.tables.columns import Floats
 from snapline.tables.record import Effects, FitRecord, Mistake
 from snapline.tables.terms.encoding import Encoding
+from snapline.tables.terms.formula import Formula
 from snapline.tables.terms.target import Target
 
 
@@ -25,6 +26,7 @@ class FittedTable:
     intercept: Floats
     threshold: float | None
     summary: FitRecord
+    formula: Formula | None = None
     # The validation's predictions, and its most confident mistakes. They are not saved.
     held_out: Predictions | None = field(default=None)
     mistakes: list[Mistake] = field(default_factory=list)
@@ -56,7 +58,9 @@ class FittedTable:
         return [
             self.term(row, position)
             for row in range(len(effects.estimates))
-            for position in range(len(effects.terms) + 1)
+            for position in range(
+                not self.encoding.has_intercept, len(effects.terms) + 1
+            )
             if row != effects.baseline
         ]
 
@@ -92,4 +96,8 @@ class FittedTable:
     def needed_columns(self) -> list[str]:
         """The columns that a table needs in order to be predicted."""
         names = [encoder.column for encoder in self.encoding.columns]
-        return [*dict.fromkeys(names + self.target.offset_columns)]
+        return [*dict.fromkeys(names + self.sources(self.target.offset_columns))]
+
+    def sources(self, names: list[str]) -> list[str]:
+        """Return the columns behind these, of which a formula may compute some."""
+        return self.formula.sources(names) if self.formula else names

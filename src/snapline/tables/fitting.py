@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from msgspec import structs
 from numpy.typing import NDArray
 
 from snapline.data.threads import serial_blas
@@ -19,6 +20,7 @@ from snapline.tables.learning.fits import (
 )
 from snapline.tables.learning.named_fit import NamedFit
 from snapline.tables.learning.problem import Problem
+from snapline.tables.learning.smearing import smeared
 from snapline.tables.learning.unpenalised import Unpenalised
 from snapline.tables.model import TableModel
 from snapline.tables.options import ROW_MEANINGS, Options
@@ -35,6 +37,7 @@ def fit(
     data: Any,
     target: str | None = None,
     *,
+    formula: str | None = None,
     task: str | None = None,
     loss: str = "auto",
     positive: Any = None,
@@ -59,6 +62,7 @@ def fit(
     cluster: Sequence[str] = (),
     reference: Mapping[str, Any] | None = None,
     firth: bool = False,
+    validate: bool | None = None,
     group: str | None = None,
     time: str | None = None,
     shuffle: bool = False,
@@ -81,6 +85,9 @@ def fit(
     folder of pictures, or stored embeddings. A keyword that takes columns takes one
     name or a list. Each is also an option of `snapline fit`.
 
+    - A `formula`, such as "log(wage) ~ school + C(region)", takes the place of `target`
+      and of the keywords for columns. It is fitted as written, to the complete rows,
+      and validated only with `validate=True`.
     - The target: `task` ("regression" or "classification"), `loss` ("poisson" for
       counts), and the `positive` one of two classes.
     - Columns: `drop` or `keep` them, or declare them `categorical`, `continuous`,
@@ -105,60 +112,59 @@ def fit(
     given = {k: v for k, v in locals().items() if v is not None and k != "data"}
     with Progress("Fitting"):
         report("reading the table")
-        problem = Problem.of(data, Options(**given))
-        report("validating")
+        problem = _problem(data, Options(**given))
+        report("validating" if problem.options.validates else "fitting")
         # BLAS threads spin after each small product, and slow the passes over the rows.
         with serial_blas:
             return _solved(problem)
+
+
+def _problem(data: Any, options: Options) -> Problem:
+    if options.formula is None:
+        return Problem.of(data, options)
+    from snapline.tables.formula.problem import specified
+
+    return specified(data, options)
 
 
 def _solved(problem: Problem) -> TableModel:
     options, target, data = problem.options, problem.target, problem.data
     validator = Validator(problem)
     choice = validator.choose(data.folds.all)
-    rows, held_out, baseline = validator.validate()
+    validated = validator.validate() if options.validates else None
     free = Unpenalised(data.whole, options.firth, validator.guess(choice.step))
     findings = find_effects(problem, free)
     estimate, step, penalty = _predictor(
         validator, choice, free, bool(findings.effects)
     )
 
-    batches, costs = data.batch[rows], options.rule.costs
-    scores = _scores(held_out, baseline, batches, costs)
-    y = target.encode(data.sample.columns[target.column])
     record = FitRecord(
         source=problem.table.name,
         rows_read=problem.rows_read,
         rows_used=data.stats.count,
         class_rows=target.class_rows(data.stats.columns[target.column]),
         class_shares=data.class_shares,
-        leaks=find_leaks(data.sample.columns, data.plan.roles, target, y),
-        notes=[
-            *decisions.verdict(*held_out.gain_over(baseline, batches), scores),
-            *problem.notes,
-            *findings.notes,
-        ],
+        leaks=[],
+        notes=[*problem.notes, *findings.notes],
         columns=decisions.column_uses(problem),
         penalty=penalty,
         threshold_reason=options.rule.describe(),
-        costs=costs,
-        validation=decisions.validation_method(problem, len(rows)),
-        scores=scores,
+        costs=options.rule.costs,
+        validation="",
+        scores={},
         term_spreads=data.whole.spreads.tolist(),
         effects=findings.effects,
         effects_origin=origin(problem, findings, estimate.alpha),
-        confusions=confusions(problem, held_out),
     )
     layout = problem.table.layout()
     needed = {
         *data.plan.roles,
+        *(problem.formula.columns if problem.formula else ()),
         *(getattr(options, k) for k in ("target", *ROW_MEANINGS)),
     }
     layout["columns"] = {k: v for k, v in layout["columns"].items() if k in needed}
-    # Plots count rows equally, so they leave out a sample's extra rare rows.
-    even: Any = {k: v[data.is_even[rows]] for k, v in held_out.arrays().items()}
-    return TableModel(
-        target=target,
+    model = TableModel(
+        target=smeared(data.whole, estimate.parameters),
         weight=options.weight,
         frequency=options.frequency,
         layout=layout,
@@ -167,6 +173,36 @@ def _solved(problem: Problem) -> TableModel:
         coef=estimate.parameters.coef,
         intercept=estimate.parameters.intercept,
         threshold=choice.thresholds.get(step),
+        summary=record,
+        formula=problem.formula,
+    )
+    return _with_validation(model, problem, *validated) if validated else model
+
+
+def _with_validation(
+    model: TableModel,
+    problem: Problem,
+    rows: NDArray,
+    held_out: Predictions,
+    baseline: Predictions,
+) -> TableModel:
+    data, target = problem.data, problem.target
+    batches = data.batch[rows]
+    scores = _scores(held_out, baseline, batches, model.summary.costs)
+    verdict = decisions.verdict(*held_out.gain_over(baseline, batches), scores)
+    y = target.encode(data.sample.columns[target.column])
+    record = structs.replace(
+        model.summary,
+        leaks=find_leaks(data.sample.columns, data.plan.roles, target, y),
+        notes=[*verdict, *model.summary.notes],
+        validation=decisions.validation_method(problem, len(rows)),
+        scores=scores,
+        confusions=confusions(problem, held_out),
+    )
+    # Plots count rows equally, so they leave out a sample's extra rare rows.
+    even: Any = {k: v[data.is_even[rows]] for k, v in held_out.arrays().items()}
+    return replace(
+        model,
         summary=record,
         held_out=replace(held_out, **even),
         mistakes=confident_mistakes(problem, rows, held_out),
@@ -192,6 +228,11 @@ def _predictor(
     elif has_effects:  # only a flag of missing values separates
         estimate = fitter.exact(SLIGHT_RIDGE)
     else:
+        if problem.formula:
+            firth = "Add --firth or" if problem.target.is_binary else "Add"
+            raise SeparationError(
+                f"{obstacle} {firth} --penalty ridge, or drop the term."
+            )
         firth = ", or add --firth" * problem.target.is_binary
         raise SeparationError(f"{obstacle} Leave out --penalty none{firth}.")
     tried = [

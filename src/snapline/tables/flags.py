@@ -17,7 +17,11 @@ T = TypeVar("T")
 
 AT_COMMAND_LINE = ContextVar("at_command_line", default=False)
 
-_SWITCHES = {"firth": "firth=True", "shuffle": "shuffle=True"}
+_SWITCHES = {
+    "firth": "firth=True",
+    "shuffle": "shuffle=True",
+    "validate": "validate=True",
+}
 _SWITCHES |= {"header": "header=True", "no-header": "header=False"}
 _VALUES = (
     "auto|none|ridge|lasso|elasticnet|regression|classification|[dmy]{3}|[0-9]\\w*"

@@ -41,6 +41,7 @@ class Options(ReadOptions):
     """The options of `snapline fit`, under the same names. See docs/tables.md."""
 
     target: str | None = None
+    formula: str | None = None
     task: str | None = None
     loss: str = "auto"
     positive: Any = None
@@ -65,6 +66,7 @@ class Options(ReadOptions):
     cluster: Sequence[str] = ()
     reference: Mapping[str, Any] = field(default_factory=dict)
     firth: bool = False
+    validate: bool | None = None
     group: str | None = None
     time: str | None = None
     shuffle: bool = False
@@ -101,6 +103,7 @@ class Options(ReadOptions):
         if (self.group is not None) + (self.time is not None) + self.shuffle > 1:
             raise ValueError("Validate by --group, --time or --shuffle, not by two.")
         self._check_inference()
+        self._check_validation()
         for pair in self.interact:
             if isinstance(pair, str) or len(pair) != 2:
                 raise ValueError(f"--interact takes pairs of columns, not `{pair}`.")
@@ -134,6 +137,31 @@ class Options(ReadOptions):
                 )
         if self.firth:  # its correction takes the place of a penalty
             object.__setattr__(self, "penalty", "none")
+
+    def _check_validation(self) -> None:
+        if self.formula is None:
+            if not self.validates:
+                raise ValueError("Only a fit by --formula can go without validation.")
+            return
+        if self.penalty == "auto":
+            object.__setattr__(self, "penalty", "none")
+        needs = {
+            "group": self.group is not None,
+            "time": self.time is not None,
+            "shuffle": self.shuffle,
+            "penalty": self.penalty != "none",
+            "threshold": self.rule.goal in ("f1", "recall"),
+        }
+        for option, is_given in needs.items():
+            if is_given and not self.validates:
+                raise ValueError(f"--{option} works by validation, so add --validate.")
+
+    @property
+    def validates(self) -> bool:
+        """A formula is validated only if asked, or to choose a penalty's strength."""
+        if self.validate is None:
+            return self.formula is None or self.penalty not in ("auto", "none")
+        return bool(self.validate)
 
     def with_names_from(self, names: Sequence[str]) -> "Options":
         """Spell every column as the table does, and refuse those that it lacks."""

@@ -17,6 +17,7 @@ from snapline.tables.reading import Numbers
 from snapline.tables.record import FitRecord
 from snapline.tables.terms.encoders import DateEncoder, NumberEncoder
 from snapline.tables.terms.encoding import Encoder, Encoding
+from snapline.tables.terms.formula import Formula
 from snapline.tables.terms.target import Target
 from snapline.tables.terms.tree import Term
 from snapline.tables.terms.vector_encoders import (
@@ -58,6 +59,8 @@ class _TableFile(msgspec.Struct):
     intercept: list[float]
     layout: _Layout
     summary: FitRecord
+    has_intercept: bool = True
+    formula: Formula | None = None
 
 
 def save(model: FittedTable, path: str | os.PathLike[str]) -> None:
@@ -73,6 +76,8 @@ def save(model: FittedTable, path: str | os.PathLike[str]) -> None:
         intercept=model.intercept.tolist(),
         layout=_Layout(**model.layout),
         summary=model.summary,
+        has_intercept=model.encoding.has_intercept,
+        formula=model.formula,
     )
     content = msgspec.to_builtins(saved) | {"coef": model.coef}
     document.write(path, "table", content)
@@ -89,12 +94,13 @@ def restore(content: dict[str, Any], kind: type[Model]) -> Model:
             weight=saved.weight,
             frequency=saved.frequency,
             layout=msgspec.structs.asdict(saved.layout),
-            encoding=Encoding(saved.columns, saved.terms),
+            encoding=Encoding(saved.columns, saved.terms, saved.has_intercept),
             term_names=saved.term_names,
             coef=document.as_array(saved.coef),
             intercept=np.array(saved.intercept),
             threshold=saved.threshold,
             summary=saved.summary,
+            formula=saved.formula,
         )
         spellings = msgspec.convert(saved.layout.columns, dict[str, _Spelling])
         kinds: dict[str, str] = {
@@ -102,6 +108,7 @@ def restore(content: dict[str, Any], kind: type[Model]) -> Model:
         }
         _check_target(model, kinds)
         _check_terms(model, kinds)
+        _check_formula(model, kinds)
     except (RecursionError, OverflowError):
         raise ValueError("its terms are nested too deeply") from None
     _check_summary(model)
@@ -145,6 +152,17 @@ def _check_terms(model: FittedTable, kinds: dict[str, str]) -> None:
         raise ValueError("its coefficients do not match its terms and classes")
 
 
+def _check_formula(model: FittedTable, kinds: dict[str, str]) -> None:
+    if model.target.log_shift is not None and not model.target.family.is_quadratic:
+        raise ValueError("its logged target does not suit its task")
+    if (formula := model.formula) is None:
+        return
+    for name, expression in (formula.derived | formula.computed).items():
+        read = {kinds.get(column) for column in expression.leaves()}
+        if not read or read - {"number", "date", "text"}:
+            raise ValueError(f"its layout does not suit `{name}`")
+
+
 def _check_summary(model: FittedTable) -> None:
     summary, shown = model.summary, model.effects
     rows, width = len(model.coef), len(shown.terms)
@@ -182,7 +200,7 @@ def _check_summary(model: FittedTable) -> None:
 
 def _reads(encoder: Encoder, kind: str | None) -> bool:
     if isinstance(encoder, NumberEncoder | DateEncoder | VectorEncoder):
-        return kind == encoder.__struct_config__.tag
+        return kind == str(encoder.__struct_config__.tag).removeprefix("strict_")
     takes_vectors = isinstance(encoder, EmbeddingEncoder | NgramEncoder)
     return kind is not None and (kind != "vectors" or takes_vectors)
 

@@ -44,10 +44,22 @@ def facts(model: FittedTable) -> list[tuple[str, str]]:
         ("Rows", rows + f", weighted by `{model.weight}`" * (model.weight is not None)),
         ("Penalty", f"{kind if penalty.alpha else 'none'}. {penalty.reason}"),
     ]
+    if model.formula:
+        found.insert(1, ("Formula", model.formula.text))
+    if (shift := model.target.log_shift) is not None:
+        found.append(("Predicts", _smearing(model, shift)))
     if model.threshold is not None:
         parts = [figure(model.threshold, 3), summary.threshold_reason]
         found.append(("Threshold", ", ".join(filter(None, parts))))
     return found
+
+
+def _smearing(model: FittedTable, shift: float) -> str:
+    return (
+        "the mean in the target's own units, not its logarithm: exp(score) times "
+        f"{figure(model.target.smearing, 5)}{f', less {shift:g}' * bool(shift)}. That "
+        "factor is the mean of exp(residual), Duan's smearing estimate."
+    )
 
 
 def _task(model: FittedTable) -> str:
@@ -96,7 +108,7 @@ def products(model: FittedTable) -> list[str]:
             return [name for factor in term.of for name in factors(factor)]
         return [*term.leaves()] * (term.exponent if isinstance(term, Power) else 1)
 
-    found = map(factors, model.encoding.terms)
+    found = map(factors, [] if model.formula else model.encoding.terms)
     return [" * ".join(names) for names in found if len(names) > 1]
 
 
@@ -170,11 +182,12 @@ def excerpt(text: str, most: int) -> str:
 
 
 def effects(model: FittedTable, most: int | None) -> list[Effect]:
-    """Return the largest effects, in order."""
+    """Return the largest effects, in order of size or else in a formula's."""
     fit, shown, found = model.effects, _explained(model), []
     sizes, references = np.array(fit.estimates)[:, 1:] * fit.spreads, fit.references
     ranks = np.argsort(-abs(sizes[:, shown]), axis=None, kind="stable")
-    for flat in ranks[ranks // max(len(shown), 1) != fit.baseline][:most].tolist():
+    ranks = ranks[ranks // max(len(shown), 1) != fit.baseline][:most]
+    for flat in (np.sort(ranks) if model.formula else ranks).tolist():
         row, column = flat // len(shown), shown[flat % len(shown)]
         term = model.term(row, column + 1)
         name = f"{model.target.names[row]}: " if len(sizes) > 1 else ""
@@ -192,7 +205,7 @@ def is_shrunk(model: FittedTable) -> bool:
 def effect_rows(model: FittedTable, most: int | None) -> list[Row]:
     """Tabulate the effects. Beside a ratio, the interval is the ratio's."""
     shown = [(effect.label, effect.term) for effect in effects(model, most)]
-    if len(model.coef) == 1:
+    if len(model.coef) == 1 and model.encoding.has_intercept:
         shown.append(("intercept", model.term(0, 0)))
     family = model.target.family  # of several classes, odds need one to be against
     ratio = (
@@ -259,7 +272,9 @@ def effect_unit(model: FittedTable) -> str:
         changed = "a class's score" if model.classes else f"`{model.target.column}`"
     return (
         f"An estimate is the change in {changed} per unit of the term, the others held "
-        "fixed. Terms are ranked by estimate times standard deviation."
+        "fixed."
+        + " Terms are ranked by estimate times standard deviation."
+        * (not model.formula)
     )
 
 
@@ -283,6 +298,7 @@ def as_json(model: FittedTable) -> dict[str, Any]:
         "task": model.task,
         "loss": model.target.loss,
         "target": model.target.column,
+        "formula": model.formula and model.formula.text,
         "classes": model.classes,
         "positive": model.classes[1] if model.target.is_binary else None,
         "threshold": model.threshold,

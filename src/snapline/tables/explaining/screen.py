@@ -12,7 +12,7 @@ from snapline.tables.terms.encoders import NumberEncoder
 from snapline.tables.words import listed, printable
 
 WIDTH, WIDEST_TABLE, MARGIN = 88, 100, 13
-MOST_EFFECTS, MOST_NAMES = 10, 12
+MOST_EFFECTS, MOST_IN_FORMULA, MOST_NAMES = 10, 40, 12
 MOST_CODES, MOST_MISTAKES = 12, 5
 PLAIN_ROLES = ("continuous", "discrete", "nominal", "ordinal", "date")
 ROLES = (*PLAIN_ROLES, "text", "picture", "vectors", LEFT_OUT)
@@ -21,18 +21,20 @@ JOINER = "\N{NO-BREAK SPACE}"  # keeps a name, or an option to type, on one line
 
 def screen(model: FittedTable, everything: bool = False) -> str:
     """Describe the model. Without `everything`, long lists are cut short."""
-    most = None if everything else MOST_EFFECTS
+    most = None if everything else MOST_IN_FORMULA if model.formula else MOST_EFFECTS
     facts = explanation.facts(model) + [("Note", n) for n in explanation.notes(model)]
     effects = explanation.effect_rows(model, most)
     sections = [
         [_entry("LEAK", _with_remedy_whole(w)) for w in explanation.warnings(model)],
         [_entry(label, text) for label, text in facts],
-        ["Columns", *_columns(model, None if everything else MOST_NAMES)],
+        ["Columns", *_columns(model, None if everything else MOST_NAMES)]
+        * (not model.formula),
         [
             _wrapped(f"Validation: {model.summary.validation}"),
             *_aligned(explanation.score_rows(model)),
             _wrapped(explanation.baseline(model), "  "),
-        ],
+        ]
+        * bool(model.scores),
         _confusions(model, None if everything else MOST_MISTAKES),
         _mistakes(model),
         [

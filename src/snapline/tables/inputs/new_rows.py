@@ -46,10 +46,10 @@ def read_rows(
 ) -> Table:
     """Return the model's columns of `data`: in pieces, if it is a table."""
     target = model.target.column if labelled else None
-    needed = model.needed_columns
+    needed = model.needed_columns + model.sources([model.target.column]) * labelled
     table = _of_another_kind(model, data, reading, target, labels)
     if table is None:
-        wanted = {*needed, *[target, model.weight, model.frequency] * labelled}
+        wanted = {*needed, *[model.weight, model.frequency] * labelled}
         levels = {each.column: trained_values(each) for each in model.encoding.columns}
         levels[model.target.column] = model.target.names
         columns = {
@@ -68,7 +68,6 @@ def read_rows(
                 warnings.warn(doubt, stacklevel=4)
         if labelled:  # it would be scored as one enormous case
             table = without_sums(table)
-    needed += [model.target.column] * labelled
     require_columns(needed, table.columns, table.name, table.names)
     return table
 

@@ -52,8 +52,9 @@ class Dataset:
         self._squares: Squares | LevelSquares | None = None
         if stats.table is not None:
             self._measure_pieces(stats.table.is_large)
-        self.fold, self.batch = folds.assign(self.sample)
-        self.is_even = stats.lottery.wins(self.sample, stats.chance)
+        if folds is not ONE_FOLD:
+            self.fold, self.batch = folds.assign(self.sample)
+            self.is_even = stats.lottery.wins(self.sample, stats.chance)
 
     @property
     def class_shares(self) -> list[float]:

@@ -107,7 +107,9 @@ class Fitter:
     @cached_property
     def _objective(self) -> Objective:
         source = self.rows.source(scaled=True)
-        objective = Objective(source, self.rows.family, Penalty())
+        objective = Objective(
+            source, self.rows.family, Penalty(), self.rows.has_intercept
+        )
         is_narrow = source.n_columns <= source.n_rows and objective.fits_in_a_matrix
         if self.settings.grid.batch > 1 and is_narrow:
             return summed(objective)  # least squares then reads its rows only once

@@ -11,7 +11,7 @@ from snapline.tables import limits
 from snapline.tables.columns import Embedded, Ngrams, as_numbers, as_text, take_all
 from snapline.tables.inputs import contents
 from snapline.tables.inputs.training_rows import declared_categories, training_table
-from snapline.tables.learning.dataset import Dataset, stored_width
+from snapline.tables.learning.dataset import ONE_FOLD, Dataset, stored_width
 from snapline.tables.learning.encoded import Coder
 from snapline.tables.learning.fits import FitSettings
 from snapline.tables.learning.grid import ROWS_TO_SPARE, PenaltyGrid
@@ -27,6 +27,7 @@ from snapline.tables.rows.scan import scan
 from snapline.tables.rows.statistics import ColumnStatistics
 from snapline.tables.rows.texts import letters_in_a_row
 from snapline.tables.spellings import kept_apart
+from snapline.tables.terms.formula import Formula
 from snapline.tables.terms.plan import TermPlan
 from snapline.tables.terms.roles import Categories, assign_roles
 from snapline.tables.terms.target import Target, TooLittleToLearn, recognise_target
@@ -50,6 +51,7 @@ class Problem:
     is_grouped_as_asked: bool
     left_out: dict[str, str]  # the reason for each column
     notes: list[str]
+    formula: Formula | None = None
 
     @property
     def probed(self) -> list[str]:
@@ -74,6 +76,26 @@ class Problem:
             others, options, categories, stats.countless, labels
         )
         plan = TermPlan.of(roles, others, stats.n_rows, target.n_scores, options)
+        notes = [*_case_notes(stats, options, roles), *target_notes]
+        return cls.planned(
+            table, options, rows_read, stats, target, plan, left_out, notes, is_bound
+        )
+
+    @classmethod
+    def planned(
+        cls,
+        table: Table,
+        options: Options,
+        rows_read: int,
+        stats: ColumnStatistics,
+        target: Target,
+        plan: TermPlan,
+        left_out: dict[str, str],
+        notes: list[str],
+        is_bound: bool,
+    ) -> "Problem":
+        """Encode the rows, and deal them into folds, once the terms are settled."""
+        roles, others = plan.roles, stats.columns
         size = plan.count_terms(others) * target.n_scores
         if size > limits.COEFFICIENTS:
             raise ValueError(
@@ -81,10 +103,11 @@ class Problem:
                 f"{limits.COEFFICIENTS:,}. --drop the columns with the most levels."
             )
         is_grouped_as_asked = options.group is not None
-        options, dependence = with_folds(stats, options, left_out)
-        key, copies = _row_key(stats, options, target, [*roles], size)
-        notes = [*stats.notes, *_case_notes(stats, options, roles), *target_notes]
-        notes += [*_weight_note(stats, options, target), *dependence, *copies]
+        key, notes = None, [*stats.notes, *notes, *_weight_note(stats, options, target)]
+        if options.validates:
+            options, dependence = with_folds(stats, options, left_out)
+            key, copies = _row_key(stats, options, target, [*roles], size)
+            notes += [*dependence, *copies]
 
         coder = Coder(plan.learn(stats.columns), target, stats.n_rows)
         one_row = coder.encoding.features(take_all(stats.sample.columns, slice(1)))
@@ -94,7 +117,8 @@ class Problem:
         if is_bound:
             held = len(stats.sample.weights)
             memory_check.require(table.name, held, stats.is_tall, len(one_row), width)
-        dataset = Dataset(stats, plan, coder, _folds(key, stats, options, target, size))
+        folds = _folds(key, stats, options, target, size) if key else ONE_FOLD
+        dataset = Dataset(stats, plan, coder, folds)
 
         tuned = stats.count * (1 if dataset.validates_on_all else dataset.share)
         grid = PenaltyGrid.of(options.penalty, target.family, stats.n_rows, size)

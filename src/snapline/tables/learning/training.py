@@ -51,9 +51,14 @@ class TrainingRows:
     def names(self) -> list[str]:
         return self.sample.coder.encoding.names()
 
+    @property
+    def has_intercept(self) -> bool:
+        return self.sample.coder.encoding.has_intercept
+
     @cached_property
     def units(self) -> Units:
-        return Units.of(self.sample.features, self.moments)
+        units = Units.of(self.sample.features, self.moments)
+        return units._replace(centre=units.centre * self.has_intercept)
 
     @property
     def spreads(self) -> Floats:

@@ -55,7 +55,8 @@ class Unpenalised:
 
     @cached_property
     def objective(self) -> Objective:
-        return Objective(self.rows.source(), self.rows.family, Penalty())
+        rows = self.rows
+        return Objective(rows.source(), rows.family, Penalty(), rows.has_intercept)
 
     @cached_property
     def solution(self) -> Solution:

@@ -14,7 +14,14 @@ from snapline.data.parts import Parts
 from snapline.data.source import add
 from snapline.models.scores.predictions import Predictions, answers_of
 from snapline.models.scores.totals import Totals
-from snapline.tables.columns import Columns, Floats, as_text, excerpt_of, take_all
+from snapline.tables.columns import (
+    Columns,
+    Floats,
+    as_text,
+    excerpt_of,
+    is_missing,
+    take_all,
+)
 from snapline.tables.fitted import FittedTable
 from snapline.tables.inputs import contents
 from snapline.tables.reading import Table
@@ -27,6 +34,7 @@ from snapline.tables.rows.examples import (
 )
 from snapline.tables.terms.features import linear_scores
 from snapline.tables.terms.remarks import Remarks
+from snapline.tables.terms.strict_encoders import missing_count
 from snapline.tables.terms.vector_encoders import EmbeddingEncoder, NgramEncoder
 
 T = TypeVar("T")
@@ -69,18 +77,28 @@ class Predictor:
             return map(function, parts, *others)  # it takes every core as it is
         return parts.map(function, *others)
 
-    def _block_answers(self, table: Table) -> tuple[Floats, Remarks]:
+    def _prepared(self, table: Table) -> Table:
         table = contents.for_prediction(table, self.model.encoding, self.path)
-        for role in ("exposure", "offset"):
-            if (name := getattr(self.model.target, role)) is not None:
-                checked_numbers(table, name, role)
+        return self.model.formula.applied(table) if self.model.formula else table
+
+    def _block_answers(self, table: Table) -> tuple[Floats, Remarks]:
+        model, table = self.model, self._prepared(table)
         columns: Columns = dict(table.columns)
-        remarks = Remarks(table.notes, self.model.encoding.surprises(columns))
+        surprises = model.encoding.surprises(columns)
+        for role in ("exposure", "offset"):
+            if (name := getattr(model.target, role)) is None:
+                continue
+            if model.formula:  # which leaves an incomplete row without a prediction
+                surprises.append(missing_count(name, columns[name]))
+            checked_numbers(
+                table, name, role, not model.formula or ~is_missing(columns[name])
+            )
+        remarks = Remarks(table.notes, surprises)
         return self._answers(columns, table.n_rows), remarks
 
     def _block_totals(self, table: Table) -> tuple[int, Totals, Remarks]:
         model, target = self.model, self.model.target.column
-        table = contents.for_prediction(table, model.encoding, self.path)
+        table = self._prepared(table)
         notes = table.notes + missing_class_notes(table, target)
         counts = {"weight": model.weight, "frequency": model.frequency}
         for role, name in counts.items():
@@ -93,11 +111,17 @@ class Predictor:
             counts["frequency"],
             model.target.exposure,
             model.target.offset,
+            required=[n for n in model.formula.columns if n in table.columns]
+            if model.formula
+            else (),
         )
         examples, left_out = Examples.of(meaning, table)
         surprises = model.encoding.surprises(examples.columns)
-        y = model.target.encode(examples.columns[target])
-        answers = self._answers(examples.columns, len(y))
+        answers = self._answers(examples.columns, len(examples.weights))
+        if model.formula:  # which has no answer for an unseen level
+            is_known = ~np.isnan(answers if answers.ndim == 1 else answers[:, 0])
+            examples, answers = examples.where(is_known), answers[is_known]
+        y = model.target.unlogged(model.target.encode(examples.columns[target]))
         predictions = Predictions.of(
             y, examples.weights, answers, model.threshold, model.target.family
         )
@@ -130,4 +154,5 @@ class Predictor:
             rows = slice(start, start + size)
             features = encoding.features(take_all(columns, rows))
             scores[rows] = linear_scores(features, model.coef, model.intercept)
-        return answers_of(model.target.family, scores, model.target.offsets(columns))
+        answers = answers_of(model.target.family, scores, model.target.offsets(columns))
+        return model.target.unlogged(answers, are_fitted=True)

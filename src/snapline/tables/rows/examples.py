@@ -34,10 +34,11 @@ class Meaning(NamedTuple):
     cluster: Sequence[str] = ()
     time: str | None = None
     complete: Sequence[str] = ()  # a row that lacks one of these is left out
+    required: Sequence[str] = ()  # as above, and such rows are counted
 
     @classmethod
     def of(cls, options: Options) -> "Meaning":
-        return cls(*(getattr(options, field) for field in cls._fields[:-1]))
+        return cls(*(getattr(options, field) for field in cls._fields[:-2]))
 
 
 @dataclass(frozen=True)
@@ -57,8 +58,11 @@ class Examples:
     ) -> tuple["Examples", tuple[Count, ...]]:
         """Take them from a table, or its piece at `start`, and count the others."""
         columns: Columns = dict(table.columns)
-        n, used = table.n_rows, ~is_missing(columns[meaning.target])
-        reasons, weights = {f"without a value of `{meaning.target}`": ~used}, np.ones(n)
+        n = table.n_rows
+        reasons, used, weights = {}, np.ones(n, bool), np.ones(n)
+        for name in dict.fromkeys([*meaning.required, meaning.target]):
+            lacking = used & is_missing(columns[name])
+            reasons[f"without a value of `{name}`"], used = lacking, used ^ lacking
         for role in ("frequency", "weight", "exposure", "offset"):
             if (name := getattr(meaning, role)) is None:
                 continue
@@ -79,7 +83,7 @@ class Examples:
         embedded = [name for name, c in columns.items() if isinstance(c, Embedded)]
         rows = cls(columns, weights, np.arange(start, start + n)).where(used)
         return rows.complete([*embedded, *meaning.complete]), tuple(
-            Count("", int(them.sum()), "row", f" {why} left out")
+            Count("", int(np.count_nonzero(them)), "row", f" {why} left out")
             for why, them in reasons.items()
         )
 

@@ -12,7 +12,12 @@ from snapline.tables.terms.encoders import (
 )
 from snapline.tables.terms.features import Feature
 from snapline.tables.terms.remarks import Count
-from snapline.tables.terms.tree import Term
+from snapline.tables.terms.strict_encoders import (
+    StrictDateEncoder,
+    StrictLevelEncoder,
+    StrictNumberEncoder,
+)
+from snapline.tables.terms.tree import AllLevels, Term
 from snapline.tables.terms.vector_encoders import (
     EmbeddingEncoder,
     NgramEncoder,
@@ -27,12 +32,16 @@ Encoder = (
     | VectorEncoder
     | EmbeddingEncoder
     | NgramEncoder
+    | StrictNumberEncoder
+    | StrictDateEncoder
+    | StrictLevelEncoder
 )
 
 
 class Encoding(Struct, frozen=True):
     columns: list[Encoder]
     terms: list[Term]
+    has_intercept: bool = True
 
     @property
     def encoders(self) -> dict[str, Encoder]:
@@ -53,6 +62,7 @@ class Encoding(Struct, frozen=True):
             name: level_name(encoder.levels[0])
             for encoder in self.columns
             if isinstance(encoder, LevelEncoder)
+            and AllLevels(encoder.column) not in self.terms
             for name in encoder.names
         }
 

@@ -1,9 +1,9 @@
 """The column to predict: its task, its classes and which of them is positive."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
-from msgspec import Struct, structs
+from msgspec import Meta, Struct, structs
 from numpy.typing import NDArray
 
 from snapline.families import Binomial, Family, Multinomial, family_named
@@ -21,6 +21,7 @@ from snapline.tables.columns import (
 from snapline.tables.options import Options
 from snapline.tables.reading import Dates, Numbers, Text
 from snapline.tables.spellings import matching
+from snapline.tables.terms.encoders import Number
 from snapline.tables.terms.roles import find_level
 from snapline.tables.words import counted, find, folded, listed
 
@@ -45,6 +46,9 @@ class Target(Struct, frozen=True):
     # Columns that are added to the score: the logarithm of one, and the other as it is.
     exposure: str | None = None
     offset: str | None = None
+    # A formula's log(y + log_shift), and the mean of exp(residual) in its fit.
+    log_shift: Number | None = None
+    smearing: Annotated[float, Meta(gt=0, lt=1e250)] = 1.0
 
     @property
     def names(self) -> list[str]:
@@ -81,6 +85,13 @@ class Target(Struct, frozen=True):
             return y
         text = as_text(column)
         return self._class_of_levels(text)[text.codes]
+
+    @np.errstate(over="ignore")
+    def unlogged(self, values: NDArray, are_fitted: bool = False) -> NDArray:
+        """Return a logged target's values, or fitted means, in its own units."""
+        if self.log_shift is None:
+            return values
+        return np.exp(values) * (self.smearing if are_fitted else 1) - self.log_shift
 
     @property
     def offset_columns(self) -> list[str]:

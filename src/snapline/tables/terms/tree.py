@@ -16,7 +16,14 @@ from numpy.typing import NDArray
 
 from snapline.tables import limits
 from snapline.tables.columns import Columns, Floats
-from snapline.tables.terms.encoders import ColumnEncoder, Days, FilledEncoder, Number
+from snapline.tables.terms.encoders import (
+    ColumnEncoder,
+    Days,
+    FilledEncoder,
+    LevelEncoder,
+    Number,
+)
+from snapline.tables.terms.expressions import Expression
 from snapline.tables.terms.features import Feature
 
 DAYS_A_YEAR = 365.25
@@ -161,8 +168,90 @@ class Product(Operation, tag="product", frozen=True):
         return (name for factor in self.of for name in factor.leaves())
 
 
-Term = Value | IsMissing | Shift | Power | Years | Wave | Weekday | Product
+class Interaction(Product, tag="interaction", frozen=True):
+    """A formula's product. As in R, the first factor's levels vary fastest."""
+
+    def evaluate(self, encoders: Encoders, columns: Columns) -> Feature:
+        return Product(self.of[::-1]).evaluate(encoders, columns)
+
+    def names(self, encoders: Encoders) -> list[str]:
+        factors = (factor.names(encoders) for factor in self.of[::-1])
+        return [":".join(each[::-1]) for each in product(*factors)]
+
+
+class AllLevels(Leaf, tag="all_levels", frozen=True):
+    """An indicator for each level, the first included."""
+
+    def evaluate(self, encoders: Encoders, columns: Columns) -> Feature:
+        later = encoders[self.column].encode(columns[self.column])
+        if later.slots is None:
+            raise ValueError(f"`{self.column}` has no levels")
+        return Feature(later.values, later.slots + 1, later.n_slots + 1)
+
+    def names(self, encoders: Encoders) -> list[str]:
+        encoder = encoders[self.column]
+        assert isinstance(encoder, LevelEncoder)
+        return [f"{self.column}={encoder.levels[0]}", *encoder.names]
+
+
+class Computed(Operation, tag="computed", frozen=True):
+    """A formula's calculation, under the name that it has there."""
+
+    name: str
+    of: Expression
+
+    def evaluate(self, encoders: Encoders, columns: Columns) -> Feature:
+        if not (values := self.of.numbers(columns)).ndim:
+            raise ValueError(f"`{self.name}` uses no column")
+        return Feature(values)
+
+    def names(self, encoders: Encoders) -> list[str]:
+        return [self.name]
+
+    def leaves(self) -> Iterator[str]:
+        return self.of.leaves()
+
+
+class Orthogonal(Computed, tag="orthogonal", frozen=True):
+    """The polynomial of degree len(centres) that was orthonormal in training."""
+
+    centres: Annotated[list[Number], Meta(max_length=limits.DEGREE)]
+    norms: list[Annotated[float, Meta(gt=0)]]
+
+    def __post_init__(self) -> None:
+        if len(self.norms) != len(self.centres) + 1:
+            raise ValueError(f"`{self.name}` needs one more norm than centres")
+
+    def evaluate(self, encoders: Encoders, columns: Columns) -> Feature:
+        x = super().evaluate(encoders, columns).values
+        return Feature(recurrence(x, self.centres, self.norms) / self.norms[-1])
+
+
+Term = (
+    Value
+    | IsMissing
+    | Shift
+    | Power
+    | Years
+    | Wave
+    | Weekday
+    | Product
+    | Interaction
+    | AllLevels
+    | Computed
+    | Orthogonal
+)
 Cycle = Literal["year", "week", "day"]
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def recurrence(x: Floats, centres: list[float], norms: list[float]) -> Floats:
+    """Return the next orthogonal polynomial, not yet divided by its norm."""
+    before, current = np.zeros(1), np.ones(len(x))
+    for centre, norm in zip(centres, norms, strict=False):
+        unit = current / norm
+        before, current = unit, (x - centre) * unit - norm * before
+    return current
 
 
 def weekday(days: Floats) -> NDArray[np.intp]:

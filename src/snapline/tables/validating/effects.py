@@ -119,7 +119,9 @@ def _tested(problem: Problem, data: Dataset, fit: Unpenalised) -> Findings:
     if sampling.errors(options.errors, objective.family) != "classical":
         describe = partial(_describe, options.frequency, clusters, stats.case_sensitive)
         source = data.whole.source(describe=describe)
-        objective = Objective(source, objective.family, Penalty())
+        objective = Objective(
+            source, objective.family, Penalty(), data.whole.has_intercept
+        )
     baseline = None
     if target.n_scores > 1 and (name := target.column) in options.reference:
         level = find_level(name, target.names, options.reference[name])
@@ -197,7 +199,7 @@ def _clusters(problem: Problem) -> tuple[str, ...]:
     options, group = problem.options, problem.options.group
     if options.cluster or group is None or options.errors:
         return (*options.cluster,)
-    if options.firth and not problem.is_grouped_as_asked:
+    if (options.firth or options.formula) and not problem.is_grouped_as_asked:
         return ()
     return () if _is_noticed_with_terms(problem, group) else (group,)
 

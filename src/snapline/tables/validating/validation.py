@@ -21,6 +21,7 @@ from snapline.tables.learning.fits import Fitter
 from snapline.tables.learning.grid import AS_WELL, ROWS_TO_SPARE, TIED, Curve, Loss
 from snapline.tables.learning.named_fit import NamedFit
 from snapline.tables.learning.problem import Problem
+from snapline.tables.learning.smearing import in_own_units
 from snapline.tables.rows.folds import Chosen
 
 # From so many rows and rows times coefficients, or so many cells, one fold is enough to
@@ -81,7 +82,7 @@ class Validator:
         self._fitters: dict[Chosen, Fitter] = {}
         self._rows_of = cache(self.data.rows_of)
         self._refitted: NamedFit | None = None
-        n_rows, self._splits = len(self.data.fold), self.folds.splits
+        n_rows, self._splits = len(self.data.sample.weights), self.folds.splits
         cells = n_rows * len(self.data.whole.sample.features)
         is_costly = n_rows >= ENOUGH_ROWS and n_rows * problem.size >= MUCH_WORK
         if is_costly or cells >= MANY_CELLS:
@@ -90,6 +91,8 @@ class Validator:
     @np.errstate(over="ignore", invalid="ignore")  # a wild row's loss is huge
     def choose(self, folds: Chosen) -> Selection:
         """Pick a penalty and a threshold, looking at no row outside `folds`."""
+        if not self.problem.options.validates:
+            return self._as_asked()
         parts = [
             self._held_out(self._fitter(t), fold) for t, fold in self._splits(folds)
         ]
@@ -125,9 +128,19 @@ class Validator:
             join(Predictions.joined(baselines)),
         )
 
-    def guess(self, step: float) -> NamedFit:
+    def guess(self, step: float) -> NamedFit | None:
         """Return a fit of fewer rows, for the fit of all to start from."""
+        if not self.problem.options.validates:
+            return None
         return self._refitted or self._tuning_fit(self.folds.all, step)
+
+    def _as_asked(self) -> Selection:
+        """Take no penalty, and the threshold of a rule that needs no rows."""
+        choice, no_rows = Selection.of({}), np.empty(0)
+        if self.target.is_binary:
+            rule = self.problem.options.rule
+            choice.thresholds[choice.step] = rule.choose(no_rows, no_rows, no_rows)
+        return choice
 
     def _score(self, training: Chosen, fold: int) -> tuple[Predictions, Predictions]:
         data, settings, choice = self.data, self.problem.settings, self.choose(training)
@@ -144,7 +157,13 @@ class Validator:
             estimate = Fitter(data.in_full(training), settings, estimate).estimate(step)
             self._refitted = estimate
         part, threshold = self._held_out(fitter, fold), choice.thresholds.get(step)
-        return part.predictions(estimate.parameters, threshold), self._baseline(part)
+        found = part.predictions(estimate.parameters, threshold), self._baseline(part)
+        if self.target.log_shift is None:
+            return found
+        return (
+            in_own_units(found[0], fitter.rows, estimate.parameters),
+            in_own_units(found[1], fitter.rows, fitter.rows.constant()),
+        )
 
     def _tuning_fit(self, folds: Chosen, step: float) -> NamedFit:
         return self._fitter(self._splits(folds)[-1][0]).estimate(step)

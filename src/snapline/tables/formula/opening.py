@@ -1,0 +1,121 @@
+"""Open a table for a formula: only the columns that it names, and those it derives."""
+
+from dataclasses import fields, replace
+from functools import partial, reduce
+from typing import Any
+
+from snapline.tables.formula.parsing import ParsedFormula, parse
+from snapline.tables.inputs import folders, libsvm, stored
+from snapline.tables.options import ROW_MEANINGS, Options
+from snapline.tables.reading import TableParts, is_table_folder, open_table
+from snapline.tables.reading.sources.opening import open_source
+from snapline.tables.terms.expressions import Amount, Arithmetic, Expression
+from snapline.tables.terms.formula import Formula
+from snapline.tables.words import listed
+
+_NO_TEXTS = "A formula takes no free text or embeddings."
+_IN_ITS_PLACE = {
+    "target": "The target goes before the `~`.",
+    "drop": "Subtract the column, as in y ~ . - id.",
+    "keep": "A formula keeps every column that it names.",
+    "categorical": "Write C(column).",
+    "continuous": "A formula takes numbers as numbers.",
+    "discrete": "A formula takes numbers as numbers.",
+    "ordinal": "Write C(column), or make a column of the ranks.",
+    "pool_below": "A formula pools no levels.",
+    "degree": "Write poly(x, 2) or I(x**2).",
+    "interact": "Write a * b.",
+    **dict.fromkeys(["embed", "ngrams", "encoder", "labels"], _NO_TEXTS),
+}
+
+
+def open_for_formula(
+    data: Any, options: Options
+) -> tuple[TableParts, Options, ParsedFormula, Formula]:
+    """The options that come back name the target, the offset and the categorical."""
+    _refuse_conflicts(data, options)
+    source = open_source(data, options, None)
+    header = source.header
+    options = options.with_names_from(header.names)
+    beside = _row_columns(options)
+    unnamed = [header.names[i] for i in header.unnamed]
+    try:
+        parsed = parse(str(options.formula), header.names, [*beside, *unnamed])
+    except ValueError as error:
+        if not header.headerless or "There is no column" not in str(error):
+            raise
+        raise ValueError(
+            f"{error} {header.name} seems to have no header. If it has, add --header."
+        ) from None
+    formula, offset = _formula(parsed, options)
+    target = parsed.response.label
+    levels = [each.label for each in parsed.factors if each.kind == "levels"]
+    is_class = options.task == "classification" and target in header.names
+    values = (parsed.response, *parsed.factors, *parsed.offsets)
+    table = open_table(
+        source,
+        options,
+        text=levels + [target] * is_class,
+        amounts=[name for each in values for name in each.columns],
+        drop=[name for name in header.names if name not in formula.columns],
+    )
+    # As in R, levels that differ only in case are different levels.
+    options = replace(
+        options, target=target, offset=offset, categorical=[*table.columns]
+    )
+    return table, options, parsed, formula
+
+
+def _refuse_conflicts(data: Any, options: Options) -> None:
+    if not isinstance(options.formula, str):
+        raise ValueError('`formula` takes text, such as "y ~ a + b".')
+    defaults = Options()
+    for name in (each.name for each in fields(Options) if each.name in _IN_ITS_PLACE):
+        given, default = getattr(options, name), getattr(defaults, name)
+        if given is not None and (default is None or (given and given != default)):
+            raise ValueError(
+                f"--{name.replace('_', '-')} cannot go with --formula. "
+                + _IN_ITS_PLACE[name]
+            )
+    is_pictures = not is_table_folder(data) and folders.is_picture_folder(data)
+    if stored.is_stored(data) or is_pictures or libsvm.is_libsvm(data):
+        raise ValueError("--formula needs a table with named columns.")
+
+
+def _row_columns(options: Options) -> list[str]:
+    single = (getattr(options, role) for role in (*ROW_MEANINGS, "group", "time"))
+    return [name for name in (*single, *options.cluster) if name is not None]
+
+
+def _formula(parsed: ParsedFormula, options: Options) -> tuple[Formula, str | None]:
+    """Return it with the name of the column that is the sum of all the offsets."""
+    response, derived = parsed.response, {}
+    if response.kind != "column":
+        derived[response.label] = response.of
+    offsets: list[tuple[str, Expression]] = [
+        (each.label.removeprefix("offset(")[:-1].strip(), each.of)
+        for each in parsed.offsets
+    ]
+    if options.offset is not None:
+        offsets.append((options.offset, Amount(options.offset)))
+    offset = " + ".join(label for label, _ in offsets) or None
+    if offset is not None:
+        total = reduce(partial(Arithmetic, "+"), (of for _, of in offsets))
+        if isinstance(total, Amount):
+            offset = total.column
+        else:
+            derived[offset] = total
+    columns = [*dict.fromkeys(parsed.columns + _row_columns(options))]
+    if both := derived.keys() & columns:
+        raise ValueError(f"{listed(both)} is both a column and a calculation.")
+    for role in ROW_MEANINGS:
+        if getattr(options, role) == response.label:
+            raise ValueError(
+                f"`{response.label}` cannot be both the target and --{role}."
+            )
+    computed = {
+        each.label: each.of
+        for each in parsed.factors
+        if each.kind in ("number", "poly")
+    }
+    return Formula(parsed.text, columns, derived, computed, parsed.absorbed), offset
