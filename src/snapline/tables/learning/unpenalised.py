@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from snapline.errors import SeparationError, name_columns
+from snapline.families import Separable
 from snapline.models.fitting import as_fit
 from snapline.models.inference.columns import Geometry
 from snapline.objective import Objective, Parameters
@@ -33,7 +34,7 @@ def solve_unpenalised(
     is_in_doubt = guess is None or guess.alpha or not guess.is_unique
     if (
         is_in_doubt
-        and not objective.family.is_quadratic
+        and isinstance(objective.family, Separable)
         and (ray := by_signs(objective))
     ):
         return Solution(ray, Convergence(Status.SEPARATED, 0, "Newton decrement", 0))
