@@ -20,7 +20,7 @@ from snapline.tables.words import find, printable
 INTERCEPT, NO_INTERCEPT, OTHERS = "1", "0", "."
 _OPERATOR = re.compile(r"[~|]|[^~|]+")
 _OF_TERMS = re.compile(r"[+-]+|[:*/^]|\*\*|in")
-_MARK = "\N{LEFT DOUBLE WIGGLY FENCE}"  # where formulaic's messages point
+_MARK = "\N{RIGHT DOUBLE WIGGLY FENCE}"  # where formulaic's messages point
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ class _Parser:
         taken = {*response.columns, *chain(*absorbed), *spoken_for}
         self.others = [name for name in self.names if name not in taken]
         found = [[f.expr for f in term.factors] for term in self._expanded(right)]
-        has_intercept = [INTERCEPT] in found and [NO_INTERCEPT] not in found
+        has_intercept = self._has_intercept(right)
         factors = {key: factor for factor, key in self.keys.items()}
         terms: list[tuple[Factor, ...]] = []
         offsets: list[Factor] = []
@@ -178,8 +178,22 @@ class _Parser:
             reason = f"What `{token.token}` holds is not a calculation."
             raise self._error(token, reason) from None
 
+    def _has_intercept(self, tokens: list[Token]) -> bool:
+        """As in R, the last of `+ 1`, `- 1` and `+ 0` decides."""
+        has_intercept, depth = True, 0
+        symbols = ["+", *(token.token for token in tokens), "+"]
+        for before, token, after in zip(symbols, tokens, symbols[2:], strict=False):
+            depth += _is_bracket(token, "(") - _is_bracket(token, ")")
+            is_value = token.kind is Token.Kind.VALUE and before not in ("**", "^")
+            if is_value and token.token in (INTERCEPT, NO_INTERCEPT):
+                if depth or (before + after).strip("+-"):
+                    reason = "Add or subtract the intercept alone, outside brackets."
+                    raise self._error(token, reason)
+                has_intercept = (token.token == INTERCEPT) != before.count("-") % 2
+        return has_intercept
+
     def _expanded(self, tokens: list[Token]) -> Any:
-        """Return the set of terms, which starts from the intercept."""
+        """Return the set of terms. The intercept gives a leading `-` a left side."""
         start = [Token(INTERCEPT, kind="value")]
         if not re.fullmatch("[+-]+", tokens[0].token) or not _is(tokens[0]):
             start.append(Token("+", kind="operator"))
@@ -187,12 +201,12 @@ class _Parser:
         return self._terms(tokens_to_ast(start + keyed, DefaultOperatorResolver()))
 
     def _keyed(self, before: Token | None, token: Token) -> Token:
-        follows_term = before and not _is(before) and not _is_bracket(before, "([")
+        follows_term = before and not _is(before) and not _is_bracket(before, "(")
         if _is(token):
             if not _OF_TERMS.fullmatch(token.token):
                 raise self._error(token, f"There is no operator `{token.token}`.")
             return token
-        if _is_bracket(token, ")]"):
+        if _is_bracket(token, ")"):
             return token
         if follows_term:
             raise self._error(
@@ -204,7 +218,7 @@ class _Parser:
             if not re.fullmatch("[1-9]", token.token) or token.kind.value != "value":
                 raise self._error(token, "A power of terms is from 1 to 9.")
             return token
-        if _is_bracket(token, "([") or (
+        if _is_bracket(token, "(") or (
             token.kind is Token.Kind.VALUE
             and token.token in (INTERCEPT, NO_INTERCEPT, OTHERS)
         ):
@@ -261,5 +275,5 @@ def _is(token: Token, *symbols: str) -> bool:
     )
 
 
-def _is_bracket(token: Token, brackets: str) -> bool:
-    return token.kind is Token.Kind.CONTEXT and token.token in brackets
+def _is_bracket(token: Token, bracket: str) -> bool:
+    return token.kind is Token.Kind.CONTEXT and token.token == bracket
