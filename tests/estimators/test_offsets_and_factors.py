@@ -1,5 +1,7 @@
 """`offset` and `penalty_factor`, by the optimality conditions and by their meaning."""
 
+import warnings
+
 import dask.array as da
 import numpy as np
 import pytest
@@ -170,3 +172,44 @@ def test_an_unpenalised_column_can_still_separate_the_classes(l1_ratio):
     model = sl.LogisticRegression(l1_ratio=l1_ratio, penalty_factor=FACTORS)
     with pytest.raises(sl.SeparationError, match="`x0` separates"):
         model.fit(X, y)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_more_unpenalised_columns_than_rows_fit_perfectly(seed):
+    rng = np.random.default_rng(seed)
+    X, y = rng.normal(size=(30, 700)), rng.normal(size=30)
+    factors = rng.uniform(0.2, 3, 700) * (rng.random(700) < 0.5)
+    with warnings.catch_warnings(action="ignore", category=sl.RedundantColumnsWarning):
+        model = sl.Lasso(0.1, penalty_factor=factors).fit(X, y)
+    assert_allclose(model.predict(X), y, atol=1e-8)
+    assert not model.coef_[factors > 0].any()
+
+
+@pytest.mark.parametrize("factors", [(1, 3), (0, 1), (2, 0.01)])
+def test_repeated_columns_share_a_weight_inversely_to_their_factors(factors):
+    X, y, _ = problem("numbers", 3)
+    X = np.column_stack([X[:, 0], X])
+    coef = sl.Ridge(1e-12, penalty_factor=[*factors, 1, 1]).fit(X, y).coef_
+    whole = np.linalg.lstsq(sm.add_constant(X[:, 1:]), y)[0][1]
+    assert_allclose(coef[:2], whole * np.flip(factors) / sum(factors), atol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_large_offsets_and_mixed_units_reach_the_optimum(seed):
+    rng = np.random.default_rng(seed)
+    kind, l1_ratio = rng.choice(["two", "three"]), rng.choice([0, 0.5, 1])
+    X, y, offset = problem(kind, 20, 100)
+    X, offset = X * 10 ** rng.uniform(-1, 1, 20), offset * rng.choice([-10, 10, 30])
+    factors = rng.uniform(0.2, 3, 20)
+    model = sl.LogisticRegression(l1_ratio=l1_ratio, penalty_factor=factors)
+    model.fit(X, y, offset=offset)
+    penalties = (1 - l1_ratio) * factors, l1_ratio * factors
+    assert kkt_violation(model, kind, X, y, offset, *penalties) < 1e-3
+
+
+def test_full_columns_stored_sparse_are_fitted_as_dense_ones_are():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(100, 700)) * 10 ** rng.uniform(-2, 2, 700)
+    y = rng.normal(size=100)
+    model = sl.Lasso(5e-4).fit(sparse.csr_array(X), y)
+    assert kkt_violation(model, "numbers", X, y, np.zeros(100), 0, 0.05) < 1e-6

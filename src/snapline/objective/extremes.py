@@ -14,7 +14,11 @@ _FAR = 8  # spreads
 
 
 def largest_move(objective: Objective, step: Array) -> float:
-    """Return a step's largest change in any score, by one pass."""
+    """Return a step's largest change in any score, by one pass.
+
+    A move that a softmax's classes all make is none.
+    """
+    step = step - step.mean(0) if objective.family.is_relative else step
     sizes = objective.reduce_scores(step, lambda s, _: [np.abs(s).max()], float, True)
     return max(sizes)
 

@@ -10,6 +10,7 @@ from snapline.solvers.conditioning.dependencies import Dependencies, orthonormal
 
 # The error of `gram_root`, as a share of a centred column's norm, with a margin.
 _ROOT_ERROR = 1e-13
+_UNPENALISED = 1e-40  # stands for a penalty factor of 0, as a share of the largest
 
 Groups = tuple[tuple[int, ...], ...]
 
@@ -35,7 +36,11 @@ def allowed_weights(objective: Objective, root: Array) -> tuple[Array, Groups]:
     """Return a basis for weights that follow the dependencies, and the open groups."""
     coordinates, count = objective.coordinates, objective.coordinates.n_columns
     factor, noise = coordinates.scaled(np.ones(count)), _noise(objective, root)
-    factor = coordinates.padded(np.where(factor, factor, 1), 1)
+    factor = np.where(factor, factor, 1)
+    if not objective.penalty.is_uniform:  # a lighter penalty is as a larger unit
+        weights = objective.penalty.weights(count)
+        factor *= np.sqrt(np.maximum(weights / (weights.max() or 1), _UNPENALISED))
+    factor = coordinates.padded(factor, 1)
     X = root / factor  # in the user's units, in which the optimum is the shortest
     first = count if coordinates.has_intercept else None
     found = Dependencies(lambda scale: X / scale, noise / factor, min(X.shape), first)
@@ -49,8 +54,6 @@ def allowed_weights(objective: Objective, root: Array) -> tuple[Array, Groups]:
     if objective.penalty.l2:  # which settles a group, unless rounding drowns it
         drowned = noise**2 > objective.ridge
         groups = [g for g in groups if len(g) > 1 and drowned[list(g)].any()]
-    if not objective.penalty.is_uniform:  # a lighter penalty takes more of the weight
-        combinations /= np.maximum(objective.penalty.weights(count), 1e-30)[:, None]
     return orthonormal(combinations) / factor[:count, None], tuple(groups)
 
 

@@ -25,7 +25,8 @@ def ray_from_steps(
     """
     candidates = [point.theta, -step]
     if flat:
-        units = np.tile(objective.units, len(point.theta))
+        units = np.where(objective.units > 0, objective.units, 1)
+        units = np.tile(units, len(point.theta))
         values, vectors = np.linalg.eigh(point.hessian / units / units[:, None])
         vectors = vectors[:, values < 1e-12 * values[-1]]
         along = vectors @ ((point.theta.ravel() * units) @ vectors) / units

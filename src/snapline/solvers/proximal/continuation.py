@@ -42,7 +42,14 @@ def in_turn(
                 solution, point = proximal_newton(rows, start, working)
                 fits, point = [], objective.evaluate(point.theta)
         if not fits:
-            fits = [evidence.with_evidence(objective, solution, point, working, gap)]
+            found = evidence.with_evidence(objective, solution, point, working, gap)
+            if not (found.converged or objective.family.is_quadratic):
+                # An old Hessian leaves a gradient that a new one clears.
+                working.is_stale = True
+                point = objective.evaluate(point.theta)
+                found, point = proximal_newton(objective, point, working, gap)
+                found = evidence.with_evidence(objective, found, point, working, gap)
+            fits = [found]
         yield from fits
         penalties = penalties[len(fits) :]
 

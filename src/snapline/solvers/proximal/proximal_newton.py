@@ -62,7 +62,7 @@ def proximal_newton(
             is_settled = fall <= gap and inexactness < 0.5
         else:
             is_settled = size * min(max(3 * shrink, 10 * inexactness, 0.01), 3) <= _LEFT
-        is_settled &= is_complete
+        is_settled &= is_complete and not working.is_damped
         if is_settled and (is_last or is_gentle(objective, step, point.theta)):
             status = Status.CONVERGED
             if family.is_relative:  # a shift may have left the working set
@@ -77,6 +77,12 @@ def proximal_newton(
         lower = _backtrack(objective, term, point, step, decrement)
         if lower is None and count == 1 and not is_complete:
             continue  # the last penalty's working set had nothing to give
+        # Where most rows have lost their curvature, rounding can make a step wild.
+        was_damped, is_wild = working.is_damped, lower is None and fall > _LEVEL
+        working.is_damped = is_wild and not (was_damped or family.is_quadratic)
+        working.is_stale |= was_damped or working.is_damped
+        if working.is_damped:
+            continue
         if idle > _PATIENCE or lower is None:
             break
         if fall < _LEVEL:

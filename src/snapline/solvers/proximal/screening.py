@@ -39,10 +39,13 @@ def screened(
     urgency = _urgency(objective, gradient, penalties[:1])[0]
     stages = _stages(penalties[0], urgency) if is_cold else []
     ahead, n_stages, batch, steps = [*stages, *penalties], len(stages), BATCH, 0
+    spare, good = SPARE_COLUMNS, 1
     while ahead:
         n_before, is_used = int(is_used.sum()), theta[:, :count].any(0)
         n_used = int(is_used.sum())
-        size = n_used + SPARE_COLUMNS + max(2 * (n_used - n_before), n_used // 2)
+        # Rounding can make violators of which none joins, as in a perfect fit.
+        spare = SPARE_COLUMNS if good else spare * (1 if n_used > n_before else 2)
+        size = n_used + spare + max(2 * (n_used - n_before), n_used // 2)
         if size > min(2 * count // 3, most_copied(objective)):  # too few are left out
             yield from list(in_turn(objective, ahead, theta, gap))[n_stages:]
             return
@@ -80,12 +83,13 @@ def _urgency(
     count, first = objective.n_columns, penalties[0]
     gradients = gradients[..., :count]
     sizes = (-gradients if first.positive else np.abs(gradients)).max(1)
-    sizes /= objective.coordinates.scaled(objective.penalty.weights(count)) + 1e-300
+    weights = objective.penalty.weights(count) if first.l1 else np.ones(count)
+    sizes /= objective.coordinates.scaled(weights) + 1e-300
     thresholds = np.array([[penalty.l1] for penalty in penalties])
     if not first.l1:  # any gradient beyond rounding is then a violation
         thresholds = 1e-14 * np.abs(sizes).max(1, keepdims=True).clip(max=1e100)
     sizes /= thresholds + 1e-300
-    return sizes
+    return sizes.clip(max=1e100, out=sizes)  # an unpenalised column's may be infinite
 
 
 def _stages(penalty: Penalty, urgency: Array) -> list[Penalty]:

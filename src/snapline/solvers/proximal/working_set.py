@@ -16,6 +16,7 @@ from snapline.solvers.proximal.coordinate_descent import CoordinateDescent
 
 # Up to so many entries the Hessian is formed: of dense columns, and of sparse ones.
 _MOST_DENSE, _MOST_SPARSE = 6000, 400
+_SPARSE_SHARE = 0.25
 _LEAST_GROWTH, _SPARSE_GROWTH = 100, 4000
 # A Hessian of more multiplications is formed in float32, if no pivot is below this.
 _FLOAT32_WORK, _CLEAR_OF_FLOAT32 = 1e7, 1e-3
@@ -36,6 +37,7 @@ class WorkingSet:
         self._l2 = 0.0
         self._copy: ColumnCopy | None = None
         self.is_rough, self.may_be_rough = False, True  # in float32
+        self.is_damped = False
 
     def prepare(
         self, objective: Objective, point: Point, term: L1Term, is_first: bool
@@ -63,7 +65,7 @@ class WorkingSet:
         n_used, n_wanted = int(is_used.sum()), int(is_wanted.sum())
         # Those nearly in violation come too, so that the Hessian may serve again.
         count = n_used + max(_LEAST_GROWTH, n_used)
-        if objective.is_sparse and n_wanted > _MOST_SPARSE:  # entries then cost little
+        if _is_mostly_zero(objective) and n_wanted > _MOST_SPARSE:  # they cost little
             count = max(2 * count, _SPARSE_GROWTH)
         count = min(count, n_wanted + max(n_wanted // 8, _LEAST_GROWTH // 4))
         if objective.sums or objective.size <= _LEAST_GROWTH + objective.n_scores:
@@ -106,8 +108,11 @@ class WorkingSet:
         if not objective.family.is_quadratic:
             x, gradient = theta.ravel(), point.gradient.ravel()
             violation = objective.l1_term.violation(x, gradient)[entries]
-            least = violation * objective.units[columns] / _FARTHEST
-        most = _MOST_SPARSE if objective.is_sparse else _MOST_DENSE
+            units = objective.units[columns]
+            least = violation * units / _FARTHEST
+            if self.is_damped:  # as Levenberg and Marquardt do
+                ridge = ridge + (violation / (units + 1e-300)).max() * units**2
+        most = _MOST_SPARSE if _is_mostly_zero(objective) else _MOST_DENSE
         if len(entries) > most and objective.sums is None:
             self._copy = copy_columns(objective, entries, self._copy)
             hessian = sparse_hessian_of(objective, theta, entries, self._copy)
@@ -122,3 +127,9 @@ class WorkingSet:
         self._matrix = matrix.copy() if self._l2 else None
         np.fill_diagonal(matrix, np.maximum(matrix.diagonal() + ridge, least))
         self.model = ActiveSet(matrix)
+
+
+def _is_mostly_zero(objective: Objective) -> bool:
+    """On fuller columns, however they are stored, coordinate descent crawls."""
+    cells = objective.n_rows * objective.n_columns
+    return objective.is_sparse and objective.n_stored < _SPARSE_SHARE * cells
