@@ -4,6 +4,8 @@ A fit to the demeaned columns has the same coefficients, residuals and sandwich 
 with a column for each level (Frisch, Waugh and Lovell). Only the counts differ.
 """
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,15 @@ from snapline.models.inference.likelihood import LeastSquaresFit
 from snapline.models.inference.overall import overall_tests
 from snapline.objective import Objective, Parameters
 from snapline.penalties import Penalty
+
+
+@dataclass(frozen=True, kw_only=True)
+class _AbsorbedInference(Inference):
+    absorbed: AbsorbedFit
+
+    @cached_property
+    def statistics(self) -> dict[str, Any]:
+        return _statistics(self.absorbed, self)
 
 
 def infer_absorbed(
@@ -42,11 +53,12 @@ def infer_absorbed(
         source = MemorySource.of(rows._replace(X=within.X))
         objective = Objective(source, fit.family, Penalty())
         parameters = Parameters(coef[None], np.zeros(1))
-        return infer(objective, parameters, sampling, errors=errors)
+        found = infer(objective, parameters, sampling, errors=errors)
+    return _AbsorbedInference(**vars(found), absorbed=fit)
 
 
 @np.errstate(all="ignore")
-def statistics(fit: AbsorbedFit, found: Inference) -> dict[str, Any]:
+def _statistics(fit: AbsorbedFit, found: Inference) -> dict[str, Any]:
     """Return the whole model's measures of fit, and a test of all its coefficients."""
     rows, likelihood = fit.rows, found.fit
     n_parameters = len(fit.optimum.coef) + 1 + fit.n_effects

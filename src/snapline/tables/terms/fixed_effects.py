@@ -1,0 +1,124 @@
+"""A formula's fixed effects: their levels in a table, and what a model keeps of them."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from snapline.tables.columns import Column, Columns, Floats, is_missing, spelled, take
+from snapline.tables.reading import Numbers, Text
+from snapline.tables.terms.encoders import Number
+from snapline.tables.terms.remarks import MOST_LEVELS, Count
+from snapline.tables.terms.strict_encoders import missing_count
+from snapline.tables.words import spaced
+
+Codes = NDArray[np.intp]
+
+
+class FixedEffect(Struct, frozen=True, dict=True):
+    """One of the model file's `fixed_effects`. `levels` has a list for each column."""
+
+    columns: list[str]
+    levels: list[list[int | float | str]]
+    effects: list[Number]
+
+    @classmethod
+    def of(
+        cls, names: list[str], columns: Columns, codes: Codes, effects: Floats
+    ) -> Self:
+        """Keep the `effects`, listed by code, that are not NaN."""
+        is_known = ~np.isnan(effects)
+        rows = _a_row_of_each(codes)[is_known]
+        levels = [_values(take(columns[name], rows)) for name in names]
+        return cls(names, levels, effects[is_known].tolist())
+
+    @property
+    def name(self) -> str:
+        return "^".join(self.columns)
+
+    def by_level(self) -> dict[Any, float]:
+        """The level of several columns is a tuple."""
+        return dict(zip(_joined(self.levels), self.effects, strict=True))
+
+    @cached_property
+    def _by_key(self) -> dict[Any, float]:
+        return dict(zip(_keys(self.levels), self.effects, strict=True))
+
+    def look_up(self, columns: Columns) -> tuple[Floats, list[Count]]:
+        """Return each row's effect: 0 for an unseen level, and NaN for a missing one."""
+        own = [columns[name] for name in self.columns]
+        is_complete = ~np.any([*map(is_missing, own)], axis=0)
+        own = [take(each, np.flatnonzero(is_complete)) for each in own]
+        codes = level_codes(own)
+        present = np.flatnonzero(counts := np.bincount(codes))
+        rows = _a_row_of_each(codes)[present]
+        levels = [_values(take(each, rows)) for each in own]
+        found = np.zeros(len(counts))
+        found[present] = [self._by_key.get(key, np.nan) for key in _keys(levels)]
+
+        effects = np.full(len(is_complete), np.nan)
+        effects[is_complete] = np.nan_to_num(found)[codes]
+        new = np.flatnonzero(np.isnan(found[present]))[: MOST_LEVELS + 1].tolist()
+        unseen = Count(
+            f"`{self.name}` has ",
+            int(counts[np.isnan(found)].sum()),
+            "row",
+            " with a level that has no fixed effect",
+            tuple("^".join(spelled(each[i]) for each in levels) for i in new),
+            ", given the average effect",
+        )
+        return effects, [unseen, *(missing_count(n, columns[n]) for n in self.columns)]
+
+
+def level_codes(columns: Sequence[Column]) -> Codes:
+    """Number the combinations in rows with no missing value. Some numbers are unused."""
+    codes, *others = (
+        _numbered(each.codes if isinstance(each, Text) else each.values)  # type: ignore[arg-type]
+        for each in columns
+    )
+    for other in others:
+        codes = _numbered(codes * (other.max(initial=0) + 1) + other)
+    return codes
+
+
+@np.errstate(over="ignore")
+def _numbered(values: NDArray) -> Codes:
+    """Whole numbers that lie close together, as ids mostly do, need no sorting."""
+    if values.dtype.kind in "if" and len(values):
+        low, high = values.min(), values.max()
+        if high - low < 2 * len(values) and abs(low) < 2**53:
+            codes = values.astype(np.intp)
+            if values.dtype.kind == "i" or (codes == values).all():
+                return np.subtract(codes, int(low), out=codes) if low else codes
+    return np.unique(values, return_inverse=True)[1]
+
+
+def _a_row_of_each(codes: Codes) -> Codes:
+    rows = np.zeros(codes.max(initial=-1) + 1, np.intp)
+    rows[codes] = np.arange(len(codes))
+    return rows
+
+
+def _values(column: Column) -> list[Any]:
+    """Return the cells as JSON can hold them."""
+    if isinstance(column, Text):
+        return [column.levels[code] for code in column.codes.tolist()]
+    values: NDArray = column.values
+    if not isinstance(column, Numbers):
+        return np.datetime_as_string(values, "auto").tolist()
+    is_whole = (np.abs(values) < 2**53).all() and (values == np.rint(values)).all()
+    return (values.astype(np.int64) if is_whole else values).tolist()
+
+
+def _joined(levels: Sequence[list[Any]]) -> list[Any]:
+    return levels[0] if len(levels) == 1 else [*zip(*levels, strict=True)]
+
+
+def _keys(levels: Sequence[list[Any]]) -> list[Any]:
+    """Texts that differ only in spacing are one level, as they were in the fit."""
+    return _joined(
+        [[spaced(v) if isinstance(v, str) else v for v in each] for each in levels]
+    )
