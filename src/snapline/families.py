@@ -298,7 +298,7 @@ class Multinomial(CrossEntropy):
 
     def mean_derivatives(self, scores: Array, along: Array) -> tuple[Array, Array]:
         p = softmax(scores, 0)
-        moved = p * (along - np.vecdot(p, along, axis=0))
+        moved = p * (along - (p * along).sum(0))
         rest = np.eye(len(p))[:, :, None] - p
         return p[:, None] * rest, moved[:, None] * rest - p[:, None] * moved
 

@@ -36,6 +36,15 @@ def snapline(version: Annotated[bool, Version] = False) -> None:
     """Linear models that reach the true optimum, fast, and show their work."""
 
 
-COMMANDS: list[Callable[..., None]] = [fit, predict, evaluate, show, test, margins, compare, lessons]
+COMMANDS: list[Callable[..., None]] = [
+    fit,
+    predict,
+    evaluate,
+    show,
+    test,
+    margins,
+    compare,
+    lessons,
+]
 for command in COMMANDS:
     app.command()(reporting_bad_input(command))

@@ -37,5 +37,7 @@ def predict(
 
     refuse_overwriting([model], [out])
     loaded = shared.table_model(model, encoder)
-    rows = loaded.write_predictions(data, out, top_k, interval=interval, level=level, **reading)
+    rows = loaded.write_predictions(
+        data, out, top_k, interval=interval, level=level, **reading
+    )
     tell(f"Wrote {counted(rows, 'row')} to {out}")

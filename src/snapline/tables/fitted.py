@@ -12,6 +12,7 @@ from snapline.tables.record import Effects, FitRecord, Mistake
 from snapline.tables.terms.encoding import Encoding
 from snapline.tables.terms.formula import Formula
 from snapline.tables.terms.target import Target
+from snapline.tables.tested import Tested
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -27,6 +28,7 @@ class FittedTable:
     threshold: float | None
     record: FitRecord
     formula: Formula | None = None
+    tested: Tested | None = None
     # The validation's predictions, and its most confident mistakes. They are not saved.
     held_out: Predictions | None = field(default=None)
     mistakes: list[Mistake] = field(default_factory=list)
@@ -63,6 +65,11 @@ class FittedTable:
             )
             if row != effects.baseline
         ]
+
+    @property
+    def statistics(self) -> dict[str, Any]:
+        """R2, F, BIC and other measures of the fit behind `terms`, on its own rows."""
+        return {"observations": self.effects.rows} | self.effects.statistics
 
     def term(self, row: int, position: int) -> dict[str, Any]:
         """Return one of `terms`, by its score. Position 0 is the intercept."""

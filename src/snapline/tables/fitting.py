@@ -13,6 +13,7 @@ from snapline.models.fitting import Fit
 from snapline.models.scores.predictions import Predictions
 from snapline.progress import Progress, report
 from snapline.tables.flags import public
+from snapline.tables.inferring.marginal import remembering
 from snapline.tables.learning.fits import (
     SLIGHT_RIDGE,
     Fitter,
@@ -116,7 +117,7 @@ def fit(
         report("validating" if problem.options.validates else "fitting")
         # BLAS threads spin after each small product, and slow the passes over the rows.
         with serial_blas:
-            return _solved(problem)
+            return remembering(_solved(problem), data, problem.options)
 
 
 def _problem(data: Any, options: Options) -> Problem:
@@ -175,6 +176,7 @@ def _solved(problem: Problem) -> TableModel:
         threshold=choice.thresholds.get(step),
         record=record,
         formula=problem.formula,
+        tested=findings.tested,
     )
     return _with_validation(model, problem, *validated) if validated else model
 

@@ -3,21 +3,26 @@
 import os
 from dataclasses import fields, replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
 from snapline.models.scores.totals import final_scores
 from snapline.tables import saving
 from snapline.tables.columns import Floats
+from snapline.tables.explaining.notebook import notebook_html
 from snapline.tables.explaining.screen import screen
 from snapline.tables.fitted import FittedTable
 from snapline.tables.flags import public
 from snapline.tables.inputs import contents
 from snapline.tables.predicting import answers, runs
 from snapline.tables.predicting.output import Output
+from snapline.tables.predicting.predictor import Predictor
 from snapline.tables.reading import ReadOptions, refuse_overwriting
 from snapline.tables.record import finite
+
+if TYPE_CHECKING:
+    from snapline.models.inference.summary import Summary
 
 _reading = public(*(each.name for each in fields(ReadOptions)))
 
@@ -62,19 +67,75 @@ class TableModel(FittedTable):
         data: Any,
         out: str | os.PathLike[str],
         top_k: int | None = None,
+        *,
+        interval: str | None = None,
+        level: float = 0.95,
         **reading: Any,
     ) -> int:
         """Write the rows of `data` with their predictions, and return how many.
 
         With `top_k`, the leading classes take the place of every class's probability.
+        An `interval`, "mean" or "observation", adds the ends of `prediction_interval`.
         """
         output = Output.of(out)
         refuse_overwriting([data], [out])
         if top_k is not None:
             answers.check_top_k(self, top_k)
         columns = partial(answers.as_columns, top_k=top_k)
-        options = ReadOptions(**reading)
-        return runs.write_predictions(self, data, options, output, columns)
+        options, predictor = ReadOptions(**reading), Predictor.of(self, data)
+        if interval is not None:
+            from snapline.tables.inferring import intervals
+
+            self.summary()._level(level, "An interval")
+            predictor = intervals.for_writing(self, data, interval, level)
+            columns = partial(intervals.with_ends, columns)
+        return runs.write_predictions(predictor, data, options, output, columns)
+
+    @_reading
+    def prediction_interval(
+        self, data: Any, level: float = 0.95, *, mean: bool = False, **reading: Any
+    ) -> tuple[Floats, Floats]:
+        """Return the ends of the range in which each row's target should fall.
+
+        That needs least squares with classical errors. With `mean`, the range is for
+        the average of such rows, or their probability, under any errors. Both come from
+        the fit behind `terms`, and are NaN for a row that is not complete.
+        """
+        return self.summary().prediction_interval(data, level, mean=mean, **reading)
+
+    def summary(self, level: float = 0.95) -> "Summary":
+        """Return every term, with its interval at `level`, and the measures of fit."""
+        from snapline.tables.inferring.summary import summarise
+
+        return summarise(self, level)
+
+    @property
+    def covariance(self) -> Floats:
+        """The covariance matrix of the estimates, in the order of `terms`."""
+        return self.summary().covariance
+
+    @public()
+    def test(self, hypothesis: str) -> dict[str, Any]:
+        """Test equations, such as "a = 0, b = c", or all the terms of a column.
+
+        Returns Wald's `statistic`, its `df` and its `p_value`, as `Summary.test` does.
+        """
+        return self.summary().test(hypothesis)
+
+    @_reading
+    def marginal_effects(
+        self, data: Any = None, level: float = 0.95, **reading: Any
+    ) -> list[dict[str, Any]]:
+        """Return each column's average effect on the prediction, as dicts like `terms`.
+
+        A number has a slope, through every term that reads it, and a level has the
+        change from its reference. The average is over `data`, or the fitted rows.
+        """
+        return self.summary().marginal_effects(data, level, **reading)
+
+    def to_frame(self, backend: str = "pandas") -> Any:
+        """Return `terms` as a dataframe of "pandas" or "polars"."""
+        return self.summary().to_frame(backend)
 
     @public()
     def with_encoder(self, name: str | os.PathLike[str]) -> "TableModel":
@@ -102,3 +163,6 @@ class TableModel(FittedTable):
 
     def __repr__(self) -> str:
         return screen(self)
+
+    def _repr_html_(self) -> str:
+        return notebook_html(self)

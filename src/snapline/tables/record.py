@@ -63,6 +63,7 @@ class Effects(Struct, frozen=True):
     errors_in_words: str
     uncertainty: Uncertainty | None
     baseline: int | None = None  # the class that the others are measured from
+    statistics: dict[str, int | float | None] = {}  # as an estimator's summary has
 
 
 class Confusion(Struct, frozen=True):
@@ -107,3 +108,7 @@ class FitRecord(Struct, frozen=True):
 def finite(value: float) -> float | None:
     """JSON has no NaN."""
     return float(value) if math.isfinite(value) else None
+
+
+def recorded(statistics: dict[str, float]) -> dict[str, int | float | None]:
+    return {k: v if isinstance(v, int) else finite(v) for k, v in statistics.items()}

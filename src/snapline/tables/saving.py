@@ -1,6 +1,7 @@
 """A table model as a model file, and back. docs/model-file.md gives the format."""
 
 import os
+from dataclasses import replace
 from itertools import chain
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -25,6 +26,7 @@ from snapline.tables.terms.vector_encoders import (
     NgramEncoder,
     VectorEncoder,
 )
+from snapline.tables.tested import StoredCovariance
 
 Model = TypeVar("Model", bound=FittedTable)
 # Far above what a table gives, and safe to draw or, for an effect, to square.
@@ -61,6 +63,7 @@ class _TableFile(msgspec.Struct):
     summary: FitRecord
     has_intercept: bool = True
     formula: Formula | None = None
+    covariance: StoredCovariance | None = None
 
 
 def save(model: FittedTable, path: str | os.PathLike[str]) -> None:
@@ -78,6 +81,9 @@ def save(model: FittedTable, path: str | os.PathLike[str]) -> None:
         summary=model.record,
         has_intercept=model.encoding.has_intercept,
         formula=model.formula,
+        covariance=StoredCovariance.of(model.tested, model.encoding)
+        if model.tested
+        else None,
     )
     content = msgspec.to_builtins(saved) | {"coef": model.coef}
     document.write(path, "table", content)
@@ -109,10 +115,28 @@ def restore(content: dict[str, Any], kind: type[Model]) -> Model:
         _check_target(model, kinds)
         _check_terms(model, kinds)
         _check_formula(model, kinds)
+        if saved.covariance:
+            model = _with_covariance(model, saved.covariance, kinds)
     except (RecursionError, OverflowError):
         raise ValueError("its terms are nested too deeply") from None
     _check_summary(model)
     return model
+
+
+def _with_covariance(
+    model: Model, stored: StoredCovariance, kinds: dict[str, str]
+) -> Model:
+    effects, n_scores = model.effects, model.target.n_scores
+    tested = stored.restored(model.encoding, n_scores, len(effects.terms))
+    if (
+        not effects.uncertainty
+        or tested.encoding.encoders.keys() - model.needed_columns
+    ):
+        raise ValueError("its covariance does not suit its effects")
+    coef = tested.estimates.theta[:, 1:]
+    own = replace(model, encoding=tested.encoding, term_names=effects.terms, coef=coef)
+    _check_terms(own, kinds)
+    return replace(model, tested=tested)
 
 
 def _check_target(model: FittedTable, kinds: dict[str, str]) -> None:

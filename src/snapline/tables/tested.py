@@ -1,8 +1,8 @@
-"""What tests, marginal effects and intervals need of the fit behind a model's effects."""
+"""What tests, marginal effects and intervals need of the fit behind the effects."""
 
 import os
-from dataclasses import dataclass, fields
-from typing import Any, Self
+from dataclasses import dataclass, fields, replace
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from msgspec import Struct
@@ -11,6 +11,9 @@ from snapline.models.inference.estimates import Estimates
 from snapline.models.inference.stored import StoredEstimates
 from snapline.tables.reading import ReadOptions
 from snapline.tables.terms.encoding import Encoding
+
+if TYPE_CHECKING:
+    from snapline.models.inference import Inference
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,9 @@ class FittedData:
             data = data.copy(deep=False)
         elif isinstance(data, str | os.PathLike) and os.path.exists(data):
             data = os.path.abspath(data)
-        reading = {each.name: getattr(options, each.name) for each in fields(ReadOptions)}
+        reading = {
+            each.name: getattr(options, each.name) for each in fields(ReadOptions)
+        }
         return cls(data, ReadOptions(**reading), _stamps(data))
 
     @property
@@ -36,7 +41,7 @@ class FittedData:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickled model, like a saved one, carries no rows: this becomes None."""
-        return dict().get, (None,)
+        return type(None), ()
 
 
 def _stamps(data: Any) -> list[Any]:
@@ -56,6 +61,18 @@ class Tested:
     encoding: Encoding
     source: FittedData | None = None
 
+    @classmethod
+    def of(
+        cls, found: "Inference", encoding: Encoding, weight_unit: float
+    ) -> Self | None:
+        """The fit's weights were the table's own, divided by `weight_unit`."""
+        if not found.estimates:
+            return None
+        (estimates,) = found.estimates
+        if estimates.noise is not None:
+            estimates = replace(estimates, noise=estimates.noise * weight_unit**0.5)
+        return cls(estimates, encoding)
+
 
 class StoredCovariance(Struct, frozen=True):
     """The `covariance` of the model file. Without an `encoding`, it is the model's."""
@@ -71,4 +88,6 @@ class StoredCovariance(Struct, frozen=True):
         return cls(estimates, None if own == encoding else own)
 
     def restored(self, encoding: Encoding, n_scores: int, n_terms: int) -> Tested:
-        return Tested(self.estimates.restored(n_scores, n_terms), self.encoding or encoding)
+        return Tested(
+            self.estimates.restored(n_scores, n_terms), self.encoding or encoding
+        )

@@ -98,8 +98,8 @@ class ArrayInputs:
         self, X: Any, n_scores: int, sample_weight: Any = None, offset: Any = None
     ) -> tuple[Matrix, Array | None, Array | None]:
         inputs.require_same_order(X, sample_weight=sample_weight, offset=offset)
-        matrix, names = read(self.model, X)
-        checks.require_finite(matrix, names)
+        matrix = read(self.model, X)[0]
+        checks.require_finite(matrix, self.names)
         n_rows = matrix.shape[0]
         if offset is None:
             self.model._require_no_offset()

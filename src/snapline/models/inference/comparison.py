@@ -79,7 +79,7 @@ def compare(
     for name in shown:
         pairs = (_figures(each.terms.get(name), digits, stars) for each in series)
         estimates += zip((labelled(name), Cell("")), *pairs, strict=True)
-    absorbed = [each.summary.fixed_effects if each.summary else {} for each in series]
+    absorbed = [each.summary.fixed_effects if each.summary else () for each in series]
     effects = [
         [
             Cell(f"{labelled(name).text} fixed effects"),
@@ -91,14 +91,18 @@ def compare(
     fit.append([Cell("Standard errors"), *map(_errors, series)])
     sections = [_filled(estimates), effects, _filled(fit)]
     notes = [*_notes(series, stars)]
-    return Comparison(header[:1] + _filled(header[1:]), [*filter(None, sections)], notes)
+    return Comparison(
+        header[:1] + _filled(header[1:]), [*filter(None, sections)], notes
+    )
 
 
 def _filled(rows: Sequence[Row]) -> list[Any]:
     return [row for row in rows if any(cell.text for cell in row[1:])]
 
 
-def _figures(term: dict[str, Any] | None, digits: int, stars: bool) -> tuple[Cell, Cell]:
+def _figures(
+    term: dict[str, Any] | None, digits: int, stars: bool
+) -> tuple[Cell, Cell]:
     if term is None or term["estimate"] is None:
         return Cell(""), Cell("")
     estimate, error, p_value = term["estimate"], term["std_error"], term["p_value"]
@@ -122,9 +126,10 @@ def _statistic(series: Sequence[Series], key: str, digits: int) -> Row:
         value = each.summary.statistics.get(key) if each.summary else None
         if isinstance(value, np.ndarray):  # one for each target
             value = value[each.position]
-        is_known = value is not None and math.isfinite(value)
-        text = is_known and _number(value, digits if decimals is None else decimals)
-        cells.append(Cell(text or "", "", True))
+        text = ""
+        if value is not None and math.isfinite(value):
+            text = _number(value, digits if decimals is None else decimals)
+        cells.append(Cell(text, "", True))
     return cells
 
 

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import linalg, special
 
 from snapline.arrays import Array
 
@@ -85,6 +84,8 @@ class Estimates:
 
     def figures(self, values: Array, errors: Array, level: float) -> dict[str, Array]:
         """Test each value against zero, and give its interval."""
+        from scipy import special
+
         with np.errstate(all="ignore"):
             p_value = 2 * special.stdtr(self.freedom, -np.abs(values / errors))
         margin = quantile(level, self.freedom) * errors
@@ -99,6 +100,8 @@ class Estimates:
 
     def wald(self, gaps: Array, parts: Sequence[Array]) -> dict[str, Any]:
         """Test that `gaps` are zero, given their gradients times each of `roots`."""
+        from scipy import special
+
         count = len(gaps)
         squares = np.nan if self.is_exact else _wald(gaps / self.scale, parts)
         if self.freedom == np.inf:
@@ -120,6 +123,13 @@ def at_zero(rows: Array, centre: Array) -> Array:
     shaped = rows.reshape(len(rows) // (1 + len(centre)), 1 + len(centre), -1).copy()
     shaped[:, 0] -= centre @ shaped[:, 1:]
     return shaped.reshape(rows.shape)
+
+
+def triangle(root: Array) -> Array:
+    """Return a square, lower triangular root of the same covariance."""
+    lower = np.zeros((len(root), len(root)))
+    lower[:, : min(root.shape)] = np.transpose(np.linalg.qr(root.T, "r"))
+    return lower
 
 
 def lengths(rows: Array) -> Array:
@@ -148,6 +158,8 @@ def std_errors(parts: Sequence[Array]) -> Array:
 
 def quantile(level: float, freedom: float) -> float:
     """Return the half-width of an interval, in standard errors."""
+    from scipy import special
+
     tail = (1 - level) / 2
     return -(
         special.ndtri(tail) if freedom == np.inf else special.stdtrit(freedom, tail)
@@ -157,11 +169,13 @@ def quantile(level: float, freedom: float) -> float:
 @np.errstate(all="ignore")
 def _wald(gaps: Array, parts: Sequence[Array]) -> float:
     """Return gaps' V^-1 gaps for the V of `std_errors`, or NaN if that is singular."""
+    from scipy import linalg
+
     root = np.hstack(parts[:2])
     sizes = lengths(root)
-    if root.shape[1] < len(gaps) or not (sizes > 0).all():
+    if not (sizes > 0).all():
         return np.nan
-    lower = np.linalg.qr((root / sizes[:, None]).T, "r").T
+    lower = triangle(root / sizes[:, None])
     if np.abs(lower.diagonal()).min() < _DEPENDENT:
         return np.nan
     whitened = linalg.solve_triangular(lower, gaps / sizes, lower=True)

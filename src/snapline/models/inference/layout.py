@@ -34,18 +34,22 @@ class Page(NamedTuple):
 
     def html(self) -> str:
         facts = "".join(
-            f"<tr>{_cell('th', key, 'left')}{_cell('td', value, 'left')}</tr>"
+            f"<tr>{_cell('th', key, 'left')}{_as_code(_cell('td', value, 'left'))}</tr>"
             for key, value in self.facts.items()
         )
-        notes = "".join(f"<li>{escape(note)}</li>" for note in self.notes)
-        notes = re.sub("`([^`<]*)`", r"<code>\1</code>", notes)
+        notes = "".join(f"<li>{_as_code(escape(note))}</li>" for note in self.notes)
         # The classes stop notebooks from reading `$` in a name as mathematics.
         return (
             '<div class="snapline-summary tex2jax_ignore mathjax_ignore">'
-            f"<p><strong>{escape(self.title)}</strong></p><table>{facts}</table>"
+            f"<p><strong>{_as_code(escape(self.title))}</strong></p>"
+            f"<table>{facts}</table>"
             f"{''.join(map(_table_html, self.tables))}"
             f"{notes and f'<ul>{notes}</ul>'}</div>"
         )
+
+
+def _as_code(html: str) -> str:
+    return re.sub("`([^`<]*)`", r"<code>\1</code>", html)
 
 
 def wrapped(text: str, indent: int) -> str:

@@ -18,7 +18,7 @@ class Series(NamedTuple):
 
 
 def series_of(models: Any, names: Sequence[str] | None = None) -> list[Series]:
-    """Take a model, a summary or a list like `terms`: one, a list, or a dict by name."""
+    """Take models, summaries or lists like `terms`: one, a list, or a dict by name."""
     if isinstance(models, Mapping):
         models, names = [*models.values()], names or [*models]
     elif not isinstance(models, list | tuple) or _are_terms(models):
@@ -28,7 +28,9 @@ def series_of(models: Any, names: Sequence[str] | None = None) -> list[Series]:
     if names is None:
         names = [f"({k})" for k in range(1, len(models) + 1)]
     if isinstance(names, str) or len(names) != len(models):
-        raise ValueError(f"names needs a list with one for each of {len(models)} models.")
+        raise ValueError(
+            f"names needs a list with one for each of {len(models)} models."
+        )
     found = []
     for name, model in zip(names, models, strict=True):
         summary = None if _are_terms(model) else _summary(model)

@@ -9,7 +9,7 @@ import pybase64
 from msgspec import Meta, Struct
 
 from snapline.arrays import Array
-from snapline.models.inference.estimates import MOST_SAVED, Estimates
+from snapline.models.inference.estimates import MOST_SAVED, Estimates, triangle
 
 _Number = Annotated[float, Meta(gt=-1e250, lt=1e250)]
 _Positive = Annotated[float, Meta(gt=0, lt=1e250)]
@@ -90,7 +90,5 @@ class StoredEstimates(Struct, frozen=True):
 
 
 def _packed(root: Array) -> str:
-    lower = np.zeros((len(root), len(root)))
-    lower[:, : min(root.shape)] = np.linalg.qr(root.T, "r").T
-    values = lower[np.tril_indices(len(root))].astype("<f8")
+    values = triangle(root)[np.tril_indices(len(root))].astype("<f8")
     return pybase64.b64encode_as_string(values.tobytes())

@@ -13,25 +13,11 @@ from snapline.arrays import Array
 from snapline.models.inference import hypotheses
 from snapline.models.inference.estimates import Estimates
 from snapline.models.inference.layout import Page, TextTable, table_text
+from snapline.models.inference.measures import fit_facts, p_value_text
 from snapline.models.inference.uncertainty import require_level
 
 FIGURES = ("estimate", "std_error", "p_value", "low", "high")
 _MAX_TERMS = 100
-_STATISTICS = {
-    "r2": "R2 {:.6g}",
-    "adjusted_r2": "adjusted R2 {:.6g}",
-    "within_r2": "within R2 {:.6g}",
-    "residual_sd": "residual sd {:.6g}",
-    "rmse": "RMSE {:.6g}",
-    "deviance": "deviance {:.2f}",
-    "null_deviance": "null deviance {:.2f}",
-    "d2": "D2 {:.6g}",
-    "pseudo_r2": "pseudo R2 {:.6g}",
-    "dispersion": "dispersion {:.4g}",
-    "aic": "AIC {:.2f}",
-    "bic": "BIC {:.2f}",
-    "accuracy": "accuracy {:.4f}",
-}
 
 
 class Inputs(Protocol):
@@ -74,7 +60,7 @@ class Summary:
     nearly_redundant: dict[str, float] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     target: str = ""
-    fixed_effects: dict[str, int] = field(default_factory=dict)  # and their levels
+    fixed_effects: Sequence[str] = ()
     # For each column that is not simply one term, the names of those that read it.
     groups: Mapping[str, Sequence[str]] = field(default_factory=dict)
     _estimates: Sequence[Estimates] = ()
@@ -231,18 +217,16 @@ class Summary:
         return records(self.names, self.outputs, figures)
 
     def _page(self, max_terms: int | None) -> Page:
-        absorbed = (f"{name} ({n:,} levels)" for name, n in self.fixed_effects.items())
         facts = {
             "Objective": self.objective,
             "Convergence": self.convergence,
             "Data": self.data,
-            "Fixed effects": ", ".join(absorbed),
+            "Fixed effects": ", ".join(self.fixed_effects),
         }
         facts = {key: text for key, text in facts.items() if text}
-        if self.statistics and all(np.ndim(v) == 0 for v in self.statistics.values()):
-            facts["Fit"] = self._fit_in_words(0)
-            if overall := self._overall_in_words():
-                facts["All terms"] = overall
+        is_shared = all(np.ndim(value) == 0 for value in self.statistics.values())
+        if is_shared:
+            facts |= self._fit_facts(0)
         if not self.withheld:
             facts["Errors"] = f"{self._errors}, with {100 * self.level:g}% intervals"
 
@@ -260,7 +244,7 @@ class Summary:
                 "in `to_text(max_terms=None)`."
             )
         tables = [
-            self._table(k, np.flatnonzero(row), "Fit" not in facts)
+            self._table(k, np.flatnonzero(row), not is_shared)
             for k, row in enumerate(shown)
             if row.any()
         ]
@@ -272,8 +256,8 @@ class Summary:
             header.append(title)
             columns.append([_number(value, style) for value in values.tolist()])
         caption = "".join(f"{kind} {name}" for kind, name in self.outputs[k].items())
-        if with_fit and self.statistics:
-            caption += f": {self._fit_in_words(k)}"
+        if with_fit:
+            caption += f": {', '.join(self._fit_facts(k).values())}"
         return TextTable(caption, header, list(zip(*columns, strict=True)))
 
     def _columns(self, k: int, shown: Array) -> Iterator[tuple[str, Array, str]]:
@@ -291,28 +275,9 @@ class Summary:
             yield "low", low, ".6g"
             yield "high", high, ".6g"
 
-    def _fit_in_words(self, k: int) -> str:
-        found = {key: np.ravel(value) for key, value in self.statistics.items()}
-        return ", ".join(
-            style.format(found[key][k])
-            for key, style in _STATISTICS.items()
-            if key in found
-            and found[key][k] is not None
-            and math.isfinite(found[key][k])
-            and not (key == "rmse" and "residual_sd" in found)
-        )
-
-    def _overall_in_words(self) -> str:
-        found = self.statistics
-        key, name = "f", "F" if self.errors == "classical" else "Wald F"
-        value = found.get("f_statistic")
-        if "likelihood_ratio_p_value" in found:
-            key, name = "likelihood_ratio", "likelihood ratio"
-            value = found[key]
-        if value is None or not math.isfinite(value):
-            return ""
-        p_value = _number(found[f"{key}_p_value"], "p")
-        return f"{name} {value:.6g} on {found['model_df']:,.0f} df, p-value {p_value}"
+    def _fit_facts(self, k: int) -> dict[str, str]:
+        own = {key: v[k] if np.ndim(v) else v for key, v in self.statistics.items()}
+        return fit_facts(own, self.errors)
 
 
 def records(
@@ -351,5 +316,5 @@ def _number(value: float, style: str) -> str:
     if math.isnan(value):
         return "-"
     if style == "p":
-        return "<1e-300" if value < 1e-300 else f"{value:.3g}"
+        return p_value_text(value)
     return format(value + 0.0, style)

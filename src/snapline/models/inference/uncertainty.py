@@ -233,7 +233,7 @@ def _estimates(
     n_scores, plain = thetas.shape[1], at_zero(terms, centre)
     sizes = lengths(plain)
     is_determined = np.tile(columns.is_determined, n_scores) & (sizes > 0)
-    blind = np.empty((len(terms), 0))
+    blind: Array = np.empty((len(terms), 0))
     if columns.redundant:
         blind = np.kron(np.eye(n_scores), columns.redundancies())
         blind = _of_unit_size(blind, spread) / columns.slack

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
+from snapline.models.inference.measures import fit_facts
 from snapline.tables.fitted import FittedTable
 from snapline.tables.flags import in_callers_words
 from snapline.tables.terms.encoders import FilledEncoder, LevelEncoder, level_name
@@ -46,6 +47,7 @@ def facts(model: FittedTable) -> list[tuple[str, str]]:
     ]
     if model.formula:
         found.insert(1, ("Formula", model.formula.text))
+        found += fit_facts(model.statistics, model.effects.errors).items()
     if (shift := model.target.log_shift) is not None:
         found.append(("Predicts", _smearing(model, shift)))
     if model.threshold is not None:
@@ -316,6 +318,7 @@ def as_json(model: FittedTable) -> dict[str, Any]:
         "confusions": msgspec.to_builtins(summary.confusions),
         "mistakes": [mistake._asdict() for mistake in model.mistakes],
         "terms": model.terms,
+        "statistics": model.statistics,
         "shrunk": is_shrunk(model),
         "errors": model.effects.errors if model.effects.uncertainty else None,
         "effects": effect_origin(model),

@@ -1,5 +1,7 @@
 """Intervals around a table model's predictions, a piece at a time."""
 
+import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -41,7 +43,9 @@ class IntervalPredictor(Predictor):
             )
         require_intervals(model.tested.estimates, model.target.family, mean, remedy)
         tested = replace(model.tested, source=None)
-        return cls(**vars(Predictor.of(model, data)), tested=tested, level=level, mean=mean)
+        return cls(
+            **vars(Predictor.of(model, data)), tested=tested, level=level, mean=mean
+        )
 
     @property
     def optional_columns(self) -> list[str]:
@@ -58,7 +62,9 @@ class IntervalPredictor(Predictor):
         for start in range(0, len(complete), size):
             rows = complete[start : start + size]
             X = design_matrix(encoding.features(take_all(columns, rows)))
-            ends[:, rows] = score_interval(self.tested.estimates, X, self.level, noise[rows])
+            ends[:, rows] = score_interval(
+                self.tested.estimates, X, self.level, noise[rows]
+            )
         target, offsets = self.model.target, self.model.target.offsets(columns)
         with np.errstate(all="ignore"):
             ends = target.family.mean(ends if offsets is None else ends + offsets)
@@ -84,3 +90,31 @@ class IntervalPredictor(Predictor):
             )
         weights = 1.0 if weight is None else checked_numbers(table, weight, "weight")
         return observation_noise(self.tested.estimates, weights)
+
+
+def for_writing(
+    model: FittedTable, data: Any, interval: str, level: float
+) -> IntervalPredictor:
+    if interval not in ("mean", "observation"):
+        raise ValueError(f"--interval is `mean` or `observation`, not `{interval}`.")
+    is_mean = interval == "mean"
+    predictor = IntervalPredictor.around(
+        model, data, level, is_mean, "use --interval `mean`"
+    )
+    if model.record.penalty.alpha or predictor.tested.encoding != model.encoding:
+        warnings.warn(
+            "The intervals are those of the unpenalised fit to the complete rows. The "
+            "predictor differs, so a prediction is not at the middle of its interval.",
+            stacklevel=4,
+        )
+    return predictor
+
+
+def with_ends(
+    columns: Callable[..., dict[str, Any]], model: FittedTable, answers: Floats
+) -> dict[str, Any]:
+    """Return the `columns` of a prediction, and then those of its interval."""
+    *own, low, high = answers.T
+    plain = np.column_stack(own) if model.classes else own[0]
+    name = f"probability_{model.target.names[1]}" if model.classes else "prediction"
+    return columns(model, plain) | {f"{name}_low": low, f"{name}_high": high}

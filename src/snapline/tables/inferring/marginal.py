@@ -1,11 +1,11 @@
-"""Average marginal effects of a table's columns, through all the terms that read them."""
+"""Average marginal effects of columns, through all the terms that read them."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from msgspec import structs
@@ -22,13 +22,20 @@ from snapline.tables.predicting.predictor import BLOCK_CELLS, Predictor
 from snapline.tables.reading import Numbers, ReadOptions, Table, Text
 from snapline.tables.rows.examples import checked_numbers
 from snapline.tables.terms import tree
-from snapline.tables.terms.encoders import DateEncoder, FilledEncoder, LevelEncoder
+from snapline.tables.terms.encoders import (
+    DateEncoder,
+    FilledEncoder,
+    LevelEncoder,
+    RankEncoder,
+)
 from snapline.tables.terms.encoding import Encoding
 from snapline.tables.terms.expressions import Amount, Expression
 from snapline.tables.terms.features import design_matrix, spans
 from snapline.tables.terms.slopes import is_comparison, slope
-from snapline.tables.tested import Tested
+from snapline.tables.tested import FittedData, Tested
 from snapline.tables.words import counted
+
+Model = TypeVar("Model", bound=FittedTable)
 
 
 @dataclass(frozen=True)
@@ -37,12 +44,12 @@ class _Variable:
 
     column: str
     names: list[str]
-    settings: list[float | str | None]
-    has_levels: bool = False
+    usual: float | str | None  # any value that it may have
+    settings: Sequence[float | str | None] = ()
     unit: float = 1.0
 
     def set_to(self, setting: Any, n_rows: int) -> Column:
-        if not self.has_levels:
+        if isinstance(setting, float):
             return Numbers(np.full(n_rows, setting))
         codes = np.full(n_rows, -(setting is None), np.int32)
         return Text(codes, [] if setting is None else [setting])
@@ -52,16 +59,19 @@ def marginal_effects(
     model: FittedTable, data: Any, level: float, reading: ReadOptions
 ) -> list[dict[str, Any]]:
     assert model.tested
-    if model.formula and model.formula.absorbed and not model.target.family.is_quadratic:
+    if (
+        model.formula
+        and model.formula.absorbed
+        and not model.target.family.is_quadratic
+    ):
         raise ValueError(
-            "Fixed effects have no standard errors, so marginal effects on a count have "
-            "none. Read the rate ratios, or give the columns terms, with C()."
+            "Fixed effects have no standard errors, so marginal effects on a count "
+            "have none. Read the rate ratios, or give the columns terms, with C()."
         )
     averager = _Averager.of(model, data)
-    if not needs_rows(model):
+    if not _needs_rows(model):
         columns = {
-            each.column: each.set_to(each.settings[0] if each.settings else 0.0, 1)
-            for each in averager.variables
+            each.column: each.set_to(each.usual, 1) for each in averager.variables
         }
         averages = averager.sums(columns, np.ones(1), None)
     else:
@@ -74,16 +84,20 @@ def marginal_effects(
     return records(names, outputs, figures)
 
 
-def needs_rows(model: FittedTable) -> bool:
+def remembering(model: Model, data: Any, reading: ReadOptions) -> Model:
+    """Let a fresh model find its rows again, if its marginal effects need them."""
+    if model.tested is None or not _needs_rows(model):
+        return model
+    source = FittedData.of(data, reading)
+    return replace(model, tested=replace(model.tested, source=source))
+
+
+def _needs_rows(model: FittedTable) -> bool:
     """Whether the effects differ between rows."""
     assert model.tested
     terms, plain = model.tested.encoding.terms, tree.Value | tree.AllLevels
-    encoders = model.tested.encoding.columns
-    return not (
-        model.target.family.is_quadratic
-        and all(isinstance(term, plain) for term in terms)
-        and all(isinstance(each, LevelEncoder) or not hasattr(each, "order") for each in encoders)
-    )
+    is_linear = all(isinstance(term, plain) for term in terms)
+    return not (is_linear and model.target.family.is_quadratic)
 
 
 def _over_rows(
@@ -93,21 +107,26 @@ def _over_rows(
     if is_own := data is None:
         if (source := model.tested.source) is None:
             raise ValueError(
-                "Marginal effects are averaged over rows, and a saved model keeps none. "
-                "Give the data."
+                "Marginal effects are averaged over rows, and a saved model keeps "
+                "none. Give the data."
             )
         if source.has_changed:
-            raise ValueError("The model's file has changed since the fit. Give the data.")
+            raise ValueError(
+                "The model's file has changed since the fit. Give the data."
+            )
         data, reading = source.data, source.reading
-        averager = replace(averager, required=model.fitted_columns)
+        required = model.formula.columns if model.formula else [model.target.column]
+        averager = replace(averager, required=required)
     counts = [name for name in (model.weight, model.frequency) if name is not None]
     with progress.Progress("Averaging"):
-        table = read_rows(model, data, reading, is_own, also=[*averager.required, *counts])
+        table = read_rows(
+            model, data, reading, is_own, also=[*averager.required, *counts]
+        )
         sums = averager.each(averager.piece_sums, table.parts)
         total, weight, count, lost = reduce(add, sums)
     if is_own and count != model.effects.rows:
         raise ValueError(
-            f"The model was fitted to {model.effects.rows:,} rows, and {table.name} now "
+            f"The fit had {model.effects.rows:,} rows, and {table.name} now "
             f"gives {count:,.0f}. Give the data."
         )
     if not count:
@@ -142,14 +161,16 @@ class _Averager(Predictor):
         terms = [_with_switches(term, switches) for term in encoding.terms]
         read = dict.fromkeys(name for term in terms for name in term.leaves())
         variables = [
-            _Variable(name, [name], [0.0, 1.0])
+            _Variable(name, [name], 0.0, [0.0, 1.0])
             if name in switches
             else _variable(encoding, name)
             for name in read
         ]
         tested = Tested(model.tested.estimates, structs.replace(encoding, terms=terms))
         plain = Predictor.of(model, data)
-        return cls(plain.model, plain.path, plain.block_bytes, tested, variables, switches, [])
+        return cls(
+            plain.model, plain.path, plain.block_bytes, tested, variables, switches, []
+        )
 
     def piece_sums(self, table: Table) -> tuple[Any, float, float, int]:
         """Return the sums, the weight, and the numbers of rows used and incomplete."""
@@ -171,7 +192,9 @@ class _Averager(Predictor):
         )
         weights = weight * frequency
         rows = np.flatnonzero(used & (weights > 0) & (exposure > 0))
-        size = max(BLOCK_CELLS // (len(self.tested.encoding.terms) + len(model.coef) ** 2), 256)
+        size = max(
+            BLOCK_CELLS // (len(self.tested.encoding.terms) + len(model.coef) ** 2), 256
+        )
         total: Any = 0.0
         for start, stop in pairwise([*range(0, len(rows), size), len(rows)]):
             block = take_all(columns, own := rows[start:stop])
@@ -195,7 +218,9 @@ class _Averager(Predictor):
                 settings = self._settings(variable, terms, columns, len(weights))
                 found += margins.changes(places, settings)
             else:
-                slopes = design_matrix([slope(t, name, encoders, columns) for t in terms])
+                slopes = design_matrix(
+                    [slope(t, name, encoders, columns) for t in terms]
+                )
                 found.append(variable.unit * margins.slope(places, slopes))
         return np.array(found)
 
@@ -211,18 +236,21 @@ class _Averager(Predictor):
 def _variable(encoding: Encoding, name: str) -> _Variable:
     encoder = encoding.encoders[name]
     if isinstance(encoder, LevelEncoder):
-        return _Variable(name, encoder.names, [*encoder.levels, *encoder.pooled[:1]], True)
+        levels = [*encoder.levels, *encoder.pooled[:1]]
+        return _Variable(name, encoder.names, levels[0], levels)
     if not isinstance(encoder, FilledEncoder):
         raise ValueError(f"`{name}` is many numbers, and has no one marginal effect.")
+    if isinstance(encoder, RankEncoder):
+        return _Variable(name, [name], encoder.order[0])
     if encoder.flag_missing:  # a box that is ticked or left blank
-        return _Variable(name, [f"{name} is missing"], [encoder.fill, np.nan])
+        return _Variable(name, [f"{name} is missing"], np.nan, [encoder.fill, np.nan])
     if isinstance(encoder, DateEncoder):
-        return _Variable(name, [f"{name} (years)"], [], unit=tree.DAYS_A_YEAR)
-    return _Variable(name, [name], [])
+        return _Variable(name, [f"{name} (years)"], 0.0, unit=tree.DAYS_A_YEAR)
+    return _Variable(name, [name], 0.0)
 
 
 def _with_switches(term: tree.Term, switches: dict[str, Expression]) -> tree.Term:
-    """A comparison has no slope, so make it a column of its own, to switch on and off."""
+    """A comparison has no slope, so make it a column, to switch on and off."""
     if isinstance(term, tree.Product):
         return structs.replace(term, of=[_with_switches(f, switches) for f in term.of])
     if type(term) is tree.Computed and is_comparison(term.of):

@@ -9,7 +9,9 @@ from snapline.tables.terms.encoders import FilledEncoder, LevelEncoder
 from snapline.tables.terms.encoding import Encoding
 
 
-def are_complete(encoding: Encoding, columns: Columns, n_rows: int) -> NDArray[np.bool_]:
+def are_complete(
+    encoding: Encoding, columns: Columns, n_rows: int
+) -> NDArray[np.bool_]:
     """Mark the rows that need no stand-in for a missing value or an unseen level."""
     found = np.ones(n_rows, bool)
     for encoder in encoding.columns:
@@ -17,9 +19,14 @@ def are_complete(encoding: Encoding, columns: Columns, n_rows: int) -> NDArray[n
         if isinstance(encoder, FilledEncoder) and not encoder.flag_missing:
             found &= ~np.isnan(encoder.numbers(column))
         elif isinstance(encoder, LevelEncoder):
-            text, known = as_text(column), encoder.levels + encoder.pooled + encoder.rare
+            text, known = (
+                as_text(column),
+                encoder.levels + encoder.pooled + encoder.rare,
+            )
             key = matching(known)
             keys = {key(level) for level in known if level is not None}
-            is_known = [bool(encoder.pooled) or key(each) in keys for each in text.levels]
+            is_known = [
+                bool(encoder.pooled) or key(each) in keys for each in text.levels
+            ]
             found &= np.array([*is_known, None in known])[text.codes]
     return found

@@ -1,6 +1,5 @@
 """A table model's effects as the `Summary` that estimators give."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import permutations, product
@@ -33,7 +32,7 @@ def summarise(model: FittedTable, level: float) -> Summary:
     is_free = target.family.is_relative and effects.baseline is None
     origin = in_callers_words(model.record.effects_origin)
     withheld = "" if effects.uncertainty else origin
-    summary = Summary(
+    return Summary(
         title=model.formula.text if model.formula else f"Model of `{target.column}`",
         objective=dict(explanation.facts(model))["Task"],
         convergence="",
@@ -42,7 +41,9 @@ def summarise(model: FittedTable, level: float) -> Summary:
             key: each[kept, first:]
             for key, each in _figures(model, estimates, level).items()
         },
-        outputs=[{"class": model.classes[k]} if len(estimates) > 1 else {} for k in kept],
+        outputs=[
+            {"class": model.classes[k]} if len(estimates) > 1 else {} for k in kept
+        ],
         ratio="" if is_free else target.family.ratio,
         data="" if withheld else origin,
         level=level,
@@ -51,14 +52,13 @@ def summarise(model: FittedTable, level: float) -> Summary:
         statistics=model.statistics,
         notes=explanation.notes(model) + [withheld] * bool(withheld),
         target=target.column,
-        fixed_effects=model.fixed_effect_levels,
+        fixed_effects=[*map("^".join, model.formula.absorbed if model.formula else [])],
         groups=_groups(tested.encoding if tested else model.encoding, effects.terms),
         _errors=effects.errors_in_words,
         _places=np.arange(estimates.size).reshape(estimates.shape)[kept, first:],
+        _estimates=[tested.estimates] if tested else [],
         _inputs=TableInputs(model),
     )
-    summary._estimates = [tested.estimates] if tested else []
-    return summary
 
 
 def _figures(model: FittedTable, estimates: Floats, level: float) -> dict[str, Floats]:

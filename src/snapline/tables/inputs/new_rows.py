@@ -3,7 +3,7 @@
 import os
 import re
 import warnings
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -43,13 +43,14 @@ def read_rows(
     reading: ReadOptions,
     labelled: bool = False,
     labels: Any = None,
+    also: Sequence[str] = (),
 ) -> Table:
-    """Return the model's columns of `data`: in pieces, if it is a table."""
+    """Return the model's columns of `data`, and any of `also`: in pieces, if it can."""
     target = model.target.column if labelled else None
     needed = model.needed_columns + model.sources([model.target.column]) * labelled
     table = _of_another_kind(model, data, reading, target, labels)
     if table is None:
-        wanted = {*needed, *[model.weight, model.frequency] * labelled}
+        wanted = {*needed, *also, *[model.weight, model.frequency] * labelled}
         levels = {each.column: trained_values(each) for each in model.encoding.columns}
         levels[model.target.column] = model.target.names
         columns = {

@@ -54,8 +54,15 @@ class Predictor:
     def of(cls, model: FittedTable, data: Any) -> Self:
         path = data if isinstance(data, str | os.PathLike) else None
         return cls(
-            replace(model, held_out=None, mistakes=[]), path, budget.held_bytes()
+            replace(model, held_out=None, mistakes=[], tested=None),
+            path,
+            budget.held_bytes(),
         )
+
+    @property
+    def optional_columns(self) -> list[str]:
+        """Those that it reads if they are there, beside the model's own."""
+        return []
 
     def answers(self, table: Table) -> tuple[Floats, Remarks]:
         """Return a number, or a row of probabilities, for each row."""

@@ -37,8 +37,18 @@ def predict(
     predictor = Predictor.of(model, data)
     if cluster.is_dask(data):
         return _predict_later(predictor.model, data, reading, finish)
+    return answer(predictor, data, reading, finish)
+
+
+def answer(
+    predictor: Predictor,
+    data: Any,
+    reading: ReadOptions,
+    finish: Callable[[FittedTable, Floats], NDArray],
+) -> NDArray:
     with progress.Progress("Predicting"):
-        parts = read_rows(model, data, reading).parts
+        also = predictor.optional_columns
+        parts = read_rows(predictor.model, data, reading, also=also).parts
         found: list[Remarks] = []
         results = predictor.each(partial(_finished, predictor, finish), parts)
         answers = list(_noting(results, found))
@@ -47,15 +57,15 @@ def predict(
 
 
 def write_predictions(
-    model: FittedTable,
+    predictor: Predictor,
     data: Any,
     reading: ReadOptions,
     output: Output,
     new_columns: Callable[[FittedTable, Floats], dict[str, Any]],
 ) -> int:
-    predictor = Predictor.of(model, data)
     with progress.Progress("Predicting"):
-        table = read_rows(model, data, reading)
+        also = predictor.optional_columns
+        table = read_rows(predictor.model, data, reading, also=also)
         cells = table.source.pieces if isinstance(table, TableParts) else [None]
         encode = partial(_encoded, predictor, new_columns, output)
         found: list[Remarks] = []

@@ -14,6 +14,7 @@ import numpy as np
 
 from snapline import progress
 from snapline.models.inference import Sampling, infer
+from snapline.models.inference.likelihood import LikelihoodFit
 from snapline.models.inference.notes import on_errors
 from snapline.objective import Objective
 from snapline.penalties import Penalty
@@ -24,12 +25,13 @@ from snapline.tables.learning.encoded import Coder
 from snapline.tables.learning.problem import Problem
 from snapline.tables.learning.unpenalised import Unpenalised
 from snapline.tables.reading import Text
-from snapline.tables.record import Effects, Uncertainty, finite
+from snapline.tables.record import Effects, Uncertainty, finite, recorded
 from snapline.tables.rows.examples import Examples
 from snapline.tables.rows.identities import identities
 from snapline.tables.rows.scan import scan_complete
 from snapline.tables.terms.encoders import LevelEncoder
 from snapline.tables.terms.roles import find_level
+from snapline.tables.tested import Tested
 from snapline.tables.words import counted, listed
 
 
@@ -43,6 +45,7 @@ class Findings(NamedTuple):
     effects: Effects | None
     notes: list[str]
     obstacle: str = ""
+    tested: Tested | None = None
 
 
 def find_effects(problem: Problem, fit: Unpenalised) -> Findings:
@@ -116,7 +119,8 @@ def _tested(problem: Problem, data: Dataset, fit: Unpenalised) -> Findings:
 
     clusters, objective = _clusters(problem), fit.objective
     sampling = Sampling(stats.count, options.weight is not None, clusters)
-    if sampling.errors(options.errors, objective.family) != "classical":
+    kind = sampling.errors(options.errors, objective.family)
+    if kind != "classical" or sampling.is_weighted:
         describe = partial(_describe, options.frequency, clusters, stats.case_sensitive)
         source = data.whole.source(describe=describe)
         objective = Objective(
@@ -136,6 +140,8 @@ def _tested(problem: Problem, data: Dataset, fit: Unpenalised) -> Findings:
     )
     if found.columns is not None:
         fit.columns = found.columns
+    if target.classes and isinstance(found.fit, LikelihoodFit):
+        found.fit.class_shares = np.array(data.class_shares)
 
     uncertainty, notes = None, [caveat] * bool(caveat and not is_asked)
     if not found.withheld:
@@ -156,8 +162,10 @@ def _tested(problem: Problem, data: Dataset, fit: Unpenalised) -> Findings:
         errors_in_words=found.errors_in_words,
         uncertainty=uncertainty,
         baseline=baseline,
+        statistics=recorded(found.statistics),
     )
-    return Findings(effects, notes + _lost_references(data))
+    tested = Tested.of(found, data.coder.encoding, stats.weight_unit)
+    return Findings(effects, notes + _lost_references(data), tested=tested)
 
 
 def _describe(
