@@ -4,6 +4,7 @@ Each function takes `ax=`, returns what it drew on, and neither fits nor shows. 
 plot has these options, `features` picks the columns for the axes by name or position,
 `xlim` and `ylim` set the view, `points=False` hides the rows, and `names` names the
 coefficients. Above `max_rows` rows a seeded sample is used, and None uses them all.
+A model from `snapline.fit` takes X as a dataframe, and finds its y there.
 """
 
 from snapline.plot.animation import animate

@@ -18,7 +18,7 @@ MAX_CONFUSION_CLASSES = 150
 def confusion(
     model: Any,
     X: Any,
-    y: Any,
+    y: Any = None,
     *,
     normalize: bool = False,
     max_rows: int | None = MAX_ROWS,
@@ -75,7 +75,7 @@ def _write_cells(ax: Axes, table: np.ndarray, form: str) -> None:
 def roc(
     model: Any,
     X: Any,
-    y: Any,
+    y: Any = None,
     *,
     max_rows: int | None = MAX_ROWS,
     ax: Axes | None = None,
@@ -113,7 +113,7 @@ def roc(
 def calibration(
     model: Any,
     X: Any,
-    y: Any,
+    y: Any = None,
     *,
     bins: int = 10,
     max_rows: int | None = MAX_ROWS,
@@ -153,7 +153,7 @@ def calibration(
 def thresholds(
     model: Any,
     X: Any,
-    y: Any,
+    y: Any = None,
     *,
     positive: Any = None,
     max_rows: int | None = MAX_ROWS,

@@ -7,7 +7,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator
 
-from snapline.models.inference.side_by_side import Series, chosen_terms, series_of
+from snapline.models.inference.side_by_side import (
+    Series,
+    chosen_terms,
+    on_references,
+    series_of,
+)
 from snapline.plot import legends, style
 
 MAX_INTERVALS = 240
@@ -57,6 +62,8 @@ def forest(
     if (np.isfinite(figures[:, 0]) & ~has_interval).any():
         notes.append("A hollow point has no standard error")
 
+    notes += [note.removesuffix(".") for note in on_references(series, shown)]
+
     step = max(0.3, 0.13 * len(series) + 0.14)
     ax = style.fitted_axes(ax, (6.4, max(1.4 + step * len(shown), 2.2)))
     ax.axvline(1.0 * ratios, color=style.GREY, lw=0.9, ls="--", gid="null")
@@ -76,7 +83,7 @@ def forest(
     levels = {each.summary.level if each.summary else 0 for each in series}
     coverage = f"{100 * max(levels):g}% " * (len(levels) == 1 and 0 not in levels)
     measure += f", with its {coverage}interval" * bool(has_interval.any())
-    style.label(ax, measure, "", ". ".join(notes))
+    style.label(ax, measure, "", style.lines(*notes))
     if len(series) > 1:
         beside = {"loc": "upper left", "bbox_to_anchor": (1, 1), "ncols": 1}
         legends.legend(ax, handles, **beside)

@@ -18,6 +18,20 @@ def final_step(model: Any) -> Any:
     return final_step(model.steps[-1][1]) if hasattr(model, "steps") else model
 
 
+def is_table_model(model: Any) -> bool:
+    """Tell a model from `snapline.fit`, without importing what reads tables."""
+    return hasattr(model, "needed_columns")
+
+
+def plotted_rows(model: Any, X: Any, y: Any, max_rows: int | None) -> PlottedRows:
+    """Sample the rows to draw a model with. A table model finds its y in X."""
+    if not is_table_model(model):
+        return PlottedRows(X, y, max_rows)
+    from snapline.plot.tables import table_rows
+
+    return table_rows(model, X, y, max_rows)
+
+
 def require(model: Any, attribute: str, remedy: str) -> Any:
     """Return an attribute of the model's last step, or say how to get one."""
     last = final_step(model)
@@ -60,7 +74,8 @@ def _threshold(model: Any) -> tuple[float, bool]:
 def predict_numbers(model: Any, X: Any) -> np.ndarray:
     """Predict one number a row."""
     predicted = np.ravel(model.predict(X))
-    if predicted.dtype.kind in "US" or isinstance(predicted[0], str):
+    is_of_classes = is_table_model(model) and model.classes
+    if is_of_classes or predicted.dtype.kind in "US" or isinstance(predicted[0], str):
         raise ValueError(
             f"{type(final_step(model)).__name__} predicts classes, not numbers. "
             "Draw it with sigmoid, decision_boundary or confusion."
@@ -108,15 +123,16 @@ def weights_of(model: Any) -> np.ndarray:
     """Return the coefficients, one row for each score that the model computes."""
     if _is_network(model):
         return np.asarray(model.get_weights()[0]).T
-    remedy = "This plot needs a fitted linear estimator."
-    if hasattr(model, "terms"):
-        remedy = "snapline.write_report draws the effects of a table's model."
-    coef = require(model, "coef_", remedy)
+    if is_table_model(model):
+        return model.coef
+    coef = require(model, "coef_", "This plot needs a fitted linear estimator.")
     return np.atleast_2d(coef.toarray() if sparse.issparse(coef) else coef)
 
 
 def weight_names(model: Any, count: int, names: Sequence[str] | None) -> list[str]:
     """Name the columns that the coefficients multiply."""
+    if names is None and is_table_model(model):
+        names = model.term_names
     if names is None:
         names = getattr(final_step(model), "feature_names_in_", None)
     if names is None and len(getattr(model, "steps", ())) > 1:
@@ -142,9 +158,9 @@ def keep_inputs(model: Any, rows: PlottedRows) -> None:
 
 def labelled_rows(model: Any, X: Any, y: Any, max_rows: int | None) -> PlottedRows:
     """Sample the rows on which to compare the model's predictions with y."""
-    if y is None:
+    rows = plotted_rows(model, X, y, max_rows)
+    if rows.y is None:
         raise ValueError("This plot compares predictions with y, which is None.")
-    rows = PlottedRows(X, y, max_rows)
     keep_inputs(model, rows)
     return rows
 
@@ -155,6 +171,9 @@ def model_columns(
     """Narrow `rows` to the model's inputs, and return those that go on the axes."""
     if rows.is_frame and features is not None:
         features = [rows.names[index] for index in rows.find(features, counts)]
+    if rows.inputs and (len(rows.inputs) in counts or len(rows.names) not in counts):
+        wanted = [*rows.inputs, *np.ravel(np.array(features, object))]
+        rows.keep([j for j, name in enumerate(rows.names) if name in wanted])
     keep_inputs(model, rows)
     width = getattr(model, "n_features_in_", len(rows.names))
     if width < len(rows.names) and width in counts:
@@ -165,6 +184,12 @@ def model_columns(
             f"The model takes {width} columns, but X has {len(rows.names)}."
         )
     columns = [rows.column(index) for index in rows.find(features, counts)]
+    for column in columns:
+        if column.name in rows.categorical:
+            raise ValueError(
+                f"The model takes {column.name!r} as levels, which cannot go on an axis. "
+                "Choose columns of numbers or dates with features=."
+            )
     is_unnamed = not hasattr(model, "feature_names_in_")
     if rows.is_frame and hasattr(model, "n_features_in_") and is_unnamed:
         rows.X = rows.X.to_numpy()
@@ -178,6 +203,8 @@ def history_of(source: Any) -> Mapping[str, Any]:
     if hasattr(source, "history"):
         return history_of(source.history)
     remedy = "Fit it with a stepwise solver, such as solver=GradientDescent()."
+    if is_table_model(source):
+        remedy = "It is fitted exactly, not in epochs. Draw it with forest or path."
     return require(source, "history_", remedy)
 
 

@@ -12,7 +12,6 @@ from snapline.plot.rows import (
     MAX_ROWS,
     Column,
     Features,
-    PlottedRows,
     frame,
     placed,
     sample,
@@ -23,7 +22,7 @@ from snapline.plot.style import Limits
 def fit_curve(
     model: Any,
     X: Any,
-    y: Any,
+    y: Any = None,
     X_test: Any = None,
     y_test: Any = None,
     *,
@@ -43,11 +42,12 @@ def fit_curve(
     >>> fit_curve(LinearRegression().fit(X, y), X, y).get_title()
     'Train MSE 1,  coefficient norm 1'
     """
-    if y is None or (X_test is None) != (y_test is None):
-        raise ValueError("Pass y with X, and y_test with X_test.")
-    sets = {"train": PlottedRows(X, y, max_rows)}
+    sets = {"train": models.plotted_rows(model, X, y, max_rows)}
     if X_test is not None:
-        sets["test"] = PlottedRows(X_test, y_test, max_rows)
+        sets["test"] = models.plotted_rows(model, X_test, y_test, max_rows)
+    is_alone = X_test is None and y_test is not None
+    if is_alone or any(rows.y is None for rows in sets.values()):
+        raise ValueError("Pass y with X, and y_test with X_test.")
     points, scores, notes = {}, [], []
     for name, rows in sets.items():
         (column,) = models.model_columns(model, rows, features, [1])
@@ -110,7 +110,7 @@ def _points(ax: Axes, name: str, pairs: np.ndarray) -> Any:
 def residuals(
     model: Any,
     X: Any,
-    y: Any,
+    y: Any = None,
     *,
     pearson: bool | None = None,
     max_rows: int | None = MAX_ROWS,

@@ -61,6 +61,9 @@ class PlottedRows:
         self._texts = np.asarray(X) if len(X.shape) == 1 and _is_text(X) else None
         self.y: Any = None
         self.target = "y"
+        self.categorical: set[str] = set()  # columns of levels, even if numbered
+        self.inputs: list[str] = []  # the columns that a table model reads
+        self.unusable = 0
         if y is not None:
             y = _indexable(y)
             if y.shape[:1] != (self.total,):
@@ -88,6 +91,19 @@ class PlottedRows:
             return self.native
         table = self.X[np.flatnonzero(wanted)]
         return table.to_native() if self.is_frame else table
+
+    def narrow(self, usable: np.ndarray) -> None:
+        """Drop the rows that are not marked, and count them for `sample_note`."""
+        if not usable.any():
+            raise ValueError("No row of X has a value in every column of the model.")
+        if lost := int(np.count_nonzero(~usable)):
+            self.X = self.X[np.flatnonzero(usable)]
+            self.y = None if self.y is None else self.y[usable]
+            self.unusable, self.count, self.total = (
+                lost,
+                self.count - lost,
+                self.total - lost,
+            )
 
     def keep(self, indices: Sequence[int]) -> None:
         """Drop all other columns."""
@@ -167,7 +183,7 @@ class PlottedRows:
         """Say how many rows were used, and how many drawn, unless that is all."""
         drawn = self.count if drawn is None else drawn
         if drawn == self.total:
-            return ""
+            return f"Incomplete rows left out: {self.unusable:,}" * bool(self.unusable)
         text = f"Showing a sample of {drawn:,} of {self.total:,} rows"
         return text + f" ({self.count:,} used)" * (drawn < self.count < self.total)
 
@@ -188,8 +204,8 @@ class PlottedRows:
             return np.array([mode(values.tolist()) for values in some.T], object)[None]
         return some[:1].with_columns(
             nw.lit(_median(series.to_numpy())).alias(series.name)
-            if series.dtype.is_numeric()
-            else series.mode().sort()[:1]
+            if series.dtype.is_numeric() and series.name not in self.categorical
+            else series.drop_nulls().mode().sort()[:1]
             for series in some.iter_columns()
             if series.count()
         )

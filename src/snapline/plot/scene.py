@@ -14,7 +14,7 @@ from sklearn.base import is_regressor
 from snapline.plot import models, style
 from snapline.plot.labels import CROWD, Classes, points_to_draw
 from snapline.plot.regions import Window
-from snapline.plot.rows import Features, PlottedRows, placed
+from snapline.plot.rows import Features, placed
 from snapline.plot.style import Limits
 
 
@@ -35,15 +35,18 @@ class Scene:
                 f"The first argument must be a model, but {type(model).__name__} has "
                 "no predict. To draw the data alone, use plot.classes."
             )
-        if hasattr(model, "__sklearn_tags__") and is_regressor(model):
+        is_table = models.is_table_model(model)
+        if (is_table and not model.classes) or (
+            hasattr(model, "__sklearn_tags__") and is_regressor(model)
+        ):
             raise ValueError(
                 f"{type(models.final_step(model)).__name__} is a regression model and "
                 "has no classes. Draw it with fit_curve or residuals."
             )
         self.model, self.has_rows = model, X is not None
-        if X is None:
+        if X is None and not is_table:
             X, y = _rows_around_boundary(model, limits), None
-        self.rows = rows = PlottedRows(X, y, max_rows)
+        self.rows = rows = models.plotted_rows(model, X, y, max_rows)
         self.columns = models.model_columns(model, rows, features, [len(limits)])
         if not self.has_rows:
             self.model = model = models.without_names(model)
@@ -58,7 +61,7 @@ class Scene:
         self.classes = Classes(model, rows.y, predicted)
         self.predicted = np.zeros(rows.count, dtype=int)
         self.predicted[self.finite] = self.classes.codes(predicted)
-        self.actual = self.predicted if y is None else self.classes.codes(rows.y)
+        self.actual = self.predicted if rows.y is None else self.classes.codes(rows.y)
         self.drawn = points_to_draw(self.actual, self.finite)
         self.wrong = (self.predicted != self.actual)[self.drawn]
 

@@ -58,7 +58,7 @@ def sigmoid(
     if points:
         actual = scene.actual[scene.drawn]
         spots = scene.coordinates[0], jittered(actual, 0.06)
-        by_label = color_by == "label" and y is not None
+        by_label = color_by == "label" and scene.rows.y is not None
         codes = actual if by_label else scene.predicted[scene.drawn]
         handles = known.scatter(ax, codes, *spots)
         if not by_label:

@@ -85,9 +85,12 @@ def validation_curve(
                 "With models=, pass one model for each value, "
                 "and train and test as (X, y) pairs."
             )
-        sets = [PlottedRows(X, y, max_rows) for X, y in (train, test)]
-        train, test = ([_error(model, rows) for model in models] for rows in sets)
-        notes = [rows.sample_note() for rows in sets]
+        pairs, errors = (train, test), np.empty((2, len(models)))
+        for k, model in enumerate(models):
+            sets = [read.plotted_rows(model, X, y, max_rows) for X, y in pairs]
+            errors[:, k] = [_error(model, rows) for rows in sets]
+            notes = [rows.sample_note() for rows in sets]
+        train, test = errors
         kind = "Error rate" if classes_of(models[0]) else "Mean squared error"
         error_name = error_name or kind
     train, test = _by_fold(values, train, "train"), _by_fold(values, test, "test")
@@ -128,7 +131,12 @@ def path(
     'Cross-validation chose alpha = 1'
     """
     remedy = "Fit a cross-validated estimator, such as RidgeCV or LassoCV."
-    tried = read.require(model, "path_", remedy)
+    if read.is_table_model(model):
+        from snapline.plot.tables import penalty_path
+
+        tried = penalty_path(model)
+    else:
+        tried = read.require(model, "path_", remedy)
     values, coefs = np.asarray(tried.values, float), np.asarray(tried.coefs)
     errors = _by_fold(values, tried.errors, "path_.errors")
     terms = read.weight_names(model, coefs.shape[-1], names)
@@ -140,12 +148,13 @@ def path(
 
     # Largest at the chosen value first; those that are zero there, by their peak.
     chosen = np.abs(coefs[np.abs(values - tried.best).argmin()])
-    ranked = np.lexsort([-np.abs(coefs).max(axis=0), -chosen])[:MAX_PATH_LINES]
+    ranked = np.lexsort([-np.nanmax(np.abs(coefs), axis=0), -chosen])[:MAX_PATH_LINES]
     outputs = Classes(model).score_names(coefs.shape[1] // len(terms))
     order, top = np.argsort(values), min(max(top, 0), len(style.PALETTE))
     handles = []
     for rank, index in enumerate(ranked):
         (line,) = upper.plot(values[order], coefs[order, index], gid="coefficient")
+        line.set_marker("o" if np.isnan(coefs[:, index]).any() else "")
         if rank < top:
             output, term = divmod(index, len(terms))
             name = style.shorten(terms[term], 26)

@@ -42,7 +42,7 @@ def coefficients(
     weights, measure, notes = models.weights_of(model), "Coefficient", []
     terms = models.weight_names(model, weights.shape[1], names)
     if X is not None:
-        rows = PlottedRows(X, max_rows=max_rows)
+        rows = models.plotted_rows(model, X, None, max_rows)
         weights = weights * _spread(model, rows, weights.shape[1])
         measure = "Coefficient \N{MULTIPLICATION SIGN} standard deviation of the column"
         notes.append(rows.sample_note())
@@ -78,6 +78,10 @@ def _spread(model: Any, rows: PlottedRows, width: int) -> np.ndarray:
     """Return the standard deviation of each column that the coefficients multiply."""
     models.keep_inputs(model, rows)
     X = rows.native
+    if models.is_table_model(model):
+        from snapline.plot.tables import terms_of
+
+        X = terms_of(model, rows)
     if len(getattr(model, "steps", ())) > 1:
         X = model[:-1].transform(X)
     if X.shape[1] != width:

@@ -7,7 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from snapline.models.inference.side_by_side import Series, chosen_terms, series_of
+from snapline.models.inference.side_by_side import (
+    Series,
+    chosen_terms,
+    on_references,
+    series_of,
+)
 from snapline.models.inference.typesetting import Cell, Comparison, Row
 
 _STARS = {"*": 0.05, "**": 0.01, "***": 0.001}
@@ -44,7 +49,7 @@ def compare(
     `models` is a list, or a dict by name, of models from `snapline.fit`, estimators'
     summaries or lists of marginal effects. `terms` picks and orders the rows, and
     `labels` renames terms, targets and fixed effects. Figures have `digits` decimals,
-    or as many as show two digits of the error. The result prints, and has
+    or more if the error would not show. The result prints, and has
     `to_markdown()`, `to_html()` and `to_latex()`.
 
     >>> import snapline as sl
@@ -90,7 +95,7 @@ def compare(
     fit = [_statistic(series, key, digits) for key in statistics]
     fit.append([Cell("Standard errors"), *map(_errors, series)])
     sections = [_filled(estimates), effects, _filled(fit)]
-    notes = [*_notes(series, stars)]
+    notes = [*_notes(series, stars), *on_references(series, shown)]
     return Comparison(
         header[:1] + _filled(header[1:]), [*filter(None, sections)], notes
     )
@@ -106,8 +111,8 @@ def _figures(
     if term is None or term["estimate"] is None:
         return Cell(""), Cell("")
     estimate, error, p_value = term["estimate"], term["std_error"], term["p_value"]
-    if size := error or abs(estimate):
-        digits = max(digits, 1 - math.floor(math.log10(size)))
+    if 0 < (size := error or abs(estimate)) < 10.0**-digits:
+        digits = 1 - math.floor(math.log10(size))
     is_starred = stars and p_value is not None
     marks = "*" * sum(p_value < limit for limit in _STARS.values() if is_starred)
     below = "" if error is None else f"({_number(error, digits)})"

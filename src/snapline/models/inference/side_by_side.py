@@ -1,7 +1,7 @@
 """Line up the terms of several models, for a table or a plot."""
 
 import difflib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from snapline.models.inference.summary import Summary
@@ -84,3 +84,18 @@ def chosen_terms(series: Sequence[Series], wanted: Sequence[str] | None) -> list
             raise ValueError(f"No model has a term `{name}`.{hint}")
         chosen += groups[name]
     return [*dict.fromkeys(chosen)]
+
+
+def on_references(series: Sequence[Series], shown: Sequence[str]) -> Iterator[str]:
+    """Warn where one row holds levels that are measured from different ones."""
+    said: dict[str, None] = {}
+    for name in shown:
+        references = {
+            each.label: each.summary.references[name]
+            for each in series
+            if each.summary and name in each.summary.references
+        }
+        if len({*references.values()}) > 1:
+            listed = ", ".join(f"{level} in {k}" for k, level in references.items())
+            said[f"The reference of {name.partition('=')[0]} differs: {listed}."] = None
+    yield from said

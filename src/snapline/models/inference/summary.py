@@ -63,6 +63,7 @@ class Summary:
     fixed_effects: Sequence[str] = ()
     # For each column that is not simply one term, the names of those that read it.
     groups: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    references: Mapping[str, str] = field(default_factory=dict)  # of levels' terms
     _estimates: Sequence[Estimates] = ()
     _places: Array | None = None  # of each of `figures`, in the estimates' `theta`
     _inputs: Inputs | None = None

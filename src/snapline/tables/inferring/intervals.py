@@ -53,7 +53,7 @@ class IntervalPredictor(Predictor):
 
     def _block_answers(self, table: Table) -> tuple[Floats, Remarks]:
         answers, remarks = super()._block_answers(table)
-        table, encoding = self._prepared(table), self.tested.encoding
+        table, encoding = self.prepared(table), self.tested.encoding
         columns: Columns = dict(table.columns)
         noise = np.broadcast_to(self._noise(table), table.n_rows)
         complete = np.flatnonzero(are_complete(encoding, columns, table.n_rows))

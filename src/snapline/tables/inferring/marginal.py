@@ -174,7 +174,7 @@ class _Averager(Predictor):
 
     def piece_sums(self, table: Table) -> tuple[Any, float, float, int]:
         """Return the sums, the weight, and the numbers of rows used and incomplete."""
-        model, table = self.model, self._prepared(table)
+        model, table = self.model, self.prepared(table)
         columns: Columns = dict(table.columns)
         used = are_complete(self.tested.encoding, columns, table.n_rows)
         for name in [*self.required, *model.target.offset_columns]:

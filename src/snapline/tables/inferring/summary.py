@@ -54,6 +54,7 @@ def summarise(model: FittedTable, level: float) -> Summary:
         target=target.column,
         fixed_effects=[*map("^".join, model.formula.absorbed if model.formula else [])],
         groups=_groups(tested.encoding if tested else model.encoding, effects.terms),
+        references=effects.references,
         _errors=effects.errors_in_words,
         _places=np.arange(estimates.size).reshape(estimates.shape)[kept, first:],
         _estimates=[tested.estimates] if tested else [],

@@ -84,12 +84,12 @@ class Predictor:
             return map(function, parts, *others)  # it takes every core as it is
         return parts.map(function, *others)
 
-    def _prepared(self, table: Table) -> Table:
+    def prepared(self, table: Table) -> Table:
         table = contents.for_prediction(table, self.model.encoding, self.path)
         return self.model.formula.applied(table) if self.model.formula else table
 
     def _block_answers(self, table: Table) -> tuple[Floats, Remarks]:
-        model, table = self.model, self._prepared(table)
+        model, table = self.model, self.prepared(table)
         columns: Columns = dict(table.columns)
         surprises = model.encoding.surprises(columns)
         for role in ("exposure", "offset"):
@@ -105,7 +105,7 @@ class Predictor:
 
     def _block_totals(self, table: Table) -> tuple[int, Totals, Remarks]:
         model, target = self.model, self.model.target.column
-        table = self._prepared(table)
+        table = self.prepared(table)
         notes = table.notes + missing_class_notes(table, target)
         counts = {"weight": model.weight, "frequency": model.frequency}
         for role, name in counts.items():
