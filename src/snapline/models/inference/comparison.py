@@ -7,7 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from snapline.models.inference.side_by_side import Series, chosen_terms, series_of
+from snapline.models.inference.side_by_side import (
+    Series,
+    chosen_terms,
+    on_references,
+    series_of,
+)
 from snapline.models.inference.typesetting import Cell, Comparison, Row
 
 _STARS = {"*": 0.05, "**": 0.01, "***": 0.001}
@@ -44,7 +49,7 @@ def compare(
     `models` is a list, or a dict by name, of models from `snapline.fit`, estimators'
     summaries or lists of marginal effects. `terms` picks and orders the rows, and
     `labels` renames terms, targets and fixed effects. Figures have `digits` decimals,
-    or as many as show two digits of the error. The result prints, and has
+    or more if the error would not show. The result prints, and has
     `to_markdown()`, `to_html()` and `to_latex()`.
 
     >>> import snapline as sl
@@ -79,7 +84,7 @@ def compare(
     for name in shown:
         pairs = (_figures(each.terms.get(name), digits, stars) for each in series)
         estimates += zip((labelled(name), Cell("")), *pairs, strict=True)
-    absorbed = [each.summary.fixed_effects if each.summary else {} for each in series]
+    absorbed = [each.summary.fixed_effects if each.summary else () for each in series]
     effects = [
         [
             Cell(f"{labelled(name).text} fixed effects"),
@@ -90,20 +95,24 @@ def compare(
     fit = [_statistic(series, key, digits) for key in statistics]
     fit.append([Cell("Standard errors"), *map(_errors, series)])
     sections = [_filled(estimates), effects, _filled(fit)]
-    notes = [*_notes(series, stars)]
-    return Comparison(header[:1] + _filled(header[1:]), [*filter(None, sections)], notes)
+    notes = [*_notes(series, stars), *on_references(series, shown)]
+    return Comparison(
+        header[:1] + _filled(header[1:]), [*filter(None, sections)], notes
+    )
 
 
 def _filled(rows: Sequence[Row]) -> list[Any]:
     return [row for row in rows if any(cell.text for cell in row[1:])]
 
 
-def _figures(term: dict[str, Any] | None, digits: int, stars: bool) -> tuple[Cell, Cell]:
+def _figures(
+    term: dict[str, Any] | None, digits: int, stars: bool
+) -> tuple[Cell, Cell]:
     if term is None or term["estimate"] is None:
         return Cell(""), Cell("")
     estimate, error, p_value = term["estimate"], term["std_error"], term["p_value"]
-    if size := error or abs(estimate):
-        digits = max(digits, 1 - math.floor(math.log10(size)))
+    if 0 < (size := error or abs(estimate)) < 10.0**-digits:
+        digits = 1 - math.floor(math.log10(size))
     is_starred = stars and p_value is not None
     marks = "*" * sum(p_value < limit for limit in _STARS.values() if is_starred)
     below = "" if error is None else f"({_number(error, digits)})"
@@ -122,9 +131,10 @@ def _statistic(series: Sequence[Series], key: str, digits: int) -> Row:
         value = each.summary.statistics.get(key) if each.summary else None
         if isinstance(value, np.ndarray):  # one for each target
             value = value[each.position]
-        is_known = value is not None and math.isfinite(value)
-        text = is_known and _number(value, digits if decimals is None else decimals)
-        cells.append(Cell(text or "", "", True))
+        text = ""
+        if value is not None and math.isfinite(value):
+            text = _number(value, digits if decimals is None else decimals)
+        cells.append(Cell(text, "", True))
     return cells
 
 

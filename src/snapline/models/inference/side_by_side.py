@@ -1,7 +1,7 @@
 """Line up the terms of several models, for a table or a plot."""
 
 import difflib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from snapline.models.inference.summary import Summary
@@ -18,7 +18,7 @@ class Series(NamedTuple):
 
 
 def series_of(models: Any, names: Sequence[str] | None = None) -> list[Series]:
-    """Take a model, a summary or a list like `terms`: one, a list, or a dict by name."""
+    """Take models, summaries or lists like `terms`: one, a list, or a dict by name."""
     if isinstance(models, Mapping):
         models, names = [*models.values()], names or [*models]
     elif not isinstance(models, list | tuple) or _are_terms(models):
@@ -28,7 +28,9 @@ def series_of(models: Any, names: Sequence[str] | None = None) -> list[Series]:
     if names is None:
         names = [f"({k})" for k in range(1, len(models) + 1)]
     if isinstance(names, str) or len(names) != len(models):
-        raise ValueError(f"names needs a list with one for each of {len(models)} models.")
+        raise ValueError(
+            f"names needs a list with one for each of {len(models)} models."
+        )
     found = []
     for name, model in zip(names, models, strict=True):
         summary = None if _are_terms(model) else _summary(model)
@@ -82,3 +84,18 @@ def chosen_terms(series: Sequence[Series], wanted: Sequence[str] | None) -> list
             raise ValueError(f"No model has a term `{name}`.{hint}")
         chosen += groups[name]
     return [*dict.fromkeys(chosen)]
+
+
+def on_references(series: Sequence[Series], shown: Sequence[str]) -> Iterator[str]:
+    """Warn where one row holds levels that are measured from different ones."""
+    said: dict[str, None] = {}
+    for name in shown:
+        references = {
+            each.label: each.summary.references[name]
+            for each in series
+            if each.summary and name in each.summary.references
+        }
+        if len({*references.values()}) > 1:
+            listed = ", ".join(f"{level} in {k}" for k, level in references.items())
+            said[f"The reference of {name.partition('=')[0]} differs: {listed}."] = None
+    yield from said
