@@ -79,7 +79,7 @@ PEERS = {
 
 
 def race(name, goal, data, loss, expected):
-    """`expected` has the estimates and their errors, by pyfixest at tight tolerances."""
+    """`expected` has pyfixest's estimates and errors, at tight tolerances."""
 
     def task(run, frame, _):
         return partial(run, frame, FORMULAS[loss], loss, CLUSTER)

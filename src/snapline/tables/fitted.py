@@ -10,6 +10,7 @@ from snapline.models.scores.predictions import Predictions
 from snapline.tables.columns import Floats
 from snapline.tables.record import Effects, FitRecord, Mistake
 from snapline.tables.terms.encoding import Encoding
+from snapline.tables.terms.fixed_effects import FixedEffect
 from snapline.tables.terms.formula import Formula
 from snapline.tables.terms.target import Target
 from snapline.tables.tested import Tested
@@ -29,6 +30,7 @@ class FittedTable:
     record: FitRecord
     formula: Formula | None = None
     tested: Tested | None = None
+    absorbed: list[FixedEffect] = field(default_factory=list)
     # The validation's predictions, and its most confident mistakes. They are not saved.
     held_out: Predictions | None = field(default=None)
     mistakes: list[Mistake] = field(default_factory=list)
@@ -60,11 +62,23 @@ class FittedTable:
         return [
             self.term(row, position)
             for row in range(len(effects.estimates))
-            for position in range(
-                not self.encoding.has_intercept, len(effects.terms) + 1
-            )
+            for position in self.positions
             if row != effects.baseline
         ]
+
+    @property
+    def positions(self) -> list[int]:
+        """Those of `term` that have an estimate."""
+        every = range(not self.encoding.has_intercept, len(self.effects.terms) + 1)
+        return sorted({*every} - {j + 1 for j in self.effects.omitted})
+
+    @property
+    def fixed_effects(self) -> dict[str, dict[Any, float]]:
+        """For each fixed effect after a formula's `|`, the effect of each level.
+
+        They average 0 over the fitted rows, and add to `intercept`.
+        """
+        return {each.name: each.by_level() for each in self.absorbed}
 
     @property
     def statistics(self) -> dict[str, Any]:
@@ -103,6 +117,7 @@ class FittedTable:
     def needed_columns(self) -> list[str]:
         """The columns that a table needs in order to be predicted."""
         names = [encoder.column for encoder in self.encoding.columns]
+        names += [name for each in self.absorbed for name in each.columns]
         return [*dict.fromkeys(names + self.sources(self.target.offset_columns))]
 
     def sources(self, names: list[str]) -> list[str]:

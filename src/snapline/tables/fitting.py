@@ -26,8 +26,9 @@ from snapline.tables.learning.unpenalised import Unpenalised
 from snapline.tables.model import TableModel
 from snapline.tables.options import ROW_MEANINGS, Options
 from snapline.tables.record import ChosenPenalty, FitRecord, Score, finite
+from snapline.tables.terms.target import Target
 from snapline.tables.validating import decisions
-from snapline.tables.validating.effects import find_effects, origin
+from snapline.tables.validating.effects import Findings, find_effects, origin
 from snapline.tables.validating.leaks import find_leaks
 from snapline.tables.validating.mistakes import confident_mistakes, confusions
 from snapline.tables.validating.validation import Selection, Validator
@@ -129,7 +130,9 @@ def _problem(data: Any, options: Options) -> Problem:
 
 
 def _solved(problem: Problem) -> TableModel:
-    options, target, data = problem.options, problem.target, problem.data
+    if problem.formula and problem.formula.absorbed:
+        return _with_fixed_effects(problem)
+    options, data = problem.options, problem.data
     validator = Validator(problem)
     choice = validator.choose(data.folds.all)
     validated = validator.validate() if options.validates else None
@@ -138,7 +141,32 @@ def _solved(problem: Problem) -> TableModel:
     estimate, step, penalty = _predictor(
         validator, choice, free, bool(findings.effects)
     )
+    target = smeared(data.whole, estimate.parameters)
+    model = _assembled(problem, target, estimate, penalty, findings)
+    model = replace(model, threshold=choice.thresholds.get(step))
+    return _with_validation(model, problem, *validated) if validated else model
 
+
+def _with_fixed_effects(problem: Problem) -> TableModel:
+    from snapline.tables.formula.absorbing import fit_absorbed
+
+    found = fit_absorbed(problem)
+    penalty = ChosenPenalty("none", 0.0, decisions.penalty_reason(problem, 0, None), [])
+    model = _assembled(problem, found.target, found.estimate, penalty, found.findings)
+    record = structs.replace(
+        model.record, rows_used=model.effects.rows, effects_origin=found.origin
+    )
+    return replace(model, record=record, absorbed=found.fixed_effects)
+
+
+def _assembled(
+    problem: Problem,
+    target: Target,
+    estimate: NamedFit,
+    penalty: ChosenPenalty,
+    findings: Findings,
+) -> TableModel:
+    options, data = problem.options, problem.data
     record = FitRecord(
         source=problem.table.name,
         rows_read=problem.rows_read,
@@ -164,8 +192,8 @@ def _solved(problem: Problem) -> TableModel:
         *(getattr(options, k) for k in ("target", *ROW_MEANINGS)),
     }
     layout["columns"] = {k: v for k, v in layout["columns"].items() if k in needed}
-    model = TableModel(
-        target=smeared(data.whole, estimate.parameters),
+    return TableModel(
+        target=target,
         weight=options.weight,
         frequency=options.frequency,
         layout=layout,
@@ -173,12 +201,11 @@ def _solved(problem: Problem) -> TableModel:
         term_names=estimate.names,
         coef=estimate.parameters.coef,
         intercept=estimate.parameters.intercept,
-        threshold=choice.thresholds.get(step),
+        threshold=None,
         record=record,
         formula=problem.formula,
         tested=findings.tested,
     )
-    return _with_validation(model, problem, *validated) if validated else model
 
 
 def _with_validation(

@@ -18,6 +18,7 @@ from snapline.tables.reading import Numbers
 from snapline.tables.record import FitRecord
 from snapline.tables.terms.encoders import DateEncoder, NumberEncoder
 from snapline.tables.terms.encoding import Encoder, Encoding
+from snapline.tables.terms.fixed_effects import FixedEffect
 from snapline.tables.terms.formula import Formula
 from snapline.tables.terms.target import Target
 from snapline.tables.terms.tree import Term
@@ -64,6 +65,7 @@ class _TableFile(msgspec.Struct):
     has_intercept: bool = True
     formula: Formula | None = None
     covariance: StoredCovariance | None = None
+    fixed_effects: list[FixedEffect] = []
 
 
 def save(model: FittedTable, path: str | os.PathLike[str]) -> None:
@@ -81,6 +83,7 @@ def save(model: FittedTable, path: str | os.PathLike[str]) -> None:
         summary=model.record,
         has_intercept=model.encoding.has_intercept,
         formula=model.formula,
+        fixed_effects=model.absorbed,
         covariance=StoredCovariance.of(model.tested, model.encoding)
         if model.tested
         else None,
@@ -107,6 +110,7 @@ def restore(content: dict[str, Any], kind: type[Model]) -> Model:
             threshold=saved.threshold,
             record=saved.summary,
             formula=saved.formula,
+            absorbed=saved.fixed_effects,
         )
         spellings = msgspec.convert(saved.layout.columns, dict[str, _Spelling])
         kinds: dict[str, str] = {
@@ -115,6 +119,7 @@ def restore(content: dict[str, Any], kind: type[Model]) -> Model:
         _check_target(model, kinds)
         _check_terms(model, kinds)
         _check_formula(model, kinds)
+        _check_fixed_effects(model, kinds)
         if saved.covariance:
             model = _with_covariance(model, saved.covariance, kinds)
     except (RecursionError, OverflowError):
@@ -187,6 +192,16 @@ def _check_formula(model: FittedTable, kinds: dict[str, str]) -> None:
             raise ValueError(f"its layout does not suit `{name}`")
 
 
+def _check_fixed_effects(model: FittedTable, kinds: dict[str, str]) -> None:
+    named = model.formula.absorbed if model.formula else []
+    if (
+        [each.columns for each in model.absorbed] != named
+        or (named and model.classes)
+        or not all(each.suits(kinds) for each in model.absorbed)
+    ):
+        raise ValueError("its fixed effects do not match its formula and layout")
+
+
 def _check_summary(model: FittedTable) -> None:
     summary, shown = model.record, model.effects
     rows, width = len(model.coef), len(shown.terms)
@@ -194,6 +209,7 @@ def _check_summary(model: FittedTable) -> None:
     if (
         len(summary.term_spreads) != len(model.term_names)
         or len(shown.spreads) != width
+        or not {*shown.omitted} <= {*range(width)}
         or [*map(len, shown.estimates)] != [width + 1] * rows
         or shown.baseline not in (None, *range(rows * (rows > 1)))
         or {len(summary.class_rows), len(summary.class_shares)} != {len(model.classes)}

@@ -179,7 +179,7 @@ def test_the_compiled_kernels_give_the_same_bits(monkeypatch):
 
 def test_what_cannot_be_fitted_is_refused():
     X, y, level = np.arange(4.0)[:, None], np.array([1.0, -1, 1, -1]), np.arange(4)
-    with pytest.raises(ValueError, match="least squares and Poisson.*binomial"):
+    with pytest.raises(ValueError, match=r"least squares and Poisson.*binomial"):
         absorb(Rows(X, y), [level // 2], "binomial")
     with pytest.raises(ValueError, match="No row is left"):
         absorb(Rows(X, y), [level], "gaussian")

@@ -50,11 +50,14 @@ class Factors(NamedTuple):
 
     def totals(self, weights: Array | None) -> Array:
         """Return the weight of each level, of which the groups come first."""
-        groups, size = np.diff(self.starts), sum(self.sizes[1:])
-        if weights is not None:
-            groups = np.add.reduceat(weights, self.starts[:-1])
+        size = sum(self.sizes[1:])
         levels = (np.bincount(own, weights, size) for own in self.others)
-        return np.concatenate([groups, sum(levels, np.zeros(size))])
+        return np.append(self.group_totals(weights), sum(levels, np.zeros(size)))
+
+    def group_totals(self, weights: Array | None) -> Array:
+        if weights is None:
+            return np.diff(self.starts)
+        return np.add.reduceat(weights, self.starts[:-1])
 
     def by_group(self, values: Array) -> Array:
         """Repeat each group's value for its rows."""
@@ -66,6 +69,20 @@ class Factors(NamedTuple):
         for levels in self.others:
             total += effects[self.n_groups :].take(levels)
         return total
+
+    def of_movers(self) -> "Factors":
+        """Return the groups that span several levels, as `rows` of these rows."""
+        moves = np.zeros(self.starts[-1], bool)
+        for levels in self.others:
+            moves[1:] |= levels[1:] != levels[:-1]
+        moves[self.starts[:-1]] = False
+        is_mover = np.logical_or.reduceat(moves, self.starts[:-1])
+        if is_mover.mean() > 0.5:  # leaving out the others would save little
+            return self._replace(rows=slice(None))
+        rows = np.flatnonzero(self.by_group(is_mover))
+        starts = np.append(0, np.diff(self.starts)[is_mover].cumsum())
+        others = tuple(levels.take(rows) for levels in self.others)
+        return self._replace(rows=rows, starts=starts, others=others)
 
     def n_nested(self, clusters: Array) -> int:
         """Count the effects of factors whose every level lies within one cluster."""

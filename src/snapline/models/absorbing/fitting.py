@@ -115,7 +115,7 @@ def _columns(rows: Rows, factors: Factors) -> Array:
 def _centred(
     effects: Array, factors: Factors, weights: Array | None
 ) -> tuple[float, list[Array]]:
-    """Return the effects' mean, and each factor's less its own, by the callers' codes."""
+    """Return the effects' mean, and each factor's less its own mean, by code."""
     totals, ends = factors.totals(weights), np.cumsum(factors.sizes)[:-1]
     intercept, found = 0.0, {}
     for k, levels, own, shares in zip(

@@ -18,6 +18,8 @@ _MAX_STEPS, _MAX_HALVINGS = 200, 60
 _ROUGH = 1e-2
 # The fit is done after a step that moves no score, and the typical one, by more.
 _LARGEST, _TYPICAL = 1e-4, 1e-6
+# Once the typical move is this small, a score that still moves much may be running off.
+_SETTLING = 3e-3
 
 
 class Optimum(NamedTuple):
@@ -76,16 +78,15 @@ def irls(
         largest = max(step.max(), -step.min())
         typical = np.sqrt(model.weights @ step**2 / model.weights.sum())
         is_done = largest < _LARGEST and typical < _TYPICAL and not is_rough
-        if isinstance(family, Separable) and typical < 0.05 and largest > 0.5:
-            separated = _separated(within, family, rows.y, step)
-            if len(separated):
-                return Optimum(within, coef, effects, scores, separated)
-
         length, scores, model = _backtrack(family, rows, scores, step, model.loss)
         coef += length * change
         effects += length * (np.append(-change, 1) @ within.effects)
         if is_done:
             return Optimum(within, coef, effects, scores)
+        if isinstance(family, Separable) and largest > 0.5 and typical < _SETTLING:
+            separated = _separated(within, family, rows.y, step)
+            if len(separated):
+                return Optimum(within, coef, effects, scores, separated)
         # The columns stay demeaned from the last weights, which are near the new ones.
         within.demeaner.weigh(model.weights)
         within.columns[-1], within.effects[-1] = model.response, 0
@@ -134,20 +135,19 @@ def _separated(within: Within, family: Separable, y: Array, step: Array) -> Arra
     Their scores keep running off while the others settle. What the step does to the
     others is regressed out of it. If no row's loss rises along the ray that is left,
     those that it moves can be fitted ever better, and no optimum includes them.
+    This changes the response and the weights of `within`.
     """
     margins, nothing = family.margins(step[None], y), np.zeros(0, np.intp)
     is_suspect = margins.max(0) > -10 * margins.min() + 1e-9
     if not is_suspect.any():
         return nothing
-    demeaner, weights = within.demeaner, within.demeaner.weights
     ridge = np.diag(1e-13 * within.gram().diagonal()[:-1])
-    others = Within(np.vstack([within.columns[:-1], step]), demeaner, 0)
-    demeaner.weigh(weights * ~is_suspect)
-    others.demean(shrink=1e-7)
-    gram = others.gram()
-    demeaner.weigh(weights)
+    within.columns[-1] = step
+    within.demeaner.weigh(np.where(is_suspect, 0, within.demeaner.weights))
+    within.demean(shrink=1e-7)
+    gram = within.gram()
     coef = np.linalg.solve(gram[:-1, :-1] + ridge, gram[-1, :-1])
-    margins = family.margins((np.append(-coef, 1) @ others.columns)[None], y)
+    margins = family.margins((np.append(-coef, 1) @ within.columns)[None], y)
     if margins.max() < 0.1 or margins.min() < -1e-7 * margins.max():
         return nothing
     return np.flatnonzero(margins.max(0) > 1e-3 * margins.max())

@@ -13,15 +13,16 @@ from scipy.sparse.linalg import splu
 
 from snapline.arrays import Array
 from snapline.compiled import Kernel
+from snapline.models.absorbing.sweep import inverses
 
 _GOLDEN_RATIO = 0.6180339887498949
 
 
 class ApproximateCholesky:
-    """`table` has the weight of the rows of each group and level."""
+    """`table` has the weight of each group at each level; `totals`, each level's."""
 
-    def __init__(self, table: sparse.csr_array) -> None:
-        size, self.totals = table.shape[1], table.sum(0)
+    def __init__(self, table: sparse.csr_array, totals: Array) -> None:
+        size = table.shape[1]
         table.sum_duplicates()
         table.eliminate_zeros()
         table = table[np.diff(table.indptr) > 1]  # a group at one level joins none
@@ -39,10 +40,10 @@ class ApproximateCholesky:
         lower = sparse.eye_array(size, format="csc")
         lower -= sparse.csc_array((shares, rows, ends), (size, size))
         self.lower = splu(lower, "NATURAL", 0, relax=1, panel_size=1)
-        self.inverse_pivots = 1 / np.where(pivots > 0, pivots, np.inf)[:, None]
+        self.inverse_pivots = inverses(pivots)[:, None]
         self.component = connected_components(lower, directed=False)[1][self.place]
-        whole = np.bincount(self.component, self.totals)[self.component]
-        self.shares = self.totals / np.where(whole > 0, whole, 1)
+        whole = np.bincount(self.component, totals)[self.component]
+        self.shares = totals * inverses(whole)
 
     def solve(self, sums: Array) -> Array:
         """Return effects for each row of `sums`, with mean 0 in each connected set."""

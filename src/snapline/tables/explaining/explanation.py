@@ -48,6 +48,11 @@ def facts(model: FittedTable) -> list[tuple[str, str]]:
     if model.formula:
         found.insert(1, ("Formula", model.formula.text))
         found += fit_facts(model.statistics, model.effects.errors).items()
+    if model.absorbed:
+        sizes = (
+            f"`{e.name}` ({counted(len(e.effects), 'level')})" for e in model.absorbed
+        )
+        found.insert(3, ("Absorbed", f"fixed effects of {', '.join(sizes)}"))
     if (shift := model.target.log_shift) is not None:
         found.append(("Predicts", _smearing(model, shift)))
     if model.threshold is not None:
@@ -150,7 +155,8 @@ def _explained(model: FittedTable) -> list[int]:
     """List the terms that mean something alone, as an embedding's numbers do not."""
     embeddings = [e for e in model.encoding.columns if isinstance(e, EmbeddingEncoder)]
     opaque = {term for encoder in embeddings for term in encoder.names}
-    return [i for i, term in enumerate(model.effects.terms) if term not in opaque]
+    terms = model.effects.terms
+    return [j - 1 for j in model.positions if j and terms[j - 1] not in opaque]
 
 
 def count_effects(model: FittedTable) -> int:
@@ -318,6 +324,7 @@ def as_json(model: FittedTable) -> dict[str, Any]:
         "confusions": msgspec.to_builtins(summary.confusions),
         "mistakes": [mistake._asdict() for mistake in model.mistakes],
         "terms": model.terms,
+        "fixed_effects": {each.name: len(each.effects) for each in model.absorbed},
         "statistics": model.statistics,
         "shrunk": is_shrunk(model),
         "errors": model.effects.errors if model.effects.uncertainty else None,

@@ -71,7 +71,8 @@ def plan_of(
         encoders[name] = StrictLevelEncoder(name, [*levels], [], [], levels[0])
         roles[name] = NOMINAL
     terms = _terms(parsed, stats, options.frequency, encoders)
-    encoding = Encoding([*encoders.values()], terms, parsed.has_intercept)
+    has_intercept = parsed.has_intercept and not parsed.absorbed
+    encoding = Encoding([*encoders.values()], terms, has_intercept)
     return FormulaPlan(roles, [], 0, 0, encoding)
 
 

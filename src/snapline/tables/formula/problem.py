@@ -9,6 +9,7 @@ from msgspec import structs
 from snapline.data import budget
 from snapline.tables import limits
 from snapline.tables.columns import Column
+from snapline.tables.formula import absorbing
 from snapline.tables.formula.opening import open_for_formula
 from snapline.tables.formula.parsing import ParsedFormula
 from snapline.tables.formula.plan import ordered_levels, plan_of
@@ -32,7 +33,8 @@ from snapline.tables.words import counted
 def specified(data: Any, options: Options) -> Problem:
     opened, options, parsed, formula = open_for_formula(data, options)
     if formula.absorbed:
-        raise ValueError("Fixed effects after `|` are not available. Write C(column).")
+        absorbing.refuse_options(options)
+        absorbing.require_memory(opened, len(parsed.terms), data)
     if not parsed.terms:
         raise ValueError("The formula needs a term to predict from.")
     is_bound = memory_check.is_bound(opened, options, data)
@@ -44,6 +46,8 @@ def specified(data: Any, options: Options) -> Problem:
     categories = declared_categories(data)
     target, options, notes = _target(parsed, stats, options, categories)
     plan = plan_of(parsed, stats, options, categories)
+    if formula.absorbed:
+        absorbing.require_memory(table, plan.count_terms(stats.columns), data)
     uses = dict.fromkeys(formula.sources([target.column]), "target")
     uses |= dict.fromkeys(formula.sources(target.offset_columns), "offset")
     uses |= {name: "fixed effects" for effect in formula.absorbed for name in effect}
@@ -67,7 +71,7 @@ def _prepared(
     # Without validation no sample is wanted, and one piece spares the passes.
     size = 8 * n_rows * (width + 4 * sum(term[0].degree or 1 for term in parsed.terms))
     is_ample = not (options.validates or table.is_large) and size <= budget.held_bytes()
-    if is_ample or not is_tall(n_rows, width):
+    if is_ample or formula.absorbed or not is_tall(n_rows, width):
         return formula.applied(table.whole())
     empty = formula.applied(Table.of(table.name, 0, table.columns))
     return replace(

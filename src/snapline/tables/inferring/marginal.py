@@ -31,6 +31,7 @@ from snapline.tables.terms.encoders import (
 from snapline.tables.terms.encoding import Encoding
 from snapline.tables.terms.expressions import Amount, Expression
 from snapline.tables.terms.features import design_matrix, spans
+from snapline.tables.terms.fixed_effects import add_up
 from snapline.tables.terms.slopes import is_comparison, slope
 from snapline.tables.tested import FittedData, Tested
 from snapline.tables.words import counted
@@ -160,11 +161,20 @@ class _Averager(Predictor):
         switches: dict[str, Expression] = {}
         terms = [_with_switches(term, switches) for term in encoding.terms]
         read = dict.fromkeys(name for term in terms for name in term.leaves())
+        # A column has no known effect if fixed effects took the place of a term of it.
+        omitted = {model.effects.terms[j] for j in model.effects.omitted}
+        absorbed = {
+            name
+            for old, term in zip(encoding.terms, terms, strict=True)
+            if omitted.intersection(old.names(encoding.encoders))
+            for name in term.leaves()
+        }
         variables = [
             _Variable(name, [name], 0.0, [0.0, 1.0])
             if name in switches
             else _variable(encoding, name)
             for name in read
+            if name not in absorbed
         ]
         tested = Tested(model.tested.estimates, structs.replace(encoding, terms=terms))
         plain = Predictor.of(model, data)
@@ -179,6 +189,8 @@ class _Averager(Predictor):
         used = are_complete(self.tested.encoding, columns, table.n_rows)
         for name in [*self.required, *model.target.offset_columns]:
             used &= ~is_missing(columns[name])
+        if (effects := add_up(model.absorbed, columns, np.nan)[0]) is not None:
+            used &= ~np.isnan(effects)
         lost = int(np.count_nonzero(~used))
         exposure, weight, frequency = (
             checked_numbers(table, name, role, used)

@@ -28,7 +28,7 @@ def summarise(model: FittedTable, level: float) -> Summary:
     effects, target, tested = model.effects, model.target, model.tested
     estimates = np.array(effects.estimates)
     kept = [k for k in range(len(estimates)) if k != effects.baseline]
-    first = int(not model.encoding.has_intercept)
+    names, shown = ["intercept", *effects.terms], model.positions
     is_free = target.family.is_relative and effects.baseline is None
     origin = in_callers_words(model.record.effects_origin)
     withheld = "" if effects.uncertainty else origin
@@ -36,9 +36,9 @@ def summarise(model: FittedTable, level: float) -> Summary:
         title=model.formula.text if model.formula else f"Model of `{target.column}`",
         objective=dict(explanation.facts(model))["Task"],
         convergence="",
-        names=["intercept", *effects.terms][first:],
+        names=[names[j] for j in shown],
         figures={
-            key: each[kept, first:]
+            key: each[np.ix_(kept, shown)]
             for key, each in _figures(model, estimates, level).items()
         },
         outputs=[
@@ -53,10 +53,13 @@ def summarise(model: FittedTable, level: float) -> Summary:
         notes=explanation.notes(model) + [withheld] * bool(withheld),
         target=target.column,
         fixed_effects=[*map("^".join, model.formula.absorbed if model.formula else [])],
-        groups=_groups(tested.encoding if tested else model.encoding, effects.terms),
+        groups=_groups(
+            tested.encoding if tested else model.encoding,
+            [names[j] for j in shown if j],
+        ),
         references=effects.references,
         _errors=effects.errors_in_words,
-        _places=np.arange(estimates.size).reshape(estimates.shape)[kept, first:],
+        _places=np.arange(estimates.size).reshape(estimates.shape)[np.ix_(kept, shown)],
         _estimates=[tested.estimates] if tested else [],
         _inputs=TableInputs(model),
     )

@@ -33,6 +33,7 @@ from snapline.tables.rows.examples import (
     missing_class_notes,
 )
 from snapline.tables.terms.features import linear_scores
+from snapline.tables.terms.fixed_effects import add_up
 from snapline.tables.terms.remarks import Remarks
 from snapline.tables.terms.strict_encoders import missing_count
 from snapline.tables.terms.vector_encoders import EmbeddingEncoder, NgramEncoder
@@ -100,8 +101,9 @@ class Predictor:
             checked_numbers(
                 table, name, role, not model.formula or ~is_missing(columns[name])
             )
-        remarks = Remarks(table.notes, surprises)
-        return self._answers(columns, table.n_rows), remarks
+        effects, unseen = add_up(model.absorbed, columns)
+        remarks = Remarks(table.notes, surprises + unseen)
+        return self._answers(columns, table.n_rows, effects), remarks
 
     def _block_totals(self, table: Table) -> tuple[int, Totals, Remarks]:
         model, target = self.model, self.model.target.column
@@ -124,7 +126,8 @@ class Predictor:
         )
         examples, left_out = Examples.of(meaning, table)
         surprises = model.encoding.surprises(examples.columns)
-        answers = self._answers(examples.columns, len(examples.weights))
+        effects, unseen = add_up(model.absorbed, examples.columns)
+        answers = self._answers(examples.columns, len(examples.weights), effects)
         if model.formula:  # which has no answer for an unseen level
             is_known = ~np.isnan(answers if answers.ndim == 1 else answers[:, 0])
             examples, answers = examples.where(is_known), answers[is_known]
@@ -132,7 +135,7 @@ class Predictor:
         predictions = Predictions.of(
             y, examples.weights, answers, model.threshold, model.target.family
         )
-        remarks = Remarks(notes, [*left_out, *surprises])
+        remarks = Remarks(notes, [*left_out, *surprises, *unseen])
         return examples.count(meaning.frequency), predictions.totals(), remarks
 
     def _blocks(self, table: Table) -> Iterator[Table]:
@@ -151,7 +154,7 @@ class Predictor:
             where = Where([-int(rows[0])], [table.where])
             yield replace(table, n_rows=len(rows), columns=columns, where=where)
 
-    def _answers(self, columns: Columns, n_rows: int) -> Floats:
+    def _answers(self, columns: Columns, n_rows: int, effects: Floats | None) -> Floats:
         model, encoding = self.model, self.model.encoding
         scores = np.empty((n_rows, len(model.coef)))
         width = len(encoding.terms)
@@ -161,5 +164,7 @@ class Predictor:
             rows = slice(start, start + size)
             features = encoding.features(take_all(columns, rows))
             scores[rows] = linear_scores(features, model.coef, model.intercept)
+        if effects is not None:
+            scores += effects[:, None]
         answers = answers_of(model.target.family, scores, model.target.offsets(columns))
         return model.target.unlogged(answers, are_fitted=True)

@@ -1,4 +1,4 @@
-"""A formula's fixed effects: their levels in a table, and what a model keeps of them."""
+"""A formula's fixed effects: their levels in a table, and what a model keeps."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -39,6 +39,19 @@ class FixedEffect(Struct, frozen=True, dict=True):
     def name(self) -> str:
         return "^".join(self.columns)
 
+    def suits(self, kinds: dict[str, str]) -> bool:
+        """Whether each effect has a level of its own, in columns of these kinds."""
+        types = {"number": {int, float}, "date": {str}, "text": {str}}
+        return (
+            len(self.levels) == len(self.columns) > 0
+            and all(
+                len(own) == len(self.effects)
+                and {*map(type, own)} <= types.get(kinds.get(name, ""), set())
+                for name, own in zip(self.columns, self.levels, strict=True)
+            )
+            and len(self._by_key) == len(self.effects) > 0
+        )
+
     def by_level(self) -> dict[Any, float]:
         """The level of several columns is a tuple."""
         return dict(zip(_joined(self.levels), self.effects, strict=True))
@@ -47,8 +60,8 @@ class FixedEffect(Struct, frozen=True, dict=True):
     def _by_key(self) -> dict[Any, float]:
         return dict(zip(_keys(self.levels), self.effects, strict=True))
 
-    def look_up(self, columns: Columns) -> tuple[Floats, list[Count]]:
-        """Return each row's effect: 0 for an unseen level, and NaN for a missing one."""
+    def look_up(self, columns: Columns, fill: float) -> tuple[Floats, Count]:
+        """Return each row's effect: `fill` for an unseen level, NaN for no level."""
         own = [columns[name] for name in self.columns]
         is_complete = ~np.any([*map(is_missing, own)], axis=0)
         own = [take(each, np.flatnonzero(is_complete)) for each in own]
@@ -60,7 +73,7 @@ class FixedEffect(Struct, frozen=True, dict=True):
         found[present] = [self._by_key.get(key, np.nan) for key in _keys(levels)]
 
         effects = np.full(len(is_complete), np.nan)
-        effects[is_complete] = np.nan_to_num(found)[codes]
+        effects[is_complete] = np.nan_to_num(found, nan=fill)[codes]
         new = np.flatnonzero(np.isnan(found[present]))[: MOST_LEVELS + 1].tolist()
         unseen = Count(
             f"`{self.name}` has ",
@@ -70,15 +83,24 @@ class FixedEffect(Struct, frozen=True, dict=True):
             tuple("^".join(spelled(each[i]) for each in levels) for i in new),
             ", given the average effect",
         )
-        return effects, [unseen, *(missing_count(n, columns[n]) for n in self.columns)]
+        return effects, unseen
+
+
+def add_up(
+    every: Sequence[FixedEffect], columns: Columns, fill: float = 0.0
+) -> tuple[Floats | None, list[Count]]:
+    """Return each row's sum of effects, if there are any, and count the surprises."""
+    if not every:
+        return None, []
+    effects, counts = zip(*(each.look_up(columns, fill) for each in every), strict=True)
+    names = dict.fromkeys(name for each in every for name in each.columns)
+    return sum(effects), [*counts, *(missing_count(n, columns[n]) for n in names)]
 
 
 def level_codes(columns: Sequence[Column]) -> Codes:
-    """Number the combinations in rows with no missing value. Some numbers are unused."""
-    codes, *others = (
-        _numbered(each.codes if isinstance(each, Text) else each.values)  # type: ignore[arg-type]
-        for each in columns
-    )
+    """Number the combinations in complete rows. Some numbers may go unused."""
+    cells = (each.codes if isinstance(each, Text) else each.values for each in columns)
+    codes, *others = map(_numbered, cells)
     for other in others:
         codes = _numbered(codes * (other.max(initial=0) + 1) + other)
     return codes
