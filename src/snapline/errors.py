@@ -1,5 +1,7 @@
 """The errors and warnings that are particular to snapline."""
 
+import sys
+import traceback
 from collections.abc import Iterable, Sequence
 
 _LISTED = 12
@@ -38,3 +40,13 @@ def name_columns(columns: Iterable[int], names: Sequence[str] | None = None) -> 
 
 def counted(count: float, noun: str) -> str:
     return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
+
+
+def callers_level() -> int:
+    """Return the `stacklevel` of the code that called into snapline."""
+    frames = enumerate(traceback.walk_stack(sys._getframe(1)), 1)
+    for level, (frame, _) in frames:
+        package = frame.f_globals.get("__name__", "").split(".")[0]
+        if package not in ("snapline", "numpy"):
+            return level
+    return 1

@@ -7,6 +7,8 @@ import numpy as np
 
 from snapline.arrays import Matrix
 from snapline.data import storage
+from snapline.data.level_codes import LevelCodes
+from snapline.data.source import ChosenNames
 from snapline.errors import name_columns
 
 
@@ -17,7 +19,9 @@ def require_finite(
 
     Rows are counted from `first`.
     """
-    block_rows = storage.BLOCK_ENTRIES // X.shape[1] + 1
+    if isinstance(X, LevelCodes):
+        return require_finite(X.numbers, ChosenNames(names, X.numeric), first)
+    block_rows = storage.BLOCK_ENTRIES // max(X.shape[1], 1) + 1
     if storage.is_sparse(X):
         bad = np.flatnonzero(~np.isfinite(X.data))[:1]
         starts = np.searchsorted(X.indptr, bad, side="right") - 1

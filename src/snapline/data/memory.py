@@ -34,6 +34,7 @@ class MemorySource(Source):
         self.total_weight = self.n_rows if weights is None else float(weights.sum())
         self.is_weighted, self.has_offset = weights is not None, rows.offset is not None
         self.is_sparse, self.dtype = storage.is_sparse(X), X.dtype
+        self.is_coded = isinstance(X, storage.Structured)
         self.n_stored = X.nnz if self.is_sparse else self.n_rows * self.n_columns
         self._whole = None if isinstance(X, storage.View) else rows
 

@@ -38,6 +38,7 @@ class Contents(NamedTuple):
     is_weighted: bool
     has_offset: bool
     is_sparse: bool
+    is_coded: bool
     dtype: np.dtype[Any]
     length: int
     spare: Rows | None
@@ -79,8 +80,8 @@ class PartSource(Source):
             raise ValueError("The data has no rows, or none with a weight above zero.")
         fields = zip(*(found[i] for i in filled), strict=True)
         lengths, widths, stored, weights, weighted, offsets, are_sparse, *more = fields
-        dtypes, _, spares = more
-        self.has_offset = any(offsets)
+        are_coded, dtypes, _, spares = more
+        self.has_offset, self.is_coded = any(offsets), all(are_coded)
         if len({*widths}) > 1:
             raise ValueError(
                 f"Some parts of the data have {min(widths)} columns, and others "
@@ -137,8 +138,9 @@ class PartSource(Source):
         ]
         X, *others, _ = zip(*samples, strict=True)
         joined = [None if each[0] is None else np.concatenate(each) for each in others]
-        stacked = sparse.vstack(X, "csr") if self.is_sparse else np.concatenate(X)
-        return Rows._make([stacked, *joined, 0])
+        if not self.is_sparse:
+            return Rows._make([np.concatenate(X), *joined, 0])
+        return Rows._make([sparse.vstack([x.tocsr() for x in X], "csr"), *joined, 0])
 
     def take(self, rows: Array, boost: Array | None = None) -> Self:
         homes = by_value(np.searchsorted(self._edges, rows, "right") - 1)

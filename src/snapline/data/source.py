@@ -57,6 +57,8 @@ class Source(ABC):
     # Whether the rows lie in files or on other machines. Passes are then dear, and a
     # visitor may run on a copy of what it holds, so it must return all that it finds.
     is_streamed = False
+    # Whether sparse rows are level codes, whose Gram matrix costs only a few passes.
+    is_coded = False
     # Each column's lowest and highest entry, where those are known without a pass.
     ranges: tuple[Array, Array] | None = None
     # What was subtracted from each column, whose entries were rounded at that size.

@@ -1,4 +1,4 @@
-"""How a matrix is held: dense, sparse (CSR), or as a view that is read in blocks."""
+"""How a matrix is held: dense, sparse (CSR or level codes), or as a view of blocks."""
 
 import copy
 from abc import ABC, abstractmethod
@@ -43,6 +43,22 @@ class View(ABC):
 
     def take(self, rows: Array) -> Matrix:
         return _ChosenRows(self, rows)
+
+
+class Structured:
+    """A sparse matrix that does its own products.
+
+    Like CSR, it can be indexed, and has `@`, `**`, `nnz`, `toarray` and `tocsr`.
+    """
+
+    shape: tuple[int, int]
+    dtype = np.dtype(float)
+
+    def weighted_sums(self, weights: Array) -> Array:
+        raise NotImplementedError
+
+    def gram(self, weights: Array | None) -> Array:
+        raise NotImplementedError
 
 
 class Columns(View):
@@ -94,7 +110,7 @@ class _ChosenColumns(View):
 
 
 def is_sparse(X: Matrix) -> bool:
-    return type(X) is sparse.csr_array
+    return type(X) is sparse.csr_array or isinstance(X, Structured)
 
 
 def to_csr(X: Any) -> Matrix:
@@ -113,13 +129,17 @@ def to_dense(block: Matrix) -> Array:
 
 def slice_rows(X: Matrix, start: int, stop: int) -> Matrix:
     """Return consecutive rows, sharing memory with X where it can."""
-    if not is_sparse(X):
+    if type(X) is not sparse.csr_array:
         return X[start:stop]
-    # SciPy's own slicing, and its constructor, would copy the entries.
-    first, last = X.indptr[start], X.indptr[stop]
-    block = copy.copy(_empty(sparse.csr_array, (stop - start, X.shape[1])))
-    block.data, block.indices = X.data[first:last], X.indices[first:last]
-    block.indptr = X.indptr[start : stop + 1] - first
+    own = slice(X.indptr[start], X.indptr[stop])
+    edges = X.indptr[start : stop + 1] - own.start
+    return csr_of(X.data[own], X.indices[own], edges, X.shape[1])
+
+
+def csr_of(entries: Array, columns: Array, edges: Array, width: int) -> Matrix:
+    """Return CSR on these very arrays, which SciPy's constructor might copy."""
+    block = copy.copy(_empty(sparse.csr_array, (len(edges) - 1, width)))
+    block.data, block.indices, block.indptr = entries, columns, edges
     return block
 
 
@@ -161,6 +181,8 @@ def times(coef: Array, block: Matrix) -> Array:
 
 def weighted_sums(weights: Array, block: Matrix) -> Array:
     """Return weights @ block."""
+    if isinstance(block, Structured):
+        return block.weighted_sums(weights)
     stack = _short_stretches(block, weights)
     if stack is not None and (
         stack.strides[1] > stack.strides[2] or len(weights) * block.shape[1] <= 1200
@@ -214,6 +236,8 @@ def _short_stretches(block: Matrix, factor: Array) -> Array | None:
 
 def gram(block: Matrix, weights: Array | None = None) -> Array:
     """Return block.T @ diag(weights) @ block."""
+    if isinstance(block, Structured):
+        return block.gram(weights)
     if sparse.issparse(block):
         return _sparse_gram(block.tocsr(), weights)
     if weights is not None:

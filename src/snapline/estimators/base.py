@@ -2,8 +2,6 @@
 
 import copy
 import os
-import sys
-import traceback
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -19,9 +17,16 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 from snapline.arrays import Array, Matrix
 from snapline.data import Source, checks, device, mapped, storage
-from snapline.errors import RedundantColumnsWarning
+from snapline.errors import RedundantColumnsWarning, callers_level
 from snapline.estimators import lazy
-from snapline.estimators.arguments import by_hand, inputs, parameters, targets
+from snapline.estimators.arguments import (
+    by_hand,
+    categorical,
+    inputs,
+    parameters,
+    targets,
+)
+from snapline.estimators.arguments.terms import Terms
 from snapline.estimators.summary.mixin import SummaryMixin
 from snapline.families import Family
 from snapline.models import fitting
@@ -40,7 +45,8 @@ class LinearModel(SummaryMixin, BaseEstimator):
     After an exact fit, `convergence_` holds the evidence that it reached the
     optimum, and `redundant_columns_` the groups of dependent columns that left an
     unpenalised optimum open. A fit's `offset` is added to the scores, and `has_offset_`
-    then says that predictions need one too.
+    then says that predictions need one too. A dataframe's categorical column has a
+    coefficient for each of its `levels_`, but without a penalty none for the first.
     """
 
     coef_: Array
@@ -49,6 +55,8 @@ class LinearModel(SummaryMixin, BaseEstimator):
     _weight: float
     # In cross-validation, the offset of the held-out rows that a scorer will pass.
     _held_offset: Array | None = None
+    # What the coefficients belong to, if X had categorical columns.
+    _terms: Terms | None = None
 
     @classmethod
     def from_parameters(
@@ -82,6 +90,23 @@ class LinearModel(SummaryMixin, BaseEstimator):
             ).astype(object)
         return model
 
+    @property
+    def term_names_(self) -> Array:
+        """A name for each coefficient: that of its column, or as `region=north`."""
+        self._require_fitted()
+        names = self._terms or getattr(self, "feature_names_in_", None)
+        if names is None:
+            names = [f"x{j}" for j in range(np.shape(self.coef_)[-1])]
+        return np.array([*names], object)
+
+    @property
+    def levels_(self) -> dict[str, list[str | None]]:
+        """The levels of each categorical column. None is that of missing values."""
+        self._require_fitted()
+        if (terms := self._terms) is None:
+            return {}
+        return {terms.columns[each.position]: [*each.names] for each in terms.levels}
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, for `snapline.load`. See docs/model-file.md."""
         from snapline.estimators import saving
@@ -111,6 +136,19 @@ class LinearModel(SummaryMixin, BaseEstimator):
     def _family(self) -> Family:
         """Return the family of the fitted model."""
         raise NotImplementedError
+
+    def _is_penalised(self) -> bool:
+        return bool(np.all(getattr(self, "alpha", True)))
+
+    def _training_matrix(self, X: Any) -> tuple[Matrix, Any]:
+        """Return the matrix to fit, and its columns' names: an array, Terms or None."""
+        if not (found := categorical.positions(X)):
+            return inputs.as_matrix(X)
+        is_penalised = np.full(len(X.columns), self._is_penalised())
+        if getattr(self, "penalty_factor", None) is not None:
+            is_penalised &= parameters.factors(self, len(X.columns)) > 0
+        has_intercept = bool(getattr(self, "fit_intercept", True))
+        return Terms.learn(X, found, is_penalised, has_intercept)
 
     def _optimum(
         self, source: Source, family: Family, penalty: Penalty, **options: Any
@@ -145,7 +183,9 @@ class LinearModel(SummaryMixin, BaseEstimator):
     def _with_factors(self, penalty: Penalty, source: Source) -> Penalty:
         if getattr(self, "penalty_factor", None) is None:
             return penalty
-        factors = parameters.factors(self, source.n_columns)
+        terms = source.names
+        counts = terms.counts if isinstance(terms, Terms) else [1] * source.n_columns
+        factors = parameters.factors(self, len(counts)).repeat(counts)
         return replace(penalty.times(float(factors.any())), factors=factors)
 
     def _with_offset(
@@ -165,13 +205,11 @@ class LinearModel(SummaryMixin, BaseEstimator):
                 "one here too. Pass offset=, with 0 for none."
             )
 
-    def _keep(
-        self, solution: Solution, names: Array | None, offset: Any = None
-    ) -> None:
+    def _keep(self, solution: Solution, names: Any, offset: Any = None) -> None:
         """Record what a fit found. A fit that fails leaves the model as it was."""
         self.coef_, self.intercept_ = solution.parameters
         self.convergence_ = solution.convergence
-        for stale in ("history_", "_seen", "rank_", "feature_names_in_", "has_offset_"):
+        for stale in ("history_", "_seen", "rank_", "has_offset_"):
             self.__dict__.pop(stale, None)
         if offset is not None:
             self.has_offset_ = True
@@ -179,7 +217,16 @@ class LinearModel(SummaryMixin, BaseEstimator):
             [f"x{j}" if names is None else names[j] for j in group]
             for group in solution.redundant
         ]
-        self.n_features_in_ = self.coef_.shape[1]
+        self._keep_columns(names)
+
+    def _keep_columns(self, names: Any) -> None:
+        """Record the columns of X, given the names of the coefficients."""
+        for stale in ("_terms", "feature_names_in_"):
+            self.__dict__.pop(stale, None)
+        self.n_features_in_ = self.coef_.shape[-1]
+        if isinstance(names, Terms):
+            self._terms, self.n_features_in_ = names, len(names.columns)
+            names = np.array(names.columns, object) if names.is_named else None
         if names is not None:
             self.feature_names_in_ = names
 
@@ -230,10 +277,12 @@ class LinearModel(SummaryMixin, BaseEstimator):
             source.require_finite()
             raise ValueError(_SCORES_OVERFLOW) from None
 
-    def _new_rows(self, X: Any) -> tuple[Matrix, Array | None]:
-        """Return a matrix with the model's columns, and their names."""
+    def _new_rows(self, X: Any, name_by_position: bool = True) -> tuple[Matrix, Any]:
+        """Return a matrix with a column for each coefficient, and their names."""
         self._require_fitted()
-        X, names = inputs.as_matrix(X, name_by_position=True)
+        if self._terms:
+            return self._terms.read(self, X), self._terms
+        X, names = inputs.as_matrix(X, name_by_position)
         inputs.require_same_columns(self, X, names)
         return X, self.__dict__.get("feature_names_in_", names)
 
@@ -270,16 +319,6 @@ def _converted_scores(
 def report_trouble(found: fitting.Fit) -> None:
     """Warn if the fit stalled, or is not unique."""
     if message := found.stall:
-        warnings.warn(message, ConvergenceWarning, stacklevel=_callers_level())
+        warnings.warn(message, ConvergenceWarning, stacklevel=callers_level())
     if found.solution.redundant and (note := found.redundancy):
-        warnings.warn(note, RedundantColumnsWarning, stacklevel=_callers_level())
-
-
-def _callers_level() -> int:
-    """Return the `stacklevel` of the code that called into snapline."""
-    frames = enumerate(traceback.walk_stack(sys._getframe(1)), 1)
-    for level, (frame, _) in frames:
-        package = frame.f_globals.get("__name__", "").split(".")[0]
-        if package not in ("snapline", "numpy"):
-            return level
-    return 1
+        warnings.warn(note, RedundantColumnsWarning, stacklevel=callers_level())

@@ -118,7 +118,7 @@ class LinearClassifier(ClassifierMixin, LinearModel):
         coef, intercept = self._parameters()
         sides = sides[-len(coef) :]
         offset = sides @ (intercept - logit(self._threshold(len(labels))))
-        names = getattr(self, "feature_names_in_", None)
+        names = self._terms or getattr(self, "feature_names_in_", None)
         return Boundary(
             sides @ coef, float(offset), None if names is None else tuple(names)
         )

@@ -70,7 +70,7 @@ class GeneralisedLinear(RegressorMixin, LinearModel):
         alpha, family = parameters.alpha(self, "alpha"), self._family()
         parameters.choice(self, "solver", ("lbfgs", "newton-cholesky"))
         inputs.require_same_order(X, y=y, sample_weight=sample_weight, offset=offset)
-        matrix, names = inputs.as_matrix(X)
+        matrix, names = self._training_matrix(X)
         source, has_events = responses.with_response(
             family, matrix, names, y, sample_weight
         )

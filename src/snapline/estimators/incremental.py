@@ -10,7 +10,13 @@ from numpy.typing import ArrayLike
 from snapline.arrays import Array
 from snapline.data import MemorySource, Source
 from snapline.data.digest import Digest
-from snapline.estimators.arguments import examples, inputs, parameters, targets
+from snapline.estimators.arguments import (
+    categorical,
+    examples,
+    inputs,
+    parameters,
+    targets,
+)
 from snapline.estimators.base import report_trouble
 from snapline.families import Gaussian
 from snapline.models.fitting import Fit, naming_bad_cells
@@ -83,6 +89,7 @@ class IncrementalMixin:
         if _is_empty(X, sample_weight):
             return self
         inputs.require_same_order(X, y=y, sample_weight=sample_weight)
+        categorical.refuse(X, "partial_fit")
         seen: Digest | None = vars(self).get("_seen")
         matrix, names = inputs.as_matrix(X, name_by_position=seen is not None)
         if seen:

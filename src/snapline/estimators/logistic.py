@@ -7,7 +7,13 @@ from numpy.typing import ArrayLike
 
 from snapline.arrays import Array
 from snapline.estimators import paths
-from snapline.estimators.arguments import examples, inputs, parameters, targets
+from snapline.estimators.arguments import (
+    categorical,
+    examples,
+    inputs,
+    parameters,
+    targets,
+)
 from snapline.estimators.classification import ProbabilisticClassifier, positions
 from snapline.estimators.stepwise import training
 from snapline.estimators.stepwise.optimizers import is_stepwise
@@ -100,7 +106,9 @@ class LogisticRegression(ProbabilisticClassifier):
         penalty = self._penalty()
         gap = gap_for(self)
         inputs.require_same_order(X, y=y, sample_weight=sample_weight, offset=offset)
-        matrix, names = inputs.as_matrix(X)
+        if stepwise:
+            categorical.refuse(X, "a stepwise solver")
+        matrix, names = self._training_matrix(X)
         if stepwise:
             classes, codes = targets.as_labels(y, matrix.shape[0])
             weights = targets.as_weights(sample_weight, len(codes))
@@ -162,7 +170,7 @@ class LogisticRegression(ProbabilisticClassifier):
         )
         inputs.require_same_order(X, y=y, offset=offset)
         source, (classes, family) = examples.with_labels(
-            *inputs.as_matrix(X), y, None, model._encode
+            *model._training_matrix(X), y, None, model._encode
         )
         source = model._with_offset(source, offset, y, family.n_scores)
         grid, path = paths.fit_path(
@@ -181,6 +189,9 @@ class LogisticRegression(ProbabilisticClassifier):
         self._threshold(len(classes))
         loss, codes = cross_entropy_for(len(classes), codes)
         return codes, weights, (classes, loss)
+
+    def _is_penalised(self) -> bool:
+        return self._penalty().is_bounding
 
     def _penalty(self) -> Penalty:
         if isinstance(self.solver, str):

@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from snapline.estimators.arguments import inputs, parameters, targets
+from snapline.estimators.arguments import categorical, inputs, parameters, targets
 from snapline.estimators.incremental import IncrementalMixin
 from snapline.estimators.regressor import LinearRegressor
 from snapline.estimators.stepwise import training
@@ -61,7 +61,10 @@ class _LeastSquares(IncrementalMixin, LinearRegressor):
         self, X: Any, y: Any, sample_weight: Any, X_val: Any, y_val: Any
     ) -> Self:
         """Fit with the stepwise `solver`."""
-        X, names, y, weights = targets.as_regression(X, y, sample_weight)
+        categorical.refuse(X, "a stepwise solver")
+        X, names = inputs.as_matrix(X)
+        y = targets.as_targets(y, X.shape[0])
+        weights = targets.as_weights(sample_weight, len(y))
         penalty, *others = set(self._penalties(targets.n_targets(y)))
         if others:
             raise parameters.invalid(self, "alpha", "one number for this solver")
@@ -111,6 +114,9 @@ class LinearRegression(_LeastSquares):
         self.n_jobs = n_jobs
         self.positive = positive
         self.solver = solver
+
+    def _is_penalised(self) -> bool:
+        return False
 
     def _penalties(self, n_targets: int) -> list[Penalty]:
         return [Penalty(positive=parameters.flag(self, "positive"))]

@@ -82,7 +82,7 @@ class LinearRegressor(MultiOutputMixin, RegressorMixin, LinearModel):
     ) -> tuple[Source, Array | None, Array]:
         """Return the rows, the columns' names, and y's shape as an empty array."""
         inputs.require_same_order(X, y=y, sample_weight=sample_weight, offset=offset)
-        matrix, names = inputs.as_matrix(X)
+        matrix, names = self._training_matrix(X)
         source, like_y = examples.with_targets(matrix, names, y, sample_weight)
         return (
             self._with_offset(source, offset, y, targets.n_targets(like_y)),

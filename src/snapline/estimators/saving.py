@@ -11,6 +11,8 @@ import msgspec
 import numpy as np
 from sklearn.base import ClassifierMixin
 
+from snapline.estimators.arguments import by_hand
+from snapline.estimators.arguments.terms import Levels, Terms
 from snapline.models import document
 
 # Loading builds nothing but these, whatever a file names.
@@ -54,6 +56,7 @@ class _SavedEstimator(msgspec.Struct):
     coef: list[float | list[float]] | document.Packed
     intercept: float | list[float]
     has_offset: bool = False
+    levels: list[Levels] = []
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
@@ -74,6 +77,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         coef=model.coef_,
         intercept=_plain(model.intercept_),
         has_offset=hasattr(model, "has_offset_"),
+        levels=msgspec.to_builtins(model._terms.levels) if model._terms else [],
     )
     _settings(saved)  # a file that would not load is not written
     document.write(path, "estimator", msgspec.structs.asdict(saved))
@@ -88,9 +92,11 @@ def restore(content: dict[str, Any]) -> Any:
     model = kind.from_parameters(
         document.as_array(saved.coef),
         saved.intercept,
-        feature_names=saved.feature_names,
+        feature_names=None if saved.levels else saved.feature_names,
         **arguments,
     )
+    if saved.levels:
+        model._keep_columns(_terms(saved, model.coef_.shape[-1]))
     for name, value in chosen.items():
         setattr(
             model, f"{name}_", np.array(value) if isinstance(value, list) else value
@@ -98,6 +104,19 @@ def restore(content: dict[str, Any]) -> Any:
     if saved.has_offset:
         model.has_offset_ = True
     return model
+
+
+def _terms(saved: _SavedEstimator, n_terms: int) -> Terms:
+    """Return the terms, if the levels and columns agree with so many coefficients."""
+    levels, labels = saved.levels, saved.feature_names
+    count = n_terms - sum(len(each.with_terms) - 1 for each in levels)
+    if len({each.position for each in levels} & {*range(count)}) < len(levels):
+        raise ValueError("its levels do not match its coefficients")
+    if any(not 0 < len({*each.names}) == len(each.names) for each in levels):
+        raise ValueError("a column's levels must differ, and number at least one")
+    if labels is not None:
+        by_hand.as_distinct(labels, count, "feature_names", "one for each input")
+    return Terms(count, labels, levels)
 
 
 def _classes(classes: np.ndarray) -> list[Any]:

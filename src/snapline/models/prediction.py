@@ -32,6 +32,7 @@ def map_scores(
         and X.nnz < X.shape[1]
         and coef.size > storage.BLOCK_ENTRIES
     ):
+        X = X.tocsr()
         used = np.unique(np.append(X.indices, 0))  # or the product would copy `coef`
         X, coef = X[:, used], coef[:, used]
 

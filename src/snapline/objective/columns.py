@@ -128,14 +128,14 @@ class ColumnBlocks:
 
     @cached_property
     def _sparse_rows(self) -> Matrix:
-        return self._sparse.T if self.is_shifted or self._X is None else self._X
+        return self._sparse.T if self.is_shifted or self._X is None else self._X.tocsr()
 
     def _read(self, chosen: slice | Array) -> Matrix:
         return self.source.select(chosen).sample(self.n_rows)
 
     @cached_property
     def _sparse(self) -> Matrix:
-        columns = storage.to_csr(self.source.sample(self.n_rows).X.T)
+        columns = storage.to_csr(self.source.sample(self.n_rows).X.tocsr().T)
         if not self.is_shifted:
             return columns
         ones = sparse.csr_array(np.ones((1, self.n_rows)))

@@ -14,6 +14,7 @@ from scipy import sparse
 from snapline.arrays import Array, Matrix
 from snapline.data import storage
 from snapline.data.device import DeviceArray
+from snapline.data.level_codes import LevelCodes
 
 # A coefficient whose effect is below this share of the largest is held to the same
 # absolute error as one of that size, since a true zero has no digits to get right.
@@ -87,8 +88,10 @@ class Coordinates:
         self, X: Matrix, dtype: DTypeLike = np.float64, out: Array | None = None
     ) -> Matrix:
         """Return the rows of Z for a block of X. Dense ones may be put in `out`."""
+        if type(X) is LevelCodes and not self.centre[X.is_level].any():
+            return X.standardised(self.centre, self.factor, self.has_intercept)
         if storage.is_sparse(X):
-            return self._standardise_sparse(X).astype(dtype, copy=False)
+            return self._standardise_sparse(X.tocsr()).astype(dtype, copy=False)
         if type(X) is DeviceArray:
             return self._standardise_on_device(X, dtype)
         by_rows = X.shape[1] >= _NARROW and X.strides[0] > X.strides[1]

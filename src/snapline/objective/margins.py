@@ -34,7 +34,8 @@ def by_signs(objective: Objective) -> Parameters | None:
 
     def visit(rows: Rows) -> tuple[Array, ...]:
         member = (family.classes(rows.y) == np.arange(n_classes)[:, None]).astype(float)
-        sides: tuple[Matrix, ...] = rows.X > 0, rows.X < 0
+        X = rows.X.tocsr() if storage.is_sparse(rows.X) else rows.X
+        sides: tuple[Matrix, ...] = X > 0, X < 0
         return tuple(
             storage.weighted_sums(member, side.astype(float)) for side in sides
         )

@@ -4,6 +4,7 @@ import numpy as np
 
 from snapline.arrays import Array
 from snapline.data import Rows, Source, storage
+from snapline.data.level_codes import LevelCodes
 from snapline.objective.coordinates import NEAR, Coordinates
 
 SAMPLE_ROWS, _MEDIAN_ROWS = 1024, 100
@@ -83,14 +84,16 @@ def _weighted_sum(shares: Array, X: Array) -> Array:
 
 def _locate_sparse(sample: Rows, centred: bool, robust: bool) -> tuple[Array, Array]:
     """Centre only the columns that are far from zero: those are full anyway."""
-    X = sample.X
+    X = sample.X.tocsr()
     n_rows, n_columns = X.shape
     counts = np.bincount(X.indices, X.data != 0, n_columns)
     sizes = np.bincount(X.indices, np.abs(X.data), n_columns)
     centre = np.zeros(n_columns)
     spread = np.divide(sizes, counts, out=np.ones(n_columns), where=counts > 0)
-    full = np.flatnonzero(counts == n_rows)
-    if centred and full.size:
+    if type(sample.X) is LevelCodes:  # whose numbers are dense columns
+        numbers, numeric = sample._replace(X=sample.X.dense), sample.X.numeric
+        centre[numeric], spread[numeric] = _locate(numbers, centred, robust)
+    elif centred and (full := np.flatnonzero(counts == n_rows)).size:
         mean, spread[full] = _locate(
             sample._replace(X=X[:, full].toarray()), True, robust
         )

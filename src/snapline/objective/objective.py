@@ -127,7 +127,16 @@ class Objective:
         if not self.is_sparse:
             return self.width <= max(MAX_WIDTH, self.n_rows // 10)
         # Without a penalty, only a matrix can name the redundant columns.
+        is_worth_it = self.width**2 <= 4 * self.n_stored or not self.penalty.l2
+        if self.source.is_coded and is_worth_it:
+            return self.width <= MAX_WIDTH
         return self.width <= _MAX_SPARSE_WIDTH * (1 if self.penalty.l2 else 2)
+
+    @property
+    def has_cross_tabs(self) -> bool:
+        """Whether the Hessian is sums by pair of levels, so that no row is made dense."""
+        has_one_block = self.n_scores == 1 or self.family.is_quadratic
+        return self.source.is_coded and self.basis is None and has_one_block
 
     @cached_property
     def design(self) -> Design:
@@ -169,7 +178,7 @@ class Objective:
     def used_columns(self) -> Array:
         """Return the columns of sparse rows that have an entry, by one pass."""
         found = self.source.reduce(
-            lambda rows: [np.unique(rows.X.indices)], self.block_rows(float)
+            lambda rows: [np.unique(rows.X.tocsr().indices)], self.block_rows(float)
         )
         is_used = np.zeros(self.n_columns, bool)
         is_used[np.concatenate(found)] = is_used[0] = True
@@ -369,7 +378,7 @@ class Objective:
 
         side = self.width if family.is_quadratic else self.size
         value, gradient, curvature = self.reduce_matrix(
-            visit, gram_rows(side + 4 * family.n_scores), dtype
+            visit, self.gram_rows(side + 4 * family.n_scores), dtype
         )
         curvature = curvature.astype(np.float64, copy=False)
         is_ridged = self.penalty.l2 > 0
@@ -381,7 +390,9 @@ class Objective:
     def gram(self, dtype: DTypeLike = np.float64) -> Array:
         """Return Z.T @ diag(weights) @ Z, in `dtype`."""
         gram = self.reduce_matrix(
-            lambda Z, rows: storage.gram(Z, rows.weights), gram_rows(self.width), dtype
+            lambda Z, rows: storage.gram(Z, rows.weights),
+            self.gram_rows(self.width),
+            dtype,
         )
         return gram.astype(dtype, copy=False)
 
@@ -467,6 +478,13 @@ class Objective:
         unlocked = min(1024 * per_row, 4 * storage.BLOCK_ENTRIES)
         return max(entries, unlocked, min(32 * self.size, 2**23)) // per_row + 1
 
+    def gram_rows(self, side: int) -> int:
+        """Rows that fit the cache, yet are worth a square matrix of their own."""
+        if self.has_cross_tabs:
+            per_row = self.n_stored // self.n_rows + 8 * self.n_scores
+            return max(storage.BLOCK_ENTRIES, side**2) // per_row + 1
+        return max(storage.BLOCK_ENTRIES // (side + 8), min(2 * side, 2048))
+
     def penalised(
         self, theta: Array, value: float, gradient: Array, curvature: Any = None
     ) -> Point:
@@ -496,11 +514,6 @@ def _less(level: float, rows: Rows) -> Rows:
 
 def _with_targets(targets: list[int], rows: Rows) -> Rows:
     return rows._replace(y=rows.y[:, targets])
-
-
-def gram_rows(side: int) -> int:
-    """Rows that fit the cache, yet are worth a square matrix of their own."""
-    return max(storage.BLOCK_ENTRIES // (side + 8), min(2 * side, 2048))
 
 
 def _weighted_loss(family: Family, scores: Array, rows: Rows) -> tuple[float, Array]:

@@ -11,7 +11,7 @@ from snapline.data import MemorySource, Rows, storage
 from snapline.families import Family
 from snapline.objective.coordinates import NEAR
 from snapline.objective.design import StoredDesign
-from snapline.objective.objective import Objective, gram_rows, scores_at
+from snapline.objective.objective import Objective, scores_at
 
 _COPIED_ENTRIES = 6 * 2**20  # beside a tenth of X
 _KEPT_SLOPES = 2**21
@@ -98,7 +98,7 @@ def hessian_of(
             hessian[block, block] = storage.gram(by_entry[block].T, diagonal[k])
         return hessian
 
-    hessian = part.reduce_matrix(visit, gram_rows(len(entries)), dtype)
+    hessian = part.reduce_matrix(visit, part.gram_rows(len(entries)), dtype)
     return hessian.astype(float, copy=False)
 
 
@@ -149,7 +149,9 @@ def copy_columns(
     else:
         objective = objective.select(columns[columns < objective.n_columns])
     Z = objective.coordinates.standardise(objective.source.sample(objective.n_rows).X)
-    return ColumnCopy(sparse.csc_array(Z), columns)
+    return ColumnCopy(
+        sparse.csc_array(Z.tocsr() if objective.is_sparse else Z), columns
+    )
 
 
 def sparse_hessian_of(

@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 from snapline.arrays import Array
 from snapline.data import Rows, storage
 from snapline.objective.coordinates import NEAR
-from snapline.objective.objective import Objective, Point, gram_rows
+from snapline.objective.objective import Objective, Point
 from snapline.penalties import Penalty
 
 # How many spreads from zero a column may lie, for products in float32 and float64.
@@ -85,7 +85,7 @@ def _uncentred(
             np.vecdot(slopes, errors).sum(),
         )
 
-    block_rows = gram_rows(objective.width + 4 * len(start))
+    block_rows = objective.gram_rows(objective.width + 4 * len(start))
     if objective.width <= _NARROW:  # threads would spend their time taking turns
         block_rows *= 2
     if source.is_sparse:  # a block's own square matrix should be the lesser cost

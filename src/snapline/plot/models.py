@@ -134,7 +134,9 @@ def weight_names(model: Any, count: int, names: Sequence[str] | None) -> list[st
     if names is None and is_table_model(model):
         names = model.term_names
     if names is None:
-        names = getattr(final_step(model), "feature_names_in_", None)
+        last = final_step(model)
+        is_coded = getattr(last, "levels_", None)
+        names = getattr(last, "term_names_" if is_coded else "feature_names_in_", None)
     if names is None and len(getattr(model, "steps", ())) > 1:
         with suppress(AttributeError):  # A step need not name its output.
             names = model[:-1].get_feature_names_out()

@@ -67,7 +67,7 @@ def source_of(X: Matrix, y: Array, weights: Array | None, names: Any = None) -> 
         return Pieces(X, names, y, weights, _as_given).source()
     kind = device.DeviceSource if isinstance(X, device.DeviceMatrix) else MemorySource
     X = mapped.streamed(X)
-    source = kind(X, y, weights, None if names is None else list(names))
+    source = kind(X, y, weights, list(names) if type(names) is np.ndarray else names)
     if source.n_rows < X.shape[0]:  # no pass will see the rows without weight
         checks.require_finite(X, source.names)
     return source

@@ -64,7 +64,9 @@ def as_matrix(X: Any, name_by_position: bool = False) -> tuple[Matrix, Array | N
     if type(X) is np.ndarray and X.ndim == 2 and X.size and is_plain(X.dtype):
         return X, None
     if cluster.is_dask(X):
-        return DaskMatrix(X), _names(list(getattr(X, "columns", [])), name_by_position)
+        return DaskMatrix(X), names_of(
+            list(getattr(X, "columns", [])), name_by_position
+        )
     if device.is_device_array(X):
         return device.as_matrix(X), None
     if hasattr(X, "columns") and (frame := _from_frame(X, name_by_position)):
@@ -93,10 +95,16 @@ def as_part(part: Any) -> Matrix:
 
 def require_same_columns(model: Any, X: Matrix, names: Array | None) -> None:
     """Raise unless X has the columns that the model was fitted on, in their order."""
-    fitted = getattr(model, "feature_names_in_", None)
     count = (
         np.shape(model.coef_)[-1] if "coef_" in vars(model) else model.n_features_in_
     )
+    width = X.n_columns if isinstance(X, DaskMatrix) else X.shape[1]
+    require_columns(model, count, width, names)
+
+
+def require_columns(model: Any, count: int, width: int, names: Array | None) -> None:
+    """The same for an X of this `width`, where the model was fitted on `count`."""
+    fitted = getattr(model, "feature_names_in_", None)
     if names is not None and (fitted is None or not np.array_equal(names, fitted)):
         positions = [str(j) for j in range(count)]
         given, wanted = list(names), positions if fitted is None else list(fitted)
@@ -104,7 +112,6 @@ def require_same_columns(model: Any, X: Matrix, names: Array | None) -> None:
         by_name = fitted is not None and given != positions
         if given != wanted and (by_name or {*given} == {*wanted}):
             raise ValueError(_difference(wanted, given))
-    width = X.n_columns if isinstance(X, DaskMatrix) else X.shape[1]
     if width != count:
         expected = (
             "" if fitted is None else f" ({name_columns(range(len(fitted)), fitted)})"
@@ -179,8 +186,9 @@ def _to_float(values: Array, name: str) -> Array:
             raise TypeError(f"Column {name} is not numeric: {error}") from None
     row = next((i for i, value in enumerate(values) if not _is_number(value)), 0)
     raise ValueError(
-        f"Column {name} is not numeric: row {row} holds '{values[row]}'. Encode it as "
-        "numbers, or give the table to snapline.fit, which does."
+        f"Column {name} is not numeric: row {row} holds '{values[row]}'. Make it a "
+        "dataframe's categorical column, encode it as numbers, or give the table to "
+        "snapline.fit."
     )
 
 
@@ -197,13 +205,13 @@ def _from_frame(X: Any, name_by_position: bool) -> tuple[Matrix, Array | None] |
 
     is_pandas = narwhals.dependencies.is_pandas_dataframe(X)
     if is_pandas and X.columns.is_unique and (whole := _from_pandas(X)) is not None:
-        return whole, _names(X.columns.tolist(), name_by_position)
+        return whole, names_of(X.columns.tolist(), name_by_position)
     frame = narwhals.from_native(X, eager_only=True, pass_through=True)
     if frame is X or 0 in frame.shape:
         return None
     matrix = storage.Columns([*map(_from_series, frame.iter_columns())])
     small = matrix.shape[0] * matrix.shape[1] <= storage.BLOCK_ENTRIES
-    return matrix[:] if small else matrix, _names(frame.columns, name_by_position)
+    return matrix[:] if small else matrix, names_of(frame.columns, name_by_position)
 
 
 def _from_pandas(frame: Any) -> Matrix | None:
@@ -220,9 +228,15 @@ def _from_pandas(frame: Any) -> Matrix | None:
     return storage.Columns([column.to_numpy() for _, column in frame.items()])
 
 
-def _names(labels: list[Any], name_by_position: bool) -> Array | None:
+def names_of(labels: list[Any], name_by_position: bool) -> Array | None:
     unnamed = not (labels and name_by_position) and labels == list(range(len(labels)))
     return None if unnamed else np.array([*map(str, labels)], object)
+
+
+def as_numbers(column: Any, name: str) -> Array:
+    """Return the numbers of a Narwhals series, or of an array of objects."""
+    is_array = isinstance(column, np.ndarray)
+    return _to_float(column, f"`{name}`") if is_array else _from_series(column)
 
 
 def _from_series(series: Any) -> Array:

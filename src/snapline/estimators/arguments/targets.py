@@ -6,23 +6,13 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_array, column_or_1d
 
-from snapline.arrays import Array, Matrix
+from snapline.arrays import Array
 from snapline.data import cluster, device
 from snapline.estimators.arguments.inputs import (
-    as_matrix,
     is_plain,
     require_numbers,
     require_unmasked,
 )
-
-
-def as_regression(
-    X: Any, y: Any, sample_weight: Any
-) -> tuple[Matrix, Array | None, Array, Array | None]:
-    """Return a regressor's matrix, column names, targets and weights."""
-    matrix, names = as_matrix(X)
-    y = as_targets(y, matrix.shape[0])
-    return matrix, names, y, as_weights(sample_weight, len(y))
 
 
 def n_targets(y: Array) -> int:

@@ -9,7 +9,13 @@ from sklearn.exceptions import ConvergenceWarning
 
 from snapline.arrays import Array
 from snapline.data import MemorySource, checks
-from snapline.estimators.arguments import by_hand, inputs, parameters, targets
+from snapline.estimators.arguments import (
+    by_hand,
+    categorical,
+    inputs,
+    parameters,
+    targets,
+)
 from snapline.estimators.base import LinearModel
 from snapline.estimators.classification import LinearClassifier, positions
 from snapline.estimators.stepwise import training
@@ -46,6 +52,7 @@ class OnlineModel(LinearModel):
         """
         epochs = self._epochs()
         inputs.require_same_order(X, y=y, sample_weight=sample_weight)
+        categorical.refuse(X, type(self).__name__)
         matrix, names = inputs.as_matrix(X)
         weights = targets.as_weights(sample_weight, matrix.shape[0])
         classes, y, weights = self._read(y, matrix.shape[0], weights, None)
@@ -73,6 +80,7 @@ class OnlineModel(LinearModel):
         if parameters.flag(self, "early_stopping"):
             raise parameters.invalid(self, "early_stopping", "False for partial_fit")
         inputs.require_same_order(X, y=y, sample_weight=sample_weight)
+        categorical.refuse(X, type(self).__name__)
         matrix, names = inputs.as_matrix(X)
         so_far: tuple[Any, Any] = None, None
         if hasattr(self, "coef_"):

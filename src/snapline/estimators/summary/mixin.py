@@ -15,7 +15,7 @@ from snapline.estimators.arguments import (
     targets,
 )
 from snapline.estimators.summary import observations, wording
-from snapline.estimators.summary.new_rows import ArrayInputs, read
+from snapline.estimators.summary.new_rows import ArrayInputs
 from snapline.families import Binomial, Family, Gaussian, Multinomial
 from snapline.models.inference import notes
 from snapline.models.inference.likelihood import LeastSquaresFit
@@ -86,7 +86,7 @@ class SummaryMixin:
         inputs.require_same_order(
             X, y=y, sample_weight=sample_weight, frequency=frequency, cluster=cluster
         )
-        matrix, given = (None, None) if X is None else read(self, X)
+        matrix, given = (None, None) if X is None else self._new_rows(X, False)
         names = _names(self, names, given)
         description = wording.describe(self)
         position = _baseline(self, baseline)
@@ -141,6 +141,7 @@ class SummaryMixin:
             is_firth = getattr(self, "firth", False)
             summary.notes += notes.on_errors(found, summary.names, is_firth)
             summary.notes += notes.on_weights(self, found)
+        summary.notes += wording.references(self)
         summary.notes += notes.on_columns(summary, n_rows)
         return summary
 
@@ -148,8 +149,7 @@ class SummaryMixin:
 def _names(model: Any, names: Sequence[str] | None, given: Array | None) -> list[str]:
     count = np.shape(model.coef_)[-1]
     if names is None:
-        known = getattr(model, "feature_names_in_", given)
-        return [f"x{j}" for j in range(count)] if known is None else list(known)
+        return list(model.term_names_ if given is None else given)
     listed = [names] if isinstance(names, str) else [str(name) for name in names]
     if len(listed) != count:
         raise ValueError(

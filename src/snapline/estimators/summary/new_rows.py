@@ -22,12 +22,6 @@ from snapline.models.inference.marginal import Margins, marginal_figures
 from snapline.models.inference.summary import Summary, records
 
 
-def read(model: Any, X: Any) -> tuple[Matrix, Array | None]:
-    matrix, names = inputs.as_matrix(X)
-    inputs.require_same_columns(model, matrix, names)
-    return matrix, names
-
-
 @dataclass(frozen=True)
 class ArrayInputs:
     """It keeps none of the fitted rows. A new one has their `mean_weight`."""
@@ -98,7 +92,7 @@ class ArrayInputs:
         self, X: Any, n_scores: int, sample_weight: Any = None, offset: Any = None
     ) -> tuple[Matrix, Array | None, Array | None]:
         inputs.require_same_order(X, sample_weight=sample_weight, offset=offset)
-        matrix = read(self.model, X)[0]
+        matrix = self.model._new_rows(X, name_by_position=False)[0]
         checks.require_finite(matrix, self.names)
         n_rows = matrix.shape[0]
         if offset is None:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from snapline.errors import counted
+from snapline.errors import counted, name_columns
 from snapline.models.inference.uncertainty import CONSTRAINED, PENALISED
 
 _SQUARES, _SIZES = "sum of squared coefficients", "sum of absolute coefficients"
@@ -148,3 +148,11 @@ def _term(alpha: Any, what: str) -> str:
         return ""
     listed = ", ".join(f"{each:.4g}" for each in alphas)
     return f" + {listed if len(alphas) == 1 else f'({listed})'} * {what}"
+
+
+def references(model: Any) -> list[str]:
+    """Return a note on the levels that the others are measured from, if there are any."""
+    if not (names := model._terms.references if model._terms else []):
+        return []
+    listed = name_columns(range(len(names)), names)
+    return [f"The other levels are measured from {listed}."]

@@ -115,7 +115,7 @@ class ElasticNetCV(LinearRegressor):
         inputs.require_same_order(
             X, y=y, sample_weight=sample_weight, groups=groups, offset=offset
         )
-        matrix, names = inputs.as_matrix(X)
+        matrix, names = self._training_matrix(X)
         y = self._one_target(targets.as_targets(y, matrix.shape[0]))
         weights = targets.as_weights(sample_weight, len(y))
         splits = make_splits(self, X, y, groups, weights)

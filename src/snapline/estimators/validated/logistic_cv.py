@@ -123,7 +123,7 @@ class LogisticRegressionCV(ProbabilisticClassifier):
         inputs.require_same_order(
             X, y=y, sample_weight=sample_weight, groups=groups, offset=offset
         )
-        matrix, names = inputs.as_matrix(X)
+        matrix, names = self._training_matrix(X)
         classes, codes = targets.as_labels(y, matrix.shape[0])
         labels = classes[codes]
         given = targets.as_weights(sample_weight, len(codes))

@@ -103,7 +103,9 @@ class RidgeCV(LinearRegressor):
         inputs.require_same_order(
             X, y=y, sample_weight=sample_weight, groups=groups, offset=offset
         )
-        matrix, names, y, weights = targets.as_regression(X, y, sample_weight)
+        matrix, names = self._training_matrix(X)
+        y = targets.as_targets(y, matrix.shape[0])
+        weights = targets.as_weights(sample_weight, len(y))
         if offset is not None:
             y = y - targets.as_offset(offset, len(y), targets.n_targets(y)).reshape(
                 y.shape

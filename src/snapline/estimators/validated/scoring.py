@@ -83,6 +83,7 @@ class Scoring:
                 "a Dask collection. Use the default, or pass X.compute() if it fits."
             )
         X, _, weights, offset, *_ = held.sample(held.n_rows)
+        X = X.tocsr() if held.is_sparse else X
         scores = [
             self.score(as_estimator(model, offset), X, y, weights) for model in models
         ]

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from snapline.arrays import Array, Matrix
+from snapline.data import storage
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
@@ -33,7 +34,7 @@ class ClusterSums:
         member = sparse.csc_array(
             (factors, position, np.arange(len(keys) + 1)), (len(distinct), len(keys))
         )
-        sums = member @ values
+        sums = member @ (values.tocsr() if storage.is_sparse(values) else values)
         return cls([(distinct, sums.toarray() if sparse.issparse(sums) else sums)])
 
     def __add__(self, other: "ClusterSums") -> "ClusterSums":

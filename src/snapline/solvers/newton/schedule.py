@@ -58,13 +58,16 @@ class Schedule:
         self.levels = _levels(objective)
         # Rows for the whole Hessian: as many as take the time of a pass, within reason.
         size = objective.size
-        affordable = _pass_work(objective) // size**2
-        self.n_rows = min(max(affordable, 10 * size, 2000), 1000 * size)
+        affordable = _pass_work(objective) // _row_work(objective)
+        # A rare level has few of the rows, and must not be missed.
+        fewest = size * (300 if objective.has_cross_tabs else 10)
+        self.n_rows = min(max(affordable, fewest, 2000), 1000 * size)
         cheap = [each for each in self.levels if self._cost(each) <= budget]
         self.level = max(cheap, default=self.levels[0])
         self.built: Cholesky | Blocks | Diagonal | None = None
         self.axes: Axes | None = None
-        self.is_rough, self.is_flat = size > 50, False  # whether float32 will do
+        # Whether float32 will do, and is any quicker.
+        self.is_rough, self.is_flat = size > 50 and not objective.has_cross_tabs, False
         self.builds, self.age, self.spent, self.scale = 0, 0.0, 0.0, 1.0
 
     def lent_to(self, objective: Objective) -> Self:
@@ -167,7 +170,7 @@ class Schedule:
             Level.DIAGONAL: 0,
             Level.AXES: (2 * n_rows + 20 * width) * width**2,
             Level.BLOCKS: (min(5 * width, n_rows) + 2 * width) * width * size,
-            Level.WHOLE: (min(self.n_rows, n_rows) + size) * size**2,
+            Level.WHOLE: min(self.n_rows, n_rows) * _row_work(objective) + size**3,
         }[level]
         return (1 if level > Level.AXES else 3) + work / _pass_work(objective)
 
@@ -238,6 +241,13 @@ def _pass_work(objective: Objective) -> int:
     n_scores, n_stored = objective.n_scores, objective.n_stored
     products = (30 + 4 * n_scores) * n_stored * (5 if objective.is_sparse else 1)
     return products + 1000 * objective.n_rows * n_scores + 10**7
+
+
+def _row_work(objective: Objective) -> int:
+    """Return the same for the time that a row takes to enter the Hessian."""
+    if objective.has_cross_tabs:
+        return 60 * (objective.n_stored // objective.n_rows + 1) ** 2
+    return objective.size**2
 
 
 def _hessian(objective: Objective, theta: Array, dtype: DTypeLike) -> Array:

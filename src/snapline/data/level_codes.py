@@ -1,0 +1,197 @@
+"""Categorical columns as level codes, side by side with dense numeric columns.
+
+The matrix has a column for each level, but a row keeps only the number of the column
+that it falls in. So a product is a look-up or a sum by level, and the Gram matrix is
+weighted cross-tabs. Their loops are SciPy's and NumPy's own, which release the GIL.
+"""
+
+import copy
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import combinations
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import DTypeLike
+from scipy import sparse
+
+from snapline.arrays import Array, Matrix
+from snapline.data import storage
+
+
+def blank_codes(n_rows: int, n_spans: int, width: int) -> Array:
+    """Return codes for a matrix of this width, in which no row has a level yet."""
+    dtype = np.uint16 if width < 2**16 - 2 else np.uint32
+    return np.full((n_rows, n_spans), np.iinfo(dtype).max, dtype)
+
+
+class LevelCodes(storage.Structured):
+    """Each of the `spans` of columns has at most one entry in a row.
+
+    That is in column `codes[row, span]`, or nowhere for the type's largest code. It is
+    1, or `values[row, span]`. The dense `numbers` fill the other columns, in order.
+
+    >>> codes = np.array([[1], [2], [1]], np.uint16)
+    >>> LevelCodes(np.array([[7], [8], [9]]), codes, [slice(1, 3)]).toarray().tolist()
+    [[7.0, 1.0, 0.0], [8.0, 0.0, 1.0], [9.0, 1.0, 0.0]]
+    """
+
+    def __init__(
+        self,
+        numbers: Matrix,
+        codes: Array,
+        spans: Sequence[slice],
+        values: Array | None = None,
+    ) -> None:
+        self.numbers, self.codes, self.spans, self.values = (
+            numbers,
+            codes,
+            spans,
+            values,
+        )
+        width = numbers.shape[1] + sum(span.stop - span.start for span in spans)
+        self.shape = len(codes), width
+        self.is_level = np.zeros(width, bool)
+        for span in spans:
+            self.is_level[span] = True
+        self.numeric = np.flatnonzero(~self.is_level)
+
+    @property
+    def nnz(self) -> int:
+        return self.codes.size + self.shape[0] * len(self.numeric)
+
+    @property
+    def dense(self) -> Array:
+        """The numeric columns, as an array."""
+        return self.numbers[:].astype(float, copy=False)
+
+    def astype(self, dtype: DTypeLike, copy: bool = True) -> Self:
+        """Long sums by level need float64, and would be no faster in float32."""
+        return self
+
+    # Other matrices.
+
+    def __getitem__(self, key: Any) -> Matrix:
+        """Return some rows as a block, or `X[:, columns]`."""
+        if isinstance(key, tuple):
+            return (self if key[0] == slice(None) else self[key[0]]).select(key[1])
+        other = copy.copy(self)
+        vars(other).pop("_levels", None)
+        other.numbers, other.codes = self.numbers[key], self.codes[key]
+        other.values = None if self.values is None else self.values[key]
+        other.shape = len(other.codes), self.shape[1]
+        return other
+
+    def select(self, columns: slice | Array) -> Matrix:
+        chosen = np.arange(self.shape[1])[columns]
+        if (np.diff(chosen) <= 0).any():  # which would break up the spans
+            return self.tocsr()[:, chosen]
+        ends = [chosen.searchsorted([each.start, each.stop]) for each in self.spans]
+        kept = [k for k, (start, stop) in enumerate(ends) if start < stop]
+        renumbered = blank_codes(self.shape[1] + 1, 1, len(chosen)).ravel()
+        renumbered[chosen] = np.arange(len(chosen))
+        codes = blank_codes(self.shape[0], len(kept), len(chosen))
+        for own, k in zip(codes.T, kept, strict=True):
+            own[...] = renumbered.take(self.codes[:, k], mode="clip")
+        numeric = self.numeric.searchsorted(chosen[~self.is_level[chosen]])
+        numbers = np.empty((self.shape[0], 0))
+        if numeric.size:
+            numbers = storage.take_columns(self.numbers, numeric)
+        values = None if self.values is None else self.values.take(kept, 1)
+        return LevelCodes(numbers, codes, [slice(*ends[k]) for k in kept], values)
+
+    def standardised(
+        self, centre: Array, factor: Array | None, has_ones: bool = False
+    ) -> "LevelCodes":
+        """Return (X - centre) * factor, and any column of ones. No level has a centre."""
+        count, values = len(self.numeric), self.values
+        numbers = np.ones((self.shape[0], count + has_ones), order="F")
+        np.subtract(self.dense, centre[self.numeric], out=numbers[:, :count])
+        if factor is not None:
+            numbers[:, :count] *= factor[self.numeric]
+            if (factor[self.is_level] != 1).any():
+                scales = factor.take(self.codes, mode="clip")
+                values = scales if values is None else values * scales
+        return LevelCodes(numbers, self.codes, self.spans, values)
+
+    def __pow__(self, power: int) -> "LevelCodes":
+        values = None if self.values is None else self.values**power
+        return LevelCodes(self.dense**power, self.codes, self.spans, values)
+
+    def toarray(self) -> Array:
+        X = self._levels.toarray()
+        X[:, self.numeric] = self.dense
+        return X
+
+    def tocsr(self) -> Matrix:
+        numbers = sparse.csr_array(self.dense)
+        columns = self.numeric.astype(numbers.indices.dtype).take(numbers.indices)
+        numbers = sparse.csr_array((numbers.data, columns, numbers.indptr), self.shape)
+        levels = self._levels.copy()
+        levels.eliminate_zeros()
+        return levels + numbers
+
+    # Products.
+
+    def __matmul__(self, coef: Array) -> Array:
+        scores = self._levels @ coef
+        scores += np.dot(self.dense, coef[self.numeric])
+        return scores
+
+    def weighted_sums(self, weights: Array) -> Array:
+        sums = storage.weighted_sums(weights, self._levels)
+        sums[..., self.numeric] = np.dot(weights, self.dense)
+        return sums
+
+    def gram(self, weights: Array | None) -> Array:
+        dense, gram = self.dense, np.zeros((self.shape[1], self.shape[1]))
+        weighted = dense if weights is None else dense * weights[:, None]
+        crossed = storage.weighted_sums(weighted.T, self._levels)
+        crossed[:, self.numeric] = storage.gram(dense, weights)
+        gram[self.numeric], gram[:, self.numeric] = crossed, crossed.T
+
+        levels = [self._within(k) for k in range(len(self.spans))]
+        for a, (span, (level, count)) in enumerate(
+            zip(self.spans, levels, strict=True)
+        ):
+            own = np.bincount(level, self._products(weights, a, a), count)
+            np.fill_diagonal(gram[span, span], own[:-1])
+        for a, b in combinations(range(len(levels)), 2):
+            table = _cross_tab(*levels[a], *levels[b], self._products(weights, a, b))
+            first, second = self.spans[a], self.spans[b]
+            gram[first, second], gram[second, first] = table, table.T
+        return gram
+
+    def _within(self, k: int) -> tuple[Array, int]:
+        """Number a span's levels from 0, with one more for no level, and count them."""
+        start, stop = int(self.spans[k].start), int(self.spans[k].stop)
+        return np.minimum(self.codes[:, k] - start, stop - start), stop - start + 1
+
+    def _products(self, weights: Array | None, a: int, b: int) -> Array | None:
+        """Return the weights times each row's entries in two spans."""
+        if self.values is None:
+            return weights
+        products = self.values[:, a] * self.values[:, b]
+        return products if weights is None else products * weights
+
+    @cached_property
+    def _levels(self) -> Matrix:
+        """The matrix less its numbers, as CSR. A row with no level stores a zero."""
+        (n_rows, width), codes = self.shape, self.codes.ravel()
+        entries = (codes < width).astype(float)
+        if self.values is not None:
+            entries *= self.values.ravel()
+        index = sparse.get_index_dtype(maxval=max(codes.size, width))
+        columns = np.minimum(codes, width - 1).astype(index)
+        edges = np.arange(n_rows + 1, dtype=index) * len(self.spans)
+        return storage.csr_of(entries, columns, edges, width)
+
+
+def _cross_tab(
+    first: Array, n_first: int, second: Array, n_second: int, weights: Array | None
+) -> Array:
+    """Sum the weights by pair of levels, leaving out the last level of each."""
+    cells = np.multiply(first, n_second, dtype=np.intp)
+    cells += second
+    sums = np.bincount(cells, weights, n_first * n_second)
+    return sums.reshape(n_first, n_second)[:-1, :-1]
