@@ -85,7 +85,7 @@ class Tally(Text):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class NumberSketch(Numbers):
-    """A tall column of numbers in brief: a sample, with any gap and both extremes."""
+    """A tall column of numbers in brief: a sample, with both extremes and any NaN."""
 
     extent: Extent
     tally: Tally | None  # where the numbers may be levels

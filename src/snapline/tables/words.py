@@ -22,7 +22,7 @@ def tidy(cell: str) -> str:
     return cell.strip()
 
 
-def is_gap(value: object) -> bool:
+def is_null(value: object) -> bool:
     """Whether Python, NumPy or pandas means no value by it."""
     return not isinstance(value, str) and str(value) in ("None", "nan", "<NA>")
 

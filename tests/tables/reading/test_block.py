@@ -40,6 +40,11 @@ AROUND = {
     + ",,,\nNotes,,,\n* estimated,,,\n\nUpdated:,,2021,\n".replace("Notes", "Notes:"),
     "a count": HEADER + BODY + "\n(30 rows)\n",
     "a small table below": HEADER + BODY + "\ncode,meaning\nport,by the sea\n",
+    "comments of other languages": "! a b\n" * 500 + "; a, b, c, d\n" + HEADER + BODY,
+    "settings as comments": "#key=value\n" * 6000 + HEADER + BODY,
+    "one unit": HEADER + ",,,EUR\n" + BODY,
+    "numbered notes": HEADER + BODY + "\nNotes\n1. Provisional\n2021-05-03\n",
+    "more notes than records": HEADER + BODY + ",,,\n" + "See the annex,,,\n" * 80,
     "last comments": HEADER + BODY + "# end\n# of file\n",
 }
 
@@ -94,6 +99,31 @@ def test_the_header_that_numpy_writes(read, plain, separator, title):
     assert plain(read(file.getvalue())) == dict(
         zip("xzy", values.T.tolist(), strict=True)
     )
+
+
+@pytest.mark.parametrize("last", ["END", "30 rows selected.", "EOF,,", "Total,450,148"])
+def test_words_below_a_column_of_numbers_end_the_table(read, plain, last):
+    rows = "".join(f"{i},{i + 0.5},{7 * i % 11}\n" for i in range(N))
+    assert plain(read(f"id,x,y\n{rows}{last}\n"))["y"] == EXPECTED["y"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# x y\n1,2\n3,4\n",
+        "# x, y\n1\t2\n3\t4\n",
+        "% x y\n1 2\n3 4\n",
+        "// x y\n1 2\n3 4\n",
+        "x\ty\n1\t\t2\n3\t\t\t4\n",
+    ],
+)
+def test_names_need_not_be_separated_as_the_records_are(read, plain, text):
+    assert plain(read(text)) == {"x": [1, 3], "y": [2, 4]}
+
+
+@pytest.mark.parametrize("names", ["% change,y,z,a,b", "1991,1992,1994,1995,1996"])
+def test_names_that_look_like_something_else(read, names):
+    assert read(f"{names}\n1,2,3,4,5\n5,7,9,1,2\n").names == names.split(",")
 
 
 @pytest.mark.parametrize("name", ["#", "# of rooms"])

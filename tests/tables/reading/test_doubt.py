@@ -21,6 +21,7 @@ def table_of(separator=",", **columns):
     [
         ([" $ 1,234.50 ", " $ (7.25)", " $ -   ", "(3.00) $"], [1234.5, -7.25, 0, -3]),
         (["(5.5%)", "(2)%", "1%"], [-0.055, -0.02, 0.01]),
+        (["6:00:00 PM", "12:00:00 AM", "12:00:00 pm"], [0.75, 0, 0.5]),
         (["0:41:07", "41:07", "1:00:00"], [2467 / 86400, 2467 / 86400, 1 / 24]),
     ],
 )
@@ -32,7 +33,7 @@ def test_spellings_of_amounts(read, plain, cells, values):
     ("form", "scale"),
     [
         *((form, 1) for form in ["SEK {}", "{}.00 Kč", "Rs. {}", "{} days", "{}GB"]),
-        *((form, 1) for form in ["HK${}", "XYZ {}.00", "{} mg/dL"]),
+        *((form, 1) for form in ["HK${}", "XYZ {}.00", "{} mg/dL", "${}/month"]),
         *((form, 1 / 1440) for form in ["{}:00", "PT{}M", "0h {}m", "0 hours {} min"]),
     ],
 )
@@ -72,6 +73,8 @@ def test_digits_that_cannot_be_read_are_asked_about(read):
             for cell in ["Apr-19", "Apr 2019", "04/2019", "2019M04"]
         ),
         *((cell, "2019-04-01") for cell in ["2019Q2", "2019-Q2", "Q2 2019", "2Q19"]),
+        *((cell, "2019-04-01") for cell in ["FY2019 Q2", "Q2 FY19", "avr.-19"]),
+        *((cell, "2019-04-01") for cell in ["1 abril 2019", "2019. 04. 01."]),
         ("2019-W14", "2019-04-01"),
         ("2019年4月1日", "2019-04-01"),
         *(
@@ -89,6 +92,11 @@ def test_digits_that_cannot_be_read_are_asked_about(read):
                 "2021-03-24 14:15:09 Europe/Berlin",
                 "2021-03-24 14:15:09,000",
                 "20210324T141509Z",
+                "2021:03:24 14:15:09",
+                "2021-03-24_14-15-09",
+                "2021-03-24-14.15.09.000000",
+                "24. März 2021 14:15:09 Uhr",
+                "14:15:09 24/03/2021",
             ]
         ),
     ],
@@ -97,7 +105,7 @@ def test_spellings_of_dates(read, plain, cell, moment):
     assert plain(read(table_of(x=[cell])))["x"] == [moment]
 
 
-@pytest.mark.parametrize("form", ["%Y%m%d", "%Y%m", "%Y%m%d%H%M%S"])
+@pytest.mark.parametrize("form", ["%Y%m%d", "%Y%m", "%Y%m%d%H", "%Y%m%d%H%M%S"])
 def test_dates_as_digits(read, form):
     days = pd.date_range(
         "2021-06-01", periods=40, freq="MS" if form == "%Y%m" else "9D"
@@ -191,6 +199,7 @@ def test_leading_zeros_make_codes_of_numbers_that_repeat(read, plain):
         (np.linspace(10, 60, 40), [-999]),
         (np.linspace(-10, 30, 40), [9999.9, -9999]),
         (np.linspace(0, 90_000, 40), [-99]),
+        (np.linspace(40, 150, 40), [-200]),
         (np.arange(40) % 5 + 1, [98, 99]),
         (np.linspace(10, 60, 40), [1e20]),
     ],
@@ -219,9 +228,10 @@ def test_other_extremes_are_values(read, plain, values):
     assert plain(read(table_of(x=values)))["x"] == values
 
 
-def test_an_unusual_far_value_is_asked_about():
-    table = read_table(pd.DataFrame({"x": [*range(10, 90), *[5432] * 4]}))
-    assert "--missing 5432" in table.notes[0]
+@pytest.mark.parametrize("value", [5432, -1, -9])
+def test_an_unusual_far_value_is_asked_about(value):
+    table = read_table(pd.DataFrame({"x": [*range(10, 90), *[value] * 4]}))
+    assert f"--missing {value}" in table.notes[0]
 
 
 def test_a_date_for_never_is_missing(read, plain):
@@ -252,6 +262,14 @@ SUMS = {
     "first": [total("World", shops()), *shops()],
     "inside": [*shops()[:9], total("", shops()), *shops()[9:]],
     "of one column": [*shops(), ["Total", "", "", total("", shops())[3]]],
+    "of one column, unnamed": [*shops(), ["", "", "", total("", shops())[3]]],
+    "twice": [total("Total", shops()), *shops(), total("Total", shops())],
+    "and means": [
+        *shops(),
+        total("Total", shops()),
+        ["Average", *np.round(np.divide(total("", shops())[1:], 24), 1)],
+    ],
+    "one subtotal": [*shops()[:9], total("Subtotal", shops()[:9]), *shops()[9:]],
     "subtotals": [*grouped("Subtotal"), total("Grand total", shops())],
     "regions": [total("Nation", shops()), *grouped("Region", is_above=True)],
 }
@@ -267,11 +285,12 @@ def test_sums_of_other_rows_are_left_out(read, plain, way):
     assert "of totals" in table.notes[-1]
 
 
-def test_a_tall_tables_last_row_of_totals():
+@pytest.mark.parametrize("row", [0, 30_000])
+def test_totals_at_an_end_of_a_tall_table(row):
     values = np.random.default_rng(0).random((30_000, 2))
-    table = read_table(pl.DataFrame(np.vstack([values, values.sum(axis=0)])))
+    table = read_table(pl.DataFrame(np.insert(values, row, values.sum(axis=0), 0)))
     np.testing.assert_array_equal(
-        table.columns["column_0"].values, [*values[:, 0], np.nan]
+        table.columns["column_0"].values, np.insert(values[:, 0], row, np.nan)
     )
 
 

@@ -24,6 +24,8 @@ def use_of(name, values, **options):
         ("amount_paid", rng.choice(10**6, N, replace=False), "discrete"),
         ("number_sold", rng.choice(10**4, N, replace=False), "discrete"),
         ("staff_number", rng.permutation(np.arange(N) ** 3), "discrete"),
+        ("price_index", np.arange(N) * 47 % N * 31, "discrete"),
+        ("index", (np.arange(N) * 47 % N) ** 3, "discrete"),
         ("BID", rng.permutation(np.arange(N) ** 3), "discrete"),
         ("year", np.arange(1900, 1900 + N), "discrete"),
         ("day", np.arange(N), "discrete"),

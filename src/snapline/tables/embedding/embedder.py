@@ -19,7 +19,7 @@ from snapline.tables.embedding.pretrained import (
     find_encoder,
 )
 from snapline.tables.embedding.suffixes import is_picture_name
-from snapline.tables.words import counted, is_gap, listed
+from snapline.tables.words import counted, is_null, listed
 
 
 class Embedder(TransformerMixin, BaseEstimator):
@@ -131,6 +131,6 @@ def _kind_of(items: list[Any]) -> Kind:
 def _as_text(item: Any, row: int) -> str:
     if isinstance(item, str):
         return item.strip()
-    if is_gap(item):
+    if is_null(item):
         return ""
     raise ValueError(f"Item {row} is not text, but {type(item).__name__}.")

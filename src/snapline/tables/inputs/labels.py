@@ -20,7 +20,7 @@ from snapline.tables.reading.sources.opening import Source
 from snapline.tables.reading.sources.pattern import usual_width
 from snapline.tables.reading.sources.text import read_text
 from snapline.tables.reading.values.formats import MARKS, is_value, readings_of
-from snapline.tables.reading.values.gaps import is_missing
+from snapline.tables.reading.values.missing import is_missing
 from snapline.tables.words import counted, quoted, tidy
 
 _TABLE_SUFFIXES = (".csv", ".tsv", *workbook.SUFFIXES)
@@ -31,9 +31,9 @@ _RARE = 0.02  # the share of labels that occur once, below which a first one is 
 
 def label_table(name: str, cells: Sequence[Cell], reading: ReadOptions) -> Table:
     """Read labels as a table's cells are, except that one word makes them all text."""
-    gaps = {word.casefold() for word in reading.missing}
+    missing = {word.casefold() for word in reading.missing}
     words = (tidy(cell) for cell in {*cells} if isinstance(cell, str))
-    is_text = any(_is_word(word) and word.casefold() not in gaps for word in words)
+    is_text = any(_is_word(word) and word.casefold() not in missing for word in words)
     source = Source.of(*open_columns("the labels", {name: cells}))
     return read_table(source, reading, text=[name] * is_text, amounts=[name])
 

@@ -32,7 +32,7 @@ from snapline.tables.terms.vector_encoders import (
     NgramEncoder,
     VectorEncoder,
 )
-from snapline.tables.words import is_gap, listed, quoted
+from snapline.tables.words import is_null, listed, quoted
 
 _PARQUET_SOURCE = re.compile(r"(?i)\.(parquet|pq)( and \d+ more)?$")
 
@@ -157,8 +157,8 @@ def _of_another_kind(
             raise ValueError("This model was fitted to a .npy file, and needs one.")
         if target is not None and labels is None:
             raise ValueError("Give the embeddings' labels with --labels.")
-        gaps = [*model.layout["missing"], *reading.missing]
-        reading = replace(reading, missing=gaps, not_missing=model.target.names)
+        missing = [*model.layout["missing"], *reading.missing]
+        reading = replace(reading, missing=missing, not_missing=model.target.names)
         table = stored.stored_table(data, labels, target, reading)
         if not model.classes and isinstance(table.columns.get(target or ""), Text):
             raise ValueError("This model predicts a number, and the labels are text.")
@@ -219,6 +219,6 @@ def _are_texts(data: Any) -> bool:
     """Tell a list of texts from a list of files."""
     return (
         isinstance(data, list | tuple)
-        and all(isinstance(each, str) or is_gap(each) for each in data)
+        and all(isinstance(each, str) or is_null(each) for each in data)
         and not all(isinstance(each, str) and os.path.isfile(each) for each in data)
     )

@@ -178,7 +178,7 @@ def _finished(
 
 
 def _is_empty(survey: Survey) -> bool:
-    return survey.groups.keys() <= {"gap"} and not any(survey["gap"].distinct)
+    return survey.groups.keys() <= {"missing"} and not any(survey["missing"].distinct)
 
 
 def _choose_columns(

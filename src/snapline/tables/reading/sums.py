@@ -15,9 +15,11 @@ from snapline.tables.reading.table import Numbers, Table, Text
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
-_TOTAL = re.compile(r"(?i)\b((sub)?totals?|sum|summe|gesamt|totale|all)\b")
+_TOTAL = re.compile(
+    r"(?i)\b((sub)?totals?|sum|summe|gesamt|totale|all)\b|^(mean|average|avg)\W*$"
+)
 _COLUMNS = 16  # that are compared
-_SEARCHED_ROWS = 20_000  # in a taller table, only the last row may be a sum
+_SEARCHED_ROWS = 20_000  # in a taller table, only the first and last may be sums
 _LONGEST_RUN = 1000
 # Each further row in a matching sum is a point of evidence, and a label is five.
 _LABEL, _PROOF = 5, 10
@@ -28,7 +30,7 @@ def without_sums(table: TableParts) -> TableParts:
     names = [name for name, c in table.columns.items() if isinstance(c, Numbers)]
     names = names[: _COLUMNS // 2] + names[_COLUMNS // 2 :][-_COLUMNS // 2 :]
     with np.errstate(all="ignore"):
-        search = _search if table.n_rows <= _SEARCHED_ROWS else _search_last_row
+        search = _search if table.n_rows <= _SEARCHED_ROWS else _search_ends
         rows = search(table, names) if names else []
     if not rows:
         return table
@@ -47,20 +49,38 @@ def _search(table: TableParts, names: list[str]) -> list[int]:
     while True:
         own = values[rows], labelled[rows]
         below = [-1 - row for row in _subtotals(own[0][::-1], own[1][::-1])]
-        if not (found := _subtotals(*own) or below or _grand_total(*own)):
+        found = _subtotals(*own) or below or _grand_total(*own) or _summaries(*own)
+        if not found:
             return np.setdiff1d(np.arange(table.n_rows), rows).tolist()
         rows = np.delete(rows, found)
 
 
-def _search_last_row(table: TableParts, names: list[str]) -> list[int]:
-    last = table.unranked.pick([len(table.starts) - 1])
-    values, labelled = last.map(partial(_numbers, names, slice(-100, None)))[0]
-    largest = abs(values[:-1]).max(axis=0, initial=0)
-    if np.sum(abs(values[-1]) > 10 * largest) + labelled[-1] < 2:
+def _search_ends(table: TableParts, names: list[str]) -> list[int]:
+    """Add up the columns only if the first or last row dwarfs its neighbours."""
+    rows = []
+    ends = (0, 0, slice(100)), (len(table.starts) - 1, -1, slice(None, -101, -1))
+    for piece, row, near in ends:
+        values, labelled = table.unranked.pick([piece]).map(
+            partial(_numbers, names, near)
+        )[0]
+        largest = abs(values[1:]).max(axis=0, initial=0)
+        if np.sum(abs(values[0]) > 10 * largest) + labelled[0] >= 2:
+            sums = table.unranked.map(partial(_sums, names)).total() - values[0]
+            matches = _are_equal(values[:1], sums, labelled[:1]) & (values[0] != 0)
+            rows += [row % table.n_rows] * int(matches.sum() + labelled[0] >= 2)
+    return rows
+
+
+def _summaries(values: Floats, labelled: Mask) -> list[int]:
+    """Find the few rows that are called, and are, the sum or mean of all the rest."""
+    rows, rest = np.flatnonzero(labelled), values[~labelled]
+    if len(rows) > 3 or len(rest) < _PROOF:
         return []
-    sums = table.unranked.map(partial(_sums, names)).total() - values[-1]
-    matches = _are_equal(values[-1:], sums, labelled[-1:]) & (values[-1] != 0)
-    return [table.n_rows - 1] * int(matches.sum() + labelled[-1] >= 2)
+    own, is_named = values[rows], labelled[rows]
+    matches = _are_equal(own, rest.sum(axis=0), is_named)
+    matches |= _are_equal(own, rest.mean(axis=0), is_named)
+    count = np.sum(matches & (own != 0), axis=1)
+    return rows[(count > 1) & (2 * count > np.count_nonzero(own, axis=1))].tolist()
 
 
 def _grand_total(values: Floats, labelled: Mask) -> list[int]:
@@ -72,13 +92,14 @@ def _grand_total(values: Floats, labelled: Mask) -> list[int]:
     )
     matches &= (abs(values[rows]) > np.sort(abs(values), axis=0)[-2:][0]) & (terms > 1)
     evidence = matches @ (terms - 1) + _LABEL * labelled[rows]
-    return rows[
-        (matches.sum(axis=1) + labelled[rows] >= 2) & (evidence >= _PROOF)
-    ].tolist()
+    count = matches.sum(axis=1)
+    is_bottom_line = (rows == len(values) - 1) & (count == (values[-1] != 0).sum())
+    is_sum = (count + labelled[rows] >= 2) | (is_bottom_line & (evidence > 2 * _PROOF))
+    return rows[is_sum & (evidence >= _PROOF)].tolist()
 
 
 def _subtotals(values: Floats, labelled: Mask) -> list[int]:
-    """Find the rows that add up the runs above them, if such runs fill the table."""
+    """Find the rows that add up the runs above them, if named or filling the table."""
     rows, start, evidence = [], 0, 0
     while len(run := values[start : start + _LONGEST_RUN]) > 1:
         above, own, is_named = run[:-1], run[1:], labelled[start + 1 : start + len(run)]
@@ -96,8 +117,9 @@ def _subtotals(values: Floats, labelled: Mask) -> list[int]:
         rows.append(start + at + 1)
         start = rows[-1] + 1
     is_level = labelled.sum() > 2 * len(rows)  # as in a total or partial transplant
-    is_proved = len(rows) > 1 and evidence >= 2 * _PROOF and not is_level
-    return rows if is_proved and 4 * start > 3 * len(values) else []
+    fill_table = len(rows) > 1 and 4 * start > 3 * len(values)
+    is_proved = evidence >= 2 * _PROOF and (fill_table or labelled[rows].all())
+    return rows if is_proved and not is_level else []
 
 
 def _are_equal(values: Floats, sums: Floats, labelled: Mask) -> Mask:
@@ -137,6 +159,6 @@ def _emptied(rows: NDArray[np.intp], piece: Table, start: int) -> Table:
         if isinstance(column, Text):
             columns[name] = replace(column, codes=np.where(is_sum, -1, column.codes))
         else:
-            gap = np.array(None, column.values.dtype)
-            columns[name] = replace(column, values=np.where(is_sum, gap, column.values))
+            nan = np.array(None, column.values.dtype)
+            columns[name] = replace(column, values=np.where(is_sum, nan, column.values))
     return replace(piece, columns=columns)

@@ -93,7 +93,7 @@ class Text:
     codes: NDArray[np.int32]
     levels: list[str]
     numeric: bool = False  # the levels are numbers, so `1.0` was read as `1`
-    gaps: Sequence[str] = ()  # the words that were read as missing
+    missing_words: Sequence[str] = ()  # the words that were read as missing
 
     @property
     def not_missing(self) -> list[str]:

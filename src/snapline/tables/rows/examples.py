@@ -143,7 +143,7 @@ def missing_class_notes(table: Table, target: str) -> list[str]:
     return [
         f"In `{target}`, `{word}` is read as no value. If it is a class, add "
         f"--not-missing {shlex.quote(word)}"
-        for word in getattr(table.columns[target], "gaps", ())
+        for word in getattr(table.columns[target], "missing_words", ())
     ]
 
 

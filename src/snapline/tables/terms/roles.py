@@ -247,23 +247,35 @@ def _number_identification(name: str, column: Numbers) -> str | None:
     is_saved_index = bool(SAVED_INDEX.fullmatch(name))
     is_serial = is_saved_index or bool({*words[-1:]} & SERIAL_WORDS)
     counts_up = extent.rises / (n - 1) >= 0.8 and distinct >= 0.3
-    is_gapless = counts_up or (distinct == 1 and n >= 20 and span < 1.3 * n)
+    is_consecutive = counts_up or (distinct == 1 and n >= 20 and span < 1.3 * n)
     # A short run such as 10, 11, ..., 30 is more often a setting of an experiment.
-    if is_gapless and (n >= 50 or not 1 < abs(extent.low) < 100 or is_serial):
+    if is_consecutive and (n >= 50 or not 1 < abs(extent.low) < 100 or is_serial):
         return "row number"
-    if is_saved_index and distinct > 0.5 and extent.low >= 0:  # of a sample of rows
-        return "row number"
-    is_unique = distinct == 1 and n >= 50
-    return "identifier" if is_serial and is_unique and _look_assigned(column) else None
+    if is_saved_index and distinct > 0.5 and extent.low >= 0 and _look_assigned(column):
+        return "row number"  # of a sample of rows
+    if not is_serial or distinct < 1 or n < 50:
+        return None
+    may_measure = bool({*words[-1:]} & {"number", "index"})  # as Reynolds's does
+    looks_so = _look_serial if may_measure else _look_assigned
+    return "identifier" if looks_so(column) else None
 
 
 def _look_assigned(column: Numbers) -> bool:
+    return _is_even(column) or _look_serial(column)
+
+
+def _is_even(column: Numbers) -> bool:
     """Whether numbers could have been dealt out, unlike amounts with a long tail."""
+    low, middle, high = np.nanquantile(column.values, [0.02, 0.5, 0.98])
+    return bool(middle - low > (high - low) / 4)
+
+
+def _look_serial(column: Numbers) -> bool:
+    """Whether numbers rise down the table, or are long and all of about one length."""
     values = column.values[~is_missing(column)]
-    low, middle, high = np.quantile(values, [0.02, 0.5, 0.98])
-    is_even = middle - low > (high - low) / 4
-    is_long = low >= 10_000 and high < 10 * low  # all of about one length
-    return bool(is_even or is_long or np.mean(np.diff(values) >= 0) > 0.9)
+    low, high = np.quantile(values, [0.02, 0.98])
+    is_long = low >= 10_000 and high < 10 * low
+    return bool(is_long or np.mean(np.diff(values) >= 0) > 0.9)
 
 
 def _words(name: str) -> list[str]:

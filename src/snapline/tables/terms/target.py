@@ -95,7 +95,7 @@ class Target(Struct, frozen=True):
         return np.sum(parts, axis=0) if parts else None
 
     def class_rows(self, column: Column) -> list[int]:
-        """Count the rows of each class, in a column with no gaps or unused levels."""
+        """Count the rows of each class, in a complete column with no unused levels."""
         if not self.classes:
             return []
         text = as_text(column)
@@ -118,7 +118,7 @@ class Target(Struct, frozen=True):
 def recognise_target(
     name: str, column: Column, options: Options, is_countless: bool = False
 ) -> tuple[Target, list[str]]:
-    """Return the target of a column with no gaps, and notes on what was decided.
+    """Return the target of a complete column, and notes on what was decided.
 
     One that `is_countless` has too many values for classes, and shows only some.
     """

@@ -15,7 +15,7 @@ from snapline.tables.reading.sources.piece import (
 )
 from snapline.tables.reading.table import Layout
 from snapline.tables.reading.values.formats import is_value
-from snapline.tables.reading.values.gaps import is_missing
+from snapline.tables.reading.values.missing import is_missing
 from snapline.tables.words import match_names, quoted
 
 _MOST_HEADINGS = 5  # below the header
@@ -31,16 +31,16 @@ class Block(NamedTuple):
         """Count the last of these `rows` that are blank or notes, and note those."""
         blanks = [n for n, row in enumerate(rows) if not any(row)]
         is_spaced = 4 * len(blanks) > len(rows) > 12
+
+        def is_note(row: Row, is_apart: bool) -> bool:
+            return not any(row) or self.pattern.is_note(row, is_apart)
+
         end = len(rows)
-        for blank in reversed([n for n in blanks if 2 * n > end and not is_spaced]):
-            if not all(
-                self.pattern.is_note(r, True) for r in rows[blank:end] if any(r)
-            ):
+        for blank in reversed([] if is_spaced else blanks):
+            if not all(is_note(row, True) for row in rows[blank:end]):
                 break
             end = blank
-        while end and (
-            not any(rows[end - 1]) or self.pattern.is_note(rows[end - 1], False)
-        ):
+        while end and is_note(rows[end - 1], False):
             end -= 1
         if self.pattern.width == 1 or not end or not any(map(any, rows[end:])):
             return 0
@@ -96,7 +96,7 @@ def _start(
     runs = [[*run] for is_record, run in by_kind if is_record]
     anchor = max(runs, key=len)[0] if runs else len(rows)
     if like and not like["headerless"] and has_header is not False:
-        top = {n: _uncommented(rows[n]) for n in filled if n <= anchor + 5}
+        top = {n: _uncommented(rows[n], pattern) for n in filled if n <= anchor + 5}
         known = {n: len(match_names(like["names"], row)) for n, row in top.items()}
         best = max(known, key=known.__getitem__)
         if known[best] > min(pattern.width / 2, len(like["names"]) / 2, 1):
@@ -110,14 +110,14 @@ def _start(
         has_header = len(positions) > 2 and rows[first][: len(positions)] == positions
     if has_header is not False and heading is None:  # as numpy.savetxt writes names
         for n in takewhile(lambda n: is_comment(rows[n]), reversed(range(first))):
-            names = _uncommented(rows[n])
+            names = _uncommented(rows[n], pattern)
             if len(names) == pattern.width and pattern.is_heading(names):
                 return n, names
     if has_header is None:
         has_header = heading is not None or _is_header(rows[first:], pattern)
     if has_header:
         is_numeric = not pattern.levels and pattern.typed[:1] == [0]
-        return first, _uncommented(rows[first]) if is_numeric else rows[first]
+        return first, _uncommented(rows[first], pattern) if is_numeric else rows[first]
     # With no header to mark the start, a ragged row may well be data.
     ragged = (
         n for n in filled if pattern.fit(rows[n]) > (1, 0) and not is_comment(rows[n])
@@ -145,8 +145,12 @@ def _heading_above(rows: list[Row], anchor: int, pattern: Pattern) -> int | None
     return None
 
 
-def _uncommented(row: Row) -> Row:
-    return [re.sub(r"^(#+ *+|% +)(?!of |$)", "", row[0]), *row[1:]]
+def _uncommented(row: Row, pattern: Pattern) -> Row:
+    """Names in a comment need not be separated as the records are."""
+    first = re.sub(r"^(#+ *+|// |! )(?!of |$)", "", row[0])
+    words = first.replace(",", " ").split()
+    is_joined = is_comment(row) and len(row) == 1 < len(words) == pattern.width
+    return words if is_joined else [first, *row[1:]]
 
 
 def _is_header(rows: list[Row], pattern: Pattern) -> bool:
@@ -159,8 +163,8 @@ def _is_header(rows: list[Row], pattern: Pattern) -> bool:
             for i, cell in enumerate(row)
             if cell
         )
-        gaps = any(row[i : i + 1] != [""] for i in pattern.typed)  # such as `NA`
-        return not gaps and (2 * again <= sum(map(bool, row)) or len(row) == 1)
+        has_missing = any(row[i : i + 1] != [""] for i in pattern.typed)  # such as `NA`
+        return not has_missing and (2 * again <= sum(map(bool, row)) or len(row) == 1)
     if 2 * sum(map(is_value, cells)) <= len(cells):
         return True
     # Names can be values too: years, wavelengths, or pandas' 0, 1, 2.
@@ -170,8 +174,9 @@ def _is_header(rows: list[Row], pattern: Pattern) -> bool:
     steps = {float(b) - float(a) for a, b in pairwise(values)}
     if not all(map(is_value, cells)):
         return all(step > 0 for step in steps)
-    counting = values[:3] == ["0", "1", "2"]
-    return steps == {1} and (counting or 1900 <= float(values[0]) <= 2100)
+    if all(re.fullmatch(r"(19|20)\d\d", value) for value in values):
+        return steps == {1} or (len(values) > 4 and min(steps) > 0)
+    return steps == {1} and values[:3] == ["0", "1", "2"]
 
 
 def _have_row_names(records: list[Row], like: Layout | None) -> bool:

@@ -1,7 +1,8 @@
 """Open CSV and its kin: find the separator and the table, and cut it into pieces."""
 
+import re
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from pathlib import Path
 
 from snapline.tables.reading.sources.block import Block, find_block
@@ -20,6 +21,7 @@ from snapline.tables.reading.values.formats import is_value
 from snapline.tables.words import tidy
 
 _HEAD_BYTES, _TAIL_BYTES = 200_000, 20_000
+_COMMENT = re.compile(rb"#|(//|[!;%]) ")
 _UNUSUAL_SEPARATORS = {";": "semicolons", "|": "bars", " ": "spaces"}
 
 
@@ -78,11 +80,9 @@ def _first_lines(file: TextFile) -> list[bytes]:
     while True:
         lines = file.read(0, size).splitlines(keepends=True)
         lines = lines if size >= file.size else lines[:-1] or lines
-        comments = next(
-            (n for n, line in enumerate(lines) if line[:1] != b"#"), len(lines)
-        )
+        comments = len([*takewhile(_COMMENT.match, lines)])
         if size >= file.size or len(lines) > comments + 30 or size > 12 * MAX_ROW_BYTES:
-            return lines[: min(comments, 5000) + 2 * HEAD_ROWS]
+            return lines[: comments + 2 * HEAD_ROWS]
         size *= 2
 
 
@@ -110,19 +110,14 @@ def find_separator(top: bytes, like: Layout | None = None) -> str:
         return ";"  # one column, perhaps with decimal commas
     splits = {mark: [*_filled(top, mark)] for mark in "\t;|," if mark.encode() in top}
     best = max(splits, key=lambda mark: _evenness(splits[mark]), default=",")
-    if not (evenness := _evenness(splits.get(best, []))) or best == "\t":
+    evenness = _evenness(splits.get(best, []))
+    if not evenness or best == "\t":
         rows = [*_filled(top, " ")]
         spaced, values = _evenness(rows), _values(rows)
-        is_better = spaced >= evenness and values > _values(
-            splits.get(best, []) * bool(evenness)
-        )
-        if (
-            spaced
-            and is_better
-            and (
-                2 * values >= sum(map(len, rows[-20:])) or (spaced == 1 and b'"' in top)
-            )
-        ):
+        rival = _values(splits[best]) if evenness > 0.8 * spaced > 0 else 0
+        is_table = 2 * values >= sum(map(len, rows[-20:]))
+        is_table = is_table or (spaced == 1 and b'"' in top)
+        if is_table and spaced and spaced >= evenness and values > rival:
             return " "
     return best if evenness else ","
 

@@ -20,7 +20,7 @@ from snapline.tables.reading.sources.text import (
     as_utf8,
     encoding_notes,
 )
-from snapline.tables.reading.values.cells import POINT, USUAL_GAPS, Plan, fetch
+from snapline.tables.reading.values.cells import POINT, USUAL_MISSING, Plan, fetch
 from snapline.tables.reading.workspace import (
     Query,
     QueryError,
@@ -59,7 +59,9 @@ def _split(
         text = re.sub(r'\\(["\\])', lambda found: found[1].replace('"', '""'), text)
     if separator == " ":
         text = re.sub(" +$", "", text.replace("\t", " "), flags=re.MULTILINE)
-        text = re.sub("(?m)^([#%]+) +", "\\1\xa0", text)  # a comment's sign is no cell
+        text = re.sub(
+            "(?m)^(#+|%+|//|!) +", "#\xa0", text
+        )  # a comment's sign is no cell
     csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_ROW_BYTES))
     reader = csv.reader(
         io.StringIO(text),
@@ -198,7 +200,7 @@ class Lines(Piece):
         types = ["double" if i in doubles else "varchar" for i in range(self.width)]
         columns = ", ".join(f"c{i}: '{kind}'" for i, kind in enumerate(types))
         texts = ", ".join(f"'c{i}'" for i in range(self.width) if i not in doubles)
-        gaps = f"[{USUAL_GAPS}]" + f", force_not_null=[{texts}]" * bool(texts)
+        nulls = f"[{USUAL_MISSING}]" + f", force_not_null=[{texts}]" * bool(texts)
         with (
             scratch_file(data) as path,
             new_workspace(f"{self.name} cannot be read") as workspace,
@@ -206,7 +208,7 @@ class Lines(Piece):
             sql = f"""FROM read_csv({path_literal(path)},
                 columns={{{columns}}}, delim={literal(self.separator)}, header=false,
                 quote='"', escape='"', auto_detect=false, hive_partitioning=false,
-                strict_mode=true, nullstr={gaps if doubles else "chr(0)"},
+                strict_mode=true, nullstr={nulls if doubles else "chr(0)"},
                 max_line_size={MAX_ROW_BYTES}, new_line='\\n',
                 buffer_size={max(len(data), MAX_ROW_BYTES) + 1})"""
             # Looking for empty rows always would slow every query.

@@ -10,20 +10,22 @@ from dataclasses import dataclass
 from typing import Self
 
 from snapline.tables.reading.values.formats import is_value
-from snapline.tables.reading.values.gaps import is_missing
+from snapline.tables.reading.values.missing import is_missing
 
 Row = list[str]  # of tidy cells
 
 _COMPARED = 30  # columns
 _UNIT = re.compile(r"[%$€£]|\(\D.*\)|\[\D.*\]")
+_RULED = re.compile(r"[-=+:]*(---|===)[-=+:]*")
 _NOTE = re.compile(r"\w:( |$)|^[*(©]")
+_TOTAL = re.compile(r"(?i)(grand |sub)?totals?\W*")
+# But `#ff0000` may begin a record, and `#`, `# of rooms` or `% change` a header.
+_COMMENT = re.compile(r"##|#\s(?!of )|(//|[!;])\s")
+_COMMENT_ALONE = re.compile(r"#(.*[ =:]|#|$)|(//|[!;%])\s")
 
 
 def is_comment(row: Row) -> bool:
-    """But `#ff0000` may begin a record, and `#` or `# of rooms` a header."""
-    return bool(
-        row and re.match(r"#(#|\s(?!of ))" if len(row) > 1 else "#(.* |#|$)", row[0])
-    )
+    return bool(row and (_COMMENT if len(row) > 1 else _COMMENT_ALONE).match(row[0]))
 
 
 def usual_width(rows: Sequence[Row]) -> tuple[int, int]:
@@ -45,6 +47,7 @@ class Pattern:
     def of(cls, rows: list[Row]) -> Self:
         width, _ = usual_width(rows)
         body = [r for r in rows if len(r) == width and any(r) and not is_comment(r)]
+        body = [r for r in body if sum(map(bool, r)) > 1] or body  # not notes
         columns, typed, levels = [*zip(*body, strict=True)], [], {}
         compared = {*range(0, width, width // _COMPARED + 1), width - 1}
         for i in sorted(compared) if body else ():
@@ -82,29 +85,34 @@ class Pattern:
 
     def is_further_heading(self, row: Row) -> bool:
         """Whether a row below the header holds questions, units or a ruled line."""
-        if (
-            re.fullmatch(r"[-=+:]*(---|===)[-=+:]*", "".join(row))
-            and max(map(len, row)) > 2
-        ):
+        if _RULED.fullmatch("".join(row)) and max(map(len, row)) > 2:
             return True
         alike, unlike = self.fit(row)
         if len(row) != self.width or is_comment(row):
             return is_comment(row) and (len(row) != self.width or not alike)
         has_unit = any(_UNIT.fullmatch(row[i]) for i in self.typed)
-        return not alike and (unlike > 1 or has_unit)
+        return not alike and (unlike > (len(self.typed) < 2) or has_unit)
 
     def is_note(self, row: Row, is_apart: bool) -> bool:
         """Whether a last row is a footnote. If it `is_apart`, a blank row is above."""
         first, (alike, unlike) = next(filter(None, row)), self.fit(row)
         is_ragged = len(row) != self.width
-        if is_comment(row) or is_value(first) or first[0].isdecimal():
-            return is_comment(row) and (is_ragged or not alike)
-        if is_ragged or (unlike and self.is_thin(row)):  # unless it was cut short
-            return is_apart or (
-                not alike and bool(_NOTE.search(first) or first.count(" ") > 1)
+        if is_comment(row):
+            return is_ragged or not alike
+        if is_apart:
+            is_lone = sum(map(bool, row)) == 1 < self.used - 1
+            is_odd = is_ragged or is_lone or bool(_NOTE.search(first))
+            return (is_odd or unlike > 0) and (
+                is_ragged or unlike >= alike or self.is_thin(row)
             )
-        if is_apart and not alike and sum(map(bool, row)) == 1 < self.used - 1:
-            return True
-        return bool(_NOTE.search(first)) and (
-            not alike or (is_apart and self.is_thin(row))
+        if 0 in self.typed and not (is_value(row[0]) or is_missing(row[0])):
+            return not alike or bool(_TOTAL.fullmatch(row[0]))
+        # Otherwise it may be a record that was cut short, or has few cells.
+        is_sentence = (is_ragged or (unlike and self.is_thin(row))) and first.count(
+            " "
+        ) > 1
+        return (
+            not alike
+            and not is_value(first)
+            and bool(is_sentence or _NOTE.search(first))
         )

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from snapline.tables.reading.levels import numbered_by_first, recoded
 from snapline.tables.reading.table import MISSING, Kind
 from snapline.tables.reading.values.formats import DAYS
-from snapline.tables.reading.values.gaps import is_missing
+from snapline.tables.reading.values.missing import is_missing
 from snapline.tables.reading.workspace import Query, literal
 from snapline.tables.words import tidy
 
@@ -45,7 +45,7 @@ _SHOWS = {
     m: re.compile(rf"(?m)^(?![-+]?[1-9]\d?\d?.\d{{3}}$)[-+]?\d*[{m}]\d+(?:[eE].*)?$")
     for m in ".,"
 }
-USUAL_GAPS = ", ".join(map(literal, sorted(MISSING)))
+USUAL_MISSING = ", ".join(map(literal, sorted(MISSING)))
 
 
 @dataclass(frozen=True)
@@ -133,9 +133,9 @@ def fetch(query: Query, plans: Mapping[int, Plan]) -> tuple[int, dict[int, Cells
         is_text = query.types[i] == "varchar"
         if not cast:
             selected += _texts(i, query.types[i], levels[i])
-        elif is_text and cast.sql != _TIMESTAMP.sql and _expects_gaps(plans, i):
-            gap = f"if(coalesce(c{i}, '') IN ({USUAL_GAPS}), 'nan'::DOUBLE, NULL)"
-            selected.append(f"coalesce({_applied(cast, i)}, {gap}) AS v{i}")
+        elif is_text and cast.sql != _TIMESTAMP.sql and _expects_missing(plans, i):
+            nan = f"if(coalesce(c{i}, '') IN ({USUAL_MISSING}), 'nan'::DOUBLE, NULL)"
+            selected.append(f"coalesce({_applied(cast, i)}, {nan}) AS v{i}")
         else:
             selected.append(f"{_applied(cast, i)} AS v{i}")
     arrays = query.arrays(selected)
@@ -144,9 +144,9 @@ def fetch(query: Query, plans: Mapping[int, Plan]) -> tuple[int, dict[int, Cells
         columns[i] = column = Cells(query.types[i])
         if cast:
             values = arrays.pop(f"v{i}")
-            gap: Any = np.array(None, values.dtype)
+            nan: Any = np.array(None, values.dtype)
             is_unread = query.types[i] == "varchar" and np.ma.is_masked(values)
-            column.values = np.ma.filled(values, gap)
+            column.values = np.ma.filled(values, nan)
             column.cast = cast
             # Most columns of numbers hold nothing else, so the rest is a second step.
             if is_unread or np.isinf(column.values).any():
@@ -175,7 +175,7 @@ def _applied(cast: Cast, i: int) -> str:
     return cast.sql.replace("@", f"c{i}")
 
 
-def _expects_gaps(plans: Mapping[int, Plan], i: int) -> bool:
+def _expects_missing(plans: Mapping[int, Plan], i: int) -> bool:
     """In a wide table, planning a longer query takes more time than running two."""
     return len(plans) <= 50 or not MISSING.isdisjoint(plans[i].head)
 

@@ -24,13 +24,15 @@ NUMBERS = {  # and their signs
 }
 DURATIONS = {  # and their units
     "(?:(?P<d>-?9+) days?,? )?(?P<sign>[-+])?(?P<H>9+):(?P<M>99):{S}": DAYS,
+    "(?P<H>99?):(?P<M>99):{S} ?(?P<half>[AaPp])[Mm]": DAYS,
     "(?P<sign>-)?(?P<M>9+):{S}": MINUTES,
     r"P(?:(?P<d>9+)D)?T(?:(?P<H>9+)H)?(?:(?P<M>9+)M)?(?:(?P<S>9+(?:\.9+)?)S)?": DAYS,
-    "(?!9+ [a-z]+$)(?:(?P<d>9+) ?d(?:ays?)? ?)?(?:(?P<H>9+) ?h(?:(?:ou)?rs?)? ?)?"
-    "(?:(?P<M>9+) ?m(?:in(?:ute)?s?)? ?)?(?:(?P<S>9+) ?s(?:ec(?:ond)?s?)?)?": DAYS,
+    "(?!9+ [a-z]+$)(?:(?P<d>9+) ?d(?:ays?)?,? ?)?(?:(?P<H>9+) ?h(?:(?:ou)?rs?)?,? ?)?"
+    "(?:(?P<M>9+) ?m(?:in(?:ute)?s?)?,? ?)?(?:(?P<S>9+) ?s(?:ec(?:ond)?s?)?)?": DAYS,
 }
 DATES = {  # and the orders in which they are read so
-    "{Y}{_}{m}{=}{d}": ORDERS,
+    r"{Y}{_}{m}{=}{d}\.?": ORDERS,
+    "{Y}(?P<between>[-:_]){m}{=}{d}[-_ t]{stamp}": ORDERS,
     "{d}{_}{m}{=}{Y}": ("dmy",),
     "{m}{_}{d}{=}{Y}": ("mdy",),
     "{not_version}{d}{_}{m}{=}{y}": ("dmy",),
@@ -43,13 +45,13 @@ DATES = {  # and the orders in which they are read so
     "{Y}{~}{month}{~}{d}": ORDERS,
     "{Y}年{m}月(?:{d}日)?": ORDERS,
     "{Y}(?P<m>99)(?P<d>99)?": ORDERS,
-    "{Y}(?P<m>99)(?P<d>99)[t_ ]?(?P<H>99)(?P<M>99)(?P<S>99)?z?": ORDERS,
+    "{Y}(?P<m>99)(?P<d>99)[t_ ]?(?P<H>99)(?P<M>99)?(?P<S>99)?z?": ORDERS,
     "{Y}(?:[-/](?=99)|-?m){m}": ORDERS,
     "{m}[-/]{Y}": ORDERS,
     "{month}{~}(?:{Y}|'?{y})": ORDERS,
     "{Y}{~}{month}": ORDERS,
-    "{Y}{~}q(?P<q>9)": ORDERS,
-    "q(?P<q>9)[-/ ']+(?:{Y}|{y})": ORDERS,
+    "(?:fy ?)?(?:{Y}|{y}){~}q(?P<q>9)": ORDERS,
+    "q(?:tr ?)?(?P<q>9)[-/ ']+(?:fy ?)?(?:{Y}|{y})": ORDERS,
     "(?P<q>9)q ?(?:{Y}|{y})": ORDERS,
     "{Y}-?w(?P<w>99)": ORDERS,
 }
@@ -67,27 +69,37 @@ _OTHER_CURRENCY = (
     r"|[\u20a0-\u20bf฿¢]"
 )
 _WORD = r"[^\W\d_]{1,12}(?:/[^\W\d_]{1,5})?\.?"
+_OTHER_UNIT = f"{_OTHER_CURRENCY}|/?{_WORD}|‰"  # with a slash, as in $950/month
 _MONTHS = (
     "january february march april may june july august september october november "
-    "december"
+    "december",
+    "januar februar märz april mai juni juli august september oktober november "
+    "dezember",
+    "janvier février mars avril mai juin juillet août septembre octobre "
+    "novembre décembre",
+    "enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre "
+    "diciembre",
 )
 MONTHS = {
     name[:length]: number
-    for number, name in enumerate(_MONTHS.split(), 1)
-    for length in (3, 4, None)
+    for language in _MONTHS
+    for number, name in enumerate(language.split(), 1)
+    for length in (3, 4, 5, None)
+    if name[:length] != "jui"
 }
 _PARTS = {
     "minus": "[-\N{MINUS SIGN}\N{EN DASH}]",
     "currency": CURRENCY,
     "before": f"(?:(?P<before>{CURRENCY}|{_OTHER_CURRENCY}|{_WORD}(?= |9+[.,]9)) *)?",
-    "after": f"(?: ?(?P<after>{CURRENCY}|{_MEASURE}|{_OTHER_CURRENCY}|{_WORD}))?",
+    "after": f"(?: ?(?P<after>{CURRENCY}|{_MEASURE}|{_OTHER_UNIT}))?",
     "number": "(?P<digits>[.,]?9(?:[9.,'\u2019]| (?=999))*)(?P<power>[eE][-+]?9{1,4})?",
     "S": r"(?P<S>99(?:[.,]9+)?)",
+    "stamp": r"(?P<H>99)(?:[-:.](?P<M>99)(?:[-:.](?P<S>99(?:\.9+)?))?)?",
     "Y": "(?P<Y>9999)",
     "y": "(?P<y>99)",
     "m": "(?P<m>99?)",
     "d": "(?P<d>99?)",
-    "month": "(?P<month>[a-z]{3,9})",
+    "month": "(?P<month>[a-zäéû]{3,10})",
     "th": "(?:st|nd|rd|th)?",
     "_": r"(?P<between>[-/.]|\. )",
     "=": "(?P=between)",
@@ -95,9 +107,9 @@ _PARTS = {
     "not_version": r"(?!9\.|9+\.9\.)",  # 1.2.10
 }
 _CLOCK = (
-    r"(?:t|,? +(?:at |- )?|(?<=9999):)(?P<H>99?)(?P<colon>[:.])(?P<M>99)"
+    r"(?:^|t|,? +(?:at |- )?|(?<=.9999):)(?P<H>99?)(?P<colon>[:.])(?P<M>99)"
     r"(?:(?P=colon)(?P<S>99(?:[.,]9+)?))?(?![9.]) ?(?:(?P<half>[ap])\.?m\b\.?)? ?"
-    r"(?:z|utc?|[a-z]{1,4}t|msk)? ?(?:(?P<sign>[-+])(?P<zH>99?):?(?P<zM>99)?)?"
+    r"(?:z|utc?|[a-z]{1,4}t|msk|uhr)? ?(?:(?P<sign>[-+])(?P<zH>99?):?(?P<zM>99)?)?"
     r"(?: ?(?:\([a-z ]+\)|\[?[a-z]+/[a-z_/]+\]?|[a-z]{2,3}[tc]))?"
 )
 _WEEKDAY = r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? "
@@ -152,7 +164,8 @@ def is_currency(unit: str) -> bool:
 def is_mostly_digits(cell: str) -> bool:
     """Whether it may be an amount or a time, unlike a code such as `A-0042`."""
     is_code = re.fullmatch(r"[^\W\d]*[-_ #]?\d+|[\da-fA-F-]{16,}", cell)
-    letters = sum(map(str.isalpha, cell))
+    words = re.findall(r"[^\W\d_]+", cell.lower())
+    letters = sum(len(word) for word in words if word not in MONTHS)
     return not is_code and sum(map(str.isdecimal, cell)) > letters
 
 

@@ -116,6 +116,8 @@ class _Alike:
     def _days(self, form: Form) -> NDArray[np.float64]:
         hours, minutes, days = (self._field(form, field) * 1.0 for field in "HMd")
         seconds = self._floats(form, "S", ".,")
+        if half := self._text(form, "half").lower():
+            hours = np.where(hours <= 12, hours % 12 + 12 * (half == "p"), np.nan)
         clock = (3600 * hours + 60 * minutes + seconds) / 86400
         days *= -1 if "-" in self._text(form, "d") else 1
         days += -clock if self._text(form, "sign") == "-" else clock

@@ -33,12 +33,17 @@ from snapline.tables.reading.values.formats import (
     is_currency,
     is_mostly_digits,
 )
-from snapline.tables.reading.values.gaps import PLACE_CODE, is_missing, written
 from snapline.tables.reading.values.kinds import (
     CODE_NAME,
     DATE_NAME,
     are_padded_codes,
     are_ticks,
+)
+from snapline.tables.reading.values.missing import (
+    PLACE_CODE,
+    is_missing,
+    is_sentinel,
+    written,
 )
 from snapline.tables.reading.values.parsing import values_of
 from snapline.tables.reading.values.survey import FEW, Group, Survey
@@ -67,22 +72,26 @@ class Rule:
         if isinstance(self.column, Text):
             return self._text(self.column, cells, n_rows)
         column: Any = self.column
-        values, gap = cells.values, np.array(None, column.values.dtype)
-        if values is None or values.dtype.kind != gap.dtype.kind:
-            values = np.full(n_rows, gap)
+        values, nan = cells.values, np.array(None, column.values.dtype)
+        if values is None or values.dtype.kind != nan.dtype.kind:
+            values = np.full(n_rows, nan)
         elif cells.cast.mark == THREE_PLACES and self.reading == ",":
             values = np.rint(1000 * values)
         if cells.codes is not None and self.reading in cells.readings:
-            spelled = np.append(cells.readings[self.reading], gap)[cells.codes]
+            spelled = np.append(cells.readings[self.reading], nan)[cells.codes]
             values = np.where(cells.codes < 0, values, spelled)
         if column.missing:
             values = np.where(
-                np.isin(values, np.array(column.missing, gap.dtype)), gap, values
+                np.isin(values, np.array(column.missing, nan.dtype)), nan, values
             )
         return replace(column, values=values)
 
     def _text(self, column: Text, cells: Cells, n_rows: int) -> Text:
-        codes, spellings, gaps = cells.codes, cells.spellings, {"", *column.gaps}
+        codes, spellings, missing = (
+            cells.codes,
+            cells.spellings,
+            {"", *column.missing_words},
+        )
         if codes is None:
             return replace(column, codes=np.full(n_rows, -1, np.int32), levels=[])
         if column.numeric or NUMBER_TYPE.fullmatch(cells.sql_type):
@@ -92,8 +101,8 @@ class Rule:
             ]
         if self.is_boolean:
             spellings = [_TRUTHS.get(s.casefold(), s) for s in spellings]
-        if not gaps.isdisjoint(spellings):
-            kept = [spelling not in gaps for spelling in spellings]
+        if not missing.isdisjoint(spellings):
+            kept = [spelling not in missing for spelling in spellings]
             codes = recoded(codes, np.where(kept, np.cumsum(kept) - 1, -1))
             spellings = list(compress(spellings, kept))
         return replace(column, codes=codes, levels=spellings)
@@ -224,8 +233,8 @@ class Judge:
     def _text(self) -> Rule:
         survey, words = self.survey, self.survey["word"].distinct
         not_missing = [*self.options.not_missing, *self.trained.get("not_missing", [])]
-        gap_words = MISSING.intersection(survey["gap"].distinct) - {""}
-        gaps = gap_words.difference(not_missing)
+        found = MISSING.intersection(survey["missing"].distinct) - {""}
+        missing = found.difference(not_missing)
         others = survey.size("word", "rival", "date") or are_ticks(survey)
         numeric = (
             bool(survey.size("number")) and not others and DAYS not in survey.units
@@ -233,12 +242,12 @@ class Judge:
         if self.trained:
             numeric = "numeric" in self.trained
         elif (
-            "NA" in gaps
+            "NA" in missing
             and words
             and all(map(PLACE_CODE.fullmatch, words))
             and not survey.size("number")
         ):
-            gaps -= {"NA"}
+            missing -= {"NA"}
             self._note(
                 f"`NA` is read as a code, like {quoted(words[0])}. If it means no "
                 "value, add --missing NA"
@@ -246,7 +255,7 @@ class Judge:
         elif not self.is_given:
             self._check_text()
         column = Text(
-            np.empty(0, np.int32), sorted(gap_words - gaps), numeric, sorted(gaps)
+            np.empty(0, np.int32), sorted(found - missing), numeric, sorted(missing)
         )
         is_boolean = not self.trained and "boolean" in survey.facts
         return Rule(column, not_missing=not_missing, is_boolean=is_boolean)
@@ -283,7 +292,10 @@ class Judge:
                 "are codes, add --categorical"
             )
         if len(self.survey["number"].distinct) > FEW:
-            for far in map(written, {*found.far_ends(10)} - {*found.sentinels()}):
+            odd = {*found.far_ends(10)}
+            if len(below := found.negative_codes()) == 1 and below[0] < found.low - 1:
+                odd.update(filter(is_sentinel, below))
+            for far in map(written, sorted(odd - {*found.sentinels()})):
                 self._note(
                     f"{far} repeats far from the other values. If it means no value, "
                     f"add --missing {far}"

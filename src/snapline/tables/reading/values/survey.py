@@ -17,14 +17,14 @@ from numpy.typing import NDArray
 from snapline.tables.reading.levels import numbered_by_first
 from snapline.tables.reading.values.cells import THREE_PLACES, Cells, Plan
 from snapline.tables.reading.values.formats import MARKS, ORDERS, Form
-from snapline.tables.reading.values.gaps import Range, is_missing, written
+from snapline.tables.reading.values.missing import Range, is_missing, written
 from snapline.tables.reading.values.parsing import Parsed, parse, values_of
 from snapline.tables.words import tidy
 
 FEW = 12  # so few distinct numbers can be levels, as in 0, 1, 2, 3+
 MANY = 300  # distinct spellings, past which they are not counted
 CAST = ""  # the reading of the cells that were cast
-_DATE_DIGITS = re.compile(r"(19|20)\d\d[01]\d(\d\d|\d{6}|\d{8})?")
+_DATE_DIGITS = re.compile(r"(19|20)\d\d[01]\d(\d\d){0,4}")
 
 Mask = NDArray[np.bool_]
 
@@ -96,8 +96,8 @@ def examine(cells: Cells, plan: Plan, n_rows: int) -> Survey:
     if cells.values is not None:
         _survey_values(survey, cells, plan, missing)
     if cells.codes is not None:
-        if gaps := {word.casefold(): "" for word in missing} | {**plan.synonyms}:
-            cells.spellings = [gaps.get(s.casefold(), s) for s in cells.spellings]
+        if nulls := {word.casefold(): "" for word in missing} | {**plan.synonyms}:
+            cells.spellings = [nulls.get(s.casefold(), s) for s in cells.spellings]
         parsed = parse(cells.spellings, plan.is_local)
         if missing and plan.kind != "text" and _blank(cells, parsed, missing):
             parsed = parse(cells.spellings, plan.is_local)
@@ -115,11 +115,15 @@ def examine(cells: Cells, plan: Plan, n_rows: int) -> Survey:
 
 def _blank(cells: Cells, parsed: Parsed, missing: list[str]) -> bool:
     """Empty the cells that equal a missing value, as -999.0 does -999."""
-    is_gap = np.zeros(len(cells.spellings), bool)
+    is_absent = np.zeros(len(cells.spellings), bool)
     for reading, values in parsed.readings.items():
-        is_gap |= np.isin(values, np.array(values_of(missing, [reading]), values.dtype))
-    cells.spellings = np.where(is_gap, "", np.array(cells.spellings, object)).tolist()
-    return bool(is_gap.any())
+        is_absent |= np.isin(
+            values, np.array(values_of(missing, [reading]), values.dtype)
+        )
+    cells.spellings = np.where(
+        is_absent, "", np.array(cells.spellings, object)
+    ).tolist()
+    return bool(is_absent.any())
 
 
 def _survey_values(
@@ -129,12 +133,12 @@ def _survey_values(
     column = cells.values
     is_date = column.dtype.kind == "M"
     if missing:
-        gaps = values_of(missing, ORDERS if is_date else [plan.decimal or "."])
-        column[np.isin(column, np.array(gaps, column.dtype))] = None
-    is_gap = np.isnan(column)
-    if not len(values := column[~is_gap] if is_gap.any() else column):
+        nulls = values_of(missing, ORDERS if is_date else [plan.decimal or "."])
+        column[np.isin(column, np.array(nulls, column.dtype))] = None
+    is_absent = np.isnan(column)
+    if not len(values := column[~is_absent] if is_absent.any() else column):
         return
-    row, kind = int(is_gap.argmin()), "date" if is_date else "number"
+    row, kind = int(is_absent.argmin()), "date" if is_date else "number"
     some = dict.fromkeys(values[:100].tolist())
     if len(some) <= FEW and not is_date:
         some = dict.fromkeys(np.unique(values).tolist())
@@ -221,7 +225,7 @@ def _traits(parsed: Parsed, spellings: list[str]) -> Iterator[tuple[Hashable, Ma
         for trait in _shape_traits(parsed.shapes[code], forms):
             shaped[trait][code] = True
     short = [i for i, shape in enumerate(parsed.shapes) if len(shape) < 9]
-    shaped["gap"][
+    shaped["missing"][
         [i for i in short if is_missing(parsed.shapes[i].decode().replace("9", "0"))]
     ] = True
     has = defaultdict(
@@ -233,8 +237,8 @@ def _traits(parsed: Parsed, spellings: list[str]) -> Iterator[tuple[Hashable, Ma
         for r in (*MARKS, *ORDERS)
     }
     is_number, is_date = fits["."] | fits[","], fits["dmy"] | fits["mdy"] | fits["ymd"]
-    is_word = ~(is_number | is_date | has["gap"])
-    yield "gap", has["gap"]
+    is_word = ~(is_number | is_date | has["missing"])
+    yield "missing", has["missing"]
     yield "word", is_word
     yield "band", has["digit"] & (is_word | has["rival"])
     yield "code", has["code"] & (is_word | has["rival"])

@@ -92,11 +92,17 @@ class Range:
             e for e, n in sorted(self.ends.items()) if n > 1 and not low <= e <= high
         ]
 
+    def negative_codes(self) -> list[Any]:
+        """Return the negative values, if all repeat and the others are not negative."""
+        if not (isinstance(self.low, float) and 0 <= self.low < self.high):
+            return []
+        below = [end for end in self.ends if end < 0]
+        return below if all(self.ends[end] > 1 for end in below) else []
+
     def sentinels(self) -> list[Any]:
         """Return the codes that lie far out, or far below a column of positives."""
-        found = {*self.far_ends(3)}
-        if isinstance(self.low, float) and 0 <= self.low < self.high:
-            below = {end: count for end, count in self.ends.items() if end < 0}
-            if all(end <= -99 and end % 10 and n > 1 for end, n in below.items()):
-                found |= below.keys()
+        found, below = {*self.far_ends(3)}, self.negative_codes()
+        # A round one, such as -100, may be a true loss.
+        if all(end <= -99 and (end % 10 or -end > self.high) for end in below):
+            found.update(below)
         return sorted(filter(is_sentinel, found))
