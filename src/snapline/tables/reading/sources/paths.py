@@ -56,7 +56,7 @@ def find_files(source: Any) -> list[Path]:
 
 def refuse_overwriting(inputs: list[Any], outputs: list[Any]) -> None:
     """Refuse an output that is also a file of the inputs, or another output."""
-    taken = set()
+    taken: set[object] = set()
     for source in filter(is_files, inputs):
         with suppress(ValueError, OSError):  # reading will say what is wrong
             taken.update(map(_identity, find_files(source)))

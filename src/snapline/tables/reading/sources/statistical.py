@@ -1,6 +1,7 @@
 """Open a Stata, SPSS or SAS file, with its value labels."""
 
 from pathlib import Path
+from typing import Any
 
 from snapline.tables.reading.sources.grid import as_cell, open_columns, spelling
 from snapline.tables.reading.sources.piece import Opened
@@ -14,59 +15,21 @@ READERS |= {".sas7bdat": "sas7bdat", ".xpt": "xport"}
 def open_statistical(
     path: Path, name: str, options: ReadOptions, like: Layout | None
 ) -> Opened:
-    try:
-        import pyreadstat
-    except ImportError:
-        raise ImportError(
-            f'{name} needs the `stats` extra. Run `pip install ".[stats]"` in a copy '
-            "of snapline."
-        ) from None
-    read = getattr(pyreadstat, f"read_{READERS[path.suffix.lower()]}")
-    encoding = {"encoding": options.encoding} if options.encoding else {}
-    try:
-        data, about = read(path, output_format="dict", **encoding)
-        labels = about.variable_value_labels
-        # SAS keeps its labels in a catalogue beside the data.
-        for catalogue in (
-            path.with_name("formats.sas7bcat"),
-            path.with_suffix(".sas7bcat"),
-        ):
-            if path.suffix.lower() == ".sas7bdat" and catalogue.exists():
-                known = pyreadstat.read_sas7bcat(catalogue, output_format="dict")[
-                    1
-                ].value_labels
-                labels = {
-                    n: known[f]
-                    for n, f in about.variable_to_label.items()
-                    if f in known
-                }
-    except (
-        pyreadstat.ReadstatError,
-        pyreadstat.PyreadstatError,
-        ValueError,
-        OverflowError,
-    ) as error:
-        raise ValueError(
-            f"{name} is damaged, or not what its suffix says: {printable(str(error))}"
-        ) from None
-
+    data, labels = _read(path, name, options.encoding)
     columns = {column: [*map(as_cell, values)] for column, values in data.items()}
     names, learnt = [*columns], like["columns"] if like else {}
     kinds = {names[i]: learnt[n]["kind"] for n, i in match_names(learnt, names).items()}
     labelled, partly = [], []
-    for column in (each for each in names if labels.get(each)):
+    for column in filter(labels.get, names):
         words = {as_cell(value): str(word) for value, word in labels[column].items()}
-        distinct = {*columns[column]} - {""}
-        is_coded = 2 * len(distinct & words.keys()) > len(distinct)
+        cells, distinct = columns[column], {*columns[column]} - {""}
+        used = [value for value in words if value in distinct]
+        is_coded = 2 * len(used) > len(distinct)
         if kinds.get(column, "text" if is_coded else "number") == "text":
-            columns[column] = [
-                words.get(cell) or spelling(cell) for cell in columns[column]
-            ]
+            columns[column] = [words.get(cell) or spelling(cell) for cell in cells]
             labelled.append(column)
         else:
-            partly += [
-                f"{column}: {spelling(v)} is {words[v]}" for v in words if v in distinct
-            ]
+            partly += [f"{column}: {spelling(v)} is {words[v]}" for v in used]
     header, pieces = open_columns(name, columns)
     header.types = ["enum" if column in labelled else "varchar" for column in names]
     if partly:
@@ -75,3 +38,31 @@ def open_statistical(
             f"{listed(partly)}. Pass a value to --missing if it means no answer."
         )
     return header, pieces
+
+
+def _read(path: Path, name: str, encoding: str | None) -> tuple[Any, dict[str, Any]]:
+    """Return the columns, and the labels of each one's values."""
+    try:
+        import pyreadstat
+    except ImportError:
+        raise ImportError(
+            f'{name} needs the `stats` extra. Run `pip install ".[stats]"` in a copy '
+            "of snapline."
+        ) from None
+    kind = READERS[path.suffix.lower()]
+    read = getattr(pyreadstat, f"read_{kind}")
+    settings = {"output_format": "dict"} | ({"encoding": encoding} if encoding else {})
+    # SAS keeps its labels in a catalogue beside the data.
+    beside = path.with_suffix(".sas7bcat"), path.with_name("formats.sas7bcat")
+    catalogue = next(filter(Path.exists, beside), None) if kind == "sas7bdat" else None
+    faults = pyreadstat.ReadstatError, pyreadstat.PyreadstatError
+    try:
+        data, about = read(path, **settings)
+        if not catalogue:
+            return data, about.variable_value_labels
+        known = pyreadstat.read_sas7bcat(catalogue, **settings)[1].value_labels
+    except (*faults, ValueError, OverflowError) as error:
+        raise ValueError(
+            f"{name} is damaged, or not what its suffix says: {printable(str(error))}"
+        ) from None
+    return data, {n: known.get(form) for n, form in about.variable_to_label.items()}

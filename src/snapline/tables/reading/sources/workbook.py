@@ -9,7 +9,7 @@ from typing import Any
 from snapline.tables.reading.sources.block import find_block
 from snapline.tables.reading.sources.grid import Cell, Grid, as_cell, spelling
 from snapline.tables.reading.sources.piece import HEAD_ROWS, Opened, check_width
-from snapline.tables.reading.sources.xlsx import Loaders, Sheet, xlsx_sheets
+from snapline.tables.reading.sources.xlsx import Loaders, Merge, Sheet, xlsx_sheets
 from snapline.tables.reading.table import Layout, ReadOptions
 from snapline.tables.words import match_names, printable, quoted, tidy
 
@@ -55,9 +55,7 @@ def read_sheet(
     sheets: Loaders = _explained(name, xlsx_sheets if is_xlsx else _other_sheets, file)
     if not sheets:
         raise ValueError(f"{name} is damaged, or has no sheets.")
-    titles = [title for title, (is_visible, _) in sheets.items() if is_visible] or [
-        *sheets
-    ]
+    titles = [title for title, (is_visible, _) in sheets.items() if is_visible]
     if wanted is not None:
         if not (found := match_names([str(wanted)], [*sheets])):
             raise ValueError(
@@ -66,14 +64,11 @@ def read_sheet(
             )
         titles = [[*sheets][found[str(wanted)]]]
     short = []
-    for title in titles:
+    for title in titles or sheets:
         rows = _rows(_explained(name, sheets[title][1]), name)
         width = len(next(iter(rows.values()), []))
-        if (
-            width >= len(like["columns"])
-            if like
-            else width > 1 and len(rows) >= _TABLE_ROWS
-        ):
+        is_table = width > 1 and len(rows) >= _TABLE_ROWS
+        if width >= len(like["columns"]) if like else is_table:
             break
         short.append((width * len(rows), title, rows))
     else:
@@ -94,23 +89,15 @@ def _explained(name: str, load: Any, *arguments: Any) -> Any:
 
 def _rows(sheet: Sheet, name: str) -> Rows:
     """Keep the rows and columns that hold anything, with merged cells in each row."""
-    filled = {
-        number: kept
-        for number, cells in sorted(sheet.rows.items())
-        if (
-            kept := {
-                i: c
-                for i, c in cells.items()
-                if type(c) is not str or (c and not c.isspace())
-            }
-        )
-    }
+    filled = {}
+    for number, cells in sorted(sheet.rows.items()):
+        if kept := {i: c for i, c in cells.items() if type(c) is not str or c.strip()}:
+            filled[number] = kept
     numbers = [*filled]
     for top, bottom, left in sheet.merges:
         if left in filled.get(top, ()):
-            for number in numbers[
-                bisect_right(numbers, top) : bisect_right(numbers, bottom)
-            ]:
+            below = slice(bisect_right(numbers, top), bisect_right(numbers, bottom))
+            for number in numbers[below]:
                 filled[number][left] = filled[top][left]
     used = sorted(set().union(*filled.values()))
     if used and used[-1] - used[0] < 2 * len(used):  # columns may be named by position
@@ -136,10 +123,8 @@ def _other_sheets(file: io.BytesIO) -> Loaders:
 def _other_sheet(book: Any, title: str) -> Sheet:
     sheet = book.get_sheet_by_name(title, load_merged_cells=True)
     rows = sheet.to_python(skip_empty_area=False)
+    merges = sheet.merged_cell_ranges or []
     return Sheet(
         {number: dict(enumerate(map(as_cell, row))) for number, row in enumerate(rows)},
-        [
-            (top, bottom, left)
-            for (top, left), (bottom, _) in sheet.merged_cell_ranges or []
-        ],
+        [Merge(top, bottom, left) for (top, left), (bottom, _) in merges],
     )

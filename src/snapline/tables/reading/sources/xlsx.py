@@ -7,11 +7,11 @@ slower. The format is ECMA-376, part 1, section 18.
 import posixpath
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import cache, partial
-from typing import IO
-from xml.etree.ElementTree import Element, iterparse, parse
+from itertools import chain
+from typing import IO, Any, NamedTuple
+from xml.etree.ElementTree import Element, TreeBuilder, XMLParser, parse
 from zipfile import ZipFile
 
 from snapline.tables.reading.sources.grid import Cell, Days, as_cell
@@ -22,39 +22,31 @@ _FORMATS |= dict.fromkeys([*range(18, 22), *range(32, 36), 45, 46, 47], "h")
 _LITERALS = re.compile(r'"[^"]*"|[\\_*].|\[(?![hms]+\])[^]]*\]|general')
 
 
-@dataclass
-class Sheet:
-    rows: dict[int, dict[int, Cell]] = field(default_factory=dict)  # counted from 0
-    merges: list[tuple[int, int, int]] = field(
-        default_factory=list
-    )  # top, bottom, left
+class Merge(NamedTuple):
+    top: int
+    bottom: int
+    left: int
+
+
+class Sheet(NamedTuple):
+    rows: dict[int, dict[int, Cell]]  # by row and column, counted from 0
+    merges: list[Merge]
 
 
 Loaders = dict[str, tuple[bool, Callable[[], Sheet]]]  # by name, with the visibility
+Times = dict[str | None, Callable[[float], Cell]]  # by the number of a style
 
 
 def xlsx_sheets(file: IO[bytes]) -> Loaders:
     archive = ZipFile(file)
-    main = next(
-        path for kind, path in _links(archive, "").values() if kind == "officeDocument"
-    )
+    main = dict(_links(archive, "").values())["officeDocument"]
     book, links = parse(archive.open(main)).getroot(), _links(archive, main)
-    parts = {
-        kind: archive.open(path)
-        for kind, path in links.values()
-        if kind in ("sharedStrings", "styles")
-    }
-    strings = (
-        [*map(_text, _elements(parts["sharedStrings"], "si"))]
-        if "sharedStrings" in parts
-        else []
-    )
-    is_1904 = any(
-        e.get("date1904") in ("1", "true") for e in book.iterfind("{*}workbookPr")
-    )
-    times = (
-        _times(parse(parts["styles"]).getroot(), is_1904) if "styles" in parts else {}
-    )
+    parts, strings, times = dict(links.values()), [], {}
+    if path := parts.get("sharedStrings"):
+        strings = [*map(_text, _children(archive.open(path), "{*}sst"))]
+    if path := parts.get("styles"):
+        systems = {each.get("date1904") for each in book.iterfind("{*}workbookPr")}
+        times = _times(parse(archive.open(path)), bool(systems & {"1", "true"}))
     sheets: Loaders = {}
     for sheet in book.iterfind("{*}sheets/{*}sheet"):
         _, path = links[next(v for k, v in sheet.items() if k.endswith("}id"))]
@@ -66,30 +58,24 @@ def xlsx_sheets(file: IO[bytes]) -> Loaders:
 def _links(archive: ZipFile, part: str) -> dict[str, tuple[str, str]]:
     """Return the kind and the path of each part that this one refers to."""
     folder, name = posixpath.split(part)
-    return {
-        link.attrib["Id"]: (
-            posixpath.basename(link.attrib["Type"]),
-            posixpath.normpath(posixpath.join(folder, link.attrib["Target"])).lstrip(
-                "/"
-            ),
-        )
-        for link in parse(
-            archive.open(posixpath.join(folder, "_rels", f"{name}.rels"))
-        ).getroot()
-    }
+    links = {}
+    with archive.open(posixpath.join(folder, "_rels", f"{name}.rels")) as file:
+        for link in parse(file).getroot():
+            kind = posixpath.basename(link.attrib["Type"])
+            path = posixpath.normpath(posixpath.join(folder, link.attrib["Target"]))
+            links[link.attrib["Id"]] = kind, path.lstrip("/")
+    return links
 
 
-def _times(styles: Element, is_1904: bool) -> dict[str | None, Callable[[float], Cell]]:
+def _times(styles: Any, is_1904: bool) -> Times:
     """Return how to spell a number in each style that makes it a date or a time."""
     formats = _FORMATS | {
-        int(each.attrib["numFmtId"]): _LITERALS.sub(
-            "", each.attrib["formatCode"].lower()
-        )
+        int(each.attrib["numFmtId"]): each.attrib["formatCode"].lower()
         for each in styles.iterfind("{*}numFmts/{*}numFmt")
     }
-    times: dict[str | None, Callable[[float], Cell]] = {}
+    times: Times = {}
     for number, style in enumerate(styles.iterfind("{*}cellXfs/{*}xf")):
-        code = formats.get(int(style.get("numFmtId", 0)), "")
+        code = _LITERALS.sub("", formats.get(int(style.get("numFmtId", 0)), ""))
         if re.search("[dyhms]", code):
             is_span = bool(re.search("[hs]", code)) and not re.search("[dy]", code)
             times[str(number)] = cache(partial(_time, is_span, is_1904))
@@ -97,31 +83,22 @@ def _times(styles: Element, is_1904: bool) -> dict[str | None, Callable[[float],
 
 
 def _time(is_span: bool, is_1904: bool, days: float) -> Cell:
-    if not abs(days) < 2_950_000 or (days < -600_000):
+    if not -600_000 < days < 2_950_000:
         return days
-    span = timedelta(milliseconds=round(days * 86_400_000))
     if is_span and days < 10_000:  # beyond which it is a date that shows only its time
         return Days(days)
-    # Excel counts a 29th of February in 1900.
-    start = (
-        datetime(1904, 1, 1) if is_1904 else datetime(1899, 12, 30 + (0 <= days < 60))
-    )
-    return str(start + span)
+    start = datetime(1899, 12, 30 + (0 <= days < 60))  # Excel has a 29 February 1900
+    start = datetime(1904, 1, 1) if is_1904 else start
+    return str(start + timedelta(milliseconds=round(days * 86_400_000)))
 
 
-def _sheet(
-    archive: ZipFile,
-    path: str,
-    strings: list[str],
-    times: dict[str | None, Callable[[float], Cell]],
-) -> Sheet:
-    sheet, number = Sheet(), -1
-    for element in _elements(archive.open(path), "row", "mergeCell"):
+def _sheet(archive: ZipFile, path: str, strings: list[str], times: Times) -> Sheet:
+    sheet, number = Sheet({}, []), -1
+    for element in _children(archive.open(path), "*/{*}sheetData", "*/{*}mergeCells"):
         if ends := element.get("ref"):
-            top, bottom = (
-                int(row) - 1 for row in re.findall(r"\d+", f"{ends}:{ends}")[:2]
-            )
-            sheet.merges.append((top, bottom, _column(re.split(r"\d", ends)[0])))
+            top, *others = (int(row) - 1 for row in re.findall(r"\d+", ends))
+            left = _column(re.split(r"\d", ends)[0])
+            sheet.merges.append(Merge(top, max([top, *others]), left))
             continue
         number, column, cells = int(element.get("r", number + 2)) - 1, -1, {}
         value = element.tag.removesuffix("row") + "v"
@@ -141,12 +118,20 @@ def _sheet(
     return sheet
 
 
-def _elements(file: IO[bytes], *names: str) -> Iterator[Element]:
-    ends = tuple(f"}}{name}" for name in names)
-    for _, element in iterparse(file):
-        if element.tag.endswith(ends):
-            yield element
-            element.clear()
+def _children(file: IO[bytes], *parents: str) -> Iterator[Element]:
+    """Yield and drop them as they are built. `iterparse` has an event for each cell."""
+    builder = TreeBuilder()
+    document, parser = builder.start("document", {}), XMLParser(target=builder)
+    while True:
+        parser.feed(block := file.read(2**14))
+        whole = slice(-1 if block else None)  # the last may be unfinished
+        for parent in chain(*map(document.iterfind, parents)):
+            yield from parent[whole]
+            del parent[whole]
+        if not block:
+            builder.end("document")
+            parser.close()  # which refuses a file that is cut short
+            return
 
 
 def _text(element: Element) -> str:

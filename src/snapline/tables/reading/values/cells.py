@@ -134,8 +134,8 @@ def fetch(query: Query, plans: Mapping[int, Plan]) -> tuple[int, dict[int, Cells
         if not cast:
             selected += _texts(i, query.types[i], levels[i])
         elif is_text and cast.sql != _TIMESTAMP.sql and _expects_missing(plans, i):
-            nan = f"if(coalesce(c{i}, '') IN ({USUAL_MISSING}), 'nan'::DOUBLE, NULL)"
-            selected.append(f"coalesce({_applied(cast, i)}, {nan}) AS v{i}")
+            null = f"if(coalesce(c{i}, '') IN ({USUAL_MISSING}), 'nan'::DOUBLE, NULL)"
+            selected.append(f"coalesce({_applied(cast, i)}, {null}) AS v{i}")
         else:
             selected.append(f"{_applied(cast, i)} AS v{i}")
     arrays = query.arrays(selected)

@@ -32,7 +32,7 @@ DURATIONS = {  # and their units
 }
 DATES = {  # and the orders in which they are read so
     r"{Y}{_}{m}{=}{d}\.?": ORDERS,
-    "{Y}(?P<between>[-:_]){m}{=}{d}[-_ t]{stamp}": ORDERS,
+    "{Y}(?P<between>[-:_]){m}{=}{d}(?:[-_ t]{stamp})?": ORDERS,
     "{d}{_}{m}{=}{Y}": ("dmy",),
     "{m}{_}{d}{=}{Y}": ("mdy",),
     "{not_version}{d}{_}{m}{=}{y}": ("dmy",),
@@ -133,10 +133,14 @@ def shapes_of(cells: list[str]) -> list[bytes]:
     >>> shapes_of(["$1,200", "7 May"])
     [b'$9,999', b'9 May']
     """
-    shapes = "\0".join(cells).encode(errors="replace").translate(_NINES).split(b"\0")
+    shapes = _shape("\0".join(cells)).split(b"\0")
     if len(shapes) == len(cells):
         return shapes
-    return [cell.encode(errors="replace").translate(_NINES) for cell in cells]
+    return [*map(_shape, cells)]
+
+
+def _shape(cell: str) -> bytes:
+    return cell.encode(errors="replace").translate(_NINES)
 
 
 def forms_of(shape: bytes) -> dict[str, Form]:
@@ -145,7 +149,7 @@ def forms_of(shape: bytes) -> dict[str, Form]:
 
 
 def readings_of(cell: str) -> dict[str, Form]:
-    return forms_of(cell.encode(errors="replace").translate(_NINES))
+    return forms_of(_shape(cell))
 
 
 def is_value(cell: str) -> bool:
@@ -154,7 +158,14 @@ def is_value(cell: str) -> bool:
     >>> [is_value(cell) for cell in ["$ (1,200.50)", "Jan-19", "Shop 12", "06:00:00"]]
     [True, True, False, False]
     """
-    return any(not f.rival and f.unit != DAYS for f in readings_of(cell).values())
+    return len(cell) <= _LONGEST and _is_value(_shape(cell))
+
+
+@lru_cache(2**13)
+def _is_value(shape: bytes) -> bool:
+    return any(
+        not form.rival and form.unit != DAYS for form in forms_of(shape).values()
+    )
 
 
 def is_currency(unit: str) -> bool:

@@ -114,7 +114,7 @@ class _Alike:
         return form.sign * values
 
     def _days(self, form: Form) -> NDArray[np.float64]:
-        hours, minutes, days = (self._field(form, field) * 1.0 for field in "HMd")
+        hours, minutes, days = (self._field(form, f).astype(float) for f in "HMd")
         seconds = self._floats(form, "S", ".,")
         if half := self._text(form, "half").lower():
             hours = np.where(hours <= 12, hours % 12 + 12 * (half == "p"), np.nan)
