@@ -1,14 +1,20 @@
 """Open a table for a formula: only the columns that it names, and those it derives."""
 
+from collections.abc import Sequence
 from dataclasses import fields, replace
 from functools import partial, reduce
+from math import prod
 from typing import Any
 
+from snapline.data import budget
+from snapline.data.cluster import is_dask
 from snapline.tables.formula.parsing import ParsedFormula, parse
 from snapline.tables.inputs import folders, libsvm, stored
 from snapline.tables.options import ROW_MEANINGS, Options
-from snapline.tables.reading import TableParts, is_table_folder, open_table
-from snapline.tables.reading.sources.opening import open_source
+from snapline.tables.reading import TableParts, Text, is_table_folder, open_table
+from snapline.tables.reading.sources.frames import FRAME
+from snapline.tables.reading.sources.opening import Source, open_source
+from snapline.tables.reading.sources.piece import Header, column_names
 from snapline.tables.terms.expressions import Amount, Arithmetic, Expression
 from snapline.tables.terms.formula import Formula
 from snapline.tables.words import listed
@@ -34,20 +40,17 @@ def open_for_formula(
 ) -> tuple[TableParts, Options, ParsedFormula, Formula]:
     """The options that come back name the target, the offset and the categorical."""
     _refuse_conflicts(data, options)
-    source = open_source(data, options, None)
+    if names := _plain_names(data):
+        options, parsed = _parsed(options, names)
+        formula, offset = _formula(parsed, options)
+        frame = data[formula.columns]
+        is_held = not is_dask(frame) and needs_no_pieces(len(frame), parsed, options)
+        source = open_source(Source.held(frame) if is_held else frame, options, None)
+    else:
+        source = open_source(data, options, None)
+        options, parsed = _parsed_for_header(options, source.header)
+        formula, offset = _formula(parsed, options)
     header = source.header
-    options = options.with_names_from(header.names)
-    beside = _row_columns(options)
-    unnamed = [header.names[i] for i in header.unnamed]
-    try:
-        parsed = parse(str(options.formula), header.names, [*beside, *unnamed])
-    except ValueError as error:
-        if not header.headerless or "There is no column" not in str(error):
-            raise
-        raise ValueError(
-            f"{error} {header.name} seems to have no header. If it has, add --header."
-        ) from None
-    formula, offset = _formula(parsed, options)
     target = parsed.response.label
     levels = [each.label for each in parsed.factors if each.kind == "levels"]
     is_class = options.task == "classification" and target in header.names
@@ -60,10 +63,17 @@ def open_for_formula(
         drop=[name for name in header.names if name not in formula.columns],
     )
     # As in R, levels that differ only in case are different levels.
-    options = replace(
-        options, target=target, offset=offset, categorical=[*table.columns]
-    )
+    in_terms = (name for each in values for name in each.columns)
+    texts = [name for name in in_terms if isinstance(table.columns[name], Text)]
+    options = replace(options, target=target, offset=offset, categorical=texts)
     return table, options, parsed, formula
+
+
+def needs_no_pieces(n_rows: int, parsed: ParsedFormula, options: Options) -> bool:
+    """Whether to hold all the rows at once, which spares a sample and its passes."""
+    n_terms = sum(prod(each.degree or 1 for each in term) for term in parsed.terms)
+    is_affordable = 8 * n_rows * (4 + 2 * n_terms) <= budget.held_bytes()
+    return is_affordable and not options.validates
 
 
 def _refuse_conflicts(data: Any, options: Options) -> None:
@@ -80,6 +90,41 @@ def _refuse_conflicts(data: Any, options: Options) -> None:
     is_pictures = not is_table_folder(data) and folders.is_picture_folder(data)
     if stored.is_stored(data) or is_pictures or libsvm.is_libsvm(data):
         raise ValueError("--formula needs a table with named columns.")
+
+
+def _plain_names(data: Any) -> list[str]:
+    """Name a dataframe's columns, if the reader would name them just so.
+
+    The frame can then pick those wanted, and the others cost nothing.
+    """
+    kind = type(data)
+    is_known = kind.__module__.startswith(("pandas", "polars", "dask"))
+    if not is_known or kind.__name__ != "DataFrame":
+        return []
+    names = [*data.columns]
+    is_plain = all(isinstance(name, str) for name in names)
+    return names if is_plain and column_names(names, FRAME) == names else []
+
+
+def _parsed(
+    options: Options, names: list[str], unnamed: Sequence[str] = ()
+) -> tuple[Options, ParsedFormula]:
+    options = options.with_names_from(names)
+    spoken_for = [*_row_columns(options), *unnamed]
+    return options, parse(str(options.formula), names, spoken_for)
+
+
+def _parsed_for_header(
+    options: Options, header: Header
+) -> tuple[Options, ParsedFormula]:
+    try:
+        return _parsed(options, header.names, [header.names[i] for i in header.unnamed])
+    except ValueError as error:
+        if not header.headerless or "There is no column" not in str(error):
+            raise
+        raise ValueError(
+            f"{error} {header.name} seems to have no header. If it has, add --header."
+        ) from None
 
 
 def _row_columns(options: Options) -> list[str]:

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 from msgspec import structs
 
-from snapline.data import budget
 from snapline.tables import limits
 from snapline.tables.columns import Column
-from snapline.tables.formula.opening import open_for_formula
+from snapline.tables.formula.opening import needs_no_pieces, open_for_formula
 from snapline.tables.formula.parsing import ParsedFormula
 from snapline.tables.formula.plan import ordered_levels, plan_of
 from snapline.tables.inputs.training_rows import declared_categories
@@ -63,11 +62,9 @@ def _prepared(
     table: Any = opened
     if options.frequency is not None:
         table = written_out(table, options.frequency, parsed.response.columns[0])
-    n_rows, width = table.n_rows, len(table.columns)
-    # Without validation no sample is wanted, and one piece spares the passes.
-    size = 8 * n_rows * (width + 4 * sum(term[0].degree or 1 for term in parsed.terms))
-    is_ample = not (options.validates or table.is_large) and size <= budget.held_bytes()
-    if is_ample or not is_tall(n_rows, width):
+    is_at_hand = table.source.is_held or not table.is_large
+    is_ample = is_at_hand and needs_no_pieces(table.n_rows, parsed, options)
+    if is_ample or not is_tall(table.n_rows, len(table.columns)):
         return formula.applied(table.whole())
     empty = formula.applied(Table.of(table.name, 0, table.columns))
     return replace(

@@ -78,6 +78,8 @@ class EncodedRows:
     def totals(self, fold: NDArray | int = 0, n_folds: int = 1) -> Floats:
         """Add up each fold's weights, for each class or else for all rows."""
         shape = n_folds, len(self.coder.target.classes) or 1
+        if shape == (1, 1):
+            return self.examples.weights.sum().reshape(shape)
         classes = self.y if self.coder.target.classes else np.zeros(len(self.y), int)
         cells = fold * shape[1] + classes
         totals = np.bincount(cells, self.examples.weights, np.prod(shape))

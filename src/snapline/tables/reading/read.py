@@ -8,7 +8,7 @@ from itertools import accumulate
 from typing import Any, NamedTuple
 
 from snapline import progress
-from snapline.data.parts import Parts
+from snapline.data.parts import LocalParts, Parts, same
 from snapline.tables.reading.pieces import TableParts, Where
 from snapline.tables.reading.sources.lines import disagree, notes_on
 from snapline.tables.reading.sources.opening import Source, open_source
@@ -130,7 +130,10 @@ def _scan(
     header, counts = source.header, [0]
     progress.report(f"reading {header.name}")
     if len(source.pieces):
-        scanned = source.pieces.map(partial(_scanned, plans)).keep()
+        found = source.pieces.map(partial(_scanned, plans))
+        scanned = (
+            LocalParts([partial(same, found[0])]) if source.is_held else found.keep()
+        )
         counts, findings, added = scanned.map(_report).total()
     if not sum(counts):
         raise ValueError(f"There are no rows of data in {header.name}.")

@@ -52,7 +52,7 @@ class Counts:
             return cls(missing, Extent(), most, levels, first_missing)
         absent = is_missing(column)
         values = column.values[~absent] if absent.any() else column.values
-        if most:
+        if most and len(np.unique(values[: 2 * most])) <= most:
             distinct, repeats = np.unique(values, return_counts=True)
             if len(distinct) <= most:
                 if frequencies is not None:
@@ -110,6 +110,8 @@ def count_columns(batch: Examples, options: Options) -> tuple[Counts, ...]:
     def most_levels(name: str, column: Column) -> int:
         if isinstance(column, Numbers) and name == options.target:
             return limits.CLASSES
+        if options.formula and name != options.group:  # whose levels are read as text
+            return limits.LEVELS * (isinstance(column, Text) and name in as_levels)
         could_be = isinstance(column, Numbers) and (
             name in as_levels or may_name_levels(name)
         )

@@ -62,12 +62,14 @@ def _own_cells(series: Any, plan: Plan) -> Cells | None:
     dtype, is_pandas = series.dtype, series.implementation.is_pandas()
     if (dtype.is_float() or dtype.is_integer()) and plan.kind != "text":
         native = series.to_native()
+        is_masked = is_pandas and not isinstance(native.dtype, np.dtype)
         values = (
-            native.to_numpy(float, na_value=np.nan) if is_pandas else series.to_numpy()
+            native.to_numpy(float, na_value=np.nan) if is_masked else series.to_numpy()
         )
-        values = np.array(values, float)
-        limit = EXACT if dtype.is_integer() else np.inf
-        is_exact = np.fmax.reduce(abs(values), initial=0) < limit
+        # The frame's own numbers serve, unless some are to be blanked.
+        values = np.array(values, float, order="C", copy=bool(plan.missing) or None)
+        ends = np.fmax.reduce(values, initial=0), -np.fmin.reduce(values, initial=0)
+        is_exact = max(ends) < (EXACT if dtype.is_integer() else np.inf)
         return Cells("double", values) if is_exact else None
     if (
         getattr(dtype, "time_zone", None)
@@ -79,15 +81,16 @@ def _own_cells(series: Any, plan: Plan) -> Cells | None:
     is_text = is_pandas and str(series.to_native().dtype).startswith(
         ("str", "category")
     )
+    is_text |= is_pandas and dtype.is_integer()  # which was asked for as text
     if is_text and (dtype == nw.Categorical or not plan.cast("varchar")):
         codes, distinct = series.to_native().factorize()
-        return Cells("varchar").spelled(
+        return Cells("bigint" if dtype.is_integer() else "varchar").spelled(
             [*map(str, distinct.tolist())], codes.astype(np.int32)
         )
     return None
 
 
-def open_frame(source: Any) -> Opened:
+def open_frame(source: Any, in_pieces: bool = True) -> Opened:
     import narwhals as nw
 
     frame = nw.from_native(source, pass_through=True)
@@ -112,9 +115,10 @@ def open_frame(source: Any) -> Opened:
         for i, (_, series) in enumerate(frame.to_native().items()):
             if _is_nested(series):
                 header.types[i] = "list"
+    size = header.rows_in_piece() if in_pieces else len(frame) + 1
     return header, [
         frame_rows(frame[first : first + count].to_native())
-        for first, count in stretches([len(frame)], header.rows_in_piece())
+        for first, count in stretches([len(frame)], size)
     ]
 
 

@@ -39,6 +39,7 @@ class Source:
     header: Header
     pieces: Parts[Piece]
     files: list[Piece]  # the same pieces, if they are those of files
+    is_held: bool = False  # a dataframe in one piece, which the budget does not count
 
     @classmethod
     def of(cls, header: Header, pieces: list[Piece], is_remote: bool = False) -> Self:
@@ -46,13 +47,18 @@ class Source:
         parts = cluster.DaskParts.from_loaders if is_remote else LocalParts
         return cls(header, parts(loaders), pieces)
 
+    @classmethod
+    def held(cls, frame: Any) -> Self:
+        """Open a pandas or Polars dataframe so that its numbers need no copy."""
+        return replace(cls.of(*open_frame(frame, False)), files=[], is_held=True)
+
     def with_files(self, files: list[Piece]) -> "Source":
         is_remote = not isinstance(self.pieces, LocalParts)
         return Source.of(self.header, files, is_remote) if files else self
 
     def pick(self, positions: list[int]) -> "Source":
         files = [self.files[position] for position in positions] if self.files else []
-        return Source(self.header, self.pieces.pick(positions), files)
+        return replace(self, pieces=self.pieces.pick(positions), files=files)
 
 
 @contextmanager
