@@ -46,6 +46,8 @@ class Family:
     is_canonical = False
     # A fit with very many coefficients may stop at a gap in the objective.
     may_stop_at_gap = False
+    # The coefficients stay consistent beside fixed effects with few rows each.
+    allows_fixed_effects = False
     # The name of exp(coefficient), if that means something.
     ratio = ""
     default_errors = "classical"
@@ -67,6 +69,13 @@ class Family:
     def mean(self, scores: Array) -> Array:
         """Return the inverse of the link."""
         raise self._lacks("mean")
+
+    def mean_derivatives(self, scores: Array, along: Array) -> tuple[Array, Array]:
+        """Return each mean's slope in each score, and how that changes `along`.
+
+        Both have the shape (means, scores, examples). `along` is a change of scores.
+        """
+        raise self._lacks("derivatives of its mean")
 
     def response(self, y: Array) -> Array:
         """Return y as what `mean` predicts, in the shape of the scores."""
@@ -110,7 +119,7 @@ class Gaussian(Family):
     """Half the squared error. `y` has one column per target."""
 
     name, metrics = "gaussian", ("r2", "rmse", "mae")
-    is_quadratic = is_canonical = has_dispersion = True
+    is_quadratic = is_canonical = has_dispersion = allows_fixed_effects = True
     formula = staticmethod(losses.squared)
 
     def __init__(self, n_targets: int = 1) -> None:
@@ -121,6 +130,9 @@ class Gaussian(Family):
 
     def mean(self, scores: Array) -> Array:
         return scores
+
+    def mean_derivatives(self, scores: Array, along: Array) -> tuple[Array, Array]:
+        return np.ones_like(scores)[None], np.zeros_like(scores)[None]
 
     def response(self, y: Array) -> Array:
         return y.T
@@ -158,7 +170,7 @@ class Poisson(Separable):
 
     name, ratio, default_errors = "poisson", "rate ratio", "HC3"
     domain = "counts or other numbers of 0 or more"
-    is_steep = is_canonical = True
+    is_steep = is_canonical = allows_fixed_effects = True
     has_dispersion, pinned = False, (1,)
 
     def is_valid(self, y: Array) -> Array:
@@ -169,6 +181,10 @@ class Poisson(Separable):
 
     def mean(self, scores: Array) -> Array:
         return np.exp(scores)
+
+    def mean_derivatives(self, scores: Array, along: Array) -> tuple[Array, Array]:
+        means = np.exp(scores)[None]
+        return means, means * along
 
     def evaluate(self, scores: Array, y: Array) -> tuple[Array, Array]:
         return losses.poisson(scores, y)
@@ -247,6 +263,10 @@ class Binomial(CrossEntropy):
     def mean(self, scores: Array) -> Array:
         return sigmoid(scores)
 
+    def mean_derivatives(self, scores: Array, along: Array) -> tuple[Array, Array]:
+        p, q = sigmoid(scores)[None], sigmoid(-scores)[None]
+        return p * q, p * q * (q - p) * along
+
     def response(self, y: Array) -> Array:
         return 1.0 * (y > 0)[None]
 
@@ -277,6 +297,12 @@ class Multinomial(CrossEntropy):
 
     def mean(self, scores: Array) -> Array:
         return softmax(scores, 0)
+
+    def mean_derivatives(self, scores: Array, along: Array) -> tuple[Array, Array]:
+        p = softmax(scores, 0)
+        moved = p * (along - (p * along).sum(0))
+        rest = np.eye(len(p))[:, :, None] - p
+        return p[:, None] * rest, moved[:, None] * rest - p[:, None] * moved
 
     def response(self, y: Array) -> Array:
         return 1.0 * (y == np.arange(self.n_scores)[:, None])

@@ -4,12 +4,14 @@ Each function takes `ax=`, returns what it drew on, and neither fits nor shows. 
 plot has these options, `features` picks the columns for the axes by name or position,
 `xlim` and `ylim` set the view, `points=False` hides the rows, and `names` names the
 coefficients. Above `max_rows` rows a seeded sample is used, and None uses them all.
+A model from `snapline.fit` takes X as a dataframe, and finds its y there.
 """
 
 from snapline.plot.animation import animate
 from snapline.plot.boundaries import classes, decision_boundary
 from snapline.plot.diagnostics import calibration, confusion, roc, thresholds
 from snapline.plot.diagrams import data_kinds, five_parts, score_to_label
+from snapline.plot.estimates import forest
 from snapline.plot.functions import activations, knobs, softmax
 from snapline.plot.models import at_epoch
 from snapline.plot.regression import fit_curve, residuals
@@ -32,6 +34,7 @@ __all__ = [
     "decision_boundary",
     "fit_curve",
     "five_parts",
+    "forest",
     "history",
     "knobs",
     "path",

@@ -12,6 +12,7 @@ from snapline.tables.record import Effects, FitRecord, Mistake
 from snapline.tables.terms.encoding import Encoding
 from snapline.tables.terms.formula import Formula
 from snapline.tables.terms.target import Target
+from snapline.tables.tested import Tested
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -25,8 +26,9 @@ class FittedTable:
     coef: Floats
     intercept: Floats
     threshold: float | None
-    summary: FitRecord
+    record: FitRecord
     formula: Formula | None = None
+    tested: Tested | None = None
     # The validation's predictions, and its most confident mistakes. They are not saved.
     held_out: Predictions | None = field(default=None)
     mistakes: list[Mistake] = field(default_factory=list)
@@ -44,7 +46,7 @@ class FittedTable:
     @property
     def scores(self) -> dict[str, float | None]:
         """The validated scores, by name."""
-        return {name: score.value for name, score in self.summary.scores.items()}
+        return {name: score.value for name, score in self.record.scores.items()}
 
     @property
     def terms(self) -> list[dict[str, Any]]:
@@ -64,6 +66,11 @@ class FittedTable:
             if row != effects.baseline
         ]
 
+    @property
+    def statistics(self) -> dict[str, Any]:
+        """R2, F, BIC and other measures of the fit behind `terms`, on its own rows."""
+        return {"observations": self.effects.rows} | self.effects.statistics
+
     def term(self, row: int, position: int) -> dict[str, Any]:
         """Return one of `terms`, by its score. Position 0 is the intercept."""
         effects = self.effects
@@ -81,12 +88,12 @@ class FittedTable:
     @cached_property
     def effects(self) -> Effects:
         """What `terms` lists, with each term's spread and reference level."""
-        return self.summary.effects or Effects(
+        return self.record.effects or Effects(
             terms=self.term_names,
             estimates=np.column_stack([self.intercept, self.coef]).tolist(),
-            spreads=self.summary.term_spreads,
+            spreads=self.record.term_spreads,
             references=self.encoding.references(),
-            rows=self.summary.rows_used,
+            rows=self.record.rows_used,
             errors="",
             errors_in_words="",
             uncertainty=None,

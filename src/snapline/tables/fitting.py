@@ -13,6 +13,7 @@ from snapline.models.fitting import Fit
 from snapline.models.scores.predictions import Predictions
 from snapline.progress import Progress, report
 from snapline.tables.flags import public
+from snapline.tables.inferring.marginal import remembering
 from snapline.tables.learning.fits import (
     SLIGHT_RIDGE,
     Fitter,
@@ -116,7 +117,7 @@ def fit(
         report("validating" if problem.options.validates else "fitting")
         # BLAS threads spin after each small product, and slow the passes over the rows.
         with serial_blas:
-            return _solved(problem)
+            return remembering(_solved(problem), data, problem.options)
 
 
 def _problem(data: Any, options: Options) -> Problem:
@@ -173,8 +174,9 @@ def _solved(problem: Problem) -> TableModel:
         coef=estimate.parameters.coef,
         intercept=estimate.parameters.intercept,
         threshold=choice.thresholds.get(step),
-        summary=record,
+        record=record,
         formula=problem.formula,
+        tested=findings.tested,
     )
     return _with_validation(model, problem, *validated) if validated else model
 
@@ -188,13 +190,13 @@ def _with_validation(
 ) -> TableModel:
     data, target = problem.data, problem.target
     batches = data.batch[rows]
-    scores = _scores(held_out, baseline, batches, model.summary.costs)
+    scores = _scores(held_out, baseline, batches, model.record.costs)
     verdict = decisions.verdict(*held_out.gain_over(baseline, batches), scores)
     y = target.encode(data.sample.columns[target.column])
     record = structs.replace(
-        model.summary,
+        model.record,
         leaks=find_leaks(data.sample.columns, data.plan.roles, target, y),
-        notes=[*verdict, *model.summary.notes],
+        notes=[*verdict, *model.record.notes],
         validation=decisions.validation_method(problem, len(rows)),
         scores=scores,
         confusions=confusions(problem, held_out),
@@ -203,7 +205,7 @@ def _with_validation(
     even: Any = {k: v[data.is_even[rows]] for k, v in held_out.arrays().items()}
     return replace(
         model,
-        summary=record,
+        record=record,
         held_out=replace(held_out, **even),
         mistakes=confident_mistakes(problem, rows, held_out),
     )

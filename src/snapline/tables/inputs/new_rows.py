@@ -3,7 +3,7 @@
 import os
 import re
 import warnings
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -32,7 +32,7 @@ from snapline.tables.terms.vector_encoders import (
     NgramEncoder,
     VectorEncoder,
 )
-from snapline.tables.words import is_gap, listed, quoted
+from snapline.tables.words import is_null, listed, quoted
 
 _PARQUET_SOURCE = re.compile(r"(?i)\.(parquet|pq)( and \d+ more)?$")
 
@@ -43,13 +43,14 @@ def read_rows(
     reading: ReadOptions,
     labelled: bool = False,
     labels: Any = None,
+    also: Sequence[str] = (),
 ) -> Table:
-    """Return the model's columns of `data`: in pieces, if it is a table."""
+    """Return the model's columns of `data`, and any of `also`: in pieces, if it can."""
     target = model.target.column if labelled else None
     needed = model.needed_columns + model.sources([model.target.column]) * labelled
     table = _of_another_kind(model, data, reading, target, labels)
     if table is None:
-        wanted = {*needed, *[model.weight, model.frequency] * labelled}
+        wanted = {*needed, *also, *[model.weight, model.frequency] * labelled}
         levels = {each.column: trained_values(each) for each in model.encoding.columns}
         levels[model.target.column] = model.target.names
         columns = {
@@ -88,7 +89,7 @@ def _may_be_ticks(model: FittedTable, name: str) -> bool:
     Older model files did, and record no unit for it.
     """
     spelling = model.layout["columns"][name]
-    if not _PARQUET_SOURCE.search(model.summary.source) or "unit" in spelling:
+    if not _PARQUET_SOURCE.search(model.record.source) or "unit" in spelling:
         return False
     if spelling["kind"] == "number":
         return all(end % 1 == 0 for end in _range(model, name))
@@ -156,8 +157,8 @@ def _of_another_kind(
             raise ValueError("This model was fitted to a .npy file, and needs one.")
         if target is not None and labels is None:
             raise ValueError("Give the embeddings' labels with --labels.")
-        gaps = [*model.layout["missing"], *reading.missing]
-        reading = replace(reading, missing=gaps, not_missing=model.target.names)
+        missing = [*model.layout["missing"], *reading.missing]
+        reading = replace(reading, missing=missing, not_missing=model.target.names)
         table = stored.stored_table(data, labels, target, reading)
         if not model.classes and isinstance(table.columns.get(target or ""), Text):
             raise ValueError("This model predicts a number, and the labels are text.")
@@ -218,6 +219,6 @@ def _are_texts(data: Any) -> bool:
     """Tell a list of texts from a list of files."""
     return (
         isinstance(data, list | tuple)
-        and all(isinstance(each, str) or is_gap(each) for each in data)
+        and all(isinstance(each, str) or is_null(each) for each in data)
         and not all(isinstance(each, str) and os.path.isfile(each) for each in data)
     )
