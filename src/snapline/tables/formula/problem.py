@@ -8,6 +8,7 @@ from msgspec import structs
 
 from snapline.tables import limits
 from snapline.tables.columns import Column
+from snapline.tables.formula import absorbing
 from snapline.tables.formula.opening import needs_no_pieces, open_for_formula
 from snapline.tables.formula.parsing import ParsedFormula
 from snapline.tables.formula.plan import ordered_levels, plan_of
@@ -31,7 +32,8 @@ from snapline.tables.words import counted
 def specified(data: Any, options: Options) -> Problem:
     opened, options, parsed, formula = open_for_formula(data, options)
     if formula.absorbed:
-        raise ValueError("Fixed effects after `|` are not available. Write C(column).")
+        absorbing.refuse_options(options)
+        absorbing.require_memory(opened, len(parsed.terms), data)
     if not parsed.terms:
         raise ValueError("The formula needs a term to predict from.")
     is_bound = memory_check.is_bound(opened, options, data)
@@ -43,6 +45,8 @@ def specified(data: Any, options: Options) -> Problem:
     categories = declared_categories(data)
     target, options, notes = _target(parsed, stats, options, categories)
     plan = plan_of(parsed, stats, options, categories)
+    if formula.absorbed:
+        absorbing.require_memory(table, plan.count_terms(stats.columns), data)
     uses = dict.fromkeys(formula.sources([target.column]), "target")
     uses |= dict.fromkeys(formula.sources(target.offset_columns), "offset")
     uses |= {name: "fixed effects" for effect in formula.absorbed for name in effect}
@@ -64,7 +68,7 @@ def _prepared(
         table = written_out(table, options.frequency, parsed.response.columns[0])
     is_at_hand = table.source.is_held or not table.is_large
     is_ample = is_at_hand and needs_no_pieces(table.n_rows, parsed, options)
-    if is_ample or not is_tall(table.n_rows, len(table.columns)):
+    if is_ample or formula.absorbed or not is_tall(table.n_rows, len(table.columns)):
         return formula.applied(table.whole())
     empty = formula.applied(Table.of(table.name, 0, table.columns))
     return replace(
