@@ -17,6 +17,7 @@ from sklearn.metrics import log_loss, mean_squared_error
 import snapline as sl
 from benchmarks import table_peer
 from benchmarks.race import Row
+from benchmarks.rows.probes import BANKING77
 
 TARGET = "outcome"
 OURS = [sys.executable, "-m", "snapline"]
@@ -67,6 +68,14 @@ class Mixed:
         return self.frame(self.rows, 1), self.frame(20_000, 2)
 
 
+def _ten_intents():
+    """Return the 1,357 texts of Banking77's first ten classes, and its test rows."""
+    parts = map(pd.read_csv, [BANKING77, BANKING77.with_name("banking77_test.csv")])
+    table, fresh = (part.rename(columns={"category": TARGET}) for part in parts)
+    intents = table[TARGET].unique()[:10]
+    return [part[part[TARGET].isin(intents)] for part in (table, fresh)]
+
+
 def _as_file(table):
     if not (path := _folder() / f"{len(table)} rows.csv").exists():
         table.to_csv(path, index=False)
@@ -78,8 +87,11 @@ def _run(*command):
 
 
 class Snapline:
+    def __init__(self, *options):
+        self.options = [*options, "--target", TARGET, "--save", _folder() / "ours"]
+
     def fit(self, data):
-        _run(*OURS, "fit", data, "--target", TARGET, "--save", _folder() / "ours")
+        _run(*OURS, "fit", data, *self.options)
         return partial(sl.load, _folder() / "ours")
 
     def predict(self, data, out):
@@ -109,6 +121,10 @@ def _loss_on_fresh_rows(load, table, fresh):
     return log_loss(y, model.predict_proba(fresh)[:, order])
 
 
+def _less_accuracy(load, table, fresh):
+    return -np.mean(load().predict(fresh) == fresh[TARGET])
+
+
 def _predicting(contender, table, fresh):
     contender.fit(_as_file(fresh[:5000]))
     return partial(contender.predict, _as_file(table), _folder() / "predictions.csv")
@@ -128,8 +144,26 @@ def _row(name, goal, data, task=_fitting, objective=_loss_on_fresh_rows):
 
 ROWS = [
     _row("File to model, 300 rows, 2 classes", 2, Mixed(300, 2)),
+    _row("File to model, 5,000 rows, 100 columns", 2, Mixed(5000, 2, numbers=94)),
     _row("File to model, 5,000 rows, 300 columns", 2, Mixed(5000, 2, numbers=294)),
+    _row("File to model, 5,000 rows, 1,000 columns", 2, Mixed(5000, 2, numbers=994)),
+    _row("File to model, 5,000 x 100, regression", 2, Mixed(5000, numbers=94)),
+    _row("File to model, 30k x 300, regression", 2, Mixed(30_000, numbers=294)),
+    _row("File to model, 5,000 x 1,000, regression", 2, Mixed(5000, numbers=994)),
     _row("File to model, 150k rows, 2 classes", 3, Mixed(150_000, 2)),
     _row("File to model, 1M rows, regression", 3, Mixed(1_000_000)),
     _row("File to predictions, 1M rows", 2, Mixed(10**6, 2), _predicting, _error_rate),
 ]
+if BANKING77.exists():
+    ROWS.append(
+        Row(
+            "File to lasso model, 1,357 texts",
+            0.2,  # at most five times the default's time
+            _ten_intents,
+            partial(Snapline, "--penalty", "lasso"),
+            {"snapline's default penalty": Snapline},
+            _less_accuracy,
+            _fitting,
+            tolerance=0.05,
+        )
+    )

@@ -219,5 +219,6 @@ def test_a_row_of_totals_is_not_scored(loans):
         sl.fit(frame, "amount"),
         pd.concat([frame, frame.sum().to_frame().T]),
     )
-    with pytest.raises(ValueError, match="row 401 of the dataframe, holds the totals"):
-        model.evaluate(totalled)
+    with pytest.warns(UserWarning) as said:
+        assert model.evaluate(totalled) == model.evaluate(frame)
+    assert "totals, which other rows add up to: row 401" in str(said[0].message)

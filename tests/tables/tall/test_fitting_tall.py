@@ -124,6 +124,22 @@ def test_regression_takes_two_passes(passes, write_files, penalty):
     assert passes() == 2
 
 
+@pytest.mark.parametrize("gap", [1, 1e-5])
+def test_levels_between_numbers_give_weighted_least_squares(gap):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"shop": rng.integers(30, size=N), "x": rng.normal(size=N)})
+    frame["aisle"], frame["till"] = rng.integers([[12], [3]], size=(2, N))
+    frame["z"] = frame["x"] + gap * rng.normal(size=N)
+    levels = ["shop", "aisle", "till"]
+    X = pd.get_dummies(frame, columns=levels, prefix_sep="=", drop_first=True)
+    y, w = X.to_numpy(float) @ rng.normal(size=X.shape[1]), rng.uniform(1, 3, N)
+    frame = frame.assign(y=y + rng.normal(size=N), w=w)
+    model = sl.fit(frame, "y", categorical=levels, weight="w", penalty="none")
+    rows = np.sqrt(w)[:, None] * X[model.term_names].assign(one=1).to_numpy(float)
+    right = np.linalg.lstsq(rows, np.sqrt(w) * frame["y"])[0]
+    np.testing.assert_allclose(model.coef[0], right[:-1], 1e-6)
+
+
 @pytest.mark.parametrize("is_nested", [False, True])
 def test_many_levels_give_the_ridge_optimum(passes, write_files, is_nested):
     rng, X, scores, frame = numbers()

@@ -35,6 +35,11 @@ SCATTERED = DAYS[0] + pd.to_timedelta(SHUFFLED(9000)[:120], "D")
         ({"day": np.tile(DAYS[:40], 3)}, True),
         ({"year": np.arange(1900, 2020)}, True),
         ({"year": np.arange(120) // 12 + 2001, "month": np.arange(120) % 12 + 1}, True),
+        (
+            {"index": pd.date_range("2002", periods=120, freq="MS").strftime("%Y %b")},
+            True,
+        ),
+        ({"index": [f"{1990 + i // 4} Q{i % 4 + 1}" for i in range(120)]}, True),
         ({"born": SCATTERED}, False),
         ({"joined": np.random.default_rng(1).choice(DAYS[:40], 120)}, False),
         ({"year": np.arange(120) // 40 + 2007}, False),
@@ -147,8 +152,9 @@ def test_a_dropped_id_or_date_still_keeps_dependent_rows_together():
     model = sl.fit(visits, "y", drop="patient_id")
     assert "grouped by `patient_id`" in model.summary.validation
     assert model.term_names == model.needed_columns == ["x"]
-    series = table.assign(date=pd.date_range("2020-01-01", periods=120))
-    assert "earlier ones" in sl.fit(series, "y", drop="date").summary.validation
+    for name in ("date", "Timestamp", "created_at"):
+        series = table.assign(**{name: pd.date_range("2020-01-01", periods=120)})
+        assert "earlier ones" in sl.fit(series, "y", drop=name).summary.validation
 
 
 def test_a_date_that_cannot_be_read_can_be_dropped():

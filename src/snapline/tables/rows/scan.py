@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from snapline import progress
 from snapline.data.parts import Parts
-from snapline.tables import spellings
+from snapline.tables import limits, spellings
 from snapline.tables.inputs import contents
 from snapline.tables.options import Options
 from snapline.tables.reading import Table, TableParts
@@ -27,9 +27,9 @@ Used = tuple[Examples, tuple[Count, ...]]  # and the counts of the rows left out
 
 
 def scan(
-    table: Table, options: Options, letters: int = 0, meaning: Meaning | None = None
+    table: Table, options: Options, more_cells: int = 0, meaning: Meaning | None = None
 ) -> ColumnStatistics:
-    """`letters` counts those of free text that are known to be in a row."""
+    """`more_cells` in a row, such as the letters of free text, shrink the sample."""
     meaning = meaning or Meaning.of(options)
     parts = table.parts.map(partial(Examples.of, meaning), table.starts)
     if not isinstance(table, TableParts):  # one piece, whose free text is converted
@@ -38,7 +38,7 @@ def scan(
         return ColumnStatistics.of(rows, options, notes)
 
     progress.report("counting levels and missing values")
-    width = len(table.columns) + letters
+    width = len(table.columns) + more_cells
     chance, lottery = sample_size(width) / table.n_rows, Lottery()
     sums = parts.map(partial(_count, options, chance)).total()
     n_rows, unused, weight, count, counts, drawn = sums
@@ -99,7 +99,9 @@ def scan_complete(
     options = replace(options, categorical=categorical, group=None, time=None)
     if stats.table is None:
         return ColumnStatistics.of(stats.sample.complete(names), options, [])
-    return scan(stats.table, options, meaning=stats.meaning._replace(complete=names))
+    # Nothing is validated on these rows, so the smallest sample will do.
+    meaning = stats.meaning._replace(complete=names)
+    return scan(stats.table, options, limits.SAMPLE_CELLS, meaning)
 
 
 def _unused_notes(table: Table, meaning: Meaning, unused: Iterable[Count]) -> list[str]:

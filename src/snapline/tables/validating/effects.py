@@ -95,8 +95,6 @@ def _complete_rows(problem: Problem, names: list[str]) -> Dataset:
         raise NoEffects(f"They lack a class of `{target.column}`.")
     if not (encoding := plan.learn(stats.columns)).names():
         raise NoEffects("No column varies among them.")
-    # Nothing is validated on these rows, so a tall table's sample can be small.
-    stats = stats.thinned(limits.SAMPLE_ROWS[0])
     data = Dataset(stats, plan, Coder(encoding, target, stats.n_rows))
     if data.whole.is_degenerate:
         raise NoEffects(f"`{target.column}` is 0 in all of them.")
