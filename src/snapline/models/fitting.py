@@ -123,6 +123,8 @@ def as_fit(
     labels: Sequence[object] = (),
     is_firth: bool = False,
 ) -> Fit:
+    if solution.family is not None:
+        objective = objective.replace(family=solution.family)
     if solution.convergence.status is Status.SEPARATED:
         raise diagnosis.separation_error(objective, solution, labels)
     return Fit(objective, solution._replace(preconditioner=None), is_firth)

@@ -9,9 +9,11 @@
 | Quadratic, otherwise                        | Least squares, by conjugate gradients|
 
 A smooth problem is first made square if it is dense and wide, and is whitened if its
-columns prove nearly dependent.
+columns prove nearly dependent. A family's ancillary parameters are estimated around
+any of these, by their profile.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -28,6 +30,7 @@ from snapline.solvers.least_squares.dual import by_duals
 from snapline.solvers.least_squares.iterative import by_conjugate_gradients
 from snapline.solvers.least_squares.normal_equations import by_normal_equations
 from snapline.solvers.newton.minimise import minimise_smooth
+from snapline.solvers.profile import profiled
 from snapline.solvers.proximal.path import l1_path
 from snapline.solvers.proximal.positive import refitted
 from snapline.solvers.solution import (
@@ -58,9 +61,22 @@ def solve(
     way. `start` only saves time, as does the `lender`: the `preconditioner` of a like
     fit. `gap` applies to very large classifiers.
     """
+    if not objective.family.has_ancillary:
+        return _solve(objective, start, gap, lender)
+    with objective.threads():
+        at_fixed = partial(_solve, gap=gap, lender=lender)
+        return profiled(objective, at_fixed, start, stopping_gap(objective, gap))
+
+
+def _solve(
+    objective: Objective,
+    start: Parameters | None = None,
+    gap: float = GAP,
+    lender: Any = None,
+) -> Solution:
     if (used := columns_in_use(objective)) is not None:
         start = start and start._replace(coef=start.coef[:, used])
-        found = solve(objective.select(used), start, gap)
+        found = _solve(objective.select(used), start, gap)
         return widened(found, used, objective.n_columns)
     with objective.threads():
         free = unpenalised_part(objective)
@@ -101,7 +117,7 @@ def unpenalised_part(objective: Objective) -> Solution | None:
         return None
     unpenalised = Penalty(positive=objective.penalty.positive)
     part = objective.select(free).replace(penalty=unpenalised)
-    return widened(solve(part), free, objective.n_columns)
+    return widened(_solve(part), free, objective.n_columns)
 
 
 def _solve_non_smooth(
@@ -116,7 +132,7 @@ def _solve_non_smooth(
         return join_targets(each)
     found = l1_path(objective, [objective.penalty], start, gap)[0]
     if not objective.penalty.l1 and not (objective.penalty.l2 and found.converged):
-        found = refitted(objective, found, solve)
+        found = refitted(objective, found, _solve)
     return _with_constants(objective, found)
 
 
@@ -143,7 +159,7 @@ def _by_rows(objective: Objective, gap: float | None) -> Solution:
     rank: int | None = objective.n_rows - objective.coordinates.has_intercept
     if not (objective.family.is_quadratic and (found := by_duals(objective))):
         square, restore = to_row_space(objective)
-        found = solve(square, None, gap or GAP)
+        found = _solve(square, None, gap or GAP)
         found, rank = Solution(restore(found.parameters), found.convergence), found.rank
     if objective.penalty.l2:
         return found

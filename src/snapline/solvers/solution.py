@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from snapline.arrays import Array
+from snapline.families import Family
 from snapline.objective import Objective, Parameters
 
 # The estimated relative error at which a parameter is settled: six digits, and a
@@ -55,6 +56,8 @@ class Solution(NamedTuple):
     # What a like fit, on other rows or under another penalty, may start with.
     preconditioner: Any = None
     rank: int | None = None
+    # The family at its estimated ancillary parameters, if it has any.
+    family: Family | None = None
 
     @property
     def converged(self) -> bool:
@@ -85,6 +88,7 @@ def widened(found: Solution, columns: Array, n_columns: int) -> Solution:
         tuple(tuple(columns[list(group)].tolist()) for group in found.redundant),
         tuple(columns[list(found.unsettled)].tolist()),
         rank=found.rank,
+        family=found.family,
     )
 
 

@@ -1,0 +1,167 @@
+"""What every family declares, and what the rest of the code may ask of one."""
+
+from collections.abc import Callable
+from typing import ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from snapline import losses
+from snapline.arrays import Array
+
+
+class Ancillary(NamedTuple):
+    """The loss as a function of the ancillary parameters, with a row for each."""
+
+    losses: Array  # with the terms that `evaluate` leaves out as constant
+    slopes: Array
+    mixed: Array  # the second derivatives in each parameter and the score
+    hessian: Array  # summed over the examples, with their weights
+
+
+class Family:
+    """A distribution of the target, and its link to `n_scores` scores.
+
+    What a family does not define is an error to ask for.
+    """
+
+    name: ClassVar[str]
+    n_scores = 1
+    # What compiled epochs call in place of `evaluate`. It takes `y` transposed.
+    formula: losses.Formula
+    # The curvature is 1 everywhere, so one Newton step is exact.
+    is_quadratic = False
+    # Only differences between an example's scores matter.
+    is_relative = False
+    # The loss grows exponentially, so a poor start can overflow.
+    is_steep = False
+    # The link is canonical, so the curvature is also the Fisher information.
+    is_canonical = False
+    # A fit with very many coefficients may stop at a gap in the objective.
+    may_stop_at_gap = False
+    # The coefficients stay consistent beside fixed effects with few rows each.
+    allows_fixed_effects = False
+    # The name of exp(coefficient), if that means something.
+    ratio = ""
+    default_errors = "classical"
+    metrics: tuple[str, ...] = ("d2", "mean_deviance", "rmse", "mae")
+    # The values of y that `is_valid` allows, in words.
+    domain = "finite numbers"
+    # The distribution has parameters of its own, which a fit estimates with the
+    # coefficients. `ancillary` holds their values, in coordinates of about unit size.
+    has_ancillary = False
+    ancillary: Array = np.empty(0)
+
+    @property
+    def has_dispersion(self) -> bool:
+        """Whether the variance has a factor that is estimated from the residuals."""
+        raise self._lacks("`has_dispersion`")
+
+    def is_valid(self, y: Array) -> Array:
+        return np.isfinite(y)
+
+    def link(self, means: Array) -> Array:
+        raise self._lacks("link")
+
+    def mean(self, scores: Array) -> Array:
+        """Return the inverse of the link."""
+        raise self._lacks("mean")
+
+    def mean_derivatives(self, scores: Array, along: Array) -> tuple[Array, Array]:
+        """Return each mean's slope in each score, and how that changes `along`.
+
+        Both have the shape (means, scores, examples). `along` is a change of scores.
+        """
+        raise self._lacks("derivatives of its mean")
+
+    def response(self, y: Array) -> Array:
+        """Return y as what `mean` predicts, in the shape of the scores."""
+        return y[None]
+
+    def evaluate(self, scores: Array, y: Array) -> tuple[Array, Array]:
+        """Return the losses, and their slopes in the shape of `scores`."""
+        raise self._lacks("loss")
+
+    def curvature(self, scores: Array, y: Array, slopes: Array) -> Array:
+        """Return the second derivative in each score."""
+        raise self._lacks("curvature")
+
+    def coupling(self, slopes: Array) -> Array | None:
+        """Return c, if the mixed derivative in scores k and l is -c[k] * c[l]."""
+        return None
+
+    def information(self, scores: Array, y: Array, slopes: Array) -> Array:
+        """Return the curvature that is expected at these scores."""
+        if not self.is_canonical:
+            raise self._lacks("Fisher information")
+        return self.curvature(scores, y, slopes)
+
+    def saturated_log_likelihood(self, y: Array) -> Array | None:
+        """Return each row's log likelihood at a perfect fit, if that is known."""
+        return None
+
+    def on_dispersion(self, dispersion: float, freedom: float, is_robust: bool) -> str:
+        """Return a caution if the rows vary more than the family allows."""
+        return ""
+
+    def baseline(self, y: Array, weights: Array | None) -> Array:
+        """Return finite constant scores that fit a sample of y well."""
+        return self.link(np.average(self.response(y), 1, weights))
+
+    def at(self, ancillary: Array) -> Self:
+        """Return the family with other ancillary parameters.
+
+        One that has reached the boundary of its range drops out of `ancillary`.
+        """
+        raise self._lacks("ancillary parameters")
+
+    def guessed(self, mean: Callable[[Callable[[Array, Array], Array]], Array]) -> Self:
+        """Return the family at a first estimate of them, or itself if it has one.
+
+        `mean(f)` averages `f(scores, y)` over the examples, for a fit of this family.
+        """
+        return self
+
+    def in_ancillary(self, scores: Array, y: Array, weights: Array) -> Ancillary:
+        raise self._lacks("ancillary parameters")
+
+    def safe_share(self, change: Array) -> float:
+        """Return how much of a change in the ancillary parameters may be tried."""
+        return min(2 / (np.abs(change).max() + 1e-300), 1)
+
+    def _lacks(self, what: str) -> NotImplementedError:
+        return NotImplementedError(f"The family {type(self).__name__} has no {what}.")
+
+
+class Separable(Family):
+    """A family whose loss some rows lower for ever, so that an optimum may not exist.
+
+    No row's loss rises along a ray on which no margin is negative.
+    """
+
+    # The classes whose loss rises whichever way their scores run off.
+    pinned: tuple[int, ...] = ()
+
+    def margins(self, scores: Array, y: Array) -> Array:
+        """Return rows of margins, which are linear in the scores."""
+        raise self._lacks("margins")
+
+    def moving_from(self, earlier: Family) -> Self | None:
+        """Return a family whose margins count this move of the ancillary parameters."""
+        return None
+
+    def classes(self, y: Array) -> Array:
+        """Return each example's class, counted from 0."""
+        return (y > 0).astype(np.intp)
+
+
+class ByFormula(Family):
+    """A loss for stepwise solvers alone, which need no curvature or convexity."""
+
+    def __init__(self, formula: losses.Formula, n_scores: int) -> None:
+        self.formula, self.n_scores = formula, n_scores
+
+    def evaluate(self, scores: Array, y: Array) -> tuple[Array, Array]:
+        return self.formula(scores, y.T)
+
+    def baseline(self, y: Array, weights: Array | None) -> Array:
+        return np.zeros(self.n_scores)
