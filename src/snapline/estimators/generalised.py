@@ -1,5 +1,6 @@
 """What the estimators of generalised linear models share: all but their family."""
 
+from contextlib import suppress
 from functools import partial
 from typing import Any, Self
 
@@ -8,7 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
 from snapline.arrays import Array, Matrix
-from snapline.data import Source
+from snapline.data import Rows, Source
 from snapline.estimators.arguments import inputs, parameters, responses
 from snapline.estimators.base import LinearModel
 from snapline.families import Family
@@ -17,7 +18,7 @@ from snapline.penalties import Penalty
 
 
 class GeneralisedLinear(RegressorMixin, LinearModel):
-    """Minimise half the weighted mean deviance + alpha / 2 * sum(coef**2)."""
+    """Minimise half the weighted mean deviance + the penalty of `ElasticNet`."""
 
     def __init__(
         self,
@@ -29,6 +30,7 @@ class GeneralisedLinear(RegressorMixin, LinearModel):
         tol: float = 1e-4,
         warm_start: bool = False,
         verbose: int = 0,
+        l1_ratio: float = 0.0,
         penalty_factor: ArrayLike | None = None,
     ) -> None:
         self.alpha = alpha
@@ -38,6 +40,7 @@ class GeneralisedLinear(RegressorMixin, LinearModel):
         self.tol = tol
         self.warm_start = warm_start
         self.verbose = verbose
+        self.l1_ratio = l1_ratio
         self.penalty_factor = penalty_factor
 
     @classmethod
@@ -67,7 +70,7 @@ class GeneralisedLinear(RegressorMixin, LinearModel):
         offset: ArrayLike | None = None,
     ) -> Self:
         """Fit to X and y. For an exposure, pass its logarithm as the `offset`."""
-        alpha, family = parameters.alpha(self, "alpha"), self._family()
+        penalty, family = mean_penalty(self), self._unfitted_family()
         parameters.choice(self, "solver", ("lbfgs", "newton-cholesky"))
         inputs.require_same_order(X, y=y, sample_weight=sample_weight, offset=offset)
         matrix, names = inputs.as_matrix(X)
@@ -83,12 +86,12 @@ class GeneralisedLinear(RegressorMixin, LinearModel):
             self._with_offset(source, offset, y, 1),
             self._warm_start(1, source.n_columns),
         )
-        solution = self._optimum(
-            source, family, Penalty(alpha * source.total_weight), start=start
-        )
+        penalty = penalty.times(source.total_weight)
+        solution = self._optimum(source, family, penalty, start=start)
         self._keep(solution, names, offset)
         self.coef_, self.intercept_ = self.coef_[0], self.intercept_[0]
         self.n_iter_ = solution.convergence.iterations
+        self._keep_family(solution.family or family)
         return self
 
     def predict(self, X: ArrayLike, *, offset: ArrayLike | None = None) -> Array:
@@ -128,13 +131,28 @@ class GeneralisedLinear(RegressorMixin, LinearModel):
         with self._scoring(source) as model:
             return score(source, self._family(), model)
 
+    def _unfitted_family(self) -> Family:
+        return self._family()
+
+    def _keep_family(self, family: Family) -> None:
+        """Keep any ancillary parameters that the fit estimated."""
+
     def _rows(self, X: Matrix, names: Any, y: Any, sample_weight: Any) -> Source:
         return responses.with_response(self._family(), X, names, y, sample_weight)[0]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.target_tags.positive_only = not self._family().is_valid(-np.ones(1))[0]
+        with suppress(ValueError):  # a bad argument is for `fit` to name
+            family = self._unfitted_family()
+            tags.target_tags.positive_only = not family.is_valid(-np.ones(1))[0]
         return tags
+
+
+def mean_penalty(model: Any) -> Penalty:
+    """Return the penalty that `alpha` and `l1_ratio` put beside the mean loss."""
+    alpha = parameters.alpha(model, "alpha")
+    ratio = parameters.number(model, "l1_ratio", 0, 1)
+    return Penalty(alpha * (1 - ratio), alpha * ratio)
 
 
 def _means(family: Family, scores: Array) -> Array:

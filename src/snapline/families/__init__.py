@@ -4,14 +4,16 @@ Scores have one row per output and one column per example. The loss is half the
 deviance, and a slope is its derivative in a score. docs/architecture.md adds a family.
 """
 
-from snapline.families.base import Ancillary, ByFormula, Family, Separable
+from snapline.families.base import Ancillary, ByFormula, Family, LogLinear, Separable
 from snapline.families.classes import Binomial, CrossEntropy, Multinomial
-from snapline.families.counts import Poisson
+from snapline.families.counts import NegativeBinomial, Poisson
 from snapline.families.gaussian import Gaussian
+from snapline.families.ordinal import Ordinal
+from snapline.families.tweedie import AdditiveTweedie, Gamma, Tweedie
 
 __all__ = [
     "FAMILIES",
-    "Ancillary",
+    "AdditiveTweedie", "Ancillary", "Gamma", "LogLinear", "NegativeBinomial", "Ordinal", "Tweedie",
     "Binomial",
     "ByFormula",
     "CrossEntropy",
@@ -32,11 +34,11 @@ def register(family: type[Family]) -> None:
     FAMILIES[family.name] = family
 
 
-def family_named(name: str) -> Family:
+def family_named(name: str, **options: float) -> Family:
     if name not in FAMILIES:
         raise ValueError(f"There is no family {name!r}. The choices are {[*FAMILIES]}.")
-    return FAMILIES[name]()
+    return FAMILIES[name](**options)
 
 
-for _family in (Gaussian, Binomial, Poisson):
+for _family in (Gaussian, Binomial, Poisson, NegativeBinomial, Gamma, Tweedie):
     register(_family)

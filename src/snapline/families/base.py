@@ -50,6 +50,10 @@ class Family:
     # coefficients. `ancillary` holds their values, in coordinates of about unit size.
     has_ancillary = False
     ancillary: Array = np.empty(0)
+    # The constructor's arguments, which `snapline.fit` takes under the same names.
+    options: tuple[str, ...] = ()
+    # What to suspect when a fit stalls, if not the columns.
+    on_stall = ""
 
     @property
     def has_dispersion(self) -> bool:
@@ -72,6 +76,21 @@ class Family:
         Both have the shape (means, scores, examples). `along` is a change of scores.
         """
         raise self._lacks("derivatives of its mean")
+
+    def linked(self, scores: Array) -> tuple[Array, Array]:
+        """Return each mean on the scale where its interval is symmetric.
+
+        With them come their slopes, in the shape (means, scores, examples).
+        """
+        return scores, np.ones_like(scores)[None]
+
+    def unlinked(self, values: Array) -> Array:
+        """Take each of the values of `linked` to its mean."""
+        return self.mean(values)
+
+    def variance(self, means: Array) -> Array | None:
+        """Return y's variance, up to a factor, if that depends on its mean."""
+        return None
 
     def response(self, y: Array) -> Array:
         """Return y as what `mean` predicts, in the shape of the scores."""
@@ -124,6 +143,10 @@ class Family:
     def in_ancillary(self, scores: Array, y: Array, weights: Array) -> Ancillary:
         raise self._lacks("ancillary parameters")
 
+    def reported(self, intercept: float) -> tuple[Array, Array]:
+        """Return them as users know them, with gradients in the intercept and them."""
+        raise self._lacks("ancillary parameters")
+
     def safe_share(self, change: Array) -> float:
         """Return how much of a change in the ancillary parameters may be tried."""
         return min(2 / (np.abs(change).max() + 1e-300), 1)
@@ -140,6 +163,7 @@ class Separable(Family):
 
     # The classes whose loss rises whichever way their scores run off.
     pinned: tuple[int, ...] = ()
+    n_classes = 2
 
     def margins(self, scores: Array, y: Array) -> Array:
         """Return rows of margins, which are linear in the scores."""
@@ -152,6 +176,29 @@ class Separable(Family):
     def classes(self, y: Array) -> Array:
         """Return each example's class, counted from 0."""
         return (y > 0).astype(np.intp)
+
+
+class LogLinear(Separable):
+    """A family whose score is the log of the mean. Zeros can be set apart."""
+
+    is_steep, pinned = True, (1,)
+
+    def link(self, means: Array) -> Array:
+        return np.log(means)
+
+    def mean(self, scores: Array) -> Array:
+        return np.exp(scores)
+
+    def mean_derivatives(self, scores: Array, along: Array) -> tuple[Array, Array]:
+        means = np.exp(scores)[None]
+        return means, means * along
+
+    def baseline(self, y: Array, weights: Array | None) -> Array:
+        mean = y.sum() / len(y) if weights is None else weights @ y / weights.sum()
+        return np.log([mean if mean > 0 else 0.5 / len(y)])  # a sample may be all zeros
+
+    def margins(self, scores: Array, y: Array) -> Array:
+        return np.concatenate([-scores, scores * (y > 0)])
 
 
 class ByFormula(Family):

@@ -20,13 +20,17 @@ class CrossEntropy(Separable):
         miss = np.abs(slopes)
         return miss * (1.0 - miss)
 
+    def probabilities(self, scores: Array) -> Array:
+        """Return a row for each class."""
+        return self.mean(np.vstack([-scores, scores]) if len(scores) == 1 else scores)
+
     def saturated_log_likelihood(self, y: Array) -> Array:
         return np.zeros(len(y))
 
     def _smoothed_counts(self, y: Array, weights: Array | None) -> Array:
         """Count the classes, adding a little so that none is absent."""
         extra = 0.5 if weights is None else 0.5 * weights.mean()
-        return np.bincount(self.classes(y), weights, max(self.n_scores, 2)) + extra
+        return np.bincount(self.classes(y), weights, self.n_classes) + extra
 
 
 class Binomial(CrossEntropy):
@@ -71,7 +75,7 @@ class Multinomial(CrossEntropy):
     formula = staticmethod(losses.softmax)
 
     def __init__(self, n_classes: int) -> None:
-        self.n_scores = n_classes
+        self.n_scores = self.n_classes = n_classes
 
     def link(self, means: Array) -> Array:
         scores = np.log(np.maximum(means, 1e-300))
@@ -85,6 +89,15 @@ class Multinomial(CrossEntropy):
         moved = p * (along - (p * along).sum(0))
         rest = np.eye(len(p))[:, :, None] - p
         return p[:, None] * rest, moved[:, None] * rest - p[:, None] * moved
+
+    def linked(self, scores: Array) -> tuple[Array, Array]:
+        """Return the log odds of each class against the rest."""
+        is_own = np.eye(len(scores), dtype=bool)[:, :, None]
+        rest = np.where(is_own, -np.inf, scores)
+        return scores - np.logaddexp.reduce(rest, 1), is_own - softmax(rest, 1)
+
+    def unlinked(self, values: Array) -> Array:
+        return sigmoid(values)
 
     def response(self, y: Array) -> Array:
         return 1.0 * (y == np.arange(self.n_scores)[:, None])

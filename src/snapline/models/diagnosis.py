@@ -43,6 +43,8 @@ def separation_error(
         return _zeros_error(direction, columns, source.names, counts.sum())
     rows = ""
     remedy = "Set a finite C" + (" or firth=True" if len(counts) == 2 else "")
+    if objective.family.has_ancillary:
+        remedy = "Set alpha above 0"
     if counts.sum() == source.n_rows:
         columns = _enough_columns(objective, columns)
     else:
@@ -87,6 +89,7 @@ def _enough_columns(objective: Objective, columns: list[int]) -> list[int]:
         solution = solve(fewer)
         if solution.convergence.status is not Status.SEPARATED:
             continue
+        fewer = fewer.replace(family=solution.family or fewer.family)
         counts = margins.count_separated(fewer, solution.parameters)
         if counts.sum() == objective.source.n_rows:
             kept = [*leading_columns(fewer, solution.parameters, 1e-6)]
@@ -153,5 +156,7 @@ def stall_message(objective: Objective, solution: Solution) -> str:
     return (
         f"The fit did not reach the optimum: after {iterations:,} steps its {measure} "
         f"is {evidence:.1e}{f', and {columns} had not settled' if columns else ''}. "
-        "Strengthen the penalty, or drop columns that nearly repeat others."
+    ) + (
+        objective.family.on_stall
+        or "Strengthen the penalty, or drop columns that nearly repeat others."
     )

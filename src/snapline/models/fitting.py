@@ -59,7 +59,7 @@ class Fit:
         """Return each row's mean, or a row of them if there are several scores."""
         family = self.objective.family
         means = map_scores(X, self.parameters, lambda s: family.mean(s).T, offset)
-        return means[:, 0] if family.n_scores == 1 else means
+        return means[:, 0] if means.shape[1] == 1 else means
 
     def score(self, source: Source) -> dict[str, float]:
         """Return the family's metrics on some rows."""

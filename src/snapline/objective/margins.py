@@ -30,7 +30,7 @@ def by_signs(objective: Objective) -> Parameters | None:
     One pass finds the usual culprits: words and levels that some class never has.
     """
     family = _separable(objective)
-    n_classes = max(family.n_scores, 2)
+    n_classes = family.n_classes
 
     def visit(rows: Rows) -> tuple[Array, ...]:
         member = (family.classes(rows.y) == np.arange(n_classes)[:, None]).astype(float)
@@ -59,7 +59,7 @@ def count_separated(objective: Objective, direction: Parameters) -> Array:
 
     def visit(scores: Array, rows: Rows) -> Array:
         helped = family.margins(scores, rows.y).max(0) > clear
-        return np.bincount(family.classes(rows.y), helped, max(family.n_scores, 2))
+        return np.bincount(family.classes(rows.y), helped, family.n_classes)
 
     return objective.reduce_scores(theta, visit, is_direction=True).astype(int)
 

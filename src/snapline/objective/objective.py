@@ -262,12 +262,21 @@ class Objective:
             return self.balance(self.coordinates.from_user(parameters))
         theta = np.zeros((self.family.n_scores, self.width))
         if self.ends_in_intercept:
-            _, y, weights, offset, *_ = self._sample
-            theta[:, -1] = self.family.baseline(y, weights)
-            if offset is not None:  # a steep loss is ruled by the largest offsets
-                steep = np.logaddexp.reduce(offset, 0) - np.log(len(offset))
-                theta[:, -1] -= steep if self.family.is_steep else offset.mean(0)
+            theta[:, -1] = self._constant()
+        elif self.family.is_steep and self.coordinates.has_intercept and self.width:
+            assert self.basis is not None  # in which 0 may be far off, or not allowed
+            ones = np.eye(len(self.basis))[-1]
+            theta[:] = self._constant() * np.linalg.lstsq(self.basis, ones)[0]
         return theta
+
+    def _constant(self) -> Array:
+        _, y, weights, offset, *_ = self._sample
+        constant = self.family.baseline(y, weights)
+        if offset is None:
+            return constant
+        if self.family.is_steep:  # the largest offsets rule
+            return constant - np.logaddexp.reduce(offset, 0) + np.log(len(offset))
+        return constant - offset.mean(0)
 
     @property
     def ends_in_intercept(self) -> bool:

@@ -34,6 +34,7 @@ class _Point(NamedTuple):
     value: float
     gradient: Array
     hessian: Array
+    following: Array
 
 
 def profiled(
@@ -82,7 +83,8 @@ def profiled(
 
 
 def _expanded(objective: Objective, found: Solution) -> _Point:
-    return _Point(objective, found, *expand_in_ancillary(objective, found.parameters))
+    theta = objective.start(found.parameters)
+    return _Point(objective, found, *expand_in_ancillary(objective, theta))
 
 
 def _newton_step(point: _Point, coupling: Array) -> Array:
@@ -98,7 +100,8 @@ def _attempt(
     """Return the point some way along a step, and the fall in the profile."""
     family = point.objective.family
     moved = point.objective.replace(family=family.at(family.ancillary - length * step))
-    trial = _expanded(moved, solve(moved, point.solution.parameters))
+    theta = moved.start(point.solution.parameters) - length * step @ point.following
+    trial = _expanded(moved, solve(moved, moved.to_user(theta)))
     fall = point.value - trial.value
     if abs(fall) <= _NOISE * abs(point.value) and trial.gradient.size:
         fall = length * (decrement + trial.gradient @ step) / 2  # the slope decides

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from snapline.families import CrossEntropy, Family
+from snapline.families import CrossEntropy, Family, LogLinear
 from snapline.models.scores.deviance import DevianceTotals, deviances
 from snapline.models.scores.totals import (
     TOP,
@@ -34,9 +34,8 @@ def answers_of(family: Family, scores: Floats, offset: Floats | None = None) -> 
     """
     scores = scores.T if offset is None else scores.T + offset
     if isinstance(family, CrossEntropy):
-        is_binary = len(scores) == 1
-        return family.mean(np.vstack([-scores, scores]) if is_binary else scores).T
-    if family.is_steep:  # only a row with no exposure has a mean of 0
+        return family.probabilities(scores).T
+    if isinstance(family, LogLinear):  # only a row with no exposure has a mean of 0
         held = scores.clip(-_LARGEST_LOG, _LARGEST_LOG)
         scores = np.where(np.isneginf(scores), scores, held)
     return family.mean(scores[0])
