@@ -8,7 +8,6 @@ weighted cross-tabs. Their loops are SciPy's and NumPy's own, which release the 
 import copy
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import combinations
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +16,7 @@ from scipy import sparse
 
 from snapline.arrays import Array, Matrix
 from snapline.data import storage
+from snapline.data.cross_tabs import CrossTabs
 
 
 def blank_codes(n_rows: int, n_spans: int, width: int) -> Array:
@@ -76,7 +76,7 @@ class LevelCodes(storage.Structured):
         if isinstance(key, tuple):
             return (self if key[0] == slice(None) else self[key[0]]).select(key[1])
         other = copy.copy(self)
-        vars(other).pop("_levels", None)
+        vars(other).pop("levels", None)
         other.numbers, other.codes = self.numbers[key], self.codes[key]
         other.values = None if self.values is None else self.values[key]
         other.shape = len(other.codes), self.shape[1]
@@ -103,7 +103,7 @@ class LevelCodes(storage.Structured):
     def standardised(
         self, centre: Array, factor: Array | None, has_ones: bool = False
     ) -> "LevelCodes":
-        """Return (X - centre) * factor, and any column of ones. No level has a centre."""
+        """Return (X - centre) * factor, and any ones. A level must have no centre."""
         count, values = len(self.numeric), self.values
         numbers = np.ones((self.shape[0], count + has_ones), order="F")
         np.subtract(self.dense, centre[self.numeric], out=numbers[:, :count])
@@ -119,7 +119,7 @@ class LevelCodes(storage.Structured):
         return LevelCodes(self.dense**power, self.codes, self.spans, values)
 
     def toarray(self) -> Array:
-        X = self._levels.toarray()
+        X = self.levels.toarray()
         X[:, self.numeric] = self.dense
         return X
 
@@ -127,71 +127,33 @@ class LevelCodes(storage.Structured):
         numbers = sparse.csr_array(self.dense)
         columns = self.numeric.astype(numbers.indices.dtype).take(numbers.indices)
         numbers = sparse.csr_array((numbers.data, columns, numbers.indptr), self.shape)
-        levels = self._levels.copy()
+        levels = self.levels.copy()
         levels.eliminate_zeros()
         return levels + numbers
 
     # Products.
 
     def __matmul__(self, coef: Array) -> Array:
-        scores = self._levels @ coef
+        scores = self.levels @ coef
         scores += np.dot(self.dense, coef[self.numeric])
         return scores
 
     def weighted_sums(self, weights: Array) -> Array:
-        sums = storage.weighted_sums(weights, self._levels)
+        sums = storage.weighted_sums(weights, self.levels)
         sums[..., self.numeric] = np.dot(weights, self.dense)
         return sums
 
-    def gram(self, weights: Array | None) -> Array:
-        dense, gram = self.dense, np.zeros((self.shape[1], self.shape[1]))
-        weighted = dense if weights is None else dense * weights[:, None]
-        crossed = storage.weighted_sums(weighted.T, self._levels)
-        crossed[:, self.numeric] = storage.gram(dense, weights)
-        gram[self.numeric], gram[:, self.numeric] = crossed, crossed.T
-
-        levels = [self._within(k) for k in range(len(self.spans))]
-        for a, (span, (level, count)) in enumerate(
-            zip(self.spans, levels, strict=True)
-        ):
-            own = np.bincount(level, self._products(weights, a, a), count)
-            np.fill_diagonal(gram[span, span], own[:-1])
-        for a, b in combinations(range(len(levels)), 2):
-            table = _cross_tab(*levels[a], *levels[b], self._products(weights, a, b))
-            first, second = self.spans[a], self.spans[b]
-            gram[first, second], gram[second, first] = table, table.T
-        return gram
-
-    def _within(self, k: int) -> tuple[Array, int]:
-        """Number a span's levels from 0, with one more for no level, and count them."""
-        start, stop = int(self.spans[k].start), int(self.spans[k].stop)
-        return np.minimum(self.codes[:, k] - start, stop - start), stop - start + 1
-
-    def _products(self, weights: Array | None, a: int, b: int) -> Array | None:
-        """Return the weights times each row's entries in two spans."""
-        if self.values is None:
-            return weights
-        products = self.values[:, a] * self.values[:, b]
-        return products if weights is None else products * weights
+    def gram_share(self, weights: Array | None) -> CrossTabs:
+        return CrossTabs(self, weights)
 
     @cached_property
-    def _levels(self) -> Matrix:
+    def levels(self) -> Matrix:
         """The matrix less its numbers, as CSR. A row with no level stores a zero."""
         (n_rows, width), codes = self.shape, self.codes.ravel()
-        entries = (codes < width).astype(float)
+        has_level = codes < width
+        entries = has_level.astype(float)
         if self.values is not None:
             entries *= self.values.ravel()
-        index = sparse.get_index_dtype(maxval=max(codes.size, width))
-        columns = np.minimum(codes, width - 1).astype(index)
+        index = np.int32 if codes.size < 2**31 else np.int64
         edges = np.arange(n_rows + 1, dtype=index) * len(self.spans)
-        return storage.csr_of(entries, columns, edges, width)
-
-
-def _cross_tab(
-    first: Array, n_first: int, second: Array, n_second: int, weights: Array | None
-) -> Array:
-    """Sum the weights by pair of levels, leaving out the last level of each."""
-    cells = np.multiply(first, n_second, dtype=np.intp)
-    cells += second
-    sums = np.bincount(cells, weights, n_first * n_second)
-    return sums.reshape(n_first, n_second)[:-1, :-1]
+        return storage.csr_of(entries, (codes * has_level).astype(index), edges, width)

@@ -7,6 +7,7 @@ import numpy as np
 
 from snapline.arrays import Array, Matrix
 from snapline.data import checks, storage
+from snapline.data.cross_tabs import formed
 from snapline.data.source import ChosenNames, Rows, Source, T, spread_rows
 from snapline.data.threads import sum_over_ranges
 
@@ -55,10 +56,12 @@ class MemorySource(Source):
 
     def reduce(self, visit: Callable[[Rows], T], block_rows: int) -> T:
         if self.n_rows <= block_rows and self._whole:
-            return visit(self._whole)
-        return sum_over_ranges(
-            lambda start, stop: visit(self.rows(start, stop)), self.n_rows, block_rows
-        )
+            total = visit(self._whole)
+        else:
+            total = sum_over_ranges(
+                lambda *span: visit(self.rows(*span)), self.n_rows, block_rows
+            )
+        return formed(total) if self.is_coded else total
 
     def sample(self, n_rows: int) -> Rows:
         if n_rows >= self.n_rows:

@@ -12,6 +12,7 @@ from scipy import sparse
 from snapline.arrays import Array
 from snapline.data import budget, checks, storage
 from snapline.data.allocator import reusing_memory
+from snapline.data.cross_tabs import formed
 from snapline.data.memory import MemorySource
 from snapline.data.parts import Parts
 from snapline.data.source import (
@@ -234,7 +235,7 @@ def _reduce(
         return visit(rows._replace(X=X, start=first + rows.start))
 
     with serial_blas, reusing_memory(), np.errstate(**errors):
-        return reduce(add, map(visit_block, pairwise(edges)))
+        return formed(reduce(add, map(visit_block, pairwise(edges))))
 
 
 def _taken(part: Rows, rows: Array | slice, boost: Array | None) -> Rows:

@@ -57,7 +57,7 @@ class Structured:
     def weighted_sums(self, weights: Array) -> Array:
         raise NotImplementedError
 
-    def gram(self, weights: Array | None) -> Array:
+    def gram_share(self, weights: Array | None) -> Any:
         raise NotImplementedError
 
 
@@ -237,7 +237,7 @@ def _short_stretches(block: Matrix, factor: Array) -> Array | None:
 def gram(block: Matrix, weights: Array | None = None) -> Array:
     """Return block.T @ diag(weights) @ block."""
     if isinstance(block, Structured):
-        return block.gram(weights)
+        return block.gram_share(weights).whole()
     if sparse.issparse(block):
         return _sparse_gram(block.tocsr(), weights)
     if weights is not None:
@@ -250,6 +250,12 @@ def gram(block: Matrix, weights: Array | None = None) -> Array:
     ):
         return _gram_by_panels(block)
     return block.T @ block
+
+
+def gram_share(block: Matrix, weights: Array | None = None) -> Any:
+    """The same, for a visitor to return as it is: `reduce` may be left to form it."""
+    is_structured = isinstance(block, Structured)
+    return block.gram_share(weights) if is_structured else gram(block, weights)
 
 
 def _sparse_gram(block: Matrix, weights: Array | None) -> Array:

@@ -86,7 +86,7 @@ class OrdinalRegression(LinearClassifier):
         """Fit to X and y."""
         penalty = mean_penalty(self)
         inputs.require_same_order(X, y=y, sample_weight=sample_weight, offset=offset)
-        matrix, names = inputs.as_matrix(X)
+        matrix, names = self._training_matrix(X)
         declared = _categories(y) if self.order is None else [*self.order]
 
         def encode(labels: Array, codes: Array, weights: Any) -> tuple[Array, Any, Any]:

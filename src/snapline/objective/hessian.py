@@ -12,7 +12,7 @@ def of_block(
 ) -> Array:
     """Return one block's share of the summed loss's Hessian."""
     if family.is_quadratic:
-        return storage.gram(Z, rows.weights)
+        return storage.gram_share(Z, rows.weights)
     curvature = family.curvature(scores, rows.y, slopes)
     return of_curvature(Z, curvature, family.coupling(slopes), rows.weights)
 
@@ -23,7 +23,7 @@ def of_curvature(
     if weights is not None:
         curvature = curvature * weights
     if coupling is None:
-        return storage.gram(Z, curvature[0])
+        return storage.gram_share(Z, curvature[0])
 
     Z = storage.to_dense(Z)
     n_rows, width = Z.shape

@@ -134,7 +134,7 @@ class Objective:
 
     @property
     def has_cross_tabs(self) -> bool:
-        """Whether the Hessian is sums by pair of levels, so that no row is made dense."""
+        """Whether the Hessian is sums by pair of levels, for which no row is dense."""
         has_one_block = self.n_scores == 1 or self.family.is_quadratic
         return self.source.is_coded and self.basis is None and has_one_block
 
@@ -399,7 +399,7 @@ class Objective:
     def gram(self, dtype: DTypeLike = np.float64) -> Array:
         """Return Z.T @ diag(weights) @ Z, in `dtype`."""
         gram = self.reduce_matrix(
-            lambda Z, rows: storage.gram(Z, rows.weights),
+            lambda Z, rows: storage.gram_share(Z, rows.weights),
             self.gram_rows(self.width),
             dtype,
         )
@@ -490,8 +490,7 @@ class Objective:
     def gram_rows(self, side: int) -> int:
         """Rows that fit the cache, yet are worth a square matrix of their own."""
         if self.has_cross_tabs:
-            per_row = self.n_stored // self.n_rows + 8 * self.n_scores
-            return max(storage.BLOCK_ENTRIES, side**2) // per_row + 1
+            return self.block_rows(np.float64)
         return max(storage.BLOCK_ENTRIES // (side + 8), min(2 * side, 2048))
 
     def penalised(

@@ -89,7 +89,7 @@ def hessian_of(
         own, shares = _curvature(family, scores_at(theta, Z, rows), rows)
         if shares is None:
             is_plain = family.is_quadratic and rows.weights is None
-            return storage.gram(Z, None if is_plain else own[0])
+            return storage.gram_share(Z, None if is_plain else own[0])
         by_entry = storage.to_dense(Z).T[columns]
         roots = np.sqrt(own * shares, dtype=dtype)
         hessian = -storage.gram((by_entry * roots[scores]).T)

@@ -79,7 +79,7 @@ def _uncentred(
         shares = np.ones_like(errors[:1]) if weights is None else weights[None]
         both = np.concatenate([slopes, shares]).astype(dtype, copy=False)
         return (
-            storage.gram(X, weights),
+            storage.gram_share(X, weights),
             storage.weighted_sums(both, X),
             slopes.sum(1),
             np.vecdot(slopes, errors).sum(),

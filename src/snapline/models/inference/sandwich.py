@@ -150,7 +150,7 @@ class _Influence:
             hidden = U[is_hidden].reshape(-1, U.shape[-1])
             hidden /= np.linalg.norm(hidden, axis=1, keepdims=True)
         A, factors = _spread(A, slopes)
-        return storage.gram(A, frequency * (factors * weights) ** 2), [hidden]
+        return storage.gram_share(A, frequency * (factors * weights) ** 2), [hidden]
 
     def cluster_sums(
         self, turn: int, rounds: int, Z: Matrix, rows: Rows

@@ -35,6 +35,7 @@ _OVERSTATES = 1000
 _ROUNDING = 1e-22
 # Its own last step may be so many times as long as the corrected one.
 _AGREES = 5
+_CURRENT = 0.25  # a change in a typical score
 
 
 class Level(IntEnum):
@@ -179,7 +180,18 @@ class Schedule:
 
     def _is_current(self, theta: Array) -> bool:
         """Whether the scores have moved too little to change the curvature much."""
-        return bool(np.abs((theta - self.theta) * self.objective.units).max() < 0.25)
+        return self._distance(theta, self.theta) < _CURRENT
+
+    def _distance(self, theta: Array, other: Array) -> float:
+        return float(np.abs((theta - other) * self.objective.units).max())
+
+    def is_left_behind(self, before: Point, after: Point) -> bool:
+        """Whether the steps have grown short, far from where this Hessian was built.
+
+        It could not end the fit, and a new one will. So that is best built at once.
+        """
+        is_short = self._distance(before.theta, after.theta) < _CURRENT / 2
+        return self.is_whole and is_short and not self._is_current(after.theta)
 
     # Whether a short step can be believed.
 

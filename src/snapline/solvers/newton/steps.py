@@ -211,8 +211,9 @@ class LbfgsSteps(Steps):
         return is_sound and self.schedule.agrees(point, step, decrement)
 
     def learn(self, before: Point, after: Point, was_doubted: bool) -> None:
-        self.was_doubted = (
-            was_doubted and not self.gap and self.count > self.rough_steps
+        was_doubted = was_doubted and self.count > self.rough_steps
+        self.was_doubted = not self.gap and (
+            was_doubted or self.schedule.is_left_behind(before, after)
         )
         is_due = not self.schedule.is_whole and self.count % 3 == 1
         if self.secants.learn(before, after) and is_due:
