@@ -20,10 +20,14 @@ if TYPE_CHECKING:
     from snapline.errors import DivergenceError as DivergenceError
     from snapline.errors import RedundantColumnsWarning as RedundantColumnsWarning
     from snapline.errors import SeparationError as SeparationError
+    from snapline.estimators.counts import (
+        NegativeBinomialRegressor as NegativeBinomialRegressor,
+    )
+    from snapline.estimators.counts import PoissonRegressor as PoissonRegressor
     from snapline.estimators.lasso import ElasticNet as ElasticNet
     from snapline.estimators.lasso import Lasso as Lasso
     from snapline.estimators.logistic import LogisticRegression as LogisticRegression
-    from snapline.estimators.poisson import PoissonRegressor as PoissonRegressor
+    from snapline.estimators.ordinal import OrdinalRegression as OrdinalRegression
     from snapline.estimators.regression import LinearRegression as LinearRegression
     from snapline.estimators.regression import Ridge as Ridge
     from snapline.estimators.stepwise.optimizers import Adam as Adam
@@ -33,6 +37,8 @@ if TYPE_CHECKING:
     from snapline.estimators.stepwise.perceptron import Perceptron as Perceptron
     from snapline.estimators.stepwise.sgd import SGDClassifier as SGDClassifier
     from snapline.estimators.stepwise.sgd import SGDRegressor as SGDRegressor
+    from snapline.estimators.tweedie import GammaRegressor as GammaRegressor
+    from snapline.estimators.tweedie import TweedieRegressor as TweedieRegressor
     from snapline.estimators.validated.lasso_cv import ElasticNetCV as ElasticNetCV
     from snapline.estimators.validated.lasso_cv import LassoCV as LassoCV
     from snapline.estimators.validated.logistic_cv import (
@@ -67,7 +73,11 @@ _HOMES = {
     "LinearRegression": "snapline.estimators.regression",
     "LogisticRegression": "snapline.estimators.logistic",
     "LogisticRegressionCV": "snapline.estimators.validated.logistic_cv",
-    "PoissonRegressor": "snapline.estimators.poisson",
+    "GammaRegressor": "snapline.estimators.tweedie",
+    "NegativeBinomialRegressor": "snapline.estimators.counts",
+    "OrdinalRegression": "snapline.estimators.ordinal",
+    "PoissonRegressor": "snapline.estimators.counts",
+    "TweedieRegressor": "snapline.estimators.tweedie",
     "PolynomialFeatures": "sklearn.preprocessing",
     "RedundantColumnsWarning": "snapline.errors",
     "Ridge": "snapline.estimators.regression",

@@ -1,6 +1,6 @@
 """From a linear model's scores to labels and probabilities."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Self
 
@@ -146,7 +146,7 @@ class LinearClassifier(ClassifierMixin, LinearModel):
             matrix, names = self._new_rows(X)
             source, _ = examples.with_labels(matrix, names, y, sample_weight, encode)
             with self._scoring(source := self._with_offset(source, offset, y)) as model:
-                hits = reduce_scores(source, model, partial(_hits, self._decide))
+                hits = reduce_scores(source, model, partial(_hits, self))
             return hits / source.total_weight
         predicted = targets.at_hand(self._map_scores(X, self._decide, offset))
         y = targets.at_hand(y)
@@ -192,6 +192,15 @@ class LinearClassifier(ClassifierMixin, LinearModel):
 
     def _family(self) -> Family:
         return Multinomial(len(self.classes_)) if len(self.classes_) > 2 else Binomial()
+
+    def _evidence(self, scores: Array) -> Array:
+        """Return a score for each class, or for the second of two."""
+        return scores
+
+    def _map_scores(
+        self, X: Any, convert: Callable[[Array], Array], offset: Any = None
+    ) -> Array:
+        return super()._map_scores(X, lambda s: convert(self._evidence(s)), offset)
 
     def _threshold(self, n_classes: int) -> float:
         """Return the probability from which the positive class is predicted."""
@@ -258,9 +267,9 @@ def positions(classes: Array, y: Any, n_rows: int, allow_unseen: bool = False) -
     return np.array([position.get(label, -1) for label in given]).take(codes)
 
 
-def _hits(decide: Any, scores: Array, rows: Rows) -> float:
+def _hits(model: LinearClassifier, scores: Array, rows: Rows) -> float:
     weights = 1 if rows.weights is None else rows.weights
-    return float(np.sum((decide(scores) == rows.y) * weights))
+    return float(np.sum((model._decide(model._evidence(scores)) == rows.y) * weights))
 
 
 _BOTH_CLASSES = np.array([[-1.0], [1.0]])

@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
 from snapline.arrays import Array, Matrix
-from snapline.data import Rows, Source
+from snapline.data import Source
 from snapline.estimators.arguments import inputs, parameters, responses
 from snapline.estimators.base import LinearModel
-from snapline.families import Family
+from snapline.families import Family, LogLinear
 from snapline.models.scores import score
 from snapline.penalties import Penalty
 
@@ -71,13 +71,14 @@ class GeneralisedLinear(RegressorMixin, LinearModel):
     ) -> Self:
         """Fit to X and y. For an exposure, pass its logarithm as the `offset`."""
         penalty, family = mean_penalty(self), self._unfitted_family()
-        parameters.choice(self, "solver", ("lbfgs", "newton-cholesky"))
+        if hasattr(self, "solver"):
+            parameters.choice(self, "solver", ("lbfgs", "newton-cholesky"))
         inputs.require_same_order(X, y=y, sample_weight=sample_weight, offset=offset)
         matrix, names = inputs.as_matrix(X)
         source, has_events = responses.with_response(
             family, matrix, names, y, sample_weight
         )
-        if family.is_steep and not has_events:
+        if isinstance(family, LogLinear) and not has_events:
             raise ValueError(
                 "y is 0 in every row that has weight, so the log of its mean has no "
                 "finite estimate. It needs a count above 0."
@@ -96,6 +97,7 @@ class GeneralisedLinear(RegressorMixin, LinearModel):
 
     def predict(self, X: ArrayLike, *, offset: ArrayLike | None = None) -> Array:
         """Return the expected values: the inverse link of the scores."""
+        self._require_fitted()
         return self._map_scores(X, partial(_means, self._family()), offset)
 
     def score(

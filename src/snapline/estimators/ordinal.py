@@ -7,16 +7,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from snapline.arrays import Array
-from snapline.data import device
 from snapline.estimators.arguments import by_hand, examples, inputs, targets
-from snapline.estimators.base import LinearModel
-from snapline.estimators.classification import LinearClassifier
+from snapline.estimators.boundary import Boundary
+from snapline.estimators.classification import ProbabilisticClassifier
 from snapline.estimators.generalised import mean_penalty
 from snapline.families import Ordinal
 from snapline.models.scales import in_order
 
 
-class OrdinalRegression(LinearClassifier):
+class OrdinalRegression(ProbabilisticClassifier):
     """Minimise the weighted mean of -log P(y), where y's classes have an order.
 
     P(y <= classes_[k]) is `sigmoid(thresholds_[k] - X @ coef_[0])`, so exp(coef) is the
@@ -91,8 +90,14 @@ class OrdinalRegression(LinearClassifier):
 
         def encode(labels: Array, codes: Array, weights: Any) -> tuple[Array, Any, Any]:
             labels, codes = targets.weighted_classes(labels, codes, weights)
-            rising = np.array(in_order(labels.tolist(), declared, "y"))
-            return rising.argsort()[codes], weights, labels[rising]
+            rising = in_order(labels.tolist(), declared)
+            if rising is None and len(labels) > 2:
+                raise ValueError(
+                    f"The order of the classes {labels.tolist()} is unknown. List them "
+                    "from lowest to highest in order=, or make y an ordered categorical."
+                )
+            rising = rising or [0, 1]
+            return np.argsort(rising)[codes], weights, labels[rising]
 
         source, classes = examples.with_labels(matrix, names, y, sample_weight, encode)
         solution = self._optimum(
@@ -107,24 +112,20 @@ class OrdinalRegression(LinearClassifier):
         self.thresholds_ = solution.family.reported(self.intercept_[0])[0]
         return self
 
-    def decision_function(
-        self, X: ArrayLike, *, offset: ArrayLike | None = None
-    ) -> Array:
-        """Return the log odds of the second of two classes, or else log probabilities."""
-        logs = self.predict_log_proba(X, offset=offset)
-        return logs[:, 1] - logs[:, 0] if len(self.classes_) == 2 else logs
+    def boundary(self, negative: Any = None, positive: Any = None) -> Boundary:
+        """Return where the prediction changes, for two classes."""
+        self._require_fitted()
+        if len(self.classes_) > 2:
+            raise ValueError(
+                "An ordinal model has parallel boundaries, one for each of "
+                "`thresholds_`: X @ coef_[0] equals it where higher classes take half."
+            )
+        return super().boundary(negative, positive)
 
-    def predict_proba(self, X: ArrayLike, *, offset: ArrayLike | None = None) -> Array:
-        """Return each class's probability, in the order of `classes_`."""
-        return self._map_scores(X, lambda s: np.exp(self._by_class(s).T), offset)
-
-    def predict_log_proba(
-        self, X: ArrayLike, *, offset: ArrayLike | None = None
-    ) -> Array:
-        """Return log probabilities, which stay finite far from the thresholds."""
-        return self._map_scores(X, lambda s: self._by_class(s).T, offset)
-
-    def _by_class(self, scores: Array) -> Array:
+    def _evidence(self, scores: Array) -> Array:
+        """Return log probabilities, whose softmax is the probabilities."""
+        if len(self.classes_) == 2:
+            return scores
         each = np.arange(len(self.classes_))[:, None]
         return -self._family().evaluate(scores, each)[0]
 

@@ -18,9 +18,11 @@ ESTIMATORS = (
     *("LinearRegression", "Ridge", "RidgeCV", "Lasso", "LassoCV"),
     *("ElasticNet", "ElasticNetCV", "LogisticRegression", "LogisticRegressionCV"),
     *("Perceptron", "SGDRegressor", "SGDClassifier", "PoissonRegressor"),
+    *("NegativeBinomialRegressor", "GammaRegressor", "TweedieRegressor"),
+    "OrdinalRegression",
 )
 SOLVERS = ("GradientDescent", "Adam")
-CHOSEN = ("alpha", "C", "l1_ratio")
+CHOSEN = ("alpha", "C", "l1_ratio", "dispersion")
 _DEEPEST = 8  # levels of nesting in an argument
 
 _Size = Annotated[float, msgspec.Meta(ge=0)]
@@ -38,6 +40,7 @@ class _Settings(msgspec.Struct):
     l1_ratio: _Share | Annotated[list[_Share | None], _NotEmpty] | None = None
     penalty: str | None = None
     loss: str = ""
+    dispersion: _Size | None = None
     fit_intercept: bool = True
     positive: bool = False
     firth: bool = False
@@ -72,7 +75,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         feature_names=None if names is None else [*map(str, names)],
         classes=_classes(model.classes_) if hasattr(model, "classes_") else None,
         coef=model.coef_,
-        intercept=_plain(model.intercept_),
+        intercept=_plain(getattr(model, "thresholds_", model.intercept_)),
         has_offset=hasattr(model, "has_offset_"),
     )
     _settings(saved)  # a file that would not load is not written
@@ -113,7 +116,7 @@ def _classes(classes: np.ndarray) -> list[Any]:
 
 
 def _settings(saved: _SavedEstimator) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Return the constructor's arguments, and what cross-validation chose."""
+    """Return the constructor's arguments, and what the fit chose."""
     arguments = {name: _from_json(value) for name, value in saved.parameters.items()}
     chosen = {k: _from_json(saved.chosen[k]) for k in CHOSEN if k in saved.chosen}
     msgspec.convert(arguments, _Settings)

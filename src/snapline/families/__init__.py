@@ -4,6 +4,7 @@ Scores have one row per output and one column per example. The loss is half the
 deviance, and a slope is its derivative in a score. docs/architecture.md adds a family.
 """
 
+from snapline.arrays import Array
 from snapline.families.base import Ancillary, ByFormula, Family, LogLinear, Separable
 from snapline.families.classes import Binomial, CrossEntropy, Multinomial
 from snapline.families.counts import NegativeBinomial, Poisson
@@ -13,15 +14,22 @@ from snapline.families.tweedie import AdditiveTweedie, Gamma, Tweedie
 
 __all__ = [
     "FAMILIES",
-    "AdditiveTweedie", "Ancillary", "Gamma", "LogLinear", "NegativeBinomial", "Ordinal", "Tweedie",
+    "AdditiveTweedie",
+    "Ancillary",
     "Binomial",
     "ByFormula",
     "CrossEntropy",
     "Family",
+    "Gamma",
     "Gaussian",
+    "LogLinear",
     "Multinomial",
+    "NegativeBinomial",
+    "Ordinal",
     "Poisson",
     "Separable",
+    "Tweedie",
+    "family_for",
     "family_named",
     "register",
 ]
@@ -38,6 +46,13 @@ def family_named(name: str, **options: float) -> Family:
     if name not in FAMILIES:
         raise ValueError(f"There is no family {name!r}. The choices are {[*FAMILIES]}.")
     return FAMILIES[name](**options)
+
+
+def family_for(y: Array) -> str:
+    """Name a family that takes these targets, where another has refused them."""
+    if y.min() < 0:
+        return "gaussian"
+    return "tweedie" if (y % 1).any() else "poisson"
 
 
 for _family in (Gaussian, Binomial, Poisson, NegativeBinomial, Gamma, Tweedie):

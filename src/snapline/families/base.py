@@ -1,6 +1,6 @@
 """What every family declares, and what the rest of the code may ask of one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -50,6 +50,9 @@ class Family:
     # coefficients. `ancillary` holds their values, in coordinates of about unit size.
     has_ancillary = False
     ancillary: Array = np.empty(0)
+    # They are thresholds, which move the means and stand in for the intercept.
+    # Otherwise they are scales, which are positive and leave the means alone.
+    has_thresholds = False
     # The constructor's arguments, which `snapline.fit` takes under the same names.
     options: tuple[str, ...] = ()
     # What to suspect when a fit stalls, if not the columns.
@@ -59,6 +62,11 @@ class Family:
     def has_dispersion(self) -> bool:
         """Whether the variance has a factor that is estimated from the residuals."""
         raise self._lacks("`has_dispersion`")
+
+    @property
+    def title(self) -> str:
+        """The name as it stands in a sentence."""
+        return type(self).__name__
 
     def is_valid(self, y: Array) -> Array:
         return np.isfinite(y)
@@ -146,6 +154,14 @@ class Family:
     def reported(self, intercept: float) -> tuple[Array, Array]:
         """Return them as users know them, with gradients in the intercept and them."""
         raise self._lacks("ancillary parameters")
+
+    def ancillary_names(self, labels: Sequence[object]) -> list[str]:
+        """Name what `reported` returns, given those of any classes."""
+        return []
+
+    def on_ancillary(self) -> str:
+        """Return a remark if one lies on the boundary of its range."""
+        return ""
 
     def safe_share(self, change: Array) -> float:
         """Return how much of a change in the ancillary parameters may be tried."""

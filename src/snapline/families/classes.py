@@ -20,6 +20,10 @@ class CrossEntropy(Separable):
         miss = np.abs(slopes)
         return miss * (1.0 - miss)
 
+    def encode(self, classes: Array) -> Array:
+        """Return y for classes that are counted from 0. It undoes `classes`."""
+        return classes
+
     def probabilities(self, scores: Array) -> Array:
         """Return a row for each class."""
         return self.mean(np.vstack([-scores, scores]) if len(scores) == 1 else scores)
@@ -42,6 +46,9 @@ class Binomial(CrossEntropy):
 
     def is_valid(self, y: Array) -> Array:
         return np.abs(y) == 1
+
+    def encode(self, classes: Array) -> Array:
+        return 2.0 * classes - 1
 
     def link(self, means: Array) -> Array:
         return np.log(means) - np.log1p(-means)

@@ -1,6 +1,6 @@
 """Counts, whose log mean is the score."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Self
 
 import numpy as np
@@ -67,6 +67,7 @@ class NegativeBinomial(LogLinear):
     """
 
     name, ratio, domain = "negative-binomial", Poisson.ratio, Poisson.domain
+    title = "negative binomial"
     has_dispersion = False  # no factor scales the whole variance
 
     def __init__(self, dispersion: float | None = None) -> None:
@@ -133,6 +134,15 @@ class NegativeBinomial(LogLinear):
     def reported(self, intercept: float) -> tuple[Array, Array]:
         gradient = np.append(0.0, np.exp(self.ancillary))
         return np.array([self.dispersion]), gradient[None]
+
+    def ancillary_names(self, labels: Sequence[object]) -> list[str]:
+        return ["dispersion"]
+
+    def on_ancillary(self) -> str:
+        return (self.has_ancillary and not self.dispersion) * (
+            "The counts vary no more than a Poisson distribution does, so the "
+            "dispersion is 0 and this is the Poisson fit."
+        )
 
     def _log_ratios(self, means: Array, y: Array) -> Array:
         """Return log((1 + dispersion * y) / (1 + dispersion * means))."""

@@ -1,6 +1,8 @@
 """Classes in an order, such as ratings: McCullagh's (1980) proportional odds."""
 
+from collections.abc import Sequence
 from copy import copy
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -18,7 +20,8 @@ class Ordinal(CrossEntropy):
     """
 
     name, metrics = "ordinal", ("accuracy", "log_loss", "balanced_accuracy")
-    is_canonical, has_ancillary = False, True
+    title, is_canonical = "ordinal", False
+    has_ancillary = has_thresholds = True
 
     def __init__(self, n_classes: int) -> None:
         self.n_classes, self.pinned = n_classes, tuple(range(1, n_classes - 1))
@@ -46,6 +49,9 @@ class Ordinal(CrossEntropy):
         gradients = np.eye(self.n_classes - 1)
         gradients[:, 0] = -1
         return self.cuts - intercept, gradients
+
+    def ancillary_names(self, labels: Sequence[object]) -> list[str]:
+        return [f"{low} | {high}" for low, high in pairwise(labels)]
 
     def mean(self, scores: Array) -> Array:
         """Return each class's probability."""

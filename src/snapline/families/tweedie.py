@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from snapline import losses
 from snapline.arrays import Array
 from snapline.families.base import Family, LogLinear
 
@@ -30,6 +31,10 @@ class Tweedie(LogLinear):
             else Family.domain
         )
 
+    @property
+    def title(self) -> str:
+        return "Gamma" if self.power == 2 else f"Tweedie (power {self.power:g})"
+
     def is_valid(self, y: Array) -> Array:
         return y > 0 if self.power >= 2 else y >= (0 if self.power >= 1 else -np.inf)
 
@@ -43,17 +48,19 @@ class Tweedie(LogLinear):
         is_positive = y > 0
         logs = np.log(np.where(is_positive, y, 1.0))
         excess = scores - logs
-        losses = np.exp(a * logs) * (_box_cox(excess, a) - _box_cox(excess, b))
+        values = np.exp(a * logs) * (_box_cox(excess, a) - _box_cox(excess, b))
         if a > 0:
             others = high / a - (low / b if b > 0 else 0)
             others += y * y / 2 if self.power == 0 else 0
-            losses = np.where(is_positive, losses, others)
-        return losses, high - low
+            values = np.where(is_positive, values, others)
+        return values, high - low
 
     def curvature(self, scores: Array, y: Array, slopes: Array) -> Array:
         """Outside 1 to 2 the loss is not convex, so the steps are Fisher's scoring."""
         expected = self.information(scores, y, slopes)
-        return expected + (1 - self.power) * slopes if 1 <= self.power <= 2 else expected
+        return (
+            expected + (1 - self.power) * slopes if 1 <= self.power <= 2 else expected
+        )
 
     def information(self, scores: Array, y: Array, slopes: Array) -> Array:
         return np.exp((2 - self.power) * scores)
@@ -71,7 +78,7 @@ class Gamma(Tweedie):
 class AdditiveTweedie(Family):
     """A Tweedie family with the identity link: the score is the mean."""
 
-    name, has_dispersion, is_steep = "tweedie", True, True
+    name, has_dispersion = "tweedie", True
     on_stall = (
         "With the identity link, the best fit may want a mean of 0 or less for some "
         "rows, which the distribution does not allow. Use the log link."
@@ -80,6 +87,11 @@ class AdditiveTweedie(Family):
     def __init__(self, power: float) -> None:
         self._logged = Tweedie(power)
         self.power, self.domain = power, self._logged.domain
+        self.is_steep = power != 0  # a poor start may lie outside its range
+
+    @property
+    def title(self) -> str:
+        return self._logged.title
 
     def is_valid(self, y: Array) -> Array:
         return self._logged.is_valid(y)
@@ -97,8 +109,10 @@ class AdditiveTweedie(Family):
         return means**self.power
 
     def evaluate(self, scores: Array, y: Array) -> tuple[Array, Array]:
-        losses, slopes = self._logged.evaluate(np.log(scores), y)
-        return losses, slopes / scores
+        if self.power == 0:
+            return losses.squared(scores, y)
+        values, slopes = self._logged.evaluate(np.log(scores), y)
+        return values, slopes / scores
 
     def curvature(self, scores: Array, y: Array, slopes: Array) -> Array:
         return self.information(scores, y, slopes)

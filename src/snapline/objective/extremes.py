@@ -67,7 +67,7 @@ def is_wild(objective: Objective, theta: Array) -> bool:
     """
     if not (family := objective.family).is_steep:
         return False
-    constant = objective.start()[:, -1:]
+    constant = objective.constant()[:, None] * objective.coordinates.has_intercept
 
     def visit(scores: Array, rows: Rows) -> float:
         plain = family.evaluate(rows.with_offset(constant), rows.y)[0]

@@ -262,14 +262,15 @@ class Objective:
             return self.balance(self.coordinates.from_user(parameters))
         theta = np.zeros((self.family.n_scores, self.width))
         if self.ends_in_intercept:
-            theta[:, -1] = self._constant()
+            theta[:, -1] = self.constant()
         elif self.family.is_steep and self.coordinates.has_intercept and self.width:
             assert self.basis is not None  # in which 0 may be far off, or not allowed
             ones = np.eye(len(self.basis))[-1]
-            theta[:] = self._constant() * np.linalg.lstsq(self.basis, ones)[0]
+            theta[:] = self.constant() * np.linalg.lstsq(self.basis, ones)[0]
         return theta
 
-    def _constant(self) -> Array:
+    def constant(self) -> Array:
+        """Return good scores for all rows alike, beside their offsets."""
         _, y, weights, offset, *_ = self._sample
         constant = self.family.baseline(y, weights)
         if offset is None:

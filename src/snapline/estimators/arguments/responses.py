@@ -10,7 +10,13 @@ from snapline.arrays import Array, Matrix
 from snapline.data import Source, mapped
 from snapline.estimators.arguments import examples, targets
 from snapline.estimators.arguments.pieces import Pieces
-from snapline.families import Family
+from snapline.families import Family, family_for
+
+_ESTIMATORS = {
+    "gaussian": "Ridge or LinearRegression takes any number.",
+    "poisson": "PoissonRegressor takes counts with zeros.",
+    "tweedie": "TweedieRegressor(power=1.5) takes amounts with zeros.",
+}
 
 
 def with_response(
@@ -35,7 +41,8 @@ def _read(family: Family, y: Any, n_rows: int) -> tuple[Array, None]:
     if not (is_valid := family.is_valid(y))[row := is_valid.argmin()]:
         raise ValueError(
             f"y is {y[row]:g} in row {row}, which is out of the valid range. "
-            f"{type(family).__name__} regression needs {family.domain}."
+            f"A {family.title} model needs {family.domain}. "
+            + _ESTIMATORS[family_for(y)]
         )
     return y, None
 

@@ -16,11 +16,12 @@ from snapline.estimators.arguments import (
 )
 from snapline.estimators.summary import observations, wording
 from snapline.estimators.summary.new_rows import ArrayInputs, read
-from snapline.families import Binomial, Family, Gaussian, Multinomial
+from snapline.families import Family, Gaussian
 from snapline.models.inference import notes
+from snapline.models.inference.ancillary import ancillary_figures
 from snapline.models.inference.likelihood import LeastSquaresFit
 from snapline.models.inference.sampling import Sampling, kind_of
-from snapline.models.inference.summary import FIGURES, Summary
+from snapline.models.inference.summary import FIGURES, Summary, records
 from snapline.models.inference.uncertainty import (
     NOT_OPTIMAL,
     Inference,
@@ -124,6 +125,13 @@ class SummaryMixin:
                 accuracy = self.score(X, y, rows.weights, offset=offset)
                 summary.statistics = {"accuracy": accuracy}
 
+        if (family := self._family()).has_ancillary:
+            tested = summary._estimates
+            own = ancillary_figures(family, estimate[0, 0], tested, level)
+            labels = family.ancillary_names(getattr(self, "classes_", ()))
+            summary.ancillary = records(labels, [{}], own)
+        if family.has_thresholds:
+            summary.names, has_intercept = names, False
         kept = [k for k in range(len(estimate)) if k != position]
         places = np.arange(estimate.size).reshape(estimate.shape)
         summary._places = places[kept, 1 - has_intercept :]
@@ -164,7 +172,7 @@ def _baseline(model: Any, baseline: Any) -> int | None:
     if baseline is None:
         return None
     classes = getattr(model, "classes_", np.array([])).tolist()
-    if len(classes) < 3:
+    if len(model._parameters().coef) < 3 or not classes:
         raise ValueError("baseline applies only to a model of three or more classes.")
     if baseline not in classes:
         raise ValueError(f"baseline is {baseline!r}, but the classes are {classes}.")
@@ -223,9 +231,8 @@ def _source(
                     f"y holds {label!r}, but the classes are {list(known)}."
                 )
         positions = np.array([known.get(label, 0) for label in classes.tolist()])
-        if len(known) > 2:
-            return positions[codes], weights, Multinomial(len(known))
-        return (2.0 * positions - 1)[codes], weights, Binomial()
+        family = model._family()
+        return family.encode(positions)[codes], weights, family
 
     return examples.with_labels(X, names, y, sample_weight, encode)
 

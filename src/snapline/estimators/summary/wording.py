@@ -55,6 +55,9 @@ def _describe_fit(model: Any, kinds: set[str]) -> Description:
             loss, has_likelihood = f"{loss} of each class against the rest", False
         ratio = {"l1": 1, "l2": 0}.get(model.penalty, getattr(model, "l1_ratio", 0))
         penalty = _elastic(model.alpha if model.penalty else 0, ratio)
+    elif model._family().has_ancillary and model._family().ratio:
+        loss = f"minus the mean {model._family().title} log likelihood"
+        penalty = _elastic(model.alpha, model.l1_ratio)
     elif hasattr(model, "classes_"):
         loss, penalty = "the summed cross-entropy", _logistic_penalty(model)
         if getattr(model, "firth", False):
@@ -63,8 +66,8 @@ def _describe_fit(model: Any, kinds: set[str]) -> Description:
                 "(Firth's correction)."
             )
     elif not model._family().is_quadratic:
-        loss = f"half the mean {type(model._family()).__name__} deviance"
-        penalty = _elastic(model.alpha, 0.0)
+        loss = f"half the mean {model._family().title} deviance"
+        penalty = _elastic(model.alpha, model.l1_ratio)
     elif kinds & {"Lasso", "ElasticNet", "LassoCV", "ElasticNetCV"}:
         loss = "half the mean squared error"
         penalty = _elastic(_chosen(model, "alpha"), _chosen(model, "l1_ratio", 1.0))

@@ -39,6 +39,9 @@ class Estimates:
     is_exact: bool = False  # the residuals are only rounding
     # The deviation of an observation of weight 1, where all share one.
     noise: float | None = None
+    # Further rows of each of `roots`, for the family's ancillary parameters. A gradient
+    # may go on into those.
+    ancillary: tuple[Array, ...] = ()
 
     @np.errstate(all="ignore")
     def covariance(self) -> Array:
@@ -54,12 +57,14 @@ class Estimates:
 
     def centred(self, gradients: Array) -> Array:
         """Convert derivatives in the intercepts and coefficients to gradients."""
-        shaped = gradients.reshape(len(gradients), *self.theta.shape)
+        own, others = np.hsplit(gradients, [self.theta.size])
+        shaped = own.reshape(len(own), *self.theta.shape)
         shaped = shaped - shaped[..., :1] * np.append(0, self.centre)
-        return shaped.reshape(gradients.shape)
+        return np.hstack([shaped.reshape(own.shape), others])
 
     def parts(self, gradients: Array) -> list[Array]:
         """Return the gradients times each of `roots`."""
+        gradients, others = np.hsplit(gradients, [self.theta.size])
         is_used = gradients.any(0)
         used = slice(None) if is_used.all() else np.flatnonzero(is_used)
         if np.isnan(self.roots[0][used, :1]).any():
@@ -67,12 +72,16 @@ class Estimates:
                 f"A model file holds the covariance of up to {MOST_SAVED} terms, and "
                 "this one lacks that of its widest columns. Fit the model again."
             )
-        return [gradients[:, used] @ root[used] for root in self.roots]
+        parts = [gradients[:, used] @ root[used] for root in self.roots]
+        if not others.size:
+            return parts
+        return [a + others @ b for a, b in zip(parts, self.ancillary, strict=True)]
 
     @np.errstate(all="ignore")
     def errors_of(self, gradients: Array) -> Array:
         """Return each gradient's standard error, by the delta method, or else NaN."""
         errors = self.scale * std_errors(self.parts(gradients))
+        gradients = gradients[:, : self.theta.size]
         if not self.has_error.all():
             has_error = gradients[:, self.has_error.ravel()].any(1)
             errors[gradients.any(1) & ~has_error] = np.nan

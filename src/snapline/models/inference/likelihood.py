@@ -11,6 +11,7 @@ from snapline.data import Rows, storage
 from snapline.families import CrossEntropy
 from snapline.models.inference.columns import Geometry, inverse_root
 from snapline.objective import Objective, Parameters, hessian
+from snapline.objective.ancillary import expand_in_ancillary, on_host
 from snapline.objective.curvature import jeffreys
 from snapline.objective.objective import Point, scores_at
 from snapline.solvers import solve
@@ -121,7 +122,8 @@ class LeastSquaresFit:
 class LikelihoodFit:
     """The likelihood of any other family, whose Fisher information gives the errors.
 
-    Once settled, `root @ root.T` is the covariance of the weights on the basis.
+    Once settled, `root @ root.T` is the covariance of the weights on the basis. The
+    family's ancillary parameters have further rows, in `ancillary_root`.
     """
 
     freedom = np.inf
@@ -147,13 +149,22 @@ class LikelihoodFit:
             self.freedom = self.count - columns.rank - (self.n_effects or 0)
         is_plain = columns.is_well_conditioned and objective.family.is_canonical
         point = self._measured(with_hessian=is_plain)
-        factor = Cholesky(self._information(columns, point.hessian))
-        if factor.is_singular:
+        information, gradient = (
+            self._information(columns, point.hessian),
+            point.gradient,
+        )
+        size, others = len(information), np.empty(0)
+        if objective.family.ancillary.size:
+            others, mixed, own = self._in_ancillary()
+            mixed = mixed @ basis
+            information = np.block([[information, mixed.T], [mixed, own]])
+        if (factor := Cholesky(information)).is_singular:
             return False
-        self.root, gradient = inverse_root(factor), point.gradient
+        self.root, self.ancillary_root = np.split(inverse_root(factor), [size])
         if self.firth:
             gradient = gradient + jeffreys(objective, self.theta, basis @ self.root)[0]
-        step = factor.solve(gradient @ basis)
+        step = factor.solve(np.append(gradient @ basis, others)[None])
+        step = step[0, :size].reshape(len(gradient), -1)
         count = objective.source.total_weight
         # Under separation the decrement vanishes too, but the scores keep moving.
         is_still = np.vdot(step, step) <= 1e-4 * count / objective.source.n_rows
@@ -190,6 +201,19 @@ class LikelihoodFit:
         total = objective.reduce_matrix(visit, block_rows(objective.size))
         return hessian.penalised(total, np.zeros(columns.rank), family.is_relative)
 
+    def _in_ancillary(self) -> tuple[Array, ...]:
+        """Return their gradient, and their Hessian with theta and with themselves."""
+        family, theta = self.objective.family, self.theta
+
+        def visit(Z: Matrix, rows: Rows) -> tuple[Array, ...]:
+            scores, y, weights = on_host(scores_at(theta, Z, rows), rows)
+            found = family.in_ancillary(scores, y, weights)
+            mixed = np.asarray(storage.weighted_sums(found.mixed * weights, Z))
+            return found.slopes @ weights, mixed, found.hessian
+
+        size = self.objective.width + 4 * family.ancillary.size
+        return self.objective.reduce_matrix(visit, block_rows(size))
+
     @cached_property
     def _sums(self) -> Array:
         """Pearson's chi-squared, the saturated log likelihood, and the sum of y."""
@@ -222,18 +246,21 @@ class LikelihoodFit:
         deviance = 2 * self._measured().value / self.mean_weight
         null = self._null_deviance()
         found = {"deviance": deviance, "null_deviance": null}
-        if "d2" in family.metrics:
+        is_glm = "d2" in family.metrics and not family.has_ancillary
+        if is_glm:
             found["d2"] = 1 - deviance / (null or np.nan)
         if rank is None:
             return found
         best = 0.0 if isinstance(family, CrossEntropy) else self._sums[1]
-        if "d2" in family.metrics:
+        if is_glm:
             freedom = self.count - rank
             dispersion = self._sums[0] / freedom if freedom > 0 else np.nan
             found |= {"dispersion": dispersion, "residual_df": freedom}
         if family.has_dispersion or np.isnan(best):
             return found
         n_parameters = rank * (family.n_scores - family.is_relative)
+        if family.has_ancillary:  # one at its boundary counts too
+            n_parameters += len(family.reported(0)[0]) - family.has_thresholds
         return found | {
             **_criteria(best - deviance / 2, n_parameters, self.count),
             "pseudo_r2": (null - deviance) / (null - 2 * best or np.nan),  # McFadden's
@@ -244,7 +271,10 @@ class LikelihoodFit:
         return self.objective.without_columns()
 
     def _null_deviance(self) -> float:
-        """Return that of the intercept and the offset alone."""
+        """Return that of the intercept and the offset alone.
+
+        They have ancillary parameters of their own, yet the same saturated model.
+        """
         objective = self.objective
         is_constant = objective.ends_in_intercept and not objective.source.has_offset
         if is_constant and isinstance(objective.family, CrossEntropy):
@@ -254,6 +284,12 @@ class LikelihoodFit:
                 shares = means if len(means) > 1 else np.append(1 - means, means)
             return 2 * self.count * special.entr(shares.clip(0)).sum()
         null = self.null
+        if null.family.has_ancillary:
+            found = solve(null)
+            null = null.replace(family=found.family)
+            value = expand_in_ancillary(null, null.start(found.parameters)).value
+            rise = value - expand_in_ancillary(objective, self.theta).value
+            return 2 * (self._measured().value + rise) / self.mean_weight
         theta = 0 * null.start()
         if null.ends_in_intercept and null.source.has_offset:
             theta = null.start(solve(null).parameters)

@@ -36,6 +36,11 @@ def on_odds(model: Any, baseline: int | None) -> str:
     classes = model.classes_.tolist()
     if len(classes) == 2:
         return f"The odds are those of `{classes[1]}` against `{classes[0]}`."
+    if hasattr(model, "thresholds_"):
+        return (
+            f"The odds are those of a higher class, from `{classes[0]}` to "
+            f"`{classes[-1]}`. Their ratio is taken to be the same at each threshold."
+        )
     if baseline is not None:
         return f"The odds are those of each class against `{classes[baseline]}`."
     return (
@@ -63,7 +68,11 @@ def on_errors(found: Inference, names: Sequence[str], is_firth: bool) -> Iterato
     if isinstance(found.fit, LeastSquaresFit) and found.fit.is_exact.any():
         yield "The residuals are only rounding error, so there is no noise to test by."
     family = found.fit.objective.family
-    if "d2" in family.metrics and not found.sampling.is_weighted:
+    if note := family.on_ancillary():
+        yield note
+    if "d2" in family.metrics and not (
+        family.has_ancillary or found.sampling.is_weighted
+    ):
         fit = found.statistics
         is_robust = found.errors != "classical"
         if note := family.on_dispersion(

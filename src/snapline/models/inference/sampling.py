@@ -33,13 +33,16 @@ class Sampling:
         kind = kind_of(asked, bool(self.clusters))
         # Sampling weights are not inverse variances.
         usual = "HC3" if self.is_weighted else family.default_errors
-        if self.n_effects is None:
+        if self.n_effects is None and not family.has_ancillary:
             return kind or usual
         if LEVERAGE_POWERS.get(str(kind)):
-            raise ValueError(
-                f"{kind} errors need each row's leverage, which fixed effects hide. "
-                "Ask for HC1 or clustered errors, or make the levels terms with C()."
+            cause = (
+                f"the {family.title} family does not define. Ask for HC1 errors."
+                if self.n_effects is None
+                else "fixed effects hide. Ask for HC1 or clustered errors, or make the "
+                "levels terms with C()."
             )
+            raise ValueError(f"{kind} errors need each row's leverage, which {cause}")
         return kind or ("HC1" if usual in LEVERAGE_POWERS else usual)
 
 

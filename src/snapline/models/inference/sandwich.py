@@ -62,6 +62,9 @@ class Sandwich:
         roots = basis @ roots if turn is None else roots
         self.influence = _Influence(family, theta, target, shift, turn, roots)
         self._bread = roots.reshape(-1, roots.shape[-1]).T
+        if isinstance(fit, LikelihoodFit) and family.ancillary.size:
+            self._bread = np.hstack([self._bread, fit.ancillary_root.T])
+            self.n_parameters += family.ancillary.size
         self._block_rows = block_rows(len(theta) * theta.size)
 
     def robust(self, kind: str) -> tuple[Array, Array]:
@@ -173,6 +176,10 @@ class _Influence:
             errors = scores - (y[:, self.target] - self.shift)
             return A, errors, np.ones((len(y), 1, 1))
         slopes, own = self.family.evaluate(scores, y)[1], np.arange(len(scores))
+        if self.family.ancillary.size:  # which have columns of their own in A
+            more = self.family.in_ancillary(scores, y, np.ones(len(y))).slopes
+            A = np.hstack([storage.to_dense(A) * slopes.T, more.T])
+            return A, np.ones_like(slopes), np.empty(0)
         curvature = np.zeros((len(y), len(own), len(own)))
         if (coupling := self.family.coupling(slopes)) is not None:
             curvature -= coupling.T[:, :, None] * coupling.T[:, None, :]

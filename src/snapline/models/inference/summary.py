@@ -64,6 +64,8 @@ class Summary:
     # For each column that is not simply one term, the names of those that read it.
     groups: Mapping[str, Sequence[str]] = field(default_factory=dict)
     references: Mapping[str, str] = field(default_factory=dict)  # of levels' terms
+    # Dicts like `terms`, for the family's own parameters: a dispersion, or thresholds.
+    ancillary: list[dict[str, Any]] = field(default_factory=list)
     _estimates: Sequence[Estimates] = ()
     _places: Array | None = None  # of each of `figures`, in the estimates' `theta`
     _inputs: Inputs | None = None
@@ -89,8 +91,15 @@ class Summary:
     def rate_ratios(self) -> list[dict[str, Any]]:
         """For each of `terms`, the factor on the mean: term, rate_ratio, low, high."""
         if self.ratio != "rate ratio":
-            raise AttributeError("Only a Poisson model has rate ratios.")
+            raise AttributeError("Only a model of counts has rate ratios.")
         return self._ratios("rate_ratio")
+
+    @cached_property
+    def mean_ratios(self) -> list[dict[str, Any]]:
+        """For each of `terms`, the factor on the mean: term, mean_ratio, low, high."""
+        if self.ratio not in ("mean ratio", "rate ratio"):
+            raise AttributeError("Only a model with a log link has mean ratios.")
+        return self._ratios("mean_ratio")
 
     def _ratios(self, name: str) -> list[dict[str, Any]]:
         keys = {name: "estimate", "low": "low", "high": "high"}
@@ -249,6 +258,8 @@ class Summary:
             for k, row in enumerate(shown)
             if row.any()
         ]
+        if self.ancillary:
+            tables.append(ancillary_table(self.ancillary))
         return Page(self.title, facts, tables, notes)
 
     def _table(self, k: int, shown: Array, with_fit: bool) -> TextTable:
@@ -292,6 +303,15 @@ def records(
         for output, row in zip(outputs, rows, strict=True)
         for name, values in zip(names, row, strict=True)
     ]
+
+
+def ancillary_table(terms: Sequence[dict[str, Any]]) -> TextTable:
+    keys = [k for k in FIGURES if any(term[k] is not None for term in terms)]
+    rows = [
+        [term["term"], *(_number(np.float64(term[k]).item(), ".6g") for k in keys)]
+        for term in terms
+    ]
+    return TextTable("", ["parameter", *(k.replace("_", " ") for k in keys)], rows)
 
 
 def terms_text(terms: Sequence[dict[str, Any]]) -> str:

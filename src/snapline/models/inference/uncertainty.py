@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from snapline.arrays import Array
+from snapline.models.inference.ancillary import ancillary_figures
 from snapline.models.inference.columns import Geometry
 from snapline.models.inference.estimates import Estimates, at_zero, lengths, std_errors
 from snapline.models.inference.likelihood import LeastSquaresFit, LikelihoodFit
@@ -61,10 +62,17 @@ class Inference:
     sampling: Sampling
     n_clusters: tuple[int, ...] = ()
     estimates: tuple[Estimates, ...] = ()
+    level: float = 0.95
 
     @property
     def errors_in_words(self) -> str:
         return describe(self.errors, self.sampling.clusters, self.n_clusters)
+
+    @property
+    def ancillary(self) -> dict[str, Array]:
+        """The same figures for the family's ancillary parameters, in one row."""
+        family, intercept = self.fit.objective.family, self.estimate[0, 0]
+        return ancillary_figures(family, intercept, self.estimates, self.level)
 
     @cached_property
     @np.errstate(all="ignore")
@@ -163,7 +171,16 @@ def infer(
     _, error, p_value, low, high = table
     figures = error, p_value, low, high
     return Inference(
-        estimate, *figures, "", columns, fit, kind, sampling, n_clusters, estimates
+        estimate,
+        *figures,
+        "",
+        columns,
+        fit,
+        kind,
+        sampling,
+        n_clusters,
+        estimates,
+        level,
     )
 
 
@@ -230,6 +247,7 @@ def _estimates(
             )
         terms = terms.reshape(theta.size, -1)
         thetas, is_exact = theta[None], np.zeros(1, bool)
+    extra = fit.ancillary_root if isinstance(fit, LikelihoodFit) else terms[:0]
 
     centre, spread = columns.coordinates.centre, columns.coordinates.spread
     n_scores, plain = thetas.shape[1], at_zero(terms, centre)
@@ -249,6 +267,7 @@ def _estimates(
     for target, deviation in enumerate(deviations):
         n_clusters: tuple[int, ...] = ()
         roots, errors, has_error, own = [terms], sizes * deviation, is_determined, blind
+        extras = [extra]
         if kind != "classical":
             sandwich = Sandwich(fit, columns, target)
             if kind == CLUSTERED:
@@ -261,6 +280,7 @@ def _estimates(
                     lengths(plain @ hidden.T) <= 10 * HIDDEN * sizes
                 )
                 own = np.hstack([blind, _of_unit_size(terms @ hidden.T, spread) * 1e6])
+            extras = [extra @ root for root in roots]
             roots = [terms @ root for root in roots]
             errors = std_errors([at_zero(root, centre) for root in roots])
         if (
@@ -281,6 +301,7 @@ def _estimates(
             else fit.freedom,
             is_exact=bool(is_exact[target]),
             noise=float(deviation) if is_alike else None,
+            ancillary=(*extras,) if len(extra) else (),
         )
         yield estimates, np.where(has_error, errors, np.nan), n_clusters
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from snapline.models.scales import SCALES
 from snapline.tables import limits
 from snapline.tables.columns import (
     Column,
@@ -28,20 +29,6 @@ from snapline.tables.reading.values.kinds import CODE_NAME
 from snapline.tables.spellings import matching
 from snapline.tables.words import listed
 
-SCALES = [
-    scale.split(", ")
-    for scale in (
-        "none, very low, low, med, medium, mid, moderate, high, very high",
-        "none, mild, moderate, severe",
-        "very small, small, med, medium, big, large, very large",
-        "xxs, xs, s, m, l, xl, xxl",
-        "very poor, poor, fair, average, good, very good, excellent",
-        "po, fa, ta, gd, ex",
-        "never, rarely, sometimes, often, usually, always",
-        "strongly disagree, disagree, neutral, agree, strongly agree",
-        "very dissatisfied, dissatisfied, neutral, satisfied, very satisfied",
-    )
-]
 PLACE_WORDS = {"zip", "zipcode", "postcode"}
 LABEL_WORDS = {"id", "uid", "uuid", *PLACE_WORDS}
 SUBJECT_WORDS = {"subject", "patient", "participant", "respondent", "person"}
