@@ -30,6 +30,10 @@ ESTIMATORS = [
     sl.LogisticRegressionCV(),
     sl.LogisticRegression(),
     sl.PoissonRegressor(),
+    sl.GammaRegressor(alpha=0.1),
+    sl.TweedieRegressor(power=1.5),
+    sl.NegativeBinomialRegressor(alpha=0.1),
+    sl.OrdinalRegression(alpha=0.01),
     sl.Lasso(0.1),
     sl.ElasticNet(0.1),
     sl.LogisticRegression(l1_ratio=1),
@@ -48,6 +52,8 @@ def expected_failures(estimator):
 
     Adam passes them, since their rows fit in one batch.
     """
+    if isinstance(estimator, sl.OrdinalRegression):
+        return {"check_classifiers_classes": "its labels have no known order"}
     if not hasattr(estimator, "standardize"):
         return {}
     reason = "a weight scales a step, where a copy of the row would add one"
@@ -95,7 +101,8 @@ def test_a_pickle_is_the_same_model_and_a_clone_is_unfitted(estimator):
 def test_a_pipeline_search_gives_the_same_scores_in_worker_processes(estimator):
     X, y = data_for(estimator)
     pipeline = make_pipeline(StandardScaler(), seeded(estimator))
-    grid = {f"{pipeline.steps[-1][0]}__fit_intercept": [True, False]}
+    option = "fit_intercept" if "fit_intercept" in estimator.get_params() else "l1_ratio"
+    grid = {f"{pipeline.steps[-1][0]}__{option}": [True, False]}
     here, there = (
         GridSearchCV(pipeline, grid, n_jobs=jobs, error_score="raise").fit(X, y)
         for jobs in (None, 2)

@@ -6,7 +6,7 @@ DIFFERENCES = {
     "the fit goes to the optimum, whatever solver, max_iter and tol say": """
         lbfgs_solver_error sparse_enet_coordinate_descent
         enet_coordinate_descent_raises_convergence sparse_input_convergence_warning
-        max_iter zero_max_iter warm_start:False-lbfgs liblinear_dual_random_state
+        max_iter zero_max_iter warm_start:False-lbfgs warm_start:True-lbfgs liblinear_dual_random_state
         1d_multioutput_enet_and_multitask_enet_cv
         1d_multioutput_lasso_and_multitask_lasso_cv
     """,
@@ -30,6 +30,7 @@ DIFFERENCES = {
     """,
     "separated classes are an error, and redundant columns a warning": """
         warm_start_newton_solver:inf c_inf_no_warning newton_cholesky_fallback_to_lbfgs
+        linalg_warning_with_newton_solver
     """,
     "a fold that cannot be fitted or scored is an error": """
         ridgecv_alphas_zero:-3 ridgecv_sample_weight multinomial_cv_iris
@@ -69,6 +70,7 @@ DIFFERENCES = {
     "the test reaches into scikit-learn's private code": """
         logistic_cv_multinomial_score logreg_predict_proba_multinomial
         get_default_scorer plain_has_no_average_attr validation_mask_correctly_subsets
+        tweedie_link_argument tweedie_link_auto
     """,
     BY_CHANCE: """
         ridge_cv_multioutput_sample_weight:tall lasso_dual_gap class_weights:SGD

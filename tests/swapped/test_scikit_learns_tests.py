@@ -17,6 +17,7 @@ FILES = (
 
 def test_they_pass_but_for_the_intended_differences():
     files = [FOLDER / f"tests/test_{name}.py" for name in FILES]
+    files.append(FOLDER / "_glm/tests/test_glm.py")
     options = "-q --tb=short --disable-warnings -p no:cacheprovider"
     command = [sys.executable, "-m", "pytest", "-p", "tests.swapped.plugin"]
     # Another process, because the swap would reach the tests that compare the two.

@@ -63,7 +63,7 @@ class OrdinalRegression(ProbabilisticClassifier):
         """
         edges = np.array(thresholds, float, ndmin=1)
         if not (edges.ndim == 1 and edges.size and (np.diff(edges) > 0).all()):
-            raise ValueError(f"thresholds must rise, but they are {thresholds}.")
+            raise ValueError(f"thresholds must rise, but they are {edges.tolist()}.")
         model = super().from_parameters([np.ravel(coef)], -edges[0], **arguments)
         model.thresholds_, count = edges, len(edges) + 1
         model.classes_ = by_hand.as_distinct(
@@ -94,7 +94,7 @@ class OrdinalRegression(ProbabilisticClassifier):
             if rising is None and len(labels) > 2:
                 raise ValueError(
                     f"The order of the classes {labels.tolist()} is unknown. List them "
-                    "from lowest to highest in order=, or make y an ordered categorical."
+                    "from the lowest up in order=, or make y an ordered categorical."
                 )
             rising = rising or [0, 1]
             return np.argsort(rising)[codes], weights, labels[rising]
@@ -121,6 +121,11 @@ class OrdinalRegression(ProbabilisticClassifier):
                 "`thresholds_`: X @ coef_[0] equals it where higher classes take half."
             )
         return super().boundary(negative, positive)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True  # on classes that have no order
+        return tags
 
     def _evidence(self, scores: Array) -> Array:
         """Return log probabilities, whose softmax is the probabilities."""

@@ -119,7 +119,8 @@ class NegativeBinomial(LogLinear):
     def in_ancillary(self, scores: Array, y: Array, weights: Array) -> Ancillary:
         deviance, slopes = (each[0] for each in self.evaluate(scores, y))
         if not (dispersion := self.dispersion):
-            return Ancillary(deviance, *np.empty((2, 0, len(y))), np.empty((0, 0)))
+            none = np.empty((0, len(y)))
+            return Ancillary(deviance, none, none, none @ none.T)
         means, shape = np.exp(scores[0]), 1 / dispersion
         # The log likelihood's derivatives in the shape.
         value, first, second = self._from_gammas(y)

@@ -14,7 +14,7 @@ class Tweedie(LogLinear):
     """
 
     name, ratio, has_dispersion = "tweedie", "mean ratio", True
-    options = ("power",)
+    options: tuple[str, ...] = ("power",)
 
     def __init__(self, power: float = 1.5) -> None:
         if not np.isfinite(power) or 0 < power < 1:

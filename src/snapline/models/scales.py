@@ -25,7 +25,7 @@ def in_order(labels: Sequence[Any], declared: Sequence[Any] | None) -> list[int]
 
     The order is the `declared` one, that of the numbers, or that of a familiar scale.
 
-    >>> in_order(["High", "Low", "Medium"], None), in_order(["red", "tan", "blue"], None)
+    >>> in_order(["High", "Low", "Medium"], None), in_order(["red", "tan"], None)
     ([1, 2, 0], None)
     """
     if declared is not None:
@@ -41,7 +41,7 @@ def in_order(labels: Sequence[Any], declared: Sequence[Any] | None) -> list[int]
         return _ranked([*map(float, words)])
     except ValueError:
         scale = next((each for each in SCALES if {*words} <= {*each}), None)
-        return scale and _ranked([*map(scale.index, words)])
+        return _ranked([*map(scale.index, words)]) if scale else None
 
 
 def _ranked(keys: Sequence[Any]) -> list[int]:

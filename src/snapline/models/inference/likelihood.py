@@ -232,6 +232,20 @@ class LikelihoodFit:
 
         return self.objective.reduce_scores(self.theta, visit) / self.mean_weight
 
+    @cached_property
+    def is_exact(self) -> Array:
+        """Whether a dispersion would measure only the rounding in the means."""
+        if not (family := self.objective.family).has_dispersion:
+            return np.zeros(1, bool)
+
+        def visit(scores: Array, rows: Rows) -> Array:
+            scores, _, weights = on_host(scores, rows)
+            variance = family.variance(means := family.mean(scores))
+            return means**2 / (1 if variance is None else variance) @ weights
+
+        sizes = self.objective.reduce_scores(self.theta, visit) / self.mean_weight
+        return self._sums[0] <= 1e-24 * sizes
+
     @property
     def deviation(self) -> Array:
         """The root of the dispersion, at a weight of 1."""

@@ -65,7 +65,7 @@ def on_weights(model: Any, found: Inference) -> Iterator[str]:
 def on_errors(found: Inference, names: Sequence[str], is_firth: bool) -> Iterator[str]:
     """Say what limits the standard errors. `names` are the last terms' names."""
     assert found.columns is not None
-    if isinstance(found.fit, LeastSquaresFit) and found.fit.is_exact.any():
+    if found.fit.is_exact.any():
         yield "The residuals are only rounding error, so there is no noise to test by."
     family = found.fit.objective.family
     if note := family.on_ancillary():

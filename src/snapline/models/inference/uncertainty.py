@@ -246,7 +246,7 @@ def _estimates(
                 for each in (theta, terms)
             )
         terms = terms.reshape(theta.size, -1)
-        thetas, is_exact = theta[None], np.zeros(1, bool)
+        thetas, is_exact = theta[None], fit.is_exact
     extra = fit.ancillary_root if isinstance(fit, LikelihoodFit) else terms[:0]
 
     centre, spread = columns.coordinates.centre, columns.coordinates.spread
