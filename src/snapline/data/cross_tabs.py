@@ -53,6 +53,7 @@ class CrossTabs:
         crossed[:, block.numeric] = storage.gram(dense, self.weights)
         sums[block.numeric] += crossed
 
+        # A row with no level has an entry of zero, which may go to any cell.
         columns = levels.indices.reshape(block.codes.shape).T.astype(np.intp, "C")
         entries = levels.data.reshape(block.codes.shape).T.copy()
         starts, weighted = columns * len(sums), entries * weights

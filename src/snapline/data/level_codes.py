@@ -2,7 +2,7 @@
 
 The matrix has a column for each level, but a row keeps only the number of the column
 that it falls in. So a product is a look-up or a sum by level, and the Gram matrix is
-weighted cross-tabs. Their loops are SciPy's and NumPy's own, which release the GIL.
+weighted cross-tabs. SciPy and NumPy have those loops, so no fit waits for a compiler.
 """
 
 import copy
@@ -17,21 +17,36 @@ from scipy import sparse
 from snapline.arrays import Array, Matrix
 from snapline.data import storage
 from snapline.data.cross_tabs import CrossTabs
+from snapline.data.threads import sum_over_ranges
+
+_CACHED_ROWS = 2**15
 
 
-def blank_codes(n_rows: int, n_spans: int, width: int) -> Array:
-    """Return codes for a matrix of this width, in which no row has a level yet."""
-    dtype = np.uint16 if width < 2**16 - 2 else np.uint32
-    return np.full((n_rows, n_spans), np.iinfo(dtype).max, dtype)
+def recoded(n_rows: int, width: int, recodings: list[tuple[Array, Array]]) -> Array:
+    """Return the codes of a matrix of this width.
+
+    Each span comes as its own codes, and the column for each of those, or -1 for none.
+    """
+    dtype = np.int16 if width < 2**15 - 1 else np.int32
+    codes = np.empty((n_rows, len(recodings)), dtype)
+    recodings = [(given, columns.astype(dtype)) for given, columns in recodings]
+
+    def fill(start: int, stop: int) -> int:
+        for own, (given, columns) in zip(codes[start:stop].T, recodings, strict=True):
+            own[...] = columns.take(given[start:stop])
+        return 0
+
+    sum_over_ranges(fill, n_rows, _CACHED_ROWS)
+    return codes
 
 
 class LevelCodes(storage.Structured):
     """Each of the `spans` of columns has at most one entry in a row.
 
-    That is in column `codes[row, span]`, or nowhere for the type's largest code. It is
+    That is in column `codes[row, span]`, or nowhere if that is -1. It is
     1, or `values[row, span]`. The dense `numbers` fill the other columns, in order.
 
-    >>> codes = np.array([[1], [2], [1]], np.uint16)
+    >>> codes = np.array([[1], [2], [1]])
     >>> LevelCodes(np.array([[7], [8], [9]]), codes, [slice(1, 3)]).toarray().tolist()
     [[7.0, 1.0, 0.0], [8.0, 0.0, 1.0], [9.0, 1.0, 0.0]]
     """
@@ -88,11 +103,10 @@ class LevelCodes(storage.Structured):
             return self.tocsr()[:, chosen]
         ends = [chosen.searchsorted([each.start, each.stop]) for each in self.spans]
         kept = [k for k, (start, stop) in enumerate(ends) if start < stop]
-        renumbered = blank_codes(self.shape[1] + 1, 1, len(chosen)).ravel()
-        renumbered[chosen] = np.arange(len(chosen))
-        codes = blank_codes(self.shape[0], len(kept), len(chosen))
-        for own, k in zip(codes.T, kept, strict=True):
-            own[...] = renumbered.take(self.codes[:, k], mode="clip")
+        places = np.full(self.shape[1] + 1, -1)
+        places[chosen] = np.arange(len(chosen))
+        recodings = [(self.codes[:, k], places) for k in kept]
+        codes = recoded(self.shape[0], len(chosen), recodings)
         numeric = self.numeric.searchsorted(chosen[~self.is_level[chosen]])
         numbers = np.empty((self.shape[0], 0))
         if numeric.size:
@@ -110,7 +124,7 @@ class LevelCodes(storage.Structured):
         if factor is not None:
             numbers[:, :count] *= factor[self.numeric]
             if (factor[self.is_level] != 1).any():
-                scales = factor.take(self.codes, mode="clip")
+                scales = factor[self.codes]
                 values = scales if values is None else values * scales
         return LevelCodes(numbers, self.codes, self.spans, values)
 
@@ -150,7 +164,7 @@ class LevelCodes(storage.Structured):
     def levels(self) -> Matrix:
         """The matrix less its numbers, as CSR. A row with no level stores a zero."""
         (n_rows, width), codes = self.shape, self.codes.ravel()
-        has_level = codes < width
+        has_level = codes >= 0
         entries = has_level.astype(float)
         if self.values is not None:
             entries *= self.values.ravel()

@@ -10,7 +10,7 @@ import numpy as np
 
 from snapline.arrays import Array, Matrix
 from snapline.data import cluster, storage
-from snapline.data.level_codes import LevelCodes, blank_codes
+from snapline.data.level_codes import LevelCodes, recoded
 from snapline.errors import callers_level, counted, name_columns
 from snapline.estimators.arguments import categorical, inputs
 from snapline.estimators.arguments.categorical import Name
@@ -109,16 +109,14 @@ class Terms(Sequence[str]):
         self, columns: list[Any], factors: list[tuple[Array, list[Name]]]
     ) -> Matrix:
         n_rows, ends = len(columns[0]), [0, *accumulate(self.counts)]
-        pairs = zip(self.levels, factors, strict=True)
-        coded = [pair for pair in pairs if pair[0].with_terms]
-        codes, spans = blank_codes(n_rows, len(coded), len(self)), []
-        for own, (levels, (given, names)) in zip(codes.T, coded, strict=True):
-            spans.append(slice(*ends[levels.position : levels.position + 2]))
-            terms = {
-                name: j for j, name in enumerate(levels.with_terms, spans[-1].start)
-            }
-            none = np.iinfo(codes.dtype).max
-            own[...] = np.array([terms.get(n, none) for n in names], codes.dtype)[given]
+        spans, recodings = [], []
+        for levels, (given, names) in zip(self.levels, factors, strict=True):
+            start, stop = ends[levels.position : levels.position + 2]
+            term = dict(zip(levels.with_terms, range(start, stop), strict=True))
+            if term:
+                spans.append(slice(start, stop))
+                recodings.append((given, np.array([term.get(n, -1) for n in names])))
+        codes = recoded(n_rows, len(self), recodings)
         skipped = {each.position for each in self.levels}
         numeric = [
             inputs.as_numbers(column, self.columns[j])

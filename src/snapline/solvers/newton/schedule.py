@@ -6,6 +6,7 @@ cost as much as it would, and as many again are still to come.
 
 import copy
 import math
+from collections.abc import Callable
 from enum import IntEnum
 from functools import partial
 from typing import Self
@@ -61,14 +62,13 @@ class Schedule:
         size = objective.size
         affordable = _pass_work(objective) // _row_work(objective)
         # A rare level has few of the rows, and must not be missed.
-        fewest = size * (300 if objective.has_cross_tabs else 10)
+        fewest = size * (200 if objective.has_cross_tabs else 10)
         self.n_rows = min(max(affordable, fewest, 2000), 1000 * size)
         cheap = [each for each in self.levels if self._cost(each) <= budget]
         self.level = max(cheap, default=self.levels[0])
         self.built: Cholesky | Blocks | Diagonal | None = None
         self.axes: Axes | None = None
-        # Whether float32 will do, and is any quicker.
-        self.is_rough, self.is_flat = size > 50 and not objective.has_cross_tabs, False
+        self.is_rough, self.is_flat = size > 50, False  # whether float32 will do
         self.builds, self.age, self.spent, self.scale = 0, 0.0, 0.0, 1.0
 
     def lent_to(self, objective: Objective) -> Self:
@@ -152,7 +152,7 @@ class Schedule:
             sample, at = objective, None if self.evenly and not self.builds else theta
             if not self._has_all_rows():
                 sample = sampled(objective, at, self.n_rows)
-            factor = factorise(partial(_hessian, sample, theta), self.is_rough)
+            factor = factorise(_hessian(sample, theta), self.is_rough)
             self.is_rough = factor.diagonal.dtype == np.float32
             eigenvalue = factor.smallest_eigenvalue()
             if self._has_all_rows() or eigenvalue >= least_sound_eigenvalue(objective):
@@ -262,5 +262,8 @@ def _row_work(objective: Objective) -> int:
     return objective.size**2
 
 
-def _hessian(objective: Objective, theta: Array, dtype: DTypeLike) -> Array:
-    return objective.expand(theta, dtype).hessian
+def _hessian(objective: Objective, theta: Array) -> Callable[[DTypeLike], Array]:
+    """Return what builds it in a given precision. Cross-tabs are summed only once."""
+    if objective.has_cross_tabs:
+        return partial(np.asarray, objective.expand(theta).hessian)
+    return lambda dtype: objective.expand(theta, dtype).hessian

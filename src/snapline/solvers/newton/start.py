@@ -25,6 +25,8 @@ def sample_rows(objective: Objective) -> int:
     if objective.is_streamed:  # a pass saved is worth a larger sample
         n_rows = max(_STREAMED_SAMPLE // objective.width, fewest)
         n_rows = min(n_rows, _LARGEST_SAMPLE // objective.width, objective.n_rows // 2)
+    elif objective.has_cross_tabs:  # fewer rows would say little of the rare levels
+        fewest = _ROWS_PER_PARAMETER * objective.size
     return n_rows if n_rows >= fewest else 0
 
 
