@@ -77,6 +77,21 @@ class Family:
         """
         raise self._lacks("derivatives of its mean")
 
+    def linked(self, scores: Array) -> tuple[Array, Array]:
+        """Return each mean on the scale where its interval is symmetric.
+
+        With them come their slopes, in the shape (means, scores, examples).
+        """
+        return scores, np.ones_like(scores)[None]
+
+    def unlinked(self, values: Array) -> Array:
+        """Take each of the values of `linked` to its mean."""
+        return self.mean(values)
+
+    def variance(self, means: Array) -> Array | None:
+        """Return y's variance, up to a factor, if that depends on its mean."""
+        return None
+
     def response(self, y: Array) -> Array:
         """Return y as what `mean` predicts, in the shape of the scores."""
         return y[None]
@@ -185,6 +200,9 @@ class Poisson(Separable):
     def mean_derivatives(self, scores: Array, along: Array) -> tuple[Array, Array]:
         means = np.exp(scores)[None]
         return means, means * along
+
+    def variance(self, means: Array) -> Array:
+        return means
 
     def evaluate(self, scores: Array, y: Array) -> tuple[Array, Array]:
         return losses.poisson(scores, y)
@@ -303,6 +321,15 @@ class Multinomial(CrossEntropy):
         moved = p * (along - (p * along).sum(0))
         rest = np.eye(len(p))[:, :, None] - p
         return p[:, None] * rest, moved[:, None] * rest - p[:, None] * moved
+
+    def linked(self, scores: Array) -> tuple[Array, Array]:
+        """Return the log odds of each class against the rest."""
+        is_own = np.eye(len(scores), dtype=bool)[:, :, None]
+        rest = np.where(is_own, -np.inf, scores)
+        return scores - np.logaddexp.reduce(rest, 1), is_own - softmax(rest, 1)
+
+    def unlinked(self, values: Array) -> Array:
+        return sigmoid(values)
 
     def response(self, y: Array) -> Array:
         return 1.0 * (y == np.arange(self.n_scores)[:, None])

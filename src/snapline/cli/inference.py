@@ -37,7 +37,7 @@ def margins(
     **reading: Any,
 ) -> None:
     """Print each column's average marginal effect on a saved model's prediction."""
-    from snapline.models.inference.summary import terms_text
+    from snapline.models.inference.terms import terms_text
 
     found = shared.table_model(model).marginal_effects(data, level, **reading)
     typer.echo(json.dumps({"terms": found}) if as_json else terms_text(found))

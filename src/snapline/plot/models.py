@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit, logit
 
+from snapline.families import Family, Gaussian, Poisson
 from snapline.plot.labels import as_labels
 from snapline.plot.rows import Column, Features, PlottedRows, default_names
 
@@ -93,10 +94,13 @@ def predict_labels(model: Any, X: Any) -> np.ndarray:
     return np.take(getattr(model, "classes_", [0, 1]), outputs[:, 0] >= 0.5)
 
 
-def predicts_counts(model: Any) -> bool:
-    """Tell a Poisson regression: snapline's, scikit-learn's or a table's."""
-    is_table_of_counts = getattr(getattr(model, "target", None), "has_log_link", False)
-    return is_table_of_counts or type(final_step(model)).__name__ == "PoissonRegressor"
+def family_of(model: Any) -> Family:
+    """Return a regression's family. Of other libraries', only Poisson's is known."""
+    if is_table_model(model):
+        return model.target.family
+    if hasattr(last := final_step(model), "_family"):
+        return last._family()
+    return Poisson() if type(last).__name__ == "PoissonRegressor" else Gaussian()
 
 
 def has_probabilities(model: Any) -> bool:
@@ -187,8 +191,8 @@ def model_columns(
     for column in columns:
         if column.name in rows.categorical:
             raise ValueError(
-                f"The model takes {column.name!r} as levels, which cannot go on an axis. "
-                "Choose columns of numbers or dates with features=."
+                f"The model takes {column.name!r} as levels, which cannot go on an "
+                "axis. Choose columns of numbers or dates with features=."
             )
     is_unnamed = not hasattr(model, "feature_names_in_")
     if rows.is_frame and hasattr(model, "n_features_in_") and is_unnamed:

@@ -118,8 +118,9 @@ def residuals(
 ) -> Axes:
     """Draw each row's error against its prediction. A good fit leaves no pattern.
 
-    `pearson` divides each error by the root of its prediction, which is the standard
-    deviation of a Poisson count. That is the default for a Poisson model.
+    `pearson` divides each error by the root of the variance that the model's family
+    gives it, or else a Poisson count's. That is the default where the variance depends
+    on the mean.
 
     >>> from snapline import LinearRegression
     >>> X, y = [[0], [1], [2], [3]], [0, 3, 4, 3]
@@ -133,11 +134,14 @@ def residuals(
         raise ValueError("y or its prediction is missing or infinite in some rows.")
     title = f"Root mean squared error {style.number(np.sqrt(np.mean(errors**2)))}"
     measure = f"Residual (actual {style.MINUS} predicted)"
-    if models.predicts_counts(model) if pearson is None else pearson:
-        if predicted.min() < 0:
+    variance = models.family_of(model).variance(predicted)
+    if variance is not None if pearson is None else pearson:
+        variance = predicted if variance is None else variance
+        if variance.min() < 0:
             raise ValueError("Pearson residuals need predictions of zero or more.")
-        errors = errors / np.sqrt(np.maximum(predicted, 1e-300))
-        measure = f"(actual {style.MINUS} predicted) / \N{SQUARE ROOT}predicted"
+        errors = errors / np.sqrt(np.maximum(variance, 1e-300))
+        divisor = "predicted" if variance is predicted else "variance"
+        measure = f"(actual {style.MINUS} predicted) / \N{SQUARE ROOT}{divisor}"
 
     drawn = sample(rows.count)
     x, errors = predicted[drawn], errors[drawn]

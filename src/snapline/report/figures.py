@@ -51,8 +51,10 @@ def of_validation(model: TableModel) -> list[Figure]:
         family, target = model.target.family, style.shorten(model.target.column)
         has_own_variance = not family.has_dispersion
         y, predicted = held.y, held.predicted
-        replay = SimpleNamespace(predict=lambda X: predicted[X[:, 0]])
-        ax = plot.residuals(replay, rows, y, pearson=has_own_variance)
+        replay = SimpleNamespace(
+            predict=lambda X: predicted[X[:, 0]], _family=lambda: family
+        )
+        ax = plot.residuals(replay, rows, y)
         ax.set_xlabel(f"Predicted {target}", **style.AS_TYPED)
         caption = "Errors. A curve or a funnel here is something that the model misses."
         if has_own_variance and model.weight is None:

@@ -86,7 +86,7 @@ class TableModel(FittedTable):
         if interval is not None:
             from snapline.tables.inferring import intervals
 
-            self.summary()._level(level, "An interval")
+            self.summary()._level(level, "intervals")
             predictor = intervals.for_writing(self, data, interval, level)
             columns = partial(intervals.with_ends, columns)
         return runs.write_predictions(predictor, data, options, output, columns)
@@ -99,7 +99,8 @@ class TableModel(FittedTable):
 
         That needs least squares with classical errors. With `mean`, the range is for
         the average of such rows, or their probability, under any errors. Both come from
-        the fit behind `terms`, and are NaN for a row that is not complete.
+        the fit behind `terms`, and are NaN for a row that is not complete. Three or
+        more classes have a column each.
         """
         return self.summary().prediction_interval(data, level, mean=mean, **reading)
 
@@ -129,7 +130,8 @@ class TableModel(FittedTable):
         """Return each column's average effect on the prediction, as dicts like `terms`.
 
         A number has a slope, through every term that reads it, and a level has the
-        change from its reference. The average is over `data`, or the fitted rows.
+        change from its reference. The average is over `data`, or the fitted rows. The
+        effects on a logged target are on its logarithm.
         """
         return self.summary().marginal_effects(data, level, **reading)
 

@@ -18,14 +18,15 @@ from snapline.estimators.summary import observations, wording
 from snapline.estimators.summary.new_rows import ArrayInputs, read
 from snapline.families import Binomial, Family, Gaussian, Multinomial
 from snapline.models.inference import notes
+from snapline.models.inference.estimates import require_level
 from snapline.models.inference.likelihood import LeastSquaresFit
 from snapline.models.inference.sampling import Sampling, kind_of
-from snapline.models.inference.summary import FIGURES, Summary
+from snapline.models.inference.summary import Summary
+from snapline.models.inference.terms import FIGURES
 from snapline.models.inference.uncertainty import (
     NOT_OPTIMAL,
     Inference,
     infer,
-    require_level,
     side_by_side,
 )
 from snapline.objective import Objective, Parameters

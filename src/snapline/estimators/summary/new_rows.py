@@ -14,12 +14,12 @@ from snapline.families import Family
 from snapline.models.inference import Inference
 from snapline.models.inference.intervals import (
     observation_noise,
+    prediction_ends,
     require_intervals,
-    score_interval,
 )
 from snapline.models.inference.likelihood import block_rows
-from snapline.models.inference.marginal import Margins, marginal_figures
-from snapline.models.inference.summary import Summary, records
+from snapline.models.inference.marginal import Margins, marginal_terms
+from snapline.models.inference.summary import Summary
 
 
 def read(model: Any, X: Any) -> tuple[Matrix, Array | None]:
@@ -42,41 +42,56 @@ class ArrayInputs:
         family = found.fit.objective.family
         return cls(copy.copy(model), names, family, found.fit.mean_weight)
 
-    @np.errstate(all="ignore")
     def interval(
-        self, summary: Summary, data: Any, level: float, mean: bool, **options: Any
+        self,
+        summary: Summary,
+        data: Any,
+        level: float,
+        mean: bool,
+        *,
+        sample_weight: Any = None,
+        offset: Any = None,
     ) -> tuple[Array, Array]:
-        every = summary._estimates
-        require_intervals(every[0], self.family, mean)
-        X, weights, offset = self._rows(data, len(every), **options)
-        own = self.mean_weight if weights is None else weights
-        ends = np.empty((2, X.shape[0], len(every)))
-        for target, each in enumerate(every):
-            noise = 0.0 if mean else observation_noise(each, own)
-            ends[..., target] = score_interval(each, X, level, noise)
-        if offset is not None:
-            ends += offset.reshape(len(offset), -1)
-        is_flat = np.ndim(self.model.coef_) == 1 or not self.family.is_quadratic
-        low, high = self.family.mean(ends[..., 0] if is_flat else ends)
+        family, every = self.family, summary._estimates
+        require_intervals(every[0], family, mean)
+        X, weights, offset = self._rows(data, sample_weight, offset)
+        offsets = [offset] * len(every)
+        if offset is not None:  # each target has its own estimates
+            offsets = np.hsplit(offset.reshape(len(offset), -1), len(every))
+        weight = self.mean_weight if weights is None else weights
+        noises = (0.0 if mean else observation_noise(each, weight) for each in every)
+        ends = np.dstack(
+            [
+                prediction_ends(each, family, X, level, own, noise)
+                for each, own, noise in zip(every, offsets, noises, strict=True)
+            ]
+        )
+        has_columns = family.is_quadratic and np.ndim(self.model.coef_) == 2
+        low, high = ends if has_columns or ends.shape[2] > 1 else ends[..., 0]
         return low, high
 
     @np.errstate(all="ignore")
     def marginal_effects(
-        self, summary: Summary, data: Any, level: float, **options: Any
+        self,
+        summary: Summary,
+        data: Any,
+        level: float,
+        *,
+        sample_weight: Any = None,
+        offset: Any = None,
     ) -> list[dict[str, Any]]:
         family, (estimates, *others) = self.family, summary._estimates
-        if family.is_quadratic:  # the slopes are the same in every row
-            data = np.zeros((1, len(self.names)))
         if others:
             raise ValueError("Marginal effects are of one target. Fit that one alone.")
-        if data is None:
+        if family.is_quadratic:  # the slopes are the same in every row
+            X, weights, offset = np.zeros((1, len(self.names))), None, None
+        elif data is None:
             raise ValueError(
                 "Marginal effects are averaged over rows, and a summary keeps none. "
                 "Pass X."
             )
-        X, weights, offset = data, None, None
-        if not family.is_quadratic:
-            X, weights, offset = self._rows(data, family.n_scores, **options)
+        else:
+            X, weights, offset = self._rows(data, sample_weight, offset)
         shares = np.ones(X.shape[0]) if weights is None else weights
 
         def visit(start: int, stop: int) -> Array:
@@ -87,15 +102,11 @@ class ArrayInputs:
 
         size = block_rows(X.shape[1] + 4 * family.n_scores**2)
         averages = sum_over_ranges(visit, len(shares), size) / shares.sum()
-        outputs: list[dict[str, Any]] = [{}]
-        if family.n_scores > 1:
-            outputs = [{"class": label} for label in self.model.classes_.tolist()]
-        return records(
-            self.names, outputs, marginal_figures(estimates, averages, level)
-        )
+        classes = getattr(self.model, "classes_", np.array([])).tolist()
+        return marginal_terms(estimates, averages, self.names, classes, level)
 
     def _rows(
-        self, X: Any, n_scores: int, sample_weight: Any = None, offset: Any = None
+        self, X: Any, sample_weight: Any, offset: Any
     ) -> tuple[Matrix, Array | None, Array | None]:
         inputs.require_same_order(X, sample_weight=sample_weight, offset=offset)
         matrix = read(self.model, X)[0]
@@ -104,5 +115,5 @@ class ArrayInputs:
         if offset is None:
             self.model._require_no_offset()
         else:
-            offset = targets.as_offset(offset, n_rows, n_scores)
+            offset = targets.as_offset(offset, n_rows, self.family.n_scores)
         return matrix, targets.as_weights(sample_weight, n_rows), offset

@@ -7,6 +7,7 @@ collinear, as a year and its square are.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -154,6 +155,13 @@ def std_errors(parts: Sequence[Array]) -> Array:
     a, b, both = (each / np.where(larger > 0, larger, 1) for each in (first, *others))
     share = a**2 + b**2 - both**2
     return larger * np.sqrt(np.where(share > 0, share, 1))
+
+
+def require_level(level: float) -> None:
+    if not (isinstance(level, Real) and 0 < level < 1):
+        raise ValueError(
+            f"level must lie between 0 and 1, as 0.95 does. Got {level!r}."
+        )
 
 
 def quantile(level: float, freedom: float) -> float:

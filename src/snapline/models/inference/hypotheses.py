@@ -44,7 +44,7 @@ def restrictions(text: str, terms: Places, groups: Places, size: int) -> Array:
     if not isinstance(text, str):
         raise TypeError(f"A hypothesis is text, not {type(text).__name__}. {_EXAMPLE}")
     names: list[str] = []
-    source = " ".join(_symbols(text, [*{**terms, **groups}], names))
+    source = " ".join(_symbols(text, [*terms], [*groups], names))
     rows: list[Array] = []
     try:
         for clause in ast.parse(f"[{source}]", mode="eval").body.elts:  # type: ignore[attr-defined]
@@ -60,11 +60,14 @@ def restrictions(text: str, terms: Places, groups: Places, size: int) -> Array:
     return np.array(rows)
 
 
-def _symbols(text: str, known: Sequence[str], names: list[str]) -> Iterator[str]:
+def _symbols(
+    text: str, terms: list[str], groups: list[str], names: list[str]
+) -> Iterator[str]:
     """Yield signs, numbers and symbols, adding each symbol's name to `names`.
 
     The longest name is taken, however it is spaced, unless it is only a number.
     """
+    known = [*dict.fromkeys(terms + groups)]
     spellings = {(*_TOKEN.findall(name),): name for name in known}
     sizes = sorted({*map(len, spellings)} - {0}, reverse=True)
     tokens, exact, end = [*_TOKEN.finditer(text)], {*known}, 0
@@ -88,20 +91,23 @@ def _symbols(text: str, known: Sequence[str], names: list[str]) -> Iterator[str]
             name, end = quoted[1], quoted.end()
         elif re.match(r"\w", token[0]):
             name = re.split(r",|\s[-+*/=]|=\s|=[-0-9.]+$", text[start:])[0].strip()
-            raise _unknown(name, known)
+            raise _unknown(name, terms, known)
+        elif token[0] == "[" and names:  # as in statsmodels' `region[T.west]`
+            level = text[start + 1 :].partition("]")[0].removeprefix("T.")
+            raise _unknown(f"{names[-1]}[{level}]", terms, terms)
         else:
             raise ValueError(f"A hypothesis cannot hold {token[0]!r}. {_EXAMPLE}")
         spelt = spellings.get((*_TOKEN.findall(name),))
         if spelt is None:
-            raise _unknown(name, known)
+            raise _unknown(name, terms, known)
         names.append(name if name in exact else spelt)
         yield f"t{len(names) - 1}"
 
 
-def _unknown(name: str, known: Sequence[str]) -> ValueError:
+def _unknown(name: str, terms: Sequence[str], known: Sequence[str]) -> ValueError:
     folded = {each.casefold(): each for each in known}
     nearest = difflib.get_close_matches(name.casefold(), folded, n=1)
-    hint = f"The terms are {name_columns(range(len(known)), known)}."
+    hint = f"The terms are {name_columns(range(len(terms)), terms)}."
     if nearest:
         hint = f"Did you mean `{folded[nearest[0]]}`?"
     return ValueError(f"There is no term `{name[:200]}`. {hint}")

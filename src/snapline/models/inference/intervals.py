@@ -14,8 +14,6 @@ def require_intervals(
     estimates: Estimates, family: Family, mean: bool, remedy: str = "pass mean=True"
 ) -> None:
     """Refuse an interval that would not hold. `remedy` asks for that of the mean."""
-    if len(estimates.theta) > 1:
-        raise ValueError("There are no intervals for three or more classes.")
     if mean or estimates.noise is not None:
         return
     reason = "a least-squares fit"
@@ -34,25 +32,39 @@ def observation_noise(estimates: Estimates, weights: Array | float) -> Array:
     return estimates.noise / np.sqrt(weights)
 
 
-@np.errstate(all="ignore")
-def score_interval(
-    estimates: Estimates, X: Matrix, level: float, noise: Array | float
+def prediction_ends(
+    estimates: Estimates,
+    family: Family,
+    X: Matrix,
+    level: float,
+    offset: Array | None = None,
+    noise: Array | float = 0.0,
 ) -> Array:
-    """Return the lower and the upper end for each row's score, without any offset.
+    """Return the lower and the upper ends, with a column for each mean of a row.
 
-    `noise` is a deviation to add, such as a new observation's. A row for which the fit
-    has no error, as one that breaks a redundancy, gets infinite ends.
+    They are by the delta method, on the family's `linked` scale. `noise` is a deviation
+    to add there, such as a new observation's. A row for which the fit has no error, as
+    one that breaks a redundancy, gets the whole range.
     """
-    middle, errors = np.empty((2, X.shape[0]))
+    theta, n_rows = estimates.theta, X.shape[0]
+    width, deviations = (
+        quantile(level, estimates.freedom),
+        np.broadcast_to(noise, n_rows),
+    )
 
-    def fill(start: int, stop: int) -> int:
-        gradients = np.ones((stop - start, estimates.theta.size))
+    @np.errstate(all="ignore")
+    def visit(start: int, stop: int) -> list[Array]:
+        rows = np.ones((stop - start, theta.shape[1]))
         block = storage.to_dense(storage.slice_rows(X, start, stop))
-        np.subtract(block, estimates.centre, out=gradients[:, 1:])
-        middle[start:stop] = gradients @ estimates.theta[0]
-        errors[start:stop] = estimates.errors_of(gradients)
-        return 0
+        np.subtract(block, estimates.centre, out=rows[:, 1:])
+        scores = theta @ rows.T + (0 if offset is None else offset[start:stop].T)
+        middle, slopes = family.linked(scores)
+        gradients = (own.T[:, :, None] * rows[:, None] for own in slopes)
+        errors = [estimates.errors_of(g.reshape(len(rows), -1)) for g in gradients]
+        margin = width * np.hypot(errors, deviations[start:stop])
+        margin[np.isnan(margin)] = np.inf
+        ends = family.unlinked(middle - margin), family.unlinked(middle + margin)
+        return [np.array([np.minimum(*ends).T, np.maximum(*ends).T])]  # a link may fall
 
-    sum_over_ranges(fill, len(middle), block_rows(2 * estimates.theta.size))
-    margin = quantile(level, estimates.freedom) * np.hypot(errors, noise)
-    return middle + np.outer([-1, 1], np.where(np.isnan(margin), np.inf, margin))
+    size = block_rows(2 * theta.size + len(theta) ** 2)
+    return np.concatenate(sum_over_ranges(visit, n_rows, size), axis=1)

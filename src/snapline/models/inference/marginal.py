@@ -4,7 +4,8 @@ An effect is the mean over rows of a slope or a change in the prediction. Its er
 that of the coefficients alone: the rows are taken as given, as Stata's `margins` does.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from snapline.arrays import Array, Matrix
 from snapline.data import storage
 from snapline.families import Family
 from snapline.models.inference.estimates import Estimates, at_zero
+from snapline.models.inference.terms import records
 
 
 class Margins:
@@ -86,13 +88,19 @@ def _packed(values: Array, gradient: Array) -> Array:
     return np.column_stack([values, gradient.reshape(len(values), -1)])
 
 
-def marginal_figures(
-    estimates: Estimates, averages: Array, level: float
-) -> dict[str, Array]:
-    """Given `Margins`' sums over the total weight, return a row for each mean."""
+def marginal_terms(
+    estimates: Estimates,
+    averages: Array,
+    names: Sequence[str],
+    classes: Sequence[Any],
+    level: float,
+) -> list[dict[str, Any]]:
+    """Given `Margins`' sums over the total weight, return a dict for each effect."""
     rows = averages.swapaxes(0, 1).reshape(-1, averages.shape[-1])
     errors = estimates.errors_of(estimates.centred(rows[:, 1:]))
     # What is not finite, such as the slope of a square root at 0, has no figures.
     values = np.where(np.isfinite(rows[:, 0]), rows[:, 0], np.nan)
     figures = estimates.figures(values, errors + 0 * values, level)
-    return {key: each.reshape(-1, len(averages)) for key, each in figures.items()}
+    outputs = [{"class": label} for label in classes] if averages.shape[1] > 1 else [{}]
+    shaped = {key: each.reshape(len(outputs), -1) for key, each in figures.items()}
+    return records(names, outputs, shaped)

@@ -19,6 +19,8 @@ class Series(NamedTuple):
 
 def series_of(models: Any, names: Sequence[str] | None = None) -> list[Series]:
     """Take models, summaries or lists like `terms`: one, a list, or a dict by name."""
+    if hasattr(names, "summary") or isinstance(names, Summary):
+        raise TypeError("Put the models in one list: [first, second].")
     if isinstance(models, Mapping):
         models, names = [*models.values()], names or [*models]
     elif not isinstance(models, list | tuple) or _are_terms(models):

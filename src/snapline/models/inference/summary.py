@@ -1,7 +1,6 @@
 """The result of `model.summary()`: figures to read in code, or to print."""
 
-import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from importlib import import_module
@@ -11,25 +10,24 @@ import numpy as np
 
 from snapline.arrays import Array
 from snapline.models.inference import hypotheses
-from snapline.models.inference.estimates import Estimates
-from snapline.models.inference.layout import Page, TextTable, table_text
-from snapline.models.inference.measures import fit_facts, p_value_text
-from snapline.models.inference.uncertainty import require_level
+from snapline.models.inference.estimates import Estimates, require_level
+from snapline.models.inference.layout import Page, TextTable
+from snapline.models.inference.measures import fit_facts
+from snapline.models.inference.terms import FIGURES, figure_text, records
 
-FIGURES = ("estimate", "std_error", "p_value", "low", "high")
 _MAX_TERMS = 100
 
 
 class Inputs(Protocol):
     """Takes a model's own kind of data, arrays or tables, to its terms."""
 
-    def interval(
-        self, summary: "Summary", data: Any, level: float, mean: bool, **options: Any
-    ) -> tuple[Array, Array]: ...
+    @property
+    def interval(self) -> Callable[..., tuple[Array, Array]]:
+        """It takes the summary, data, level, `mean`, and options of its own."""
 
-    def marginal_effects(
-        self, summary: "Summary", data: Any, level: float, **options: Any
-    ) -> list[dict[str, Any]]: ...
+    @property
+    def marginal_effects(self) -> Callable[..., list[dict[str, Any]]]:
+        """It takes the summary, data, level, and options of its own."""
 
 
 @dataclass(repr=False, eq=False)
@@ -79,6 +77,13 @@ class Summary:
         return self._records({key: self.figures[key] for key in FIGURES})
 
     @cached_property
+    def ratios(self) -> list[dict[str, Any]]:
+        """For each of `terms`, exp(estimate): term, ratio, low, high."""
+        if not self.ratio:
+            raise AttributeError("This model's estimates are not logarithms of ratios.")
+        return self._ratios("ratio")
+
+    @cached_property
     def odds_ratios(self) -> list[dict[str, Any]]:
         """For each of `terms`, the factor on the odds: term, odds_ratio, low, high."""
         if self.ratio != "odds ratio":
@@ -104,7 +109,7 @@ class Summary:
 
         A term with no standard error has NaN. Several targets have a matrix each.
         """
-        every, places = self._tested("A covariance")
+        every, places = self._tested("covariance")
         own = places.ravel() if len(every) == 1 else places[0]
         matrices = [each.covariance()[np.ix_(own, own)] for each in every]
         return matrices[0] if len(every) == 1 else np.array(matrices)
@@ -122,9 +127,14 @@ class Summary:
         >>> round(found["statistic"], 3), found["df"], round(found["p_value"], 3)
         (0.297, 1, 0.624)
         """
-        (estimates, *others), places = self._tested("A test")
+        (estimates, *others), places = self._tested("tests")
         if others:
             raise ValueError("A test is of one target. Fit that target alone.")
+        if hypothesis in self.fixed_effects:
+            raise ValueError(
+                f"`{hypothesis}` is absorbed, so its levels have no standard errors. "
+                "To test them, give them terms, with C()."
+            )
         labels = [f"{each['class']}: " if each else "" for each in self.outputs]
         names, terms = [""] * estimates.theta.size, {}
         for name, own in zip(self.names, places.T.tolist(), strict=True):
@@ -154,7 +164,7 @@ class Summary:
         >>> round(summary.marginal_effects(X)[0]["estimate"], 3)
         0.308
         """
-        level = self._level(level, "A marginal effect")
+        level = self._level(level, "marginal effects")
         assert self._inputs
         return self._inputs.marginal_effects(self, X, level, **options)
 
@@ -165,9 +175,9 @@ class Summary:
 
         `level` is its probability, by default the summary's. That needs least squares
         with classical errors. With `mean`, the range is for the average y of such rows,
-        or their probability, under any errors. It has no bounds for a row that breaks a
-        redundancy of the fitted columns. The rows may have an `offset`, and a
-        `sample_weight` that is an inverse variance.
+        or their probability, under any errors. Three or more classes have a column
+        each. It has no bounds for a row that breaks a redundancy of the fitted columns.
+        The rows may have an `offset`, and an inverse variance as `sample_weight`.
 
         >>> import snapline as sl
         >>> X, y = [[1], [2], [3], [4], [5]], [2.1, 3.9, 6.2, 7.8, 10.0]
@@ -175,14 +185,14 @@ class Summary:
         >>> np.round(summary.prediction_interval([[6]]), 1).ravel()
         array([11.1, 12.7])
         """
-        level = self._level(level, "An interval")
+        level = self._level(level, "intervals")
         assert self._inputs
         return self._inputs.interval(self, X, level, mean, **options)
 
     def _tested(self, what: str) -> tuple[Sequence[Estimates], Array]:
         if not self._estimates or self._places is None:
-            reason = self.withheld or "This model's file holds none. Fit it again."
-            raise ValueError(f"{what} needs the covariance of a fit. {reason}")
+            reason = self.withheld or "Its file holds no covariance. Fit it again."
+            raise ValueError(f"This model has no {what}. {reason}")
         return self._estimates, self._places
 
     def _level(self, level: float | None, what: str) -> float:
@@ -255,7 +265,7 @@ class Summary:
         header, columns = ["term"], [[self.names[j] for j in shown]]
         for title, values, style in self._columns(k, shown):
             header.append(title)
-            columns.append([_number(value, style) for value in values.tolist()])
+            columns.append([figure_text(value, style) for value in values.tolist()])
         caption = "".join(f"{kind} {name}" for kind, name in self.outputs[k].items())
         if with_fit:
             caption += f": {', '.join(self._fit_facts(k).values())}"
@@ -281,41 +291,6 @@ class Summary:
         return fit_facts(own, self.errors)
 
 
-def records(
-    names: Sequence[str], outputs: Sequence[dict[str, Any]], figures: dict[str, Array]
-) -> list[dict[str, Any]]:
-    """Return a dict for each output and name: the rows and columns of `figures`."""
-    cells = np.array(list(figures.values())).transpose(1, 2, 0)
-    rows = np.where(np.isnan(cells), None, cells).tolist()  # type: ignore[call-overload]
-    return [
-        {"term": name, **output, **dict(zip(figures, values, strict=True))}
-        for output, row in zip(outputs, rows, strict=True)
-        for name, values in zip(names, row, strict=True)
-    ]
-
-
-def terms_text(terms: Sequence[dict[str, Any]]) -> str:
-    """Lay out dicts like those of `terms`."""
-    styles = dict(zip(FIGURES, (".6g", ".6g", "p", ".6g", ".6g"), strict=True))
-    rows = [
-        [
-            (f"{term['class']}: " if "class" in term else "") + term["term"],
-            *(_number(np.float64(term[key]).item(), styles[key]) for key in FIGURES),
-        ]
-        for term in terms
-    ]
-    header = ["term", "estimate", "std error", "p-value", "low", "high"]
-    return table_text(TextTable("", header, rows))
-
-
 @np.errstate(over="ignore")
 def _exp(values: Array) -> Array:
     return np.exp(values)
-
-
-def _number(value: float, style: str) -> str:
-    if math.isnan(value):
-        return "-"
-    if style == "p":
-        return p_value_text(value)
-    return format(value + 0.0, style)

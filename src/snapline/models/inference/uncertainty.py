@@ -3,14 +3,19 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from snapline.arrays import Array
 from snapline.models.inference.columns import Geometry
-from snapline.models.inference.estimates import Estimates, at_zero, lengths, std_errors
+from snapline.models.inference.estimates import (
+    Estimates,
+    at_zero,
+    lengths,
+    require_level,
+    std_errors,
+)
 from snapline.models.inference.likelihood import LeastSquaresFit, LikelihoodFit
 from snapline.models.inference.overall import overall_tests
 from snapline.models.inference.sampling import CLUSTERED, Sampling, describe
@@ -171,13 +176,6 @@ def side_by_side(parameters: Parameters, baseline: int | None = None) -> Array:
     """Return a row for each score, intercept first, less the row `baseline`."""
     rows = np.concatenate([parameters.intercept[:, None], parameters.coef], axis=1)
     return rows if baseline is None else rows - rows[baseline]
-
-
-def require_level(level: float) -> None:
-    if not (isinstance(level, Real) and 0 < level < 1):
-        raise ValueError(
-            f"level must lie between 0 and 1, as 0.95 does. Got {level!r}."
-        )
 
 
 def _obstacle(objective: Objective) -> str:

@@ -9,8 +9,8 @@ import numpy as np
 
 from snapline.models.inference.intervals import (
     observation_noise,
+    prediction_ends,
     require_intervals,
-    score_interval,
 )
 from snapline.tables.columns import Columns, Floats, take_all
 from snapline.tables.fitted import FittedTable
@@ -25,7 +25,7 @@ from snapline.tables.tested import Tested
 
 @dataclass(frozen=True)
 class IntervalPredictor(Predictor):
-    """Its answers have two more columns: the lower and the upper end."""
+    """Its answers have more columns: the lower ends, and then the upper ones."""
 
     tested: Tested
     level: float
@@ -36,7 +36,7 @@ class IntervalPredictor(Predictor):
         cls, model: FittedTable, data: Any, level: float, mean: bool, remedy: str
     ) -> Self:
         assert model.tested
-        if model.formula and model.formula.absorbed:
+        if model.absorbed:
             raise ValueError(
                 "Fixed effects have no standard errors, so predictions have no "
                 "intervals. Give their columns terms, with C()."
@@ -57,17 +57,17 @@ class IntervalPredictor(Predictor):
         columns: Columns = dict(table.columns)
         noise = np.broadcast_to(self._noise(table), table.n_rows)
         complete = np.flatnonzero(are_complete(encoding, columns, table.n_rows))
-        ends = np.full((2, table.n_rows), np.nan)
-        size = max(BLOCK_CELLS // len(encoding.terms), self.tested.estimates.theta.size)
+        estimates, target = self.tested.estimates, self.model.target
+        family, offsets = target.family, target.offsets(columns)
+        ends = np.full((2, table.n_rows, len(_means(self.model))), np.nan)
+        size = max(BLOCK_CELLS // len(encoding.terms), estimates.theta.size)
         for start in range(0, len(complete), size):
             rows = complete[start : start + size]
             X = design_matrix(encoding.features(take_all(columns, rows)))
-            ends[:, rows] = score_interval(
-                self.tested.estimates, X, self.level, noise[rows]
+            offset = None if offsets is None else offsets[rows]
+            ends[:, rows] = prediction_ends(
+                estimates, family, X, self.level, offset, noise[rows]
             )
-        target, offsets = self.model.target, self.model.target.offsets(columns)
-        with np.errstate(all="ignore"):
-            ends = target.family.mean(ends if offsets is None else ends + offsets)
         lost = 0 if self.model.formula else table.n_rows - len(complete)
         why = " with a missing value or an unseen level got no interval"
         remarks = Remarks(remarks.notes, [*remarks.counts, Count("", lost, "row", why)])
@@ -110,11 +110,28 @@ def for_writing(
     return predictor
 
 
+def _means(model: FittedTable) -> list[str]:
+    """Name the columns of a prediction that have intervals."""
+    names = [f"probability_{name}" for name in model.target.names]
+    return names[model.target.is_binary :] or ["prediction"]
+
+
+def ends_of(model: FittedTable, answers: Floats) -> Floats:
+    """Return each row's lower and upper end, or those of each of its classes."""
+    count = len(_means(model))
+    ends = answers[:, -2 * count :]
+    return ends if count == 1 else ends.reshape(len(ends), 2, count)
+
+
 def with_ends(
     columns: Callable[..., dict[str, Any]], model: FittedTable, answers: Floats
 ) -> dict[str, Any]:
-    """Return the `columns` of a prediction, and then those of its interval."""
-    *own, low, high = answers.T
-    plain = np.column_stack(own) if model.classes else own[0]
-    name = f"probability_{model.target.names[1]}" if model.classes else "prediction"
-    return columns(model, plain) | {f"{name}_low": low, f"{name}_high": high}
+    """Return the `columns` of a prediction, and then those of its intervals."""
+    means = _means(model)
+    plain = answers[:, : len(model.classes)] if model.classes else answers[:, 0]
+    ends = np.atleast_3d(ends_of(model, answers))
+    return columns(model, plain) | {
+        f"{name}_{side}": ends[:, i, k]
+        for k, name in enumerate(means)
+        for i, side in enumerate(["low", "high"])
+    }

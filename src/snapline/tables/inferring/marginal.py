@@ -12,8 +12,7 @@ from msgspec import structs
 
 from snapline import progress
 from snapline.data.source import add
-from snapline.models.inference.marginal import Margins, marginal_figures
-from snapline.models.inference.summary import records
+from snapline.models.inference.marginal import Margins, marginal_terms
 from snapline.tables.columns import Column, Columns, Floats, is_missing, take_all
 from snapline.tables.fitted import FittedTable
 from snapline.tables.inferring.rows import are_complete
@@ -60,16 +59,9 @@ def marginal_effects(
     model: FittedTable, data: Any, level: float, reading: ReadOptions
 ) -> list[dict[str, Any]]:
     assert model.tested
-    if (
-        model.formula
-        and model.formula.absorbed
-        and not model.target.family.is_quadratic
-    ):
-        raise ValueError(
-            "Fixed effects have no standard errors, so marginal effects on a count "
-            "have none. Read the rate ratios, or give the columns terms, with C()."
-        )
     averager = _Averager.of(model, data)
+    if not averager.variables:
+        raise ValueError("The fixed effects absorb a term of every column.")
     if not _needs_rows(model):
         columns = {
             each.column: each.set_to(each.usual, 1) for each in averager.variables
@@ -77,12 +69,17 @@ def marginal_effects(
         averages = averager.sums(columns, np.ones(1), None)
     else:
         averages = _over_rows(model, averager, data, reading)
+    # Fixed effects move a score as the intercept does, but have no known covariance.
+    if model.absorbed and averages[..., 1].any():
+        averages[..., 1:] = np.nan
+        warnings.warn(
+            "These marginal effects depend on the fixed effects, which have no "
+            "standard errors, so they have none. Read the terms, or make the levels "
+            "terms with C().",
+            stacklevel=6,
+        )
     names = [name for each in averager.variables for name in each.names]
-    outputs: list[dict[str, Any]] = [{}]
-    if len(model.classes) > 2:
-        outputs = [{"class": label} for label in model.classes]
-    figures = marginal_figures(model.tested.estimates, averages, level)
-    return records(names, outputs, figures)
+    return marginal_terms(model.tested.estimates, averages, names, model.classes, level)
 
 
 def remembering(model: Model, data: Any, reading: ReadOptions) -> Model:
@@ -189,8 +186,9 @@ class _Averager(Predictor):
         used = are_complete(self.tested.encoding, columns, table.n_rows)
         for name in [*self.required, *model.target.offset_columns]:
             used &= ~is_missing(columns[name])
-        if (effects := add_up(model.absorbed, columns, np.nan)[0]) is not None:
-            used &= ~np.isnan(effects)
+        offsets = self._offsets(columns, table.n_rows)
+        if model.absorbed:
+            used &= ~np.isnan(offsets)
         lost = int(np.count_nonzero(~used))
         exposure, weight, frequency = (
             checked_numbers(table, name, role, used)
@@ -211,8 +209,17 @@ class _Averager(Predictor):
         for start, stop in pairwise([*range(0, len(rows), size), len(rows)]):
             block = take_all(columns, own := rows[start:stop])
             block |= {k: Numbers(v.numbers(block)) for k, v in self.switches.items()}
-            total += self.sums(block, weights[own], model.target.offsets(block))
+            total += self.sums(block, weights[own], offsets[own])
         return total, weights[rows].sum(), frequency[rows].sum(), lost
+
+    @np.errstate(invalid="ignore")
+    def _offsets(self, columns: Columns, n_rows: int) -> Floats:
+        """Return what the estimates leave out of each score. NaN is an unseen level."""
+        model, offsets = self.model, self.model.target.offsets(columns)
+        total = np.zeros(n_rows) if offsets is None else offsets
+        if (effects := add_up(model.absorbed, columns, np.nan)[0]) is None:
+            return total
+        return total + effects + model.intercept - self.tested.estimates.theta[0, 0]
 
     @np.errstate(all="ignore")
     def sums(self, columns: Columns, weights: Floats, offset: Floats | None) -> Floats:

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from snapline.models.inference.summary import FIGURES, Summary
-from snapline.models.inference.uncertainty import require_level
+from snapline.models.inference.estimates import require_level
+from snapline.models.inference.summary import Summary
+from snapline.models.inference.terms import FIGURES
 from snapline.tables.columns import Floats
 from snapline.tables.explaining import explanation
 from snapline.tables.fitted import FittedTable
 from snapline.tables.flags import in_callers_words
-from snapline.tables.inferring.intervals import IntervalPredictor
+from snapline.tables.inferring.intervals import IntervalPredictor, ends_of
 from snapline.tables.inferring.marginal import marginal_effects
 from snapline.tables.predicting import runs
 from snapline.tables.reading import ReadOptions
@@ -32,6 +33,8 @@ def summarise(model: FittedTable, level: float) -> Summary:
     is_free = target.family.is_relative and effects.baseline is None
     origin = in_callers_words(model.record.effects_origin)
     withheld = "" if effects.uncertainty else origin
+    if explanation.is_shrunk(model) and withheld.endswith("no tests."):
+        withheld += in_callers_words(" To test them, fit with --penalty none.")
     return Summary(
         title=model.formula.text if model.formula else f"Model of `{target.column}`",
         objective=dict(explanation.facts(model))["Task"],
@@ -119,14 +122,10 @@ class TableInputs:
     ) -> tuple[Floats, Floats]:
         remedy = "pass mean=True"
         predictor = IntervalPredictor.around(self.model, data, level, mean, remedy)
-        low, high = runs.answer(predictor, data, ReadOptions(**options), _ends).T
-        return low, high
+        ends = runs.answer(predictor, data, ReadOptions(**options), ends_of)
+        return ends[:, 0], ends[:, 1]
 
     def marginal_effects(
         self, summary: Summary, data: Any, level: float, **options: Any
     ) -> list[dict[str, Any]]:
         return marginal_effects(self.model, data, level, ReadOptions(**options))
-
-
-def _ends(model: FittedTable, answers: Floats) -> Floats:
-    return answers[:, -2:]
