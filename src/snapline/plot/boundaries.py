@@ -93,7 +93,8 @@ def decision_boundary(
     notes = scene.notes(points)
     if ylim is None:
         names = [*scene.classes.names, "boundary", "mistake"]
-        scene.limits[1] = legends.with_room(ax, scene.limits[1], names, notes)
+        roomy = legends.with_room(ax, scene.limits[1], names, notes)
+        scene.limits[1] = scene.rows.within_bounds(scene.columns[1], roomy)
     view, known = scene.view, scene.classes
     regions = find_regions(view)
     known.include(regions.areas)

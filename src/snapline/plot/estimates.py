@@ -114,4 +114,4 @@ def _log_scale(ax: Axes) -> None:
     elif high < 300 * low:
         ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     ax.minorticks_off()
-    ax.xaxis.set_major_formatter(lambda value, _: style.number(value, 6))
+    ax.xaxis.set_major_formatter(lambda value, _: f"{value:,.9g}")

@@ -164,7 +164,10 @@ def labelled_rows(model: Any, X: Any, y: Any, max_rows: int | None) -> PlottedRo
     """Sample the rows on which to compare the model's predictions with y."""
     rows = plotted_rows(model, X, y, max_rows)
     if rows.y is None:
-        raise ValueError("This plot compares predictions with y, which is None.")
+        fault = "This plot compares predictions with y, which is None."
+        if is_table_model(model):
+            fault += f" Pass it, or a table that has `{model.target.column}`."
+        raise ValueError(fault)
     keep_inputs(model, rows)
     return rows
 

@@ -63,6 +63,7 @@ class PlottedRows:
         self.target = "y"
         self.categorical: set[str] = set()  # columns of levels, even if numbered
         self.inputs: list[str] = []  # the columns that a table model reads
+        self.bounds: dict[str, Limits] = {}  # beyond which it may have no answer
         self.unusable = 0
         if y is not None:
             y = _indexable(y)
@@ -167,6 +168,11 @@ class PlottedRows:
                 table = table.astype(values.dtype) if column.is_date else table
                 table[:, column.index] = values
         return table.to_native() if self.is_frame else table
+
+    def within_bounds(self, column: Column, limits: Limits) -> Limits:
+        """Narrow a default view to where the model can predict."""
+        low, high = self.bounds.get(column.name, limits)
+        return max(low, limits[0]), min(high, limits[1])
 
     def held_note(self, columns: Sequence[Column]) -> str:
         """Say what `varying` does with the columns that are not shown."""

@@ -54,7 +54,7 @@ class Scene:
         self.limits = [
             _checked(given)
             if given is not None
-            else style.padded(c.values[self.finite])
+            else rows.within_bounds(c, style.padded(c.values[self.finite]))
             for given, c in zip(limits, self.columns, strict=True)
         ]
         predicted = models.predict_labels(model, rows.only(self.finite))

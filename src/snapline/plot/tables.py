@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from snapline.plot.rows import PlottedRows
-from snapline.tables.columns import Columns, is_missing, take
+from snapline.plot.style import Limits, padded
+from snapline.tables.columns import Columns, is_missing, take, take_all
 from snapline.tables.fitted import FittedTable
 from snapline.tables.inferring.rows import are_complete
 from snapline.tables.inputs.new_rows import read_rows
 from snapline.tables.predicting.predictor import Predictor
-from snapline.tables.reading import ReadOptions, join
+from snapline.tables.reading import Numbers, ReadOptions, join
 from snapline.tables.terms.encoders import LevelEncoder, RankEncoder
 from snapline.tables.terms.features import design_matrix
 from snapline.tables.words import match_names
@@ -32,7 +33,8 @@ def table_rows(model: FittedTable, X: Any, y: Any, max_rows: int | None) -> Plot
     needed = [target.column] * (y is None and target.column in columns)
     if model.formula:
         usable = are_complete(model.encoding, columns, rows.count)
-    for name in needed + target.offset_columns:
+    absorbed = [name for each in model.absorbed for name in each.columns]
+    for name in needed + target.offset_columns + absorbed:
         usable &= ~is_missing(columns[name])
     rows.narrow(usable)
     if needed:
@@ -42,14 +44,37 @@ def table_rows(model: FittedTable, X: Any, y: Any, max_rows: int | None) -> Plot
         )
         rows.target = _predicted(model)
     found = match_names(model.needed_columns, rows.names)
-    rows.categorical = {
-        rows.names[found[each.column]]
+    levels = absorbed + [
+        each.column
         for each in model.encoding.columns
-        if isinstance(each, LevelEncoder | RankEncoder) and each.column in found
-    }
+        if isinstance(each, LevelEncoder | RankEncoder)
+    ]
+    rows.categorical = {rows.names[found[name]] for name in levels if name in found}
+    bounds = _bounds(model, take_all(columns, np.flatnonzero(usable)))
+    rows.bounds = {rows.names[found[k]]: v for k, v in bounds.items() if k in found}
     if len(found) == len(model.needed_columns):  # or else it has no header
         rows.inputs = [rows.names[position] for position in sorted(found.values())]
     return rows
+
+
+def _bounds(model: FittedTable, columns: Columns) -> dict[str, Limits]:
+    """Keep to the data on a side where a factor, such as a logarithm, soon fails."""
+    factors = [*model.formula.computed.values()] if model.formula else []
+
+    def is_defined(name: str, value: float, count: int) -> bool:
+        moved = columns | {name: Numbers(np.full(count, value))}
+        return not any(np.isnan(each.numbers(moved)).any() for each in factors)
+
+    bounds = {}
+    for name in {name for each in factors for name in each.leaves()}:
+        if isinstance(column := columns[name], Numbers):
+            low, high = padded(column.values, 0)
+            below, above = padded(column.values, 0.5)
+            bounds[name] = (
+                -np.inf if is_defined(name, below, len(column.values)) else low,
+                np.inf if is_defined(name, above, len(column.values)) else high,
+            )
+    return bounds
 
 
 def _predicted(model: FittedTable) -> str:

@@ -228,7 +228,9 @@ def _scale_values(ax: Axes, values: np.ndarray) -> None:
         if values.min() > 0:
             ax.set_xscale("log")
         else:
-            ax.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(positive.min())))
+            least = 10 ** np.floor(np.log10(positive.min()))
+            ax.set_xscale("symlog", linthresh=least)
+            ax.set_xlim(-0.3 * least, 1.5 * positive.max())
         style.plain_log_ticks(ax.xaxis)
     elif (values == values.round()).all():
         ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))

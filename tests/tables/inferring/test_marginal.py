@@ -103,7 +103,10 @@ def test_fixed_effects_give_what_their_indicators_would(survey, reloaded):
     right = by_differences(
         smf.ols("y ~ x * area + np.log(z) + C(firm)", survey).fit(), survey
     )
-    for found in absorbed.marginal_effects(), reloaded(absorbed).marginal_effects(survey):
+    for found in (
+        absorbed.marginal_effects(),
+        reloaded(absorbed).marginal_effects(survey),
+    ):
         assert_allclose(figures(found)[[0, 3, 1, 2]], right, 1e-6)
 
 

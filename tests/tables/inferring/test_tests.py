@@ -96,7 +96,11 @@ def test_fixests_figures_for_traffic_deaths(reloaded):
     formula = "rate ~ beertax + unemp + log(income) | state + year"
     model = reloaded(sl.fit(states, formula=formula, cluster="state"))
     keys = "r2", "adjusted_r2", "within_r2", "bic", "f_statistic"
-    assert_allclose([model.statistics[key] for key in keys], [0.9388846, 0.9266177, 0.3531446, -32.532084, 21.362651], 1e-6)
+    assert_allclose(
+        [model.statistics[key] for key in keys],
+        [0.9388846, 0.9266177, 0.3531446, -32.532084, 21.362651],
+        1e-6,
+    )
     assert_allclose(model.covariance[0], [0.09492706, 0.000831523, 0.04277829], 1e-6)
     found = model.test("unemp, income")
     assert (found["statistic"], found["df"]) == pytest.approx((31.130037, 2))
