@@ -138,6 +138,11 @@ def _solved(problem: Problem) -> TableModel:
     validated = validator.validate() if options.validates else None
     free = Unpenalised(data.whole, options.firth, validator.guess(choice.step))
     findings = find_effects(problem, free)
+    if findings.aliased:
+        if len(findings.aliased) == len(data.whole.names):
+            raise ValueError("No term of the formula varies among the complete rows.")
+        rows = replace(data.whole, omitted=findings.aliased)
+        findings = find_effects(problem, free := Unpenalised(rows, options.firth))
     estimate, step, penalty = _predictor(
         validator, choice, free, bool(findings.effects)
     )

@@ -64,7 +64,7 @@ class Effects(Struct, frozen=True):
     uncertainty: Uncertainty | None
     baseline: int | None = None  # the class that the others are measured from
     statistics: dict[str, int | float | None] = {}  # as an estimator's summary has
-    omitted: list[int] = []  # the terms that fixed effects leave no estimate for
+    omitted: list[int] = []  # a formula's terms that are collinear, or absorbed
 
 
 class Confusion(Struct, frozen=True):

@@ -1,6 +1,7 @@
 """What tests, marginal effects and intervals need of the fit behind the effects."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -63,7 +64,11 @@ class Tested:
 
     @classmethod
     def of(
-        cls, found: "Inference", encoding: Encoding, weight_unit: float
+        cls,
+        found: "Inference",
+        encoding: Encoding,
+        weight_unit: float,
+        omitted: Sequence[int] = (),
     ) -> Self | None:
         """The fit's weights were the table's own, divided by `weight_unit`."""
         if not found.estimates:
@@ -71,6 +76,10 @@ class Tested:
         (estimates,) = found.estimates
         if estimates.noise is not None:
             estimates = replace(estimates, noise=estimates.noise * weight_unit**0.5)
+        if omitted:  # which are no part of the model, and so need not be 0 in a row
+            blind = estimates.blind.copy()
+            blind.reshape(*estimates.theta.shape, -1)[:, np.add(omitted, 1)] = 0
+            estimates = replace(estimates, blind=blind[:, blind.any(0)])
         return cls(estimates, encoding)
 
 

@@ -20,6 +20,7 @@ from snapline.solvers.conditioning.whitening import whiten
 _WELL_CONDITIONED = 1e-5
 # Above this variance inflation, even a QR factorisation has fewer.
 _NEEDS_COMPENSATION = 1e9
+_TRACE = 1e-7  # a column with a smaller share in a dependency has none
 
 
 class Geometry:
@@ -58,6 +59,7 @@ class Geometry:
 
         self._constant = [group[0] for group in self.redundant if len(group) == 1]
         self._ties = _ties(gram, self.redundant, coordinates.has_intercept)
+        self._norms = np.sqrt(gram.diagonal())
         self._rounding = data_rounding(objective)
 
     def terms(self) -> Array:
@@ -86,6 +88,16 @@ class Geometry:
         constants = np.zeros((1 + len(self.inflation), len(self._constant)))
         constants[1:][self._constant, range(len(self._constant))] = 1
         return np.hstack([self.as_terms(self._ties.T).T, constants])
+
+    def aliased(self) -> list[int]:
+        """List the columns that follow from the intercept and earlier ones, as in R."""
+        ties = (self._ties * self._norms[:, None])[: len(self.inflation)]
+        ties, found = np.linalg.qr(ties)[0], [*self._constant]
+        for j in reversed(range(len(ties))):
+            if (size := np.linalg.norm(ties[j])) > _TRACE:
+                found.append(j)
+                ties -= np.outer(ties @ ties[j], ties[j] / size**2)
+        return sorted(found)
 
     @property
     def slack(self) -> float:

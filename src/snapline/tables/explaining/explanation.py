@@ -33,7 +33,7 @@ def notes(model: FittedTable) -> list[str]:
 
 
 def facts(model: FittedTable) -> list[tuple[str, str]]:
-    summary, penalty = model.record, model.record.penalty
+    summary, penalty, name = model.record, model.record.penalty, model.target.column
     rows = (
         f"{summary.rows_read:,} read from {summary.source}, {summary.rows_used:,} used"
     )
@@ -55,6 +55,8 @@ def facts(model: FittedTable) -> list[tuple[str, str]]:
         found.insert(3, ("Absorbed", f"fixed effects of {', '.join(sizes)}"))
     if (shift := model.target.log_shift) is not None:
         found.append(("Predicts", _smearing(model, shift)))
+    elif not model.classes and (own := model.sources([name])) != [name]:
+        found.append(("Predicts", f"`{name}`, not {listed(dict.fromkeys(own))}."))
     if model.threshold is not None:
         parts = [figure(model.threshold, 3), summary.threshold_reason]
         found.append(("Threshold", ", ".join(filter(None, parts))))
@@ -63,10 +65,24 @@ def facts(model: FittedTable) -> list[tuple[str, str]]:
 
 def _smearing(model: FittedTable, shift: float) -> str:
     return (
-        "the mean in the target's own units, not its logarithm: exp(score) times "
+        f"the mean of {_unlogged(model)}, not its logarithm: exp(score) times "
         f"{figure(model.target.smearing, 5)}{f', less {shift:g}' * bool(shift)}. That "
         "factor is the mean of exp(residual), Duan's smearing estimate."
     )
+
+
+def _unlogged(model: FittedTable) -> str:
+    """Name what a logged target is the logarithm of."""
+    inner = model.target.column.partition("(")[2][:-1].strip()
+    columns = {*model.sources([model.target.column])}
+    is_plain = model.target.log_shift and len(columns) == 1
+    return listed(columns if is_plain else [inner])
+
+
+def score_units(model: FittedTable) -> str:
+    if model.target.log_shift is None:
+        return ""
+    return f"These are scores of {_unlogged(model)}, not of its logarithm."
 
 
 def _task(model: FittedTable) -> str:
@@ -135,9 +151,11 @@ def score_text(value: float | None) -> str:
 
 def baseline(model: FittedTable) -> str:
     if offsets := _offsets(model):
-        return f"The baseline has {offsets}, and ignores the other columns."
-    guess = "answer" if model.classes else "mean"
-    return f"The baseline ignores the columns, and gives every row the same {guess}."
+        said = f"has {offsets}, and ignores the other columns"
+    else:
+        guess = "answer" if model.classes else "mean"
+        said = f"ignores the columns, and gives every row the same {guess}"
+    return f"The baseline {said}. {score_units(model)}".strip()
 
 
 class Effect(NamedTuple):
@@ -215,6 +233,12 @@ def effect_rows(model: FittedTable, most: int | None) -> list[Row]:
     shown = [(effect.label, effect.term) for effect in effects(model, most)]
     if len(model.coef) == 1 and model.encoding.has_intercept:
         shown.append(("intercept", model.term(0, 0)))
+    elif model.formula and model.encoding.has_intercept:
+        shown += [
+            (f"{name}: intercept", model.term(row, 0))
+            for row, name in enumerate(model.target.names)
+            if row != model.effects.baseline
+        ][:most]
     family = model.target.family  # of several classes, odds need one to be against
     ratio = (
         "" if family.is_relative and model.effects.baseline is None else family.ratio

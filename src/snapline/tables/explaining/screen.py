@@ -54,7 +54,9 @@ def evaluation_screen(model: FittedTable, result: dict[str, Any]) -> str:
         [name, *map(explanation.score_text, (value, model.scores.get(name)))]
         for name, value in result["scores"].items()
     ]
+    rows = rows if model.scores else [row[:2] for row in rows]
     facts = [explanation.facts(model)[0], ("Rows", f"{result['rows']:,}")]
+    facts += [("Note", units)] if (units := explanation.score_units(model)) else []
     return "\n".join([*(_entry(*fact) for fact in facts), "", *_aligned(rows)])
 
 

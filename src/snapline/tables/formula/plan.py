@@ -24,6 +24,7 @@ from snapline.tables.terms import tree
 from snapline.tables.terms.encoding import Encoder, Encoding
 from snapline.tables.terms.plan import TermPlan
 from snapline.tables.terms.roles import NOMINAL, Categories, Role, find_level
+from snapline.tables.terms.slopes import is_comparison
 from snapline.tables.terms.strict_encoders import (
     StrictDateEncoder,
     StrictLevelEncoder,
@@ -110,6 +111,8 @@ def _terms(
             nodes[factor] = [*polynomials(factor, _pieces(stats), frequency)]
         elif factor.kind == "number" or is_amount:
             nodes[factor] = [tree.Computed(factor.label, factor.of)]
+            if is_comparison(factor.of):  # false and true are levels, as in R
+                n_levels[factor] = 2
         elif has_levels:
             alike[factor] = same_levels = Factor("levels", factor.of, name)
             nodes[same_levels] = [tree.Value(name)]
@@ -130,9 +133,15 @@ def _terms(
             asked, n_levels, parsed.has_intercept or bool(parsed.absorbed)
         )
         for factors in product(
-            *([tree.AllLevels(f.label)] if part[f] else nodes[f] for f in part)
+            *(_with_first_level(*nodes[f]) if part[f] else nodes[f] for f in part)
         )
     ]
+
+
+def _with_first_level(later: tree.Term) -> list[tree.Term]:
+    if isinstance(later, tree.Value):
+        return [tree.AllLevels(later.column)]
+    return [tree.Not(later), later]
 
 
 def _is_read_for_levels(

@@ -272,6 +272,8 @@ def _with_switches(term: tree.Term, switches: dict[str, Expression]) -> tree.Ter
     """A comparison has no slope, so make it a column, to switch on and off."""
     if isinstance(term, tree.Product):
         return structs.replace(term, of=[_with_switches(f, switches) for f in term.of])
+    if isinstance(term, tree.Not):
+        return tree.Not(_with_switches(term.of, switches))
     if type(term) is tree.Computed and is_comparison(term.of):
         switches[term.name] = term.of
         return tree.Computed(term.name, Amount(term.name))

@@ -105,7 +105,7 @@ def _labels(term: tree.Term) -> Iterator[str]:
         yield term.name.rpartition("[")[0]
     elif isinstance(term, tree.Computed):
         yield term.name
-    elif isinstance(term, tree.Shift):
+    elif isinstance(term, tree.Shift | tree.Not):
         yield from _labels(term.of)
     elif isinstance(term, tree.Value | tree.AllLevels):
         yield from (term.column, f"C({term.column})")

@@ -146,6 +146,8 @@ def declared_categories(data: Any) -> dict[str, Categories]:
 
     if is_dask(data):  # its `_meta` has the columns' types, and costs no computing
         data = data._meta
+    if hasattr(data, "select_dtypes") and "category" not in map(str, data.dtypes):
+        return {}
     frame = nw.from_native(data).lazy().head(1).collect()
     is_pandas = frame.implementation.is_pandas_like()  # which orders every one
     return {

@@ -29,9 +29,9 @@ Describe = Callable[[Examples], dict[str, Any]]
 class TrainingRows:
     """Rows in `pieces`, of which a `sample` is at hand. A held table is one piece.
 
-    `totals` is the weight of each class, or of all rows. The last three fields spare
+    `totals` is the weight of each class, or of all rows. The next three fields spare
     passes: a few rows with the same sums of squares, what each piece holds, and
-    whether to keep the encoded pieces.
+    whether to keep the encoded pieces. The terms `omitted` are given as zeros.
     """
 
     pieces: Parts[EncodedRows]
@@ -41,6 +41,7 @@ class TrainingRows:
     stand_in: Rows | None = None
     contents: list[Contents] | None = None
     keeps: bool = True
+    omitted: tuple[int, ...] = ()
 
     @classmethod
     def of(cls, rows: EncodedRows) -> "TrainingRows":
@@ -97,6 +98,10 @@ class TrainingRows:
     def source(self, scaled: bool = False, describe: Describe | None = None) -> Source:
         """Return the rows in the table's units, or `scaled` to those of the penalty."""
         change = self.units.apply if scaled else same
+        if self.omitted:
+            assert not scaled  # a penalty tells any terms apart
+            is_omitted = np.isin(range(len(self.names)), self.omitted)
+            change = Units(0.0 * is_omitted, np.where(is_omitted, np.inf, 1)).apply
         if self.stand_in is not None and describe is None:
             return MemorySource.of(change(self.stand_in), self.names)
         parts = self.pieces.map(partial(_rows, self.present, change, describe))

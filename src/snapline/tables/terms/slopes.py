@@ -36,7 +36,7 @@ def slope(
     match term:
         case tree.Value():
             found = 1.0
-        case tree.IsMissing() | tree.Wave() | tree.Weekday():
+        case tree.IsMissing() | tree.Wave() | tree.Weekday() | tree.Not():
             found = 0.0
         case tree.Shift(of):
             found = slope(of, name, encoders, columns).values

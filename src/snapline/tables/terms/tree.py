@@ -121,6 +121,16 @@ class Power(Function, tag="power", frozen=True):
         return [f"{argument}^{self.exponent}"]
 
 
+class Not(Function, tag="not", frozen=True):
+    """1 where a comparison is false."""
+
+    def apply(self, values: Floats) -> Feature:
+        return Feature(1 - values)
+
+    def named(self, argument: str) -> list[str]:
+        return [f"not {argument}"]
+
+
 class Years(Function, tag="years", frozen=True):
     since: Days
 
@@ -232,6 +242,7 @@ Term = (
     | IsMissing
     | Shift
     | Power
+    | Not
     | Years
     | Wave
     | Weekday

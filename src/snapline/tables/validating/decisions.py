@@ -58,7 +58,8 @@ def penalty_reason(problem: Problem, alpha: float, obstacle: str | None) -> str:
     if problem.options.firth:
         return obstacle or "Firth's correction, as asked."
     if problem.options.penalty == "none":
-        return obstacle or "As asked."
+        usual = "A formula has none by default." if problem.formula else "As asked."
+        return obstacle or usual
     if not alpha:
         return "It validates as well as the best ridge penalty."
     chosen = "Chosen by validation"

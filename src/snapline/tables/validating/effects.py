@@ -6,13 +6,14 @@ filled values serve prediction, but would bias the estimates and their errors.
 
 import shlex
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from snapline import progress
+from snapline.errors import name_columns
 from snapline.models.inference import Sampling, infer
 from snapline.models.inference.likelihood import LikelihoodFit
 from snapline.models.inference.notes import on_errors
@@ -23,6 +24,7 @@ from snapline.tables.columns import Column, Vectors, is_missing
 from snapline.tables.learning.dataset import Dataset
 from snapline.tables.learning.encoded import Coder
 from snapline.tables.learning.problem import Problem
+from snapline.tables.learning.training import TrainingRows
 from snapline.tables.learning.unpenalised import Unpenalised
 from snapline.tables.reading import Text
 from snapline.tables.record import Effects, Uncertainty, finite, recorded
@@ -46,6 +48,7 @@ class Findings(NamedTuple):
     notes: list[str]
     obstacle: str = ""
     tested: Tested | None = None
+    aliased: tuple[int, ...] = ()  # terms that a formula's fit must do without
 
 
 def find_effects(problem: Problem, fit: Unpenalised) -> Findings:
@@ -120,7 +123,7 @@ def _tested(problem: Problem, data: Dataset, fit: Unpenalised) -> Findings:
     kind = sampling.errors(options.errors, objective.family)
     if kind != "classical" or sampling.is_weighted:
         describe = partial(_describe, options.frequency, clusters, stats.case_sensitive)
-        source = data.whole.source(describe=describe)
+        source = fit.rows.source(describe=describe)
         objective = Objective(
             source, objective.family, Penalty(), data.whole.has_intercept
         )
@@ -138,6 +141,8 @@ def _tested(problem: Problem, data: Dataset, fit: Unpenalised) -> Findings:
     )
     if found.columns is not None:
         fit.columns = found.columns
+        if options.formula and not fit.rows.omitted and found.columns.redundant:
+            return Findings(None, [], aliased=(*found.columns.aliased(),))
     if target.classes and isinstance(found.fit, LikelihoodFit):
         found.fit.class_shares = np.array(data.class_shares)
 
@@ -161,9 +166,20 @@ def _tested(problem: Problem, data: Dataset, fit: Unpenalised) -> Findings:
         uncertainty=uncertainty,
         baseline=baseline,
         statistics=recorded(found.statistics),
+        omitted=[*fit.rows.omitted],
     )
-    tested = Tested.of(found, data.coder.encoding, stats.weight_unit)
-    return Findings(effects, notes + _lost_references(data), tested=tested)
+    tested = Tested.of(found, data.coder.encoding, stats.weight_unit, fit.rows.omitted)
+    notes = [*_on_omitted(fit.rows), *notes, *_lost_references(data)]
+    return Findings(effects, notes, tested=tested)
+
+
+def _on_omitted(rows: TrainingRows) -> Iterator[str]:
+    is_zero = (rows.moments.low == 0) & (rows.moments.high == 0)
+    reasons = {True: "0 in every row", False: "collinear with earlier terms"}
+    for kind, reason in reasons.items():
+        if own := [j for j in rows.omitted if is_zero[j] == kind]:
+            verb = "is" if len(own) == 1 else "are"
+            yield f"{name_columns(own, rows.names)} {verb} {reason}, and left out."
 
 
 def _describe(

@@ -1,6 +1,6 @@
 """Open a pandas or Polars dataframe, or an Arrow table."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
@@ -14,12 +14,15 @@ from snapline.tables.reading.sources.piece import (
     Opened,
     Piece,
     T,
+    column_names,
     stretches,
 )
 from snapline.tables.reading.values.cells import EXACT, Cells, Plan
 from snapline.tables.reading.workspace import Query, new_workspace
+from snapline.tables.words import tidy
 
 FRAME = "the dataframe"
+_PLAIN = {"float64": "double", "int64": "bigint", "str": "varchar"}  # in DuckDB
 _NESTED = np.ndarray, list, tuple, set, frozenset, dict
 
 
@@ -109,17 +112,30 @@ def open_frame(source: Any, in_pieces: bool = True) -> Opened:
             name: str for name, kind in native.schema.items() if str(kind) == "Null"
         }
         frame = nw.from_native(native.cast(nulls) if nulls else native, eager_only=True)
-    top = frame_rows(frame[:HEAD_ROWS].to_native())
-    header = top.run(lambda query: Header.of(FRAME, names, query))
-    if frame.implementation.is_pandas():  # DuckDB is given such cells as text
-        for i, (_, series) in enumerate(frame.to_native().items()):
-            if _is_nested(series):
-                header.types[i] = "list"
+    header = _header(frame, names)
     size = header.rows_in_piece() if in_pieces else len(frame) + 1
     return header, [
         frame_rows(frame[first : first + count].to_native())
         for first, count in stretches([len(frame)], size)
     ]
+
+
+def _header(frame: Any, names: list[str]) -> Header:
+    """DuckDB takes longer to describe a frame than a small fit takes."""
+    native, is_pandas = frame.to_native(), frame.implementation.is_pandas()
+    if is_pandas and _PLAIN.keys() >= {*(dtypes := [*map(str, native.dtypes)])}:
+        head: list[Sequence[str]] = [()] * len(names)
+        for i in (i for i, dtype in enumerate(dtypes) if dtype == "str"):
+            head[i] = [*map(tidy, native.iloc[:HEAD_ROWS, i].to_numpy(na_value=""))]
+        types = [_PLAIN[dtype] for dtype in dtypes]
+        return Header(FRAME, column_names(names, FRAME), head, types)
+    top = frame_rows(frame[:HEAD_ROWS].to_native())
+    header = top.run(lambda query: Header.of(FRAME, names, query))
+    if is_pandas:  # DuckDB is given such cells as text
+        for i, (_, series) in enumerate(native.items()):
+            if _is_nested(series):
+                header.types[i] = "list"
+    return header
 
 
 def frame_rows(frame: Any) -> Piece:
