@@ -14,15 +14,15 @@ class Factors(NamedTuple):
 
     The factors are in `order` of size. The first one's levels are the groups, whose
     rows begin at `starts`. The levels of the `others` are numbered on from one factor
-    to the next, so that one vector holds all their effects. `present` has, for each
-    factor, a flag for each of the caller's codes that is in use.
+    to the next, so that one vector holds all their effects. `counts` has, for each
+    factor, the rows in use at each of the caller's codes.
     """
 
     rows: slice | Array
     order: list[int]
     starts: Array
     others: tuple[Array, ...]
-    present: list[Array]
+    counts: list[Array]
 
     @classmethod
     def of(
@@ -38,11 +38,11 @@ class Factors(NamedTuple):
             numbers[levels] = np.arange(first, first := first + int(levels.sum()))
             others.append(numbers.take(codes[k][rows]))
         starts = np.append(0, counts[order[0]][present[0]].cumsum())
-        return cls(rows, order, starts, tuple(others), present)
+        return cls(rows, order, starts, tuple(others), [counts[k] for k in order])
 
     @property
     def sizes(self) -> list[int]:
-        return [int(np.count_nonzero(levels)) for levels in self.present]
+        return [int(np.count_nonzero(levels)) for levels in self.counts]
 
     @property
     def n_groups(self) -> int:
@@ -50,6 +50,8 @@ class Factors(NamedTuple):
 
     def totals(self, weights: Array | None) -> Array:
         """Return the weight of each level, of which the groups come first."""
+        if weights is None:
+            return np.concatenate([own[own > 0] for own in self.counts], dtype=float)
         size = sum(self.sizes[1:])
         levels = (np.bincount(own, weights, size) for own in self.others)
         return np.append(self.group_totals(weights), sum(levels, np.zeros(size)))

@@ -118,14 +118,14 @@ def _centred(
     """Return the effects' mean, and each factor's less its own mean, by code."""
     totals, ends = factors.totals(weights), np.cumsum(factors.sizes)[:-1]
     intercept, found = 0.0, {}
-    for k, levels, own, shares in zip(
+    for k, counts, own, shares in zip(
         factors.order,
-        factors.present,
+        factors.counts,
         np.split(effects, ends),
         np.split(totals, ends),
         strict=True,
     ):
         intercept += (mean := float(np.average(own, weights=shares)))
-        found[k] = np.full(len(levels), np.nan)
-        found[k][levels] = own - mean
+        found[k] = np.full(len(counts), np.nan)
+        found[k][counts > 0] = own - mean
     return intercept, [found[k] for k in sorted(found)]

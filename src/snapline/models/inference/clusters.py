@@ -28,7 +28,7 @@ class ClusterSums:
 
     @classmethod
     def of(cls, keys: Array, values: Matrix, factors: Array | None = None) -> Self:
-        distinct, position = np.unique(keys, return_inverse=True)
+        distinct, position = _distinct(keys)
         factors = np.ones(len(keys)) if factors is None else factors
         member = sparse.csc_array(
             (factors, position, np.arange(len(keys) + 1)), (len(distinct), len(keys))
@@ -48,3 +48,13 @@ class ClusterSums:
     def total(self) -> Array:
         """Return a row for each cluster."""
         return self._merged().parts[0][1]
+
+
+def _distinct(keys: Array) -> tuple[Array, Array]:
+    """As `np.unique` with the inverse, but keys that lie close together are counted."""
+    if not len(keys) or keys.max() - (low := keys.min()) > 2 * len(keys):
+        return np.unique(keys, return_inverse=True)
+    steps = (keys - low).astype(np.intp)
+    is_present = np.bincount(steps) > 0
+    distinct = low + np.flatnonzero(is_present).astype(keys.dtype)
+    return distinct, (is_present.cumsum() - 1).take(steps)
