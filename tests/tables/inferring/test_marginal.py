@@ -3,13 +3,14 @@
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 from patsy import dmatrix
-from statsmodels.genmod.families import Binomial
 from statsmodels.tools.numdiff import approx_fprime
 
 import snapline as sl
+from snapline import families
 
 STEP = 1e-4
 
@@ -72,7 +73,7 @@ def test_other_rows_and_their_exposure(both, survey):
 def test_every_way_to_write_a_curve_has_the_same_effects(survey):
     table = survey[["event", "x", "z", "area"]]
     peer = smf.glm(
-        "event ~ x * z + I(x**2) + I(z**2) + area", table, family=Binomial()
+        "event ~ x * z + I(x**2) + I(z**2) + area", table, family=sm.families.Binomial()
     ).fit(tol=1e-13)
     for model in (
         sl.fit(table, formula="event ~ poly(x, 2) + poly(z, 2) + x:z + area"),
@@ -152,3 +153,53 @@ def test_incomplete_rows_are_counted(survey):
     with pytest.warns(UserWarning, match="leave out 3 rows"):
         found = model.marginal_effects(rows)
     assert_allclose(figures(found), figures(model.marginal_effects(survey[3:])))
+
+
+@pytest.mark.parametrize("target", ["y", "event"])
+def test_a_term_with_no_estimate_has_no_effect(survey, target):
+    table = survey.assign(twice=2 * survey.x)
+    found = sl.fit(table, formula=f"{target} ~ x + area + twice").marginal_effects()
+    right = sl.fit(table, formula=f"{target} ~ x + area").marginal_effects()
+    assert_allclose(figures(found), [*figures(right), (np.nan, np.nan)], 1e-6)
+
+
+def test_an_empty_cell_costs_only_the_effects_that_reach_it(survey):
+    table = survey.query("not (area == 'west' and event == 1)")
+    found = sl.fit(table, formula="y ~ area * C(event)").marginal_effects()
+    means = table.groupby(["area", "event"]).y.mean()
+    north = (means["north"] - means["east"])[table.event].mean()
+    assert_allclose(figures(found)[:, 0], [north, np.nan, np.nan])
+
+
+class Gamma(families.Family):
+    """With the inverse link, under which the mean falls as the score rises."""
+
+    name, has_dispersion, is_canonical = "gamma", True, True
+    link = mean = staticmethod(np.reciprocal)
+
+    def evaluate(self, scores, y):
+        with np.errstate(invalid="ignore"):
+            losses = np.where(scores > 0, y * scores - np.log(y * scores) - 1, np.inf)
+        return losses[0], y - 1 / scores
+
+    def curvature(self, scores, y, slopes):
+        return scores**-2
+
+    def mean_derivatives(self, scores, along):
+        return -(scores[None] ** -2), 2 * along * scores[None] ** -3
+
+
+def test_a_new_family_needs_only_its_class(survey, monkeypatch):
+    monkeypatch.setitem(families.FAMILIES, "gamma", Gamma)
+    table, formula = survey.assign(y=survey.y + 10), "y ~ x * z + area"
+    model = sl.fit(table, formula=formula, loss="gamma")
+    with pytest.warns(Warning, match="does not respect the domain"):
+        peer = smf.glm(formula, table, family=sm.families.Gamma())
+    peer = peer.fit(tol=1e-13, use_t=True)
+    assert_allclose(
+        figures(model.marginal_effects()), by_differences(peer, table), 1e-3
+    )
+    scores = peer.t_test(peer.model.exog).conf_int()
+    assert_allclose(
+        model.prediction_interval(table, mean=True), 1 / scores.T[::-1], 1e-6
+    )

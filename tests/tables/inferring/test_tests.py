@@ -183,3 +183,11 @@ def test_summary_frame_and_notebook_show_the_terms(survey):
     for page in model._repr_html_(), model.summary()._repr_html_():
         assert "&lt;b&gt;x" in page
         assert "<b>" not in page
+
+
+def test_odd_names_need_no_quoting(survey):
+    names = {"x": "2020", "z": "a-b", "w": "my w"}
+    model = sl.fit(survey[["y", *names]].rename(columns=names), "y")
+    peer = smf.ols("y ~ x + z + w", survey).fit()
+    for ours, theirs in {"2020": "x", "a-b - my w = `2020`": "z - w = x"}.items():
+        assert model.test(ours)["p_value"] == pytest.approx(peer.f_test(theirs).pvalue)

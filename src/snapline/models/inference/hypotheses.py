@@ -79,7 +79,7 @@ def _symbols(
         run = next((each for each in runs if each in spellings), ())
         stop = tokens[i + len(run) - 1].end() if run else start
         plain = _NUMBER.match(text, start) or _SIGN.match(text, start)
-        if plain and plain.end() >= stop:
+        if plain and plain.end() >= stop and text not in exact:
             end, word = plain.end(), plain[0]
             yield (
                 "==" if word == "=" else word if _SIGN.match(word) else f"{float(word)}"

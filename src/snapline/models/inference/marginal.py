@@ -20,7 +20,8 @@ class Margins:
     """Weighted sums over one block of rows, which add up over blocks.
 
     Each has a row for each mean that the family predicts: the sum, and then its
-    derivatives in the intercepts and coefficients.
+    derivatives in the intercepts and coefficients. A sum is NaN if it would move one of
+    the `omitted` terms, which have no estimate.
     """
 
     def __init__(
@@ -30,8 +31,9 @@ class Margins:
         X: Matrix,
         weights: Array,
         offset: Array | None = None,
+        omitted: Sequence[int] = (),
     ) -> None:
-        self.family, self.X, self.weights = family, X, weights
+        self.family, self.X, self.weights, self.omitted = family, X, weights, omitted
         theta = estimates.theta
         parameters = at_zero(theta.ravel(), estimates.centre).reshape(theta.shape)
         self.coef = parameters[:, 1:]
@@ -45,7 +47,8 @@ class Margins:
         first, second = self.family.mean_derivatives(self.scores, along)
         gradient = self._sums(second, self.X)
         gradient[..., 1 + terms] += self._sums(first, slopes)[..., 1:]
-        return _packed(np.einsum("csn,sn,n->c", first, along, self.weights), gradient)
+        sums = _packed(np.einsum("csn,sn,n->c", first, along, self.weights), gradient)
+        return sums * np.nan if self._of_omitted(terms, slopes).any() else sums
 
     def of_coefficients(self) -> Array:
         """Sum the slope in each column of X, where each is a column of its own.
@@ -74,8 +77,15 @@ class Margins:
             gradient[..., 1 + terms] = self._sums(first, values)[..., 1:]
             return _packed(self.family.mean(scores) @ self.weights, gradient)
 
-        reference, *rest = map(at, settings)
-        return [each - reference for each in rest]
+        found = ((at(each), self._of_omitted(terms, each)) for each in settings)
+        reference, start = next(found)
+        return [
+            sums * np.nan if (moved != start).any() else sums - reference
+            for sums, moved in found
+        ]
+
+    def _of_omitted(self, terms: Array, values: Matrix) -> Array:
+        return storage.to_dense(values[:, np.flatnonzero(np.isin(terms, self.omitted))])
 
     def _sums(self, derivatives: Array, X: Matrix) -> Array:
         """Sum derivatives times [1, X], for each mean and score."""

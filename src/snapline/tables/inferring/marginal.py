@@ -60,8 +60,6 @@ def marginal_effects(
 ) -> list[dict[str, Any]]:
     assert model.tested
     averager = _Averager.of(model, data)
-    if not averager.variables:
-        raise ValueError("The fixed effects absorb a term of every column.")
     if not _needs_rows(model):
         columns = {
             each.column: each.set_to(each.usual, 1) for each in averager.variables
@@ -70,7 +68,7 @@ def marginal_effects(
     else:
         averages = _over_rows(model, averager, data, reading)
     # Fixed effects move a score as the intercept does, but have no known covariance.
-    if model.absorbed and averages[..., 1].any():
+    if model.absorbed and np.nan_to_num(averages[..., 1]).any():
         averages[..., 1:] = np.nan
         warnings.warn(
             "These marginal effects depend on the fixed effects, which have no "
@@ -158,20 +156,11 @@ class _Averager(Predictor):
         switches: dict[str, Expression] = {}
         terms = [_with_switches(term, switches) for term in encoding.terms]
         read = dict.fromkeys(name for term in terms for name in term.leaves())
-        # A column has no known effect if fixed effects took the place of a term of it.
-        omitted = {model.effects.terms[j] for j in model.effects.omitted}
-        absorbed = {
-            name
-            for old, term in zip(encoding.terms, terms, strict=True)
-            if omitted.intersection(old.names(encoding.encoders))
-            for name in term.leaves()
-        }
         variables = [
             _Variable(name, [name], 0.0, [0.0, 1.0])
             if name in switches
             else _variable(encoding, name)
             for name in read
-            if name not in absorbed
         ]
         tested = Tested(model.tested.estimates, structs.replace(encoding, terms=terms))
         plain = Predictor.of(model, data)
@@ -226,7 +215,8 @@ class _Averager(Predictor):
         encoding = self.tested.encoding
         encoders, features = encoding.encoders, encoding.features(columns)
         X, family = design_matrix(features), self.model.target.family
-        margins = Margins(self.tested.estimates, family, X, weights, offset)
+        omitted = self.model.effects.omitted
+        margins = Margins(self.tested.estimates, family, X, weights, offset, omitted)
         found = []
         for variable in self.variables:
             name = variable.column
