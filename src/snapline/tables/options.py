@@ -10,7 +10,7 @@ from snapline.families import FAMILIES, CrossEntropy
 from snapline.tables import limits
 from snapline.tables.reading import ReadOptions
 from snapline.tables.thresholds import ThresholdRule
-from snapline.tables.words import find, listed
+from snapline.tables.words import find, listed, match_names
 
 TASKS = ("regression", "classification")
 EXPOSED = "poisson"  # the loss that an exposure implies
@@ -170,6 +170,10 @@ class Options(ReadOptions):
             "reference": {find(name, names): v for name, v in self.reference.items()},
             "interact": [[find(n, names) for n in pair] for pair in self.interact],
         }
+        if "~" in str(self.target) and not match_names([str(self.target)], names):
+            raise ValueError(
+                f"--target takes a column. For a formula, use --formula `{self.target}`."
+            )
         for option in ONE_COLUMN:
             if (name := getattr(self, option)) is not None:
                 found[option] = find(name, names)

@@ -167,3 +167,21 @@ def test_a_penalty_is_chosen_by_validation(trial):
     gram = X.T @ X + alpha * np.diag(X.var(0))
     np.testing.assert_allclose(model.coef[0], np.linalg.solve(gram, X.T @ trial.y))
     assert alpha > 0 and model.scores and model.intercept == 0
+
+
+@pytest.mark.parametrize("right", ["0 + I(x > 0)", "I(x > 0):z", "C(z <= 3) * a"])
+def test_a_comparison_has_two_levels(trial, right):
+    model = sl.fit(trial, formula=f"y ~ {right}")
+    assert_same(model, smf.ols(f"y ~ {right}", trial).fit())
+
+
+def test_a_comparisons_marginal_effect_is_the_step_between_its_levels(trial):
+    (effect,) = sl.fit(trial, formula="y ~ 0 + I(x > 0)").marginal_effects()
+    step = trial.y[trial.x > 0].mean() - trial.y[trial.x <= 0].mean()
+    assert effect["estimate"] == pytest.approx(step)
+
+
+def test_numbers_that_a_dataframe_holds_as_text_are_levels(trial):
+    model = sl.fit(trial.astype({"k": str}), formula="y ~ x + k")
+    assert_same(model, peer := smf.ols("y ~ x + C(k)", trial).fit())
+    np.testing.assert_allclose(model.predict(trial), peer.fittedvalues)

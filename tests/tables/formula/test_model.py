@@ -14,6 +14,7 @@ import snapline as sl
 from snapline.cli import app
 from snapline.report import write_report
 from snapline.tables import limits
+from snapline.tables.explaining.screen import evaluation_screen
 
 RICH = "log(y) ~ poly(z, 2) * b + I(x**2) + a + C(k) + k:x + offset(x / 10) - 1"
 
@@ -173,3 +174,14 @@ def test_every_source_gives_the_same_model(
         pd.testing.assert_frame_equal(ours, theirs, rtol=1e-5)
         assert model.target.smearing == pytest.approx(held.target.smearing)
         assert "51 rows" in str(model) or "frequency" in options
+
+
+def test_the_screens_say_what_is_predicted_and_scored(trial):
+    def words(text):
+        return " ".join(str(text).split())
+
+    assert "Predicts `sqrt(y)`, not `y`." in words(sl.fit(trial, formula="sqrt(y) ~ x"))
+    assert "mid: intercept" in words(sl.fit(trial, formula="a ~ x"))
+    model, units = sl.fit(trial, formula="log1p(y) ~ x", validate=True), "scores of `y`"
+    assert "the mean of `y`, not" in words(model) and units in words(model)
+    assert units in evaluation_screen(model, model.evaluate(trial))

@@ -53,6 +53,7 @@ def test_fixed_effects_follow_a_bar():
         ("y ~ a*(b-1)", 10),
         ("y + a ~ b", 3),
         ("y ~ a | b * c", 11),
+        ("y ~ a + (1|b)", 11),
         ("~ a", 1),
         ("y", 2),
     ],
@@ -124,13 +125,16 @@ def test_any_jumble_is_read_or_refused():
         ("y ~ x", {"penalty": "lasso", "validate": False}, "add validate=True"),
         ("y ~ k", {"reference": {"k": 2}}, "Write C(k)"),
         ("y ~ x", {"weight": "y"}, "both the target and `weight`"),
+        ("y ~ I(x - x)", {}, "No term of the formula varies"),
+        ("y ~ intercept", {}, "Two terms would be named `intercept`"),
+        (None, {"target": "y ~ x"}, 'use formula="y ~ x"'),
         (None, {"target": "y", "validate": False}, "Only a fit by `formula`"),
     ],
     ids=lambda value: str(value)[:20],
 )
 def test_refusals(trial, formula, options, message):
     with pytest.raises(ValueError, match=re.escape(message)):
-        sl.fit(trial, formula=formula, **options)
+        sl.fit(trial.assign(intercept=1), formula=formula, **options)
 
 
 @pytest.mark.parametrize(

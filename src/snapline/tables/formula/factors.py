@@ -18,6 +18,7 @@ from snapline.tables.terms.expressions import (
     Constant,
     Expression,
 )
+from snapline.tables.terms.slopes import is_comparison
 from snapline.tables.words import find, listed
 
 WHOLE_FACTORS = ("C", "poly", "offset")
@@ -115,6 +116,8 @@ class CallReader:
 
     def _levels(self, call: ast.Call) -> Factor:
         column = self._argument(call, " Choose the first level with --reference.")
+        if is_comparison(column):  # which has levels as it is
+            return Factor("number", column, self.label)
         if not isinstance(column, Amount):
             raise ValueError(f"In `{self.label}`, `C` takes the name of a column.")
         return Factor("levels", column, column.column)

@@ -8,6 +8,7 @@ from typing import Any
 
 from snapline.data import budget
 from snapline.data.cluster import is_dask
+from snapline.tables.columns import numbers_in
 from snapline.tables.formula.parsing import ParsedFormula, parse
 from snapline.tables.inputs import folders, libsvm, stored
 from snapline.tables.options import ROW_MEANINGS, Options
@@ -53,6 +54,7 @@ def open_for_formula(
     header = source.header
     target = parsed.response.label
     levels = [each.label for each in parsed.factors if each.kind == "levels"]
+    levels += _held_as_text(parsed, header)
     is_class = options.task == "classification" and target in header.names
     values = (parsed.response, *parsed.factors, *parsed.offsets)
     table = open_table(
@@ -74,6 +76,17 @@ def needs_no_pieces(n_rows: int, parsed: ParsedFormula, options: Options) -> boo
     n_terms = sum(prod(each.degree or 1 for each in term) for term in parsed.terms)
     is_affordable = 8 * n_rows * (4 + 2 * n_terms) <= budget.held_bytes()
     return is_affordable and not options.validates
+
+
+def _held_as_text(parsed: ParsedFormula, header: Header) -> list[str]:
+    """Numbers that a dataframe holds as text, as after astype(str), are levels."""
+    heads = dict(zip(header.names, header.head, strict=True))
+    plain = (each.label for each in parsed.factors if each.kind == "column")
+    return [
+        name
+        for name in plain
+        if header.name == FRAME and numbers_in([*filter(None, heads[name])])
+    ]
 
 
 def _refuse_conflicts(data: Any, options: Options) -> None:

@@ -128,6 +128,9 @@ class _Parser:
         for token in self._tokens():
             if not _is(token, "~", "|"):
                 parts[-1].append(token)
+            elif token.token == "|" and _depth(parts[-1]) > 0:
+                reason = "There are no random effects. Fixed ones come last: y ~ a | b."
+                raise self._error(token, reason)
             elif parts[-1] and token.token == "~| "[len(marks)]:
                 marks.append(token)
                 parts.append([])
@@ -183,7 +186,7 @@ class _Parser:
         has_intercept, depth = True, 0
         symbols = ["+", *(token.token for token in tokens), "+"]
         for before, token, after in zip(symbols, tokens, symbols[2:], strict=False):
-            depth += _is_bracket(token, "(") - _is_bracket(token, ")")
+            depth += _depth([token])
             is_value = token.kind is Token.Kind.VALUE and before not in ("**", "^")
             if is_value and token.token in (INTERCEPT, NO_INTERCEPT):
                 if depth or (before + after).strip("+-"):
@@ -273,6 +276,10 @@ def _is(token: Token, *symbols: str) -> bool:
     return token.kind is Token.Kind.OPERATOR and token.token in (
         symbols or [token.token]
     )
+
+
+def _depth(tokens: list[Token]) -> int:
+    return sum(_is_bracket(token, "(") - _is_bracket(token, ")") for token in tokens)
 
 
 def _is_bracket(token: Token, bracket: str) -> bool:

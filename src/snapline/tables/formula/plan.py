@@ -1,5 +1,6 @@
 """The encoders and terms that a formula asks for."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -74,6 +75,10 @@ def plan_of(
     terms = _terms(parsed, stats, options.frequency, encoders)
     has_intercept = parsed.has_intercept and not parsed.absorbed
     encoding = Encoding([*encoders.values()], terms, has_intercept)
+    term_names = Counter(["intercept"] * parsed.has_intercept + encoding.names())
+    ((name, count),) = term_names.most_common(1)
+    if count > 1:
+        raise ValueError(f"Two terms would be named `{name}`. Rename the column.")
     return FormulaPlan(roles, [], 0, 0, encoding)
 
 
