@@ -49,9 +49,7 @@ def facts(model: FittedTable) -> list[tuple[str, str]]:
         found.insert(1, ("Formula", model.formula.text))
         found += fit_facts(model.statistics, model.effects.errors).items()
     if model.absorbed:
-        sizes = (
-            f"`{e.name}` ({counted(len(e.effects), 'level')})" for e in model.absorbed
-        )
+        sizes = (f"`{e.name}` ({counted(e.n_levels, 'level')})" for e in model.absorbed)
         found.insert(3, ("Absorbed", f"fixed effects of {', '.join(sizes)}"))
     if (shift := model.target.log_shift) is not None:
         found.append(("Predicts", _smearing(model, shift)))
@@ -324,7 +322,7 @@ def as_json(model: FittedTable) -> dict[str, Any]:
         "confusions": msgspec.to_builtins(summary.confusions),
         "mistakes": [mistake._asdict() for mistake in model.mistakes],
         "terms": model.terms,
-        "fixed_effects": {each.name: len(each.effects) for each in model.absorbed},
+        "fixed_effects": {each.name: each.n_levels for each in model.absorbed},
         "statistics": model.statistics,
         "shrunk": is_shrunk(model),
         "errors": model.effects.errors if model.effects.uncertainty else None,

@@ -206,10 +206,11 @@ def _on_columns(fit: AbsorbedFit, names: list[str]) -> Iterator[str]:
         (fit.absorbed, "absorbed by the fixed effects"),
         (fit.collinear, "collinear with the fixed effects and earlier terms"),
     ]
+    where = " in the rows that are left" * bool((fit.fates == pruning.SEPARATED).any())
     for columns, reason in reasons:
         if columns:
             is_one = len(columns) == 1
             yield (
-                f"{name_columns(columns, names)} {'is' if is_one else 'are'} {reason}, "
-                f"so {'it has' if is_one else 'they have'} no estimate."
+                f"{name_columns(columns, names)} {'is' if is_one else 'are'} {reason}"
+                f"{where}, so {'it has' if is_one else 'they have'} no estimate."
             )

@@ -63,9 +63,9 @@ def marginal_effects(
     if not averager.variables:
         raise ValueError("The fixed effects absorb a term of every column.")
     if not _needs_rows(model):
-        columns = {
-            each.column: each.set_to(each.usual, 1) for each in averager.variables
-        }
+        encoding = model.tested.encoding
+        variables = (_variable(encoding, name) for name in encoding.encoders)
+        columns = {each.column: each.set_to(each.usual, 1) for each in variables}
         averages = averager.sums(columns, np.ones(1), None)
     else:
         averages = _over_rows(model, averager, data, reading)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -12,28 +13,38 @@ from snapline.tables.columns import Column, Columns, Floats, is_missing, spelled
 from snapline.tables.reading import Numbers, Text
 from snapline.tables.terms.encoders import Number
 from snapline.tables.terms.remarks import MOST_LEVELS, Count
-from snapline.tables.terms.strict_encoders import missing_count
+from snapline.tables.terms.strict_encoders import UNPREDICTED, missing_count
 from snapline.tables.words import spaced
 
 Codes = NDArray[np.intp]
 
 
 class FixedEffect(Struct, frozen=True, dict=True):
-    """One of the model file's `fixed_effects`. `levels` has a list for each column."""
+    """One of the model file's `fixed_effects`. `levels` has a list for each column.
+
+    A level whose rows were all singletons or separated has an effect of None.
+    """
 
     columns: list[str]
     levels: list[list[int | float | str]]
-    effects: list[Number]
+    effects: list[Number | None]
 
     @classmethod
     def of(
         cls, names: list[str], columns: Columns, codes: Codes, effects: Floats
     ) -> Self:
-        """Keep the `effects`, listed by code, that are not NaN."""
-        is_known = ~np.isnan(effects)
-        rows = _a_row_of_each(codes)[is_known]
-        levels = [_values(take(columns[name], rows)) for name in names]
-        return cls(names, levels, effects[is_known].tolist())
+        """`effects` are listed by code, with NaN where there is no estimate."""
+        present, levels = _levels([columns[name] for name in names], codes)
+        effects = effects[present]
+        listed: list[Any] = effects.tolist()
+        for level in np.flatnonzero(np.isnan(effects)).tolist():
+            listed[level] = None
+        return cls(names, levels, listed)
+
+    @property
+    def n_levels(self) -> int:
+        """Count those that have an estimate."""
+        return len(self.effects) - self.effects.count(None)
 
     @property
     def name(self) -> str:
@@ -54,36 +65,36 @@ class FixedEffect(Struct, frozen=True, dict=True):
 
     def by_level(self) -> dict[Any, float]:
         """The level of several columns is a tuple."""
-        return dict(zip(_joined(self.levels), self.effects, strict=True))
+        pairs = zip(_joined(self.levels), self.effects, strict=True)
+        return {level: effect for level, effect in pairs if effect is not None}
 
     @cached_property
-    def _by_key(self) -> dict[Any, float]:
+    def _by_key(self) -> dict[Any, float | None]:
         return dict(zip(_keys(self.levels), self.effects, strict=True))
 
-    def look_up(self, columns: Columns, fill: float) -> tuple[Floats, Count]:
-        """Return each row's effect: `fill` for an unseen level, NaN for no level."""
+    def look_up(self, columns: Columns, fill: float) -> tuple[Floats, list[Count]]:
+        """Return each row's effect: `fill` for an unseen level, and NaN for none."""
         own = [columns[name] for name in self.columns]
         is_complete = ~np.any([*map(is_missing, own)], axis=0)
         own = [take(each, np.flatnonzero(is_complete)) for each in own]
         codes = level_codes(own)
-        present = np.flatnonzero(counts := np.bincount(codes))
-        rows = _a_row_of_each(codes)[present]
-        levels = [_values(take(each, rows)) for each in own]
-        found = np.zeros(len(counts))
-        found[present] = [self._by_key.get(key, np.nan) for key in _keys(levels)]
+        present, levels = _levels(own, codes)
+        sizes = np.bincount(codes)
+        found = np.array([self._by_key.get(k, np.inf) for k in _keys(levels)], float)
 
-        effects = np.full(len(is_complete), np.nan)
-        effects[is_complete] = np.nan_to_num(found, nan=fill)[codes]
-        new = np.flatnonzero(np.isnan(found[present]))[: MOST_LEVELS + 1].tolist()
-        unseen = Count(
-            f"`{self.name}` has ",
-            int(counts[np.isnan(found)].sum()),
-            "row",
-            " with a level that has no fixed effect",
-            tuple("^".join(spelled(each[i]) for each in levels) for i in new),
-            ", given the average effect",
-        )
-        return effects, unseen
+        def count(is_chosen: NDArray, kind: str, ending: str) -> Count:
+            first = np.flatnonzero(is_chosen)[: MOST_LEVELS + 1].tolist()
+            shown = ("^".join(spelled(each[i]) for each in levels) for i in first)
+            n_rows = int(sizes[present[is_chosen]].sum())
+            return Count(f"`{self.name}` has ", n_rows, "row", kind, (*shown,), ending)
+
+        by_code, effects = np.zeros(len(sizes)), np.full(len(is_complete), np.nan)
+        by_code[present] = np.where(is_unseen := np.isinf(found), fill, found)
+        effects[is_complete] = by_code[codes]
+        return effects, [
+            count(is_unseen, " with an unseen level", ", given the average effect"),
+            count(np.isnan(found), " with a level that the fit dropped", UNPREDICTED),
+        ]
 
 
 def add_up(
@@ -94,7 +105,8 @@ def add_up(
         return None, []
     effects, counts = zip(*(each.look_up(columns, fill) for each in every), strict=True)
     names = dict.fromkeys(name for each in every for name in each.columns)
-    return sum(effects), [*counts, *(missing_count(n, columns[n]) for n in names)]
+    missing = [missing_count(name, columns[name]) for name in names]
+    return sum(effects), [*chain(*counts), *missing]
 
 
 def level_codes(columns: Sequence[Column]) -> Codes:
@@ -118,10 +130,12 @@ def _numbered(values: NDArray) -> Codes:
     return np.unique(values, return_inverse=True)[1]
 
 
-def _a_row_of_each(codes: Codes) -> Codes:
-    rows = np.zeros(codes.max(initial=-1) + 1, np.intp)
+def _levels(columns: list[Column], codes: Codes) -> tuple[Codes, list[list[Any]]]:
+    """Return the codes that occur, and each column's value for them."""
+    rows = np.full(codes.max(initial=-1) + 1, -1)
     rows[codes] = np.arange(len(codes))
-    return rows
+    present = np.flatnonzero(rows >= 0)
+    return present, [_values(take(each, rows[present])) for each in columns]
 
 
 def _values(column: Column) -> list[Any]:
