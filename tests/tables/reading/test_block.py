@@ -38,6 +38,8 @@ AROUND = {
     "notes": HEADER
     + BODY
     + ",,,\nNotes,,,\n* estimated,,,\n\nUpdated:,,2021,\n".replace("Notes", "Notes:"),
+    "a line above the source": HEADER + BODY + "______\n© The Office, 2024\n",
+    "a fence": f"```csv\n{HEADER}{BODY}```\n",
     "a count": HEADER + BODY + "\n(30 rows)\n",
     "a small table below": HEADER + BODY + "\ncode,meaning\nport,by the sea\n",
     "comments of other languages": "! a b\n" * 500 + "; a, b, c, d\n" + HEADER + BODY,

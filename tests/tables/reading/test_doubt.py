@@ -20,6 +20,9 @@ def table_of(separator=",", **columns):
     ("cells", "values"),
     [
         ([" $ 1,234.50 ", " $ (7.25)", " $ -   ", "(3.00) $"], [1234.5, -7.25, 0, -3]),
+        (["CHF 535.-", "CHF 1'200.--", "CHF 7.50", "CHF 8-"], [535, 1200, 7.5, -8]),
+        (["kr. 950", "kr. 1,200"], [950, 1200]),
+        (["112 sq. ft.", "1,200 sq. ft."], [112, 1200]),
         (["(5.5%)", "(2)%", "1%"], [-0.055, -0.02, 0.01]),
         (["6:00:00 PM", "12:00:00 AM", "12:00:00 pm"], [0.75, 0, 0.5]),
         (["0:41:07", "41:07", "1:00:00"], [2467 / 86400, 2467 / 86400, 1 / 24]),
@@ -177,6 +180,11 @@ def test_ticked_boxes_are_text_and_decide_no_decimal_mark(read, plain, ticks):
     assert (columns["media"], columns["income"]) == (ticks * 5, [52400] * 20)
 
 
+@pytest.mark.parametrize("ticks", [["1", "2", "1,2"], ["1,2", "1,3", "2,3"]])
+def test_what_may_be_ticked_boxes_decides_no_other_column(read, plain, ticks):
+    assert plain(read(table_of(media=ticks * 5, x="52,400")))["x"] == [52400] * 15
+
+
 def test_halves_with_a_decimal_comma_are_numbers(read, plain):
     assert (
         plain(read(table_of(";", x=["1,5", "2", "3,5"] * 5)))["x"] == [1.5, 2, 3.5] * 5
@@ -234,6 +242,18 @@ def test_an_unusual_far_value_is_asked_about(value):
     assert f"--missing {value}" in table.notes[0]
 
 
+def test_a_lone_code_is_kept_and_asked_about():
+    table = read_table(pd.DataFrame({"x": [*range(10, 60), -999]}))
+    assert table.columns["x"].values[-1] == -999
+    assert "--missing -999" in table.notes[0]
+
+
+@pytest.mark.parametrize("form", ["%y%m%d", "%d%m%Y"])
+def test_other_digits_under_the_name_of_a_date_are_asked_about(read, form):
+    days = pd.date_range("2021-06-10", periods=15).strftime(form)
+    assert "If they are dates" in read(table_of(date=days)).notes[0]
+
+
 def test_a_date_for_never_is_missing(read, plain):
     days = ["2024-01-31", "2023-05-01", "9999-12-31", "9999-12-31"]
     assert plain(read(table_of(x=days)))["x"] == [*days[:2], None, None]
@@ -269,6 +289,13 @@ SUMS = {
         total("Total", shops()),
         ["Average", *np.round(np.divide(total("", shops())[1:], 24), 1)],
     ],
+    "with rows withheld": [*shops(), total("Total", shops(30))],
+    "statistics": [
+        *shops(),
+        ["Mean", *np.mean([row[1:] for row in shops()], axis=0).round(1)],
+        ["SD", *np.std([row[1:] for row in shops()], axis=0, ddof=1).round(1)],
+        ["Max", *np.max([row[1:] for row in shops()], axis=0)],
+    ],
     "one subtotal": [*shops()[:9], total("Subtotal", shops()[:9]), *shops()[9:]],
     "subtotals": [*grouped("Subtotal"), total("Grand total", shops())],
     "regions": [total("Nation", shops()), *grouped("Region", is_above=True)],
@@ -292,6 +319,12 @@ def test_totals_at_an_end_of_a_tall_table(row):
     np.testing.assert_array_equal(
         table.columns["column_0"].values, np.insert(values[:, 0], row, np.nan)
     )
+
+
+@pytest.mark.parametrize("name", ["Total", "Max", "All Saints"])
+def test_a_name_alone_makes_no_total(name):
+    rows = [*shops(), [name, 950, 20, 700]]
+    assert not read_table(pl.DataFrame(rows, orient="row")).notes
 
 
 def test_small_numbers_are_no_sums_by_chance():

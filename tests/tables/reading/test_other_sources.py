@@ -47,8 +47,9 @@ def test_a_workbook_costs_what_its_cells_cost(sheet, plain, stray):
 def test_rows_share_a_long_note(sheet):
     sheet, save = sheet
     sheet.write_column(0, 3, ["note", *["word " * 6000] * 3000])
-    _, [piece] = workbook.open_workbook(save(), "t.xlsx", ReadOptions(), None)
-    assert len({*map(id, piece.columns[3])}) == 1
+    _, pieces = workbook.open_workbook(save(), "t.xlsx", ReadOptions(), None)
+    assert len({id(cell) for piece in pieces for cell in piece.columns[3]}) == 1
+    assert sum(len(piece.numbers) for piece in pieces) == 3000
 
 
 @pytest.mark.parametrize("error", ["#SPILL!", "#CALC!", "#N/A"])

@@ -16,6 +16,7 @@ from snapline.tables.reading import (
     Numbers,
     Table,
     TableParts,
+    is_files,
     is_table_folder,
     open_table,
 )
@@ -138,9 +139,7 @@ def _stored_table(data: Any, options: Options) -> tuple[Table, Options]:
 
 def declared_categories(data: Any) -> dict[str, Categories]:
     """Return the levels of the categorical columns whose order a dataframe fixes."""
-    if isinstance(data, str | os.PathLike | list | tuple | np.ndarray) or is_stream(
-        data
-    ):
+    if is_files(data) or is_stream(data) or stored.is_stored(data):
         return {}
     import narwhals.stable.v2 as nw
 

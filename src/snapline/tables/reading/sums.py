@@ -16,8 +16,10 @@ Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
 _TOTAL = re.compile(
-    r"(?i)\b((sub)?totals?|sum|summe|gesamt|totale|all)\b|^(mean|average|avg)\W*$"
+    r"(?i)\b((sub)?totals?|sum|summe|(ins)?gesamt|totale|totaal|all)\b"
+    r"|^(mean|average|avg|median|min(imum)?|max(imum)?|sd|std?\.? ?(dev)?)\W*$"
 )
+_STATISTICS = np.mean, np.median, np.min, np.max, partial(np.std, ddof=1)
 _COLUMNS = 16  # that are compared
 _SEARCHED_ROWS = 20_000  # in a taller table, only the first and last may be sums
 _LONGEST_RUN = 1000
@@ -35,7 +37,7 @@ def without_sums(table: TableParts) -> TableParts:
     if not rows:
         return table
     note = (
-        f"Left out {counted(len(rows), 'row')} of totals, which other rows add up to"
+        f"Left out {counted(len(rows), 'row')} of totals or statistics of other rows"
         f"{', starting with' if len(rows) > 1 else ':'} {table.where(rows[0])}."
     )
     unranked = table.unranked.map(partial(_emptied, np.array(rows)), table.starts)
@@ -67,20 +69,25 @@ def _search_ends(table: TableParts, names: list[str]) -> list[int]:
         if np.sum(abs(values[0]) > 10 * largest) + labelled[0] >= 2:
             sums = table.unranked.map(partial(_sums, names)).total() - values[0]
             matches = _are_equal(values[:1], sums, labelled[:1]) & (values[0] != 0)
-            rows += [row % table.n_rows] * int(matches.sum() + labelled[0] >= 2)
+            matches |= labelled[0] & _rival(values[:1], sums)
+            if matches.sum() + labelled[0] >= 2:
+                rows.append(row % table.n_rows)
     return rows
 
 
 def _summaries(values: Floats, labelled: Mask) -> list[int]:
-    """Find the few rows that are called, and are, the sum or mean of all the rest."""
+    """Find the few rows that are called, and are, a total or statistic of the rest."""
     rows, rest = np.flatnonzero(labelled), values[~labelled]
-    if len(rows) > 3 or len(rest) < _PROOF:
+    if not 0 < len(rows) <= len(_STATISTICS) + 1 or len(rest) < _PROOF:
         return []
-    own, is_named = values[rows], labelled[rows]
-    matches = _are_equal(own, rest.sum(axis=0), is_named)
-    matches |= _are_equal(own, rest.mean(axis=0), is_named)
-    count = np.sum(matches & (own != 0), axis=1)
-    return rows[(count > 1) & (2 * count > np.count_nonzero(own, axis=1))].tolist()
+    own, sizes = values[rows], abs(rest)
+    dwarfs = _rival(own, sizes.sum(axis=0)) & (abs(own) > 3 * sizes.max(axis=0))
+    statistics = np.array([statistic(rest, axis=0) for statistic in _STATISTICS])
+    matches = np.isclose(statistics[:, None], own, rtol=0.02) & (own != 0)
+    matches &= [len(np.unique(column)) >= _PROOF for column in rest.T]  # not by chance
+    count = matches.sum(axis=2).max(axis=0)
+    is_statistic = (count > 1) & (2 * count > np.count_nonzero(own, axis=1))
+    return rows[is_statistic | (dwarfs.sum(axis=1) > 1)].tolist()
 
 
 def _grand_total(values: Floats, labelled: Mask) -> list[int]:
@@ -125,6 +132,11 @@ def _subtotals(values: Floats, labelled: Mask) -> list[int]:
 def _are_equal(values: Floats, sums: Floats, labelled: Mask) -> Mask:
     """The rows of a published table are rounded, and so do not quite add up."""
     return abs(sums - values) <= np.where(labelled, 5e-3, 1e-4)[:, None] * abs(values)
+
+
+def _rival(values: Floats, sums: Floats) -> Mask:
+    """A named total need not add up: some of its rows may be hidden or withheld."""
+    return abs(values) > abs(sums) / 2
 
 
 def _numbers(names: list[str], rows: slice, piece: Table) -> tuple[Floats, Mask]:

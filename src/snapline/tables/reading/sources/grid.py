@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
+from math import isfinite, isnan
 from typing import Any
 
 import numpy as np
@@ -16,8 +17,9 @@ from snapline.tables.reading.sources.piece import (
     Piece,
     T,
     column_names,
+    stretches,
 )
-from snapline.tables.reading.values.cells import Cast, Cells, Plan
+from snapline.tables.reading.values.cells import EXACT, Cast, Cells, Plan
 from snapline.tables.reading.values.formats import DAYS
 from snapline.tables.reading.workspace import Query, new_workspace
 
@@ -40,14 +42,10 @@ def as_cell(value: Any) -> Cell:
         value = datetime.combine(datetime.min, value) - datetime.min
     if isinstance(value, timedelta):
         return Days(value / timedelta(days=1))
-    if isinstance(value, float) or (isinstance(value, int) and abs(value) < 2**53):
-        return (
-            float(value)
-            if np.isfinite(value)
-            else ""
-            if np.isnan(value)
-            else str(value)
-        )
+    if isinstance(value, float) and not isfinite(value):
+        return "" if isnan(value) else str(value)
+    if isinstance(value, float) or (isinstance(value, int) and abs(value) < EXACT):
+        return float(value)
     return "" if value is None else str(value)
 
 
@@ -58,7 +56,7 @@ def spelling(cell: Cell) -> str:
 @dataclass(frozen=True, kw_only=True)
 class Grid(Piece):
     columns: Sequence[Sequence[Cell]]
-    numbers: Sequence[int] = ()  # of the rows, as a sheet shows them
+    numbers: Sequence[int]  # of the rows, as a sheet shows them
 
     def fetch(self, plans: Mapping[int, Plan]) -> Fetched:
         order = self.order or range(len(self.columns))
@@ -74,7 +72,7 @@ class Grid(Piece):
             return work(Query.of(workspace, workspace.register(arrays), len(arrays)))
 
     def where(self, row: int) -> str:
-        return f"row {self.numbers[row] if self.numbers else row + 1} of {self.name}"
+        return f"row {self.numbers[row]} of {self.name}"
 
 
 def open_columns(name: str, columns: Mapping[str, Sequence[Cell]]) -> Opened:
@@ -82,7 +80,23 @@ def open_columns(name: str, columns: Mapping[str, Sequence[Cell]]) -> Opened:
         [*map(spelling, cells[:HEAD_ROWS])] for cells in columns.values()
     ]
     header = Header(name, column_names([*columns], name), head, ["varchar"] * len(head))
-    return header, [Grid(name=name, columns=[*columns.values()])]
+    n_rows = max(map(len, columns.values()), default=0)
+    return header, in_pieces(header, [*columns.values()], range(1, n_rows + 1))
+
+
+def in_pieces(
+    header: Header, columns: Sequence[Sequence[Cell]], numbers: Sequence[int]
+) -> list[Piece]:
+    """Rows that share one long text each get a copy when they are written out."""
+    spans = stretches([len(numbers)], header.rows_in_piece())
+    return [
+        Grid(
+            name=header.name,
+            columns=[cells[first : first + count] for cells in columns],
+            numbers=numbers[first : first + count],
+        )
+        for first, count in spans
+    ]
 
 
 def _cells(column: Sequence[Cell], plan: Plan) -> Cells:

@@ -59,9 +59,8 @@ def _split(
         text = re.sub(r'\\(["\\])', lambda found: found[1].replace('"', '""'), text)
     if separator == " ":
         text = re.sub(" +$", "", text.replace("\t", " "), flags=re.MULTILINE)
-        text = re.sub(
-            "(?m)^(#+|%+|//|!) +", "#\xa0", text
-        )  # a comment's sign is no cell
+        # The sign of a comment is no cell of its own.
+        text = re.sub("(?m)^(#+|%+|//|!) +", "#\xa0", text)
     csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_ROW_BYTES))
     reader = csv.reader(
         io.StringIO(text),
@@ -122,31 +121,31 @@ class Lines(Piece):
     def fetch(self, plans: Mapping[int, Plan]) -> Fetched:
         """Have DuckDB parse plain decimals at once, which is quicker than a cast."""
         doubles = {i for i, plan in plans.items() if plan.text_cast == POINT}
-        if (
-            2 * len(doubles) < self.width
-            or self.is_loose
-            or self.order
-            or self.constants
-        ):
-            return super().fetch(plans)
-        data, encoding = self._read()
-        if not (b'"' in data or b"_" in data or self._empty_row(data)):
+        if self._is_plain and 2 * len(doubles) >= self.width > 1:
             with suppress(QueryError):
-                work = partial(fetch, plans=plans)
-                n_rows, columns = self._query(data, set(), work, doubles)
-                # Once it is told of missing values, DuckDB allows extra empty cells.
-                is_even = data.count(self.separator.encode()) == n_rows * (
-                    self.width - 1
-                )
-                if (
-                    is_even
-                    and self.width > 1
-                    and not any(columns[i].spellings for i in doubles)
-                ):
-                    for i in doubles:
-                        columns[i].cast = POINT
-                    return n_rows, columns, frozenset([encoding])
+                if fetched := self._fetch_doubles(plans, doubles):
+                    return fetched
         return super().fetch(plans)
+
+    def _fetch_doubles(
+        self, plans: Mapping[int, Plan], doubles: set[int]
+    ) -> Fetched | None:
+        data, encoding = self._read()
+        if b'"' in data or b"_" in data or self._empty_row(data):
+            return None
+        n_rows, columns = self._query(data, set(), partial(fetch, plans=plans), doubles)
+        # Once it is told of missing values, DuckDB allows extra empty cells.
+        is_ragged = data.count(self.separator.encode()) != n_rows * (self.width - 1)
+        if is_ragged or any(columns[i].spellings for i in doubles):
+            return None
+        for i in doubles:
+            columns[i].cast = POINT
+        return n_rows, columns, frozenset([encoding])
+
+    @property
+    def _is_plain(self) -> bool:
+        """Whether the lines hold the table's cells as they are, and in its order."""
+        return not (self.is_loose or self.order or self.constants)
 
     def _run(self, work: Callable[[Query], T]) -> T:
         data, encoding = self._read()
@@ -166,14 +165,13 @@ class Lines(Piece):
         return replace(self, encodings=encodings, quotings=quotings or self.quotings)
 
     def plain_lines(self, separator: str) -> bytes | None:
-        if separator != self.separator or self.is_loose or self.order or self.constants:
+        if separator != self.separator or not self._is_plain:
             return None
         data = self._read()[0]
         self.check()
         # Not every reader takes a quote that is padded, or is a letter like any other.
-        if b'"' in data and (
-            QUOTED not in self.quotings or b' "' in data or b'" ' in data
-        ):
+        is_padded = b' "' in data or b'" ' in data
+        if is_padded or (b'"' in data and QUOTED not in self.quotings):
             return None
         return data + b"\n" * (not data.endswith(b"\n"))
 

@@ -17,7 +17,7 @@ Row = list[str]  # of tidy cells
 _COMPARED = 30  # columns
 _UNIT = re.compile(r"[%$€£]|\(\D.*\)|\[\D.*\]")
 _RULED = re.compile(r"[-=+:]*(---|===)[-=+:]*")
-_NOTE = re.compile(r"\w:( |$)|^[*(©]")
+_NOTE = re.compile(r"\w:( |$)|^[*(©]|^[\W_]{3,}$")
 _TOTAL = re.compile(r"(?i)(grand |sub)?totals?\W*")
 # But `#ff0000` may begin a record, and `#`, `# of rooms` or `% change` a header.
 _COMMENT = re.compile(r"##|#\s(?!of )|(//|[!;])\s")
@@ -96,23 +96,16 @@ class Pattern:
     def is_note(self, row: Row, is_apart: bool) -> bool:
         """Whether a last row is a footnote. If it `is_apart`, a blank row is above."""
         first, (alike, unlike) = next(filter(None, row)), self.fit(row)
-        is_ragged = len(row) != self.width
+        is_ragged, is_thin = len(row) != self.width, self.is_thin(row)
+        is_marked = bool(_NOTE.search(first))
         if is_comment(row):
             return is_ragged or not alike
         if is_apart:
             is_lone = sum(map(bool, row)) == 1 < self.used - 1
-            is_odd = is_ragged or is_lone or bool(_NOTE.search(first))
-            return (is_odd or unlike > 0) and (
-                is_ragged or unlike >= alike or self.is_thin(row)
-            )
+            is_odd = is_lone or is_marked or unlike > 0
+            return is_ragged or (is_odd and (unlike >= alike or is_thin))
         if 0 in self.typed and not (is_value(row[0]) or is_missing(row[0])):
             return not alike or bool(_TOTAL.fullmatch(row[0]))
         # Otherwise it may be a record that was cut short, or has few cells.
-        is_sentence = (is_ragged or (unlike and self.is_thin(row))) and first.count(
-            " "
-        ) > 1
-        return (
-            not alike
-            and not is_value(first)
-            and bool(is_sentence or _NOTE.search(first))
-        )
+        is_sentence = first.count(" ") > 1 and (is_ragged or (unlike > 0 and is_thin))
+        return not alike and not is_value(first) and (is_sentence or is_marked)

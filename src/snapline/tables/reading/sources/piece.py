@@ -148,9 +148,8 @@ class Header:
         size = 8 * len(self.names)
         for cells in (column[:40] for column in self.head if column):
             size += sum(map(len, cells)) // len(cells)
-            if 2 * len(set(cells)) > len(cells) and not readings_of(max(cells)).get(
-                "."
-            ):
+            is_varied = 2 * len(set(cells)) > len(cells)
+            if is_varied and "." not in readings_of(max(cells)):
                 size += _STRING_BYTES
         # A query takes time to plan for each column, however few the rows.
         least = min(2 * len(self.names), budget.limit() // 8 // size + 1)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from snapline.tables.reading.sources.block import find_block
-from snapline.tables.reading.sources.grid import Cell, Grid, as_cell, spelling
+from snapline.tables.reading.sources.grid import Cell, as_cell, in_pieces, spelling
 from snapline.tables.reading.sources.piece import HEAD_ROWS, Opened, check_width
 from snapline.tables.reading.sources.xlsx import Loaders, Merge, Sheet, xlsx_sheets
 from snapline.tables.reading.table import Layout, ReadOptions
@@ -43,7 +43,7 @@ def open_workbook(
         numbers = [number for number in numbers if number in rows]
     header.notes, header.separator = header.notes + notes, ","
     columns = [*zip(*(rows.get(number, blank) for number in numbers), strict=True)]
-    return header, [Grid(name=name, columns=columns, numbers=numbers)] * bool(numbers)
+    return header, in_pieces(header, columns, numbers)
 
 
 def read_sheet(

@@ -14,6 +14,7 @@ DAYS, MINUTES = "days", "m:ss"  # the units of times, which are all read as days
 
 NUMBERS = {  # and their signs
     r"\+?{before}\+?{number}{after}": 1,
+    "{before}{number}[.,]{minus}+{after}": 1,  # a price with no cents: 535.-
     "{minus}{before}{number}{after}": -1,
     "{before}{minus} ?{number}{after}": -1,
     "{before}{number}{after}-": -1,
@@ -60,7 +61,7 @@ CURRENCY = r"(?:US|[ACR])?\$|[€£¥₹₩₽₺₪]|USD|EUR|GBP|CHF|JPY|CAD|AU
 # A single letter needs a space before it: `3g` and `12m` are as often labels.
 _MEASURE = (
     "%|[mck]m|[mk]g|lbs?|oz|m[lL]|ft|km/h|m/s|mph|mpg|kmpl|kWh?|b?hp|cc|°[CF]?|m²"
-    "|sq ?ft|(?<= )[mglL]"
+    r"|sq\.? ?(?:ft|m)\.?|(?<= )[mglL]"
 )
 # These are units only where a column bears it out: `PHP 101` may be a course.
 _OTHER_CURRENCY = (

@@ -13,6 +13,7 @@ CODE_NAME = re.compile(
     r"(?i:(\b|_)(id|code|no|nr|number|ref|key|zip)\W*$|phone)|I[Dd]$"
 )
 DATE_NAME = re.compile(r"(?i)date|datum|fecha|since|\b(day|dob|born)\b|_(at|on|day)$")
+_TICKS = re.compile(r"1?\d(, ?1?\d)*")
 
 
 def find_kind(survey: Survey, name: str, is_amount: bool) -> Kind:
@@ -81,17 +82,26 @@ def _are_long_codes(survey: Survey) -> bool:
     return len({*map(float, codes)}) < len({*map(int, codes)})
 
 
+def may_be_ticks(survey: Survey) -> bool:
+    """Whether cells such as `2` and `1,3` could list the boxes that someone ticked."""
+    return bool(_ticked_boxes(survey))
+
+
 def are_ticks(survey: Survey) -> bool:
-    """Whether cells such as `2` and `1,3` list the boxes that someone ticked."""
-    cells = [*survey["number"].distinct, *survey["word"].distinct]
-    if survey.size("marked") < 5 or "cast ," in survey.facts:
+    """Whether they are more likely such lists than numbers with a decimal comma."""
+    if survey.size("marked") < 5 or not (lists := _ticked_boxes(survey)):
         return False
-    if not all(re.fullmatch(r"1?\d(, ?1?\d)*", cell) for cell in cells):
-        return False
-    lists = [[*map(int, cell.split(","))] for cell in cells]
     later = {box for boxes in lists for box in boxes[1:]}  # halves all end in 5
-    is_rising = all(boxes == sorted({*boxes}) for boxes in lists)
-    return is_rising and len(later) > 1 and min(map(len, lists)) == 1
+    return len(later) > 1 and min(map(len, lists)) == 1
+
+
+def _ticked_boxes(survey: Survey) -> list[list[int]]:
+    """Return each distinct cell as a rising list of small numbers, if all are such."""
+    cells = [*survey["number"].distinct, *survey["word"].distinct]
+    if "cast ," in survey.facts or not all(map(_TICKS.fullmatch, cells)):
+        return []
+    lists = [[*map(int, cell.split(","))] for cell in cells]
+    return lists if all(boxes == sorted({*boxes}) for boxes in lists) else []
 
 
 def _have_one_unit(survey: Survey) -> bool:

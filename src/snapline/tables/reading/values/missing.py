@@ -68,9 +68,7 @@ class Range:
         return cls(ends=ends)
 
     def __add__(self, other: "Range") -> "Range":
-        limits = [
-            v for v in (self.low, self.high, other.low, other.high) if v is not None
-        ]
+        limits = {self.low, self.high, other.low, other.high} - {None}
         low, high = min(limits, default=None), max(limits, default=None)
         return Range(low, high, self.ends + other.ends)
 
@@ -81,16 +79,14 @@ class Range:
 
     @np.errstate(over="ignore")
     def far_ends(self, spans: int) -> list[Any]:
-        """Return the repeated values that lie this many ranges outside the others."""
+        """Return the ends that lie this many ranges outside the other values."""
         if self.low is None:
             return []
         low, high = self.low, self.high
         for end in sorted(self.ends, key=lambda end: abs(end - self.low)):
             if max(low - end, end - high) <= spans * (high - low) or low == high:
                 low, high = min(low, end), max(high, end)
-        return [
-            e for e, n in sorted(self.ends.items()) if n > 1 and not low <= e <= high
-        ]
+        return [end for end in sorted(self.ends) if not low <= end <= high]
 
     def negative_codes(self) -> list[Any]:
         """Return the negative values, if all repeat and the others are not negative."""
@@ -100,8 +96,9 @@ class Range:
         return below if all(self.ends[end] > 1 for end in below) else []
 
     def sentinels(self) -> list[Any]:
-        """Return the codes that lie far out, or far below a column of positives."""
-        found, below = {*self.far_ends(3)}, self.negative_codes()
+        """Return the codes that repeat far out, or far below a column of positives."""
+        found = {end for end in self.far_ends(3) if self.ends[end] > 1}
+        below = self.negative_codes()
         # A round one, such as -100, may be a true loss.
         if all(end <= -99 and (end % 10 or -end > self.high) for end in below):
             found.update(below)

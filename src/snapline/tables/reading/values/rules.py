@@ -5,10 +5,10 @@ do the other columns, the model or custom, and if none does the user is asked.
 """
 
 import re
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
@@ -38,6 +38,7 @@ from snapline.tables.reading.values.kinds import (
     DATE_NAME,
     are_padded_codes,
     are_ticks,
+    may_be_ticks,
 )
 from snapline.tables.reading.values.missing import (
     PLACE_CODE,
@@ -49,7 +50,7 @@ from snapline.tables.reading.values.parsing import values_of
 from snapline.tables.reading.values.survey import FEW, Group, Survey
 from snapline.tables.words import listed, quoted
 
-_SERIALS = 15_000, 55_000  # a spreadsheet's numbers for 1941 to 2050
+_DAY_NUMBERS = 10_000, 10**8  # from a spreadsheet's 45322 to 31012024
 _TRUTHS = {"true": "true", "1": "true", "false": "false", "0": "false"}
 _UNIT_NOTES = {
     "%": "percentages are read as fractions, so 5% is 0.05",
@@ -81,17 +82,13 @@ class Rule:
             spelled = np.append(cells.readings[self.reading], nan)[cells.codes]
             values = np.where(cells.codes < 0, values, spelled)
         if column.missing:
-            values = np.where(
-                np.isin(values, np.array(column.missing, nan.dtype)), nan, values
-            )
+            is_code = np.isin(values, np.array(column.missing, nan.dtype))
+            values = np.where(is_code, nan, values)
         return replace(column, values=values)
 
     def _text(self, column: Text, cells: Cells, n_rows: int) -> Text:
-        codes, spellings, missing = (
-            cells.codes,
-            cells.spellings,
-            {"", *column.missing_words},
-        )
+        codes, spellings = cells.codes, cells.spellings
+        missing = {"", *column.missing_words}
         if codes is None:
             return replace(column, codes=np.full(n_rows, -1, np.int32), levels=[])
         if column.numeric or NUMBER_TYPE.fullmatch(cells.sql_type):
@@ -121,13 +118,22 @@ def plain_level(cell: str) -> str:
     return cell
 
 
+def _has_comma(group: Group) -> bool:
+    """Whether the mark between the digits is a comma. A unit may have its own."""
+    return bool(re.search(r"\d,\d", group.cell))
+
+
 def decide_rules(
     judges: list["Judge"], separator: str | None, like: Layout | None
 ) -> dict[str, Rule]:
     """Settle each column. One that is ambiguous follows the others, or the model."""
     own = {judge.name: judge.own_readings() for judge in judges}
     shown = {
-        own[j.name][0] for j in judges if len(own[j.name]) == 1 and j.shows_reading
+        own[judge.name][0]
+        for judge in judges
+        if len(own[judge.name]) == 1
+        and judge.shows_reading
+        and not (separator != ";" and may_be_ticks(judge.survey))
     }
     # Another separator suggests another country's spreadsheet.
     is_alike = like is not None and separator in (None, like.get("separator"))
@@ -189,12 +195,12 @@ class Judge:
             return [first]  # nobody writes 01.31.2024
         if others and first == "." and survey.size("hundreds") and survey.size("round"):
             # Whoever writes the zeros of 1.200 as decimals also writes 950.000.
-            return [self._noted("," if "." in survey["round"].cell else ".")]
+            return [self._noted("." if _has_comma(survey["round"]) else ",")]
         return [first, *others]
 
     def custom(self, separator: str | None) -> str | None:
         """Guess the decimal mark only where the other reading would be far-fetched."""
-        is_open = separator == ";" or "," in self.survey["differ", *MARKS].cell
+        is_open = separator == ";" or _has_comma(self.survey["differ", *MARKS])
         return "." if separator == "," or not is_open else None
 
     def settled(self, readings: list[str], guesses: Sequence[str | None]) -> str:
@@ -215,12 +221,7 @@ class Judge:
         if self.kind == "text":
             return self._text()
         is_date = self.kind == "date"
-        self._refuse_strays(
-            "no date" if is_date else "date",
-            "word",
-            ("fails", reading),
-            reading=reading,
-        )
+        self._refuse_strays(reading)
         missing = self.trained.get("missing") or self._sentinels(reading)
         shown = reading if self.shows_reading else None
         if is_date:
@@ -278,13 +279,11 @@ class Judge:
         found = self.survey.range(mark)
         if self.trained or not (limits := found.limits):
             return
-        if (
-            DATE_NAME.search(self.name)
-            and _SERIALS[0] < limits[0] <= limits[-1] < _SERIALS[1]
-        ):
+        least, most = _DAY_NUMBERS
+        if DATE_NAME.search(self.name) and least < limits[0] <= limits[-1] < most:
             self._note(
-                "the cells are read as plain numbers. If they are a spreadsheet's day "
-                "numbers, format them there as dates"
+                "the cells are read as plain numbers. If they are dates, or a "
+                "spreadsheet's day numbers, write them as 2024-01-31"
             )
         if (padded := self.survey["padded"]).size and not self.shows_reading:
             self._note(
@@ -297,7 +296,7 @@ class Judge:
                 odd.update(filter(is_sentinel, below))
             for far in map(written, sorted(odd - {*found.sentinels()})):
                 self._note(
-                    f"{far} repeats far from the other values. If it means no value, "
+                    f"{far} lies far from the other values. If it means no value, "
                     f"add --missing {far}"
                 )
 
@@ -332,9 +331,9 @@ class Judge:
         return bool(own) and own[-1] - own[0] < theirs[-1] - theirs[0]
 
     def _sentinels(self, reading: str) -> list[str]:
-        found = (
-            [] if self.trained else map(written, self.survey.range(reading).sentinels())
-        )
+        if self.trained:
+            return []
+        found = map(written, self.survey.range(reading).sentinels())
         sentinels = [each for each in found if each not in self.options.not_missing]
         for each in sentinels:
             self._note(
@@ -350,9 +349,8 @@ class Judge:
             units.pop(DAYS, None)
         if any(map(is_currency, units)):
             units.pop("", None)
-        usual, *odd = sorted(units, key=lambda u: (-units[u].size, units[u].row)) or [
-            ""
-        ]
+        commonest = sorted(units, key=lambda unit: (-units[unit].size, units[unit].row))
+        usual, *odd = commonest or [""]
         if odd:
             raise ValueError(
                 f"{self._show(min(units[unit] for unit in odd))} is in another unit "
@@ -363,14 +361,16 @@ class Judge:
             self._note(_UNIT_NOTES[usual])
         return usual
 
-    def _refuse_strays(self, *traits: Hashable, reading: str) -> None:
-        if self.kind == "number" and not self.trained and len(self.survey.units) > 1:
-            traits += ("rival",) * (not self.survey.units.keys() <= {DAYS, MINUTES})
-        if count := self.survey.size(*traits):
-            self._refuse(min(traits, key=self.survey.__getitem__), count - 1, reading)
-
-    def _refuse(self, trait: Hashable, more: int, reading: str) -> NoReturn:
-        first, kind = self.survey[trait], str(self.kind)
+    def _refuse_strays(self, reading: str) -> None:
+        """Name the first cell that is not of the column's kind."""
+        survey, kind = self.survey, str(self.kind)
+        traits = ["no date" if kind == "date" else "date", "word", ("fails", reading)]
+        has_units = len(survey.units) > 1 and survey.units.keys() - {DAYS, MINUTES}
+        if kind == "number" and not self.trained and has_units:
+            traits.append("rival")
+        if (more := survey.size(*traits) - 1) < 0:
+            return
+        first = survey[trait := min(traits, key=survey.__getitem__)]
         if re.fullmatch(r"(?i)[-+]?(inf|infinity|[\d.]+e\+?\d{3,})", first.cell):
             kind = "finite number"
         elif kind == "number" and isinstance(trait, tuple):
