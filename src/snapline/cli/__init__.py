@@ -3,6 +3,8 @@
 Commands import the library inside their functions, so that `--help` answers at once.
 """
 
+import atexit
+import gc
 from collections.abc import Callable
 from typing import Annotated
 
@@ -32,6 +34,9 @@ Version = typer.Option("--version", help="Print the version.", callback=_version
 @app.callback()
 def snapline(version: Annotated[bool, Version] = False) -> None:
     """Linear models that reach the true optimum, fast, and show their work."""
+    # Searching the libraries' objects for garbage takes a tenth of a short command.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 COMMANDS: list[Callable[..., None]] = [fit, predict, evaluate, show, lessons]

@@ -237,21 +237,13 @@ def test_groups_are_held_out_whole(groups):
 
 
 @pytest.mark.parametrize("option", ["group", "time"])
-@pytest.mark.parametrize("has_classes", [False, True])
-def test_a_third_group_or_time_counts_though_a_sample_would_miss_it(
-    write_files, option, has_classes
-):
+def test_a_group_or_time_too_small_to_be_sampled_makes_no_fold(option):
     rng, _, scores, frame = numbers(2)
-    y = scores + rng.logistic(size=N)
-    frame = frame.assign(y=y > 0 if has_classes else y, site=rng.integers(0, 2, N))
+    frame = frame.assign(y=scores + rng.normal(size=N), site=rng.integers(0, 2, N))
     assert 17 not in sample_of(frame)[0].positions
-    with pytest.raises(ValueError, match=r"site. has 2 .*s, and validation needs 3"):
-        sl.fit(frame, "y", **{option: "site"})
     frame.loc[17, "site"] = 2
-    model = sl.fit(frame, "y", **{option: "site"})
-    with sl.memory_budget("2MB"):
-        streamed = sl.fit(write_files(frame), "y", **{option: "site"})
-    np.testing.assert_allclose(streamed.coef, model.coef, 1e-6)
+    with pytest.raises(ValueError, match=r"site. has 2 .*s in a sample of .* needs 3"):
+        sl.fit(frame, "y", **{option: "site"})
 
 
 def test_classes_are_not_counted_in_the_sample(monkeypatch):

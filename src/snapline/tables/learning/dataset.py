@@ -16,6 +16,7 @@ from snapline.tables.learning.squares import LevelSquares, Squares, SquaresPlan
 from snapline.tables.learning.training import TrainingRows
 from snapline.tables.rows.examples import Examples
 from snapline.tables.rows.folds import Chosen, Folds, RowKey
+from snapline.tables.rows.sampling import lots
 from snapline.tables.rows.statistics import ColumnStatistics
 from snapline.tables.spellings import merge_all
 from snapline.tables.terms.features import Feature, is_stored_sparse
@@ -53,7 +54,7 @@ class Dataset:
         if stats.table is not None:
             self._measure_pieces(stats.table.is_large)
         self.fold, self.batch = folds.assign(self.sample)
-        self.is_even = stats.lottery.wins(self.sample, stats.chance)
+        self.is_even = lots(self.sample) < stats.chance
 
     @property
     def class_shares(self) -> list[float]:

@@ -133,13 +133,10 @@ class Fitter:
         if self._solved:
             nearest = min(self._solved, key=lambda step: abs(np.log(step / steps[0])))
             start = self._solved[nearest].parameters
-        if len(steps) > 1 and objective.family.is_quadratic:
+        if len(steps) > 1:
             solutions = solve_path(objective, penalties, RANKING_GAP, start)
         else:
-            solutions = []
-            for penalty in penalties:
-                solutions.append(solve(objective.under(penalty), start, RANKING_GAP))
-                start = solutions[-1].parameters
+            solutions = [solve(objective.under(penalties[0]), start, RANKING_GAP)]
         solutions = [each._replace(preconditioner=None) for each in solutions]
         self._solved |= zip(steps, solutions, strict=True)
         pairs = zip(restore(solutions), steps, strict=True)

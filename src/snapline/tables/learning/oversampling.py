@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from snapline.tables.columns import Floats
 from snapline.tables.rows.examples import Examples
-from snapline.tables.rows.sampling import Drawn, Lottery
+from snapline.tables.rows.sampling import Drawn
 from snapline.tables.rows.statistics import ColumnStatistics
 from snapline.tables.terms.target import Target
 
@@ -23,7 +23,6 @@ class Oversampling:
 
     chances: Floats
     share: float
-    lottery: Lottery
 
     @classmethod
     def of(cls, stats: ColumnStatistics, target: Target) -> "Oversampling | None":
@@ -37,8 +36,8 @@ class Oversampling:
         # Of two classes, the rarer holds nearly all the evidence, so its rows keep
         # their weight, and a penalty means the same to the sample as to the table.
         share = float(chances.max()) if target.is_binary else stats.chance
-        return cls(chances, share, stats.lottery)
+        return cls(chances, share)
 
     def draw(self, piece: Examples, y: NDArray) -> Drawn:
         weights = piece.weights * (self.share / self.chances[y])
-        return self.lottery.draw(replace(piece, weights=weights), self.chances[y])
+        return Drawn.of(replace(piece, weights=weights), self.chances[y])

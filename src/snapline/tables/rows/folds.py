@@ -71,11 +71,12 @@ class Folds:
         `strata`, which each fold gets its share of, are given only with all the rows.
         """
         keys, first, sizes = np.unique(key(sample), True, return_counts=True)
+        within = f" in a sample of {sizes.sum():,} rows" * (strata is None)
         if key.time is not None:
-            _check_enough(len(keys), f"--time `{key.time}`", "distinct time")
+            _check_enough(len(keys), f"--time `{key.time}`", "distinct time", within)
             places = _stretches(sizes)
         elif key.group is not None and (strata is not None or len(keys) < MANY_GROUPS):
-            _check_enough(len(keys), f"--group `{key.group}`", "group")
+            _check_enough(len(keys), f"--group `{key.group}`", "group", within)
             places = _places(_turns(-sizes, seed))
         elif strata is not None:
             places = _places(_turns(strata[first], seed))
@@ -151,8 +152,9 @@ def _stretches(sizes: Numbering) -> Numbering:
     return np.array([fold, (elapsed * FOLDS * BATCHES / 3).astype(np.intp)])
 
 
-def _check_enough(count: int, option: str, noun: str) -> None:
+def _check_enough(count: int, option: str, noun: str, within: str) -> None:
     if count < FEWEST_FOLDS:
         raise ValueError(
-            f"{option} has {counted(count, noun)}, and validation needs {FEWEST_FOLDS}."
+            f"{option} has {counted(count, noun)}{within}, and validation needs "
+            f"{FEWEST_FOLDS}."
         )

@@ -1,6 +1,5 @@
 """Draw rows by their numbers in the table, so that any cutting draws the same ones."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,23 +37,9 @@ def lots(rows: Examples) -> Floats:
     return (scrambled(rows.positions) >> np.uint64(11)) * 2.0**-53
 
 
-@dataclass(frozen=True)
-class Lottery:
-    """A row that one chance draws is drawn by any greater one, and `anchors` by all."""
-
-    anchors: Sequence[int] = ()
-
-    def wins(self, rows: Examples, chance: float | Floats) -> NDArray[np.bool_]:
-        return (lots(rows) < chance) | np.isin(rows.positions, self.anchors)
-
-    def thinned(self, rows: Examples, chance: float | Floats) -> Examples:
-        return rows.where(self.wins(rows, chance))
-
-    def draw(self, rows: Examples, chance: float | Floats) -> "Drawn":
-        """Return rows that hold on to nothing else of their piece."""
-        won = np.flatnonzero(self.wins(rows, chance))
-        columns = excerpt_of(rows.columns, won)
-        return Drawn([Examples(columns, rows.weights[won], rows.positions[won])])
+def thinned(rows: Examples, chance: float) -> Examples:
+    """A row that one chance draws is drawn by any greater one."""
+    return rows.where(lots(rows) < chance)
 
 
 @dataclass(frozen=True)
@@ -62,6 +47,13 @@ class Drawn:
     """The rows drawn from consecutive pieces."""
 
     batches: list[Examples]
+
+    @classmethod
+    def of(cls, rows: Examples, chance: float | Floats) -> "Drawn":
+        """Draw rows that hold on to nothing else of their piece."""
+        won = np.flatnonzero(lots(rows) < chance)
+        columns = excerpt_of(rows.columns, won)
+        return cls([Examples(columns, rows.weights[won], rows.positions[won])])
 
     def __add__(self, later: "Drawn") -> "Drawn":
         both = Drawn(self.batches + later.batches)

@@ -4,24 +4,17 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
-from numpy.typing import NDArray
-
 from snapline import progress
-from snapline.data.parts import Parts
 from snapline.tables import limits, spellings
 from snapline.tables.inputs import contents
 from snapline.tables.options import Options
 from snapline.tables.reading import Table, TableParts
 from snapline.tables.rows.counts import count_columns
 from snapline.tables.rows.examples import Examples, Meaning, missing_class_notes
-from snapline.tables.rows.folds import FEWEST_FOLDS, RowKey
-from snapline.tables.rows.sampling import Drawn, Lottery, is_tall, sample_size
+from snapline.tables.rows.sampling import Drawn, is_tall, sample_size, thinned
 from snapline.tables.rows.statistics import ColumnStatistics
 from snapline.tables.rows.texts import letters_in_a_row, with_ngrams
 from snapline.tables.terms.remarks import Count
-
-_ANCHORS = 500
 
 Used = tuple[Examples, tuple[Count, ...]]  # and the counts of the rows left out
 
@@ -39,15 +32,13 @@ def scan(
 
     progress.report("counting levels and missing values")
     width = len(table.columns) + more_cells
-    chance, lottery = sample_size(width) / table.n_rows, Lottery()
+    chance = sample_size(width) / table.n_rows
     sums = parts.map(partial(_count, options, chance)).total()
     n_rows, unused, weight, count, counts, drawn = sums
     rows, is_still_tall = drawn.joined(), is_tall(n_rows, width)
-    if is_still_tall:
-        lottery = Lottery(_anchors(parts, RowKey(options.time, options.group), rows))
-    if 2 * n_rows < table.n_rows or not is_still_tall or lottery.anchors:
+    if 2 * n_rows < table.n_rows or not is_still_tall:
         chance = sample_size(width) / n_rows if is_still_tall else 1.0
-        rows = parts.map(partial(_draw, lottery, chance)).total().joined()
+        rows = parts.map(partial(_draw, chance)).total().joined()
 
     by_name = dict(zip(rows.columns, counts, strict=True))
     sketches = {name: by_name[name].sketch(each) for name, each in rows.columns.items()}
@@ -56,7 +47,7 @@ def scan(
         if is_still_tall:
             width = len(table.columns) + letters_in_a_row(rows.columns, texts)
             chance = min(chance, sample_size(width) / n_rows)
-        rows = with_ngrams(texts, lottery.thinned(rows, chance))
+        rows = with_ngrams(texts, thinned(rows, chance))
         sketches |= {name: rows.columns[name] for name in texts}
 
     notes = [*table.notes, *map(contents.ngram_note, prose)]
@@ -85,7 +76,6 @@ def scan(
         meaning=meaning,
         table=table,
         chance=chance,
-        lottery=lottery,
         countless={name for name, each in by_name.items() if each.is_countless},
     )
 
@@ -109,34 +99,11 @@ def _unused_notes(table: Table, meaning: Meaning, unused: Iterable[Count]) -> li
     return notes + missing_class_notes(table, meaning.target)
 
 
-def _anchors(parts: Parts[Used], key: RowKey, sample: Examples) -> list[int]:
-    """Find the first row of each group or time, if two fill nearly all the sample.
-
-    Validation needs a third.
-    """
-    if key.time is None and key.group is None:
-        return []
-    sizes = np.unique(key(sample), return_counts=True)[1]
-    if np.sort(sizes)[: 1 - FEWEST_FOLDS].sum() >= _ANCHORS:
-        return []
-    found = parts.map(partial(_first_rows, key)).gather()
-    return _firsts(*map(np.concatenate, zip(*found, strict=True)))[1].tolist()
-
-
 # What follows runs where the pieces are.
 
 
-def _firsts(keys: NDArray, positions: NDArray) -> tuple[NDArray, NDArray]:
-    first = np.unique(keys, return_index=True)[1][:_ANCHORS]
-    return keys[first], positions[first]
-
-
-def _first_rows(key: RowKey, used: Used) -> tuple[NDArray, NDArray]:
-    return _firsts(key(used[0]), used[0].positions)
-
-
-def _draw(lottery: Lottery, chance: float, used: Used) -> Drawn:
-    return lottery.draw(used[0], chance)
+def _draw(chance: float, used: Used) -> Drawn:
+    return Drawn.of(used[0], chance)
 
 
 def _count(options: Options, chance: float, used: Used) -> tuple:
@@ -147,5 +114,5 @@ def _count(options: Options, chance: float, used: Used) -> tuple:
         float(rows.weights.sum()),
         rows.count(options.frequency),
         count_columns(rows, options),
-        Lottery().draw(rows, chance),
+        Drawn.of(rows, chance),
     )

@@ -1,7 +1,7 @@
 """What is known of all the rows in use, whether they are held or only counted."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -13,7 +13,7 @@ from snapline.tables.columns import Columns, is_missing, take_all
 from snapline.tables.options import Options
 from snapline.tables.reading import Table, TableParts
 from snapline.tables.rows.examples import Examples, Meaning
-from snapline.tables.rows.sampling import Lottery
+from snapline.tables.rows.sampling import thinned
 
 _SMALLEST_CUT = 2**22  # bytes
 
@@ -36,7 +36,6 @@ class ColumnStatistics:
     meaning: Meaning
     table: TableParts | None = None
     chance: float = 1.0
-    lottery: Lottery = field(default_factory=Lottery)
     countless: Collection[str] = ()  # columns with more levels than the limit
 
     @classmethod
@@ -70,8 +69,7 @@ class ColumnStatistics:
         """Shrink a tall table's sample to about so many rows, if it has more."""
         if not self.is_tall or (chance := n_rows / self.n_rows) >= self.chance:
             return self
-        sample = self.lottery.thinned(self.sample, chance)
-        return replace(self, sample=sample, chance=chance)
+        return replace(self, sample=thinned(self.sample, chance), chance=chance)
 
     def pieces(self, row_bytes: int) -> Parts[Examples]:
         """Return a tall table's rows in use, with weights whose mean is 1.
