@@ -203,3 +203,12 @@ def test_a_new_family_needs_only_its_class(survey, monkeypatch):
     assert_allclose(
         model.prediction_interval(table, mean=True), 1 / scores.T[::-1], 1e-6
     )
+
+
+def test_a_tall_file_is_averaged_in_pieces(both, survey, tmp_path):
+    formula = "event ~ x * z + area"
+    pd.concat([survey] * 100).to_csv(path := tmp_path / "tall.csv", index=False)
+    with sl.memory_budget("2MB"):
+        found = sl.fit(path, formula=formula).marginal_effects()
+    right = by_differences(both(formula)[1], survey)
+    assert_allclose(figures(found) * [1, 10], right, 1e-5)
