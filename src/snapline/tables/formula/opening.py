@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import fields, replace
 from functools import partial, reduce
+from itertools import chain
 from math import prod
 from typing import Any
 
@@ -54,7 +55,9 @@ def open_for_formula(
     header = source.header
     target = parsed.response.label
     levels = [each.label for each in parsed.factors if each.kind == "levels"]
-    levels += _held_as_text(parsed, header)
+    plain = [each.label for each in parsed.factors if each.kind == "column"]
+    ids = [*chain(*parsed.absorbed), *options.cluster]
+    levels += _held_as_text(plain + ids, header)
     is_class = options.task == "classification" and target in header.names
     values = (parsed.response, *parsed.factors, *parsed.offsets)
     table = open_table(
@@ -65,8 +68,8 @@ def open_for_formula(
         drop=[name for name in header.names if name not in formula.columns],
     )
     # As in R, levels that differ only in case are different levels.
-    in_terms = (name for each in values for name in each.columns)
-    texts = [name for name in in_terms if isinstance(table.columns[name], Text)]
+    in_terms = [name for each in values for name in each.columns]
+    texts = [name for name in in_terms + ids if isinstance(table.columns[name], Text)]
     options = replace(options, target=target, offset=offset, categorical=texts)
     return table, options, parsed, formula
 
@@ -78,13 +81,12 @@ def needs_no_pieces(n_rows: int, parsed: ParsedFormula, options: Options) -> boo
     return is_affordable and not options.validates
 
 
-def _held_as_text(parsed: ParsedFormula, header: Header) -> list[str]:
+def _held_as_text(names: list[str], header: Header) -> list[str]:
     """Numbers that a dataframe holds as text, as after astype(str), are levels."""
     heads = dict(zip(header.names, header.head, strict=True))
-    plain = (each.label for each in parsed.factors if each.kind == "column")
     return [
         name
-        for name in plain
+        for name in names
         if header.name == FRAME and numbers_in([*filter(None, heads[name])])
     ]
 
