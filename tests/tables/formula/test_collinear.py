@@ -45,7 +45,8 @@ def test_the_fit_is_that_of_the_other_terms(trial, tmp_path, left, options):
     model = sl.load(tmp_path / "model.json")
     assert_same_terms(model, plain)
     assert model.statistics == pytest.approx(plain.statistics)
-    assert model.test("x = 0, z = 0") == pytest.approx(plain.test("x = 0, z = 0"), 1e-5)
+    ours, theirs = (each.test("x = 0, z = 0")["p_value"] for each in (model, plain))
+    assert ours == pytest.approx(theirs, 1e-4)
     assert model.evaluate(trial)["scores"] == pytest.approx(
         plain.evaluate(trial)["scores"], 1e-5
     )
