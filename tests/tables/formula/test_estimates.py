@@ -44,7 +44,7 @@ def test_least_squares_on_real_tables(package, name, formula):
     peer = smf.ols(for_patsy(formula), table).fit()
     model = sl.fit(table, formula=formula)
     assert_same(model, peer)
-    assert model.summary.rows_used == peer.nobs
+    assert model.record.rows_used == peer.nobs
 
 
 @pytest.mark.parametrize("seed", range(25))
@@ -163,7 +163,7 @@ def test_nothing_is_pooled_merged_or_left_out(trial):
 
 def test_a_penalty_is_chosen_by_validation(trial):
     model = sl.fit(trial, formula="y ~ 0 + x + z", penalty="ridge")
-    X, alpha = trial[["x", "z"]].to_numpy(), model.summary.penalty.alpha
+    X, alpha = trial[["x", "z"]].to_numpy(), model.record.penalty.alpha
     gram = X.T @ X + alpha * np.diag(X.var(0))
     np.testing.assert_allclose(model.coef[0], np.linalg.solve(gram, X.T @ trial.y))
     assert alpha > 0 and model.scores and model.intercept == 0

@@ -55,8 +55,8 @@ def test_incomplete_rows_are_counted_by_column(trial):
     trial.loc[:4, "x"], trial.loc[3:6, "a"], trial.loc[10:11, "firm"] = None, None, None
     trial.loc[20:, "z"], trial.loc[0, "y"] = None, -1  # neither is used
     model = sl.fit(trial, formula="log(y) ~ x + a", cluster="firm")
-    assert model.summary.rows_used == 291
-    assert model.summary.notes == [
+    assert model.record.rows_used == 291
+    assert model.record.notes == [
         f"{count} rows without a value of `{name}` left out."
         for name, count in [("x", 5), ("a", 2), ("firm", 2)]
     ]
