@@ -17,6 +17,7 @@ from snapline.estimators.classification import (
 )
 from snapline.estimators.regressor import LinearRegressor
 from snapline.models.inference.summary import Summary
+from snapline.models.inference.typesetting import Comparison
 
 PAGE = Path(__file__).with_suffix(".md")
 INTRODUCTION = """\
@@ -27,6 +28,7 @@ estimators also have scikit-learn's `get_params` and `set_params`.
 `snapline.PolynomialFeatures` is scikit-learn's own.
 """
 # Their methods are listed once, not under each estimator.
+RESULTS = (Summary, Comparison, Boundary)
 SHARED = [LinearModel, LinearRegressor, LinearClassifier, ProbabilisticClassifier]
 # The estimators and networks call these, and users do not.
 INTERNAL = {"method", "run", "build"}
@@ -55,7 +57,7 @@ def sections():
         "Tables and model files": tables,
         "Estimators and their solvers": models,
         "Methods that estimators share": {kind.__name__: kind for kind in SHARED},
-        "Results": {"Summary": Summary, "Boundary": Boundary},
+        "Results": {kind.__name__: kind for kind in RESULTS},
         "Other functions, and errors": top,
         **{module.__name__: public(module) for module in (plot, layers, datasets)},
     }
@@ -92,7 +94,7 @@ def docstring(thing):
 
 def call(name, thing):
     """Return the signature without its types, or the bare name if it is not called."""
-    is_result = thing in (Summary, Boundary, snapline.TableModel, *SHARED)
+    is_result = thing in (*RESULTS, snapline.TableModel, *SHARED)
     is_error = isinstance(thing, type) and issubclass(thing, Exception)
     if is_result or is_error or isinstance(thing, PROPERTY):
         return name

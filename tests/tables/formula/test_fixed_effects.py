@@ -243,6 +243,7 @@ def test_columns_that_the_effects_make_up_are_named(trial):
     assert_allclose(model.covariance, peer.cov_params().loc[["x", "z"], ["x", "z"]])
     assert model.test("x = z")["p_value"] == pytest.approx(peer.f_test("x = z").pvalue)
     margins = {each["term"]: each["std_error"] for each in model.marginal_effects()}
+    assert margins.pop("size") is margins.pop("total") is None
     assert margins == pytest.approx(peer.bse[["x", "z"]].to_dict())
 
 
