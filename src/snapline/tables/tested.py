@@ -1,5 +1,6 @@
 """What tests, marginal effects and intervals need of the fit behind the effects."""
 
+import copy
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
@@ -27,8 +28,8 @@ class FittedData:
 
     @classmethod
     def of(cls, data: Any, options: ReadOptions) -> Self:
-        if type(data).__module__.startswith("pandas"):  # later edits then copy
-            data = data.copy(deep=False)
+        if type(data).__module__.startswith(("pandas", "polars")):
+            data = copy.copy(data)  # which shares the cells until either is edited
         elif isinstance(data, str | os.PathLike) and os.path.exists(data):
             data = os.path.abspath(data)
         reading = {

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
@@ -140,11 +141,11 @@ def test_the_fitted_rows_are_never_guessed(survey, reloaded, tmp_path):
     survey[:200].to_csv(path, index=False)
     with pytest.raises(ValueError, match="has changed since the fit"):
         model.marginal_effects()
-    model = sl.fit(survey, formula="event ~ x")
-    before = model.marginal_effects()
-    survey["x"] += 5
-    survey.loc[0, "event"] = 1 - survey.event[0]
-    assert model.marginal_effects() == before
+    frame = pl.from_pandas(survey)
+    models = [sl.fit(each, formula="event ~ x") for each in (survey, frame)]
+    before = [model.marginal_effects() for model in models]
+    survey.loc[0, "x"] = frame[0, "x"] = 9.0
+    assert [model.marginal_effects() for model in models] == before
 
 
 def test_incomplete_rows_are_counted(survey):
