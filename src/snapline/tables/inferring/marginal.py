@@ -12,8 +12,7 @@ from msgspec import structs
 
 from snapline import progress
 from snapline.data.source import add
-from snapline.models.inference.marginal import Margins, marginal_figures
-from snapline.models.inference.summary import records
+from snapline.models.inference.marginal import Margins, marginal_terms
 from snapline.tables.columns import Column, Columns, Floats, is_missing, take_all
 from snapline.tables.fitted import FittedTable
 from snapline.tables.inferring.rows import are_complete
@@ -60,29 +59,25 @@ def marginal_effects(
     model: FittedTable, data: Any, level: float, reading: ReadOptions
 ) -> list[dict[str, Any]]:
     assert model.tested
-    if (
-        model.formula
-        and model.formula.absorbed
-        and not model.target.family.is_quadratic
-    ):
-        raise ValueError(
-            "Fixed effects have no standard errors, so marginal effects on a count "
-            "have none. Read the rate ratios, or give the columns terms, with C()."
-        )
     averager = _Averager.of(model, data)
     if not _needs_rows(model):
-        columns = {
-            each.column: each.set_to(each.usual, 1) for each in averager.variables
-        }
+        encoding = model.tested.encoding
+        variables = (_variable(encoding, name) for name in encoding.encoders)
+        columns = {each.column: each.set_to(each.usual, 1) for each in variables}
         averages = averager.sums(columns, np.ones(1), None)
     else:
         averages = _over_rows(model, averager, data, reading)
+    # Fixed effects move a score as the intercept does, but have no known covariance.
+    if model.absorbed and np.nan_to_num(averages[..., 1]).any():
+        averages[..., 1:] = np.nan
+        warnings.warn(
+            "These marginal effects depend on the fixed effects, which have no "
+            "standard errors, so they have none. Read the terms, or make the levels "
+            "terms with C().",
+            stacklevel=6,
+        )
     names = [name for each in averager.variables for name in each.names]
-    outputs: list[dict[str, Any]] = [{}]
-    if len(model.classes) > 2:
-        outputs = [{"class": label} for label in model.classes]
-    figures = marginal_figures(model.tested.estimates, averages, level)
-    return records(names, outputs, figures)
+    return marginal_terms(model.tested.estimates, averages, names, model.classes, level)
 
 
 def remembering(model: Model, data: Any, reading: ReadOptions) -> Model:
@@ -161,20 +156,11 @@ class _Averager(Predictor):
         switches: dict[str, Expression] = {}
         terms = [_with_switches(term, switches) for term in encoding.terms]
         read = dict.fromkeys(name for term in terms for name in term.leaves())
-        # A column has no known effect if fixed effects took the place of a term of it.
-        omitted = {model.effects.terms[j] for j in model.effects.omitted}
-        absorbed = {
-            name
-            for old, term in zip(encoding.terms, terms, strict=True)
-            if omitted.intersection(old.names(encoding.encoders))
-            for name in term.leaves()
-        }
         variables = [
             _Variable(name, [name], 0.0, [0.0, 1.0])
             if name in switches
             else _variable(encoding, name)
             for name in read
-            if name not in absorbed
         ]
         tested = Tested(model.tested.estimates, structs.replace(encoding, terms=terms))
         plain = Predictor.of(model, data)
@@ -189,8 +175,9 @@ class _Averager(Predictor):
         used = are_complete(self.tested.encoding, columns, table.n_rows)
         for name in [*self.required, *model.target.offset_columns]:
             used &= ~is_missing(columns[name])
-        if (effects := add_up(model.absorbed, columns, np.nan)[0]) is not None:
-            used &= ~np.isnan(effects)
+        offsets = self._offsets(columns, table.n_rows)
+        if model.absorbed:
+            used &= ~np.isnan(offsets)
         lost = int(np.count_nonzero(~used))
         exposure, weight, frequency = (
             checked_numbers(table, name, role, used)
@@ -211,15 +198,25 @@ class _Averager(Predictor):
         for start, stop in pairwise([*range(0, len(rows), size), len(rows)]):
             block = take_all(columns, own := rows[start:stop])
             block |= {k: Numbers(v.numbers(block)) for k, v in self.switches.items()}
-            total += self.sums(block, weights[own], model.target.offsets(block))
+            total += self.sums(block, weights[own], offsets[own])
         return total, weights[rows].sum(), frequency[rows].sum(), lost
+
+    @np.errstate(invalid="ignore")
+    def _offsets(self, columns: Columns, n_rows: int) -> Floats:
+        """Return what the estimates leave out of each score. NaN is an unseen level."""
+        model, offsets = self.model, self.model.target.offsets(columns)
+        total = np.zeros(n_rows) if offsets is None else offsets
+        if (effects := add_up(model.absorbed, columns, np.nan)[0]) is None:
+            return total
+        return total + effects + model.intercept - self.tested.estimates.theta[0, 0]
 
     @np.errstate(all="ignore")
     def sums(self, columns: Columns, weights: Floats, offset: Floats | None) -> Floats:
         encoding = self.tested.encoding
         encoders, features = encoding.encoders, encoding.features(columns)
         X, family = design_matrix(features), self.model.target.family
-        margins = Margins(self.tested.estimates, family, X, weights, offset)
+        omitted = self.model.effects.omitted
+        margins = Margins(self.tested.estimates, family, X, weights, offset, omitted)
         found = []
         for variable in self.variables:
             name = variable.column
@@ -265,6 +262,8 @@ def _with_switches(term: tree.Term, switches: dict[str, Expression]) -> tree.Ter
     """A comparison has no slope, so make it a column, to switch on and off."""
     if isinstance(term, tree.Product):
         return structs.replace(term, of=[_with_switches(f, switches) for f in term.of])
+    if isinstance(term, tree.Not):
+        return tree.Not(_with_switches(term.of, switches))
     if type(term) is tree.Computed and is_comparison(term.of):
         switches[term.name] = term.of
         return tree.Computed(term.name, Amount(term.name))

@@ -16,6 +16,7 @@ from snapline.tables.reading import (
     Numbers,
     Table,
     TableParts,
+    is_files,
     is_table_folder,
     open_table,
 )
@@ -138,14 +139,14 @@ def _stored_table(data: Any, options: Options) -> tuple[Table, Options]:
 
 def declared_categories(data: Any) -> dict[str, Categories]:
     """Return the levels of the categorical columns whose order a dataframe fixes."""
-    if isinstance(data, str | os.PathLike | list | tuple | np.ndarray) or is_stream(
-        data
-    ):
+    if is_files(data) or is_stream(data) or stored.is_stored(data):
         return {}
     import narwhals.stable.v2 as nw
 
     if is_dask(data):  # its `_meta` has the columns' types, and costs no computing
         data = data._meta
+    if hasattr(data, "select_dtypes") and "category" not in map(str, data.dtypes):
+        return {}
     frame = nw.from_native(data).lazy().head(1).collect()
     is_pandas = frame.implementation.is_pandas_like()  # which orders every one
     return {
