@@ -54,8 +54,7 @@ def irls(
         np.subtract(rows.y, offset, out=columns[-1])
         within = Within(columns, Demeaner(factors, rows.weights), rounding)
         within.demean()
-        within.drop_dependent()
-        coef = within.coef()
+        coef = within.coef(within.drop_dependent())
         return Optimum(within, coef, np.append(-coef, 1) @ within.effects, None)
 
     if start is None:
@@ -67,13 +66,13 @@ def irls(
     columns[-1] = model.response
     within = Within(columns, Demeaner(factors, model.weights), rounding)
     within.demean()
-    within.drop_dependent()
+    gram = within.drop_dependent()
     coef, effects = np.zeros(len(within.kept)), np.zeros(len(within.effects[0]))
     effects[: factors.n_groups], is_rough = constant, False
 
     for count in range(1, _MAX_STEPS):
         progress.report(f"fixed effects, Newton step {count}")
-        change = within.coef()
+        change = within.coef(gram)
         step = factors.add_up(within.effects[-1]) + within.X @ change
         largest = max(step.max(), -step.min())
         typical = np.sqrt(model.weights @ step**2 / model.weights.sum())
@@ -92,6 +91,7 @@ def irls(
         within.columns[-1], within.effects[-1] = model.response, 0
         is_rough = largest**2 > _LARGEST or typical * _ROUGH > _TYPICAL
         within.demean(shrink=_ROUGH * is_rough)
+        gram = within.gram()
     raise ValueError(
         f"The fit with fixed effects did not settle in {_MAX_STEPS} steps. A column "
         "may all but separate the rows, or have extreme values."

@@ -43,13 +43,13 @@ class Within:
     def demean(self, tolerance: float = TOLERANCE, shrink: float = 0.0) -> None:
         self.effects += self.demeaner.demean(self.columns, tolerance, shrink)
 
-    def drop_dependent(self) -> None:
-        """Drop each column that the effects, or those and earlier columns, make up."""
-        if not len(self.kept):
-            return
-        gram, noise = self.gram()[:-1, :-1], self._noise()
-        if not np.isfinite(gram).all():
-            raise FloatingPointError
+    def drop_dependent(self) -> Array:
+        """Drop each column that the effects, or those and earlier columns, make up.
+
+        Return the Gram matrix of what is left.
+        """
+        whole = self.gram()
+        gram, noise = whole[:-1, :-1], self._noise()
         noise = np.hypot(noise, _NOTHING_LEFT * np.sqrt(gram.diagonal()))
         is_left = gram.diagonal() > noise**2
         chosen = np.flatnonzero(is_left)
@@ -63,9 +63,12 @@ class Within:
             )
             is_new = _in_order(root / noise[chosen])
             chosen, self.collinear = chosen[is_new], chosen[~is_new].tolist()
+            whole = self.gram()
+        rows = np.append(chosen, -1)
         if len(chosen) < len(self.kept):
-            self.kept, rows = chosen, np.append(chosen, -1)
             self.columns, self.effects = self.columns[rows], self.effects[rows]
+        self.kept = chosen
+        return whole[np.ix_(rows, rows)]
 
     def _noise(self) -> Array:
         """Return the norm that rounding and demeaning may leave in each column."""
@@ -86,15 +89,15 @@ class Within:
             return storage.gram(self.columns[:, start:stop].T, own)
 
         weights = self.demeaner.weights
-        return sum_over_ranges(visit, self.columns.shape[1], BLOCK_ROWS)
-
-    def coef(self) -> Array:
-        """Regress the response on the columns."""
-        if not len(self.kept):
-            return np.zeros(0)
-        gram = self.gram()
+        gram = sum_over_ranges(visit, self.columns.shape[1], BLOCK_ROWS)
         if not np.isfinite(gram).all():
             raise FloatingPointError
+        return gram
+
+    def coef(self, gram: Array) -> Array:
+        """Regress the response on the columns, given their Gram matrix."""
+        if not len(self.kept):
+            return np.zeros(0)
         factor = Cholesky(gram[:-1, :-1].copy())
         if factor.smallest_eigenvalue() > _CLEARLY_INDEPENDENT:
             return factor.solve(gram[-1, :-1])

@@ -59,7 +59,7 @@ class Range:
                 end
                 for end in {low, high}
                 if is_sentinel(end)
-                or (is_varied and not ends and end and np.sum(values == end) > 2)
+                or (is_varied and not ends and end and _repeats(values, end))
             ]
             if not odd or len(ends) > 8:
                 return cls(low, high, ends)
@@ -103,3 +103,7 @@ class Range:
         if all(end <= -99 and (end % 10 or -end > self.high) for end in below):
             found.update(below)
         return sorted(filter(is_sentinel, found))
+
+
+def _repeats(values: NDArray[Any], end: Any) -> bool:
+    return bool(np.count_nonzero(values == end) > 2)

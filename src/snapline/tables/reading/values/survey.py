@@ -141,7 +141,10 @@ def _survey_values(
     row, kind = int(is_absent.argmin()), "date" if is_date else "number"
     some = dict.fromkeys(values[:100].tolist())
     if len(some) <= FEW and not is_date:
-        some = dict.fromkeys(np.unique(values).tolist())
+        # Sorted ids prove varied in a sample, which spares sorting them all.
+        sample = np.unique(values[:: len(values) // 1000 + 1])
+        is_enough = len(sample) > 3 * FEW
+        some = dict.fromkeys((sample if is_enough else np.unique(values)).tolist())
     distinct = () if is_date else (*map(written, islice(some, FEW + 1)),)
     may_be_dates = 2 * len([*filter(_DATE_DIGITS.fullmatch, distinct)]) > len(distinct)
     if not is_date and (plan.kind == "date" or (may_be_dates and not plan.kind)):
