@@ -26,6 +26,8 @@ _VANISHED = 1e-14
 _ONE_ROUND = 1e-20
 # A step stalls if it leaves this share of it: without any factorisation, and with one.
 _STALLS = 0.25, 0.7
+# A factor with less than this share of the error is not what stalls the steps.
+_BLAME = 0.1
 _MAX_ROUNDS, _MAX_STEPS = 12, 2000
 
 
@@ -95,8 +97,9 @@ class Demeaner:
             if not (is_open := found.left > aim).any():
                 break
             is_slow = is_open & (found.left > _STALLS[bool(self._solvers)] * before)
-            if is_slow.any() and found.products > 1 and self._stale:
-                self._factorise(found.residual[is_slow[:, 0]][:1])
+            slow = found.residual[is_slow[:, 0]][:1]
+            if found.products > 1 and (k := self._to_blame(slow)) is not None:
+                self._factorise(k)
                 return step + self._solve(found.residual, remaining, tolerance, enough)
             before = found.left
         return step
@@ -119,14 +122,18 @@ class Demeaner:
             effects[:, self._spans[k]] = solve(sums[:, self._spans[k]])
         return effects
 
-    def _factorise(self, residual: Array) -> None:
-        """Renew the preconditioner of the factor that has most of a column's error."""
+    def _to_blame(self, residual: Array) -> int | None:
+        """Find a factor with a stale preconditioner and much of a column's error."""
+        if not (len(residual) and self._stale):
+            return None
+        errors = (residual * self._precondition(residual))[0]
+        error, k = max((errors[self._spans[k]].sum(), k) for k in self._stale)
+        return k if error >= _BLAME * errors.sum() else None
+
+    def _factorise(self, k: int) -> None:
         from snapline.models.absorbing.laplacian import ApproximateCholesky
 
-        errors = (residual * self._precondition(residual))[0]
-        self._stale.remove(
-            k := max(self._stale, key=lambda k: errors[self._spans[k]].sum())
-        )
+        self._stale.remove(k)
         movers, span = self._movers, self._spans[k]
         weights = np.ones(movers.starts[-1])
         if self.weights is not None:
