@@ -103,7 +103,9 @@ def test_the_header_that_numpy_writes(read, plain, separator, title):
     )
 
 
-@pytest.mark.parametrize("last", ["END", "30 rows selected.", "EOF,,", "Total,450,148"])
+@pytest.mark.parametrize(
+    "last", ["END", "30 rows selected.", "EOF,,", "Total,450,148", "All,450,148"]
+)
 def test_words_below_a_column_of_numbers_end_the_table(read, plain, last):
     rows = "".join(f"{i},{i + 0.5},{7 * i % 11}\n" for i in range(N))
     assert plain(read(f"id,x,y\n{rows}{last}\n"))["y"] == EXPECTED["y"]
@@ -141,6 +143,23 @@ def test_row_names_have_no_heading(read, plain, separator, names):
     rows = [['"x"', '"y"'], *([f'"{name}"', "1.5", "2"] for name in names)]
     columns = plain(read("\n".join(map(separator.join, rows))))
     assert (columns["x"], columns["y"]) == ([1.5] * 5, [2] * 5)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '"a" "b"\n' + "".join(f'"Mazda RX{i}" {i} "x"\n' for i in range(6)),
+        "name a b\n" + "".join(f"car{i} {i} x\n" for i in range(6)),
+    ],
+)
+def test_spaces_may_separate_more_words_than_numbers(read, plain, text):
+    columns = plain(read(text))
+    assert (columns["a"], columns["b"]) == ([*range(6)], ["x"] * 6)
+
+
+def test_one_column_of_addresses_is_not_split_at_spaces(read):
+    text = "address\n" + "".join(f"{i} Main St\n" for i in range(6))
+    assert read(text).names == ["address"]
 
 
 @pytest.mark.parametrize("gap", [" ", "\t"])

@@ -84,6 +84,23 @@ def test_merged_cells_belong_to_each_row(tmp_path, plain, monkeypatch, by_calami
     }
 
 
+def test_a_header_of_two_rows_and_codes_shown_with_zeros(tmp_path, plain):
+    with xlsxwriter.Workbook(tmp_path / "t.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.merge_range("A1:A2", "zip")
+        sheet.merge_range("B1:C1", "sales")
+        sheet.write_row("B2", [2022, 2023])
+        zeros = book.add_format({"num_format": "00000"})
+        sheet.write_column("A3", [2134, 94110] * 4, zeros)
+        sheet.write_column("B3", X[:8])
+        sheet.write_column("C3", X[8:16])
+    assert plain(read_table(tmp_path / "t.xlsx")) == {
+        "zip": ["02134", "94110"] * 4,
+        "2022": [*X[:8]],
+        "2023": [*X[8:16]],
+    }
+
+
 def written(save):
     return lambda path: save(path) or path
 
@@ -141,6 +158,14 @@ def test_value_labels(tmp_path, plain, kind):
         "day": ["2024-01-31"] * 4,
     }
     assert "age: 98 is refused" in table.notes[0]
+
+
+def test_the_lowest_code_is_the_reference_as_in_stata(tmp_path):
+    arm = pd.Categorical(FRAME["arm"], ["placebo", "drug"])
+    FRAME.assign(arm=arm).to_stata(tmp_path / "t.dta", write_index=False)
+    terms = sl.fit(tmp_path / "t.dta", "y", penalty="none").terms
+    assert terms[-1]["term"] == "arm=drug"
+    assert terms[-1]["estimate"] == pytest.approx(3)
 
 
 @pytest.mark.parametrize("name", ["t.jsonl", "t.dta", "t.sav", "t.sas7bdat", "t.ods"])

@@ -74,11 +74,8 @@ def label_cells(
     if has_heading and may_end_blank and not is_sheet and len(labels) == n_rows - 1:
         labels.append("")
     is_sure = reading.header is not None or (has_heading and first.lower() in headings)
-    if (
-        not is_sure
-        and len(labels) == n_rows
-        and _stands_out(labels, may_end_blank, reading)
-    ):
+    is_doubtful = not is_sure and len(labels) == n_rows
+    if is_doubtful and _stands_out(labels, may_end_blank, reading):
         raise ValueError(
             f"{quoted(labels[0])} in {path.name} may be a heading, which would shift "
             "every label by a row. If it is, name it with --target, and write NA for a "
@@ -102,14 +99,11 @@ def _column(
         mark = reading.separator or find_separator(data[:100_000].rpartition(b"\n")[0])
         mark = ";" if mark in (" ", reading.decimal) else mark
         rows = [cells for _, cells in split_rows(data, mark)]
-        if path.suffix.lower() not in _TABLE_SUFFIXES and not (
-            target and usual_width(rows)[0] > 1
-        ):
+        has_columns = target and usual_width(rows)[0] > 1
+        if path.suffix.lower() not in _TABLE_SUFFIXES and not has_columns:
             return [*map(tidy, text.removesuffix("\n").split("\n"))], notes
-        if (
-            len(rows) > 1 and rows[-1] == [""] and rows[0] not in rows[1:]
-        ):  # as pandas writes a last gap
-            rows[-1] = ["NA"]
+        if len(rows) > 1 and rows[-1] == [""] and rows[0] not in rows[1:]:
+            rows[-1] = ["NA"]  # as pandas writes a last label that is missing
     if len(rows) > 1 and len(rows[0]) == 2 and not rows[0][0] and not target:
         return [LABEL, *(tidy(row[-1]) for row in rows[1:] if row)], notes
     if usual_width(rows)[0] > 1:
@@ -153,11 +147,8 @@ def _unspaced(lines: list[str], n_rows: int) -> list[str]:
 def _starts_with_name(lines: list[str]) -> bool:
     """A name is no other row's label, and is a number only above words."""
     first, rest = lines[0], {*lines[1:]}
-    return (
-        bool(first)
-        and first not in rest
-        and not (is_value(first) and any(map(is_value, rest)))
-    )
+    is_among_values = is_value(first) and any(map(is_value, rest))
+    return bool(first) and first not in rest and not is_among_values
 
 
 def _is_word_over_numbers(cells: list[str]) -> bool:
@@ -171,7 +162,5 @@ def _stands_out(labels: list[str], may_end_blank: bool, reading: ReadOptions) ->
     if not _is_word(first) or first.casefold() in map(str.casefold, reading.missing):
         return False
     lone = [label for label, n in Counter(labels).items() if label and n == 1]
-    is_odd = (
-        may_end_blank and first in lone and len(lone) <= max(1, _RARE * len(labels))
-    )
-    return is_odd or _is_word_over_numbers(labels)
+    is_odd = first in lone and len(lone) <= max(1, _RARE * len(labels))
+    return (may_end_blank and is_odd) or _is_word_over_numbers(labels)

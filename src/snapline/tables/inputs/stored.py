@@ -117,11 +117,8 @@ def _labels(
         if not cells:
             return {}, notes, 0
         table = label_table(target or LABEL, cells, reading)
-        return (
-            {target or LABEL: next(iter(table.columns.values()))},
-            notes + table.notes,
-            table.n_rows,
-        )
+        [column] = table.columns.values()
+        return {target or LABEL: column}, notes + table.notes, table.n_rows
     table = read_table(labels, reading)
     if table.n_rows < n_rows:  # read as new rows, the empty ones keep their places
         table = read_table(labels, reading, like=table.layout())

@@ -137,10 +137,11 @@ def _stored_table(data: Any, options: Options) -> tuple[Table, Options]:
     return table, replace(options, drop=[*spare, *filter(None, [options.time])])
 
 
-def declared_categories(data: Any) -> dict[str, Categories]:
-    """Return the levels of the categorical columns whose order a dataframe fixes."""
+def declared_categories(data: Any, table: Table) -> dict[str, Categories]:
+    """Return the levels of the columns whose order a dataframe or value labels fix."""
     if is_files(data) or is_stream(data) or stored.is_stored(data):
-        return {}
+        orders = table.source.header.orders if isinstance(table, TableParts) else {}
+        return {name: Categories(levels, False) for name, levels in orders.items()}
     import narwhals.stable.v2 as nw
 
     if is_dask(data):  # its `_meta` has the columns' types, and costs no computing

@@ -60,6 +60,7 @@ class Problem:
     @classmethod
     def of(cls, data: Any, options: Options) -> "Problem":
         table, options = training_table(data, options)
+        categories = declared_categories(data, table)
         rows_read, labels = table.n_rows, []
         if options.frequency is not None:
             labels = row_labels(table, options)
@@ -67,7 +68,6 @@ class Problem:
         is_bound = memory_check.is_bound(table, options, data)
         table, stats = _scanned(table, options, data, is_bound)
 
-        categories = declared_categories(data)
         target, target_notes = _target(table, stats, options, categories)
         others = {k: each for k, each in stats.columns.items() if k != target.column}
         roles, left_out = assign_roles(

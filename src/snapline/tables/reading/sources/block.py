@@ -55,6 +55,8 @@ def find_block(
     check_width(max(map(len, rows)), name)
     pattern = Pattern.of(rows)
     first, names = _start(rows, pattern, has_header, like)
+    while names and _names_again(names, rows[first + 1 : first + 2], pattern):
+        names = rows[first := first + 1]
     width, notes = pattern.width, [*_skipped(rows[:first], unit, "above the table")]
     if names:
         top, first = first + 1, _below_headings(rows, first + 1, pattern)
@@ -70,15 +72,21 @@ def find_block(
         notes.append(f"There is no header, so the columns are named 1 to {width}.")
     records = [row for row in rows[first:] if len(row) == width][:HEAD_ROWS]
     head: list[Sequence[str]] = [*zip(*records, strict=True)] or [()] * width
-    cells = (
-        (names + [""] * width)[:width] if names else [*map(str, range(1, width + 1))]
-    )
+    positions = [*map(str, range(1, width + 1))]
+    cells = (names + [""] * width)[:width] if names else positions
     header = Header(
         name, column_names(cells, name), head, ["varchar"] * width, notes, not names
     )
     header.unnamed = [i for i, cell in enumerate(cells) if not cell]
     header.unnamed += [width - 1] * (not names and not any(head[-1]))
     return Block(header, pattern, first, unit)
+
+
+def _names_again(names: Row, below: list[Row], pattern: Pattern) -> bool:
+    """Whether the header goes on in the row below, as merged cells make it do."""
+    pairs = [*zip(names, *below, strict=False)] if below else []
+    typed = (pairs[i] for i in pattern.typed if i < len(pairs))
+    return any(a == b and not (is_value(a) or is_missing(a)) for a, b in typed)
 
 
 def _skipped(rows: list[Row], unit: str, place: str) -> Iterator[str]:
@@ -119,9 +127,8 @@ def _start(
         is_numeric = not pattern.levels and pattern.typed[:1] == [0]
         return first, _uncommented(rows[first], pattern) if is_numeric else rows[first]
     # With no header to mark the start, a ragged row may well be data.
-    ragged = (
-        n for n in filled if pattern.fit(rows[n]) > (1, 0) and not is_comment(rows[n])
-    )
+    uncommented = (n for n in filled if not is_comment(rows[n]))
+    ragged = (n for n in uncommented if pattern.fit(rows[n]) > (1, 0))
     return min(first, next(ragged, first)), []
 
 
@@ -188,9 +195,8 @@ def _have_row_names(records: list[Row], like: Layout | None) -> bool:
         return True
     are_labels = all(name.isdecimal() for name in names) and len(records[0]) > 2
     are_labels = are_labels or not any(map(is_value, names))
-    return are_labels and (
-        len(names) >= 5 or bool(like and "column 1" in like["names"])
-    )
+    had_them = like is not None and "column 1" in like["names"]
+    return are_labels and (len(names) >= 5 or had_them)
 
 
 def _below_headings(rows: list[Row], first: int, pattern: Pattern) -> int:

@@ -44,19 +44,16 @@ def open_delimited(
     block = find_block(rows, name, options.header, like, "line")
     header, width = block.header, len(block.header.names)
     header.separator = separator
-    if separator in _UNUSUAL_SEPARATORS:
-        header.notes.insert(
-            0, f"Cells are separated by {_UNUSUAL_SEPARATORS[separator]}."
-        )
+    if marks := _UNUSUAL_SEPARATORS.get(separator):
+        header.notes.insert(0, f"Cells are separated by {marks}.")
     header.notes += encoding_notes(name, {encoding})
 
     below = lines[[*starts, len(lines)][block.first] :]
     begin = sum(map(len, lines)) - sum(map(len, below))
     end = _end(file, begin, separator, block)
     row_bytes = sum(map(len, below)) // max(1, len(rows) - block.first)
-    edges = cuts(
-        file, begin, end, header.rows_in_piece() * max(2, row_bytes), separator
-    )
+    piece_bytes = header.rows_in_piece() * max(2, row_bytes)
+    edges = cuts(file, begin, end, piece_bytes, separator)
     return header, [
         Lines(
             name=name,
@@ -113,13 +110,23 @@ def find_separator(top: bytes, like: Layout | None = None) -> str:
     evenness = _evenness(splits.get(best, []))
     if not evenness or best == "\t":
         rows = [*_filled(top, " ")]
-        spaced, values = _evenness(rows), _values(rows)
+        spaced = _evenness(rows)
         rival = _values(splits[best]) if evenness > 0.8 * spaced > 0 else 0
-        is_table = 2 * values >= sum(map(len, rows[-20:]))
-        is_table = is_table or (spaced == 1 and b'"' in top)
-        if is_table and spaced and spaced >= evenness and values > rival:
+        is_better = spaced and spaced >= evenness and _values(rows) > rival
+        if is_better and _are_cells(rows, b'"' in top):
             return " "
     return best if evenness else ","
+
+
+def _are_cells(rows: list[Row], has_quotes: bool) -> bool:
+    """Whether rows that were split at spaces are cells, and not the words of a text."""
+    if 2 * _values(rows) >= sum(map(len, rows[-20:])):
+        return True
+    header, *records = rows
+    is_named = len(header) >= max(2, len(rows[-1]) - 1)  # R leaves out one name
+    is_even = _evenness(records) == 1
+    has_values = 2 * _values(records) >= len(records[-20:])
+    return is_named and is_even and (has_values or has_quotes)
 
 
 def _filled(top: bytes, separator: str) -> Iterator[Row]:

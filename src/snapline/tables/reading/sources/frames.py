@@ -61,29 +61,22 @@ def _own_cells(series: Any, plan: Plan) -> Cells | None:
 
     dtype, is_pandas = series.dtype, series.implementation.is_pandas()
     if (dtype.is_float() or dtype.is_integer()) and plan.kind != "text":
-        native = series.to_native()
-        values = (
-            native.to_numpy(float, na_value=np.nan) if is_pandas else series.to_numpy()
-        )
-        values = np.array(values, float)
+        if is_pandas:
+            values = series.to_native().to_numpy(float, na_value=np.nan, copy=True)
+        else:
+            values = np.array(series.to_numpy(), float)
         limit = EXACT if dtype.is_integer() else np.inf
         is_exact = np.fmax.reduce(abs(values), initial=0) < limit
         return Cells("double", values) if is_exact else None
-    if (
-        getattr(dtype, "time_zone", None)
-        and plan.is_local
-        and plan.kind in (None, "date")
-    ):
+    is_zoned = getattr(dtype, "time_zone", None) is not None
+    if is_zoned and plan.is_local and plan.kind in (None, "date"):
         clock = series.dt.replace_time_zone(None).to_numpy()
         return Cells("timestamp", np.array(clock, "M8[us]"))
-    is_text = is_pandas and str(series.to_native().dtype).startswith(
-        ("str", "category")
-    )
+    is_text = is_pandas and _is_text(series.to_native())
     if is_text and (dtype == nw.Categorical or not plan.cast("varchar")):
         codes, distinct = series.to_native().factorize()
-        return Cells("varchar").spelled(
-            [*map(str, distinct.tolist())], codes.astype(np.int32)
-        )
+        spellings = [*map(str, distinct.tolist())]
+        return Cells("varchar").spelled(spellings, codes.astype(np.int32))
     return None
 
 
@@ -122,8 +115,12 @@ def frame_rows(frame: Any) -> Piece:
     return FrameRows(name=FRAME, frame=frame)
 
 
+def _is_text(series: Any) -> bool:
+    return str(series.dtype).startswith(("str", "category"))
+
+
 def _is_nested(series: Any) -> bool:
-    if series.dtype.kind != "O" or str(series.dtype).startswith(("str", "category")):
+    if series.dtype.kind != "O" or _is_text(series):
         return False
     return any(issubclass(kind, _NESTED) for kind in set(map(type, series.to_numpy())))
 

@@ -179,5 +179,6 @@ def _stack(files: Iterator[Opened]) -> Opened:
         first,
         name=f"{first.name} and {others} more",
         head=head,
+        orders={},  # those of the first file may lack levels
         notes=[f"Read {others + 1} files as one table.", *notes],
     ), pieces

@@ -18,7 +18,7 @@ _COMPARED = 30  # columns
 _UNIT = re.compile(r"[%$€£]|\(\D.*\)|\[\D.*\]")
 _RULED = re.compile(r"[-=+:]*(---|===)[-=+:]*")
 _NOTE = re.compile(r"\w:( |$)|^[*(©]|^[\W_]{3,}$")
-_TOTAL = re.compile(r"(?i)(grand |sub)?totals?\W*")
+_TOTAL = re.compile(r"(?i)((grand |sub)?totals?|sum|all|mean|average)\W*")
 # But `#ff0000` may begin a record, and `#`, `# of rooms` or `% change` a header.
 _COMMENT = re.compile(r"##|#\s(?!of )|(//|[!;])\s")
 _COMMENT_ALONE = re.compile(r"#(.*[ =:]|#|$)|(//|[!;%])\s")

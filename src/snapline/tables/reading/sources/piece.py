@@ -125,6 +125,7 @@ class Header:
     headerless: bool = False
     separator: str | None = None
     unnamed: list[int] = field(default_factory=list)
+    orders: dict[str, list[str]] = field(default_factory=dict)  # of labelled levels
 
     @classmethod
     def of(cls, name: str, names: list[str], query: Query) -> Self:

@@ -19,7 +19,7 @@ def open_statistical(
     columns = {column: [*map(as_cell, values)] for column, values in data.items()}
     names, learnt = [*columns], like["columns"] if like else {}
     kinds = {names[i]: learnt[n]["kind"] for n, i in match_names(learnt, names).items()}
-    labelled, partly = [], []
+    orders, partly = {}, []
     for column in filter(labels.get, names):
         words = {as_cell(value): str(word) for value, word in labels[column].items()}
         cells, distinct = columns[column], {*columns[column]} - {""}
@@ -27,11 +27,13 @@ def open_statistical(
         is_coded = 2 * len(used) > len(distinct)
         if kinds.get(column, "text" if is_coded else "number") == "text":
             columns[column] = [words.get(cell) or spelling(cell) for cell in cells]
-            labelled.append(column)
+            codes = sorted(distinct, key=lambda code: (isinstance(code, str), code))
+            orders[column] = [words.get(code) or spelling(code) for code in codes]
         else:
             partly += [f"{column}: {spelling(v)} is {words[v]}" for v in used]
     header, pieces = open_columns(name, columns)
-    header.types = ["enum" if column in labelled else "varchar" for column in names]
+    header.types = ["enum" if column in orders else "varchar" for column in names]
+    header.orders = orders
     if partly:
         header.notes.append(
             f"Columns in which few values have labels are read as numbers: "

@@ -14,7 +14,7 @@ from typing import IO, Any, NamedTuple
 from xml.etree.ElementTree import Element, TreeBuilder, XMLParser, parse
 from zipfile import ZipFile
 
-from snapline.tables.reading.sources.grid import Cell, Days, as_cell
+from snapline.tables.reading.sources.grid import Cell, Days, as_cell, spelling
 
 # The formats that are built in, as far as their codes matter here.
 _FORMATS = dict.fromkeys([*range(14, 18), 22, *range(27, 32), 36, *range(50, 59)], "d")
@@ -34,23 +34,23 @@ class Sheet(NamedTuple):
 
 
 Loaders = dict[str, tuple[bool, Callable[[], Sheet]]]  # by name, with the visibility
-Times = dict[str | None, Callable[[float], Cell]]  # by the number of a style
+Styles = dict[str | None, Callable[[float], Cell]]  # by the number of a style
 
 
 def xlsx_sheets(file: IO[bytes]) -> Loaders:
     archive = ZipFile(file)
     main = dict(_links(archive, "").values())["officeDocument"]
     book, links = parse(archive.open(main)).getroot(), _links(archive, main)
-    parts, strings, times = dict(links.values()), [], {}
+    parts, strings, styles = dict(links.values()), [], {}
     if path := parts.get("sharedStrings"):
         strings = [*map(_text, _children(archive.open(path), "{*}sst"))]
     if path := parts.get("styles"):
         systems = {each.get("date1904") for each in book.iterfind("{*}workbookPr")}
-        times = _times(parse(archive.open(path)), bool(systems & {"1", "true"}))
+        styles = _styles(parse(archive.open(path)), bool(systems & {"1", "true"}))
     sheets: Loaders = {}
     for sheet in book.iterfind("{*}sheets/{*}sheet"):
         _, path = links[next(v for k, v in sheet.items() if k.endswith("}id"))]
-        load = partial(_sheet, archive, path, strings, times)
+        load = partial(_sheet, archive, path, strings, styles)
         sheets[sheet.attrib["name"]] = sheet.get("state", "visible") == "visible", load
     return sheets
 
@@ -67,19 +67,25 @@ def _links(archive: ZipFile, part: str) -> dict[str, tuple[str, str]]:
     return links
 
 
-def _times(styles: Any, is_1904: bool) -> Times:
-    """Return how to spell a number in each style that makes it a date or a time."""
+def _styles(styles: Any, is_1904: bool) -> Styles:
+    """Return how to spell a number in each style that makes it a time or a code."""
     formats = _FORMATS | {
         int(each.attrib["numFmtId"]): each.attrib["formatCode"].lower()
         for each in styles.iterfind("{*}numFmts/{*}numFmt")
     }
-    times: Times = {}
+    found: Styles = {}
     for number, style in enumerate(styles.iterfind("{*}cellXfs/{*}xf")):
         code = _LITERALS.sub("", formats.get(int(style.get("numFmtId", 0)), ""))
         if re.search("[dyhms]", code):
             is_span = bool(re.search("[hs]", code)) and not re.search("[dy]", code)
-            times[str(number)] = cache(partial(_time, is_span, is_1904))
-    return times
+            found[str(number)] = cache(partial(_time, is_span, is_1904))
+        elif re.fullmatch("000+", code):  # as for ZIP codes
+            found[str(number)] = partial(_padded, len(code))
+    return found
+
+
+def _padded(width: int, number: float) -> Cell:
+    return spelling(number).zfill(width)
 
 
 def _time(is_span: bool, is_1904: bool, days: float) -> Cell:
@@ -92,7 +98,7 @@ def _time(is_span: bool, is_1904: bool, days: float) -> Cell:
     return str(start + timedelta(milliseconds=round(days * 86_400_000)))
 
 
-def _sheet(archive: ZipFile, path: str, strings: list[str], times: Times) -> Sheet:
+def _sheet(archive: ZipFile, path: str, strings: list[str], styles: Styles) -> Sheet:
     sheet, number = Sheet({}, []), -1
     for element in _children(archive.open(path), "*/{*}sheetData", "*/{*}mergeCells"):
         if ends := element.get("ref"):
@@ -106,7 +112,7 @@ def _sheet(archive: ZipFile, path: str, strings: list[str], times: Times) -> She
             place, kind, text = cell.get("r"), cell.get("t", "n"), cell.findtext(value)
             column = _column(place.rstrip("0123456789")) if place else column + 1
             if kind == "n" and text:
-                cells[column] = times.get(cell.get("s"), float)(float(text))
+                cells[column] = styles.get(cell.get("s"), float)(float(text))
             elif kind == "s" and text:
                 cells[column] = strings[int(text)]
             elif kind == "inlineStr":

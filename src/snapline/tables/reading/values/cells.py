@@ -63,12 +63,9 @@ class Plan:
         if sql_type == "varchar":
             return self.text_cast
         if sql_type.startswith(("date", "timestamp")) and self.kind in (None, "date"):
-            is_zoned = sql_type.endswith("zone")
-            return Cast(
-                "make_timestamp(epoch_us(@))"
-                if is_zoned
-                else "try_cast(@ AS TIMESTAMP)"
-            )
+            if sql_type.endswith("zone"):
+                return Cast("make_timestamp(epoch_us(@))")
+            return Cast("try_cast(@ AS TIMESTAMP)")
         if self.kind == "text":
             return None
         if sql_type.endswith(("bigint", "hugeint")):

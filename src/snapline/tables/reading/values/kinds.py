@@ -25,7 +25,7 @@ def find_kind(survey: Survey, name: str, is_amount: bool) -> Kind:
         return "date"
     if 2 * survey.size("date") >= total > 0:
         return "text" if _are_seasons(survey) or _lack_years(survey) else "date"
-    if _are_long_codes(survey) or are_ticks(survey):
+    if _are_long_codes(survey) or are_boxes(survey):
         return "text"
     if not is_amount and are_padded_codes(survey):
         return "text"
@@ -82,12 +82,12 @@ def _are_long_codes(survey: Survey) -> bool:
     return len({*map(float, codes)}) < len({*map(int, codes)})
 
 
-def may_be_ticks(survey: Survey) -> bool:
+def may_be_boxes(survey: Survey) -> bool:
     """Whether cells such as `2` and `1,3` could list the boxes that someone ticked."""
     return bool(_ticked_boxes(survey))
 
 
-def are_ticks(survey: Survey) -> bool:
+def are_boxes(survey: Survey) -> bool:
     """Whether they are more likely such lists than numbers with a decimal comma."""
     if survey.size("marked") < 5 or not (lists := _ticked_boxes(survey)):
         return False

@@ -36,9 +36,9 @@ from snapline.tables.reading.values.formats import (
 from snapline.tables.reading.values.kinds import (
     CODE_NAME,
     DATE_NAME,
+    are_boxes,
     are_padded_codes,
-    are_ticks,
-    may_be_ticks,
+    may_be_boxes,
 )
 from snapline.tables.reading.values.missing import (
     PLACE_CODE,
@@ -133,7 +133,7 @@ def decide_rules(
         for judge in judges
         if len(own[judge.name]) == 1
         and judge.shows_reading
-        and not (separator != ";" and may_be_ticks(judge.survey))
+        and not (separator != ";" and may_be_boxes(judge.survey))
     }
     # Another separator suggests another country's spreadsheet.
     is_alike = like is not None and separator in (None, like.get("separator"))
@@ -236,7 +236,7 @@ class Judge:
         not_missing = [*self.options.not_missing, *self.trained.get("not_missing", [])]
         found = MISSING.intersection(survey["missing"].distinct) - {""}
         missing = found.difference(not_missing)
-        others = survey.size("word", "rival", "date") or are_ticks(survey)
+        others = survey.size("word", "rival", "date") or are_boxes(survey)
         numeric = (
             bool(survey.size("number")) and not others and DAYS not in survey.units
         )

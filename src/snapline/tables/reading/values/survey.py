@@ -2,6 +2,16 @@
 
 Each cell has some traits, such as being a word, or a number in euros. The surveys of
 pieces add up to that of the whole, so a table reads the same in memory and streamed.
+
+    number, date, missing, word   what a cell is; "digits of a date" can be both
+    rival, label                  a number if its column agrees: `3 rooms`, `Shop 12`
+    band, code                    a word or rival with a digit: `3+`, `PC 17599`
+    marked, padded, long          `1.5`, `007`, and whole numbers of over 15 digits
+    hundreds, round               `950` and `1.200`, which together show thousands
+    ordered, short year, month    `01/02/2024`, `1 May 24`, `May 2024`
+    ("unit", unit)                a number with this unit
+    ("fails", reading)            a value, but not with this decimal mark or order
+    ("differ", reading, other)    a value in both readings, and not the same one
 """
 
 import re
@@ -61,21 +71,17 @@ class Survey:
             groups[trait] = self[trait].joined(group, self.n_rows)
         for reading, found in below.ranges.items():
             ranges[reading] = ranges.get(reading, Range()) + found
-        return Survey(
-            self.n_rows + below.n_rows, self.facts | below.facts, groups, ranges
-        )
+        n_rows, facts = self.n_rows + below.n_rows, self.facts | below.facts
+        return Survey(n_rows, facts, groups, ranges)
 
     def size(self, *traits: Hashable) -> int:
         return sum(self[trait].size for trait in traits)
 
     def has_lost(self, kind: str) -> bool:
         """Whether some piece has to be read again to give a column of this kind."""
-        casts = {"cast number", "cast date"} & self.facts
-        return (
-            "lossy" in self.facts
-            if kind == "text"
-            else casts > casts & {f"cast {kind}"}
-        )
+        if kind == "text":
+            return "lossy" in self.facts
+        return ("cast date" if kind == "number" else "cast number") in self.facts
 
     def range(self, reading: str) -> Range:
         cast = CAST + "date" * (reading in ORDERS)
@@ -103,11 +109,8 @@ def examine(cells: Cells, plan: Plan, n_rows: int) -> Survey:
             parsed = parse(cells.spellings, plan.is_local)
         _survey_spellings(survey, cells, parsed)
         cells.readings = parsed.readings
-        if (
-            plan.kind != "text"
-            and len(cells.spellings) > MANY
-            and not survey.size("word", "rival")
-        ):
+        may_be_text = plan.kind == "text" or survey.size("word", "rival")
+        if len(cells.spellings) > MANY and not may_be_text:
             cells.spellings = []
             survey.facts.add("lossy")
     return survey
@@ -117,12 +120,10 @@ def _blank(cells: Cells, parsed: Parsed, missing: list[str]) -> bool:
     """Empty the cells that equal a missing value, as -999.0 does -999."""
     is_absent = np.zeros(len(cells.spellings), bool)
     for reading, values in parsed.readings.items():
-        is_absent |= np.isin(
-            values, np.array(values_of(missing, [reading]), values.dtype)
-        )
-    cells.spellings = np.where(
-        is_absent, "", np.array(cells.spellings, object)
-    ).tolist()
+        nulls = np.array(values_of(missing, [reading]), values.dtype)
+        is_absent |= np.isin(values, nulls)
+    for position in np.flatnonzero(is_absent):
+        cells.spellings[position] = ""
     return bool(is_absent.any())
 
 
@@ -145,7 +146,8 @@ def _survey_values(
     distinct = () if is_date else (*map(written, islice(some, FEW + 1)),)
     may_be_dates = 2 * len([*filter(_DATE_DIGITS.fullmatch, distinct)]) > len(distinct)
     if not is_date and (plan.kind == "date" or (may_be_dates and not plan.kind)):
-        return _spell_out(cells)
+        _spell_out(cells)
+        return
     group = Group(row, written(values[0]), len(values), distinct)
     survey.groups[kind] = group
     survey.facts |= {"lossy", f"cast {kind}", f"cast {cells.cast.mark}"}
@@ -157,16 +159,16 @@ def _survey_values(
         is_varied = not is_date and len(some) > 3 * FEW
         survey.ranges[CAST + "date" * is_date] = Range.of(values, is_varied)
         if not is_date and not cells.cast.mark and cells.sql_type == "varchar":
-            _note_first(
-                survey, "hundreds", column, (abs(column) >= 100) & (abs(column) < 1000)
-            )
-    return None
+            _note_first(survey, "hundreds", column, _are_within(column, 100, 1000))
+
+
+def _are_within(values: NDArray[Any], least: float, limit: float) -> Mask:
+    sizes = abs(values)
+    return (sizes >= least) & (sizes < limit)
 
 
 def _survey_three_places(survey: Survey, values: NDArray[np.float64]) -> None:
-    thousands = np.where(
-        (abs(values) >= 1) & (abs(values) < 1000), np.rint(1000 * values), np.nan
-    )
+    thousands = np.where(_are_within(values, 1, 1000), np.rint(1000 * values), np.nan)
     fits, is_cast = ~np.isnan(thousands), ~np.isnan(values)
     _note_first(survey, ("differ", *MARKS), values, fits)
     _note_first(survey, "round", values, thousands % 10 == 0)
@@ -187,9 +189,8 @@ def _spell_out(cells: Cells) -> None:
     assert cells.values is not None
     rows = np.flatnonzero(~np.isnan(cells.values))
     distinct, places = numbered_by_first(cells.values[rows].tolist())
-    codes = (
-        np.full(len(cells.values), -1, np.int32) if cells.codes is None else cells.codes
-    )
+    if (codes := cells.codes) is None:
+        codes = np.full(len(cells.values), -1, np.int32)
     codes[rows] = places + len(cells.spellings)
     cells.values = None
     cells.spelled([*cells.spellings, *map(written, distinct)], codes)
@@ -205,9 +206,8 @@ def _survey_spellings(survey: Survey, cells: Cells, parsed: Parsed) -> None:
     for trait, mask in _traits(parsed, cells.spellings):
         if len(found := order[mask[order]]):
             first = (*dict.fromkeys(cells.spellings[i] for i in found[:MANY].tolist()),)
-            group = Group(
-                int(tops[found[0]]), first[0], int(counts[found].sum()), first
-            )
+            top, size = int(tops[found[0]]), int(counts[found].sum())
+            group = Group(top, first[0], size, first)
             survey.groups[trait] = survey[trait].joined(group, 0)
     for reading, values in parsed.readings.items():
         fits = np.isfinite(values)
@@ -218,20 +218,7 @@ def _survey_spellings(survey: Survey, cells: Cells, parsed: Parsed) -> None:
 def _traits(parsed: Parsed, spellings: list[str]) -> Iterator[tuple[Hashable, Mask]]:
     """Yield each trait, and which spellings have it."""
     nothing = np.zeros(len(spellings), bool)
-    shaped: dict[Hashable, Mask] = defaultdict(
-        lambda: np.zeros(len(parsed.shapes), bool)
-    )
-    for code, forms in enumerate(parsed.forms):
-        for trait in _shape_traits(parsed.shapes[code], forms):
-            shaped[trait][code] = True
-    short = [i for i, shape in enumerate(parsed.shapes) if len(shape) < 9]
-    shaped["missing"][
-        [i for i in short if is_missing(parsed.shapes[i].decode().replace("9", "0"))]
-    ] = True
-    has = defaultdict(
-        lambda: nothing, {t: mask[parsed.shape_codes] for t, mask in shaped.items()}
-    )
-
+    has = defaultdict(lambda: nothing, _masks_by_shape(parsed))
     fits = {
         r: np.isfinite(parsed.readings[r]) if r in parsed.readings else nothing
         for r in (*MARKS, *ORDERS)
@@ -257,23 +244,32 @@ def _traits(parsed: Parsed, spellings: list[str]) -> Iterator[tuple[Hashable, Ma
             yield ("fails", reading), fits_any & ~fits[reading]
         for a, b in combinations(readings, 2):
             if (both := fits[a] & fits[b]).any():
-                yield (
-                    ("differ", a, b),
-                    both & (parsed.readings[a] != parsed.readings[b]),
-                )
-    if is_number.any():
-        sizes = abs(
-            np.fmax.reduce([parsed.readings[m] for m in MARKS if m in parsed.readings])
-        )
-        for trait in [t for t in shaped if isinstance(t, tuple)]:
-            yield trait, has[trait] & (sizes > 0)
-        yield "hundreds", is_number & ~has["marked"] & (sizes >= 100) & (sizes < 1000)
-        yield "round", fits["."] & fits[","] & has["marked"] & (sizes % 10 == 0)
-        is_padded = has["whole"].copy()
-        is_padded[is_padded] = [
-            spellings[i][0] == "0" for i in np.flatnonzero(is_padded)
-        ]
-        yield "padded", is_padded
+                differ = parsed.readings[a] != parsed.readings[b]
+                yield ("differ", a, b), both & differ
+    if not is_number.any():
+        return
+    numbers = [parsed.readings[mark] for mark in MARKS if mark in parsed.readings]
+    sizes = abs(np.fmax.reduce(numbers))
+    for unit in [trait for trait in has if isinstance(trait, tuple)]:
+        yield unit, has[unit] & (sizes > 0)
+    yield "hundreds", is_number & ~has["marked"] & _are_within(sizes, 100, 1000)
+    yield "round", fits["."] & fits[","] & has["marked"] & (sizes % 10 == 0)
+    is_padded = has["whole"].copy()
+    is_padded[is_padded] = [spellings[i][0] == "0" for i in np.flatnonzero(is_padded)]
+    yield "padded", is_padded
+
+
+def _masks_by_shape(parsed: Parsed) -> dict[Hashable, Mask]:
+    """Return which spellings have each of the traits that follow from a shape."""
+    shapes: dict[Hashable, Mask] = defaultdict(lambda: np.zeros(n_shapes, bool))
+    n_shapes = len(parsed.shapes)
+    for code, forms in enumerate(parsed.forms):
+        for trait in _shape_traits(parsed.shapes[code], forms):
+            shapes[trait][code] = True
+    for code, shape in enumerate(parsed.shapes):
+        if len(shape) < 9 and is_missing(shape.decode().replace("9", "0")):  # #DIV/0!
+            shapes["missing"][code] = True
+    return {trait: mask[parsed.shape_codes] for trait, mask in shapes.items()}
 
 
 def _shape_traits(shape: bytes, forms: dict[str, Form]) -> Iterator[Hashable]:
@@ -289,6 +285,5 @@ def _shape_traits(shape: bytes, forms: dict[str, Form]) -> Iterator[Hashable]:
         else:
             yield from ["short year"] * ("y" in form.spans)
             yield from ["month"] * ("d" not in form.spans)
-            yield from ["ordered"] * (
-                "m" in form.spans and forms.get("dmy") != forms.get("mdy")
-            )
+            is_ordered = "m" in form.spans and forms.get("dmy") != forms.get("mdy")
+            yield from ["ordered"] * is_ordered
