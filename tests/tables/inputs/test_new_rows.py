@@ -254,3 +254,10 @@ def test_the_first_index_on_the_command_line(libsvm, tmp_path):
 def test_a_table_has_no_first_index(source):
     with pytest.raises(ValueError, match="`first_index` is for LIBSVM"):
         fit(source("pandas", x=HOURS, y=Y), first_index=0)
+
+
+def test_lines_that_get_no_prediction_are_named(tmp_path):
+    model = sl.fit(pd.DataFrame({"x": np.arange(20) / 2, "y": np.arange(20) % 7}), "y")
+    (path := tmp_path / "new.csv").write_text("x,z\n1.5,a\n2.5,b\n\nSource: us\n")
+    with pytest.warns(UserWarning, match="1 line below the table, starting `Source"):
+        assert len(model.predict(path)) == 2

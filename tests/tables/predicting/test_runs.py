@@ -221,4 +221,4 @@ def test_a_row_of_totals_is_not_scored(loans):
     )
     with pytest.warns(UserWarning) as said:
         assert model.evaluate(totalled) == model.evaluate(frame)
-    assert "totals, which other rows add up to: row 401" in str(said[0].message)
+    assert "totals or statistics of other rows: row 401" in str(said[0].message)

@@ -25,6 +25,7 @@ from snapline.tables.reading import (
     open_table,
 )
 from snapline.tables.reading.sums import without_sums
+from snapline.tables.reading.table import Layout
 from snapline.tables.reading.values.formats import DAYS
 from snapline.tables.terms.encoders import NumberEncoder
 from snapline.tables.terms.vector_encoders import (
@@ -35,6 +36,7 @@ from snapline.tables.terms.vector_encoders import (
 from snapline.tables.words import is_null, listed, quoted
 
 _PARQUET_SOURCE = re.compile(r"(?i)\.(parquet|pq)( and \d+ more)?$")
+_LOST_ROWS = re.compile(r"Left out |Skipped \S+ \w+ below ")
 
 
 def read_rows(
@@ -50,27 +52,31 @@ def read_rows(
     table = _of_another_kind(model, data, reading, target, labels)
     if table is None:
         wanted = {*needed, *[target, model.weight, model.frequency] * labelled}
-        levels = {each.column: trained_values(each) for each in model.encoding.columns}
-        levels[model.target.column] = model.target.names
-        columns = {
-            name: spelling
-            | {
-                "synonyms": synonyms(levels.get(name, [])),
-                "ticks": _may_be_ticks(model, name),
-            }
-            for name, spelling in model.layout["columns"].items()
-            if name in wanted
-        }
-        like = model.layout | {"columns": columns}
-        table = open_table(data, reading, like=like)
-        for name in table.columns:
-            if doubt := _doubt_of_unit(model, table, name, columns[name]):
-                warnings.warn(doubt, stacklevel=4)
-        if labelled:  # it would be scored as one enormous case
+        table = open_table(data, reading, like=_layout(model, wanted))
+        if labelled:  # a row of totals would be scored as one enormous case
             table = without_sums(table)
+        doubts = [_doubt_of_unit(model, table, name) for name in table.columns]
+        for note in filter(None, [*doubts, *filter(_LOST_ROWS.match, table.notes)]):
+            warnings.warn(note, stacklevel=4)
     needed += [model.target.column] * labelled
     require_columns(needed, table.columns, table.name, table.names)
     return table
+
+
+def _layout(model: FittedTable, wanted: Container[str | None]) -> Layout:
+    """Say how the wanted columns were read, and how else they may be spelt."""
+    levels = {each.column: trained_values(each) for each in model.encoding.columns}
+    levels[model.target.column] = model.target.names
+    columns = {
+        name: dict(
+            spelling,
+            synonyms=synonyms(levels.get(name, [])),
+            ticks=_may_be_ticks(model, name),
+        )
+        for name, spelling in model.layout["columns"].items()
+        if name in wanted
+    }
+    return model.layout | {"columns": columns}
 
 
 def require_columns(
@@ -104,13 +110,12 @@ def _range(model: FittedTable, name: str) -> tuple[float, ...]:
     return ()
 
 
-def _doubt_of_unit(
-    model: FittedTable, table: Table, name: str, trained: dict[str, Any]
-) -> str | None:
+def _doubt_of_unit(model: FittedTable, table: Table, name: str) -> str | None:
     """Say where a unit that only one side has could change the scale of a column."""
     unit = getattr(table.columns[name], "unit", "")
+    trained = model.layout["columns"][name]
     column = f"Column {quoted(name)} of {table.name}"
-    if unit == DAYS and trained["ticks"]:
+    if unit == DAYS and _may_be_ticks(model, name):
         return (
             f"{column} holds durations, which are read as days, and the model was "
             "fitted on plain numbers. If those were not days, fit it again."

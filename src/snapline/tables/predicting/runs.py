@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from functools import partial, reduce
 from typing import Any, TypeVar
 
@@ -75,7 +74,6 @@ def evaluate(
         n_rows, totals, remarks = (
             sums.total() if isinstance(sums, Parts) else reduce(add, sums)
         )
-    remarks = replace(remarks, notes=[*dict.fromkeys(table.notes + remarks.notes)])
     if not n_rows:
         fault = f"No row of {table.name} can be scored."
         raise ValueError(" ".join([fault, *remarks.sentences()]))

@@ -53,7 +53,8 @@ def _read(path: Path, name: str, encoding: str | None) -> tuple[Any, dict[str, A
         ) from None
     kind = READERS[path.suffix.lower()]
     read = getattr(pyreadstat, f"read_{kind}")
-    settings = {"output_format": "dict"} | ({"encoding": encoding} if encoding else {})
+    settings: dict[str, Any] = {"encoding": encoding} if encoding else {}
+    settings["output_format"] = "dict"
     # SAS keeps its labels in a catalogue beside the data.
     beside = path.with_suffix(".sas7bcat"), path.with_name("formats.sas7bcat")
     catalogue = next(filter(Path.exists, beside), None) if kind == "sas7bdat" else None

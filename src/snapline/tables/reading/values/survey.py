@@ -261,8 +261,8 @@ def _traits(parsed: Parsed, spellings: list[str]) -> Iterator[tuple[Hashable, Ma
 
 def _masks_by_shape(parsed: Parsed) -> dict[Hashable, Mask]:
     """Return which spellings have each of the traits that follow from a shape."""
-    shapes: dict[Hashable, Mask] = defaultdict(lambda: np.zeros(n_shapes, bool))
     n_shapes = len(parsed.shapes)
+    shapes: dict[Hashable, Mask] = defaultdict(lambda: np.zeros(n_shapes, bool))
     for code, forms in enumerate(parsed.forms):
         for trait in _shape_traits(parsed.shapes[code], forms):
             shapes[trait][code] = True
