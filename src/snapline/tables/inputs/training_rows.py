@@ -4,6 +4,7 @@ import os
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -101,11 +102,16 @@ def _opened(data: Any, options: Options) -> TableParts:
     # A dropped id or date predicts nothing, but still shows which rows are dependent.
     subjects = [name for name in unread if names_subjects(name)]
     telling = [*subjects, *filter(names_times, unread)]
-    if telling and not _has_folds(options):
+    if unread and not (_has_folds(options) or _is_read_once(data)):
         with suppress(ValueError):  # it may have been dropped for being unreadable
             others = [name for name in unread if name not in telling]
-            return read(text=text + subjects, drop=others)
+            return read(text=text + subjects, dates_only=others)
     return read(text=text, drop=unread)
+
+
+def _is_read_once(data: Any) -> bool:
+    is_pipe = isinstance(data, str | os.PathLike) and Path(data).is_fifo()
+    return is_pipe or type(data).__name__ == "RecordBatchReader"
 
 
 def _has_folds(options: Options) -> bool:

@@ -53,14 +53,16 @@ def open_table(
     text: Iterable[str] = (),
     amounts: Iterable[str] = (),
     drop: Iterable[str] = (),
+    dates_only: Iterable[str] = (),
     like: Layout | None = None,
 ) -> TableParts:
     """Read a table in pieces, within the memory budget. Every fault is raised here.
 
     Columns in `text` are text whatever they look like, numbers in `amounts` are not
-    taken for codes or dates, and columns in `drop` are not read. Given `like`, another
-    table's `layout()`, only that table's columns are read, each as the kind that it
-    was there, and with any `synonyms` of its cells replaced.
+    taken for codes or dates, and columns in `drop` are not read, nor are those in
+    `dates_only` unless they begin with a date. Given `like`, another table's
+    `layout()`, only that table's columns are read, each as the kind that it was there,
+    and with any `synonyms` of its cells replaced.
 
     >>> import polars as pl
     >>> table = open_table(pl.DataFrame({"rent": ["$1,200.50", "n/a"]}))
@@ -71,7 +73,9 @@ def open_table(
         options = replace(options, missing=[*like.get("missing", []), *options.missing])
     opened = open_source(source, options, like)
     header, trained = opened.header, defaultdict(dict, like["columns"] if like else {})
-    positions, given = _choose_columns(header, [*text], [*drop], like)
+    doubtful = match_names(dates_only, header.names).items()
+    drop = [*drop, *(name for name, i in doubtful if not header.shows_dates(i))]
+    positions, given = _choose_columns(header, [*text], drop, like)
     plans = {
         i: Plan(
             given[i],

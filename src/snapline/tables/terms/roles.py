@@ -302,9 +302,7 @@ def names_namesakes(name: str) -> bool:
 
 
 def names_times(name: str) -> bool:
-    words = _words(name)
-    is_stamp = {*words} & {"date", "datetime", "timestamp"} or words[1:][-1:] == ["at"]
-    return bool(is_stamp or {*words} & TIME_WORDS) or name == "t"
+    return bool({*_words(name)} & {*TIME_WORDS, "date"}) or name == "t"
 
 
 def names_cycle(name: str) -> bool:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import lstsq
 
 from snapline.tables.columns import (
     Columns,
@@ -112,7 +113,8 @@ def _exact_sum(numbers: dict[str, Floats], target: str, y: Floats) -> list[Leak]
         return []
     table = np.column_stack([*numbers.values(), y])
     table = table[~np.isnan(table).any(axis=1)][: 500 + 4 * len(names)]
-    if len(np.unique(table, axis=0)) < len(names) + 10 or np.ptp(table[:, -1]) == 0:
+    n_distinct = len({row.tobytes() for row in table})
+    if n_distinct < len(names) + 10 or np.ptp(table[:, -1]) == 0:
         return []
     scale = table.std(axis=0)
     scale[scale == 0] = 1
@@ -120,7 +122,7 @@ def _exact_sum(numbers: dict[str, Floats], target: str, y: Floats) -> list[Leak]
 
     def fit(chosen: list[int]) -> tuple[Floats, Floats]:
         centred = table - table.mean(axis=0)
-        coef = np.linalg.lstsq(centred[:, chosen], centred[:, -1], rcond=1e-9)[0]
+        coef = lstsq(centred[:, chosen], centred[:, -1], 1e-9, lapack_driver="gelsy")[0]
         return coef, (centred[:, chosen] @ coef - centred[:, -1]) ** 2
 
     every = list(range(len(names)))

@@ -143,6 +143,12 @@ class Header:
             head[i] = [tidy(cell or "") for cell in cells]
         return cls(name, column_names(names, name), head, query.types)
 
+    def shows_dates(self, column: int) -> bool:
+        """Whether its type is a date's, or its first cell can be nothing else."""
+        readings = readings_of(next(filter(None, self.head[column]), ""))
+        is_spelled = bool(readings) and not readings.keys() & {".", ","}
+        return is_spelled or self.types[column].startswith(("date", "timestamp"))
+
     def rows_in_piece(self) -> int:
         """Return how many rows like the first ones fill a piece's share of memory."""
         size = 8 * len(self.names)
