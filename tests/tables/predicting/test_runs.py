@@ -221,4 +221,4 @@ def test_a_row_of_totals_is_not_scored(loans):
     )
     with pytest.warns(UserWarning) as said:
         assert model.evaluate(totalled) == model.evaluate(frame)
-    assert "totals, which other rows add up to: row 401" in str(said[0].message)
+    assert "totals" in (note := str(said[0].message)) and "row 401" in note

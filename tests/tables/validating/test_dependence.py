@@ -166,4 +166,5 @@ def test_a_dropped_id_or_date_still_keeps_dependent_rows_together():
 def test_a_date_that_cannot_be_read_can_be_dropped():
     table = pd.DataFrame({"x": np.sin(range(30)), "y": np.cos(range(30))})
     table["date"] = [[day] for day in range(30)]
-    assert sl.fit(table, "y", drop="date").term_names == ["x"]
+    for data in (table, pa.Table.from_pandas(table).to_reader()):
+        assert sl.fit(data, "y", drop="date").term_names == ["x"]
