@@ -144,6 +144,12 @@ def test_json_records_may_lack_keys_and_spell_their_values(tmp_path, plain):
     ]
 
 
+def test_an_empty_part_of_json_lines_is_skipped(tmp_path, plain):
+    (tmp_path / "a.jsonl").touch()
+    (tmp_path / "b.jsonl").write_text('{"x": 1.5}\n')
+    assert plain(read_table(tmp_path / "*.jsonl")) == {"x": [1.5]}
+
+
 @pytest.mark.parametrize("kind", ["dta", "sav"])
 def test_value_labels(tmp_path, plain, kind):
     frame = pd.DataFrame({"arm": [1, 2, np.nan, 3], "age": [30, 41, 52, 98]})

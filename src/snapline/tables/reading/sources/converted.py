@@ -10,6 +10,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from snapline.files import making_room
+from snapline.tables.reading.sources.delimited import EmptyFile
 from snapline.tables.reading.sources.parquet import open_parquet
 from snapline.tables.reading.sources.piece import Opened
 from snapline.tables.reading.table import Layout, ReadOptions
@@ -44,6 +45,8 @@ def open_json(
             f"FROM read_json({source}, columns={{{columns}}})", copy, _SETTINGS
         )
 
+    if path.is_file() and not path.stat().st_size:
+        raise EmptyFile(f"{name} is empty.")
     return _copied(name, f"{name} is not JSON with a record on each line", write, like)
 
 
