@@ -100,8 +100,9 @@ class TrainingRows:
         change = self.units.apply if scaled else same
         if self.omitted:
             assert not scaled  # a penalty tells any terms apart
-            is_omitted = np.isin(range(len(self.names)), self.omitted)
-            change = Units(0.0 * is_omitted, np.where(is_omitted, np.inf, 1)).apply
+            scale = np.ones(len(self.names))
+            scale[[*self.omitted]] = np.inf
+            change = Units(np.zeros_like(scale), scale).apply
         if self.stand_in is not None and describe is None:
             return MemorySource.of(change(self.stand_in), self.names)
         parts = self.pieces.map(partial(_rows, self.present, change, describe))
