@@ -16,9 +16,10 @@ from snapline.tables.reading.sources.piece import Header, Piece, Stamp
 from snapline.tables.reading.sums import without_sums
 from snapline.tables.reading.table import Kind, Layout, ReadOptions, Table, numbered
 from snapline.tables.reading.values.cells import Cells, Plan
+from snapline.tables.reading.values.conversion import ColumnRule
 from snapline.tables.reading.values.formats import DAYS, MINUTES
 from snapline.tables.reading.values.kinds import find_kind
-from snapline.tables.reading.values.rules import Judge, Rule, decide_rules
+from snapline.tables.reading.values.rules import Judge, decide_rules
 from snapline.tables.reading.values.survey import Survey, examine
 from snapline.tables.words import match_names, quoted
 
@@ -170,7 +171,7 @@ def _report(piece: _Scanned) -> Any:
 
 
 def _finished(
-    empty: Table, rules: dict[str, tuple[int, Rule]], piece: _Scanned, where: Any
+    empty: Table, rules: dict[str, tuple[int, ColumnRule]], piece: _Scanned, where: Any
 ) -> Table:
     if piece.stamp:
         piece.stamp.check()

@@ -6,17 +6,14 @@ do the other columns, the model or custom, and if none does the user is asked.
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import compress
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from snapline.errors import counted
-from snapline.tables.reading.levels import recoded
 from snapline.tables.reading.table import (
     MISSING,
-    Column,
     Dates,
     Kind,
     Layout,
@@ -24,7 +21,8 @@ from snapline.tables.reading.table import (
     ReadOptions,
     Text,
 )
-from snapline.tables.reading.values.cells import NUMBER_TYPE, THREE_PLACES, Cells
+from snapline.tables.reading.values.cells import THREE_PLACES
+from snapline.tables.reading.values.conversion import ColumnRule
 from snapline.tables.reading.values.formats import (
     DAYS,
     MARKS,
@@ -42,7 +40,6 @@ from snapline.tables.reading.values.kinds import (
 )
 from snapline.tables.reading.values.missing import (
     PLACE_CODE,
-    is_missing,
     is_sentinel,
     written,
 )
@@ -51,71 +48,11 @@ from snapline.tables.reading.values.survey import FEW, Group, Survey
 from snapline.tables.words import listed, quoted
 
 _DAY_NUMBERS = 10_000, 10**8  # from a spreadsheet's 45322 to 31012024
-_TRUTHS = {"true": "true", "1": "true", "false": "false", "0": "false"}
 _UNIT_NOTES = {
     "%": "percentages are read as fractions, so 5% is 0.05",
     DAYS: "times are read as days, so 6:00 is 0.25",
     MINUTES: "times such as 41:07 are read as minutes and seconds, counted in days",
 }
-
-
-@dataclass(frozen=True)
-class Rule:
-    """How to read a column's cells, every one of which is known to fit."""
-
-    column: Column  # with no rows
-    reading: str = "."
-    not_missing: Sequence[str] = ()
-    is_boolean: bool = False  # in one file, while another may spell it its own way
-
-    def convert(self, cells: Cells, n_rows: int) -> Column:
-        """Levels may repeat and are in no order, until `pieces.join` ranks them."""
-        if isinstance(self.column, Text):
-            return self._text(self.column, cells, n_rows)
-        column: Any = self.column
-        values, nan = cells.values, np.array(None, column.values.dtype)
-        if values is None or values.dtype.kind != nan.dtype.kind:
-            values = np.full(n_rows, nan)
-        elif cells.cast.mark == THREE_PLACES and self.reading == ",":
-            values = np.rint(1000 * values)
-        if cells.codes is not None and self.reading in cells.readings:
-            spelled = np.append(cells.readings[self.reading], nan)[cells.codes]
-            values = np.where(cells.codes < 0, values, spelled)
-        if column.missing:
-            is_code = np.isin(values, np.array(column.missing, nan.dtype))
-            values = np.where(is_code, nan, values)
-        return replace(column, values=values)
-
-    def _text(self, column: Text, cells: Cells, n_rows: int) -> Text:
-        codes, spellings = cells.codes, cells.spellings
-        missing = {"", *column.missing_words}
-        if codes is None:
-            return replace(column, codes=np.full(n_rows, -1, np.int32), levels=[])
-        if column.numeric or NUMBER_TYPE.fullmatch(cells.sql_type):
-            spellings = [
-                "" if is_missing(s) and s not in self.not_missing else plain_level(s)
-                for s in spellings
-            ]
-        if self.is_boolean:
-            spellings = [_TRUTHS.get(s.casefold(), s) for s in spellings]
-        if not missing.isdisjoint(spellings):
-            kept = [spelling not in missing for spelling in spellings]
-            codes = recoded(codes, np.where(kept, np.cumsum(kept) - 1, -1))
-            spellings = list(compress(spellings, kept))
-        return replace(column, codes=codes, levels=spellings)
-
-
-def plain_level(cell: str) -> str:
-    """Spell a number that names a category in one way.
-
-    >>> [plain_level(cell) for cell in ["1.0", "+1", "2,5", "007", "1.10"]]
-    ['1', '1', '2.5', '007', '1.10']
-    """
-    if match := re.fullmatch(r"\+?(-?\d+)(?:[.,]0{0,2}|\.0+)?", cell):
-        return match[1]
-    if "," in cell and np.isnan(values_of([cell], ".")).all():
-        return cell.replace(",", ".") if values_of([cell], ",") else cell
-    return cell
 
 
 def _has_comma(group: Group) -> bool:
@@ -125,7 +62,7 @@ def _has_comma(group: Group) -> bool:
 
 def decide_rules(
     judges: list["Judge"], separator: str | None, like: Layout | None
-) -> dict[str, Rule]:
+) -> dict[str, ColumnRule]:
     """Settle each column. One that is ambiguous follows the others, or the model."""
     own = {judge.name: judge.own_readings() for judge in judges}
     shown = {
@@ -217,7 +154,7 @@ class Judge:
             "--decimal . or --decimal , to say which is the decimal mark."
         )
 
-    def rule(self, reading: str) -> Rule:
+    def rule(self, reading: str) -> ColumnRule:
         if self.kind == "text":
             return self._text()
         is_date = self.kind == "date"
@@ -227,11 +164,12 @@ class Judge:
         if is_date:
             self._check_dates(reading)
             is_local = not self.trained or "local" in self.trained
-            return Rule(Dates(np.empty(0, "M8[us]"), shown, is_local, missing), reading)
+            dates = Dates(np.empty(0, "M8[us]"), shown, is_local, missing)
+            return ColumnRule(dates, reading)
         self._check_numbers(reading)
-        return Rule(Numbers(np.empty(0), shown, self._unit(), missing), reading)
+        return ColumnRule(Numbers(np.empty(0), shown, self._unit(), missing), reading)
 
-    def _text(self) -> Rule:
+    def _text(self) -> ColumnRule:
         survey, words = self.survey, self.survey["word"].distinct
         not_missing = [*self.options.not_missing, *self.trained.get("not_missing", [])]
         found = MISSING.intersection(survey["missing"].distinct) - {""}
@@ -259,7 +197,7 @@ class Judge:
             np.empty(0, np.int32), sorted(found - missing), numeric, sorted(missing)
         )
         is_boolean = not self.trained and "boolean" in survey.facts
-        return Rule(column, not_missing=not_missing, is_boolean=is_boolean)
+        return ColumnRule(column, not_missing=not_missing, is_boolean=is_boolean)
 
     def _check_text(self) -> None:
         cells = self.survey["band"].distinct
