@@ -185,3 +185,12 @@ def test_the_screens_say_what_is_predicted_and_scored(trial):
     model, units = sl.fit(trial, formula="log1p(y) ~ x", validate=True), "scores of `y`"
     assert "the mean of `y`, not" in words(model) and units in words(model)
     assert units in evaluation_screen(model, model.evaluate(trial))
+
+
+def test_the_callers_dataframe_is_not_changed(trial):
+    trial.loc[::10, "x"], trial.loc[5, "z"] = -999, 7
+    before = trial.copy(deep=True)
+    model = sl.fit(trial, formula="y ~ x + z", weight="w", missing="7")
+    assert model.record.rows_used == 269
+    assert sl.fit(trial, formula="y ~ x + z").record.rows_used == 270
+    pd.testing.assert_frame_equal(trial, before)

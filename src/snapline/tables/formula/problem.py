@@ -42,7 +42,7 @@ def specified(data: Any, options: Options) -> Problem:
         table, options, meaning=Meaning.of(options)._replace(required=formula.columns)
     )
     _check_references(parsed, stats, options)
-    categories = declared_categories(data)
+    categories = declared_categories(data, opened)
     target, options, notes = _target(parsed, stats, options, categories)
     plan = plan_of(parsed, stats, options, categories)
     if formula.absorbed:
