@@ -172,7 +172,7 @@ class Options(ReadOptions):
         }
         if "~" in str(self.target) and not match_names([str(self.target)], names):
             raise ValueError(
-                f"--target takes a column. For a formula, use --formula `{self.target}`."
+                f"--target takes a column. For this, use --formula `{self.target}`."
             )
         for option in ONE_COLUMN:
             if (name := getattr(self, option)) is not None:
