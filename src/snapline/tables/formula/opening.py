@@ -78,7 +78,7 @@ def needs_no_pieces(n_rows: int, parsed: ParsedFormula, options: Options) -> boo
     """Whether to hold all the rows at once, which spares a sample and its passes."""
     n_terms = sum(prod(each.degree or 1 for each in term) for term in parsed.terms)
     is_affordable = 8 * n_rows * (4 + 2 * n_terms) <= budget.held_bytes()
-    return is_affordable and not options.validates
+    return bool(parsed.absorbed) or (is_affordable and not options.validates)
 
 
 def _held_as_text(names: list[str], header: Header) -> list[str]:

@@ -4,6 +4,7 @@ import os
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -101,11 +102,16 @@ def _opened(data: Any, options: Options) -> TableParts:
     # A dropped id or date predicts nothing, but still shows which rows are dependent.
     subjects = [name for name in unread if names_subjects(name)]
     telling = [*subjects, *filter(names_times, unread)]
-    if telling and not _has_folds(options):
+    if unread and not (_has_folds(options) or _is_read_once(data)):
         with suppress(ValueError):  # it may have been dropped for being unreadable
             others = [name for name in unread if name not in telling]
-            return read(text=text + subjects, drop=others)
+            return read(text=text + subjects, dates_only=others)
     return read(text=text, drop=unread)
+
+
+def _is_read_once(data: Any) -> bool:
+    is_pipe = isinstance(data, str | os.PathLike) and Path(data).is_fifo()
+    return is_pipe or type(data).__name__ == "RecordBatchReader"
 
 
 def _has_folds(options: Options) -> bool:
@@ -137,10 +143,11 @@ def _stored_table(data: Any, options: Options) -> tuple[Table, Options]:
     return table, replace(options, drop=[*spare, *filter(None, [options.time])])
 
 
-def declared_categories(data: Any) -> dict[str, Categories]:
-    """Return the levels of the categorical columns whose order a dataframe fixes."""
+def declared_categories(data: Any, table: Table) -> dict[str, Categories]:
+    """Return the levels of the columns whose order a dataframe or value labels fix."""
     if is_files(data) or is_stream(data) or stored.is_stored(data):
-        return {}
+        orders = table.source.header.orders if isinstance(table, TableParts) else {}
+        return {name: Categories(levels, False) for name, levels in orders.items()}
     import narwhals.stable.v2 as nw
 
     if is_dask(data):  # its `_meta` has the columns' types, and costs no computing

@@ -74,22 +74,16 @@ def _own_cells(series: Any, plan: Plan) -> Cells | None:
         ends = np.fmax.reduce(values, initial=0), -np.fmin.reduce(values, initial=0)
         is_exact = max(ends) < (EXACT if dtype.is_integer() else np.inf)
         return Cells("double", values) if is_exact else None
-    if (
-        getattr(dtype, "time_zone", None)
-        and plan.is_local
-        and plan.kind in (None, "date")
-    ):
+    is_zoned = getattr(dtype, "time_zone", None) is not None
+    if is_zoned and plan.is_local and plan.kind in (None, "date"):
         clock = series.dt.replace_time_zone(None).to_numpy()
         return Cells("timestamp", np.array(clock, "M8[us]"))
-    is_text = is_pandas and str(series.to_native().dtype).startswith(
-        ("str", "category")
-    )
-    is_text |= is_pandas and dtype.is_integer()  # which was asked for as text
+    # Whole numbers come this far if they were asked for as text.
+    is_text = is_pandas and (_is_text(series.to_native()) or dtype.is_integer())
     if is_text and (dtype == nw.Categorical or not plan.cast("varchar")):
         codes, distinct = series.to_native().factorize()
-        return Cells("bigint" if dtype.is_integer() else "varchar").spelled(
-            [*map(str, distinct.tolist())], codes.astype(np.int32)
-        )
+        cells = Cells("bigint" if dtype.is_integer() else "varchar")
+        return cells.spelled([*map(str, distinct.tolist())], codes.astype(np.int32))
     return None
 
 
@@ -142,8 +136,12 @@ def frame_rows(frame: Any) -> Piece:
     return FrameRows(name=FRAME, frame=frame)
 
 
+def _is_text(series: Any) -> bool:
+    return str(series.dtype).startswith(("str", "category"))
+
+
 def _is_nested(series: Any) -> bool:
-    if series.dtype.kind != "O" or str(series.dtype).startswith(("str", "category")):
+    if series.dtype.kind != "O" or _is_text(series):
         return False
     return any(issubclass(kind, _NESTED) for kind in set(map(type, series.to_numpy())))
 
