@@ -14,6 +14,7 @@ import snapline as sl
 from snapline.cli import app
 from snapline.report import write_report
 from snapline.tables import limits
+from snapline.tables.explaining.screen import evaluation_screen
 
 RICH = "log(y) ~ poly(z, 2) * b + I(x**2) + a + C(k) + k:x + offset(x / 10) - 1"
 
@@ -54,8 +55,8 @@ def test_incomplete_rows_are_counted_by_column(trial):
     trial.loc[:4, "x"], trial.loc[3:6, "a"], trial.loc[10:11, "firm"] = None, None, None
     trial.loc[20:, "z"], trial.loc[0, "y"] = None, -1  # neither is used
     model = sl.fit(trial, formula="log(y) ~ x + a", cluster="firm")
-    assert model.summary.rows_used == 291
-    assert model.summary.notes == [
+    assert model.record.rows_used == 291
+    assert model.record.notes == [
         f"{count} rows without a value of `{name}` left out."
         for name, count in [("x", 5), ("a", 2), ("firm", 2)]
     ]
@@ -173,3 +174,23 @@ def test_every_source_gives_the_same_model(
         pd.testing.assert_frame_equal(ours, theirs, rtol=1e-5)
         assert model.target.smearing == pytest.approx(held.target.smearing)
         assert "51 rows" in str(model) or "frequency" in options
+
+
+def test_the_screens_say_what_is_predicted_and_scored(trial):
+    def words(text):
+        return " ".join(str(text).split())
+
+    assert "Predicts `sqrt(y)`, not `y`." in words(sl.fit(trial, formula="sqrt(y) ~ x"))
+    assert "mid: intercept" in words(sl.fit(trial, formula="a ~ x"))
+    model, units = sl.fit(trial, formula="log1p(y) ~ x", validate=True), "scores of `y`"
+    assert "the mean of `y`, not" in words(model) and units in words(model)
+    assert units in evaluation_screen(model, model.evaluate(trial))
+
+
+def test_the_callers_dataframe_is_not_changed(trial):
+    trial.loc[::10, "x"], trial.loc[5, "z"] = -999, 7
+    before = trial.copy(deep=True)
+    model = sl.fit(trial, formula="y ~ x + z", weight="w", missing="7")
+    assert model.record.rows_used == 269
+    assert sl.fit(trial, formula="y ~ x + z").record.rows_used == 270
+    pd.testing.assert_frame_equal(trial, before)

@@ -47,8 +47,9 @@ def test_a_workbook_costs_what_its_cells_cost(sheet, plain, stray):
 def test_rows_share_a_long_note(sheet):
     sheet, save = sheet
     sheet.write_column(0, 3, ["note", *["word " * 6000] * 3000])
-    _, [piece] = workbook.open_workbook(save(), "t.xlsx", ReadOptions(), None)
-    assert len({*map(id, piece.columns[3])}) == 1
+    _, pieces = workbook.open_workbook(save(), "t.xlsx", ReadOptions(), None)
+    assert len({id(cell) for piece in pieces for cell in piece.columns[3]}) == 1
+    assert sum(len(piece.numbers) for piece in pieces) == 3000
 
 
 @pytest.mark.parametrize("error", ["#SPILL!", "#CALC!", "#N/A"])
@@ -80,6 +81,23 @@ def test_merged_cells_belong_to_each_row(tmp_path, plain, monkeypatch, by_calami
         "site": ["Alder"] * 3 + [None],
         "dose": [None, 2.5, 2.5, 2.5],
         "y": [1, 2, 3, 4],
+    }
+
+
+def test_a_header_of_two_rows_and_codes_shown_with_zeros(tmp_path, plain):
+    with xlsxwriter.Workbook(tmp_path / "t.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.merge_range("A1:A2", "zip")
+        sheet.merge_range("B1:C1", "sales")
+        sheet.write_row("B2", [2022, 2023])
+        zeros = book.add_format({"num_format": "00000"})
+        sheet.write_column("A3", [2134, 94110] * 4, zeros)
+        sheet.write_column("B3", X[:8])
+        sheet.write_column("C3", X[8:16])
+    assert plain(read_table(tmp_path / "t.xlsx")) == {
+        "zip": ["02134", "94110"] * 4,
+        "2022": [*X[:8]],
+        "2023": [*X[8:16]],
     }
 
 
@@ -126,6 +144,12 @@ def test_json_records_may_lack_keys_and_spell_their_values(tmp_path, plain):
     ]
 
 
+def test_an_empty_part_of_json_lines_is_skipped(tmp_path, plain):
+    (tmp_path / "a.jsonl").touch()
+    (tmp_path / "b.jsonl").write_text('{"x": 1.5}\n')
+    assert plain(read_table(tmp_path / "*.jsonl")) == {"x": [1.5]}
+
+
 @pytest.mark.parametrize("kind", ["dta", "sav"])
 def test_value_labels(tmp_path, plain, kind):
     frame = pd.DataFrame({"arm": [1, 2, np.nan, 3], "age": [30, 41, 52, 98]})
@@ -140,6 +164,14 @@ def test_value_labels(tmp_path, plain, kind):
         "day": ["2024-01-31"] * 4,
     }
     assert "age: 98 is refused" in table.notes[0]
+
+
+def test_the_lowest_code_is_the_reference_as_in_stata(tmp_path):
+    arm = pd.Categorical(FRAME["arm"], ["placebo", "drug"])
+    FRAME.assign(arm=arm).to_stata(tmp_path / "t.dta", write_index=False)
+    terms = sl.fit(tmp_path / "t.dta", "y", penalty="none").terms
+    assert terms[-1]["term"] == "arm=drug"
+    assert terms[-1]["estimate"] == pytest.approx(3)
 
 
 @pytest.mark.parametrize("name", ["t.jsonl", "t.dta", "t.sav", "t.sas7bdat", "t.ods"])

@@ -125,6 +125,7 @@ class Header:
     headerless: bool = False
     separator: str | None = None
     unnamed: list[int] = field(default_factory=list)
+    orders: dict[str, list[str]] = field(default_factory=dict)  # of labelled levels
 
     @classmethod
     def of(cls, name: str, names: list[str], query: Query) -> Self:
@@ -143,14 +144,19 @@ class Header:
             head[i] = [tidy(cell or "") for cell in cells]
         return cls(name, column_names(names, name), head, query.types)
 
+    def shows_dates(self, column: int) -> bool:
+        """Whether its type is a date's, or its first cell can be nothing else."""
+        readings = readings_of(next(filter(None, self.head[column]), ""))
+        is_spelled = bool(readings) and not readings.keys() & {".", ","}
+        return is_spelled or self.types[column].startswith(("date", "timestamp"))
+
     def rows_in_piece(self) -> int:
         """Return how many rows like the first ones fill a piece's share of memory."""
         size = 8 * len(self.names)
         for cells in (column[:40] for column in self.head if column):
             size += sum(map(len, cells)) // len(cells)
-            if 2 * len(set(cells)) > len(cells) and not readings_of(max(cells)).get(
-                "."
-            ):
+            is_varied = 2 * len(set(cells)) > len(cells)
+            if is_varied and "." not in readings_of(max(cells)):
                 size += _STRING_BYTES
         # A query takes time to plan for each column, however few the rows.
         least = min(2 * len(self.names), budget.limit() // 8 // size + 1)
