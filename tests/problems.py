@@ -5,6 +5,18 @@ import pandas as pd
 import polars as pl
 from scipy import sparse
 
+from snapline.data.level_codes import LevelCodes
+
+
+def as_level_codes(X):
+    """Store each column that has a zero as one level, with a value in each row."""
+    has_zero = (X == 0).any(0)
+    columns = np.flatnonzero(has_zero)
+    codes = np.where(X[:, columns] != 0, columns, -1)
+    spans = [slice(j, j + 1) for j in columns]
+    return LevelCodes(X[:, ~has_zero], codes, spans, X[:, columns])
+
+
 STORAGES = {
     "rows": np.ascontiguousarray,
     "columns": np.asfortranarray,
@@ -15,6 +27,7 @@ STORAGES = {
     "csr": sparse.csr_matrix,
     "csc": sparse.csc_array,
     "coo": sparse.coo_array,
+    "level codes": as_level_codes,
 }
 
 

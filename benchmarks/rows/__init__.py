@@ -10,6 +10,7 @@ TOPICS = {
     "probes": "Many classes",
     "counts": "Poisson regression",
     "formulas": "Formulas",
+    "levels": "Categorical columns",
     "panels": "Fixed effects",
     "steps": "Learning step by step",
     "summaries": "Standard errors",

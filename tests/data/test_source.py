@@ -7,6 +7,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from snapline.data import MemorySource, storage
 from snapline.data.threads import sum_over_ranges
+from tests.problems import as_level_codes
 
 X = np.random.default_rng(0).poisson(0.6, (101, 7)).astype(float)
 y = np.arange(101.0)
@@ -15,6 +16,7 @@ STORAGES = {
     "columns": np.asfortranarray(X),
     "separate columns": storage.Columns(list(X.T)),
     "sparse": sparse.csr_array(X),
+    "level codes": as_level_codes(X),
 }
 
 

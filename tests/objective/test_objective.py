@@ -10,9 +10,11 @@ from snapline.objective import Objective, Parameters
 from snapline.objective.compensated import precise_gradient
 from snapline.penalties import Penalty
 from snapline.solvers.conditioning.cholesky import Cholesky
+from tests.problems import as_level_codes
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(60, 4)) * [1, 1e-14, 30, 1] + [0, 0, 20, 5000]
+X[::3, :2] = 0
 weights = rng.uniform(0.5, 2, 60)
 codes = rng.integers(0, 3, 60)
 TASKS = {
@@ -34,7 +36,7 @@ def textbook_value(task, coef, intercept):
 
 
 @pytest.mark.parametrize("task", TASKS)
-@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array, as_level_codes])
 @pytest.mark.parametrize("block_entries", [100, 2**19])
 def test_value_gradient_and_hessian_are_the_textbooks(
     task, store, block_entries, monkeypatch

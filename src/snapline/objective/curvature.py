@@ -123,7 +123,9 @@ def jeffreys(objective: Objective, theta: Array, root: Array) -> tuple[Array, Ar
         if rows.weights is not None:
             leverage *= rows.weights
         slopes = leverage * np.tanh(scores / 2) / 2  # tanh / 2 is p - 1/2
-        return storage.weighted_sums(slopes, Z), storage.gram_share(Z, leverage * curvature)
+        return storage.weighted_sums(slopes, Z), storage.gram_share(
+            Z, leverage * curvature
+        )
 
     block_rows = max(storage.BLOCK_ENTRIES // (2 * objective.width + 8), 512)
     return objective.reduce_matrix(visit, block_rows)

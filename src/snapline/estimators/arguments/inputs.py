@@ -63,6 +63,8 @@ def as_matrix(X: Any, name_by_position: bool = False) -> tuple[Matrix, Array | N
     """
     if type(X) is np.ndarray and X.ndim == 2 and X.size and is_plain(X.dtype):
         return X, None
+    if isinstance(X, storage.Structured):
+        return X, None
     if cluster.is_dask(X):
         return DaskMatrix(X), names_of(
             list(getattr(X, "columns", [])), name_by_position
