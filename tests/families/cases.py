@@ -115,4 +115,6 @@ class Oracle:
         def total(values):
             return self.losses(values) @ torch.tensor(weights)
 
-        return torch.autograd.functional.hessian(total, torch.tensor(self.values)).numpy()
+        return torch.autograd.functional.hessian(
+            total, torch.tensor(self.values)
+        ).numpy()

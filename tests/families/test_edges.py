@@ -98,7 +98,7 @@ def test_an_ordered_level_may_have_one_row(lone):
 @pytest.mark.parametrize("decimals", [9, 0])
 def test_ordered_classes_that_a_column_separates_are_named(decimals):
     y = np.digitize(X[:, 0], [-1, 0, 1])
-    with pytest.raises(sl.SeparationError, match="`x0`.* separate"):
+    with pytest.raises(sl.SeparationError, match=r"`x0`.* separate"):
         sl.OrdinalRegression().fit(np.c_[X[:, 0].round(decimals), X[:, 1:]], y)
 
 

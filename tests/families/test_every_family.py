@@ -9,7 +9,10 @@ from scipy import sparse
 import snapline as sl
 from tests.families.cases import CASES, Oracle, problem
 
-pytestmark = [pytest.mark.parametrize("name", CASES), pytest.mark.filterwarnings("error")]
+pytestmark = [
+    pytest.mark.parametrize("name", CASES),
+    pytest.mark.filterwarnings("error"),
+]
 
 
 def answers(model, X, **options):
@@ -42,7 +45,11 @@ def test_the_errors_are_those_of_the_likelihood(name, errors):
         means = np.exp(oracle.scores)
         information = oracle.Z.T * means ** (2 - case.power) @ oracle.Z
         dispersion = ((y - means) ** 2 / means**case.power).sum() / (len(y) - 5)
-    bread, slopes, options = np.linalg.inv(information), oracle.slopes(), {"errors": errors}
+    bread, slopes, options = (
+        np.linalg.inv(information),
+        oracle.slopes(),
+        {"errors": errors},
+    )
     if errors == "clustered":
         slopes = slopes.reshape(40, 10, -1).sum(1) * (40 / 39) ** 0.5
         options = {"cluster": np.arange(len(y)) // 10}
@@ -50,8 +57,12 @@ def test_the_errors_are_those_of_the_likelihood(name, errors):
     covariance = bread * dispersion if errors == "classical" else sandwich
     summary = model.summary(X, y, offset=offset, **options)
     found = [[t["estimate"], t["std_error"]] for t in summary.terms + summary.ancillary]
-    assert_allclose(found, np.c_[oracle.values, covariance.diagonal() ** 0.5], rtol=1e-6)
-    assert_allclose(summary.covariance, covariance[: oracle.width, : oracle.width], 1e-5)
+    assert_allclose(
+        found, np.c_[oracle.values, covariance.diagonal() ** 0.5], rtol=1e-6
+    )
+    assert_allclose(
+        summary.covariance, covariance[: oracle.width, : oracle.width], 1e-5
+    )
 
 
 def test_frequencies_equal_the_rows_written_out(name):

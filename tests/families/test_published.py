@@ -57,7 +57,9 @@ def test_proportional_odds_are_those_of_polr():
 def test_tweedie_fits_are_statsmodels_on_scottish_votes(power, link):
     data = sm.datasets.scotland.load_pandas()
     X, y, links = data.exog, data.endog, sm.families.links
-    family = sm.families.Tweedie(links.Log() if link == "log" else links.Identity(), power)
+    family = sm.families.Tweedie(
+        links.Log() if link == "log" else links.Identity(), power
+    )
     peer = sm.GLM(y, sm.add_constant(X), family).fit(tol=1e-14)
     model = sl.TweedieRegressor(power=power, link=link, alpha=0).fit(X, y)
     summary = model.summary(X, y)

@@ -6,7 +6,8 @@ DIFFERENCES = {
     "the fit goes to the optimum, whatever solver, max_iter and tol say": """
         lbfgs_solver_error sparse_enet_coordinate_descent
         enet_coordinate_descent_raises_convergence sparse_input_convergence_warning
-        max_iter zero_max_iter warm_start:False-lbfgs warm_start:True-lbfgs liblinear_dual_random_state
+        max_iter zero_max_iter warm_start:False-lbfgs warm_start:True-lbfgs
+        liblinear_dual_random_state
         1d_multioutput_enet_and_multitask_enet_cv
         1d_multioutput_lasso_and_multitask_lasso_cv
     """,

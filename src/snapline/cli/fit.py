@@ -29,8 +29,17 @@ def fit(
         One, option("regression or classification.", "TASK", TARGET)
     ] = None,
     loss: Annotated[
-        str, option("auto (the default), or poisson for counts.", "KIND", TARGET)
+        str,
+        option(
+            "auto (the default), poisson, negative-binomial, gamma, tweedie "
+            "or ordinal.",
+            "KIND",
+            TARGET,
+        ),
     ] = "auto",
+    power: Annotated[
+        float | None, option("Tweedie's, from 1 to 2. By default 1.5.", "P", TARGET)
+    ] = None,
     positive: Annotated[
         One, option("The positive one of two classes.", "LABEL", TARGET)
     ] = None,
@@ -42,7 +51,10 @@ def fit(
         Many, option("Give each level a term.", "COL", COLUMNS)
     ] = None,
     ordinal: Annotated[
-        Many, option("Fit one slope along these levels.", "COL=A,B,C", COLUMNS)
+        Many,
+        option(
+            "Order the levels: for one slope, or of the target.", "COL=A,B,C", COLUMNS
+        ),
     ] = None,
     continuous: Annotated[
         Many, option("Take numbers as measurements.", "COL", COLUMNS)

@@ -134,6 +134,11 @@ class Family:
         """Return finite constant scores that fit a sample of y well."""
         return self.link(np.average(self.response(y), 1, weights))
 
+    @property
+    def n_ancillary(self) -> int:
+        """Count them, with any that lies on its boundary."""
+        return self.has_ancillary and len(self.reported(0)[0]) - self.has_thresholds
+
     def at(self, ancillary: Array) -> Self:
         """Return the family with other ancillary parameters.
 

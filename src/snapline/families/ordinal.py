@@ -19,7 +19,7 @@ class Ordinal(CrossEntropy):
     The first cut is 0, as the intercept moves them all. The others are ancillary.
     """
 
-    name, metrics = "ordinal", ("accuracy", "log_loss", "balanced_accuracy")
+    name, metrics = "ordinal", ("accuracy", "rank_mae", "log_loss", "balanced_accuracy")
     title, is_canonical = "ordinal", False
     has_ancillary = has_thresholds = True
 

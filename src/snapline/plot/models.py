@@ -97,7 +97,7 @@ def predict_labels(model: Any, X: Any) -> np.ndarray:
 def family_of(model: Any) -> Family:
     """Return a regression's family. Of other libraries', only Poisson's is known."""
     if is_table_model(model):
-        return model.target.family
+        return model.target.family_at(model.target.ancillary)
     if hasattr(last := final_step(model), "_family"):
         return last._family()
     return Poisson() if type(last).__name__ == "PoissonRegressor" else Gaussian()

@@ -48,7 +48,8 @@ def of_validation(model: TableModel) -> list[Figure]:
     rows = np.arange(len(held.y))[:, None]
     # Stands in for the folds' models: given row numbers, it repeats their answers.
     if held.probability is None:
-        family, target = model.target.family, style.shorten(model.target.column)
+        family = model.target.family_at(model.target.ancillary)
+        target = style.shorten(model.target.column)
         has_own_variance = not family.has_dispersion
         y, predicted = held.y, held.predicted
         replay = SimpleNamespace(
@@ -58,7 +59,7 @@ def of_validation(model: TableModel) -> list[Figure]:
         ax.set_xlabel(f"Predicted {target}", **style.AS_TYPED)
         caption = "Errors. A curve or a funnel here is something that the model misses."
         if has_own_variance and model.weight is None:
-            caption += f" A {type(family).__name__} distribution keeps most of them "
+            caption += f" A {family.title} distribution keeps most of them "
             caption += "within 2 of zero."
         return [_figure(caption, ax)]
 

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from snapline.families import Family
+from snapline.models.inference.ancillary import ancillary_terms
 from snapline.models.scores.predictions import Predictions
 from snapline.tables.columns import Floats
 from snapline.tables.record import Effects, FitRecord, Mistake
@@ -69,8 +71,23 @@ class FittedTable:
     @property
     def positions(self) -> list[int]:
         """Those of `term` that have an estimate."""
-        every = range(not self.encoding.has_intercept, len(self.effects.terms) + 1)
+        is_shown = self.encoding.has_intercept and not self.target.family.has_thresholds
+        every = range(not is_shown, len(self.effects.terms) + 1)
         return sorted({*every} - {j + 1 for j in self.effects.omitted})
+
+    @property
+    def ancillary(self) -> list[dict[str, Any]]:
+        """Dicts like `terms`, for the family's own: a dispersion, or thresholds."""
+        return self.ancillary_at(0.95)
+
+    def ancillary_at(self, level: float) -> list[dict[str, Any]]:
+        estimates = [self.tested.estimates] if self.tested else []
+        intercept, names = self.effects.estimates[0][0], self.target.names
+        return ancillary_terms(self.effects_family, names, intercept, estimates, level)
+
+    @property
+    def effects_family(self) -> Family:
+        return self.target.family_at(self.effects.ancillary)
 
     @property
     def fixed_effects(self) -> dict[str, dict[Any, float]]:
@@ -111,6 +128,7 @@ class FittedTable:
             errors="",
             errors_in_words="",
             uncertainty=None,
+            ancillary=self.target.ancillary,
         )
 
     @property

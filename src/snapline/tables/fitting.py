@@ -42,6 +42,7 @@ def fit(
     formula: str | None = None,
     task: str | None = None,
     loss: str = "auto",
+    power: float | None = None,
     positive: Any = None,
     drop: Sequence[str] = (),
     keep: Sequence[str] = (),
@@ -90,8 +91,9 @@ def fit(
     - A `formula`, such as "log(wage) ~ school + C(region)", takes the place of `target`
       and of the keywords for columns. It is fitted as written, to the complete rows,
       and validated only with `validate=True`.
-    - The target: `task` ("regression" or "classification"), `loss` ("poisson" for
-      counts), and the `positive` one of two classes.
+    - The target: `task` ("regression" or "classification"), the `positive` one of two
+      classes, and the `loss`: "poisson" or "negative-binomial" for counts, "gamma" or
+      "tweedie" (with its `power`) for costs, or "ordinal" for a rating.
     - Columns: `drop` or `keep` them, or declare them `categorical`, `continuous`,
       `discrete` or `ordinal` ({column: levels}). Levels with under `pool_below` rows
       are pooled. `degree` adds powers, and `interact` the products of pairs.
@@ -147,6 +149,7 @@ def _solved(problem: Problem) -> TableModel:
         validator, choice, free, bool(findings.effects)
     )
     target = smeared(data.whole, estimate.parameters)
+    target = structs.replace(target, ancillary=[*estimate.ancillary])
     model = _assembled(problem, target, estimate, penalty, findings)
     model = replace(model, threshold=choice.thresholds.get(step))
     return _with_validation(model, problem, *validated) if validated else model
@@ -257,7 +260,7 @@ def _predictor(
     if step:
         estimate = fitter.exact(step)
     elif not free.is_separated:
-        estimate = NamedFit.of(free.rows, free.solution.parameters)
+        estimate = NamedFit.of(free.rows, free.solution)
         warn_of_stall(Fit(free.objective, free.solution))
     elif has_effects:  # only a flag of missing values separates
         estimate = fitter.exact(SLIGHT_RIDGE)

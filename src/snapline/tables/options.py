@@ -6,7 +6,14 @@ from itertools import combinations, product
 from numbers import Integral
 from typing import Any
 
-from snapline.families import FAMILIES, CrossEntropy
+from snapline.families import (
+    FAMILIES,
+    CrossEntropy,
+    Family,
+    LogLinear,
+    Ordinal,
+    family_named,
+)
 from snapline.tables import limits
 from snapline.tables.reading import ReadOptions
 from snapline.tables.thresholds import ThresholdRule
@@ -17,11 +24,12 @@ EXPOSED = "poisson"  # the loss that an exposure implies
 PENALTIES = ("auto", "none", "ridge", "lasso", "elasticnet")
 ROW_MEANINGS = ("weight", "frequency", "exposure", "offset")
 ONE_COLUMN = ("target", *ROW_MEANINGS, "group", "time")
+OF_FAMILIES = ("power",)
 KINDS, TEXTS = ("categorical", "continuous", "discrete"), ("embed", "ngrams")
 SOME_COLUMNS = ("drop", "keep", "cluster", *KINDS, *TEXTS)
 CONFLICTS = [
     *combinations(("drop", *KINDS, "ordinal"), 2),
-    *(("target", other) for other in ("drop", "ordinal", "cluster", *ONE_COLUMN[1:])),
+    *(("target", other) for other in ("drop", "cluster", *ONE_COLUMN[1:])),
     *product(["frequency"], ("weight", "exposure", "offset", "keep")),
     *product(["reference"], ("drop", "continuous", "discrete", "ordinal")),
     *product(ROW_MEANINGS, ("categorical", "ordinal", "reference", "group", "cluster")),
@@ -32,8 +40,9 @@ CONFLICTS = [
 
 
 def named_losses() -> list[str]:
-    """List the families for numbers. Classes choose their own."""
-    return [k for k, each in FAMILIES.items() if not issubclass(each, CrossEntropy)]
+    """List the families to ask for. Classes with no order choose their own."""
+    amounts = [k for k, each in FAMILIES.items() if not issubclass(each, CrossEntropy)]
+    return [*amounts, Ordinal.name]
 
 
 @dataclass(frozen=True)
@@ -44,6 +53,7 @@ class Options(ReadOptions):
     formula: str | None = None
     task: str | None = None
     loss: str = "auto"
+    power: float | None = None
     positive: Any = None
     drop: Sequence[str] = ()
     keep: Sequence[str] = ()
@@ -109,15 +119,42 @@ class Options(ReadOptions):
                 raise ValueError(f"--interact takes pairs of columns, not `{pair}`.")
 
     def _check_loss(self) -> None:
-        loss = find(self.loss, ["auto", *named_losses()], "loss")
-        asked = "--exposure" if loss == "auto" else f"--loss {loss}"
-        if self.exposure is not None:
-            loss = EXPOSED if loss == "auto" else loss
-            if not FAMILIES[loss].ratio:
-                raise ValueError(f"--exposure needs a log link, and {asked} has none.")
-        if loss != "auto" and self.task == "classification":
-            raise ValueError(f"{asked} predicts numbers, not classes.")
+        spelt = str(self.loss).replace("_", "-").replace(" ", "-")
+        loss = find(spelt, ["auto", *named_losses()], "loss")
+        asked = f"--loss {loss}"
+        if loss == "auto" and self.target in self.ordinal:
+            loss, asked = Ordinal.name, "--ordinal on the target"
+        elif loss == "auto" and self.exposure is not None:
+            loss, asked = EXPOSED, "--exposure"
         object.__setattr__(self, "loss", loss)
+        kind = FAMILIES.get(loss, Family)
+        if self.exposure is not None and not issubclass(kind, LogLinear):
+            raise ValueError(f"--exposure needs a log link, and {asked} has none.")
+        for option in self.family_options.keys() - kind.options:
+            takers = [k for k, each in FAMILIES.items() if option in each.options]
+            raise ValueError(f"--{option} needs --loss {takers[0]}.")
+        if self.power is not None and not 1 <= self.power <= 2:
+            raise ValueError(f"--power must be from 1 to 2, not {self.power:g}.")
+        if loss == Ordinal.name:
+            if self.task == "regression":
+                raise ValueError(f"{asked} predicts classes, not numbers.")
+            object.__setattr__(self, "task", "classification")
+        elif self.family and (
+            self.task == "classification" or self.target in self.ordinal
+        ):
+            raise ValueError(f"{asked} predicts numbers, not classes.")
+
+    @property
+    def family_options(self) -> dict[str, float]:
+        given = {option: getattr(self, option) for option in OF_FAMILIES}
+        return {k: float(value) for k, value in given.items() if value is not None}
+
+    @property
+    def family(self) -> Family | None:
+        """The one that was asked for, if it is for numbers."""
+        if self.loss not in FAMILIES:
+            return None
+        return family_named(self.loss, **self.family_options)
 
     def _check_inference(self) -> None:
         if len({*self.cluster}) != len(self.cluster) or len(self.cluster) > 2:
@@ -125,9 +162,11 @@ class Options(ReadOptions):
         if not isinstance(self.reference, Mapping):
             raise ValueError('`reference` takes a dict, such as {"arm": "placebo"}.')
         if self.errors is not None:
-            from snapline.models.inference.sampling import kind_of
+            from snapline.models.inference.sampling import Sampling, kind_of
 
             kind = kind_of(self.errors, bool(self.cluster))
+            if self.loss != "auto":  # which may not have that kind
+                Sampling(0).errors(self.errors, self.family or Ordinal(3))
             object.__setattr__(self, "errors", None if self.cluster else kind)
         for option in ("errors", "cluster", "firth"):
             if getattr(self, option) and self.penalty not in ("auto", "none"):

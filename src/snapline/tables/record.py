@@ -65,6 +65,7 @@ class Effects(Struct, frozen=True):
     baseline: int | None = None  # the class that the others are measured from
     statistics: dict[str, int | float | None] = {}  # as an estimator's summary has
     omitted: list[int] = []  # a formula's terms that are collinear, or absorbed
+    ancillary: list[float] = []  # the family's own parameters, in its coordinates
 
 
 class Confusion(Struct, frozen=True):

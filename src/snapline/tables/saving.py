@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgspec
 import numpy as np
 
+from snapline.families import FAMILIES, Family, Ordinal
 from snapline.models import document
 from snapline.tables import migrations
 from snapline.tables.columns import Column, Embedded, text_column
@@ -135,6 +136,7 @@ def _with_covariance(
     tested = stored.restored(model.encoding, n_scores, len(effects.terms))
     if (
         not effects.uncertainty
+        or stored.estimates.n_ancillary != len(effects.ancillary)
         or tested.encoding.encoders.keys() - model.needed_columns
     ):
         raise ValueError("its covariance does not suit its effects")
@@ -150,8 +152,21 @@ def _check_target(model: FittedTable, kinds: dict[str, str]) -> None:
         len(set(target.names)) != len(target.classes) or len(target.classes) == 1
     ):
         raise ValueError("its classes do not suit its task")
-    if target.loss != "auto" and (target.classes or target.loss not in named_losses()):
+    kind, is_ordinal = FAMILIES.get(target.loss, Family), target.loss == Ordinal.name
+    if target.options.keys() - kind.options or (
+        target.loss != "auto"
+        and (
+            target.loss not in named_losses()
+            or is_ordinal != (len(target.classes) > 2)
+            or target.is_binary
+        )
+    ):
         raise ValueError("its loss is unknown, or does not suit its task")
+    family = msgspec.structs.replace(target, ancillary=[]).family
+    for values in target.ancillary, model.effects.ancillary:
+        is_whole = len(values) == family.n_ancillary or not (values or is_ordinal)
+        if not is_whole or (is_ordinal and (np.diff(values, prepend=0) <= 0).any()):
+            raise ValueError("its thresholds or dispersion do not suit its loss")
     if (target.exposure is not None and not target.has_log_link) or any(
         target.n_scores > 1 or kinds.get(name) != "number"
         for name in target.offset_columns

@@ -18,12 +18,12 @@ from snapline.estimators.summary import observations, wording
 from snapline.estimators.summary.new_rows import ArrayInputs, read
 from snapline.families import Family, Gaussian
 from snapline.models.inference import notes
+from snapline.models.inference.ancillary import ancillary_terms
 from snapline.models.inference.estimates import require_level
 from snapline.models.inference.likelihood import LeastSquaresFit
 from snapline.models.inference.sampling import Sampling, kind_of
 from snapline.models.inference.summary import Summary
-from snapline.models.inference.terms import FIGURES, records
-from snapline.models.inference.ancillary import ancillary_figures
+from snapline.models.inference.terms import FIGURES
 from snapline.models.inference.uncertainty import (
     NOT_OPTIMAL,
     Inference,
@@ -126,11 +126,10 @@ class SummaryMixin:
                 accuracy = self.score(X, y, rows.weights, offset=offset)
                 summary.statistics = {"accuracy": accuracy}
 
-        if (family := self._family()).has_ancillary:
-            tested = summary._estimates
-            own = ancillary_figures(family, estimate[0, 0], tested, level)
-            labels = family.ancillary_names(getattr(self, "classes_", ()))
-            summary.ancillary = records(labels, [{}], own)
+        family, classes = self._family(), getattr(self, "classes_", ())
+        summary.ancillary = ancillary_terms(
+            family, classes, estimate[0, 0], summary._estimates, level
+        )
         if family.has_thresholds:
             summary.names, has_intercept = names, False
         kept = [k for k in range(len(estimate)) if k != position]

@@ -6,6 +6,7 @@ from snapline.arrays import Array, Matrix
 from snapline.data import storage
 from snapline.data.threads import sum_over_ranges
 from snapline.families import Family
+from snapline.models.inference.ancillary import in_thresholds
 from snapline.models.inference.estimates import Estimates, quantile
 from snapline.models.inference.likelihood import block_rows
 
@@ -60,7 +61,11 @@ def prediction_ends(
         scores = theta @ rows.T + (0 if offset is None else offset[start:stop].T)
         middle, slopes = family.linked(scores)
         gradients = (own.T[:, :, None] * rows[:, None] for own in slopes)
-        errors = [estimates.errors_of(g.reshape(len(rows), -1)) for g in gradients]
+        gradients = (each.reshape(len(rows), -1) for each in gradients)
+        if family.has_thresholds:
+            more = in_thresholds(family, lambda own: own.linked(scores)[0])
+            gradients = (np.hstack(pair) for pair in zip(gradients, more, strict=True))
+        errors = [*map(estimates.errors_of, gradients)]
         margin = width * np.hypot(errors, deviations[start:stop])
         margin[np.isnan(margin)] = np.inf
         ends = family.unlinked(middle - margin), family.unlinked(middle + margin)

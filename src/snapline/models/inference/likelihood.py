@@ -273,8 +273,7 @@ class LikelihoodFit:
         if family.has_dispersion or np.isnan(best):
             return found
         n_parameters = rank * (family.n_scores - family.is_relative)
-        if family.has_ancillary:  # one at its boundary counts too
-            n_parameters += len(family.reported(0)[0]) - family.has_thresholds
+        n_parameters += family.n_ancillary
         return found | {
             **_criteria(best - deviance / 2, n_parameters, self.count),
             "pseudo_r2": (null - deviance) / (null - 2 * best or np.nan),  # McFadden's

@@ -4,7 +4,7 @@ An effect is the mean over rows of a slope or a change in the prediction. Its er
 that of the coefficients alone: the rows are taken as given, as Stata's `margins` does.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from snapline.arrays import Array, Matrix
 from snapline.data import storage
 from snapline.families import Family
+from snapline.models.inference.ancillary import in_thresholds
 from snapline.models.inference.estimates import Estimates, at_zero
 from snapline.models.inference.terms import records
 
@@ -20,8 +21,8 @@ class Margins:
     """Weighted sums over one block of rows, which add up over blocks.
 
     Each has a row for each mean that the family predicts: the sum, and then its
-    derivatives in the intercepts and coefficients. A sum is NaN if it would move one of
-    the `omitted` terms, which have no estimate.
+    derivatives in the intercepts, coefficients and any thresholds. A sum is NaN if it
+    would move one of the `omitted` terms, which have no estimate.
     """
 
     def __init__(
@@ -47,7 +48,12 @@ class Margins:
         first, second = self.family.mean_derivatives(self.scores, along)
         gradient = self._sums(second, self.X)
         gradient[..., 1 + terms] += self._sums(first, slopes)[..., 1:]
-        sums = _packed(np.einsum("csn,sn,n->c", first, along, self.weights), gradient)
+
+        def total(family: Family) -> Array:
+            first = family.mean_derivatives(self.scores, along)[0]
+            return np.einsum("csn,sn,n->c", first, along, self.weights)
+
+        sums = self._packed(total, gradient)
         return sums * np.nan if self._of_omitted(terms, slopes).any() else sums
 
     def of_coefficients(self) -> Array:
@@ -63,7 +69,12 @@ class Margins:
         slopes, own = first @ self.weights, np.arange(width)
         gradients = np.tensordot(self.coef.T, bends, 1)
         gradients[own, ..., 1 + own] += slopes
-        return np.array([*map(_packed, (slopes @ self.coef).T, gradients)])
+
+        def totals(family: Family) -> Array:
+            first = family.mean_derivatives(self.scores, self.scores)[0]
+            return (first @ self.weights @ self.coef).T
+
+        return self._packed(totals, gradients)
 
     def changes(self, terms: Array, settings: Iterable[Matrix]) -> list[Array]:
         """Sum the change in the mean as `terms` go from the first setting to each."""
@@ -75,7 +86,7 @@ class Margins:
             first = self.family.mean_derivatives(scores, scores)[0]
             gradient = self._sums(first, self.X)
             gradient[..., 1 + terms] = self._sums(first, values)[..., 1:]
-            return _packed(self.family.mean(scores) @ self.weights, gradient)
+            return self._packed(lambda own: own.mean(scores) @ self.weights, gradient)
 
         found = ((at(each), self._of_omitted(terms, each)) for each in settings)
         reference, start = next(found)
@@ -93,9 +104,12 @@ class Margins:
         sums = np.column_stack([factors.sum(1), storage.weighted_sums(factors, X)])
         return sums.reshape(*derivatives.shape[:2], -1)
 
-
-def _packed(values: Array, gradient: Array) -> Array:
-    return np.column_stack([values, gradient.reshape(len(values), -1)])
+    def _packed(self, total: Callable[[Family], Array], gradient: Array) -> Array:
+        sums = total(self.family)[..., None]
+        gradient = gradient.reshape(*sums.shape[:-1], -1)
+        if not self.family.has_thresholds:
+            return np.concatenate([sums, gradient], -1)
+        return np.concatenate([sums, gradient, in_thresholds(self.family, total)], -1)
 
 
 def marginal_terms(

@@ -13,7 +13,12 @@ from snapline.models.inference import hypotheses
 from snapline.models.inference.estimates import Estimates, require_level
 from snapline.models.inference.layout import Page, TextTable
 from snapline.models.inference.measures import fit_facts
-from snapline.models.inference.terms import FIGURES, ancillary_table, figure_text, records
+from snapline.models.inference.terms import (
+    FIGURES,
+    ancillary_table,
+    figure_text,
+    records,
+)
 
 _MAX_TERMS = 100
 

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from snapline.arrays import Array
-from snapline.models.inference.ancillary import ancillary_figures
 from snapline.models.inference.columns import Geometry
 from snapline.models.inference.estimates import (
     Estimates,
@@ -67,17 +66,10 @@ class Inference:
     sampling: Sampling
     n_clusters: tuple[int, ...] = ()
     estimates: tuple[Estimates, ...] = ()
-    level: float = 0.95
 
     @property
     def errors_in_words(self) -> str:
         return describe(self.errors, self.sampling.clusters, self.n_clusters)
-
-    @property
-    def ancillary(self) -> dict[str, Array]:
-        """The same figures for the family's ancillary parameters, in one row."""
-        family, intercept = self.fit.objective.family, self.estimate[0, 0]
-        return ancillary_figures(family, intercept, self.estimates, self.level)
 
     @cached_property
     @np.errstate(all="ignore")
@@ -185,7 +177,6 @@ def infer(
         sampling,
         n_clusters,
         estimates,
-        level,
     )
 
 

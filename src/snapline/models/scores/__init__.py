@@ -31,4 +31,4 @@ def _totals(family: Family, scores: Array, rows: Rows) -> Totals:
     if not isinstance(family, CrossEntropy):
         return DevianceTotals.of(family, y, scores[0], weights)
     answers = answers_of(family, scores.T)
-    return Predictions.of(family.classes(y), weights, answers, None).totals()
+    return Predictions.of(family.classes(y), weights, answers, None, family).totals()

@@ -82,7 +82,7 @@ class Predictions:
         if answers.ndim == 1:
             is_squared = family is None or family.is_quadratic
             return cls(y, weights, answers, family=None if is_squared else family)
-        return cls(y, weights, decide(answers, threshold), answers)
+        return cls(y, weights, decide(answers, threshold), answers, family=family)
 
     @classmethod
     def joined(cls, parts: Sequence["Predictions"]) -> "Predictions":
@@ -151,12 +151,15 @@ class Predictions:
         is_near = is_right
         if n_classes > TOP:
             is_near = (leading(probability, None, TOP) == y[:, None]).any(axis=1)
+        is_ordered = self.family is not None and self.family.has_thresholds
+        steps = np.abs(self.predicted - y)
         return lambda ranking, weights: ClassTotals(
             actual=np.bincount(y, weights, n_classes),
             right=np.bincount(y, weights * is_right, n_classes),
             loss=float(weights @ losses),
             near=float(weights @ is_near),
             ranking=ranking,
+            steps=float(weights @ steps) if is_ordered else None,
         )
 
     def totals(self) -> Totals:

@@ -122,6 +122,7 @@ class ClassTotals:
     near: float  # the rows whose class is among the TOP leading ones
     # Of two classes. Pairs that are counted already rank no rows across a sum.
     ranking: Ranking | Floats | None
+    steps: float | None = None  # between the predicted class and the true, if ordered
 
     def __add__(self, other: "ClassTotals") -> "ClassTotals":
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)
@@ -131,7 +132,9 @@ class ClassTotals:
     def scores(self, costs: list[float] | None = None) -> dict[str, float]:
         actual, right, total = self.actual, self.right, self.actual.sum()
         scores = {"accuracy": right.sum() / total}
-        if len(actual) > TOP:
+        if self.steps is not None:
+            scores["rank_mae"] = self.steps / total
+        elif len(actual) > TOP:
             scores[f"top_{TOP}_accuracy"] = self.near / total
         scores["log_loss"] = self.loss / total
         if (ranking := self.ranking) is None:

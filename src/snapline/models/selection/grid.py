@@ -70,6 +70,8 @@ def search(
 @np.errstate(all="ignore")
 def largest_l1(objective: Objective) -> float:
     """Return the least `Penalty.l1` at which every penalised coefficient is zero."""
+    if objective.family.has_ancillary:
+        objective = objective.replace(family=solve(objective.without_columns()).family)
     unit = objective.under(Penalty(l1=1.0, positive=objective.penalty.positive))
     theta = 0 * objective.start()
     if free := unpenalised_part(unit):

@@ -49,7 +49,7 @@ def solve_path(
         if ridges:
             small, restore = narrowed(objective.under(ridges[0]))
             found |= zip(ridges, restore(_ridge_path(small, ridges, gap)), strict=True)
-        if lassos and not has_targets:
+        if lassos and not (has_targets or objective.family.has_ancillary):
             small, restore = narrowed(objective.under(lassos[0]))
             first = start if small.n_columns == objective.n_columns else None
             path = l1_path(small, lassos, first, stopping_gap(small, gap))
@@ -74,7 +74,8 @@ def narrowed(objective: Objective) -> tuple[Objective, Restore]:
 
     def restore(solutions: list[Solution]) -> list[Solution]:
         models = unstack(lift(stack([s.parameters for s in solutions])), len(solutions))
-        return [*map(Solution, models, (s.convergence for s in solutions))]
+        pairs = zip(models, solutions, strict=True)
+        return [Solution(own, s.convergence, family=s.family) for own, s in pairs]
 
     return square, restore
 
@@ -114,4 +115,6 @@ def _follow(
             found[penalty] = solution._replace(preconditioner=None)
             lender = solution.preconditioner if penalty.l2 else None
         start = found[penalty].parameters if found[penalty].converged else None
+        if start and (family := found[penalty].family):
+            objective = objective.replace(family=family)
     return [found[penalty] for penalty in penalties]

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
+from snapline.families import NegativeBinomial
 from snapline.models.inference.measures import fit_facts
 from snapline.tables.fitted import FittedTable
 from snapline.tables.flags import in_callers_words
@@ -78,6 +79,8 @@ def _unlogged(model: FittedTable) -> str:
 
 
 def score_units(model: FittedTable) -> str:
+    if isinstance(model.target.family, NegativeBinomial):
+        return "The deviance is Poisson's, which compares any two models of counts."
     if model.target.log_shift is None:
         return ""
     return f"These are scores of {_unlogged(model)}, not of its logarithm."
@@ -92,9 +95,12 @@ def _task(model: FittedTable) -> str:
             "the weight" if model.weight else "rows"
         )
         return f"{task}: the positive class is `{positive}` ({share}), not `{negative}`"
+    if target.family.has_thresholds:
+        order = " < ".join(f"`{name}`" for name in target.names)
+        return f"ordinal regression of `{target.column}`: {order}"
     if target.classes:
         return f"{task} into {len(shares):,} classes: {listed(target.names, 8)}"
-    return task if target.loss == "auto" else f"{type(target.family).__name__} {task}"
+    return task if target.loss == "auto" else f"{target.family.title} {task}"
 
 
 def _offsets(model: FittedTable) -> str:
@@ -229,14 +235,15 @@ def is_shrunk(model: FittedTable) -> bool:
 def effect_rows(model: FittedTable, most: int | None) -> list[Row]:
     """Tabulate the effects. Beside a ratio, the interval is the ratio's."""
     shown = [(effect.label, effect.term) for effect in effects(model, most)]
-    if len(model.coef) == 1 and model.encoding.has_intercept:
+    if len(model.coef) == 1 and 0 in model.positions:
         shown.append(("intercept", model.term(0, 0)))
-    elif model.formula and model.encoding.has_intercept:
+    elif model.formula and 0 in model.positions:
         shown += [
             (f"{name}: intercept", model.term(row, 0))
             for row, name in enumerate(model.target.names)
             if row != model.effects.baseline
         ][:most]
+    shown += [(own["term"], own | {"has_ratio": False}) for own in model.ancillary]
     family = model.target.family  # of several classes, odds need one to be against
     ratio = (
         "" if family.is_relative and model.effects.baseline is None else family.ratio
@@ -257,6 +264,8 @@ def effect_rows(model: FittedTable, most: int | None) -> list[Row]:
 def _cells(term: dict[str, Any], has_ratio: bool) -> dict[str, str]:
     estimate, std_error, p_value = term["estimate"], term["std_error"], term["p_value"]
     cells = {"estimate": figure(estimate), "ratio": _ratio(estimate, estimate, 4)}
+    if not term.get("has_ratio", True):  # nor a test, as a family's own parameter
+        cells["ratio"], cells["p-value"], has_ratio = "", "", False
     if p_value is not None:
         cells["p-value"] = "<0.001" if p_value < 0.001 else f"{p_value:.3f}"
     if std_error is not None:
@@ -294,6 +303,8 @@ def _in_full(value: float) -> str:
 def effect_unit(model: FittedTable) -> str:
     if model.target.is_binary:
         changed = f"the log-odds of `{model.target.names[1]}`"
+    elif model.target.family.has_thresholds:
+        changed = f"the log-odds of a higher `{model.target.column}`, at any threshold,"
     elif model.target.has_log_link:
         changed = f"the log of the mean `{model.target.column}`"
     elif (baseline := model.effects.baseline) is not None:
@@ -346,6 +357,7 @@ def as_json(model: FittedTable) -> dict[str, Any]:
         "confusions": msgspec.to_builtins(summary.confusions),
         "mistakes": [mistake._asdict() for mistake in model.mistakes],
         "terms": model.terms,
+        "ancillary": model.ancillary,
         "fixed_effects": {each.name: each.n_levels for each in model.absorbed},
         "statistics": model.statistics,
         "shrunk": is_shrunk(model),

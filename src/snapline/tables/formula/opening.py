@@ -29,7 +29,6 @@ _IN_ITS_PLACE = {
     "categorical": "Write C(column).",
     "continuous": "A formula takes numbers as numbers.",
     "discrete": "A formula takes numbers as numbers.",
-    "ordinal": "Write C(column), or make a column of the ranks.",
     "pool_below": "A formula pools no levels.",
     "degree": "Write poly(x, 2) or I(x**2).",
     "interact": "Write a * b.",
@@ -54,11 +53,17 @@ def open_for_formula(
         formula, offset = _formula(parsed, options)
     header = source.header
     target = parsed.response.label
+    if options.ordinal.keys() - {target}:
+        raise ValueError(
+            "With --formula, --ordinal is only for the target. For a term, write "
+            "C(column), or make a column of the ranks."
+        )
     levels = [each.label for each in parsed.factors if each.kind == "levels"]
     plain = [each.label for each in parsed.factors if each.kind == "column"]
     ids = [*chain(*parsed.absorbed), *options.cluster]
     levels += _held_as_text(plain + ids, header)
-    is_class = options.task == "classification" and target in header.names
+    is_class = options.task == "classification" or target in options.ordinal
+    is_class &= target in header.names
     values = (parsed.response, *parsed.factors, *parsed.offsets)
     table = open_table(
         source,

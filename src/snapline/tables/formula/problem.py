@@ -45,6 +45,8 @@ def specified(data: Any, options: Options) -> Problem:
     categories = declared_categories(data, opened)
     target, options, notes = _target(parsed, stats, options, categories)
     plan = plan_of(parsed, stats, options, categories)
+    if target.family.has_thresholds and not parsed.has_intercept:
+        raise ValueError("An ordinal model's thresholds are its intercept. Keep it.")
     if formula.absorbed:
         absorbing.require_memory(table, plan.count_terms(stats.columns), data)
     uses = dict.fromkeys(formula.sources([target.column]), "target")
@@ -116,7 +118,9 @@ def _target(
         if is_classes and options.positive is None and name not in options.reference:
             first = ordered_levels(column, categories.get(name))[0]
             options = replace(options, reference={**options.reference, name: first})
-        target, more = recognise_target(name, column, options, name in stats.countless)
+        target, more = recognise_target(
+            name, column, options, name in stats.countless, categories.get(name)
+        )
     except TooLittleToLearn as error:
         raise ValueError(" ".join([str(error), *stats.notes])) from None
     if target.family.is_quadratic:

@@ -214,7 +214,7 @@ class _Averager(Predictor):
     def sums(self, columns: Columns, weights: Floats, offset: Floats | None) -> Floats:
         encoding = self.tested.encoding
         encoders, features = encoding.encoders, encoding.features(columns)
-        X, family = design_matrix(features), self.model.target.family
+        X, family = design_matrix(features), self.model.effects_family
         omitted = self.model.effects.omitted
         margins = Margins(self.tested.estimates, family, X, weights, offset, omitted)
         found = []

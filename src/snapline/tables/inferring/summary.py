@@ -61,6 +61,7 @@ def summarise(model: FittedTable, level: float) -> Summary:
             [names[j] for j in shown if j],
         ),
         references=effects.references,
+        ancillary=model.ancillary_at(level),
         _errors=effects.errors_in_words,
         _places=np.arange(estimates.size).reshape(estimates.shape)[np.ix_(kept, shown)],
         _estimates=[tested.estimates] if tested else [],

@@ -65,6 +65,7 @@ class Fitter:
         """Return the optimum under a penalty."""
         penalty, rows = self.penalty(step), self.rows
         objective = self._objective.under(penalty)
+        objective = self.guess.resumed(objective) if self.guess else objective
         found = Fit(objective, solve(objective, self._scaled(self.guess)))
         warn_of_stall(found)
         coef, intercept = found.parameters
@@ -77,7 +78,9 @@ class Fitter:
             if len(coef) > 1:
                 coef -= np.sort(coef, axis=0)[(len(coef) - 1) // 2]
                 intercept = intercept - intercept.mean()
-        return self._in_table_units(Parameters(coef, intercept), step)
+        return self._in_table_units(
+            found.solution._replace(parameters=Parameters(coef, intercept)), step
+        )
 
     def penalty(self, step: float) -> Penalty:
         if not (share := L1_SHARE[self.settings.grid.kind]):
@@ -125,16 +128,18 @@ class Fitter:
     def _fit(self, steps: list[float]) -> list[NamedFit]:
         rows = self.rows
         if not rows.names or rows.is_degenerate:
-            return [NamedFit(rows.names, rows.constant())] * len(steps)
+            return [NamedFit.constant(rows)] * len(steps)
         if steps == [0]:
             return [self._without_penalty()]
         objective, restore = self._narrowed
         penalties = [*map(self.penalty, steps)]
         is_narrowed = objective.n_columns < len(rows.names)
         start = None if is_narrowed else self._scaled(self.guess)
+        objective = self.guess.resumed(objective) if self.guess else objective
         if self._solved:
             nearest = min(self._solved, key=lambda step: abs(np.log(step / steps[0])))
             start = self._solved[nearest].parameters
+            objective = self._found[nearest].resumed(objective)
         if len(steps) > 1:
             solutions = solve_path(objective, penalties, RANKING_GAP, start)
         else:
@@ -142,9 +147,7 @@ class Fitter:
         solutions = [each._replace(preconditioner=None) for each in solutions]
         self._solved |= zip(steps, solutions, strict=True)
         pairs = zip(restore(solutions), steps, strict=True)
-        return [
-            self._in_table_units(solution.parameters, step) for solution, step in pairs
-        ]
+        return [self._in_table_units(solution, step) for solution, step in pairs]
 
     def _without_penalty(self) -> NamedFit:
         guess = self._found[min(self._found)] if self._found else self.guess
@@ -154,10 +157,11 @@ class Fitter:
         if found.convergence.status is Status.SEPARATED:
             return replace(self.estimate(SLIGHT_RIDGE), is_unique=False)
         is_unique = found.converged and not tied_terms(found)
-        return replace(self._in_table_units(found.parameters, 0.0), is_unique=is_unique)
+        return replace(self._in_table_units(found, 0.0), is_unique=is_unique)
 
-    def _in_table_units(self, found: Parameters, step: float) -> NamedFit:
-        return NamedFit.of(self.rows, self.rows.units.to_table(found), self.alpha(step))
+    def _in_table_units(self, found: Solution, step: float) -> NamedFit:
+        found = found._replace(parameters=self.rows.units.to_table(found.parameters))
+        return NamedFit.of(self.rows, found, self.alpha(step))
 
 
 def warn_of_stall(found: Fit) -> None:

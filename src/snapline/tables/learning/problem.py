@@ -30,6 +30,7 @@ from snapline.tables.spellings import kept_apart
 from snapline.tables.terms.formula import Formula
 from snapline.tables.terms.plan import TermPlan
 from snapline.tables.terms.roles import Categories, assign_roles
+from snapline.tables.terms.suggestion import suggested_loss
 from snapline.tables.terms.target import Target, TooLittleToLearn, recognise_target
 from snapline.tables.words import counted
 
@@ -104,6 +105,8 @@ class Problem:
             )
         is_grouped_as_asked = options.group is not None
         key, notes = None, [*stats.notes, *notes, *_weight_note(stats, options, target)]
+        if options.loss == "auto":
+            notes += suggested_loss(target, stats.sample.columns[target.column])
         if options.validates:
             options, dependence = with_folds(stats, options, left_out)
             key, copies = _row_key(stats, options, target, [*roles], size)
@@ -178,10 +181,13 @@ def _target(
                 f"can use {counted(n, 'row')} with a value of `{name}` in {table.name}."
             )
         column, is_countless = stats.columns[name], name in stats.countless
-        target, notes = recognise_target(name, column, options, is_countless)
+        target, notes = recognise_target(
+            name, column, options, is_countless, categories.get(name)
+        )
     except TooLittleToLearn as error:
         raise ValueError(" ".join([str(error), *stats.notes])) from None
     is_free = options.positive is None and name not in options.reference
+    is_free &= options.loss == "auto"
     if target.is_binary and is_free and name in categories:
         # The first category is the reference, and so the negative class.
         order = [each for each in categories[name].levels if each in target.names]

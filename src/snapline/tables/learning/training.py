@@ -12,12 +12,10 @@ from snapline import progress
 from snapline.data import MemorySource, Rows, Source
 from snapline.data.part_source import Contents, PartSource
 from snapline.data.parts import LocalParts, Parts, same
-from snapline.families import Family, Multinomial
-from snapline.models.fitting import fit
-from snapline.objective import Parameters
+from snapline.families import Family
 from snapline.tables import limits
 from snapline.tables.columns import Floats
-from snapline.tables.learning.encoded import EncodedRows, as_response
+from snapline.tables.learning.encoded import EncodedRows
 from snapline.tables.learning.moments import TermMoments, Units
 from snapline.tables.rows.examples import Examples
 
@@ -72,12 +70,11 @@ class TrainingRows:
 
     @property
     def family(self) -> Family:
+        """That of the target, for the classes that are present."""
         family = self.sample.coder.target.family
-        return (
-            Multinomial(len(np.flatnonzero(self.totals)))
-            if family.is_relative
-            else family
-        )
+        if family.is_relative or family.has_thresholds:
+            return type(family)(len(np.flatnonzero(self.totals)))  # type: ignore[call-arg]
+        return family
 
     def check(self) -> None:
         """Refuse rows that make no term, or whose squares float64 cannot hold."""
@@ -128,26 +125,6 @@ class TrainingRows:
         if self.present is not None:
             return len(self.present) == 1
         return not np.isfinite(self.family.link(self.sample.y.mean()))
-
-    def constant(self) -> Parameters:
-        """Fit no column. A class or count that never occurs gets half a row."""
-        sample, target = self.sample, self.sample.coder.target
-        weights, offset = sample.examples.weights, sample.offset
-        half = 0.5 * weights.mean()
-        if target.classes:
-            totals = np.where(self.totals > 0, self.totals, half)
-            means = (totals / totals.sum())[-target.n_scores :]
-        else:
-            total = half if self.is_degenerate else weights @ sample.y
-            means = np.array([total / weights.sum()])
-        intercept = target.family.link(means)
-        if offset is not None and self.is_degenerate:
-            intercept -= offset.mean()
-        elif offset is not None:
-            y = as_response(target, sample.y)
-            rows = MemorySource.of(Rows(np.zeros((len(y), 1)), y, weights, offset))
-            intercept = fit(rows, target.family).parameters.intercept
-        return Parameters(np.zeros((target.n_scores, len(self.spreads))), intercept)
 
 
 def _rows(

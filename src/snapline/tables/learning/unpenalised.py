@@ -38,7 +38,7 @@ def solve_unpenalised(
         and (ray := by_signs(objective))
     ):
         return Solution(ray, Convergence(Status.SEPARATED, 0, "Newton decrement", 0))
-    return solve(objective, start)
+    return solve(guess.resumed(objective) if guess else objective, start)
 
 
 def tied_terms(solution: Solution) -> list[tuple[int, ...]]:

@@ -120,6 +120,7 @@ class Predictor:
             counts["frequency"],
             model.target.exposure,
             model.target.offset,
+            family=None if model.classes else model.target.family,
             required=[n for n in model.formula.columns if n in table.columns]
             if model.formula
             else (),

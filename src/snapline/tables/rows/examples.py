@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from snapline.families import Family, family_for
 from snapline.tables.columns import (
     Columns,
     Embedded,
@@ -33,6 +34,7 @@ class Meaning(NamedTuple):
     offset: str | None = None
     cluster: Sequence[str] = ()
     time: str | None = None
+    family: Family | None = None  # which may not take every number
     complete: Sequence[str] = ()  # a row that lacks one of these is left out
     required: Sequence[str] = ()  # as above, and such rows are counted
 
@@ -74,6 +76,8 @@ class Examples:
                 used = used & (values != 0)
             if role in ("frequency", "weight"):
                 weights = weights * values
+        if meaning.family:
+            _require_range(table, meaning.target, meaning.family, used)
         for name in meaning.cluster:
             if (absent := used & is_missing(columns[name])).any():
                 where = table.where(int(absent.argmax()))
@@ -129,6 +133,20 @@ def checked_numbers(
             where = table.where(int(rows.argmax()))
             raise ValueError(f"The {role} `{name}` is {fault} on {where}.{hint}")
     return values
+
+
+def _require_range(
+    table: Table, target: str, family: Family, used: NDArray[np.bool_]
+) -> None:
+    if not isinstance(column := table.columns[target], Numbers):
+        return
+    if (rows := used & ~family.is_valid(column.values)).any():
+        row, other = int(rows.argmax()), family_for(column.values[used])
+        value = spelled(column.values[row].item())
+        raise ValueError(
+            f"`{target}` is {value} on {table.where(row)}, and a {family.title} model "
+            f"needs {family.domain}. --loss {other} takes it."
+        )
 
 
 def _refuse_events(

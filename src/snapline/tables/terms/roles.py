@@ -305,7 +305,7 @@ def _given(name: str, column: Column, options: Options) -> Role | None:
     if name in options.categorical:
         return NOMINAL
     if name in options.ordinal:
-        return Role("ordinal", _checked_order(name, column, options))
+        return Role("ordinal", checked_order(name, column, options))
     for kind in ("continuous", "discrete"):
         if name in getattr(options, kind):
             if not isinstance(column, Numbers):
@@ -315,7 +315,7 @@ def _given(name: str, column: Column, options: Options) -> Role | None:
     return None
 
 
-def _checked_order(name: str, column: Column, options: Options) -> list[str]:
+def checked_order(name: str, column: Column, options: Options) -> list[str]:
     order = [spelled(level).strip() for level in options.ordinal[name]]
     key = matching(order)
     keys = {key(level) for level in order}

@@ -1,12 +1,21 @@
 """The column to predict: its task, its classes and which of them is positive."""
 
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 import numpy as np
 from msgspec import Meta, Struct, structs
 from numpy.typing import NDArray
 
-from snapline.families import Binomial, Family, Multinomial, family_named
+from snapline.families import (
+    Binomial,
+    Family,
+    LogLinear,
+    Multinomial,
+    Ordinal,
+    family_named,
+)
+from snapline.models.scales import in_order
 from snapline.tables import limits
 from snapline.tables.columns import (
     Column,
@@ -22,7 +31,7 @@ from snapline.tables.options import Options
 from snapline.tables.reading import Dates, Numbers, Text
 from snapline.tables.spellings import matching
 from snapline.tables.terms.encoders import Number
-from snapline.tables.terms.roles import find_level
+from snapline.tables.terms.roles import Categories, checked_order, find_level
 from snapline.tables.words import counted, find, folded, listed
 
 POSITIVE_WORDS = {"yes", "y", "true", "t", "positive", "pos"}
@@ -49,6 +58,10 @@ class Target(Struct, frozen=True):
     # A formula's log(y + log_shift), and the mean of exp(residual) in its fit.
     log_shift: Number | None = None
     smearing: Annotated[float, Meta(gt=0, lt=1e250)] = 1.0
+    options: dict[str, Number] = {}  # the family's, such as Tweedie's power
+    ancillary: list[
+        Number
+    ] = []  # the family's own parameters, as the predictor has them
 
     @property
     def names(self) -> list[str]:
@@ -60,29 +73,35 @@ class Target(Struct, frozen=True):
 
     @property
     def family(self) -> Family:
+        """The one that predicts and scores. A fitted dispersion is no part of it.
+
+        So the deviances of any two fits can be compared.
+        """
+        if self.loss == Ordinal.name:
+            family = Ordinal(len(self.classes))
+            return family.at(np.array(self.ancillary)) if self.ancillary else family
         if self.classes:
             return Binomial() if self.is_binary else Multinomial(len(self.classes))
-        return family_named("gaussian" if self.loss == "auto" else self.loss)
+        return family_named(
+            "gaussian" if self.loss == "auto" else self.loss, **self.options
+        )
+
+    def family_at(self, ancillary: Sequence[float]) -> Family:
+        return self.family.at(np.array(ancillary)) if ancillary else self.family
 
     @property
     def has_log_link(self) -> bool:
         """Whether an exponentiated effect multiplies the mean, as an exposure does."""
-        return bool(self.family.ratio) and not self.classes
+        return isinstance(self.family, LogLinear)
 
     @property
     def n_scores(self) -> int:
-        return len(self.classes) if len(self.classes) > 2 else 1
+        return self.family.n_scores
 
     def encode(self, column: Column) -> NDArray:
         """Return the numbers to predict, or the position of each row's class."""
         if self.task == "regression":
-            y, family = as_numbers(column), self.family
-            if not (is_valid := family.is_valid(y)).all():
-                raise ValueError(
-                    f"`{self.column}` holds {spelled(y[~is_valid].min().item())}, and "
-                    f"a {type(family).__name__} model needs {family.domain}."
-                )
-            return y
+            return as_numbers(column)
         text = as_text(column)
         return self._class_of_levels(text)[text.codes]
 
@@ -127,7 +146,11 @@ class Target(Struct, frozen=True):
 
 
 def recognise_target(
-    name: str, column: Column, options: Options, is_countless: bool = False
+    name: str,
+    column: Column,
+    options: Options,
+    is_countless: bool = False,
+    declared: Categories | None = None,
 ) -> tuple[Target, list[str]]:
     """Return the target of a complete column, and notes on what was decided.
 
@@ -135,7 +158,7 @@ def recognise_target(
     """
     if isinstance(column, Dates):
         raise ValueError(f"The target `{name}` holds dates, not numbers or classes.")
-    task = options.task if options.loss == "auto" else "regression"
+    task = "regression" if options.family else options.task
     notes: list[str] = []
     if isinstance(column, Numbers):
         if np.ptp(column.values) == 0:
@@ -148,7 +171,9 @@ def recognise_target(
         holds = listed(as_text(column).levels, 3)
         raise ValueError(f"Regression needs numbers, and `{name}` holds {holds}.")
     if task == "regression":
-        target = Target(name, "regression", [], options.loss)
+        target = Target(
+            name, "regression", [], options.loss, options=options.family_options
+        )
     elif is_countless or len(as_text(column).levels) > limits.CLASSES:
         count = "too many" if is_countless else f"{len(as_text(column).levels):,}"
         raise ValueError(
@@ -157,6 +182,7 @@ def recognise_target(
         )
     else:
         target = _classes(name, as_text(column), options, notes)
+        target = _ordered(target, column, options, declared, notes)
     has = f"has {len(target.classes)}" if target.classes else "is a number"
     given = {"positive": options.positive, "threshold": options.threshold}
     for option, value in (given | {"firth": options.firth or None}).items():
@@ -215,6 +241,43 @@ def _classes(name: str, text: Text, options: Options, notes: list[str]) -> Targe
     if scarce := [each for each in names if counts[each] < 5]:
         notes.append(f"Too few rows (under 5) to validate the class {listed(scarce)}.")
     return Target(name, "classification", [label[each] for each in names])
+
+
+def _ordered(
+    target: Target,
+    column: Column,
+    options: Options,
+    declared: Categories | None,
+    notes: list[str],
+) -> Target:
+    """Put the classes in their order if that was asked for, or else suggest it."""
+    name, names = target.column, target.names
+    order = declared.levels if declared and declared.is_ordered else None
+    if name in options.ordinal:
+        order = checked_order(name, column, options)
+    key = matching(order or names)
+    rising = in_order([*map(key, names)], order and [*map(key, order)])
+    if options.loss != Ordinal.name:
+        is_code = folded(name) in CLASS_WORDS and order is None
+        if rising and len(names) > 2 and not is_code:
+            notes.append(
+                f"If the classes of `{name}` are a rating, try --loss ordinal."
+            )
+        return target
+    if options.positive is not None or name in options.reference:
+        raise ValueError(
+            "An ordinal model compares higher classes with lower ones, so it "
+            "takes no --positive class and no --reference."
+        )
+    if rising is None:
+        raise ValueError(
+            f"The order of `{name}` is unknown: it holds {listed(names, 8)}. List its "
+            "classes from the lowest up, with --ordinal."
+        )
+    loss = "auto" if target.is_binary else Ordinal.name
+    return structs.replace(
+        target, classes=[target.classes[k] for k in rising], loss=loss
+    )
 
 
 def _labels(names: list[str]) -> dict[str, Label]:

@@ -119,6 +119,8 @@ def _tested(problem: Problem, data: Dataset, fit: Unpenalised) -> Findings:
         raise NoEffects(caveat)
 
     clusters, objective = _clusters(problem), fit.objective
+    if fit.solution.family:
+        objective = objective.replace(family=fit.solution.family)
     sampling = Sampling(stats.count, options.weight is not None, clusters)
     kind = sampling.errors(options.errors, objective.family)
     if kind != "classical" or sampling.is_weighted:
@@ -167,6 +169,7 @@ def _tested(problem: Problem, data: Dataset, fit: Unpenalised) -> Findings:
         baseline=baseline,
         statistics=recorded(found.statistics),
         omitted=[*fit.rows.omitted],
+        ancillary=objective.family.ancillary.tolist(),
     )
     tested = Tested.of(found, data.coder.encoding, stats.weight_unit, fit.rows.omitted)
     notes = [*_on_omitted(fit.rows), *notes, *_lost_references(data)]

@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 
 from snapline.data import storage
 from snapline.models.scores.predictions import Predictions, answers_of
-from snapline.objective import Parameters
 from snapline.tables.columns import Floats
 from snapline.tables.learning.encoded import EncodedRows
 from snapline.tables.learning.fits import Fitter
@@ -62,17 +61,20 @@ class HeldOut:
 
     def __init__(self, rows: EncodedRows, fitter: Fitter) -> None:
         self.X, self.y, self.offset = rows.matrix(), rows.y, rows.offset
-        self.weights, self.family = rows.examples.weights, rows.coder.target.family
+        self.weights, self.target = rows.examples.weights, rows.coder.target
         self.fitter = fitter
 
-    def predictions(self, model: Parameters, threshold: float | None) -> Predictions:
-        scores = storage.times(model.coef, self.X).T + model.intercept
-        answers = answers_of(self.family, scores, self.offset)
-        return Predictions.of(self.y, self.weights, answers, threshold, self.family)
+    def predictions(self, model: NamedFit, threshold: float | None) -> Predictions:
+        (coef, intercept), family = model.parameters, self.target.family
+        scores = storage.times(coef, self.X).T + intercept
+        answers = answers_of(
+            self.target.family_at(model.ancillary), scores, self.offset
+        )
+        return Predictions.of(self.y, self.weights, answers, threshold, family)
 
     def at(self, steps: list[float]) -> list[Predictions]:
         estimates = self.fitter.estimates(steps)
-        return [self.predictions(each.parameters, None) for each in estimates]
+        return [self.predictions(each, None) for each in estimates]
 
 
 class Validator:
@@ -157,12 +159,14 @@ class Validator:
             estimate = Fitter(data.in_full(training), settings, estimate).estimate(step)
             self._refitted = estimate
         part, threshold = self._held_out(fitter, fold), choice.thresholds.get(step)
-        found = part.predictions(estimate.parameters, threshold), self._baseline(part)
+        found = part.predictions(estimate, threshold), self._baseline(part)
         if self.target.log_shift is None:
             return found
         return (
             in_own_units(found[0], fitter.rows, estimate.parameters),
-            in_own_units(found[1], fitter.rows, fitter.rows.constant()),
+            in_own_units(
+                found[1], fitter.rows, NamedFit.constant(fitter.rows).parameters
+            ),
         )
 
     def _tuning_fit(self, folds: Chosen, step: float) -> NamedFit:
@@ -185,11 +189,13 @@ class Validator:
     def _baseline(self, part: HeldOut) -> Predictions:
         """Predict from the training rows' target, and any offset, alone."""
         seen, threshold = part.fitter.rows.sample, None
-        level = part.fitter.rows.constant().intercept
+        constant = NamedFit.constant(part.fitter.rows)
+        level, family = constant.parameters.intercept, self.target.family
+        fitted = self.target.family_at(constant.ancillary)
 
         def predict(y: NDArray, weights: Floats, offset: Floats | None) -> Predictions:
-            answers = answers_of(part.family, np.tile(level, (len(y), 1)), offset)
-            return Predictions.of(y, weights, answers, threshold, part.family)
+            answers = answers_of(fitted, np.tile(level, (len(y), 1)), offset)
+            return Predictions.of(y, weights, answers, threshold, family)
 
         if self.target.is_binary:
             threshold = self._threshold(
