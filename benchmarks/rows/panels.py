@@ -68,6 +68,9 @@ def pyfixest(demeaner):
         model = fit(formula, frame, {"CRV1": cluster}, **options)
         return np.array([model.coef(), model.se()])
 
+    # The race warms peers up on scattered rows. All are singletons, and it would abort.
+    run(Panel(False, 200, 10)()[0], FORMULAS["poisson"], "poisson", CLUSTER)
+    run.is_a_program = True
     return run
 
 

@@ -105,3 +105,8 @@ atexit.register(lambda: print(sum_over_ranges(min, 4, 1), Task(abs, -7).result()
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True)
     assert done.stdout.split() == [b"6", b"7"], done.stderr
+
+
+@pytest.mark.parametrize("n_rows", [1, 10**6, 10**9])
+def test_columns_come_back_in_order_however_they_are_shared(n_rows):
+    assert threads.map_columns(str, range(7), n_rows) == [*"0123456"]

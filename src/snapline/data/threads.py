@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextvars import copy_context
 from functools import cache, partial
@@ -12,6 +12,8 @@ from threadpoolctl import ThreadpoolController
 
 from snapline import progress
 from snapline.data.source import T, add
+
+_MANY_CELLS = 2_000_000
 
 
 @cache
@@ -146,3 +148,12 @@ def sum_over_ranges(visit: Callable[[int, int], T], length: int, size: int) -> T
             for other in others:
                 other.abandon()
             raise
+
+
+def map_columns(visit: Callable[[Any], T], columns: Sequence, n_rows: int) -> list[T]:
+    """Visit each column, on several threads if there are millions of cells."""
+
+    def visit_range(start: int, stop: int) -> list[T]:
+        return [*map(visit, columns[start:stop])]
+
+    return sum_over_ranges(visit_range, len(columns), _MANY_CELLS // (n_rows + 1) + 1)

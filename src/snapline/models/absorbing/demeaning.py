@@ -77,7 +77,7 @@ class Demeaner:
         )
 
     def _errors(self, sums: Array) -> Array:
-        """Estimate the sum of squares that effects could still take from each column."""
+        """Estimate the sum of squares that effects could yet take from each column."""
         return row_dots(sums, self._precondition(sums))
 
     def _solve(

@@ -22,7 +22,7 @@ class Sweep:
     def __call__(
         self, effects: Array, columns: Array | None = None, means: Array | None = None
     ) -> tuple[Array, Array]:
-        """Run `_sweep_column` for each row of the arguments. Return sums and squares."""
+        """Run `_sweep_column` on each row of the arguments. Return sums and squares."""
         starts, others = self.factors.starts, self.factors.others or None
         fixed, n_rows = (starts, others, self.weights, self.inverses), int(starts[-1])
         sums, squares = np.zeros(effects.shape), np.zeros((len(effects), 1))

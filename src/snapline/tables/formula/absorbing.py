@@ -12,6 +12,7 @@ from msgspec import structs
 from snapline import progress
 from snapline.data import Rows, budget
 from snapline.data.cluster import is_dask
+from snapline.data.threads import map_columns
 from snapline.errors import name_columns
 from snapline.models.absorbing import pruning
 from snapline.models.absorbing.errors import infer_absorbed
@@ -83,8 +84,11 @@ def fit_absorbed(problem: Problem) -> Absorption:
     Sampling(1, False, (*options.cluster,), 0).errors(options.errors, family)
     encoded, columns, names = data.whole.sample, data.sample.columns, data.whole.names
     factors = problem.formula.absorbed
-    wanted = {(*own,) for own in [*factors, *([name] for name in options.cluster)]}
-    codes = {own: level_codes([columns[name] for name in own]) for own in wanted}
+    wanted = [*{(*own,) for own in [*factors, *zip(options.cluster)]}]
+    numbered = map_columns(
+        lambda own: level_codes([columns[name] for name in own]), wanted, len(encoded.y)
+    )
+    codes = dict(zip(wanted, numbered, strict=True))
     rows = encoded.rows()._replace(
         frequency=data.sample.frequencies(options.frequency),
         clusters=np.array([codes[name,] for name in options.cluster]).T

@@ -1,6 +1,7 @@
 """Each term's mean, spread and range, and the units in which a penalty sees it."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from snapline.data import Rows, storage
+from snapline.data.threads import map_columns
 from snapline.objective import Parameters
 from snapline.tables.columns import Floats
 from snapline.tables.terms.features import Feature, spans
@@ -36,8 +38,10 @@ class TermMoments:
     def of(cls, features: list[Feature], lots: Floats) -> "TermMoments":
         places = spans(features)
         figures = np.zeros((5, places[-1].stop))
-        for span, feature in zip(places, features if len(lots) else [], strict=False):
-            for row, values in zip(figures, _measured(feature, lots), strict=True):
+        filled = features if len(lots) else []
+        found = map_columns(partial(_measured, lots=lots), filled, len(lots))
+        for span, measured in zip(places, found, strict=False):
+            for row, values in zip(figures, measured, strict=True):
                 row[span] = values
         return cls(len(lots), *figures)
 

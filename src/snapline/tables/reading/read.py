@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from snapline import progress
 from snapline.data.parts import LocalParts, Parts, same
+from snapline.data.threads import map_columns
 from snapline.tables.reading.pieces import TableParts, Where
 from snapline.tables.reading.sources.lines import disagree, notes_on
 from snapline.tables.reading.sources.opening import Source, open_source
@@ -165,8 +166,10 @@ def _scan(
 
 def _scanned(plans: dict[int, Plan], piece: Piece) -> _Scanned:
     n_rows, columns, findings = piece.fetch(plans)
-    surveys = tuple(examine(columns[i], plan, n_rows) for i, plan in plans.items())
-    return _Scanned(n_rows, columns, piece.stamp, ([n_rows], [findings], surveys))
+    found = map_columns(
+        lambda i: examine(columns[i], plans[i], n_rows), [*plans], n_rows
+    )
+    return _Scanned(n_rows, columns, piece.stamp, ([n_rows], [findings], (*found,)))
 
 
 def _report(piece: _Scanned) -> Any:
