@@ -258,9 +258,9 @@ def test_an_unseen_level_adds_nothing_under_a_penalty_and_is_refused_without():
     rows = pd.DataFrame({"size": ["s", "xs", None], "x": [0.0, 2, 2]})
     seen = SMALL["size"].notna()
     model = sl.Ridge().fit(SMALL[seen], Y[seen])
-    with pytest.warns(UserWarning, match="`size` has 2 rows .* `xs` in row 1"):
+    with pytest.warns(UserWarning, match=r"`size` has 2 rows .* `xs` in row 1"):
         assert_allclose(model.predict(rows)[1:], model.intercept_ + 2 * model.coef_[2])
-    with pytest.raises(ValueError, match="`xs` in row 1. Without a penalty"):
+    with pytest.raises(ValueError, match=r"`xs` in row 1. Without a penalty"):
         sl.LinearRegression().fit(SMALL, Y).predict(rows)
 
 
@@ -293,7 +293,7 @@ def test_bad_frames_are_named(coded):
     ],
 )
 def test_what_takes_only_numbers_says_so(fit):
-    with pytest.raises(ValueError, match="`size` is categorical, and .* only numbers"):
+    with pytest.raises(ValueError, match=r"`size` is categorical, and .* only numbers"):
         fit(SMALL, Y)
 
 
@@ -329,5 +329,5 @@ def test_a_file_whose_levels_do_not_fit_is_refused(tmp_path, change):
     content = json.loads(path.read_text())
     content["levels"][0] |= change
     path.write_text(json.dumps(content))
-    with pytest.raises(ValueError, match="levels|feature_names"):
+    with pytest.raises(ValueError, match=r"levels|feature_names"):
         sl.load(path)

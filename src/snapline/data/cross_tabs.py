@@ -1,25 +1,22 @@
 """The Gram matrix of level codes: the weights, summed by pair of levels."""
 
 from itertools import combinations, combinations_with_replacement
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
-from snapline.arrays import Array
+from snapline.arrays import Array, Matrix
 from snapline.data import storage
-
-if TYPE_CHECKING:
-    from snapline.data.level_codes import LevelCodes
 
 
 class CrossTabs:
-    """A block's share of a Gram matrix, which is formed only when it has to be.
+    """The share of a Gram matrix from a block of `LevelCodes`, formed only at need.
 
     Writing a square matrix takes far longer than tabulating a block. So a share that
     is added to another goes straight into that one's matrix.
     """
 
-    def __init__(self, block: "LevelCodes", weights: Array | None) -> None:
+    def __init__(self, block: Matrix, weights: Array | None) -> None:
         self.block, self.weights = block, weights
         self._sums: Array | None = None
 

@@ -84,11 +84,13 @@ def _spread(model: Any, rows: PlottedRows, width: int) -> np.ndarray:
         X = terms_of(model, rows)
     if len(getattr(model, "steps", ())) > 1:
         X = model[:-1].transform(X)
+    if getattr(last := models.final_step(model), "levels_", None):
+        X = last._new_rows(X)[0]
     if X.shape[1] != width:
         raise ValueError(f"The model takes {width} columns, but X has {X.shape[1]}.")
-    if not sparse.issparse(X):
+    if not hasattr(X, "tocsr"):
         return np.nanstd(np.asarray(X, float), axis=0)
-    X = sparse.csr_array(X, dtype=float)
+    X = sparse.csr_array(X.tocsr(), dtype=float)
     return np.sqrt(np.maximum((X * X).mean(axis=0) - X.mean(axis=0) ** 2, 0))
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-from scipy import sparse
 
+from snapline.data import storage
 from snapline.tables.learning.moments import TermMoments
 from snapline.tables.terms.features import Feature, design_matrix, linear_scores
 
@@ -22,8 +22,8 @@ def test_every_form_agrees_with_the_plain_matrix(n_terms, is_sparse, monkeypatch
     plain = np.hstack([A, x, x * B, (A[:, :, None] * B[:, None]).reshape(50, -1)])
 
     X = design_matrix(features)
-    assert sparse.issparse(X) == is_sparse
-    np.testing.assert_array_equal(sparse.csr_array(X).toarray(), plain)
+    assert storage.is_sparse(X) == is_sparse
+    np.testing.assert_array_equal(storage.to_dense(X), plain)
     coef, intercept = rng.normal(size=(3, plain.shape[1])), rng.normal(size=3)
     scores = linear_scores(features, coef, intercept)
     np.testing.assert_allclose(scores, plain @ coef.T + intercept)

@@ -71,7 +71,7 @@ class Terms(Sequence[str]):
     def learn(
         cls, X: Any, found: list[int], is_penalised: Array, has_intercept: bool
     ) -> tuple[Matrix, Self]:
-        """Return the matrix and terms of a frame, whose categorical columns are `found`.
+        """Return the matrix and terms of a frame with categorical columns at `found`.
 
         A level that does not occur has no term.
         """
@@ -168,7 +168,8 @@ def _columns_of(X: Any, name_by_position: bool) -> tuple[list[Any], Any]:
     if len(table.shape) != 2 or not len(table):
         raise ValueError(
             "X must be a dataframe, or rows that hold a number or a level for each "
-            f"column, with at least 1 row. Got {type(X).__name__} of shape {np.shape(X)}."
+            f"column, with at least 1 row. Got {type(X).__name__} of shape "
+            f"{np.shape(X)}."
         )
     if not is_frame:
         return [*table.T], None

@@ -154,7 +154,7 @@ def _term(alpha: Any, what: str) -> str:
 
 
 def references(model: Any) -> list[str]:
-    """Return a note on the levels that the others are measured from, if there are any."""
+    """Return a note on any levels that the others are measured from."""
     if not (names := model._terms.references if model._terms else []):
         return []
     listed = name_columns(range(len(names)), names)

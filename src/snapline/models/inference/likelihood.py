@@ -190,15 +190,19 @@ class LikelihoodFit:
             blocks = plain.reshape(n_scores, width, n_scores, width).swapaxes(1, 2)
             return (basis.T @ blocks @ basis).swapaxes(1, 2).reshape(plain.shape)
 
+        # Cross-tabs cost far less than turning each row, where they keep the digits.
+        turns_rows = not (objective.has_cross_tabs and columns.is_well_conditioned)
+
         def visit(Z: Matrix, rows: Rows) -> Array:
             scores = scores_at(theta, Z, rows)
             slopes = family.evaluate(scores, rows.y)[1]
             own = family.information(scores, rows.y, slopes)
-            return hessian.of_curvature(
-                Z @ basis, own, family.coupling(slopes), rows.weights
-            )
+            A = Z @ basis if turns_rows else Z
+            return hessian.of_curvature(A, own, family.coupling(slopes), rows.weights)
 
-        total = objective.reduce_matrix(visit, block_rows(objective.size))
+        size = block_rows(objective.size) if turns_rows else objective.block_rows(float)
+        total = objective.reduce_matrix(visit, size)
+        total = total if turns_rows else basis.T @ total @ basis
         return hessian.penalised(total, np.zeros(columns.rank), family.is_relative)
 
     def _in_ancillary(self) -> tuple[Array, ...]:

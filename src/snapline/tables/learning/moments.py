@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from snapline.data import Rows, storage
+from snapline.data.level_codes import LevelCodes
 from snapline.data.threads import map_columns
 from snapline.objective import Parameters
 from snapline.tables.columns import Floats
@@ -123,7 +124,9 @@ class Units(NamedTuple):
 
     def apply(self, rows: Rows) -> Rows:
         X, centre, factor = rows.X, self.centre, 1 / self.scale
-        if storage.is_sparse(X):
+        if type(X) is LevelCodes:
+            X = X.standardised(centre, factor)
+        elif storage.is_sparse(X):
             values = (X.data - centre.take(X.indices)) * factor.take(X.indices)
             X = sparse.csr_array((values, X.indices, X.indptr), X.shape)
         else:

@@ -6,8 +6,7 @@ errors run on the few, for any set of folds, and make no further pass over the t
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from itertools import compress, pairwise
-from operator import matmul
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -21,7 +20,6 @@ from snapline.tables.learning.training import TrainingRows
 from snapline.tables.terms.features import Feature, design_matrix, spans
 
 MOST_TERMS = 1_200  # each piece sends a square matrix of them for each fold
-_MANY_LEVELS = 8  # are stored apart, so that the other terms can stay dense
 # Below this eigenvalue, a Gram matrix of unit columns keeps too few digits.
 _WELL_CONDITIONED = 1e-5
 # Eigenvalues and lengths that are only rounding, as shares of the whole.
@@ -74,19 +72,16 @@ class SquaresPlan:
             else:
                 shift = self.centre[span]
                 columns.append(Feature(each.values - shift) if shift.any() else each)
-        parts, order = _side_by_side(columns, rows.coder.n_rows)
-        basis = None if self.basis is None else self.basis[np.argsort(order)]
-        grams = _grams(parts, weights, np.bincount(fold, None, n_folds), basis)
-        if basis is None:
-            grams = grams[:, order[:, None], order]
+        A = design_matrix(columns, rows.coder.n_rows)
+        grams = _grams(A, weights, np.bincount(fold, None, n_folds), self.basis)
         if levels is None or levels.slots is None:
             return grams, 0
         cells = fold * (levels.width + 1) + levels.slots + 1, np.arange(len(fold))
         marks = sparse.csr_array(
             (weights, cells), (n_folds * (levels.width + 1), len(fold))
         )
-        sums = np.hstack([storage.to_dense(marks @ part) for part in parts])
-        return grams, sums[:, order].reshape(n_folds, levels.width + 1, -1)
+        sums = storage.to_dense(marks @ (A.tocsr() if storage.is_sparse(A) else A))
+        return grams, sums.reshape(n_folds, levels.width + 1, -1)
 
     def finish(
         self, sums: Sums, again: Callable[["SquaresPlan"], Sums]
@@ -104,45 +99,23 @@ def _less_offset(rows: EncodedRows) -> Floats:
     return rows.y if rows.offset is None else rows.y - rows.offset
 
 
-def _side_by_side(features: list[Feature], n_rows: int) -> tuple[list[Any], NDArray]:
-    """Return the design matrix in parts, and the place among them of each term."""
-    is_apart = [f.slots is not None and f.width >= _MANY_LEVELS for f in features]
-    groups = compress(features, np.logical_not(is_apart)), compress(features, is_apart)
-    parts = [design_matrix(group, n_rows) for group in map(list, groups) if group]
-    terms = np.repeat(is_apart, [each.width for each in features])
-    return parts, np.argsort(np.argsort(terms, kind="stable"))
-
-
-def _grams(
-    parts: list[Any], weights: Floats, counts: Any, basis: Floats | None
-) -> Floats:
-    """Return the Gram matrix of A, or of A @ basis, for each run of `counts` rows.
-
-    A is the `parts`, side by side.
-    """
-    ends = np.cumsum([part.shape[1] for part in parts])
-    totals = np.zeros((len(counts), ends[-1], ends[-1]))
+def _grams(A: Any, weights: Floats, counts: Any, basis: Floats | None) -> Floats:
+    """Return the Gram matrix of A, or of A @ basis, for each run of `counts` rows."""
+    totals = np.zeros((len(counts), A.shape[1], A.shape[1]))
     is_weighted = np.any(weights != 1)
-    block_rows = max(storage.BLOCK_ENTRIES // ends[0 if basis is None else -1], 1024)
+    is_dense = basis is not None or not storage.is_sparse(A)
+    per_row = A.shape[1] if is_dense else A.nnz // max(A.shape[0], 1) + 1
+    block_rows = max(storage.BLOCK_ENTRIES // per_row, 1024)
     for total, (first, last) in zip(
         totals, pairwise([0, *counts.cumsum()]), strict=True
     ):
         for start, stop in pairwise([*range(first, last, block_rows), last]):
-            blocks = [storage.slice_rows(part, start, stop) for part in parts]
-            if basis is not None:
-                blocks = [sum(map(matmul, blocks, np.split(basis, ends[:-1])))]
-            total += _gram(blocks, weights[start:stop] if is_weighted else None)
+            block = storage.slice_rows(A, start, stop)
+            total += storage.gram(
+                block if basis is None else block @ basis,
+                weights[start:stop] if is_weighted else None,
+            )
     return totals
-
-
-def _gram(blocks: list[Any], weights: Floats | None) -> Floats:
-    own = [storage.gram(block, weights) for block in blocks]
-    if len(blocks) == 1:
-        return own[0]
-    left, right = blocks
-    left = left if weights is None else left * weights[:, None]
-    cross = storage.to_dense(right.T @ left)
-    return np.block([[own[0], cross.T], [cross, own[1]]])
 
 
 @dataclass(frozen=True)

@@ -74,9 +74,10 @@ def is_stored_sparse(features: list[Feature], n_rows: int) -> bool:
 
 
 def design_matrix(features: list[Feature], of_rows: int | None = None) -> Any:
-    """Put the features side by side: in an array, or a CSR array if mostly zeros.
+    """Put the features side by side: in an array or, if mostly zeros, as level codes.
 
-    Pieces of one matrix, `of_rows` rows in all, are all stored alike.
+    Beside n-grams those become CSR. Pieces of one matrix, `of_rows` rows in all, are
+    all stored alike.
     """
     n, places = features[0].values.shape[0], spans(features)
     if len(features) == 1 and features[0].is_dense_matrix:
@@ -100,24 +101,27 @@ def _sparse_matrix(features: list[Feature]) -> Any:
     from scipy import sparse
 
     blocks = []
-    for is_matrix, run in groupby(features, lambda feature: feature.values.ndim == 2):
-        if is_matrix:
-            blocks += [sparse.csr_array(feature.values) for feature in run]
-            continue
-        # Each row has one entry for each feature, until the zeros are taken out.
-        places = spans(plain := list(run))
-        values = np.empty((len(plain[0].values), len(plain)))
-        columns = np.empty(values.shape, np.int32)
-        for i, (span, feature) in enumerate(zip(places, plain, strict=True)):
-            slots = 0 if feature.slots is None else feature.slots
-            values[:, i] = feature.values * (slots >= 0)
-            columns[:, i] = span.start + slots
-        index_type = sparse.get_index_dtype(maxval=values.size)
-        ends = np.arange(len(values) + 1, dtype=index_type) * len(plain)
-        parts = values.ravel(), columns.ravel(), ends
-        blocks.append(sparse.csr_array(parts, shape=(len(values), places[-1].stop)))
-        blocks[-1].eliminate_zeros()
-    return blocks[0] if len(blocks) == 1 else sparse.hstack(blocks, format="csr")
+    for is_sparse, run in groupby(features, lambda each: sparse.issparse(each.values)):
+        blocks += [sparse.csr_array(f.values) for f in run] if is_sparse else [_level_codes([*run])]
+    if len(blocks) == 1:
+        return blocks[0]
+    return sparse.hstack([block.tocsr() for block in blocks], format="csr")
+
+
+def _level_codes(features: list[Feature]) -> Any:
+    from snapline.data.level_codes import LevelCodes, recoded
+
+    n, places = len(features[0].values), spans(features)
+    dense = [each for each in features if each.slots is None]
+    coded = [(f, at) for f, at in zip(features, places, strict=True) if f.slots is not None]
+    recodings = [(f.slots, np.r_[at, -1]) for f, at in coded]
+    values = [f.values for f, _ in coded]
+    return LevelCodes(
+        design_matrix(dense) if dense else np.empty((n, 0)),
+        recoded(n, places[-1].stop, recodings),
+        [at for _, at in coded],
+        None if all((v == 1).all() for v in values) else np.column_stack(values),
+    )
 
 
 def linear_scores(features: list[Feature], coef: Floats, intercept: Floats) -> Floats:
