@@ -1,6 +1,6 @@
 """The Gram matrix of level codes: the weights, summed by pair of levels."""
 
-from itertools import combinations, combinations_with_replacement
+from itertools import combinations
 from typing import Any, Self
 
 import numpy as np
@@ -49,12 +49,14 @@ class CrossTabs:
         crossed = storage.weighted_sums((dense * weights[:, None]).T, levels)
         crossed[:, block.numeric] = storage.gram(dense, self.weights)
         sums[block.numeric] += crossed
+        squares = levels if block.values is None else (block**2).levels
+        np.einsum("ii->i", sums)[...] += storage.weighted_sums(weights, squares)
 
         # A row with no level has an entry of zero, which may go to any cell.
         columns = levels.indices.reshape(block.codes.shape).T.astype(np.intp, "C")
         entries = levels.data.reshape(block.codes.shape).T.copy()
         starts, weighted = columns * len(sums), entries * weights
-        for a, b in combinations_with_replacement(range(len(columns)), 2):
+        for a, b in combinations(range(len(columns)), 2):
             np.add.at(sums.ravel(), starts[a] + columns[b], weighted[a] * entries[b])
 
 

@@ -149,12 +149,12 @@ class LevelCodes(storage.Structured):
 
     def __matmul__(self, coef: Array) -> Array:
         scores = self.levels @ coef
-        scores += np.dot(self.dense, coef[self.numeric])
+        scores += self.dense @ coef[self.numeric]
         return scores
 
     def weighted_sums(self, weights: Array) -> Array:
         sums = storage.weighted_sums(weights, self.levels)
-        sums[..., self.numeric] = np.dot(weights, self.dense)
+        sums[..., self.numeric] = storage.weighted_sums(weights, self.dense)
         return sums
 
     def gram_share(self, weights: Array | None) -> CrossTabs:

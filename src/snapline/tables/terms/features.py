@@ -11,7 +11,7 @@ from snapline.tables.columns import Floats
 
 # A matrix with more than this many cells for each one in use is stored sparse,
 # unless it is small.
-SPARSE_ABOVE, SMALL_MATRIX = 6, 2**20
+SPARSE_ABOVE, SMALL_MATRIX = 3, 2**20
 
 
 @dataclass(frozen=True, eq=False)
