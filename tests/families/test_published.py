@@ -66,3 +66,12 @@ def test_tweedie_fits_are_statsmodels_on_scottish_votes(power, link):
     assert_allclose(table(summary.terms).T, [peer.params, peer.bse], rtol=2e-6)
     for key, value in {"dispersion": peer.scale, "deviance": peer.deviance}.items():
         assert summary.statistics[key] == pytest.approx(value)
+
+
+def test_a_gamma_fit_has_statsmodels_likelihood():
+    data = sm.datasets.scotland.load_pandas()
+    X, y, family = data.exog, data.endog, sm.families.Gamma(sm.families.links.Log())
+    peer = sm.GLM(y, sm.add_constant(X), family).fit(tol=1e-14)
+    found = sl.GammaRegressor(alpha=0).fit(X, y).summary(X, y).statistics
+    expected = {"log_likelihood": peer.llf, "aic": peer.aic, "bic": peer.bic_llf}
+    assert {key: found[key] for key in expected} == pytest.approx(expected)

@@ -123,8 +123,14 @@ class Family:
         return self.curvature(scores, y, slopes)
 
     def saturated_log_likelihood(self, y: Array) -> Array | None:
-        """Return each row's log likelihood at a perfect fit, if that is known."""
+        """Return each row's log likelihood at a perfect fit, if that is known.
+
+        Where there is a dispersion, `from_dispersion` has the part that depends on it.
+        """
         return None
+
+    def from_dispersion(self, dispersion: float) -> float:
+        return np.nan
 
     def on_dispersion(self, dispersion: float, freedom: float, is_robust: bool) -> str:
         """Return a caution if the rows vary more than the family allows."""

@@ -1,5 +1,7 @@
 """Amounts whose variance is a power of their mean: costs, durations and premiums."""
 
+import math
+
 import numpy as np
 
 from snapline import losses
@@ -73,6 +75,13 @@ class Gamma(Tweedie):
 
     def __init__(self) -> None:
         super().__init__(2)
+
+    def saturated_log_likelihood(self, y: Array) -> Array:
+        return -np.log(y)
+
+    def from_dispersion(self, dispersion: float) -> float:
+        shape = 1 / np.float64(dispersion)
+        return shape * (np.log(shape) - 1) - math.lgamma(shape)
 
 
 class AdditiveTweedie(Family):

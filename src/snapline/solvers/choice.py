@@ -59,13 +59,15 @@ def solve(
 
     Under an L1 penalty, columns that repeat each other may share their weight in any
     way. `start` only saves time, as does the `lender`: the `preconditioner` of a like
-    fit. `gap` applies to very large classifiers.
+    fit. `gap` applies to very large classifiers, and a looser one than usual to
+    ancillary parameters too.
     """
     if not objective.family.has_ancillary:
         return _solve(objective, start, gap, lender)
     with objective.threads():
         at_fixed = partial(_solve, gap=gap, lender=lender)
-        return profiled(objective, at_fixed, start, stopping_gap(objective, gap))
+        stop = gap if gap > GAP else stopping_gap(objective, gap)
+        return profiled(objective, at_fixed, start, stop)
 
 
 def _solve(

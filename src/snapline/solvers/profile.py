@@ -61,7 +61,7 @@ def profiled(
         step = _newton_step(point, coupling)
         decrement = float(point.gradient @ step)
         size = np.abs(step / np.maximum(np.abs(family.ancillary), 1)).max()
-        if size <= TOLERANCE or (gap and decrement <= gap * point.value / 100):
+        if size <= TOLERANCE or (gap and decrement <= gap * abs(point.value) / 100):
             status = point.solution.convergence.status
             break
         attempt = partial(_attempt, solve, point, step, decrement)

@@ -78,16 +78,7 @@ class FittedTable:
     @property
     def ancillary(self) -> list[dict[str, Any]]:
         """Dicts like `terms`, for the family's own: a dispersion, or thresholds."""
-        return self.ancillary_at(0.95)
-
-    def ancillary_at(self, level: float) -> list[dict[str, Any]]:
-        estimates = [self.tested.estimates] if self.tested else []
-        intercept, names = self.effects.estimates[0][0], self.target.names
-        return ancillary_terms(self.effects_family, names, intercept, estimates, level)
-
-    @property
-    def effects_family(self) -> Family:
-        return self.target.family_at(self.effects.ancillary)
+        return ancillary_of(self, 0.95)
 
     @property
     def fixed_effects(self) -> dict[str, dict[Any, float]]:
@@ -141,3 +132,14 @@ class FittedTable:
     def sources(self, names: list[str]) -> list[str]:
         """Return the columns behind these, of which a formula may compute some."""
         return self.formula.sources(names) if self.formula else names
+
+
+def effects_family(model: FittedTable) -> Family:
+    """Return the family as the fit behind the effects has it."""
+    return model.target.family_at(model.effects.ancillary)
+
+
+def ancillary_of(model: FittedTable, level: float) -> list[dict[str, Any]]:
+    estimates = [model.tested.estimates] if model.tested else []
+    intercept, names = model.effects.estimates[0][0], model.target.names
+    return ancillary_terms(effects_family(model), names, intercept, estimates, level)

@@ -270,14 +270,18 @@ class LikelihoodFit:
             freedom = self.count - rank
             dispersion = self._sums[0] / freedom if freedom > 0 else np.nan
             found |= {"dispersion": dispersion, "residual_df": freedom}
-        if family.has_dispersion or np.isnan(best):
+        if family.has_dispersion:  # at Pearson's estimate, as in statsmodels
+            dispersion = found.get("dispersion", np.nan)
+            best += self.count * family.from_dispersion(dispersion)
+            deviance /= dispersion
+        if np.isnan(best):
             return found
         n_parameters = rank * (family.n_scores - family.is_relative)
         n_parameters += family.n_ancillary
-        return found | {
-            **_criteria(best - deviance / 2, n_parameters, self.count),
-            "pseudo_r2": (null - deviance) / (null - 2 * best or np.nan),  # McFadden's
-        }
+        found |= _criteria(best - deviance / 2, n_parameters, self.count)
+        if not family.has_dispersion:  # McFadden's, which for a density has units
+            found["pseudo_r2"] = (null - deviance) / (null - 2 * best or np.nan)
+        return found
 
     @cached_property
     def null(self) -> Objective:

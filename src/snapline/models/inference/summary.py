@@ -104,13 +104,6 @@ class Summary:
             raise AttributeError("Only a model of counts has rate ratios.")
         return self._ratios("rate_ratio")
 
-    @cached_property
-    def mean_ratios(self) -> list[dict[str, Any]]:
-        """For each of `terms`, the factor on the mean: term, mean_ratio, low, high."""
-        if self.ratio not in ("mean ratio", "rate ratio"):
-            raise AttributeError("Only a model with a log link has mean ratios.")
-        return self._ratios("mean_ratio")
-
     def _ratios(self, name: str) -> list[dict[str, Any]]:
         keys = {name: "estimate", "low": "low", "high": "high"}
         return self._records(

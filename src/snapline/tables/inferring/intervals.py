@@ -13,7 +13,7 @@ from snapline.models.inference.intervals import (
     require_intervals,
 )
 from snapline.tables.columns import Columns, Floats, take_all
-from snapline.tables.fitted import FittedTable
+from snapline.tables.fitted import FittedTable, effects_family
 from snapline.tables.inferring.rows import are_complete
 from snapline.tables.predicting.predictor import BLOCK_CELLS, Predictor
 from snapline.tables.reading import Table
@@ -58,7 +58,7 @@ class IntervalPredictor(Predictor):
         noise = np.broadcast_to(self._noise(table), table.n_rows)
         complete = np.flatnonzero(are_complete(encoding, columns, table.n_rows))
         estimates, target = self.tested.estimates, self.model.target
-        family, offsets = self.model.effects_family, target.offsets(columns)
+        family, offsets = effects_family(self.model), target.offsets(columns)
         ends = np.full((2, table.n_rows, len(_means(self.model))), np.nan)
         size = max(BLOCK_CELLS // len(encoding.terms), estimates.theta.size)
         for start in range(0, len(complete), size):

@@ -14,7 +14,7 @@ from snapline import progress
 from snapline.data.source import add
 from snapline.models.inference.marginal import Margins, marginal_terms
 from snapline.tables.columns import Column, Columns, Floats, is_missing, take_all
-from snapline.tables.fitted import FittedTable
+from snapline.tables.fitted import FittedTable, effects_family
 from snapline.tables.inferring.rows import are_complete
 from snapline.tables.inputs.new_rows import read_rows
 from snapline.tables.predicting.predictor import BLOCK_CELLS, Predictor
@@ -214,7 +214,7 @@ class _Averager(Predictor):
     def sums(self, columns: Columns, weights: Floats, offset: Floats | None) -> Floats:
         encoding = self.tested.encoding
         encoders, features = encoding.encoders, encoding.features(columns)
-        X, family = design_matrix(features), self.model.effects_family
+        X, family = design_matrix(features), effects_family(self.model)
         omitted = self.model.effects.omitted
         margins = Margins(self.tested.estimates, family, X, weights, offset, omitted)
         found = []

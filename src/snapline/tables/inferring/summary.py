@@ -12,7 +12,7 @@ from snapline.models.inference.summary import Summary
 from snapline.models.inference.terms import FIGURES
 from snapline.tables.columns import Floats
 from snapline.tables.explaining import explanation
-from snapline.tables.fitted import FittedTable
+from snapline.tables.fitted import FittedTable, ancillary_of
 from snapline.tables.flags import in_callers_words
 from snapline.tables.inferring.intervals import IntervalPredictor, ends_of
 from snapline.tables.inferring.marginal import marginal_effects
@@ -61,7 +61,7 @@ def summarise(model: FittedTable, level: float) -> Summary:
             [names[j] for j in shown if j],
         ),
         references=effects.references,
-        ancillary=model.ancillary_at(level),
+        ancillary=ancillary_of(model, level),
         _errors=effects.errors_in_words,
         _places=np.arange(estimates.size).reshape(estimates.shape)[np.ix_(kept, shown)],
         _estimates=[tested.estimates] if tested else [],
