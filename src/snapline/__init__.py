@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from snapline.estimators.poisson import PoissonRegressor as PoissonRegressor
     from snapline.estimators.regression import LinearRegression as LinearRegression
     from snapline.estimators.regression import Ridge as Ridge
+    from snapline.estimators.ridge_classifier import RidgeClassifier as RidgeClassifier
     from snapline.estimators.stepwise.optimizers import Adam as Adam
     from snapline.estimators.stepwise.optimizers import (
         GradientDescent as GradientDescent,
@@ -33,10 +34,14 @@ if TYPE_CHECKING:
     from snapline.estimators.stepwise.perceptron import Perceptron as Perceptron
     from snapline.estimators.stepwise.sgd import SGDClassifier as SGDClassifier
     from snapline.estimators.stepwise.sgd import SGDRegressor as SGDRegressor
+    from snapline.estimators.svm import LinearSVC as LinearSVC
     from snapline.estimators.validated.lasso_cv import ElasticNetCV as ElasticNetCV
     from snapline.estimators.validated.lasso_cv import LassoCV as LassoCV
     from snapline.estimators.validated.logistic_cv import (
         LogisticRegressionCV as LogisticRegressionCV,
+    )
+    from snapline.estimators.validated.ridge_classifier_cv import (
+        RidgeClassifierCV as RidgeClassifierCV,
     )
     from snapline.estimators.validated.ridge_cv import RidgeCV as RidgeCV
     from snapline.loading import load as load
@@ -65,6 +70,7 @@ _HOMES = {
     "Lasso": "snapline.estimators.lasso",
     "LassoCV": "snapline.estimators.validated.lasso_cv",
     "LinearRegression": "snapline.estimators.regression",
+    "LinearSVC": "snapline.estimators.svm",
     "LogisticRegression": "snapline.estimators.logistic",
     "LogisticRegressionCV": "snapline.estimators.validated.logistic_cv",
     "PoissonRegressor": "snapline.estimators.poisson",
@@ -72,6 +78,8 @@ _HOMES = {
     "RedundantColumnsWarning": "snapline.errors",
     "Ridge": "snapline.estimators.regression",
     "RidgeCV": "snapline.estimators.validated.ridge_cv",
+    "RidgeClassifier": "snapline.estimators.ridge_classifier",
+    "RidgeClassifierCV": "snapline.estimators.validated.ridge_classifier_cv",
     "SeparationError": "snapline.errors",
     "TableModel": "snapline.tables.model",
     "compare": "snapline.models.inference.comparison",

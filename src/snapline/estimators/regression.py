@@ -14,7 +14,7 @@ from snapline.families import Gaussian
 from snapline.penalties import Penalty
 from snapline.solvers.stepwise.history import squared_error
 
-_SKLEARN_SOLVERS = (
+SKLEARN_SOLVERS = (
     "auto",
     "svd",
     "cholesky",
@@ -116,7 +116,39 @@ class LinearRegression(_LeastSquares):
         return [Penalty(positive=parameters.flag(self, "positive"))]
 
 
-class Ridge(_LeastSquares):
+class RidgePenalties:
+    """Reads the arguments that `Ridge` and `RidgeClassifier` share."""
+
+    alpha: Any
+    solver: Any
+
+    @property
+    def solver_(self: Any) -> Any:
+        """The `solver` that was asked for. `convergence_` says how the fit went."""
+        self._require_fitted()
+        return self.solver
+
+    def _penalties(self, n_targets: int) -> list[Penalty]:
+        positive = parameters.flag(self, "positive")
+        return [Penalty(alpha, positive=positive) for alpha in self._alphas(n_targets)]
+
+    def _alphas(self, n_targets: int) -> list[float]:
+        if type(self.alpha) is float and 0 <= self.alpha < np.inf:
+            return [self.alpha]
+        alphas = np.ravel(self.alpha)
+        if (
+            alphas.dtype.kind not in "iuf"
+            or not ((alphas >= 0) & (alphas < np.inf)).all()
+        ):
+            raise parameters.invalid(self, "alpha", "a finite number of 0 or more")
+        if len(alphas) not in (1, n_targets):
+            raise parameters.invalid(
+                self, "alpha", f"one number or {n_targets}, one for each target"
+            )
+        return alphas.astype(float).tolist()
+
+
+class Ridge(RidgePenalties, _LeastSquares):
     """Minimise sum(weights * (y - X @ coef - intercept)**2) + alpha * sum(coef**2).
 
     `alpha` is one number, or one for each target. `penalty_factor` multiplies it for
@@ -129,7 +161,7 @@ class Ridge(_LeastSquares):
     array([1.5])
     """
 
-    _solver_names, _flattens = _SKLEARN_SOLVERS, True
+    _solver_names, _flattens = SKLEARN_SOLVERS, True
 
     def __init__(
         self,
@@ -153,28 +185,3 @@ class Ridge(_LeastSquares):
         self.solver = solver
         self.positive = positive
         self.random_state = random_state
-
-    @property
-    def solver_(self) -> Any:
-        """The `solver` that was asked for. `convergence_` says how the fit went."""
-        self._require_fitted()
-        return self.solver
-
-    def _penalties(self, n_targets: int) -> list[Penalty]:
-        positive = parameters.flag(self, "positive")
-        return [Penalty(alpha, positive=positive) for alpha in self._alphas(n_targets)]
-
-    def _alphas(self, n_targets: int) -> list[float]:
-        if type(self.alpha) is float and 0 <= self.alpha < np.inf:
-            return [self.alpha]
-        alphas = np.ravel(self.alpha)
-        if (
-            alphas.dtype.kind not in "iuf"
-            or not ((alphas >= 0) & (alphas < np.inf)).all()
-        ):
-            raise parameters.invalid(self, "alpha", "a finite number of 0 or more")
-        if len(alphas) not in (1, n_targets):
-            raise parameters.invalid(
-                self, "alpha", f"one number or {n_targets}, one for each target"
-            )
-        return alphas.astype(float).tolist()

@@ -16,7 +16,40 @@ from snapline.penalties import Penalty
 from snapline.solvers import Solution
 
 
-class LinearRegressor(MultiOutputMixin, RegressorMixin, LinearModel):
+class LeastSquaresModel(LinearModel):
+    """A linear model whose scores are fitted by least squares."""
+
+    def _ridges(self, source: Source, count: int, penalties: list[Penalty]) -> Solution:
+        """Return the optimum for one penalty, or for one to each of `count` targets."""
+        if len(set(penalties)) == 1:
+            return self._optimum(source, Gaussian(count), penalties[0])
+        with self._objective_on(
+            source, Gaussian(count), max(penalties, key=lambda p: p.l2)
+        ) as objective:
+            return self._reported(fit_each_target(objective, penalties))
+
+    def _keep_regression(
+        self,
+        solution: Solution,
+        names: Array | None,
+        y: Array,
+        offset: Any = None,
+        flatten: bool = False,
+    ) -> None:
+        """Keep a solution in the shapes that go with y; `flatten` a single column."""
+        self._keep(solution, names, offset)
+        self.n_iter_: Any = solution.convergence.iterations
+        if solution.rank is not None:
+            self.rank_ = solution.rank
+        if y.ndim == 1 or (flatten and y.shape[1] == 1):
+            self.coef_ = self.coef_[0]
+        if not self.fit_intercept:
+            self.intercept_ = 0.0
+        elif y.ndim == 1:
+            self.intercept_ = self.intercept_[0]
+
+
+class LinearRegressor(MultiOutputMixin, RegressorMixin, LeastSquaresModel):
     """A linear model whose scores are its predictions."""
 
     def predict(self, X: ArrayLike, *, offset: ArrayLike | None = None) -> Array:
@@ -89,32 +122,3 @@ class LinearRegressor(MultiOutputMixin, RegressorMixin, LinearModel):
             names,
             like_y,
         )
-
-    def _ridges(self, source: Source, count: int, penalties: list[Penalty]) -> Solution:
-        """Return the optimum for one penalty, or for one to each of `count` targets."""
-        if len(set(penalties)) == 1:
-            return self._optimum(source, Gaussian(count), penalties[0])
-        with self._objective_on(
-            source, Gaussian(count), max(penalties, key=lambda p: p.l2)
-        ) as objective:
-            return self._reported(fit_each_target(objective, penalties))
-
-    def _keep_regression(
-        self,
-        solution: Solution,
-        names: Array | None,
-        y: Array,
-        offset: Any = None,
-        flatten: bool = False,
-    ) -> None:
-        """Keep a solution in the shapes that go with y; `flatten` a single column."""
-        self._keep(solution, names, offset)
-        self.n_iter_: Any = solution.convergence.iterations
-        if solution.rank is not None:
-            self.rank_ = solution.rank
-        if y.ndim == 1 or (flatten and y.shape[1] == 1):
-            self.coef_ = self.coef_[0]
-        if not self.fit_intercept:
-            self.intercept_ = 0.0
-        elif y.ndim == 1:
-            self.intercept_ = self.intercept_[0]

@@ -16,6 +16,7 @@ from snapline.models import document
 # Loading builds nothing but these, whatever a file names.
 ESTIMATORS = (
     *("LinearRegression", "Ridge", "RidgeCV", "Lasso", "LassoCV"),
+    *("RidgeClassifier", "RidgeClassifierCV", "LinearSVC"),
     *("ElasticNet", "ElasticNetCV", "LogisticRegression", "LogisticRegressionCV"),
     *("Perceptron", "SGDRegressor", "SGDClassifier", "PoissonRegressor"),
 )
@@ -54,6 +55,7 @@ class _SavedEstimator(msgspec.Struct):
     coef: list[float | list[float]] | document.Packed
     intercept: float | list[float]
     has_offset: bool = False
+    is_multilabel: bool = False
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
@@ -74,6 +76,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         coef=model.coef_,
         intercept=_plain(model.intercept_),
         has_offset=hasattr(model, "has_offset_"),
+        is_multilabel=getattr(model, "is_multilabel_", False),
     )
     _settings(saved)  # a file that would not load is not written
     document.write(path, "estimator", msgspec.structs.asdict(saved))
@@ -85,6 +88,8 @@ def restore(content: dict[str, Any]) -> Any:
     arguments, chosen = _settings(saved)
     if issubclass(kind, ClassifierMixin):
         arguments["classes"] = saved.classes or []
+    if saved.is_multilabel:
+        arguments["multilabel"] = True
     model = kind.from_parameters(
         document.as_array(saved.coef),
         saved.intercept,

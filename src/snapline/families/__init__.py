@@ -8,20 +8,28 @@ from snapline.families.base import Ancillary, ByFormula, Family, LogLinear, Sepa
 from snapline.families.classes import Binomial, CrossEntropy, Multinomial
 from snapline.families.counts import NegativeBinomial, Poisson
 from snapline.families.gaussian import Gaussian
+from snapline.families.hinge import SquaredHinge
 from snapline.families.ordinal import Ordinal
 from snapline.families.tweedie import AdditiveTweedie, Gamma, Tweedie
 
 __all__ = [
     "FAMILIES",
-    "AdditiveTweedie", "Ancillary", "Gamma", "LogLinear", "NegativeBinomial", "Ordinal", "Tweedie",
+    "AdditiveTweedie",
+    "Ancillary",
     "Binomial",
     "ByFormula",
     "CrossEntropy",
     "Family",
+    "Gamma",
     "Gaussian",
+    "LogLinear",
     "Multinomial",
+    "NegativeBinomial",
+    "Ordinal",
     "Poisson",
     "Separable",
+    "SquaredHinge",
+    "Tweedie",
     "family_named",
     "register",
 ]

@@ -30,6 +30,8 @@ class Family:
     formula: losses.Formula
     # The curvature is 1 everywhere, so one Newton step is exact.
     is_quadratic = False
+    # The loss is quadratic on each side of a row's `knots`, where its curvature jumps.
+    is_piecewise = False
     # Only differences between an example's scores matter.
     is_relative = False
     # The loss grows exponentially, so a poor start can overflow.
@@ -103,6 +105,10 @@ class Family:
     def curvature(self, scores: Array, y: Array, slopes: Array) -> Array:
         """Return the second derivative in each score."""
         raise self._lacks("curvature")
+
+    def knots(self, y: Array) -> Array:
+        """Return the score at which each row's curvature jumps."""
+        raise self._lacks("knots")
 
     def coupling(self, slopes: Array) -> Array | None:
         """Return c, if the mixed derivative in scores k and l is -c[k] * c[l]."""

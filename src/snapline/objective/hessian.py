@@ -14,6 +14,10 @@ def of_block(
     if family.is_quadratic:
         return storage.gram(Z, rows.weights)
     curvature = family.curvature(scores, rows.y, slopes)
+    if family.is_piecewise and isinstance(curvature, np.ndarray):
+        own = curvature[0] if rows.weights is None else curvature[0] * rows.weights
+        curved = np.flatnonzero(own)  # few, if the classes hardly overlap
+        return storage.gram(Z[curved], own[curved])
     return of_curvature(Z, curvature, family.coupling(slopes), rows.weights)
 
 

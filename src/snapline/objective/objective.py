@@ -194,6 +194,11 @@ class Objective:
             source=source, family=family, _sample=pick(self._sample), sums=sums
         )
 
+    def with_rows(self, change: Callable[[Rows], Rows]) -> Self:
+        """Return the objective of other targets or offsets, for the same X."""
+        source = self.source.map_rows(change)
+        return self.replace(source=source, _sample=change(self._sample))
+
     def far_level(self) -> float:
         """Return one target's mean, if it is so far from zero as to cost digits."""
         y = self._sample.y
@@ -202,10 +207,7 @@ class Objective:
 
     def less(self, level: float) -> Self:
         """Return the least-squares objective of the targets less a constant."""
-        shift = partial(_less, level)
-        return self.replace(
-            source=self.source.map_rows(shift), _sample=shift(self._sample)
-        )
+        return self.with_rows(partial(_less, level))
 
     def densified(self) -> Self:
         """Return the same objective on a dense copy of sparse rows."""

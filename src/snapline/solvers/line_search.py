@@ -6,7 +6,8 @@ from typing import TypeVar
 import numpy as np
 
 from snapline.arrays import Array
-from snapline.objective import Point
+from snapline.objective import Objective, Point
+from snapline.objective.knots import crossings
 
 T = TypeVar("T")
 
@@ -17,21 +18,37 @@ def armijo(
     enough: float = 1e-4,
     least: float = 0.1,
     max_trials: int = 100,
+    best: Callable[[], float] | None = None,
 ) -> T | None:
     """Shorten a step until it gives `enough` of the fall that its slope promises.
 
     `attempt(length)` returns a trial and its fall. `decrement` is the promise at 1.
-    Each trial keeps at `least` that share of the length of the one before.
+    Each trial keeps at `least` that share of the length of the one before, unless
+    the `best` length can be worked out.
     """
     length = 1.0
-    for _ in range(max_trials):
+    for count in range(max_trials):
         trial, fall = attempt(length)
         if fall >= enough * length * decrement:
             return trial
         # Aim for the bottom of the parabola through what is known.
         shrink = 0.5 / (1 - np.divide(fall, length * decrement))
         length *= shrink if shrink > least else least
+        if best and not count:
+            length = best()
     return None
+
+
+def exact_search(
+    objective: Objective, theta: Array, step: Array, decrement: float
+) -> Callable[[], float] | None:
+    """Return a way to find the best length of a step, if the loss is piecewise.
+
+    Backtracking would creep up to a knot, and the next step would not know of it.
+    """
+    if not objective.family.is_piecewise:
+        return None
+    return lambda: crossings(objective, theta, step).best_length(decrement)
 
 
 def backtrack(
@@ -40,6 +57,7 @@ def backtrack(
     step: Array,
     decrement: float,
     noise: float = 1e-11,
+    best: Callable[[], float] | None = None,
 ) -> Point | None:
     """Return the first point along `-step` where a smooth objective is low enough.
 
@@ -55,4 +73,4 @@ def backtrack(
             fall = length * (decrement + slope) / 2
         return trial, fall
 
-    return armijo(attempt, decrement)
+    return armijo(attempt, decrement, best=best)

@@ -18,8 +18,9 @@ _GIVEN = (
     "can be tested."
 )
 _NO_LIKELIHOOD = (
-    "This model is not fitted by least squares or maximum likelihood. Use "
-    "LinearRegression, or LogisticRegression(C=np.inf), to test coefficients."
+    "This model is not fitted by maximum likelihood, so the usual formulas do not "
+    "hold. Use LinearRegression, or LogisticRegression(C=np.inf), to test "
+    "coefficients."
 )
 
 
@@ -48,7 +49,13 @@ def _describe_fit(model: Any, kinds: set[str]) -> Description:
         rule = "Move the boundary towards each misclassified row, until none is left."
         return Description(rule, _NO_LIKELIHOOD, False)
     withheld, has_likelihood = "", True
-    if kinds & {"SGDRegressor", "SGDClassifier"}:
+    if "LinearSVC" in kinds:
+        loss, has_likelihood = f"the summed squared hinge{_against_rest(model)}", False
+        penalty = _elastic(1 / model.C, model.penalty == "l1") + f" (C={model.C:.4g})"
+    elif "SignRegression" in kinds:
+        loss = f"the summed squared error on -1 and +1{_against_rest(model)}"
+        penalty, has_likelihood = _term(_chosen(model, "alpha"), _SQUARES), False
+    elif kinds & {"SGDRegressor", "SGDClassifier"}:
         has_likelihood = model.loss in _STEPWISE_LOSSES
         loss = _STEPWISE_LOSSES.get(model.loss, f"the mean {model.loss} loss")
         if len(getattr(model, "classes_", ())) > 2:
@@ -82,6 +89,11 @@ def _describe_fit(model: Any, kinds: set[str]) -> Description:
     if penalty or not has_likelihood:
         withheld = PENALISED if has_likelihood else _NO_LIKELIHOOD
     return Description(f"{words}.", withheld, has_likelihood)
+
+
+def _against_rest(model: Any) -> str:
+    is_several = len(model._parameters().coef) > 1
+    return ", for each class against the rest," * is_several
 
 
 @cache

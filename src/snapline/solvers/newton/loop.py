@@ -6,7 +6,7 @@ from snapline import progress
 from snapline.arrays import Array
 from snapline.objective import Objective, Point
 from snapline.objective.margins import may_separate
-from snapline.solvers.line_search import backtrack
+from snapline.solvers.line_search import backtrack, exact_search
 from snapline.solvers.newton import separation
 from snapline.solvers.newton.steps import Steps
 from snapline.solvers.newton.stopping import Stopping, is_gentle
@@ -41,11 +41,12 @@ def newton(
         if is_settled and steps.confirms(point, step, decrement):
             if steps.blind_to:  # however short, a step may overshoot
                 return finish(Status.CONVERGED, point.theta)
-            if is_gentle(objective, step, point.theta):
+            if is_gentle(objective, -step, point.theta):
                 return finish(Status.CONVERGED, point.theta - step)
         if stopping.is_stuck or steps.has_failed:
             break
-        lower = backtrack(steps.evaluate, point, step, decrement, steps.noise)
+        best = exact_search(objective, point.theta, -step, decrement)
+        lower = backtrack(steps.evaluate, point, step, decrement, steps.noise, best)
         if lower is None:
             break
         steps.learn(point, lower, is_settled)
@@ -56,7 +57,7 @@ def newton(
     ray = separation.ray_by_programme(objective) if may_separate(objective) else None
     if ray is not None:
         return finish(Status.SEPARATED, ray)
-    is_close = stopping.is_close and is_gentle(objective, step, point.theta)
+    is_close = stopping.is_close and is_gentle(objective, -step, point.theta)
     is_sound = is_close and not steps.is_flat
     return finish(Status.CONVERGED if is_sound else Status.STALLED, point.theta)
 

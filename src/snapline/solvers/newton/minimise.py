@@ -125,6 +125,10 @@ def _by_lbfgs(
     # A fit to a sample is wrong by far more than float32 is, for a few steps yet.
     steps = LbfgsSteps(objective, schedule, limit, gap, 3 * (rough is not None))
     found = newton(objective, theta, steps, gap)
+    # An old Hessian still counts rows that have crossed their knots, and so can hide
+    # any distance from the optimum.
+    if objective.family.is_piecewise and not is_large:
+        return newton(objective, found.theta, CholeskySteps(objective))
     if found.convergence.status is not Status.STALLED or not can_fall_back:
         return found._replace(preconditioner=schedule)
     if can_separate and (separated := _separated_by_signs(objective)):

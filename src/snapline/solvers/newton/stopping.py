@@ -7,6 +7,7 @@ import numpy as np
 from snapline.arrays import Array
 from snapline.objective import Objective, Point
 from snapline.objective.extremes import bound_on_moves, largest_move
+from snapline.objective.knots import crossings
 from snapline.solvers.solution import ALLOWED, TOLERANCE
 
 # About the relative decrement at which parameters have settled.
@@ -87,12 +88,14 @@ class Stopping:
 
 
 def is_gentle(objective: Objective, step: Array, theta: Array) -> bool:
-    """Whether a step leaves every row's curvature nearly as it is.
+    """Whether adding a step leaves every row's curvature nearly as it is.
 
     One huge entry can make its column's steps tiny while its row still counts, long
     before the optimum. Only a weight that is itself tiny can hide that or, in a
     softmax, one that is all but tied with another class's.
     """
+    if objective.family.is_piecewise:
+        return crossings(objective, theta, step).is_gentle
     if _is_slight(step, theta):
         if not objective.family.is_relative:
             return True

@@ -8,7 +8,7 @@ from snapline import progress
 from snapline.arrays import Array
 from snapline.objective import Objective, Point
 from snapline.penalties import L1Term
-from snapline.solvers.line_search import armijo
+from snapline.solvers.line_search import armijo, exact_search
 from snapline.solvers.newton.stopping import is_gentle
 from snapline.solvers.proximal.coordinate_descent import CoordinateDescent
 from snapline.solvers.proximal.working_set import WorkingSet
@@ -116,7 +116,12 @@ def _backtrack(
             fall = -term.change(x, middle, length * step.ravel())
         return trial, fall
 
-    return armijo(attempt, decrement, max_trials=30) if decrement > 0 else None
+    if not decrement > 0:
+        return None
+    best = exact_search(objective, point.theta, step, decrement)
+    return (
+        armijo(attempt, decrement, max_trials=30, best=best)
+    )
 
 
 def _run_on(

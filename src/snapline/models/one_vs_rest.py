@@ -1,0 +1,95 @@
+"""Fit a support vector machine for each class against the rest."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from snapline.arrays import Array
+from snapline.data import Rows
+from snapline.errors import SeparationError, name_columns
+from snapline.families import Binomial, SquaredHinge
+from snapline.models.fitting import Fit
+from snapline.objective import Objective, Parameters
+from snapline.solvers import Solution, Status, solve
+from snapline.solvers.choice import unpenalised_part
+from snapline.solvers.solution import GAP, join_targets, leading_columns
+
+# With so little slack a margin is as good as hard. Rounding would blur much less.
+_LEAST_SLACK = 1e-8
+
+
+def fit_each_class(
+    objective: Objective,
+    families: Sequence[SquaredHinge],
+    labels: Sequence[object],
+    gap: float = GAP,
+) -> Fit:
+    """Minimise the objective with each family in turn, and stack the solutions.
+
+    They share the rows, their centring and scaling, and any standardised copy.
+    """
+    objective = objective.replace(design=objective.design)
+    solutions = []
+    for k, family in enumerate(families):
+        own = objective.replace(family=family)
+        if objective.source.has_offset and len(families) > 1:
+            own = own.with_rows(partial(_with_offset_of, k))
+        _require_overlap(own, family, labels)
+        solutions.append(_solve(own, gap))
+    return Fit(objective, join_targets(solutions)._replace(preconditioner=None))
+
+
+def _solve(objective: Objective, gap: float) -> Solution:
+    """Where the classes are separated, a huge C gives the hard margin.
+
+    The objective for a unit of weight then bounds each row's slack. Where that is too
+    little to compute with, a smaller C gives the same margin to seven digits.
+    """
+    found = solve(objective, None, gap)
+    if (slack := _slack(objective, found)) >= _LEAST_SLACK / 10:
+        return found
+    while slack < _LEAST_SLACK / 10:
+        objective = objective.under(objective.penalty.times(_LEAST_SLACK / slack))
+        slack = _slack(objective, found := solve(objective, None, gap))
+    stretched = ((1 + 4 * _LEAST_SLACK) * part for part in found.parameters)
+    return found._replace(parameters=Parameters(*stretched))
+
+
+def _slack(objective: Objective, found: Solution) -> float:
+    """Return the objective for a typical row's weight, unless nothing is penalised."""
+    penalty, coef = objective.penalty, np.abs(found.parameters.coef[0])
+    sizes = penalty.l1 * coef + penalty.l2 / 2 * coef**2
+    value = sizes @ penalty.weights(objective.n_columns)
+    weight = objective.total_weight / objective.n_rows
+    if not 0 < value < _LEAST_SLACK * weight:
+        return np.inf
+    plain = objective.under(penalty.times(0))
+    return (value + plain.evaluate(plain.start(found.parameters)).value) / weight
+
+
+def _require_overlap(
+    objective: Objective, family: SquaredHinge, labels: Sequence[object]
+) -> None:
+    """Refuse unpenalised columns that separate, as they would a logistic regression."""
+    if objective.penalty.is_uniform:
+        return
+    logistic = objective.with_rows(partial(_with_signs, family))
+    free = unpenalised_part(logistic.replace(family=Binomial()))
+    if free and free.convergence.status is Status.SEPARATED:
+        columns = [*leading_columns(objective, free.parameters, 1e-6)]
+        raise SeparationError(
+            f"{name_columns(columns, objective.source.names)} can separate some or all "
+            f"rows of `{labels[family.positive]}` from the rest at no cost, so ever "
+            "larger coefficients fit equally well. Set penalty_factor above 0 there.",
+            columns,
+        )
+
+
+def _with_offset_of(k: int, rows: Rows) -> Rows:
+    offset: Array = rows.offset  # type: ignore[assignment]
+    return rows._replace(offset=offset[:, k])
+
+
+def _with_signs(family: SquaredHinge, rows: Rows) -> Rows:
+    return rows._replace(y=family.knots(rows.y))
