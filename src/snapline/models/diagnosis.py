@@ -11,6 +11,7 @@ from snapline.penalties import Penalty
 from snapline.solvers.choice import solve
 from snapline.solvers.solution import (
     CHUNK_ROUNDING,
+    FAINT,
     ROUNDING,
     Solution,
     Status,
@@ -146,6 +147,12 @@ def stall_message(objective: Objective, solution: Solution) -> str:
             f"Some columns nearly repeat others, so the coefficients of {columns} may "
             "have fewer than six digits: partial_fit cannot read the rows again to "
             "correct its rounding. Use fit, which can, or strengthen the penalty."
+        )
+    if measure == FAINT:
+        return (
+            f"Other coefficients of {columns} fit as well, up to rounding: the rows "
+            "inside the margin leave them open, and the penalty is too faint to "
+            "choose. Lower C, or scale these columns down."
         )
     if measure == ROUNDING:
         return (

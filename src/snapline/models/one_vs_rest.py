@@ -11,9 +11,10 @@ from snapline.errors import SeparationError, name_columns
 from snapline.families import Binomial, SquaredHinge
 from snapline.models.fitting import Fit
 from snapline.objective import Objective, Parameters
-from snapline.solvers import Solution, Status, solve
+from snapline.objective.knots import loose_columns
+from snapline.solvers import Convergence, Solution, Status, solve
 from snapline.solvers.choice import unpenalised_part
-from snapline.solvers.solution import GAP, join_targets, leading_columns
+from snapline.solvers.solution import FAINT, GAP, join_targets, leading_columns
 
 # With so little slack a margin is as good as hard. Rounding would blur much less.
 _LEAST_SLACK = 1e-8
@@ -46,13 +47,14 @@ def _solve(objective: Objective, gap: float) -> Solution:
     The objective for a unit of weight then bounds each row's slack. Where that is too
     little to compute with, a smaller C gives the same margin to seven digits.
     """
-    found = solve(objective, None, gap)
-    if (slack := _slack(objective, found)) >= _LEAST_SLACK / 10:
-        return found
-    while slack < _LEAST_SLACK / 10:
+    found, stretch = solve(objective, None, gap), 1.0
+    while (slack := _slack(objective, found)) < _LEAST_SLACK / 10:
         objective = objective.under(objective.penalty.times(_LEAST_SLACK / slack))
-        slack = _slack(objective, found := solve(objective, None, gap))
-    stretched = ((1 + 4 * _LEAST_SLACK) * part for part in found.parameters)
+        found, stretch = solve(objective, None, gap), 1 + 4 * _LEAST_SLACK
+    if loose := loose_columns(objective, found.parameters):
+        ended = Convergence(Status.STALLED, found.convergence.iterations, FAINT, 1.0)
+        found = found._replace(convergence=ended, unsettled=loose)
+    stretched = (stretch * part for part in found.parameters)  # which leaves no slack
     return found._replace(parameters=Parameters(*stretched))
 
 

@@ -4,12 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from snapline.arrays import Array
-from snapline.data import Rows
-from snapline.objective.objective import Objective
+from snapline.arrays import Array, Matrix
+from snapline.data import Rows, storage
+from snapline.objective.coordinates import Parameters
+from snapline.objective.objective import Objective, gram_rows, scores_at
 
 # Of the squared slopes, the share by which a step's quadratic model may miss them.
 _NEGLIGIBLE = 1e-9
+# Beside a row's weight, rounding hides these penalties on a column of unit spread.
+_FAINT_L1, _FAINT_L2 = 1e-11, 1e-13
+_CLEAR_OF_KNOT, _MOST_FAINT = 1e-12, 1000
 
 
 class Crossings(NamedTuple):
@@ -63,3 +67,33 @@ def crossings(objective: Objective, theta: Array, step: Array) -> Crossings:
     curvature += np.vdot(step, objective.shrinkage(step))
     lengths, jumps = np.hstack(blocks)
     return Crossings(curvature, lengths, jumps, missed <= _NEGLIGIBLE * size)
+
+
+def loose_columns(objective: Objective, parameters: Parameters) -> tuple[int, ...]:
+    """Return the columns that neither the rows nor the penalty hold in place.
+
+    Only rows inside the margin count, and a penalty can be lost in rounding. Columns
+    that are dependent on all the rows are another matter, which whitening settles.
+    """
+    family, penalty, coordinates = objective.family, objective.penalty, objective.coordinates
+    spread, row = coordinates.spread, objective.total_weight / objective.n_rows
+    pull = penalty.l1 / _FAINT_L1 / spread + penalty.l2 / _FAINT_L2 / spread**2
+    is_faint = pull * penalty.weights(len(spread)) < row
+    faint = np.flatnonzero(is_faint & (parameters.coef[0] != 0))
+    if not 0 < len(faint) <= _MOST_FAINT:
+        return ()
+    theta = objective.start(parameters)
+    at = np.append(faint, np.arange(len(spread), objective.width))
+
+    def visit(Z: Matrix, rows: Rows) -> tuple[Array, Array]:
+        scores = scores_at(theta, Z, rows) + _CLEAR_OF_KNOT * family.knots(rows.y)
+        is_inside = family.evaluate(scores, rows.y)[1][0] != 0
+        return storage.gram(Z[:, at]), storage.gram(Z[:, at], 1.0 * is_inside)
+
+    grams = objective.reduce_matrix(visit, gram_rows(objective.width))
+    whole, inside = np.array(grams) / np.outer(objective.units[at], objective.units[at])
+    values, axes = np.linalg.eigh(whole)
+    axes = (axes / np.sqrt(values))[:, values > 1e-8 * values[-1]]
+    shares, mixes = np.linalg.eigh(axes.T @ inside @ axes)
+    moves = np.abs(axes @ mixes[:, shares < 1e-7])[: len(faint)].max(1, initial=0)
+    return tuple(faint[moves > 0.1 * moves.max()].tolist())

@@ -20,6 +20,8 @@ GAP = 1e-7
 RESIDUAL = "refinement residual"
 # The measure of a fit whose columns are so nearly dependent that it lacks six digits.
 ROUNDING = "error from rounding"
+# The measure of a fit in which only a penalty that rounding hides holds some columns.
+FAINT = "error from a faint penalty"
 # The measure of a `partial_fit` whose merged chunks leave fewer than six digits.
 CHUNK_ROUNDING = "effect of rounding the chunks"
 
