@@ -38,3 +38,18 @@ def logistic(model, X, y, C, l1_ratio=0.0):
     losses = logsumexp(scores, axis=1) - scores[np.arange(len(y)), np.asarray(y)]
     penalty = l1_ratio * np.abs(coef).sum() + (1 - l1_ratio) * np.sum(coef**2) / 2
     return losses.sum() + penalty / C
+
+
+def _slack(model, X, y):
+    """1 - margin, for labels 0, 1, ... and each class against the rest."""
+    scores = _scores(model, X)
+    positive = [1] if scores.shape[1] == 1 else np.arange(scores.shape[1])
+    return 1 - np.where(np.asarray(y)[:, None] == positive, scores, -scores)
+
+
+def squared_hinge(model, X, y):
+    return np.sum(_slack(model, X, y).clip(0) ** 2) + np.sum(_coef(model) ** 2) / 2
+
+
+def ridge_on_signs(model, X, y):
+    return np.sum(_slack(model, X, y) ** 2) + np.sum(_coef(model) ** 2)

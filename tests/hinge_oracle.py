@@ -34,7 +34,11 @@ def optimum(X, signs, weights, l1, l2, start, offset=0.0):
             B, step = A[inside][:, free], 0 * x
             ridge = np.diag((l2 + scale**2 / 10**60)[free])
             step[free] = _solve(2 * (B.T * w[inside]) @ B + ridge, -slopes[free])
-            zeros = {-a / b: j for j, (a, b) in enumerate(zip(x, step, strict=True)) if l1[j] and a * b < 0}
+            zeros = {
+                -a / b: j
+                for j, (a, b) in enumerate(zip(x, step, strict=True))
+                if l1[j] and a * b < 0
+            }
             last = min([Decimal(1), *zeros])
             knots = [a / b for a, b in zip(room - A @ x, A @ step, strict=True) if b]
             lengths = [Decimal(0), *sorted(t for t in knots if 0 < t < last), last]
@@ -69,18 +73,28 @@ def _solve(matrix, right):
 def error(model, X, y, weights=None, offset=0.0):
     """Return a LinearSVC's largest error in a column's effect, beside the largest."""
     weights = np.ones(len(y)) if weights is None else weights
-    factors = np.ones(X.shape[1]) if model.penalty_factor is None else model.penalty_factor
+    factors = (
+        np.ones(X.shape[1]) if model.penalty_factor is None else model.penalty_factor
+    )
     penalty, ones = np.append(factors, 0) / model.C, np.ones(len(y))
     l1, l2 = (penalty * (model.penalty == kind) for kind in ("l1", "l2"))
     Z = np.column_stack([X, ones * model.fit_intercept])
-    found = np.column_stack([model.coef_, np.zeros(len(model.coef_)) + model.intercept_])
+    found = np.column_stack(
+        [model.coef_, np.zeros(len(model.coef_)) + model.intercept_]
+    )
     offsets = np.broadcast_to(np.transpose(offset), (len(found), len(y)))
     worst = 0.0
-    for x, label, own in zip(found, model.classes_[-len(found) :], offsets, strict=True):
+    for x, label, own in zip(
+        found, model.classes_[-len(found) :], offsets, strict=True
+    ):
         best = optimum(Z, np.where(y == label, 1.0, -1.0), weights, l1, l2, x, own)
         sizes = X.std(0) if model.fit_intercept else np.sqrt((X**2).mean(0))
         effects = np.abs(best[:-1]) * sizes
         moved = np.abs(x - best)[:-1] * sizes / (effects + 1e-3 * effects.max() + 1e-7)
         scores = Z @ best
-        worst = max(worst, moved.max(), np.abs(Z @ x - scores).max() / max(np.abs(scores).max(), 1))
+        worst = max(
+            worst,
+            moved.max(),
+            np.abs(Z @ x - scores).max() / max(np.abs(scores).max(), 1),
+        )
     return worst

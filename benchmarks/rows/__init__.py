@@ -8,6 +8,7 @@ TOPICS = {
     "paths": "L1 paths and searches",
     "words": "L1 on real words",
     "probes": "Many classes",
+    "margins": "Support vector machines and ridge classifiers",
     "counts": "Poisson regression",
     "panels": "Fixed effects",
     "steps": "Learning step by step",

@@ -10,18 +10,23 @@ from contextlib import nullcontext
 
 import numpy as np
 import pytest
-from sklearn import linear_model
+from sklearn import linear_model, svm
 
 import snapline as sl
 from tests.swapped.differences import BY_CHANCE, DIFFERENCES
 
-NAMES = [name for name in sl.__all__ if name in linear_model.__all__]
-OURS = re.compile(rf"\b(Sparse)?({'|'.join(NAMES)})\b")
+HOMES = {
+    name: home
+    for home in (linear_model, svm)
+    for name in sl.__all__
+    if name in home.__all__
+}
+OURS = re.compile(rf"\b(Sparse)?({'|'.join(HOMES)})\b")
 
 
 def pytest_configure():
-    for name in NAMES:
-        setattr(linear_model, name, estimator := getattr(sl, name))
+    for name, home in HOMES.items():
+        setattr(home, name, estimator := getattr(sl, name))
         # Only this way are the stepwise learners said to take scikit-learn's steps.
         if "standardize" in (defaults := estimator.__init__.__kwdefaults__):
             defaults["standardize"] = False

@@ -13,10 +13,12 @@ FILES = (
     *("base", "common", "ridge", "coordinate_descent", "sparse_coordinate_descent"),
     *("logistic", "perceptron", "sgd"),
 )
+SVM_FILES = ("svm", "sparse", "bounds")
 
 
 def test_they_pass_but_for_the_intended_differences():
     files = [FOLDER / f"tests/test_{name}.py" for name in FILES]
+    files += [FOLDER.parent / f"svm/tests/test_{name}.py" for name in SVM_FILES]
     options = "-q --tb=short --disable-warnings -p no:cacheprovider"
     command = [sys.executable, "-m", "pytest", "-p", "tests.swapped.plugin"]
     # Another process, because the swap would reach the tests that compare the two.

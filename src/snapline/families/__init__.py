@@ -31,7 +31,6 @@ __all__ = [
     "Separable",
     "SquaredHinge",
     "Tweedie",
-    "Tweedie",
     "family_for",
     "family_named",
     "register",

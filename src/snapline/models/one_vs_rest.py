@@ -6,7 +6,9 @@ from functools import partial
 import numpy as np
 
 from snapline.arrays import Array
+from snapline.compiled import SMALL_JOB
 from snapline.data import Rows
+from snapline.data.threads import sum_over_ranges
 from snapline.errors import SeparationError, name_columns
 from snapline.families import Binomial, SquaredHinge
 from snapline.models.fitting import Fit
@@ -14,6 +16,7 @@ from snapline.objective import Objective, Parameters
 from snapline.objective.knots import loose_columns
 from snapline.solvers import Convergence, Solution, Status, solve
 from snapline.solvers.choice import unpenalised_part
+from snapline.solvers.dual_descent import DualDescent
 from snapline.solvers.solution import FAINT, GAP, join_targets, leading_columns
 
 # With so little slack a margin is as good as hard. Rounding would blur much less.
@@ -31,14 +34,41 @@ def fit_each_class(
     They share the rows, their centring and scaling, and any standardised copy.
     """
     objective = objective.replace(design=objective.design)
-    solutions = []
-    for k, family in enumerate(families):
-        own = objective.replace(family=family)
-        if objective.source.has_offset and len(families) > 1:
-            own = own.with_rows(partial(_with_offset_of, k))
+    each = [objective.replace(family=family) for family in families]
+    if objective.source.has_offset and len(each) > 1:
+        each = [
+            own.with_rows(partial(_with_offset_of, k)) for k, own in enumerate(each)
+        ]
+    for own, family in zip(each, families, strict=True):
         _require_overlap(own, family, labels)
-        solutions.append(_solve(own, gap))
+    quick = _by_duals(each, gap) if _suits_duals(each) else [None] * len(each)
+    solutions = [
+        found or _solve(own, gap) for found, own in zip(quick, each, strict=True)
+    ]
     return Fit(objective, join_targets(solutions)._replace(preconditioner=None))
+
+
+def _suits_duals(each: list[Objective]) -> bool:
+    """Whether many classes of sparse words repay the wait for compiled code."""
+    objective, penalty = each[0], each[0].penalty
+    is_plain = penalty.is_smooth and penalty.is_uniform and objective.is_held
+    is_large = len(each) > 1 and len(each) * objective.n_stored > SMALL_JOB
+    return (
+        is_plain
+        and is_large
+        and objective.is_sparse
+        and objective.has_many_coefficients
+    )
+
+
+def _by_duals(each: list[Objective], gap: float) -> list[Solution | None]:
+    descent = DualDescent(each[0])
+
+    def fit(k: int, _: int) -> list[Solution | None]:
+        rows = each[k].source.sample(each[k].n_rows)
+        return [descent.solve(each[k].family, rows, gap)]
+
+    return sum_over_ranges(fit, len(each), 1)
 
 
 def _solve(objective: Objective, gap: float) -> Solution:

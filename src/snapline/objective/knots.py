@@ -75,7 +75,11 @@ def loose_columns(objective: Objective, parameters: Parameters) -> tuple[int, ..
     Only rows inside the margin count, and a penalty can be lost in rounding. Columns
     that are dependent on all the rows are another matter, which whitening settles.
     """
-    family, penalty, coordinates = objective.family, objective.penalty, objective.coordinates
+    family, penalty, coordinates = (
+        objective.family,
+        objective.penalty,
+        objective.coordinates,
+    )
     spread, row = coordinates.spread, objective.total_weight / objective.n_rows
     pull = penalty.l1 / _FAINT_L1 / spread + penalty.l2 / _FAINT_L2 / spread**2
     is_faint = pull * penalty.weights(len(spread)) < row

@@ -119,9 +119,7 @@ def _backtrack(
     if not decrement > 0:
         return None
     best = exact_search(objective, point.theta, step, decrement)
-    return (
-        armijo(attempt, decrement, max_trials=30, best=best)
-    )
+    return armijo(attempt, decrement, max_trials=30, best=best)
 
 
 def _run_on(
