@@ -38,12 +38,9 @@ if TYPE_CHECKING:
     from snapline.estimators.stepwise.perceptron import Perceptron as Perceptron
     from snapline.estimators.stepwise.sgd import SGDClassifier as SGDClassifier
     from snapline.estimators.stepwise.sgd import SGDRegressor as SGDRegressor
-<<<<<<< HEAD
     from snapline.estimators.svm import LinearSVC as LinearSVC
-=======
     from snapline.estimators.tweedie import GammaRegressor as GammaRegressor
     from snapline.estimators.tweedie import TweedieRegressor as TweedieRegressor
->>>>>>> families
     from snapline.estimators.validated.lasso_cv import ElasticNetCV as ElasticNetCV
     from snapline.estimators.validated.lasso_cv import LassoCV as LassoCV
     from snapline.estimators.validated.logistic_cv import (
