@@ -97,7 +97,7 @@ def _slack(objective: Objective, found: Solution) -> float:
     if not 0 < value < _LEAST_SLACK * weight:
         return np.inf
     plain = objective.under(penalty.times(0))
-    return (value + plain.evaluate(plain.start(found.parameters)).value) / weight
+    return float(value + plain.evaluate(plain.start(found.parameters)).value) / weight
 
 
 def _require_overlap(
