@@ -12,14 +12,8 @@ import snapline as sl
 from tests import hinge_oracle
 from tests.problems import STORAGES, draw, words
 
+pytestmark = pytest.mark.filterwarnings("error")
 penalties = pytest.mark.parametrize("penalty", ["l1", "l2"])
-
-
-@pytest.fixture(autouse=True)
-def no_warning(recwarn):
-    """But a level in huge units, all of one class, rests on a faint penalty."""
-    yield
-    assert not [w for w in recwarn if "coefficients of `x1`" not in str(w.message)]
 
 
 def objective(model, X, y):
@@ -34,6 +28,7 @@ def objective(model, X, y):
 def test_the_optimum_in_raw_units_with_weights_offsets_and_factors(seed, penalty):
     rng, count = np.random.default_rng(seed), 2 + seed % 2
     X, y = draw(seed, 60, 4, count)
+    X[:, 1] /= X[:, 1].std()  # a level of one class, in huge units, would be left open
     weights, factors = rng.uniform(0.2, 3, 60), rng.uniform(0.2, 3, 4)
     offset = rng.normal(0, 0.3, (60, 3) if count == 3 else 60)
     model = sl.LinearSVC(penalty, C=10 ** rng.uniform(-2, 3), penalty_factor=factors)

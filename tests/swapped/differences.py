@@ -7,6 +7,7 @@ DIFFERENCES = {
         lbfgs_solver_error sparse_enet_coordinate_descent
         enet_coordinate_descent_raises_convergence sparse_input_convergence_warning
         max_iter zero_max_iter warm_start:False-lbfgs liblinear_dual_random_state
+        linear_svm_convergence_warnings
         1d_multioutput_enet_and_multitask_enet_cv
         1d_multioutput_lasso_and_multitask_lasso_cv
     """,
@@ -19,6 +20,7 @@ DIFFERENCES = {
         ridge_fit_intercept_sparse_sag ridge_positive_error_test enet_nonfinite_params
         lasso_alpha_warning check_solver_option liblinear_with_large_values
         liblinear_multiclass_raises set_coef_multiclass
+        linearsvc_parameters:True-l1-squared_hinge
     """,
     "a fit never changes X, always checks it, and ignores precompute": """
         inplace_data_preprocessing:None enet_copy_X_False_check_input_False
@@ -35,7 +37,15 @@ DIFFERENCES = {
         ridgecv_alphas_zero:-3 ridgecv_sample_weight multinomial_cv_iris
         logistic_cv_folds_with_classes_missing
     """,
-    "the intercept is never penalised": "consistency_path liblinear_not_stuck",
+    "the intercept is never penalised": """
+        consistency_path liblinear_not_stuck dense_liblinear_intercept_handling
+        sparse_liblinear_intercept_handling
+    """,
+    "LinearSVC refuses the plain hinge, and Crammer and Singer's loss": """
+        linearsvc linearsvc_parameters:True-l2-hinge linearsvc_crammer_singer
+        crammer_singer_binary linearsvm_liblinear_sample_weight:LinearSVC-params3
+    """,
+    "one class is an error": "model_pipeline_same_dense_and_sparse:RidgeClassifier",
     "a score of zero is the positive class": "liblinear_decision_function_zero",
     "penalty is honoured, or refused where l1_ratio contradicts it": """
         l1_ratio_non_elasticnet penalty_none lr_penalty_l1ratio_incompatible

@@ -71,7 +71,8 @@ class SignRegression(LinearClassifier, LeastSquaresModel):
         inputs.require_same_order(X, y=y, sample_weight=sample_weight)
         predicted = targets.at_hand(self.predict(X, offset=offset))
         weights = targets.as_weights(sample_weight, len(predicted))
-        return accuracy_score(targets.at_hand(y), predicted, sample_weight=weights)
+        actual = targets.as_targets(as_given(y)[0], len(predicted)) > 0
+        return accuracy_score(actual, predicted, sample_weight=weights)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -100,19 +101,19 @@ class SignRegression(LinearClassifier, LeastSquaresModel):
     ) -> tuple[Array, Array | None, Array]:
         """Do the same for a multilabel y. Class weights apply to each 0 and 1."""
         y = targets.as_targets(y, n_rows)
-        if (stray := np.argwhere((y != 0) & (y != 1))).size:
+        if (stray := np.argwhere((y != 0) & (np.abs(y) != 1))).size:
             row, column = stray[0]
             raise ValueError(
-                "Unknown label type: a y with several columns must hold 0 and 1, but "
-                f"row {row}, column {column} holds {y[row, column]:g}."
+                "Unknown label type: a y with several columns must hold 0 (or -1) "
+                f"and 1, but row {row}, column {column} holds {y[row, column]:g}."
             )
         weights = given = targets.as_weights(sample_weight, n_rows)
         if self.class_weight is not None:
             weights = given = np.ones(n_rows) if given is None else given
-            for codes in y.T.astype(np.intp):
+            for codes in (y.T > 0).astype(np.intp):
                 own = targets.with_class_weight(self.class_weight, _BITS, codes, given)
                 weights = weights * own / np.where(given, given, 1)
-        return 2 * y - 1, weights, np.arange(y.shape[1])
+        return np.where(y > 0, 1.0, -1.0), weights, np.arange(y.shape[1])
 
 
 class RidgeClassifier(RidgePenalties, SignRegression):
