@@ -104,6 +104,18 @@ def test_many_words_reach_liblinears_objective(penalty, count):
     assert (objective(ours, X, y) < (1 + 2e-7) * objective(theirs, X, y)).all()
 
 
+@pytest.mark.parametrize("C", [1e3, 1e8])
+def test_words_under_a_weak_penalty_reach_liblinears_objective(C):
+    X, y = words(0, 1000, 5000, 2)
+    X, options = sparse.csr_matrix(X.toarray()), {"C": C, "fit_intercept": False}
+    ours = sl.LinearSVC(**options).fit(X, y)
+    theirs = svm.LinearSVC(tol=1e-8, max_iter=10**5, random_state=0, **options).fit(
+        X, y
+    )
+    assert objective(ours, X, y) < (1 + 2e-7) * objective(theirs, X, y)
+    assert sl.LinearSVC(C=C).fit(X, y).convergence_.status == "converged"
+
+
 def test_many_sparse_classes_equal_their_separate_fits():
     X, y = words(1, 4000, 5000, 40)
     X, rng = normalize(X), np.random.default_rng(0)

@@ -112,6 +112,7 @@ class SignRegression(LinearClassifier, LeastSquaresModel):
             weights = given = np.ones(n_rows) if given is None else given
             for codes in (y.T > 0).astype(np.intp):
                 own = targets.with_class_weight(self.class_weight, _BITS, codes, given)
+                assert own is not None
                 weights = weights * own / np.where(given, given, 1)
         return np.where(y > 0, 1.0, -1.0), weights, np.arange(y.shape[1])
 

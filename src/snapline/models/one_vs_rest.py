@@ -21,6 +21,8 @@ from snapline.solvers.solution import FAINT, GAP, join_targets, leading_columns
 
 # With so little slack a margin is as good as hard. Rounding would blur much less.
 _LEAST_SLACK = 1e-8
+# Below this penalty, beside a row's weight, L-BFGS crawls from knot to knot.
+_WEAK = 0.1
 
 
 def fit_each_class(
@@ -49,16 +51,13 @@ def fit_each_class(
 
 
 def _suits_duals(each: list[Objective]) -> bool:
-    """Whether many classes of sparse words repay the wait for compiled code."""
+    """Whether these are sparse words, of many classes or under a weak L2 penalty."""
     objective, penalty = each[0], each[0].penalty
     is_plain = penalty.is_smooth and penalty.is_uniform and objective.is_held
+    is_words = objective.is_sparse and objective.has_many_coefficients
     is_large = len(each) > 1 and len(each) * objective.n_stored > SMALL_JOB
-    return (
-        is_plain
-        and is_large
-        and objective.is_sparse
-        and objective.has_many_coefficients
-    )
+    is_weak = penalty.l2 * objective.n_rows < _WEAK * objective.total_weight
+    return is_plain and is_words and (is_large or is_weak)
 
 
 def _by_duals(each: list[Objective], gap: float) -> list[Solution | None]:

@@ -15,7 +15,7 @@ from snapline.families import Family
 from snapline.objective import Objective, Parameters
 from snapline.solvers.solution import Convergence, Solution, Status
 
-_ROUNDS, _PASSES = 40, 2  # each round does the work of so many passes
+_ROUNDS, _PASSES = 1000, 2  # each round does the work of so many passes
 # The intercept moves as would the weight of a column with this share of a row's square.
 _INTERCEPT_SHARE = 0.1
 
