@@ -42,7 +42,7 @@ DIFFERENCES = {
         sparse_liblinear_intercept_handling
     """,
     "LinearSVC refuses the plain hinge, and Crammer and Singer's loss": """
-        linearsvc linearsvc_parameters:True-l2-hinge linearsvc_crammer_singer
+        linearsvc:42 linearsvc_parameters:True-l2-hinge linearsvc_crammer_singer
         crammer_singer_binary linearsvm_liblinear_sample_weight:LinearSVC-params3
     """,
     "one class is an error": "model_pipeline_same_dense_and_sparse:RidgeClassifier",
