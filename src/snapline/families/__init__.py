@@ -9,6 +9,7 @@ from snapline.families.base import Ancillary, ByFormula, Family, LogLinear, Sepa
 from snapline.families.classes import Binomial, CrossEntropy, Multinomial
 from snapline.families.counts import NegativeBinomial, Poisson
 from snapline.families.gaussian import Gaussian
+from snapline.families.hinge import SquaredHinge
 from snapline.families.ordinal import Ordinal
 from snapline.families.tweedie import AdditiveTweedie, Gamma, Tweedie
 
@@ -28,6 +29,7 @@ __all__ = [
     "Ordinal",
     "Poisson",
     "Separable",
+    "SquaredHinge",
     "Tweedie",
     "family_for",
     "family_named",
