@@ -54,10 +54,13 @@ class CrossTabs:
 
         # A row with no level has an entry of zero, which may go to any cell.
         columns = levels.indices.reshape(block.codes.shape).T.astype(np.intp, "C")
-        entries = levels.data.reshape(block.codes.shape).T.copy()
-        starts, weighted = columns * len(sums), entries * weights
+        entries = levels.data.reshape(block.codes.shape).T
+        if not (is_all_ones := (levels.data == 1).all()):
+            entries = entries.copy()
+        starts = columns * len(sums)
         for a, b in combinations(range(len(columns)), 2):
-            np.add.at(sums.ravel(), starts[a] + columns[b], weighted[a] * entries[b])
+            own = weights if is_all_ones else weights * entries[a] * entries[b]
+            np.add.at(sums.ravel(), starts[a] + columns[b], own)
 
 
 def formed(total: Any) -> Any:
