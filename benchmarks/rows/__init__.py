@@ -10,6 +10,7 @@ TOPICS = {
     "probes": "Many classes",
     "margins": "Support vector machines and ridge classifiers",
     "counts": "Poisson regression",
+    "likelihoods": "Overdispersed counts and ratings",
     "formulas": "Formulas",
     "panels": "Fixed effects",
     "steps": "Learning step by step",
