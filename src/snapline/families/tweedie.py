@@ -49,7 +49,7 @@ class Tweedie(LogLinear):
         # As a function of log(mean / y), the loss keeps its digits near a perfect fit.
         is_positive = y > 0
         logs = np.log(np.where(is_positive, y, 1.0))
-        excess = scores - logs
+        excess = (scores - logs) * is_positive  # expm1 is quick at 0
         values = np.exp(a * logs) * (_box_cox(excess, a) - _box_cox(excess, b))
         if a > 0:
             others = high / a - (low / b if b > 0 else 0)
