@@ -60,7 +60,14 @@ class CrossTabs:
         starts = columns * len(sums)
         for a, b in combinations(range(len(columns)), 2):
             own = weights if is_all_ones else weights * entries[a] * entries[b]
-            np.add.at(sums.ravel(), starts[a] + columns[b], own)
+            _add_at(sums.ravel(), starts[a] + columns[b], own)
+
+
+def _add_at(sums: Array, cells: Array, weights: Array) -> None:
+    if len(sums) < len(cells):  # a fresh table is cheap, and lets other threads run
+        sums += np.bincount(cells, weights, len(sums))
+    else:
+        np.add.at(sums, cells, weights)
 
 
 def formed(total: Any) -> Any:

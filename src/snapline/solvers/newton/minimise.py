@@ -114,7 +114,8 @@ def _by_lbfgs(
     if objective.is_streamed and objective.size**2 <= reading:
         return newton(objective, theta, CholeskySteps(objective))
     budget = _LBFGS_BUDGET if gap else math.inf
-    schedule = _schedule(objective, lender, budget, evenly=rough is not None)
+    evenly = rough is not None or (is_cold and objective.has_cross_tabs)
+    schedule = _schedule(objective, lender, budget, evenly)
     has_axes = Level.AXES in schedule.levels
     if is_cold and gap and has_axes and objective.ends_in_intercept:
         theta = discriminant(objective, schedule.shared_axes())

@@ -62,7 +62,7 @@ class Schedule:
         size = objective.size
         affordable = _pass_work(objective) // _row_work(objective)
         # A rare level has few of the rows, and must not be missed.
-        fewest = size * (200 if objective.has_cross_tabs else 10)
+        fewest = size * (50 if objective.has_cross_tabs else 10)
         self.n_rows = min(max(affordable, fewest, 2000), 1000 * size)
         cheap = [each for each in self.levels if self._cost(each) <= budget]
         self.level = max(cheap, default=self.levels[0])
@@ -104,6 +104,8 @@ class Schedule:
         is_due = not self.built or self._climbs(steps_left) or is_doubted
         if not (is_due or self._is_stale(point, steps_left)):
             return False
+        if self.builds == 1 and objective.has_cross_tabs:  # this one may be the last
+            self.n_rows *= 4
         self.built = None  # two at once would double the memory
         if self.is_whole:
             self.built = self._whole(objective, point.theta)
