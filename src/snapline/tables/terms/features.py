@@ -102,7 +102,11 @@ def _sparse_matrix(features: list[Feature]) -> Any:
 
     blocks = []
     for is_sparse, run in groupby(features, lambda each: sparse.issparse(each.values)):
-        blocks += [sparse.csr_array(f.values) for f in run] if is_sparse else [_level_codes([*run])]
+        own = list(run)
+        if is_sparse:
+            blocks += [sparse.csr_array(each.values) for each in own]
+        else:
+            blocks.append(_level_codes(own))
     if len(blocks) == 1:
         return blocks[0]
     return sparse.hstack([block.tocsr() for block in blocks], format="csr")
@@ -113,8 +117,10 @@ def _level_codes(features: list[Feature]) -> Any:
 
     n, places = len(features[0].values), spans(features)
     dense = [each for each in features if each.slots is None]
-    coded = [(f, at) for f, at in zip(features, places, strict=True) if f.slots is not None]
-    recodings = [(f.slots, np.r_[at, -1]) for f, at in coded]
+    coded = [
+        (f, at) for f, at in zip(features, places, strict=True) if f.slots is not None
+    ]
+    recodings: Any = [(f.slots, np.r_[at, -1]) for f, at in coded]
     values = [f.values for f, _ in coded]
     return LevelCodes(
         design_matrix(dense) if dense else np.empty((n, 0)),
