@@ -63,7 +63,11 @@ DATA_OPTIONS = {
     ),
     "not_missing": (
         list[str],
-        option("A word such as NA that is a level.", "WORD", READING),
+        option("A cell such as NA or 999 that is real.", "WORD", READING),
+    ),
+    "keep_totals": (
+        bool,
+        option("Use rows that look like totals.", None, READING, "--keep-totals"),
     ),
     "first_index": (
         int,

@@ -73,6 +73,7 @@ def fit(
     date_order: str | None = None,
     missing: Sequence[str] = (),
     not_missing: Sequence[str] = (),
+    keep_totals: bool = False,
     first_index: int | None = None,
 ) -> TableModel:
     """Fit and validate a linear model that predicts the column `target` of a table.

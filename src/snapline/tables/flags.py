@@ -19,6 +19,7 @@ AT_COMMAND_LINE = ContextVar("at_command_line", default=False)
 
 _SWITCHES = {"firth": "firth=True", "shuffle": "shuffle=True"}
 _SWITCHES |= {"header": "header=True", "no-header": "header=False"}
+_SWITCHES |= {"keep-totals": "keep_totals=True"}
 _VALUES = (
     "auto|none|ridge|lasso|elasticnet|regression|classification|[dmy]{3}|[0-9]\\w*"
 )

@@ -1,5 +1,6 @@
 """Cells that look like one thing and may be another."""
 
+import json
 from datetime import datetime, timedelta, timezone
 from zoneinfo import ZoneInfo
 
@@ -8,7 +9,10 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from typer.testing import CliRunner
 
+import snapline as sl
+from snapline.cli import app
 from snapline.tables.reading import read_table
 
 
@@ -230,6 +234,8 @@ def test_a_repeated_code_far_from_the_values_is_missing(read, plain, values, cod
         [0, 999] * 9,
         [1, 2, 3, -999],
         [-1, 0, 1] * 5,
+        [49, 79, 99, 149, 199, 999] * 5,
+        [4.99, 9.99, 14.99, 99.99] * 5,
     ],
 )
 def test_other_extremes_are_values(read, plain, values):
@@ -280,6 +286,7 @@ def grouped(label, is_above=False):
 SUMS = {
     "last": [*shops(), total("Total", shops())],
     "first": [total("World", shops()), *shops()],
+    "of one column, first": [["World", 450, 450, total("", shops())[3]], *shops()],
     "inside": [*shops()[:9], total("", shops()), *shops()[9:]],
     "of one column": [*shops(), ["Total", "", "", total("", shops())[3]]],
     "of one column, unnamed": [*shops(), ["", "", "", total("", shops())[3]]],
@@ -325,6 +332,50 @@ def test_totals_at_an_end_of_a_tall_table(row):
 def test_a_name_alone_makes_no_total(name):
     rows = [*shops(), [name, 950, 20, 700]]
     assert not read_table(pl.DataFrame(rows, orient="row")).notes
+
+
+def test_south_dakota_is_no_statistic():
+    values = np.random.default_rng(0).normal(100, 1, (46, 3))
+    states = [f"S{i}" for i in range(45)] + ["SD"]
+    assert not read_table(
+        pl.DataFrame(values).with_columns(state=np.array(states))
+    ).notes
+
+
+def test_sizes_that_double_are_no_sums():
+    sizes = 2 ** np.arange(25)
+    assert not read_table(pl.DataFrame({"items": sizes, "bytes": 8 * sizes})).notes
+
+
+def test_totals_can_be_kept(tmp_path):
+    path, model = tmp_path / "shops.csv", tmp_path / "model.json"
+    pd.DataFrame(SUMS["last"], columns=[*"sabc"]).to_csv(path, index=False)
+    assert "keep_totals=True" in " ".join(str(sl.fit(path, "c")).split())
+    fit = ["fit", path, "--target", "c", "--save", model]
+    for command in (fit, ["evaluate", model, path]):
+        arguments = [*map(str, command), "--keep-totals", "--json"]
+        assert json.loads(CliRunner().invoke(app, arguments).stdout)["rows"] == 25
+
+
+@pytest.mark.parametrize(
+    "cells", [["50-", "55-", "60-"], ["2014", "2014Q1", "2014Q2", "2014Q3"]]
+)
+def test_bands_and_mixed_periods_are_levels(read, plain, cells):
+    assert plain(read(table_of(x=cells * 4)))["x"] == cells * 4
+
+
+def test_a_trailing_minus_among_whole_numbers_is_a_sign(read, plain):
+    assert plain(read(table_of(x=["2", "1-", "3-"] * 4)))["x"] == [2, -1, -3] * 4
+
+
+def test_a_time_of_day_without_its_seconds_is_asked_about(read):
+    with pytest.raises(ValueError, match=r"`14:33` .* hours and minutes"):
+        read(table_of(x=["09:10:05", "14:33", "17:04:10"]))
+
+
+def test_census_years_are_names(read):
+    content = "1850,1860,1870,1900,1910\n" + "0.1,0.2,0.3,0.4,0.5\n" * 8
+    assert read(content).names == ["1850", "1860", "1870", "1900", "1910"]
 
 
 def test_small_numbers_are_no_sums_by_chance():

@@ -8,7 +8,14 @@ import numpy as np
 from msgspec import structs
 
 from snapline.tables import limits
-from snapline.tables.columns import Embedded, Ngrams, as_numbers, as_text, take_all
+from snapline.tables.columns import (
+    Embedded,
+    Ngrams,
+    Vectors,
+    as_numbers,
+    as_text,
+    take_all,
+)
 from snapline.tables.inputs import contents
 from snapline.tables.inputs.training_rows import declared_categories, training_table
 from snapline.tables.learning.dataset import Dataset, stored_width
@@ -18,7 +25,7 @@ from snapline.tables.learning.grid import ROWS_TO_SPARE, PenaltyGrid
 from snapline.tables.options import Options
 from snapline.tables.reading import Table, TableParts, Text
 from snapline.tables.rows import memory_check
-from snapline.tables.rows.copies import count_copies
+from snapline.tables.rows.copies import are_cells, count_copies
 from snapline.tables.rows.dependence import with_folds
 from snapline.tables.rows.folds import Folds, RowKey
 from snapline.tables.rows.frequencies import row_labels, written_out
@@ -205,13 +212,22 @@ def _row_key(
     used: list[str],
     size: int,
 ) -> tuple[RowKey, list[str]]:
-    """Return what keeps rows in one fold, and a note if that is being copies."""
+    """Return what keeps rows in one fold, and a note if no option named it."""
     key = RowKey(options.time, options.group, (), stats.case_sensitive)
-    # Only a model that is large for its rows can learn copied ones by heart.
-    if options.time or options.group or stats.n_rows > ROWS_TO_SPARE * size:
+    if options.time or options.group:
         return key, []
     columns = stats.sample.columns
     y = target.encode(columns[target.column])
+    cells = replace(key, alike=used)
+    has_vectors = any(isinstance(columns[name], Vectors) for name in used)
+    if options.weight and not has_vectors and are_cells(cells(stats.sample), y):
+        return cells, [
+            f"The rows are cells, each with a row for each value of `{target.column}`. "
+            "Validation keeps a cell in one fold, so the scores are for new cells."
+        ]
+    # Only a model that is large for its rows can learn copied ones by heart.
+    if stats.n_rows > ROWS_TO_SPARE * size:
+        return key, []
     if not (n := count_copies({k: columns[k] for k in used}, y, len(target.classes))):
         return key, []
     found = counted(n, "row") + f" in a sample of {len(y):,}" * stats.is_tall

@@ -29,6 +29,8 @@ _LABEL, _PROOF = 5, 10
 
 def without_sums(table: TableParts) -> TableParts:
     """Empty the rows of totals and subtotals, which then have no target."""
+    if table.options.keep_totals:
+        return table
     names = [name for name, c in table.columns.items() if isinstance(c, Numbers)]
     names = names[: _COLUMNS // 2] + names[_COLUMNS // 2 :][-_COLUMNS // 2 :]
     with np.errstate(all="ignore"):
@@ -38,7 +40,8 @@ def without_sums(table: TableParts) -> TableParts:
         return table
     note = (
         f"Left out {counted(len(rows), 'row')} of totals or statistics of other rows"
-        f"{', starting with' if len(rows) > 1 else ':'} {table.where(rows[0])}."
+        f"{', starting with' if len(rows) > 1 else ':'} {table.where(rows[0])}. "
+        "To use every row, add --keep-totals"
     )
     unranked = table.unranked.map(partial(_emptied, np.array(rows)), table.starts)
     return replace(table, unranked=unranked, notes=[*table.notes, note])
@@ -83,7 +86,8 @@ def _summaries(values: Floats, labelled: Mask) -> list[int]:
     own, sizes = values[rows], abs(rest)
     dwarfs = _rival(own, sizes.sum(axis=0)) & (abs(own) > 3 * sizes.max(axis=0))
     statistics = np.array([statistic(rest, axis=0) for statistic in _STATISTICS])
-    matches = np.isclose(statistics[:, None], own, rtol=0.02) & (own != 0)
+    # By the spread, since all of a narrow column's values are near its mean in ratio.
+    matches = (abs(statistics[:, None] - own) < rest.std(axis=0) / 15) & (own != 0)
     matches &= [len(np.unique(column)) >= _PROOF for column in rest.T]  # not by chance
     count = matches.sum(axis=2).max(axis=0)
     is_statistic = (count > 1) & (2 * count > np.count_nonzero(own, axis=1))
@@ -97,11 +101,11 @@ def _grand_total(values: Floats, labelled: Mask) -> list[int]:
     matches = _are_equal(
         values[rows], values.sum(axis=0) - values[rows], labelled[rows]
     )
-    matches &= (abs(values[rows]) > np.sort(abs(values), axis=0)[-2:][0]) & (terms > 1)
+    own, second = abs(values[rows]), np.sort(abs(values), axis=0)[-2:][0]
+    doubles = np.isclose(own, 2 * second)  # 1, 2, 4, ... nearly add up to the next
+    matches &= (own > second) & (terms > 1) & ~doubles
     evidence = matches @ (terms - 1) + _LABEL * labelled[rows]
-    count = matches.sum(axis=1)
-    is_bottom_line = (rows == len(values) - 1) & (count == (values[-1] != 0).sum())
-    is_sum = (count + labelled[rows] >= 2) | (is_bottom_line & (evidence > 2 * _PROOF))
+    is_sum = (matches.sum(axis=1) + labelled[rows] >= 2) | (evidence > 2 * _PROOF)
     return rows[is_sum & (evidence >= _PROOF)].tolist()
 
 

@@ -40,6 +40,7 @@ class ReadOptions:
     date_order: str | None = None  # "dmy", "mdy" or "ymd"
     missing: Sequence[str] = ()  # words for a missing value, beside the usual ones
     not_missing: Sequence[str] = ()  # usual ones that are levels in columns of text
+    keep_totals: bool = False  # rows that look like sums of others are cases
     first_index: int | None = None  # of a LIBSVM file's features: 0 or 1
 
     def __post_init__(self) -> None:

@@ -1,10 +1,10 @@
-"""Find the copies of a row, which validation must keep in one fold."""
+"""Find the rows that validation must keep in one fold: copies, and cells of counts."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from snapline.tables.columns import Columns, Embedded, Ngrams, Vectors
-from snapline.tables.rows.folds import FOLDS
+from snapline.tables.rows.folds import FEWEST_FOLDS, FOLDS
 from snapline.tables.rows.identities import hashed
 
 
@@ -30,3 +30,14 @@ def count_copies(columns: Columns, y: NDArray, n_classes: int) -> int:
     distinct = int(row.max()) + 1
     is_real = distinct >= fewest and n - distinct > 100 * pairs_by_chance
     return n - distinct if is_real else 0
+
+
+def are_cells(keys: NDArray, y: NDArray) -> bool:
+    """Whether rows with equal `keys` are one cell, with a row for each of its outcomes.
+
+    A model that saw one outcome of a cell would expect the opposite of the others.
+    """
+    cells, outcomes = np.unique(keys), np.unique(y)
+    pairs = np.searchsorted(cells, keys) * len(outcomes) + np.searchsorted(outcomes, y)
+    is_crossed = len(y) >= max(1.5 * len(cells), 2 * len(outcomes))
+    return is_crossed and len(cells) >= FEWEST_FOLDS and len(np.unique(pairs)) == len(y)

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from snapline.tables.columns import (
     Column,
+    Columns,
     Floats,
     Vectors,
     as_numbers,
@@ -45,7 +46,7 @@ def with_folds(
     """Set `time` or `group` where the rows call for it, and say so."""
     if options.group is not None or options.time is not None or options.shuffle:
         return options, []
-    columns = {
+    columns: Columns = {
         name: column
         for name, column in stats.sample.columns.items()
         if name != options.target and not isinstance(column, Vectors)
@@ -64,7 +65,9 @@ def with_folds(
             "earlier ones. If their order means nothing, add --shuffle."
         ]
     if not subjects:
-        return options, _undated_note(times, stats) or _panel_note(stats, options)
+        return options, _undated_note(times, stats) or _panel_note(
+            columns, stats, options
+        )
     group = min(
         subjects, key=lambda name: (name not in options.cluster, subjects[name])
     )
@@ -83,7 +86,9 @@ def _undated_note(times: list[str], stats: ColumnStatistics) -> list[str]:
     ]
 
 
-def _panel_note(stats: ColumnStatistics, options: Options) -> list[str]:
+def _panel_note(
+    columns: Columns, stats: ColumnStatistics, options: Options
+) -> list[str]:
     """Name a column whose values each have one row in most of some periods.
 
     A state or a firm may be wanted as a term, so the choice is left to the user.
@@ -91,11 +96,6 @@ def _panel_note(stats: ColumnStatistics, options: Options) -> list[str]:
     if options.cluster or options.frequency is not None:
         return []
     sample = stats.sample
-    columns = {
-        name: column
-        for name, column in sample.columns.items()
-        if name != options.target and not isinstance(column, Vectors)
-    }
     times = [n for n, c in columns.items() if isinstance(c, Dates) or names_times(n)]
     units = [
         name

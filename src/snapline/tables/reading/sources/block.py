@@ -181,7 +181,7 @@ def _is_header(rows: list[Row], pattern: Pattern) -> bool:
     steps = {float(b) - float(a) for a, b in pairwise(values)}
     if not all(map(is_value, cells)):
         return all(step > 0 for step in steps)
-    if all(re.fullmatch(r"(19|20)\d\d", value) for value in values):
+    if all(re.fullmatch(r"(1[5-9]|20)\d\d", value) for value in values):
         return steps == {1} or (len(values) > 4 and min(steps) > 0)
     return steps == {1} and values[:3] == ["0", "1", "2"]
 

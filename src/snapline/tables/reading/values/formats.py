@@ -54,7 +54,7 @@ DATES = {  # and the orders in which they are read so
     "(?:fy ?)?(?:{Y}|{y}){~}q(?P<q>9)": ORDERS,
     "q(?:tr ?)?(?P<q>9)[-/ ']+(?:fy ?)?(?:{Y}|{y})": ORDERS,
     "(?P<q>9)q ?(?:{Y}|{y})": ORDERS,
-    "{Y}-?w(?P<w>99)": ORDERS,
+    "{Y}[- ]?w(?P<w>99)": ORDERS,
 }
 
 CURRENCY = r"(?:US|[ACR])?\$|[€£¥₹₩₽₺₪]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|kr\.?|zł"
@@ -195,6 +195,8 @@ def _number_forms(shape: str) -> dict[str, Form]:
         if match := _compiled(template).fullmatch(shape):
             digits = match.groupdict().get("digits", "9")
             form = Form(_spans(match), sign, *_unit(match))
+            if re.fullmatch("9+-", shape):  # or the ages from 50 on
+                form = form._replace(rival="word")
             return {mark: form for mark in MARKS if _digits(mark).fullmatch(digits)}
     return {}
 

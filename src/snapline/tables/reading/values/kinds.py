@@ -24,7 +24,9 @@ def find_kind(survey: Survey, name: str, is_amount: bool) -> Kind:
     if not is_amount and _are_digits_of_dates(survey, name):
         return "date"
     if 2 * survey.size("date") >= total > 0:
-        return "text" if _are_seasons(survey) or _lack_years(survey) else "date"
+        return (
+            "text" if _are_labels_of_periods(survey) or _lack_years(survey) else "date"
+        )
     if _are_long_codes(survey) or are_boxes(survey):
         return "text"
     if not is_amount and are_padded_codes(survey):
@@ -62,9 +64,11 @@ def _are_digits_of_dates(survey: Survey, name: str) -> bool:
     return not others and len(dates.distinct) >= (2 if DATE_NAME.search(name) else 6)
 
 
-def _are_seasons(survey: Survey) -> bool:
-    """2011-12 is no month beside 2012-13."""
-    words = survey["word"].distinct
+def _are_labels_of_periods(survey: Survey) -> bool:
+    """2011-12 is no month beside 2012-13, nor 2014Q1 a date beside many a 2014."""
+    dates, words = survey.size("date"), survey["word"].distinct
+    if survey.size("month") >= dates and 10 * survey.size("no date", "word") > dates:
+        return True
     return bool(words) and all(re.fullmatch(r"\d{4}[-/]\d\d", word) for word in words)
 
 
@@ -107,7 +111,8 @@ def _ticked_boxes(survey: Survey) -> list[list[int]]:
 def _have_one_unit(survey: Survey) -> bool:
     """Whether the cells that could be words, if there are any, are amounts."""
     rivals, units = survey["rival"], survey.units.keys()
-    if not rivals.size or (units <= {DAYS, MINUTES} and survey.size("number")):
+    are_alike = units <= {DAYS, MINUTES} or units == {""}
+    if not rivals.size or (are_alike and survey.size("number")):
         return True
     if units == {MINUTES}:  # the hours of a timetable are levels
         return len(rivals.distinct) > max(FEW, min(rivals.size / 3, MANY - 1))

@@ -48,6 +48,7 @@ from snapline.tables.reading.values.survey import FEW, Group, Survey
 from snapline.tables.words import listed, quoted
 
 _DAY_NUMBERS = 10_000, 10**8  # from a spreadsheet's 45322 to 31012024
+_PRICE = re.compile(r"[^-]*9([.,]00)?\D*")  # beside 49 and 199, so is 999
 _UNIT_NOTES = {
     "%": "percentages are read as fractions, so 5% is 0.05",
     DAYS: "times are read as days, so 6:00 is 0.25",
@@ -271,7 +272,10 @@ class Judge:
     def _sentinels(self, reading: str) -> list[str]:
         if self.trained:
             return []
-        found = map(written, self.survey.range(reading).sentinels())
+        found = [*map(written, self.survey.range(reading).sentinels())]
+        cells = self.survey["number"].distinct
+        if 3 * len([*filter(_PRICE.fullmatch, cells)]) > 2 * len(cells) > 0:
+            found = [each for each in found if not _PRICE.fullmatch(each)]
         sentinels = [each for each in found if each not in self.options.not_missing]
         for each in sentinels:
             self._note(
@@ -283,8 +287,13 @@ class Judge:
     def _unit(self) -> str:
         """Refuse `$5` beside `€5`, and `5%` or `5 kg` beside a bare `5`."""
         units = self.survey.units
-        if MINUTES in units:
-            units.pop(DAYS, None)
+        if MINUTES in units and DAYS in units:
+            hours = 24 * np.array(values_of([*units.pop(DAYS).distinct], "."))
+            if 2 * np.sum(hours > 6) > len(hours):  # too long to be like the others
+                raise ValueError(
+                    f"{self._show(units[MINUTES])} could be hours and minutes, or "
+                    "minutes and seconds. Write all its times with three parts."
+                )
         if any(map(is_currency, units)):
             units.pop("", None)
         commonest = sorted(units, key=lambda unit: (-units[unit].size, units[unit].row))
