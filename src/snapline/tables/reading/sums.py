@@ -41,7 +41,7 @@ def without_sums(table: TableParts) -> TableParts:
     note = (
         f"Left out {counted(len(rows), 'row')} of totals or statistics of other rows"
         f"{', starting with' if len(rows) > 1 else ':'} {table.where(rows[0])}. "
-        "To use every row, add --keep-totals"
+        "Such rows count as having no target. To use them, add --keep-totals"
     )
     unranked = table.unranked.map(partial(_emptied, np.array(rows)), table.starts)
     return replace(table, unranked=unranked, notes=[*table.notes, note])

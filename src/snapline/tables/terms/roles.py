@@ -247,10 +247,11 @@ def _number_identification(name: str, column: Numbers) -> str | None:
     is_saved_index = bool(SAVED_INDEX.fullmatch(name))
     is_serial = is_saved_index or bool({*words[-1:]} & SERIAL_WORDS)
     counts_up = extent.rises / (n - 1) >= 0.8 and distinct >= 0.3
-    if is_serial and (counts_up or (distinct == 1 and n >= 20 and span < 1.3 * n)):
+    is_shuffled = distinct == 1 and n >= 20 and span < 1.3 * n
+    if (is_serial and (counts_up or is_shuffled)) or (is_shuffled and extent.low == 0):
         return "row number"
-    # Under another name, shuffled numbers may be ranks, and a run that starts again,
-    # or a short one such as 10, 11, ..., 30, the settings of an experiment.
+    # Under another name, shuffled numbers from 1 may be ranks. A run that starts again,
+    # or a short one such as 10, 11, ..., 30, may be the settings of an experiment.
     if counts_up and distinct > 0.9 and (n >= 100 or not 1 < abs(extent.low) < 100):
         return "row number"
     if is_saved_index and distinct > 0.5 and extent.low >= 0 and _look_assigned(column):
