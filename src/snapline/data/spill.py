@@ -12,7 +12,7 @@ from snapline import files
 from snapline.data import budget
 
 # Smaller arrays are copied out of the file, so that they hold no mapping open.
-_WORTH_MAPPING = 2**16
+_WORTH_MAPPING = 2**13
 _ALIGNMENT = 64
 
 

@@ -85,9 +85,9 @@ class Background(Generic[T]):
     So a pass within a pass never waits for a thread.
     """
 
-    def __init__(self, function: Callable[[int], T], value: int) -> None:
+    def __init__(self, function: Callable[..., T], *arguments: Any) -> None:
         # The pool keeps a task after its end, so making the call empties this list.
-        self.pending = [partial(copy_context().run, partial(function, value))]
+        self.pending = [partial(copy_context().run, partial(function, *arguments))]
         try:
             self.future = serial_blas.pool.submit(self._call)
         except RuntimeError as error:  # pools close when the main thread ends

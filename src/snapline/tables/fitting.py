@@ -6,7 +6,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from snapline.data.threads import serial_blas
+from snapline.data.threads import Background, serial_blas
 from snapline.errors import SeparationError
 from snapline.models.fitting import Fit
 from snapline.models.scores.predictions import Predictions
@@ -115,6 +115,8 @@ def fit(
 def _solved(problem: Problem) -> TableModel:
     options, target, data = problem.options, problem.target, problem.data
     validator = Validator(problem)
+    y = target.encode(data.sample.columns[target.column])
+    leaks = Background(find_leaks, data.sample.columns, data.plan.roles, target, y)
     choice = validator.choose(data.folds.all)
     rows, held_out, baseline = validator.validate()
     free = Unpenalised(data.whole, options.firth, validator.guess(choice.step))
@@ -125,14 +127,13 @@ def _solved(problem: Problem) -> TableModel:
 
     batches, costs = data.batch[rows], options.rule.costs
     scores = _scores(held_out, baseline, batches, costs)
-    y = target.encode(data.sample.columns[target.column])
     record = FitRecord(
         source=problem.table.name,
         rows_read=problem.rows_read,
         rows_used=data.stats.count,
         class_rows=target.class_rows(data.stats.columns[target.column]),
         class_shares=data.class_shares,
-        leaks=find_leaks(data.sample.columns, data.plan.roles, target, y),
+        leaks=leaks.result(),
         notes=[
             *decisions.verdict(*held_out.gain_over(baseline, batches), scores),
             *problem.notes,

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from snapline.arrays import Array
 from snapline.data import Rows
@@ -48,10 +48,11 @@ class Spectrum:
     def _eigen(self) -> tuple[Array, Array]:
         """The share of each axis's curvature that comes from the penalty; the axes."""
         ridge = self.objective.with_ridge(np.zeros_like(self.point.hessian))
-        shares, axes, failed = lapack.dsygvd(ridge, self.point.hessian)
-        if failed:
+        if (factor := Cholesky(self.point.hessian)).is_singular:
             raise FloatingPointError
-        return shares, axes
+        # The steps of LAPACK's dsygvd, whose wrapper would hold the GIL throughout.
+        shares, axes = np.linalg.eigh(lapack.dsygst(ridge, factor.lower, lower=1)[0])
+        return shares, blas.dtrsm(1, factor.lower, axes, lower=1, trans_a=1)
 
     @property
     def axes(self) -> Array:

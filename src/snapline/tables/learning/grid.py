@@ -69,6 +69,11 @@ class PenaltyGrid:
         tries_none = asked == "auto" and is_small and size < n_rows
         return cls("ridge", 10 ** (halves / 2), ratio, batch, tries_none, floor)
 
+    @property
+    def opening(self) -> list[float]:
+        """The steps that every search begins with."""
+        return _steps(self.first, 1 / self.ratio, max(self.batch, 3) if self.first else 1)
+
     def search(self, losses_at: Callable[[list[float]], list[Loss]]) -> Curve:
         """Widen until each end is worse than the best, or the curve has levelled out.
 
@@ -78,8 +83,7 @@ class PenaltyGrid:
         """
         curve: Curve = {}
 
-        def extend(start: float, ratio: float, count: int) -> None:
-            steps = [float(f"{start * ratio**k:.12g}") for k in range(count)]
+        def extend(steps: list[float]) -> None:
             curve.update(zip(steps, losses_at(steps), strict=True))
 
         def is_open(outward: list[float], errors: float) -> bool:
@@ -94,13 +98,17 @@ class PenaltyGrid:
             return is_near and is_in_reach and not is_level
 
         if self.first:
-            extend(self.first, 1 / self.ratio, max(self.batch, 3))
+            extend(self.opening)
             while is_open(sorted(curve, reverse=True), AS_WELL):
-                extend(min(curve) / self.ratio, 1 / self.ratio, self.batch)
+                extend(_steps(min(curve) / self.ratio, 1 / self.ratio, self.batch))
             while is_open(sorted(curve), 0):
-                extend(max(curve) * self.ratio, self.ratio, min(self.batch, 3))
+                extend(_steps(max(curve) * self.ratio, self.ratio, min(self.batch, 3)))
         if self.tries_none and (
             not curve or min(curve.values()).allows(curve[min(curve)], AS_WELL)
         ):
-            extend(0.0, 1.0, 1)
+            extend([0.0])
         return dict(sorted(curve.items(), reverse=True))
+
+
+def _steps(start: float, ratio: float, count: int) -> list[float]:
+    return [float(f"{start * ratio**k:.12g}") for k in range(count)]

@@ -21,6 +21,7 @@ from snapline.tables.predicting.formulas import (
 )
 from snapline.tables.reading.sources.paths import PARQUET_SUFFIXES
 from snapline.tables.reading.sources.piece import Piece
+from snapline.tables.reading.sources.text import count_of
 from snapline.tables.reading.table import Table, Text
 from snapline.tables.reading.workspace import (
     Query,
@@ -99,7 +100,7 @@ class Output:
         if not separator or not (lines := piece.plain_lines(separator)):
             return None
         mark = separator.encode()
-        if lines.count(b"\n") != table.n_rows or may_hold_formula(lines, mark):
+        if count_of("\n", lines) != table.n_rows or may_hold_formula(lines, mark):
             return None
         ends = self._alone(added).splitlines()
         if len(ends) != table.n_rows:  # a class has a line end in its name

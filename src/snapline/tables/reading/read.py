@@ -1,5 +1,6 @@
 """Read a source into a typed table: whole, or in pieces that share one layout."""
 
+import pickle
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
@@ -32,7 +33,7 @@ class _Scanned(NamedTuple):
     n_rows: int
     columns: dict[int, Cells]
     stamp: Stamp | None
-    report: tuple[list[int], list[frozenset[str]], tuple[Survey, ...]]  # which adds up
+    report: bytes  # pickled apart, so that later passes need not unpack it
 
 
 def read_table(source: Any, options: ReadOptions = _DEFAULTS, **columns: Any) -> Table:
@@ -163,11 +164,12 @@ def _scan(
 def _scanned(plans: dict[int, Plan], piece: Piece) -> _Scanned:
     n_rows, columns, findings = piece.fetch(plans)
     surveys = tuple(examine(columns[i], plan, n_rows) for i, plan in plans.items())
-    return _Scanned(n_rows, columns, piece.stamp, ([n_rows], [findings], surveys))
+    report = pickle.dumps(([n_rows], [findings], surveys))  # which adds up
+    return _Scanned(n_rows, columns, piece.stamp, report)
 
 
 def _report(piece: _Scanned) -> Any:
-    return piece.report
+    return pickle.loads(piece.report)
 
 
 def _finished(

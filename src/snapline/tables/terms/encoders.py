@@ -53,12 +53,13 @@ class FilledEncoder(ColumnEncoder, frozen=True):
 
     @classmethod
     def learn(cls, name: str, column: Column) -> Self:
-        values = as_numbers(column)
+        values = np.sort(as_numbers(column))  # which is quicker than `np.median`
         present = values[~np.isnan(values)]
         has_missing = len(present) < len(values)
         present = present if len(present) else np.zeros(1)
-        low, high = float(present.min()), float(present.max())
-        return cls(name, float(np.median(present)), has_missing, low, high)
+        middle = len(present) // 2
+        low, below, above, high = present[[0, ~middle, middle, -1]].tolist()
+        return cls(name, (below + above) / 2, has_missing, low, high)
 
     def numbers(self, column: Column) -> Floats:
         """Return each row's number, or NaN."""

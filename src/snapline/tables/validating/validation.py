@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snapline.data import storage
+from snapline.data.parts import LocalParts
 from snapline.models.scores.predictions import Predictions, answers_of
 from snapline.objective import Parameters
 from snapline.tables.columns import Floats
@@ -78,7 +79,6 @@ class Validator:
     def __init__(self, problem: Problem) -> None:
         self.problem, self.target = problem, problem.target
         self.data, self.folds = problem.data, problem.data.folds
-        self._fitters: dict[Chosen, Fitter] = {}
         self._rows_of = cache(self.data.rows_of)
         self._refitted: NamedFit | None = None
         n_rows, self._splits = len(self.data.fold), self.folds.splits
@@ -86,12 +86,18 @@ class Validator:
         is_costly = n_rows >= ENOUGH_ROWS and n_rows * problem.size >= MUCH_WORK
         if is_costly or cells >= MANY_CELLS:
             self._splits = self.folds.few_splits
+        # One fold alone has nothing to choose a penalty with.
+        self._outer = [s for s in self.folds.splits(self.folds.all) if len(s[0]) > 1]
+        choosing = [self.folds.all, *(training for training, _ in self._outer)]
+        tuning = {t: None for folds in choosing for t, _ in self._splits(folds)}
+        begun = LocalParts(partial(self._begin_path, folds) for folds in tuning)
+        self._fitters = dict(zip(tuning, begun, strict=True))
 
     @np.errstate(over="ignore", invalid="ignore")  # a wild row's loss is huge
     def choose(self, folds: Chosen) -> Selection:
         """Pick a penalty and a threshold, looking at no row outside `folds`."""
         parts = [
-            self._held_out(self._fitter(t), fold) for t, fold in self._splits(folds)
+            self._held_out(self._fitters[t], fold) for t, fold in self._splits(folds)
         ]
         weights = np.concatenate([part.weights for part in parts])
         shares = weights / weights.sum()
@@ -112,8 +118,7 @@ class Validator:
 
     def validate(self) -> tuple[NDArray, Predictions, Predictions]:
         """Return the sample's scored rows, with the model's and baseline's answers."""
-        # One fold alone has nothing to choose a penalty with.
-        splits = [s for s in self.folds.splits(self.folds.all) if len(s[0]) > 1]
+        splits = self._outer
         models, baselines = zip(*(self._score(*split) for split in splits), strict=True)
         rows = np.concatenate([np.flatnonzero(self.data.fold == k) for _, k in splits])
         join = partial(
@@ -147,13 +152,14 @@ class Validator:
         return part.predictions(estimate.parameters, threshold), self._baseline(part)
 
     def _tuning_fit(self, folds: Chosen, step: float) -> NamedFit:
-        return self._fitter(self._splits(folds)[-1][0]).estimate(step)
+        return self._fitters[self._splits(folds)[-1][0]].estimate(step)
 
-    def _fitter(self, training: Chosen) -> Fitter:
-        if training not in self._fitters:
-            rows = self.data.training(training)
-            self._fitters[training] = Fitter(rows, self.problem.settings)
-        return self._fitters[training]
+    @np.errstate(over="ignore", invalid="ignore")
+    def _begin_path(self, training: Chosen) -> Fitter:
+        """Fit the steps that depend on no result, so that paths run side by side."""
+        fitter = Fitter(self.data.training(training), self.problem.settings)
+        fitter.estimates(self.problem.settings.grid.opening)
+        return fitter
 
     def _held_out(self, fitter: Fitter, fold: int) -> HeldOut:
         return HeldOut(fitter.rows.sample.coder(self._rows_of((fold,))), fitter)

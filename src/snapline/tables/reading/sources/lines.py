@@ -18,6 +18,7 @@ from snapline.tables.reading.sources.text import (
     ENCODINGS,
     TextFile,
     as_utf8,
+    count_of,
     encoding_notes,
 )
 from snapline.tables.reading.values.cells import POINT, USUAL_MISSING, Plan, fetch
@@ -135,7 +136,7 @@ class Lines(Piece):
             return None
         n_rows, columns = self._query(data, set(), partial(fetch, plans=plans), doubles)
         # Once it is told of missing values, DuckDB allows extra empty cells.
-        is_ragged = data.count(self.separator.encode()) != n_rows * (self.width - 1)
+        is_ragged = count_of(self.separator, data) != n_rows * (self.width - 1)
         if is_ragged or any(columns[i].spellings for i in doubles):
             return None
         for i in doubles:
@@ -170,7 +171,7 @@ class Lines(Piece):
         data = self._read()[0]
         self.check()
         # Not every reader takes a quote that is padded, or is a letter like any other.
-        is_padded = b' "' in data or b'" ' in data
+        is_padded = b'"' in data and (b' "' in data or b'" ' in data)
         if is_padded or (b'"' in data and QUOTED not in self.quotings):
             return None
         return data + b"\n" * (not data.endswith(b"\n"))

@@ -11,6 +11,8 @@ from math import inf
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from snapline import progress
 from snapline.files import making_room, write_all
 from snapline.tables.reading.sources.piece import Stamp
@@ -101,6 +103,11 @@ def as_utf8(
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     return data, used
+
+
+def count_of(letter: str, data: bytes) -> int:
+    """Count an ASCII letter. `bytes.count` is slower, and holds the GIL."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(letter)))
 
 
 def blocks(path: Path, encoding: str | None) -> Iterator[bytes]:

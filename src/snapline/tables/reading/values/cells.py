@@ -125,11 +125,16 @@ def fetch(query: Query, plans: Mapping[int, Plan]) -> tuple[int, dict[int, Cells
     """Count the rows, and read the columns at the given positions."""
     casts = {i: _cast(query, i, plan) for i, plan in plans.items()}
     levels = {i: _levels(plans[i]) for i, cast in casts.items() if not cast}
+    # An inner query numbers the levels, or DuckDB would do so again for each use.
+    inner = ["*", *(_numbered(i, query.types[i], v) for i, v in levels.items() if v)]
+    query = query._replace(sql=f"SELECT {', '.join(inner)} FROM ({query.sql})")
     selected = ["true AS seen"]
     for i, cast in casts.items():
         is_text = query.types[i] == "varchar"
-        if not cast:
-            selected += _texts(i, query.types[i], levels[i])
+        if not cast and levels[i]:
+            selected.append(f"k{i}, if(k{i} < 0, {_text(i, query.types[i])}, NULL) AS s{i}")
+        elif not cast:
+            selected.append(f"{_text(i, query.types[i])} AS s{i}")
         elif is_text and cast.sql != _TIMESTAMP.sql and _expects_missing(plans, i):
             null = f"if(coalesce(c{i}, '') IN ({USUAL_MISSING}), 'nan'::DOUBLE, NULL)"
             selected.append(f"coalesce({_applied(cast, i)}, {null}) AS v{i}")
@@ -184,16 +189,15 @@ def _levels(plan: Plan) -> list[str]:
     return list(filter(str.isprintable, cells)) if repeats else []
 
 
-def _texts(i: int, sql_type: str, levels: list[str]) -> list[str]:
-    """Select the known levels as `k`, and the other cells as `s`."""
+def _text(i: int, sql_type: str) -> str:
     cell = f"to_microseconds((c{i} * 86400e6)::BIGINT)" if sql_type == DAYS else f"c{i}"
-    if not levels:
-        return [f"{cell}::VARCHAR AS s{i}"]
-    level = f"try_cast({cell}::VARCHAR AS ENUM({', '.join(map(literal, levels))}))"
-    return [
-        f"coalesce(enum_code({level})::INTEGER, -1) AS k{i}",
-        f"if(k{i} < 0, {cell}::VARCHAR, NULL) AS s{i}",
-    ]
+    return f"{cell}::VARCHAR"
+
+
+def _numbered(i: int, sql_type: str, levels: list[str]) -> str:
+    """Select each cell's position among the known levels, or -1."""
+    level = f"try_cast({_text(i, sql_type)} AS ENUM({', '.join(map(literal, levels))}))"
+    return f"coalesce(enum_code({level})::INTEGER, -1) AS k{i}"
 
 
 def _spell(column: Cells, texts: Any, known: Any, levels: list[str]) -> None:
