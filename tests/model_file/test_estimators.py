@@ -46,9 +46,11 @@ def test_every_public_estimator_is_listed():
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_a_loaded_estimator_predicts_the_same_to_the_last_bit(name, dtype, reloaded):
     model, inputs = getattr(sl, name)(), X.astype(dtype)
-    targets = [np.exp(SCORES[:, 0] / 2) if name == "PoissonRegressor" else SCORES[:, 0]]
+    is_positive = model.__sklearn_tags__().target_tags.positive_only
+    targets = [np.exp(SCORES[:, 0] / 2) if is_positive else SCORES[:, 0]]
     if is_classifier(model):
-        targets = [SCORES[:, 0] > 0, np.array(["a", "b", "c"])[SCORES.argmax(axis=1)]]
+        labels = np.array(["low", "medium", "high"])
+        targets = [X[:, 0] / X[:, 0].std() < SCORES[:, 0], labels[SCORES.argmax(axis=1)]]
     elif model.__sklearn_tags__().target_tags.multi_output:
         targets += [SCORES, SCORES[:, :1]]
     for y in targets:

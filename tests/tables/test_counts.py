@@ -136,7 +136,7 @@ def test_one_event_or_a_wild_row_still_gives_a_model(penalty):
 @pytest.mark.parametrize(
     ("claims", "options", "message"),
     [
-        ([1, 0, -2], {}, "`claims` holds -2, and a Poisson model needs"),
+        ([1, 0, -2], {}, "`claims` is -2 on row 3.*a Poisson model needs"),
         ([0], {}, "`0` in every row"),
         (["few", "many"], {}, "needs numbers"),
         ([0, 1], {"task": "classification"}, "numbers, not classes"),
