@@ -8,6 +8,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import IO, Any, ClassVar
 
+import numpy as np
+
 from snapline import files
 from snapline.data import budget
 
@@ -45,7 +47,7 @@ class Store:
         if size + sum(store.in_memory for store in self._open) <= budget.held_bytes():
             self.in_memory += size
             # A copy lets go of any larger array that the piece is a view of.
-            return partial(self._load, [bytearray(section) for section in sections])
+            return partial(self._load, [np.array(section) for section in sections])
         with files.making_room():
             return partial(self._read, *self._write(sections))
 

@@ -4,8 +4,9 @@ import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import nullcontext
 from contextvars import copy_context
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import Any, Generic
 
 from threadpoolctl import ThreadpoolController
@@ -77,6 +78,17 @@ class _SerialBlas:
 serial_blas = _SerialBlas()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=serial_blas.after_fork)
+
+
+class unlocked_property(cached_property[T]):
+    """A cached property that threads can work out for several objects at once.
+
+    Until Python 3.12, a `cached_property` has one lock for all of them.
+    """
+
+    def __init__(self, function: Callable[[Any], T]) -> None:
+        super().__init__(function)
+        self.lock = nullcontext()
 
 
 class Background(Generic[T]):

@@ -6,7 +6,6 @@ whatever the columns' units.
 """
 
 from contextlib import AbstractContextManager, nullcontext
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -14,6 +13,7 @@ from scipy.linalg import blas, lapack
 
 from snapline.arrays import Array
 from snapline.data import Rows
+from snapline.data.threads import unlocked_property
 from snapline.families import Gaussian
 from snapline.objective import Objective, Point
 from snapline.objective.sums import normal_equations
@@ -44,7 +44,7 @@ class Spectrum:
     def __init__(self, objective: Objective, point: Point, eigenvalue: float) -> None:
         self.objective, self.point, self.eigenvalue = objective, point, eigenvalue
 
-    @cached_property
+    @unlocked_property
     def _eigen(self) -> tuple[Array, Array]:
         """The share of each axis's curvature that comes from the penalty; the axes."""
         ridge = self.objective.with_ridge(np.zeros_like(self.point.hessian))

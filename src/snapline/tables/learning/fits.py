@@ -6,10 +6,10 @@ tables take to fit.
 
 import warnings
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
+from snapline.data.threads import unlocked_property
 from snapline.models.fitting import Fit
 from snapline.models.selection.grid import largest_l1
 from snapline.models.selection.paths import Restore, narrowed, solve_path
@@ -91,7 +91,7 @@ class Fitter:
         penalty = self.penalty(step)
         return float(penalty.l1 or penalty.l2)
 
-    @cached_property
+    @unlocked_property
     def _unit(self) -> float:
         rows, settings = self.rows, self.settings
         if settings.grid.kind != "ridge":
@@ -104,7 +104,7 @@ class Fitter:
         curvature = rows.family.curvature(rows.family.link(mean), mean, 0 * mean)
         return settings.mean_weight * curvature.item()
 
-    @cached_property
+    @unlocked_property
     def _objective(self) -> Objective:
         source = self.rows.source(scaled=True)
         objective = Objective(source, self.rows.family, Penalty())
@@ -113,7 +113,7 @@ class Fitter:
             return summed(objective)  # least squares then reads its rows only once
         return objective
 
-    @cached_property
+    @unlocked_property
     def _narrowed(self) -> tuple[Objective, Restore]:
         return narrowed(self._objective.under(self.penalty(1.0)))
 

@@ -72,7 +72,9 @@ class PenaltyGrid:
     @property
     def opening(self) -> list[float]:
         """The steps that every search begins with."""
-        return _steps(self.first, 1 / self.ratio, max(self.batch, 3) if self.first else 1)
+        return _steps(
+            self.first, 1 / self.ratio, max(self.batch, 3) if self.first else 1
+        )
 
     def search(self, losses_at: Callable[[list[float]], list[Loss]]) -> Curve:
         """Widen until each end is worse than the best, or the curve has levelled out.

@@ -8,7 +8,9 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
-from typing import Self
+from typing import Any, Self
+
+import numpy as np
 
 from snapline.errors import counted
 from snapline.tables.reading.sources.cuts import MAX_ROW_BYTES
@@ -132,12 +134,15 @@ class Lines(Piece):
         self, plans: Mapping[int, Plan], doubles: set[int]
     ) -> Fetched | None:
         data, encoding = self._read()
-        if b'"' in data or b"_" in data or self._empty_row(data):
+        if b'"' in data or b"_" in data:
             return None
         n_rows, columns = self._query(data, set(), partial(fetch, plans=plans), doubles)
         # Once it is told of missing values, DuckDB allows extra empty cells.
         is_ragged = count_of(self.separator, data) != n_rows * (self.width - 1)
         if is_ragged or any(columns[i].spellings for i in doubles):
+            return None
+        values: list[Any] = [columns[i].values for i in doubles]
+        if np.isnan(values).all(axis=0).any() and self._empty_row(data):
             return None
         for i in doubles:
             columns[i].cast = POINT

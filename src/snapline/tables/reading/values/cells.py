@@ -132,7 +132,9 @@ def fetch(query: Query, plans: Mapping[int, Plan]) -> tuple[int, dict[int, Cells
     for i, cast in casts.items():
         is_text = query.types[i] == "varchar"
         if not cast and levels[i]:
-            selected.append(f"k{i}, if(k{i} < 0, {_text(i, query.types[i])}, NULL) AS s{i}")
+            selected.append(
+                f"k{i}, if(k{i} < 0, {_text(i, query.types[i])}, NULL) AS s{i}"
+            )
         elif not cast:
             selected.append(f"{_text(i, query.types[i])} AS s{i}")
         elif is_text and cast.sql != _TIMESTAMP.sql and _expects_missing(plans, i):
