@@ -100,8 +100,8 @@ def test_a_pass_can_outlive_the_main_thread():
     program = """
 import atexit
 from snapline.data import threads
-from snapline.data.threads import Task, sum_over_ranges
-atexit.register(lambda: print(sum_over_ranges(min, 4, 1), Task(abs, -7).result()))
+from snapline.data.threads import Background, sum_over_ranges
+atexit.register(lambda: print(sum_over_ranges(min, 4, 1), Background(abs, -7).result()))
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True)
     assert done.stdout.split() == [b"6", b"7"], done.stderr

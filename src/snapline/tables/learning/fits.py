@@ -54,8 +54,9 @@ class Fitter:
 
     def estimates(self, steps: list[float]) -> list[NamedFit]:
         """Return fits that are good enough to validate."""
-        if new := [step for step in steps if step not in self._found]:
-            self._found |= zip(new, self._fit(new), strict=True)
+        while new := [step for step in steps if step not in self._found]:
+            batch = new[: self.settings.grid.batch]
+            self._found |= zip(batch, self._fit(batch), strict=True)
         return [self._found[step] for step in steps]
 
     def estimate(self, step: float) -> NamedFit:
