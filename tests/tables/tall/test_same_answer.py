@@ -2,6 +2,7 @@
 
 import os
 import signal
+import threading
 
 import numpy as np
 import pandas as pd
@@ -107,9 +108,10 @@ def test_a_worker_killed_in_mid_fit_changes_nothing(sales, cluster, monkeypatch)
 
     frame = sales[[*COLUMNS, "status"]]
     expected, training, killed = sl.fit(frame, "status"), Dataset.training, []
+    once = threading.Lock()  # folds are prepared side by side
 
     def kill_and_go_on(*arguments):
-        if not killed:
+        if once.acquire(blocking=False):
             holder = max(held := client.has_what(), key=lambda each: len(held[each]))
             assert held[holder]
             killed.append(client.run(os.getpid, workers=[holder])[holder])
