@@ -8,6 +8,7 @@ from snapline.families.base import Ancillary, ByFormula, Family, Separable
 from snapline.families.classes import Binomial, CrossEntropy, Multinomial
 from snapline.families.counts import Poisson
 from snapline.families.gaussian import Gaussian
+from snapline.families.robust import Huber, Quantile
 
 __all__ = [
     "FAMILIES",
@@ -17,8 +18,10 @@ __all__ = [
     "CrossEntropy",
     "Family",
     "Gaussian",
+    "Huber",
     "Multinomial",
     "Poisson",
+    "Quantile",
     "Separable",
     "family_named",
     "register",
@@ -38,5 +41,5 @@ def family_named(name: str) -> Family:
     return FAMILIES[name]()
 
 
-for _family in (Gaussian, Binomial, Poisson):
+for _family in (Gaussian, Binomial, Poisson, Huber, Quantile):
     register(_family)

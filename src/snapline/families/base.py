@@ -30,6 +30,12 @@ class Family:
     formula: losses.Formula
     # The curvature is 1 everywhere, so one Newton step is exact.
     is_quadratic = False
+    # The loss has a curvature. Without one, a fit is a linear programme.
+    is_smooth = True
+    # The scores are in the target's units, and so is `unit`: a change of score that
+    # can change a row's curvature, which is itself about 1 / unit.
+    has_units = False
+    unit = 1.0
     # Only differences between an example's scores matter.
     is_relative = False
     # The loss grows exponentially, so a poor start can overflow.
@@ -106,6 +112,10 @@ class Family:
     def baseline(self, y: Array, weights: Array | None) -> Array:
         """Return finite constant scores that fit a sample of y well."""
         return self.link(np.average(self.response(y), 1, weights))
+
+    def sized_for(self, y: Array) -> Self:
+        """Return the family with a `unit` that suits this sample of the targets."""
+        return self
 
     def at(self, ancillary: Array) -> Self:
         """Return the family with other ancillary parameters.

@@ -14,13 +14,13 @@ _FAR = 8  # spreads
 
 
 def largest_move(objective: Objective, step: Array) -> float:
-    """Return a step's largest change in any score, by one pass.
+    """Return a step's largest change in any score, in the family's unit, by one pass.
 
     A move that a softmax's classes all make is none.
     """
     step = step - step.mean(0) if objective.family.is_relative else step
     sizes = objective.reduce_scores(step, lambda s, _: [np.abs(s).max()], float, True)
-    return max(sizes)
+    return max(sizes) / objective.family.unit
 
 
 def bound_on_moves(objective: Objective, step: Array) -> float:

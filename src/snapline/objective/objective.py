@@ -64,6 +64,10 @@ class Objective:
         least = 1e-7
         if family.is_quadratic:
             least = 1e-14 * float(np.abs(self._sample.y).max(0).min()) + 1e-300
+        elif family.has_units:
+            _, y, _, offset, *_ = self._sample
+            self.family = family.sized_for(y if offset is None else y - offset)
+            least = 1e-14 * float(np.median(np.abs(y))) + 1e-10 * self.family.unit
         self.coordinates = measure(
             source, self._sample, fit_intercept, least, penalty.l2 > 1e-12
         )
@@ -231,7 +235,7 @@ class Objective:
         """
         small = self.replace(source=self.sample_source(n_rows))
         row = small.source.total_weight / n_rows * np.maximum(self.units, 1e-100) ** 2
-        share = n_rows / self.source.n_rows
+        row, share = row / self.family.unit, n_rows / self.source.n_rows
         small.ridge = share * small.ridge + (
             row if self.basis is None else np.diag(row)
         )
@@ -263,6 +267,8 @@ class Objective:
         theta = np.zeros((self.family.n_scores, self.width))
         if self.ends_in_intercept:
             _, y, weights, offset, *_ = self._sample
+            if offset is not None and self.family.has_units:
+                y, offset = y - offset, None
             theta[:, -1] = self.family.baseline(y, weights)
             if offset is not None:  # a steep loss is ruled by the largest offsets
                 steep = np.logaddexp.reduce(offset, 0) - np.log(len(offset))

@@ -2,6 +2,7 @@
 
 | Objective                                   | Solver                               |
 |---------------------------------------------|--------------------------------------|
+| The pinball loss, which has no curvature    | Interior point, on a band of the rows|
 | An L1 term, or positive coefficients        | Proximal Newton                      |
 | Smooth, and not quadratic                   | Newton                               |
 | Quadratic, with more columns than rows      | Least squares, by the duals          |
@@ -33,6 +34,8 @@ from snapline.solvers.newton.minimise import minimise_smooth
 from snapline.solvers.profile import profiled
 from snapline.solvers.proximal.path import l1_path
 from snapline.solvers.proximal.positive import refitted
+from snapline.solvers.quantile.bands import by_bands
+from snapline.solvers.quantile.working_set import by_working_set
 from snapline.solvers.solution import (
     GAP,
     Convergence,
@@ -124,6 +127,8 @@ def _solve_non_smooth(
     objective: Objective, start: Parameters | None, gap: float | None
 ) -> Solution:
     """An L1 term gives each of several targets zeros of its own."""
+    if not objective.family.is_smooth:
+        return by_working_set(objective)
     if objective.family.is_quadratic and objective.n_scores > 1:
         each = []
         for k in range(objective.n_scores):
@@ -180,7 +185,7 @@ def _by_columns(
         return Solution(whitened.to_user(whitened.start()), nothing, redundant)
     found = _minimise(whitened, None, gap, None)._replace(redundant=redundant)
     # Least squares has corrected its rounding, and a gap promises no digits.
-    if not (objective.family.is_quadratic or gap):
+    if objective.family.is_smooth and not (objective.family.is_quadratic or gap):
         everything = np.ones((objective.n_scores, objective.width), bool)
         found = checked(whitened, found, everything)
     return found._replace(preconditioner=None)
@@ -198,6 +203,8 @@ def _with_constants(objective: Objective, solution: Solution) -> Solution:
 def _minimise(
     objective: Objective, start: Parameters | None, gap: float | None, lender: Any
 ) -> Solution:
+    if not objective.family.is_smooth:
+        return by_bands(objective).solution
     if not objective.family.is_quadratic:
         return minimise_smooth(objective, start, gap, lender)
     if objective.fits_in_a_matrix:

@@ -176,7 +176,8 @@ class Schedule:
 
     def _is_current(self, theta: Array) -> bool:
         """Whether the scores have moved too little to change the curvature much."""
-        return bool(np.abs((theta - self.theta) * self.objective.units).max() < 0.25)
+        moves = np.abs(theta - self.theta) * self.objective.units
+        return bool(moves.max() < 0.25 * self.objective.family.unit)
 
     # Whether a short step can be believed.
 
@@ -212,7 +213,7 @@ class Schedule:
         if (self.is_whole and own > most) or not self._is_current(point.theta):
             return False
         slopes = point.gradient / np.where(units, units, np.inf)
-        stiffest = objective.width * objective.total_weight
+        stiffest = objective.width * objective.total_weight / objective.family.unit
         if np.vdot(slopes, slopes) <= stiffest * decrement:
             return True
         return largest_move(objective, point.theta - self.theta) < 1

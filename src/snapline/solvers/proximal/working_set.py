@@ -109,9 +109,10 @@ class WorkingSet:
             x, gradient = theta.ravel(), point.gradient.ravel()
             violation = objective.l1_term.violation(x, gradient)[entries]
             units = objective.units[columns]
-            least = violation * units / _FARTHEST
+            least = violation * units / (_FARTHEST * objective.family.unit)
             if self.is_damped:  # as Levenberg and Marquardt do
-                ridge = ridge + (violation / (units + 1e-300)).max() * units**2
+                damping = (violation / (units + 1e-300)).max() / objective.family.unit
+                ridge = ridge + damping * units**2
         most = _MOST_SPARSE if _is_mostly_zero(objective) else _MOST_DENSE
         if len(entries) > most and objective.sums is None:
             self._copy = copy_columns(objective, entries, self._copy)

@@ -1,0 +1,141 @@
+"""Losses that grow only linearly, so that an outlier in the target has little pull."""
+
+import copy
+from typing import Self
+
+import numpy as np
+
+from snapline.arrays import Array
+from snapline.families.base import Ancillary, Family
+
+# Huber's scale counts as zero at this share of the targets' spread, or of their size.
+_LEAST_SCALE, _ROUNDING = 1e-10, 1e-14
+# The curvature that steps assume for an outlier, as a share of the secant's.
+_OUTLIERS_CURVATURE = 0.02
+_LONGEST_STEP = 3.0  # in the log of the scale
+
+
+class Location(Family):
+    """A loss of the residual alone, whose score is the prediction."""
+
+    has_dispersion = has_units = True
+    quantile = 0.5  # of the targets, which is a good constant prediction
+
+    def link(self, means: Array) -> Array:
+        return means
+
+    def mean(self, scores: Array) -> Array:
+        return scores
+
+    def mean_derivatives(self, scores: Array, along: Array) -> tuple[Array, Array]:
+        return np.ones_like(scores)[None], np.zeros_like(scores)[None]
+
+    def baseline(self, y: Array, weights: Array | None) -> Array:
+        return np.array([weighted_quantile(y, weights, self.quantile)])
+
+
+class Quantile(Location):
+    """The pinball loss, whose minimum has a share `quantile` of the rows below it.
+
+    >>> Quantile(0.75).evaluate(np.array([[0.0, 0.0]]), np.array([4.0, -4.0]))[0]
+    array([[3., 1.]])
+    """
+
+    name, default_errors, is_smooth = "quantile", "HC0", False
+
+    def __init__(self, quantile: float = 0.5) -> None:
+        self.quantile = quantile
+
+    def sized_for(self, y: Array) -> Self:
+        sized = copy.copy(self)
+        sized.unit = spread_of(y)
+        return sized
+
+    def evaluate(self, scores: Array, y: Array) -> tuple[Array, Array]:
+        errors = scores - y
+        slopes = (errors > 0).astype(errors.dtype) - self.quantile
+        return errors * slopes, slopes
+
+
+class Huber(Location):
+    """Squared for residuals within `epsilon` times the scale, and linear beyond.
+
+    With the term scale / 2, it is convex in the scores and the scale together (Owen,
+    2007). The scale is the `unit` of the scores. Its log, measured from the targets'
+    spread, is the ancillary parameter. Where many rows are fitted exactly it falls to
+    zero, for which `least_scale` stands in.
+    """
+
+    name, has_ancillary = "huber", True
+    spread = least_scale = 0.0
+
+    def __init__(self, epsilon: float = 1.35, scale: float = 0.0) -> None:
+        """A `scale` above 0 is where the search for it starts."""
+        self.epsilon, self.unit = epsilon, scale
+
+    def sized_for(self, y: Array) -> Self:
+        if self.spread:
+            return self
+        sized, size = copy.copy(self), float(np.median(np.abs(y)))
+        sized.spread = spread = spread_of(y)
+        sized.least_scale = max(_LEAST_SCALE * spread, _ROUNDING * size)
+        is_usable = self.unit > 10 * sized.least_scale
+        return sized.at(np.log([self.unit / spread if is_usable else 1.0]))
+
+    def at(self, ancillary: Array) -> Self:
+        moved, scale = copy.copy(self), self.spread * float(np.exp(ancillary[0]))
+        moved.unit = max(scale, self.least_scale)
+        moved.ancillary = ancillary if scale > self.least_scale else np.empty(0)
+        return moved
+
+    def evaluate(self, scores: Array, y: Array) -> tuple[Array, Array]:
+        errors = scores - y
+        slopes = (errors / self.unit).clip(-self.epsilon, self.epsilon)
+        return slopes * (errors - slopes * (self.unit / 2)), slopes
+
+    def curvature(self, scores: Array, y: Array, slopes: Array) -> Array:
+        """An outlier has none, but a column that holds only outliers needs a step."""
+        sizes, edge = np.abs(scores - y), self.epsilon * self.unit
+        beyond = _OUTLIERS_CURVATURE * self.epsilon / np.maximum(sizes, edge)
+        return np.where(sizes <= edge, 1 / self.unit, beyond)
+
+    def in_ancillary(self, scores: Array, y: Array, weights: Array) -> Ancillary:
+        (losses, slopes), half = self.evaluate(scores, y), self.unit / 2
+        inner = slopes * (np.abs(slopes) < self.epsilon)
+        own = half * (1 - slopes * slopes)
+        hessian = (own + self.unit * inner * inner) @ weights
+        count = len(self.ancillary)
+        return Ancillary(
+            losses[0] + half, own[:count], -inner[:count], hessian[:count, None]
+        )
+
+    def safe_share(self, change: Array) -> float:
+        """Lengthen Newton's step, which is the tanh of the distance to the optimum.
+
+        For while the outliers stay the same, the loss is a * scale + b / scale + c.
+        """
+        size = abs(float(change[0])) + 1e-300
+        return float(np.arctanh(min(size, np.tanh(_LONGEST_STEP)))) / size
+
+
+def weighted_quantile(values: Array, weights: Array | None, share: float) -> float:
+    """Return the least value with at least that share of the weight at or below it.
+
+    >>> weighted_quantile(np.array([3.0, 1, 2]), np.array([5.0, 1, 1]), 0.5)
+    3.0
+    """
+    if weights is None:
+        position = max(int(np.ceil(share * len(values))) - 1, 0)
+        return float(np.partition(values, position)[position])
+    order = np.argsort(values)
+    totals = np.cumsum(weights[order])
+    return float(values[order[totals.searchsorted(share * totals[-1])]])
+
+
+def spread_of(y: Array) -> float:
+    """Return a typical distance from the median, which ties do not bring to zero."""
+    middle = weighted_quantile(y, None, 0.5)
+    distances = np.abs(y[y != middle] - middle)
+    if not distances.size:
+        return abs(middle) or 1.0
+    return weighted_quantile(distances, None, 0.5)
