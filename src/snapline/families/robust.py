@@ -42,6 +42,7 @@ class Quantile(Location):
     """
 
     name, default_errors, is_smooth = "quantile", "HC0", False
+    options = ("quantile",)
 
     def __init__(self, quantile: float = 0.5) -> None:
         self.quantile = quantile
