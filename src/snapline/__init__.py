@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from snapline.estimators.poisson import PoissonRegressor as PoissonRegressor
     from snapline.estimators.regression import LinearRegression as LinearRegression
     from snapline.estimators.regression import Ridge as Ridge
+    from snapline.estimators.robust import HuberRegressor as HuberRegressor
+    from snapline.estimators.robust import QuantileRegressor as QuantileRegressor
     from snapline.estimators.stepwise.optimizers import Adam as Adam
     from snapline.estimators.stepwise.optimizers import (
         GradientDescent as GradientDescent,
@@ -69,6 +71,8 @@ _HOMES = {
     "LogisticRegressionCV": "snapline.estimators.validated.logistic_cv",
     "PoissonRegressor": "snapline.estimators.poisson",
     "PolynomialFeatures": "sklearn.preprocessing",
+    "HuberRegressor": "snapline.estimators.robust",
+    "QuantileRegressor": "snapline.estimators.robust",
     "RedundantColumnsWarning": "snapline.errors",
     "Ridge": "snapline.estimators.regression",
     "RidgeCV": "snapline.estimators.validated.ridge_cv",

@@ -20,6 +20,10 @@ from snapline.penalties import Penalty
 class GeneralisedLinear(RegressorMixin, LinearModel):
     """Minimise half the weighted mean deviance + the penalty of `ElasticNet`."""
 
+    # The names that scikit-learn takes, and whether its loss is a mean or a sum.
+    _solvers: tuple[str, ...] = ("lbfgs", "newton-cholesky")
+    _has_mean_loss = True
+
     def __init__(
         self,
         *,
@@ -71,7 +75,8 @@ class GeneralisedLinear(RegressorMixin, LinearModel):
     ) -> Self:
         """Fit to X and y. For an exposure, pass its logarithm as the `offset`."""
         penalty, family = mean_penalty(self), self._unfitted_family()
-        parameters.choice(self, "solver", ("lbfgs", "newton-cholesky"))
+        if self._solvers:
+            parameters.choice(self, "solver", self._solvers)
         inputs.require_same_order(X, y=y, sample_weight=sample_weight, offset=offset)
         matrix, names = inputs.as_matrix(X)
         source, has_events = responses.with_response(
@@ -86,7 +91,7 @@ class GeneralisedLinear(RegressorMixin, LinearModel):
             self._with_offset(source, offset, y, 1),
             self._warm_start(1, source.n_columns),
         )
-        penalty = penalty.times(source.total_weight)
+        penalty = penalty.times(source.total_weight if self._has_mean_loss else 1.0)
         solution = self._optimum(source, family, penalty, start=start)
         self._keep(solution, names, offset)
         self.coef_, self.intercept_ = self.coef_[0], self.intercept_[0]

@@ -9,7 +9,7 @@ from snapline.families.classes import Binomial, CrossEntropy, Multinomial
 from snapline.families.counts import NegativeBinomial, Poisson
 from snapline.families.gaussian import Gaussian
 from snapline.families.ordinal import Ordinal
-from snapline.families.robust import Huber, Quantile
+from snapline.families.robust import Huber, Location, Quantile
 from snapline.families.tweedie import AdditiveTweedie, Gamma, Tweedie
 
 __all__ = [
@@ -21,6 +21,7 @@ __all__ = [
     "Family",
     "Gaussian",
     "Huber",
+    "Location",
     "Multinomial",
     "Poisson",
     "Quantile",

@@ -157,6 +157,13 @@ class Family:
         """Return them as users know them, with gradients in the intercept and them."""
         raise self._lacks("ancillary parameters")
 
+    def limit_along(self, change: Array) -> Self | None:
+        """Return the family at the end of the range that this change heads for.
+
+        A fit of it converges only if that is the joint optimum.
+        """
+        return None
+
     def safe_share(self, change: Array) -> float:
         """Return how much of a change in the ancillary parameters may be tried."""
         return min(2 / (np.abs(change).max() + 1e-300), 1)

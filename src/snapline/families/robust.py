@@ -12,7 +12,7 @@ from snapline.families.base import Ancillary, Family
 _LEAST_SCALE, _ROUNDING = 1e-10, 1e-14
 # The curvature that steps assume for an outlier, as a share of the secant's.
 _OUTLIERS_CURVATURE = 0.02
-_LONGEST_STEP = 3.0  # in the log of the scale
+_LONGEST_STEP, _HEADS_FOR_ZERO = 3.0, 0.1  # in the log of the scale
 
 
 class Location(Family):
@@ -20,6 +20,10 @@ class Location(Family):
 
     has_dispersion = has_units = True
     quantile = 0.5  # of the targets, which is a good constant prediction
+    # The loss's slopes in the residual: far below the fit, and far above it.
+    slopes: tuple[float, float]
+    # At an optimum on the loss's corner, the rows' squared slopes average at most this.
+    most_squared_slope = np.inf
 
     def link(self, means: Array) -> Array:
         return means
@@ -45,7 +49,11 @@ class Quantile(Location):
     options = ("quantile",)
 
     def __init__(self, quantile: float = 0.5) -> None:
-        self.quantile = quantile
+        if not 0 < quantile < 1:
+            raise ValueError(
+                f"quantile must lie between 0 and 1, as 0.9 does. Got {quantile!r}."
+            )
+        self.quantile, self.slopes = quantile, (quantile - 1, quantile)
 
     def sized_for(self, y: Array) -> Self:
         sized = copy.copy(self)
@@ -53,26 +61,23 @@ class Quantile(Location):
         return sized
 
     def evaluate(self, scores: Array, y: Array) -> tuple[Array, Array]:
-        errors = scores - y
-        slopes = (errors > 0).astype(errors.dtype) - self.quantile
-        return errors * slopes, slopes
+        return _hinge(scores - y, *self.slopes)
 
 
 class Huber(Location):
-    """Squared for residuals within `epsilon` times the scale, and linear beyond.
+    """Squared for residuals within `epsilon` times the `scale`, and linear beyond.
 
     With the term scale / 2, it is convex in the scores and the scale together (Owen,
-    2007). The scale is the `unit` of the scores. Its log, measured from the targets'
-    spread, is the ancillary parameter. Where many rows are fitted exactly it falls to
-    zero, for which `least_scale` stands in.
+    2007). The log of the scale, over the targets' spread, is the ancillary parameter.
+    Where many rows are fitted exactly the scale is 0, and the loss is the absolute one.
     """
 
-    name, has_ancillary = "huber", True
+    name, has_ancillary, most_squared_slope = "huber", True, 1.0
     spread = least_scale = 0.0
 
     def __init__(self, epsilon: float = 1.35, scale: float = 0.0) -> None:
-        """A `scale` above 0 is where the search for it starts."""
-        self.epsilon, self.unit = epsilon, scale
+        """A `scale` above 0 is where a fit starts its search."""
+        self.epsilon, self.slopes, self.scale = epsilon, (-epsilon, epsilon), scale
 
     def sized_for(self, y: Array) -> Self:
         if self.spread:
@@ -80,31 +85,45 @@ class Huber(Location):
         sized, size = copy.copy(self), float(np.median(np.abs(y)))
         sized.spread = spread = spread_of(y)
         sized.least_scale = max(_LEAST_SCALE * spread, _ROUNDING * size)
-        is_usable = self.unit > 10 * sized.least_scale
-        return sized.at(np.log([self.unit / spread if is_usable else 1.0]))
+        first = self.scale or spread
+        return sized.at(np.log([max(first, 2 * sized.least_scale) / spread]))
+
+    def guessed(self, mean: object) -> Self:
+        return self if self.ancillary.size else self.at(np.zeros(1))
 
     def at(self, ancillary: Array) -> Self:
         moved, scale = copy.copy(self), self.spread * float(np.exp(ancillary[0]))
-        moved.unit = max(scale, self.least_scale)
+        moved.unit = moved.scale = max(scale, self.least_scale)
         moved.ancillary = ancillary if scale > self.least_scale else np.empty(0)
+        moved.is_smooth = True
         return moved
+
+    def limit_along(self, change: Array) -> Self | None:
+        if change[0] > -_HEADS_FOR_ZERO:
+            return None
+        limit = copy.copy(self)
+        limit.scale, limit.unit, limit.ancillary = 0.0, self.spread, np.empty(0)
+        limit.is_smooth = False
+        return limit
 
     def evaluate(self, scores: Array, y: Array) -> tuple[Array, Array]:
         errors = scores - y
-        slopes = (errors / self.unit).clip(-self.epsilon, self.epsilon)
-        return slopes * (errors - slopes * (self.unit / 2)), slopes
+        if not self.scale:
+            return _hinge(errors, *self.slopes)
+        slopes = (errors / self.scale).clip(*self.slopes)
+        return slopes * (errors - slopes * (self.scale / 2)), slopes
 
     def curvature(self, scores: Array, y: Array, slopes: Array) -> Array:
         """An outlier has none, but a column that holds only outliers needs a step."""
-        sizes, edge = np.abs(scores - y), self.epsilon * self.unit
+        sizes, edge = np.abs(scores - y), self.epsilon * self.scale
         beyond = _OUTLIERS_CURVATURE * self.epsilon / np.maximum(sizes, edge)
-        return np.where(sizes <= edge, 1 / self.unit, beyond)
+        return np.where(sizes <= edge, 1 / self.scale, beyond)
 
     def in_ancillary(self, scores: Array, y: Array, weights: Array) -> Ancillary:
-        (losses, slopes), half = self.evaluate(scores, y), self.unit / 2
+        (losses, slopes), half = self.evaluate(scores, y), self.scale / 2
         inner = slopes * (np.abs(slopes) < self.epsilon)
         own = half * (1 - slopes * slopes)
-        hessian = (own + self.unit * inner * inner) @ weights
+        hessian = (own + self.scale * inner * inner) @ weights
         count = len(self.ancillary)
         return Ancillary(
             losses[0] + half, own[:count], -inner[:count], hessian[:count, None]
@@ -117,6 +136,11 @@ class Huber(Location):
         """
         size = abs(float(change[0])) + 1e-300
         return float(np.arctanh(min(size, np.tanh(_LONGEST_STEP)))) / size
+
+
+def _hinge(errors: Array, low: float, high: float) -> tuple[Array, Array]:
+    slopes = (errors > 0).astype(errors.dtype) * (high - low) - high
+    return errors * slopes, slopes
 
 
 def weighted_quantile(values: Array, weights: Array | None, share: float) -> float:

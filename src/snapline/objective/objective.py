@@ -227,6 +227,11 @@ class Objective:
             return source.take(spread_rows(source.n_rows, n_rows))
         return MemorySource.of(source.sample(n_rows))
 
+    def on_sample(self, n_rows: int) -> Self:
+        """Return the objective of a sample of the rows, with its share of the penalty."""
+        penalty = self.penalty.times(n_rows / self.n_rows)
+        return self.replace(source=self.sample_source(n_rows), penalty=penalty)
+
     def miniature(self, n_rows: int) -> Self:
         """Return the objective of a sample of the rows, with a similar optimum.
 

@@ -7,6 +7,7 @@ updates. So any solver serves for the coefficients, under any penalty.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple, cast
 
@@ -19,11 +20,15 @@ from snapline.objective.ancillary import expand_in_ancillary, guessed
 from snapline.objective.margins import may_separate
 from snapline.solvers.line_search import armijo
 from snapline.solvers.newton.separation import separates
+from snapline.solvers.newton.start import sample_rows
+from snapline.solvers.quantile.bands import TooManyCoefficients
 from snapline.solvers.solution import TOLERANCE, Solution, Status, leading_columns
 
 Solver = Callable[[Objective, Parameters | None], Solution]
 
 _MAX_STEPS = 100
+_PATIENCE = 20  # steps of the coefficients, after which a limit is worth a try
+_ROUGH = 1e-3  # a gap that will do for a sample
 _NOISE = 1e-10  # in the value, which the coefficients' own error accounts for
 _SLACK = 1e-5  # the same, in the margins along a step
 
@@ -41,6 +46,8 @@ def profiled(
     objective: Objective, solve: Solver, start: Parameters | None, gap: float | None
 ) -> Solution:
     """Return the joint optimum. `solve` finds the coefficients' at a fixed family."""
+    if start is None and objective.family.has_units:
+        objective, start = _from_sample(objective, solve)
     found = solve(objective, start)
     if found.convergence.status is Status.SEPARATED:
         return found
@@ -55,7 +62,8 @@ def profiled(
         np.zeros((family.ancillary.size,) * 2),
     )
     iterations, status = found.convergence.iterations, Status.STALLED
-    for _ in range(_MAX_STEPS):
+    has_tried_limit = False
+    for count in range(_MAX_STEPS):
         if not _is_positive(point.hessian - coupling):
             coupling = 0 * coupling
         step = _newton_step(point, coupling)
@@ -64,6 +72,12 @@ def profiled(
         if size <= TOLERANCE or (gap and decrement <= gap * point.value / 100):
             status = point.solution.convergence.status
             break
+        is_slow = count > 1 or iterations > _PATIENCE
+        if is_slow and not has_tried_limit and (limit := family.limit_along(-step)):
+            has_tried_limit = True
+            with suppress(TooManyCoefficients):
+                if (found := solve(objective.replace(family=limit), None)).converged:
+                    return found._replace(family=limit)
         attempt = partial(_attempt, solve, point, step, decrement)
         if (lower := armijo(attempt, decrement, max_trials=30)) is None:
             break
@@ -80,6 +94,18 @@ def profiled(
         found = found._replace(unsettled=leading_columns(objective, found.parameters))
     convergence = found.convergence._replace(status=status, iterations=iterations)
     return found._replace(convergence=convergence, family=family)
+
+
+def _from_sample(
+    objective: Objective, solve: Solver
+) -> tuple[Objective, Parameters | None]:
+    """Start from a sample's fit, since the targets' spread may be far from the scale."""
+    if not (n_rows := sample_rows(objective)):
+        return objective, None
+    rough = profiled(objective.on_sample(n_rows), solve, None, _ROUGH)
+    if not (rough.converged and rough.family and rough.family.ancillary.size):
+        return objective, None
+    return objective.replace(family=rough.family), rough.parameters
 
 
 def _expanded(objective: Objective, found: Solution) -> _Point:

@@ -13,7 +13,7 @@ from scipy import sparse
 from snapline import progress
 from snapline.arrays import Array, Matrix
 from snapline.data import storage
-from snapline.families import Quantile
+from snapline.families import Location
 from snapline.objective import Objective
 from snapline.objective.band import Band, band_around
 from snapline.objective.objective import MAX_WIDTH
@@ -38,6 +38,10 @@ _MAX_NEWTON_STEPS = 10
 _WELL_CONDITIONED = 1e-5
 
 
+class TooManyCoefficients(ValueError):
+    """The interior-point method's square matrix would not be affordable."""
+
+
 class Proof(NamedTuple):
     """A solution, and the weighted slopes of the rows in its band that balance it."""
 
@@ -49,7 +53,7 @@ class Proof(NamedTuple):
 def by_bands(objective: Objective) -> Proof:
     """Return the optimum of the pinball loss, under any L1 and L2 penalty."""
     if objective.width > MAX_WIDTH:
-        raise ValueError(
+        raise TooManyCoefficients(
             f"Quantile regression can solve for {MAX_WIDTH:,} coefficients at once, and "
             f"this fit needs {objective.width:,}. Use a stronger L1 penalty, which "
             "leaves most at zero, or Huber's loss."
@@ -81,11 +85,9 @@ def _exact(programme: Programme) -> Optimum:
 
 def _programme(objective: Objective, theta: Array, band: Band) -> Programme:
     """Return the problem of the step from theta. An L1 term is a row for each column."""
-    high = cast(Quantile, objective.family).quantile * band.weights
+    low, high = np.outer(cast(Location, objective.family).slopes, band.weights)
     gradient = band.gradient + objective.shrinkage(theta)[0]
-    programme = Programme(
-        band.Z, band.residuals, high - band.weights, high, gradient, objective.ridge
-    )
+    programme = Programme(band.Z, band.residuals, low, high, gradient, objective.ridge)
     if not (held := _held_columns(objective)).size:
         return programme
     units = objective.units[held]
@@ -124,11 +126,14 @@ def _proof(objective: Objective, theta: Array, band: Band, found: Optimum) -> Pr
     theta, count = theta + found.x, len(band.weights)
     held = _held_columns(objective)
     theta[0, held[found.is_fitted[count : count + len(held)]]] = 0
-    evidence = max(found.gap, found.imbalance)
+    family, duals = cast(Location, objective.family), found.duals[:count]
+    outside = (objective.total_weight - band.weights.sum()) * family.slopes[1] ** 2
+    squares = (duals @ (duals / band.weights) + outside) / objective.total_weight
+    evidence = max(found.gap, found.imbalance, squares - family.most_squared_slope)
     status = Status.CONVERGED if evidence <= _PROOF else Status.STALLED
     convergence = Convergence(status, found.steps, "relative duality gap", evidence)
     solution = Solution(objective.to_user(theta), convergence, theta=theta)
-    return Proof(solution, band.positions, -found.duals[:count])
+    return Proof(solution, band.positions, -duals)
 
 
 def _require_conditioned(objective: Objective, gram: Array) -> None:
@@ -149,9 +154,7 @@ def _approach(
 ) -> tuple[Array, float, Array]:
     """Come near the optimum. Return the width of a band of `size` rows, and a box."""
     share, least = size / objective.n_rows, _TIED * objective.family.unit
-    sample = objective.replace(
-        source=objective.sample_source(size), penalty=objective.penalty.times(share)
-    )
+    sample = objective.on_sample(size)
     rows = band_around(sample, theta, np.inf)
     gram, squares = storage.gram(rows.Z), rows.Z * rows.Z
     _require_conditioned(objective, gram * (objective.total_weight / objective.n_rows))
@@ -173,17 +176,18 @@ def _smoothed_steps(
     objective: Objective, theta: Array, width: float, size: int, prior: Array
 ) -> tuple[Array, float]:
     """Take Newton steps on the loss with its corner rounded off over the band."""
-    middle, step = cast(Quantile, objective.family).quantile - 0.5, 0 * theta
+    (low, high), step = cast(Location, objective.family).slopes, 0 * theta
     row_weight, lowest = objective.total_weight / objective.n_rows, np.inf
     term = objective.l1_term if objective.penalty.l1 else None
     for _ in range(_MAX_NEWTON_STEPS):
         Z, residuals, weights, _, value, gradient = band_around(objective, theta, width)
-        gradient = gradient - (weights * (middle + residuals / (2 * width))) @ Z
+        bend = (high - low) / (2 * width)
+        gradient = gradient - (weights * ((low + high) / 2 + bend * residuals)) @ Z
         point = objective.penalised(theta, value, gradient[None])
         if (value := point.value + (term.value(theta[0]) if term else 0)) > lowest:
             theta, step = theta - step / 2, step / 2
             continue
-        curvature = (storage.gram(Z, weights) + row_weight * prior) / (2 * width)
+        curvature = bend * (storage.gram(Z, weights) + row_weight * prior)
         lowest, curvature = value, objective.with_ridge(curvature)
         if term:
             model = ActiveSet(curvature)
