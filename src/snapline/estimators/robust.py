@@ -5,9 +5,14 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from snapline.estimators.arguments import parameters, targets
+from snapline.arrays import Array
+from snapline.data import Rows
+from snapline.estimators import scores
+from snapline.estimators.arguments import inputs, parameters, targets
 from snapline.estimators.generalised import GeneralisedLinear
 from snapline.families import Family, Huber, Quantile
+from snapline.models.prediction import reduce_scores
+from snapline.objective.ancillary import on_host
 
 
 class RobustRegressor(GeneralisedLinear):
@@ -22,7 +27,10 @@ class RobustRegressor(GeneralisedLinear):
         offset: ArrayLike | None = None,
     ) -> float:
         """Return R², as scikit-learn does. `evaluate` has scores that suit the loss."""
-        return self.evaluate(X, y, sample_weight, offset=offset)["r2"]
+        inputs.require_same_order(X, y=y, sample_weight=sample_weight, offset=offset)
+        source = self._rows(*self._new_rows(X), y, sample_weight)
+        with self._scoring(source := self._with_offset(source, offset, y)) as model:
+            return scores.r2_of_blocks(reduce_scores(source, model, _squares))
 
     def _warm_start(self, *shape: int) -> Any:
         return super()._warm_start(*shape) if hasattr(self, "warm_start") else None
@@ -131,3 +139,8 @@ class QuantileRegressor(RobustRegressor):
 
     def _family(self) -> Family:
         return Quantile(parameters.number(self, "quantile", 0, 1))
+
+
+def _squares(predicted: Array, rows: Rows) -> list[tuple[Any, ...]]:
+    _, y, weights = on_host(predicted, rows)
+    return scores.squares(np.asarray(predicted), Rows(None, y[:, None], weights))

@@ -34,6 +34,10 @@ class Location(Family):
     def mean_derivatives(self, scores: Array, along: Array) -> tuple[Array, Array]:
         return np.ones_like(scores)[None], np.zeros_like(scores)[None]
 
+    def misses(self, residuals: Array) -> Array:
+        """Return the losses by which to compare fits, which share no scale."""
+        return np.abs(residuals)
+
     def baseline(self, y: Array, weights: Array | None) -> Array:
         return np.array([weighted_quantile(y, weights, self.quantile)])
 
@@ -45,7 +49,8 @@ class Quantile(Location):
     array([[3., 1.]])
     """
 
-    name, default_errors, is_smooth = "quantile", "HC0", False
+    name, default_errors, is_smooth = "quantile", "HC1", False
+    metrics, title = ("pinball_loss", "share_below", "mae"), "quantile"
     options = ("quantile",)
 
     def __init__(self, quantile: float = 0.5) -> None:
@@ -63,6 +68,9 @@ class Quantile(Location):
     def evaluate(self, scores: Array, y: Array) -> tuple[Array, Array]:
         return _hinge(scores - y, *self.slopes)
 
+    def misses(self, residuals: Array) -> Array:
+        return _hinge(-residuals, *self.slopes)[0]
+
 
 class Huber(Location):
     """Squared for residuals within `epsilon` times the `scale`, and linear beyond.
@@ -73,6 +81,7 @@ class Huber(Location):
     """
 
     name, has_ancillary, most_squared_slope = "huber", True, 1.0
+    metrics = ("mae", "rmse", "r2")
     spread = least_scale = 0.0
 
     def __init__(self, epsilon: float = 1.35, scale: float = 0.0) -> None:
@@ -118,6 +127,15 @@ class Huber(Location):
         sizes, edge = np.abs(scores - y), self.epsilon * self.scale
         beyond = _OUTLIERS_CURVATURE * self.epsilon / np.maximum(sizes, edge)
         return np.where(sizes <= edge, 1 / self.scale, beyond)
+
+    def information(self, scores: Array, y: Array, slopes: Array) -> Array:
+        return (np.abs(slopes) < self.epsilon) / self.scale
+
+    def reported(self, intercept: float) -> tuple[Array, Array]:
+        return np.array([self.scale]), np.zeros((1, 1))
+
+    def ancillary_names(self, labels: object) -> list[str]:
+        return ["scale"]
 
     def in_ancillary(self, scores: Array, y: Array, weights: Array) -> Ancillary:
         (losses, slopes), half = self.evaluate(scores, y), self.scale / 2

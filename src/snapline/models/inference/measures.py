@@ -10,6 +10,8 @@ _STYLES = {
     "within_r2": "within R2 {:.6g}",
     "residual_sd": "residual sd {:.6g}",
     "rmse": "RMSE {:.6g}",
+    "mae": "MAE {:.6g}",
+    "pinball_loss": "pinball loss {:.6g}",
     "deviance": "deviance {:.2f}",
     "null_deviance": "null deviance {:.2f}",
     "d2": "D2 {:.6g}",

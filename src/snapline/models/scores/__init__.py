@@ -6,7 +6,7 @@ import numpy as np
 
 from snapline.arrays import Array
 from snapline.data import Rows, Source
-from snapline.families import CrossEntropy, Family
+from snapline.families import CrossEntropy, Family, Location
 from snapline.models.scores.deviance import DevianceTotals
 from snapline.models.scores.predictions import Predictions, answers_of
 from snapline.models.scores.totals import ErrorTotals, Totals, final_scores
@@ -28,6 +28,8 @@ def _totals(family: Family, scores: Array, rows: Rows) -> Totals:
     weights = np.ones(len(y)) if rows.weights is None else np.asarray(rows.weights)
     if family.is_quadratic:
         return ErrorTotals.of(y[:, 0], scores[0], weights)
+    if isinstance(family, Location):
+        return Predictions.of(y, weights, scores[0], None, family).totals()
     if not isinstance(family, CrossEntropy):
         return DevianceTotals.of(family, y, scores[0], weights)
     answers = answers_of(family, scores.T)

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from snapline.families import CrossEntropy, Family, LogLinear
+from snapline.families import CrossEntropy, Family, Location, LogLinear, Quantile
 from snapline.models.scores.deviance import DevianceTotals, deviances
 from snapline.models.scores.totals import (
     TOP,
     ClassTotals,
     ErrorTotals,
     Floats,
+    QuantileTotals,
     Ranking,
     Totals,
     final_scores,
@@ -112,7 +113,9 @@ class Predictions:
         """Return a function from row weights to totals, with the sorting done once."""
         y, predicted, probability = self.y, self.predicted, self.probability
         if probability is None:
-            if self.family is None:
+            if isinstance(self.family, Quantile):
+                return partial(QuantileTotals.of, self.family, y, predicted)
+            if self.family is None or isinstance(self.family, Location):
                 return self._of_amounts(ErrorTotals.of, predicted, "spread")
             total = partial(DevianceTotals.of, self.family)
             return self._of_amounts(total, self._scores(self.family), "null_deviance")
@@ -191,6 +194,8 @@ class Predictions:
             return log_losses(self.y, self.probability)
         if self.family is None:
             return (self.y - self.predicted) ** 2
+        if isinstance(self.family, Location):
+            return self.family.misses(self.y - self.predicted)
         return deviances(self.family, self.y, self._scores(self.family))
 
     @np.errstate(divide="ignore")  # a baseline may have seen only zeros

@@ -1,11 +1,12 @@
 """The sums behind each score, which add up over the pieces of a table."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from snapline.families import Quantile
 from snapline.models.scores.deviance import DevianceTotals
 
 Floats = NDArray[np.float64]
@@ -58,6 +59,29 @@ class ErrorTotals:
             "rmse": np.sqrt(np.divide(self.squares, self.weight)),
             "mae": np.divide(self.sizes, self.weight),
         }
+
+
+@dataclass(frozen=True)
+class QuantileTotals:
+    """Of a model that predicts a quantile. `below` weighs the rows at or below it."""
+
+    weight: float = 0.0
+    pinball: float = 0.0
+    below: float = 0.0
+    sizes: float = 0.0
+
+    @classmethod
+    def of(cls, family: Quantile, y: Floats, predicted: Floats, weights: Floats) -> Self:
+        errors = y - predicted
+        parts = family.misses(errors), errors <= 0, abs(errors)
+        return cls(weights.sum(), *(float(weights @ part) for part in parts))
+
+    def __add__(self, other: "QuantileTotals") -> "QuantileTotals":
+        return QuantileTotals(*np.add(astuple(self), astuple(other)).tolist())
+
+    def scores(self, costs: list[float] | None = None) -> dict[str, float]:
+        means = np.divide(astuple(self)[1:], self.weight)
+        return dict(zip(Quantile.metrics, means, strict=True))
 
 
 @dataclass(frozen=True)
@@ -148,7 +172,7 @@ class ClassTotals:
         return scores
 
 
-Totals = ErrorTotals | DevianceTotals | ClassTotals
+Totals = ErrorTotals | QuantileTotals | DevianceTotals | ClassTotals
 
 
 def final_scores(totals: Totals, costs: list[float] | None) -> dict[str, float]:
