@@ -1,9 +1,10 @@
-"""Peers that cannot share this process: glmnet and fixest are R; adelie needs NumPy 1.
+"""Peers that cannot share this process: R's packages, and adelie, which needs NumPy 1.
 
 Each reads arrays of float64 from a folder, and writes `answer`, which begins with the
 seconds that its fit took. A path reads `X` by columns, `y`, `alphas` and any `folds`,
 and gives each alpha's coefficients or, with folds, its held-out deviance. fixest reads
-a table's columns, and gives each term's estimate and standard error.
+a table's columns, and gives each term's estimate and standard error. quantreg reads `X`
+and `y`, and gives the intercept and coefficients.
 """
 
 import os
@@ -41,6 +42,15 @@ def _path(command, environment, X, y, alphas, folds=None):
 def fixest(frame, formula, loss, cluster):
     command = ["Rscript", HERE / "fixest.R", formula, loss, cluster]
     return _run(command, {}, frame, (-1, 2))
+
+
+def quantreg(method, quantile):
+    def fit(X, y):
+        command = ["Rscript", HERE / "quantreg.R", method, str(quantile)]
+        return _run(command, {}, {"X": X.T, "y": y}, -1)
+
+    fit.is_a_program = True
+    return fit
 
 
 glmnet = partial(_path, ["Rscript", HERE / "glmnet.R"], {})

@@ -9,6 +9,7 @@ TOPICS = {
     "words": "L1 on real words",
     "probes": "Many classes",
     "counts": "Poisson regression",
+    "robust": "Huber and quantile regression",
     "panels": "Fixed effects",
     "steps": "Learning step by step",
     "summaries": "Standard errors",

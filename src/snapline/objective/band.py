@@ -1,13 +1,13 @@
 """The rows that lie near a fit. To the pinball loss, all others are linear."""
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from scipy import sparse
 
 from snapline.arrays import Array, Matrix
 from snapline.data import Rows, storage
-from snapline.objective.ancillary import on_host
+from snapline.families import Location
 from snapline.objective.objective import Objective
 
 
@@ -27,23 +27,20 @@ def band_around(objective: Objective, thetas: Array, width: float) -> Band:
 
     Residuals, value and gradient are those of the first. It takes one pass.
     """
-    family, design = objective.family, objective.design
+    (low, high), design = cast(Location, objective.family).slopes, objective.design
 
     def visit(scores: Array, rows: Rows) -> tuple[tuple[float, list[Band]], Array]:
-        losses, slopes = family.evaluate(scores[:1], rows.y)
-        scores, y, weights = on_host(scores, rows)
-        residuals, *others = y - scores
-        is_near = np.abs(residuals) <= width
-        for other in others:
-            is_near |= (other > 0) != (residuals > 0)
+        is_near, is_above, residuals = _sides(width, scores, rows)
         near = np.flatnonzero(is_near)
         X = storage.slice_rows(storage.take_rows(rows.X, near), 0, len(near))
-        Z = design.matrix(X, np.float64)
-        part = Band(Z, residuals[near], weights[near], rows.start + near, 0.0, near)
+        slopes, weights = is_above * (low - high) - low, np.ones(len(near))
         if rows.weights is not None:
-            slopes *= rows.weights
-        slopes[0, near] = 0
-        return (np.asarray(losses[0]) @ weights, [part]), slopes
+            weights = np.asarray(rows.weights, float)
+            slopes, weights = slopes * weights, weights[near]
+        value, slopes[near] = -float(slopes @ residuals), 0
+        Z = design.matrix(X, np.float64)
+        part = Band(Z, residuals[near], weights, rows.start + near, 0.0, near)
+        return (value, [part]), slopes[None]
 
     (value, parts), (gradient,) = objective.sweep(thetas, visit)
     if not (np.isfinite(gradient).all() and np.isfinite(value)):
@@ -51,6 +48,22 @@ def band_around(objective: Objective, thetas: Array, width: float) -> Band:
     blocks, *columns, _, _ = zip(*parts, strict=True)
     residuals, weights, positions = map(np.concatenate, columns)
     return Band(stacked(*blocks), residuals, weights, positions, value, gradient)
+
+
+def count_in_band(objective: Objective, thetas: Array, width: float) -> int:
+    """Return how many rows `band_around` would, by a pass that is twice as quick."""
+    return objective.reduce_scores(
+        thetas, lambda *block: np.count_nonzero(_sides(width, *block)[0])
+    )
+
+
+def _sides(width: float, scores: Array, rows: Rows) -> tuple[Array, Array, Array]:
+    """Mark the rows in the band, and those above the first fit. Give its residuals."""
+    residuals, *others = np.asarray(rows.y - scores)
+    is_near, is_above = np.abs(residuals) <= width, residuals > 0
+    for other in others:
+        is_near |= (other > 0) != is_above
+    return is_near, is_above, residuals
 
 
 def gradient_with(
@@ -72,8 +85,10 @@ def gradient_with(
 
 def stacked(*blocks: Matrix) -> Matrix:
     """Join blocks of rows: as a dense matrix, unless it is large and mostly zero."""
-    cells = sum(block.shape[0] * block.shape[1] for block in blocks)
+    width = blocks[0].shape[1]
+    cells = width * sum(block.shape[0] for block in blocks)
     stored = sum(block.size for block in blocks)
     if cells > 8 * stored + 2**17 and storage.is_sparse(blocks[0]):
         return sparse.vstack([*map(sparse.csr_array, blocks)], "csr")
-    return np.concatenate([np.asarray(storage.to_dense(block)) for block in blocks])
+    parts = [np.asarray(storage.to_dense(block)) for block in blocks]
+    return np.concatenate(parts, out=np.empty((cells // width, width), order="F"))

@@ -15,7 +15,7 @@ from snapline.arrays import Array, Matrix
 from snapline.data import storage
 from snapline.families import Location
 from snapline.objective import Objective
-from snapline.objective.band import Band, band_around
+from snapline.objective.band import Band, band_around, count_in_band
 from snapline.objective.objective import MAX_WIDTH
 from snapline.solvers.conditioning.cholesky import (
     Cholesky,
@@ -71,12 +71,11 @@ def by_bands(objective: Objective) -> Proof:
         boxed = _boxed(objective, _programme(objective, theta, band), box)
         found, walls = _exact(boxed), slice(-2 * objective.width, None)
         steps, thetas = steps + found.steps, np.vstack([thetas, theta + found.x])
-        wider = band_around(objective, thetas, width)
         if (np.abs(found.duals) > _PROOF * (boxed.high - boxed.low))[walls].any():
             box = 4 * box
-        elif len(wider.weights) <= len(band.weights):
+        elif count_in_band(objective, thetas, width) <= len(band.weights):
             return _proof(objective, theta, band, found._replace(steps=steps))
-        band = wider
+        band = band_around(objective, thetas, width)
 
 
 def _exact(programme: Programme) -> Optimum:

@@ -5,6 +5,7 @@ and corrector. The rows have duals between their two slopes, and at the optimum 
 is inside that range only where the residual is zero.
 """
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -52,7 +53,8 @@ class Programme(NamedTuple):
         if storage.is_sparse(self.A):
             return storage.gram(self.A, weights)
         spans = (slice(start, start + size) for start in range(0, n_rows, size))
-        return sum(storage.gram(self.A[span], weights[span]) for span in spans)
+        blocks = (self.A[span] * np.sqrt(weights[span, None]) for span in spans)
+        return reduce(np.add, (block.T @ block for block in blocks))
 
 
 class Optimum(NamedTuple):
