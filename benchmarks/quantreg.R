@@ -8,7 +8,10 @@ X <- cbind(1, matrix(read("X"), length(y)))
 set.seed(0) # pfn draws a sample
 fit <- function() rq.fit(X, y, as.double(arguments[2]), arguments[1])$coefficients
 
-start <- Sys.time()
-answer <- suppressWarnings(fit())
-seconds <- as.double(Sys.time() - start, units = "secs")
+seconds <- Inf
+for (run in 1:3) { # the first is slower, while R's heap grows
+  start <- Sys.time()
+  answer <- suppressWarnings(fit())
+  seconds <- min(seconds, as.double(Sys.time() - start, units = "secs"))
+}
 writeBin(c(seconds, as.vector(answer)), "answer")

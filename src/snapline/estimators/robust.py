@@ -51,7 +51,7 @@ class HuberRegressor(RobustRegressor):
     (array([1.1]), array([5]))
     """
 
-    _solvers, _has_mean_loss = (), False
+    _has_mean_loss = False
 
     def __init__(
         self,
@@ -93,7 +93,7 @@ class HuberRegressor(RobustRegressor):
 
     def _family(self) -> Huber:
         epsilon = parameters.number(self, "epsilon", 1, parameters.LARGEST)
-        return Huber(epsilon, getattr(self, "scale_", 0.0))
+        return Huber(epsilon, getattr(self, "scale_", np.nan))
 
     def _unfitted_family(self) -> Family:
         family = self._family()

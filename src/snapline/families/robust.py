@@ -84,7 +84,7 @@ class Huber(Location):
     metrics = ("mae", "rmse", "r2")
     spread = least_scale = 0.0
 
-    def __init__(self, epsilon: float = 1.35, scale: float = 0.0) -> None:
+    def __init__(self, epsilon: float = 1.35, scale: float = np.nan) -> None:
         """A `scale` above 0 is where a fit starts its search."""
         self.epsilon, self.slopes, self.scale = epsilon, (-epsilon, epsilon), scale
 
@@ -94,7 +94,7 @@ class Huber(Location):
         sized, size = copy.copy(self), float(np.median(np.abs(y)))
         sized.spread = spread = spread_of(y)
         sized.least_scale = max(_LEAST_SCALE * spread, _ROUNDING * size)
-        first = self.scale or spread
+        first = self.scale if self.scale > 0 else spread
         return sized.at(np.log([max(first, 2 * sized.least_scale) / spread]))
 
     def guessed(self, mean: object) -> Self:
@@ -126,7 +126,7 @@ class Huber(Location):
         """An outlier has none, but a column that holds only outliers needs a step."""
         sizes, edge = np.abs(scores - y), self.epsilon * self.scale
         beyond = _OUTLIERS_CURVATURE * self.epsilon / np.maximum(sizes, edge)
-        return np.where(sizes <= edge, 1 / self.scale, beyond)
+        return beyond + (sizes <= edge) * ((1 - _OUTLIERS_CURVATURE) / self.scale)
 
     def information(self, scores: Array, y: Array, slopes: Array) -> Array:
         return (np.abs(slopes) < self.epsilon) / self.scale

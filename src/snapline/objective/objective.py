@@ -272,14 +272,15 @@ class Objective:
         theta = np.zeros((self.family.n_scores, self.width))
         is_far = self.family.is_steep or self.family.has_units
         if self.ends_in_intercept:
-            theta[:, -1] = self._constant()
+            theta[:, -1] = self.constant()
         elif is_far and self.coordinates.has_intercept and self.width:
             assert self.basis is not None  # in which 0 may be far off, or not allowed
             ones = np.eye(len(self.basis))[-1]
-            theta[:] = self._constant() * np.linalg.lstsq(self.basis, ones)[0]
+            theta[:] = self.constant() * np.linalg.lstsq(self.basis, ones)[0]
         return theta
 
-    def _constant(self) -> Array:
+    def constant(self) -> Array:
+        """Return good scores for all rows alike, beside their offsets."""
         _, y, weights, offset, *_ = self._sample
         if offset is not None and self.family.has_units:
             y, offset = y - offset, None

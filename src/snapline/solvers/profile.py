@@ -24,7 +24,7 @@ from snapline.solvers.newton.start import sample_rows
 from snapline.solvers.quantile.bands import TooManyCoefficients
 from snapline.solvers.solution import TOLERANCE, Solution, Status, leading_columns
 
-Solver = Callable[[Objective, Parameters | None], Solution]
+Solver = Callable[..., Solution]  # of an objective, a start and any `lender`
 
 _MAX_STEPS = 100
 _PATIENCE = 20  # steps of the coefficients, after which a limit is worth a try
@@ -127,7 +127,8 @@ def _attempt(
     family = point.objective.family
     moved = point.objective.replace(family=family.at(family.ancillary - length * step))
     theta = moved.start(point.solution.parameters) - length * step @ point.following
-    trial = _expanded(moved, solve(moved, moved.to_user(theta)))
+    lender = point.solution.preconditioner
+    trial = _expanded(moved, solve(moved, moved.to_user(theta), lender=lender))
     fall = point.value - trial.value
     if abs(fall) <= _NOISE * abs(point.value) and trial.gradient.size:
         fall = length * (decrement + trial.gradient @ step) / 2  # the slope decides

@@ -9,10 +9,13 @@ from typing import Any
 import numpy as np
 
 from snapline.arrays import Array
+from snapline.families import Location
+from snapline.models.inference.ancillary import ancillary_figures
 from snapline.models.inference.columns import Geometry
 from snapline.models.inference.estimates import Estimates, at_zero, lengths, std_errors
 from snapline.models.inference.likelihood import LeastSquaresFit, LikelihoodFit
 from snapline.models.inference.overall import overall_tests
+from snapline.models.inference.robust import RobustFit
 from snapline.models.inference.sampling import CLUSTERED, Sampling, describe
 from snapline.models.inference.sandwich import HIDDEN, Sandwich
 from snapline.objective import Objective, Parameters
@@ -61,10 +64,17 @@ class Inference:
     sampling: Sampling
     n_clusters: tuple[int, ...] = ()
     estimates: tuple[Estimates, ...] = ()
+    level: float = 0.95
 
     @property
     def errors_in_words(self) -> str:
         return describe(self.errors, self.sampling.clusters, self.n_clusters)
+
+    @property
+    def ancillary(self) -> dict[str, Array]:
+        """The same figures for the family's ancillary parameters, in one row."""
+        family, intercept = self.fit.objective.family, self.estimate[0, 0]
+        return ancillary_figures(family, intercept, self.estimates, self.level)
 
     @cached_property
     @np.errstate(all="ignore")
@@ -132,6 +142,8 @@ def infer(
     with objective.threads():
         if family.is_quadratic:
             fit = LeastSquaresFit(objective, parameters, sampling.count)
+        elif isinstance(family, Location):
+            fit = RobustFit(objective, parameters, sampling.count, kind)
         else:
             fit = LikelihoodFit(objective, parameters, sampling.count, firth)
         fit.n_effects, columns = sampling.n_effects, None
@@ -163,7 +175,16 @@ def infer(
     _, error, p_value, low, high = table
     figures = error, p_value, low, high
     return Inference(
-        estimate, *figures, "", columns, fit, kind, sampling, n_clusters, estimates
+        estimate,
+        *figures,
+        "",
+        columns,
+        fit,
+        kind,
+        sampling,
+        n_clusters,
+        estimates,
+        level,
     )
 
 
@@ -206,7 +227,9 @@ def _settle(fit: LeastSquaresFit | LikelihoodFit, columns: Geometry) -> str:
     needs_freedom = fit.objective.family.has_dispersion or fit.n_effects is not None
     if needs_freedom and fit.count <= columns.rank + (fit.n_effects or 0):
         return f"{fit.count:,.0f} rows leave none to estimate the noise from."
-    return "" if fit.settle(columns) else NOT_OPTIMAL
+    if not fit.settle(columns):
+        return NOT_OPTIMAL
+    return fit.obstacle if isinstance(fit, RobustFit) else ""
 
 
 def _estimates(
@@ -230,6 +253,7 @@ def _estimates(
             )
         terms = terms.reshape(theta.size, -1)
         thetas, is_exact = theta[None], np.zeros(1, bool)
+    extra = fit.ancillary_root if isinstance(fit, LikelihoodFit) else terms[:0]
 
     centre, spread = columns.coordinates.centre, columns.coordinates.spread
     n_scores, plain = thetas.shape[1], at_zero(terms, centre)
@@ -249,6 +273,7 @@ def _estimates(
     for target, deviation in enumerate(deviations):
         n_clusters: tuple[int, ...] = ()
         roots, errors, has_error, own = [terms], sizes * deviation, is_determined, blind
+        extras = [extra]
         if kind != "classical":
             sandwich = Sandwich(fit, columns, target)
             if kind == CLUSTERED:
@@ -261,6 +286,7 @@ def _estimates(
                     lengths(plain @ hidden.T) <= 10 * HIDDEN * sizes
                 )
                 own = np.hstack([blind, _of_unit_size(terms @ hidden.T, spread) * 1e6])
+            extras = [extra @ root for root in roots]
             roots = [terms @ root for root in roots]
             errors = std_errors([at_zero(root, centre) for root in roots])
         if (
@@ -281,6 +307,7 @@ def _estimates(
             else fit.freedom,
             is_exact=bool(is_exact[target]),
             noise=float(deviation) if is_alike else None,
+            ancillary=(*extras,) if len(extra) else (),
         )
         yield estimates, np.where(has_error, errors, np.nan), n_clusters
 
