@@ -30,6 +30,8 @@ ESTIMATORS = [
     sl.LogisticRegressionCV(),
     sl.LogisticRegression(),
     sl.PoissonRegressor(),
+    sl.HuberRegressor(),
+    sl.QuantileRegressor(alpha=0.01),
     sl.Lasso(0.1),
     sl.ElasticNet(0.1),
     sl.LogisticRegression(l1_ratio=1),

@@ -99,6 +99,8 @@ MODELS = {
     "positive": (sl.Ridge(positive=True), "numbers"),
     "lasso": (sl.Lasso(0.05), "numbers"),
     "elastic net": (sl.ElasticNet(0.05), "two targets"),
+    "huber": (sl.HuberRegressor(), "numbers"),
+    "quantile": (sl.QuantileRegressor(quantile=0.8, alpha=1e-4), "numbers"),
     "logistic": (sl.LogisticRegression(), "two classes"),
     "softmax": (sl.LogisticRegression(class_weight="balanced"), "three classes"),
     "l1 logistic": (sl.LogisticRegression(C=0.05, l1_ratio=1), "two classes"),

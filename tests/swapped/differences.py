@@ -8,11 +8,11 @@ DIFFERENCES = {
         enet_coordinate_descent_raises_convergence sparse_input_convergence_warning
         max_iter zero_max_iter warm_start:False-lbfgs liblinear_dual_random_state
         1d_multioutput_enet_and_multitask_enet_cv
-        1d_multioutput_lasso_and_multitask_lasso_cv
+        1d_multioutput_lasso_and_multitask_lasso_cv huber_max_iter
     """,
     "n_iter_ counts other steps, and default grids widen": """
         n_iter warm_start_convergence warm_start_convergence_with_regularizer_decrement
-        path_parameters:csc uniform_targets
+        path_parameters:csc uniform_targets huber_warm_start
     """,
     "what one of scikit-learn's solvers refuses or warns of is solved": """
         raises_value_error_if_positive_and_sparse ridge_fit_intercept_sparse_error
@@ -52,7 +52,7 @@ DIFFERENCES = {
         average_binary_computed_correctly sgd_multiclass_average regression_losses
         sgd_epsilon_insensitive sgd_huber_fit underflow_or_overflow
         numerical_stability_large_gradient power_t_limits:Regressor
-        sgd_predict_proba_method_access loss_function_epsilon
+        sgd_predict_proba_method_access loss_function_epsilon huber_and_sgd_same_results
     """,
     "steps that run away are an error": """
         warm_start:optimal-SGDRegressor warm_start:optimal-SparseSGDRegressor

@@ -116,7 +116,7 @@ class QuantileRegressor(RobustRegressor):
     array([2., 5.])
     """
 
-    _solvers = ("highs", "highs-ds", "highs-ipm", "interior-point", "revised simplex")
+    _solvers = ("highs", "highs-ds", "highs-ipm", "revised simplex")
 
     def __init__(
         self,

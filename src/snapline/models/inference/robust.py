@@ -11,7 +11,6 @@ Classical errors take the residuals to be alike in all rows, so that both are me
 The kernel is Gaussian, with Hall and Sheather's bandwidth.
 """
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,7 @@ from scipy import special
 
 from snapline.arrays import Array
 from snapline.data import Rows
+from snapline.errors import counted
 from snapline.families import Huber, Quantile
 from snapline.models.inference.columns import Geometry, inverse_root
 from snapline.models.inference.likelihood import LikelihoodFit
@@ -28,7 +28,6 @@ from snapline.objective.ancillary import on_host
 from snapline.solvers import solve
 from snapline.solvers.conditioning.cholesky import Cholesky
 
-_TIED = 1e-9  # a residual, as a share of the targets' spread
 _MANY_TIES = 0.05  # of the rows
 _FEW_BEYOND = 5  # rows past the quantile, for each coefficient
 
@@ -49,40 +48,40 @@ class RobustFit(LikelihoodFit):
 
     def settle(self, columns: Geometry) -> bool:
         """Return whether no fit has a lower loss, and if so prepare for tests."""
-        best = solve(self.objective, self.parameters)
-        objective = self.objective.replace(family=best.family or self.objective.family)
-        self.objective = self.loss = objective
+        best = solve(self.loss, self.parameters)
+        loss = self.loss.replace(family=best.family or self.loss.family)
+        self.objective = self.loss = loss
         found, least = (
-            objective.evaluate(objective.start(each)).value
+            loss.evaluate(loss.start(each)).value / loss.total_weight
             for each in (self.parameters, best.parameters)
         )
-        rounding = objective.coordinates.least_effect * objective.total_weight
-        if found - least > 1e-6 * least / objective.n_rows + 1e-12 * least + rounding:
+        rounding = loss.coordinates.least_effect
+        if found - least > (1e-6 / loss.n_rows + 1e-12) * least + rounding:
             return False
 
-        self.freedom = self.count - columns.rank
-        blocks = objective.reduce_scores(self.theta, _residuals)
-        residuals, weights = np.concatenate(blocks, axis=1)
-        shares, family = weights / weights.sum(), objective.family
-        is_tied = np.abs(residuals) <= _TIED * family.unit + rounding / weights.sum()
+        self.freedom, family = self.count - columns.rank, loss.family
+        residuals, weights = np.hstack(loss.reduce_scores(self.theta, _residuals))
+        residuals[np.abs(residuals) <= 10 * rounding] = 0
+        shares = weights / weights.sum()
+        tied = float(shares @ (residuals == 0))
         if isinstance(family, Huber) and family.ancillary.size:
-            slopes = family.evaluate(-residuals[None], 0 * residuals)[1][0]
+            slopes = (residuals / family.scale).clip(*family.slopes)
             inside = shares @ (np.abs(slopes) < family.epsilon)
             correction = 1 + columns.rank / self.count * (1 - inside) / inside
             variance = shares @ slopes**2 * correction**2 * self.count / self.freedom
             self._prepare(columns, variance, inside / family.scale)
         elif isinstance(family, Quantile) and (
-            width := _bandwidth(residuals * ~is_tied, shares, self.count, family.quantile)
+            width := _bandwidth(residuals, shares, self.count, family.quantile)
         ):
-            tied = _TIED * family.unit + rounding / weights.sum()
-            kernel = _Kernel(family.quantile, width, tied, self.kind == CLUSTERED)
-            self.objective = objective.replace(family=kernel)
+            is_signed = self.kind == CLUSTERED
+            kernel = _Kernel(family.quantile, width, 10 * rounding, is_signed)
+            self.objective = loss.replace(family=kernel)
             self._prepare(columns, kernel.variance, shares @ kernel.density(residuals))
-            self.caution = self._on_density(shares @ is_tied, columns.rank)
+            self.caution = _caution(family.quantile, tied, self.count, columns.rank)
         else:
             self.obstacle = (
-                f"The fit passes exactly through {shares @ is_tied:.0%} of the rows, so "
-                "the residuals have no scale to test by."
+                f"The fit passes exactly through {tied:.0%} of the rows, so the "
+                "residuals have no scale to test by."
             )
         return True
 
@@ -100,20 +99,6 @@ class RobustFit(LikelihoodFit):
             information = np.block([[information, mixed.T], [mixed, own]])
         root = inverse_root(Cholesky(information))
         self.root, self.ancillary_root = np.split(root, [rank])
-
-    def _on_density(self, tied: float, rank: int) -> str:
-        quantile = self.objective.family.quantile  # type: ignore[attr-defined]
-        if tied - rank / self.count > _MANY_TIES:
-            return (
-                f"The fit passes exactly through {tied:.0%} of the rows. The errors "
-                "assume a target without ties, so they are only rough."
-            )
-        if (beyond := self.count * min(quantile, 1 - quantile)) < _FEW_BEYOND * rank:
-            return (
-                f"Only about {beyond:.2g} rows lie beyond this quantile, for {rank:,} "
-                "coefficients, so the errors are only rough."
-            )
-        return ""
 
     @property
     def deviation(self) -> Array:
@@ -133,18 +118,15 @@ class RobustFit(LikelihoodFit):
         return found if rank is None else found | {"residual_df": self.freedom}
 
 
-@dataclass
 class _Kernel(Quantile):
     """The pinball loss, with a kernel's density in place of its curvature."""
 
-    quantile: float
-    width: float
-    tied: float
-    is_signed: bool
-
-    @property
-    def variance(self) -> float:
-        return self.quantile * (1 - self.quantile)
+    def __init__(
+        self, quantile: float, width: float, tied: float, is_signed: bool
+    ) -> None:
+        super().__init__(quantile)
+        self.width, self.tied, self.is_signed = width, tied, is_signed
+        self.variance = quantile * (1 - quantile)
 
     def density(self, residuals: Array) -> Array:
         return _normal_density(residuals / self.width) / self.width
@@ -177,6 +159,20 @@ def _bandwidth(residuals: Array, shares: Array, count: float, quantile: float) -
     low, high = below + places % 1 * (above - below)
     spread = min(variance**0.5, (high - low) / 1.34)
     return spread * (special.ndtri(quantile + half) - special.ndtri(quantile - half))
+
+
+def _caution(quantile: float, tied: float, count: float, rank: int) -> str:
+    if tied - rank / count > _MANY_TIES:
+        return (
+            f"The fit passes exactly through {tied:.0%} of the rows. The errors assume "
+            "a target without ties, so they are only rough."
+        )
+    if (beyond := count * min(quantile, 1 - quantile)) < _FEW_BEYOND * rank:
+        return (
+            f"Only about {counted(max(beyond, 1), 'row')} should lie beyond this "
+            f"quantile, for {counted(rank, 'coefficient')}, so the errors are rough."
+        )
+    return ""
 
 
 def _normal_density(z: Any) -> Any:
