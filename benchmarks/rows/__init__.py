@@ -10,6 +10,7 @@ TOPICS = {
     "probes": "Many classes",
     "counts": "Poisson regression",
     "robust": "Huber and quantile regression",
+    "formulas": "Formulas",
     "panels": "Fixed effects",
     "steps": "Learning step by step",
     "summaries": "Standard errors",

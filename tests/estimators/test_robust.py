@@ -220,7 +220,7 @@ def test_errors_are_withheld_or_refused_with_a_reason(kind):
 
 def test_a_summary_says_where_errors_are_rough():
     X, y = problem()
-    stars = np.round(y / 4)
+    stars = np.round(y / 5)
     assert "ties" in str(sl.QuantileRegressor(alpha=0).fit(X, stars).summary(X, stars))
     model = sl.QuantileRegressor(quantile=0.99, alpha=0).fit(X, y)
     assert "about 3 rows should lie beyond" in model.summary(X, y).notes[0]

@@ -46,9 +46,8 @@ class HuberRegressor(RobustRegressor):
     fit. `max_iter` and `tol` have no effect.
 
     >>> X, y = [[0], [1], [2], [3], [4], [5]], [0.1, 0.9, 2.1, 2.9, 4.1, 50]
-    >>> model = HuberRegressor().fit(X, y)
-    >>> model.coef_.round(1), model.outliers_.nonzero()[0]
-    (array([1.1]), array([5]))
+    >>> HuberRegressor().fit(X, y).coef_.round(1)  # least squares gives 7.4
+    array([1.1])
     """
 
     _has_mean_loss = False

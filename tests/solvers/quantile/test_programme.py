@@ -79,7 +79,8 @@ def test_the_optimum(columns, target):
         found = fit(rows, family, Penalty(l1=l1), fit_intercept=has_intercept)
         assert found.solution.converged
         least = least_loss(X, y, weights, quantile, l1, has_intercept)
-        slack = 1e-9 * abs(least) + 1e-12 * weights @ np.abs(y)
+        sizes = 1 + np.abs(y) + np.abs(X) @ np.abs(found.parameters.coef[0])
+        slack = 1e-9 * abs(least) + 1e-13 * weights @ sizes
         assert loss_of(found, X, y, weights, quantile, l1) <= least + slack
 
 

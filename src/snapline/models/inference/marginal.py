@@ -4,7 +4,8 @@ An effect is the mean over rows of a slope or a change in the prediction. Its er
 that of the coefficients alone: the rows are taken as given, as Stata's `margins` does.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -12,13 +13,15 @@ from snapline.arrays import Array, Matrix
 from snapline.data import storage
 from snapline.families import Family
 from snapline.models.inference.estimates import Estimates, at_zero
+from snapline.models.inference.terms import records
 
 
 class Margins:
     """Weighted sums over one block of rows, which add up over blocks.
 
     Each has a row for each mean that the family predicts: the sum, and then its
-    derivatives in the intercepts and coefficients.
+    derivatives in the intercepts and coefficients. A sum is NaN if it would move one of
+    the `omitted` terms, which have no estimate.
     """
 
     def __init__(
@@ -28,8 +31,9 @@ class Margins:
         X: Matrix,
         weights: Array,
         offset: Array | None = None,
+        omitted: Sequence[int] = (),
     ) -> None:
-        self.family, self.X, self.weights = family, X, weights
+        self.family, self.X, self.weights, self.omitted = family, X, weights, omitted
         theta = estimates.theta
         parameters = at_zero(theta.ravel(), estimates.centre).reshape(theta.shape)
         self.coef = parameters[:, 1:]
@@ -43,7 +47,8 @@ class Margins:
         first, second = self.family.mean_derivatives(self.scores, along)
         gradient = self._sums(second, self.X)
         gradient[..., 1 + terms] += self._sums(first, slopes)[..., 1:]
-        return _packed(np.einsum("csn,sn,n->c", first, along, self.weights), gradient)
+        sums = _packed(np.einsum("csn,sn,n->c", first, along, self.weights), gradient)
+        return sums * np.nan if self._of_omitted(terms, slopes).any() else sums
 
     def of_coefficients(self) -> Array:
         """Sum the slope in each column of X, where each is a column of its own.
@@ -72,8 +77,15 @@ class Margins:
             gradient[..., 1 + terms] = self._sums(first, values)[..., 1:]
             return _packed(self.family.mean(scores) @ self.weights, gradient)
 
-        reference, *rest = map(at, settings)
-        return [each - reference for each in rest]
+        found = ((at(each), self._of_omitted(terms, each)) for each in settings)
+        reference, start = next(found)
+        return [
+            sums * np.nan if (moved != start).any() else sums - reference
+            for sums, moved in found
+        ]
+
+    def _of_omitted(self, terms: Array, values: Matrix) -> Array:
+        return storage.to_dense(values[:, np.flatnonzero(np.isin(terms, self.omitted))])
 
     def _sums(self, derivatives: Array, X: Matrix) -> Array:
         """Sum derivatives times [1, X], for each mean and score."""
@@ -86,13 +98,19 @@ def _packed(values: Array, gradient: Array) -> Array:
     return np.column_stack([values, gradient.reshape(len(values), -1)])
 
 
-def marginal_figures(
-    estimates: Estimates, averages: Array, level: float
-) -> dict[str, Array]:
-    """Given `Margins`' sums over the total weight, return a row for each mean."""
+def marginal_terms(
+    estimates: Estimates,
+    averages: Array,
+    names: Sequence[str],
+    classes: Sequence[Any],
+    level: float,
+) -> list[dict[str, Any]]:
+    """Given `Margins`' sums over the total weight, return a dict for each effect."""
     rows = averages.swapaxes(0, 1).reshape(-1, averages.shape[-1])
     errors = estimates.errors_of(estimates.centred(rows[:, 1:]))
     # What is not finite, such as the slope of a square root at 0, has no figures.
     values = np.where(np.isfinite(rows[:, 0]), rows[:, 0], np.nan)
     figures = estimates.figures(values, errors + 0 * values, level)
-    return {key: each.reshape(-1, len(averages)) for key, each in figures.items()}
+    outputs = [{"class": label} for label in classes] if averages.shape[1] > 1 else [{}]
+    shaped = {key: each.reshape(len(outputs), -1) for key, each in figures.items()}
+    return records(names, outputs, shaped)

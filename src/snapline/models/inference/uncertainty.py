@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,13 @@ from snapline.arrays import Array
 from snapline.families import Location
 from snapline.models.inference.ancillary import ancillary_figures
 from snapline.models.inference.columns import Geometry
-from snapline.models.inference.estimates import Estimates, at_zero, lengths, std_errors
+from snapline.models.inference.estimates import (
+    Estimates,
+    at_zero,
+    lengths,
+    require_level,
+    std_errors,
+)
 from snapline.models.inference.likelihood import LeastSquaresFit, LikelihoodFit
 from snapline.models.inference.overall import overall_tests
 from snapline.models.inference.robust import RobustFit
@@ -194,13 +199,6 @@ def side_by_side(parameters: Parameters, baseline: int | None = None) -> Array:
     return rows if baseline is None else rows - rows[baseline]
 
 
-def require_level(level: float) -> None:
-    if not (isinstance(level, Real) and 0 < level < 1):
-        raise ValueError(
-            f"level must lie between 0 and 1, as 0.95 does. Got {level!r}."
-        )
-
-
 def _obstacle(objective: Objective) -> str:
     """Return what rules out standard errors before any pass over the data."""
     if objective.penalty.is_bounding:
@@ -252,7 +250,7 @@ def _estimates(
                 for each in (theta, terms)
             )
         terms = terms.reshape(theta.size, -1)
-        thetas, is_exact = theta[None], np.zeros(1, bool)
+        thetas, is_exact = theta[None], fit.is_exact
     extra = fit.ancillary_root if isinstance(fit, LikelihoodFit) else terms[:0]
 
     centre, spread = columns.coordinates.centre, columns.coordinates.spread

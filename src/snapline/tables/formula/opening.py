@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import fields, replace
 from functools import partial, reduce
+from itertools import chain
 from math import prod
 from typing import Any
 
 from snapline.data import budget
 from snapline.data.cluster import is_dask
+from snapline.tables.columns import numbers_in
 from snapline.tables.formula.parsing import ParsedFormula, parse
 from snapline.tables.inputs import folders, libsvm, stored
 from snapline.tables.options import ROW_MEANINGS, Options
@@ -53,6 +55,9 @@ def open_for_formula(
     header = source.header
     target = parsed.response.label
     levels = [each.label for each in parsed.factors if each.kind == "levels"]
+    plain = [each.label for each in parsed.factors if each.kind == "column"]
+    ids = [*chain(*parsed.absorbed), *options.cluster]
+    levels += _held_as_text(plain + ids, header)
     is_class = options.task == "classification" and target in header.names
     values = (parsed.response, *parsed.factors, *parsed.offsets)
     table = open_table(
@@ -63,8 +68,8 @@ def open_for_formula(
         drop=[name for name in header.names if name not in formula.columns],
     )
     # As in R, levels that differ only in case are different levels.
-    in_terms = (name for each in values for name in each.columns)
-    texts = [name for name in in_terms if isinstance(table.columns[name], Text)]
+    in_terms = [name for each in values for name in each.columns]
+    texts = [name for name in in_terms + ids if isinstance(table.columns[name], Text)]
     options = replace(options, target=target, offset=offset, categorical=texts)
     return table, options, parsed, formula
 
@@ -73,7 +78,17 @@ def needs_no_pieces(n_rows: int, parsed: ParsedFormula, options: Options) -> boo
     """Whether to hold all the rows at once, which spares a sample and its passes."""
     n_terms = sum(prod(each.degree or 1 for each in term) for term in parsed.terms)
     is_affordable = 8 * n_rows * (4 + 2 * n_terms) <= budget.held_bytes()
-    return is_affordable and not options.validates
+    return bool(parsed.absorbed) or (is_affordable and not options.validates)
+
+
+def _held_as_text(names: list[str], header: Header) -> list[str]:
+    """Numbers that a dataframe holds as text, as after astype(str), are levels."""
+    heads = dict(zip(header.names, header.head, strict=True))
+    return [
+        name
+        for name in names
+        if header.name == FRAME and numbers_in([*filter(None, heads[name])])
+    ]
 
 
 def _refuse_conflicts(data: Any, options: Options) -> None:

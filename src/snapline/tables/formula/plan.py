@@ -1,5 +1,6 @@
 """The encoders and terms that a formula asks for."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -24,6 +25,7 @@ from snapline.tables.terms import tree
 from snapline.tables.terms.encoding import Encoder, Encoding
 from snapline.tables.terms.plan import TermPlan
 from snapline.tables.terms.roles import NOMINAL, Categories, Role, find_level
+from snapline.tables.terms.slopes import is_comparison
 from snapline.tables.terms.strict_encoders import (
     StrictDateEncoder,
     StrictLevelEncoder,
@@ -73,6 +75,10 @@ def plan_of(
     terms = _terms(parsed, stats, options.frequency, encoders)
     has_intercept = parsed.has_intercept and not parsed.absorbed
     encoding = Encoding([*encoders.values()], terms, has_intercept)
+    term_names = Counter(["intercept"] * parsed.has_intercept + encoding.names())
+    ((name, count),) = term_names.most_common(1)
+    if count > 1:
+        raise ValueError(f"Two terms would be named `{name}`. Rename the column.")
     return FormulaPlan(roles, [], 0, 0, encoding)
 
 
@@ -110,6 +116,8 @@ def _terms(
             nodes[factor] = [*polynomials(factor, _pieces(stats), frequency)]
         elif factor.kind == "number" or is_amount:
             nodes[factor] = [tree.Computed(factor.label, factor.of)]
+            if is_comparison(factor.of):  # false and true are levels, as in R
+                n_levels[factor] = 2
         elif has_levels:
             alike[factor] = same_levels = Factor("levels", factor.of, name)
             nodes[same_levels] = [tree.Value(name)]
@@ -130,9 +138,15 @@ def _terms(
             asked, n_levels, parsed.has_intercept or bool(parsed.absorbed)
         )
         for factors in product(
-            *([tree.AllLevels(f.label)] if part[f] else nodes[f] for f in part)
+            *(_with_first_level(*nodes[f]) if part[f] else nodes[f] for f in part)
         )
     ]
+
+
+def _with_first_level(later: tree.Term) -> list[tree.Term]:
+    if isinstance(later, tree.Value):
+        return [tree.AllLevels(later.column)]
+    return [tree.Not(later), later]
 
 
 def _is_read_for_levels(

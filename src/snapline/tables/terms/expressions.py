@@ -117,7 +117,8 @@ class Arithmetic(Node, tag="arithmetic", frozen=True):
 
     def apply(self, *values: Floats) -> Any:
         found = OPERATORS[self.operator](*values)
-        if self.operator in ("+", "-", "*", "/"):
+        is_power = self.operator == "**" and not np.ndim(values[1]) and values[1] != 0
+        if is_power or self.operator in ("+", "-", "*", "/"):  # which keep a NaN
             return found
         return np.where(np.isnan(np.add(*values)), np.nan, found)  # NaN ** 0 is 1
 
