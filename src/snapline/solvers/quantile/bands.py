@@ -30,7 +30,8 @@ from snapline.solvers.quantile.vertex import to_vertex
 from snapline.solvers.solution import Convergence, Solution, Status
 
 # The duality gaps to aim for, and the gap and imbalance that prove an optimum.
-_EXACT, _FOR_SAMPLE, _PROOF = 1e-13, 1e-9, 1e-8
+_EXACT, _FOR_SAMPLE, _PROOF = 1e-13, 1e-9, 1e-7
+_ROUNDING = 1e-15
 _TIED = 1e-7  # a residual in the sample's fit, as a share of the targets' spread
 _ROWS_PER_COLUMN, _FEWEST_ROWS = 50, 1000  # in a band
 _MAX_NEWTON_STEPS = 10
@@ -86,7 +87,8 @@ def _programme(objective: Objective, theta: Array, band: Band) -> Programme:
     """Return the problem of the step from theta. An L1 term is a row for each column."""
     low, high = np.outer(cast(Location, objective.family).slopes, band.weights)
     gradient = band.gradient + objective.shrinkage(theta)[0]
-    programme = Programme(band.Z, band.residuals, low, high, gradient, objective.ridge)
+    noise = _ROUNDING * (np.abs(theta[0]) @ objective.units + objective.family.unit)
+    programme = Programme(*band[:2], low, high, gradient, objective.ridge, noise)
     if not (held := _held_columns(objective)).size:
         return programme
     units = objective.units[held]

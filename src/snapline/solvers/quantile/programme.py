@@ -19,13 +19,14 @@ from snapline.solvers.conditioning.cholesky import Cholesky
 
 _MAX_STEPS = 200
 _TO_BOUNDARY = 0.99995  # the share of the way that a step may go
+_CLEAR = 1e3  # times the noise
 _SIGNS = np.array([[1.0], [-1.0]])
 
 
 class Programme(NamedTuple):
     """sum(max(low * r, high * r)) + gradient @ x + x @ ridge @ x / 2, for r = y - A @ x.
 
-    `ridge` is a matrix or its diagonal.
+    `ridge` is a matrix or its diagonal. `noise` is the rounding in an entry of y.
     """
 
     A: Matrix
@@ -34,10 +35,11 @@ class Programme(NamedTuple):
     high: Array
     gradient: Array
     ridge: Array
+    noise: float
 
     def with_rows(self, A: Matrix, y: Array, low: Array, high: Array) -> "Programme":
         y, low, high = map(np.append, self[1:4], (y, low, high))
-        return Programme(stacked(self.A, A), y, low, high, self.gradient, self.ridge)
+        return self._replace(A=stacked(self.A, A), y=y, low=low, high=high)
 
     def shrinkage(self, x: Array) -> Array:
         return self.ridge * x if self.ridge.ndim == 1 else self.ridge @ x
@@ -79,16 +81,15 @@ def interior_point(programme: Programme, tolerance: float) -> Optimum:
     residual's negative and positive parts. On the path, every share times its part is
     the same, so that a row of weight 2 acts exactly as two rows.
     """
-    A, y, low, high, gradient, ridge = programme
+    A, y, low, high, gradient, ridge, noise = programme
     ranges, x = high - low, np.zeros(len(gradient))
-    counts, size = np.tile(ranges / (2 * ranges.sum()), 2), _typical(y)
-    shares, parts = _centred(y, np.abs(y) @ ranges / ranges.sum() or size)
-    imbalance = gradient
+    counts, size = np.tile(ranges / (2 * ranges.sum()), 2), _typical(y, noise)
+    shares, parts = _centred(y, max(np.abs(y) @ ranges / ranges.sum(), size))
     for count in range(_MAX_STEPS):  # noqa: B007
         residuals, mean = y - A @ x, (shares * parts).ravel() @ counts
         duals = low + ranges * shares[0]
         imbalance = duals @ A - gradient - programme.shrinkage(x)
-        if not mean > tolerance * size:
+        if not mean > tolerance * size + noise:
             break
         ratios = parts / shares
         stiffness = 1 / (ratios[0] + ratios[1])
@@ -113,13 +114,13 @@ def interior_point(programme: Programme, tolerance: float) -> Optimum:
     is_fitted = np.abs(residuals) < size * shares.min(0)
     largest = ranges @ abs(A) + np.abs(gradient) + 1e-300
     left = float((np.abs(imbalance) / largest).max())
-    return Optimum(x, duals, is_fitted, mean / size, left, count)
+    return Optimum(x, duals, is_fitted, (mean - min(mean, noise)) / size, left, count)
 
 
-def _typical(y: Array) -> float:
+def _typical(y: Array, noise: float) -> float:
     """Return the size of the residuals at the start, whatever their outliers."""
-    sizes = np.abs(y[y != 0])
-    return float(np.median(sizes)) if sizes.size else 1.0
+    sizes = np.abs(y[np.abs(y) > _CLEAR * noise])
+    return float(np.median(sizes)) if sizes.size else _CLEAR * noise
 
 
 def _centred(residuals: Array, product: float) -> tuple[Array, Array]:
