@@ -103,7 +103,9 @@ def test_a_pickle_is_the_same_model_and_a_clone_is_unfitted(estimator):
 def test_a_pipeline_search_gives_the_same_scores_in_worker_processes(estimator):
     X, y = data_for(estimator)
     pipeline = make_pipeline(StandardScaler(), seeded(estimator))
-    option = "fit_intercept" if "fit_intercept" in estimator.get_params() else "l1_ratio"
+    option = (
+        "fit_intercept" if "fit_intercept" in estimator.get_params() else "l1_ratio"
+    )
     grid = {f"{pipeline.steps[-1][0]}__{option}": [True, False]}
     here, there = (
         GridSearchCV(pipeline, grid, n_jobs=jobs, error_score="raise").fit(X, y)

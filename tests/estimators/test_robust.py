@@ -121,7 +121,11 @@ def test_weights_offsets_and_sparse_columns(kind, n):
     assert_allclose(terms_of(model), terms_of(repeated), atol=1e-6)
     for errors in ("classical", "HC1"):
         found = model.summary(
-            sparse.csr_array(X), y + offset, frequency=counts, offset=offset, errors=errors
+            sparse.csr_array(X),
+            y + offset,
+            frequency=counts,
+            offset=offset,
+            errors=errors,
         )
         expected = repeated.summary(*copies, errors=errors)
         assert_allclose(errors_of(found), errors_of(expected), 1e-5)
@@ -220,8 +224,10 @@ def test_errors_are_withheld_or_refused_with_a_reason(kind):
 
 def test_a_summary_says_where_errors_are_rough():
     X, y = problem()
-    stars = np.round(y / 5)
-    assert "ties" in str(sl.QuantileRegressor(alpha=0).fit(X, stars).summary(X, stars))
+    stars = np.arange(len(y)) % 5
+    assert (
+        "ties" in sl.QuantileRegressor(alpha=0).fit(X, stars).summary(X, stars).notes[0]
+    )
     model = sl.QuantileRegressor(quantile=0.99, alpha=0).fit(X, y)
     assert "about 3 rows should lie beyond" in model.summary(X, y).notes[0]
 
@@ -233,7 +239,9 @@ def test_scores_of_a_quantile():
     predicted, options = model.predict(X), {"sample_weight": weights}
     assert model.evaluate(X, y, weights) == pytest.approx(
         {
-            "pinball_loss": metrics.mean_pinball_loss(y, predicted, alpha=0.8, **options),
+            "pinball_loss": metrics.mean_pinball_loss(
+                y, predicted, alpha=0.8, **options
+            ),
             "share_below": np.average(y <= predicted, weights=weights),
             "mae": metrics.mean_absolute_error(y, predicted, **options),
         }

@@ -25,7 +25,7 @@ from snapline.data.source import (
 )
 from snapline.data.threads import serial_blas
 
-_ALWAYS_AFFORDABLE = 64 * 10**6
+ALWAYS_AFFORDABLE = 64 * 10**6
 
 
 class Contents(NamedTuple):
@@ -111,7 +111,7 @@ class PartSource(Source):
     def sample(self, n_rows: int) -> Rows:
         n_rows = min(n_rows, self.n_rows)
         size = self.dtype.itemsize * self.n_stored * n_rows // self.n_rows
-        if size > max(budget.limit(), _ALWAYS_AFFORDABLE):
+        if size > max(budget.limit(), ALWAYS_AFFORDABLE):
             raise ValueError(
                 f"This fit needs {n_rows:,} rows ({size / 1e6:,.0f} MB) in memory "
                 "together, which is over the budget. Raise it with "

@@ -40,10 +40,10 @@ class HuberRegressor(RobustRegressor):
     """Minimise sum(scale + scale * H(residual / scale)) + alpha * sum(coef**2).
 
     H(z) is z**2 up to `epsilon`, and goes on as a straight line. The scale is estimated
-    with the coefficients, as `scale_`. `outliers_` marks the rows beyond `epsilon` times
-    it. `l1_ratio` turns that share of the penalty into 2 * alpha * sum(abs(coef)), and
-    `penalty_factor` multiplies alpha for each column. `warm_start` starts from the last
-    fit. `max_iter` and `tol` have no effect.
+    with the coefficients, as `scale_`. `outliers_` marks the rows beyond `epsilon`
+    scales. `l1_ratio` turns that share of the penalty into 2 * alpha * sum(abs(coef)),
+    and `penalty_factor` multiplies alpha for each column. `warm_start` starts from the
+    last fit. `max_iter` and `tol` have no effect.
 
     >>> X, y = [[0], [1], [2], [3], [4], [5]], [0.1, 0.9, 2.1, 2.9, 4.1, 50]
     >>> HuberRegressor().fit(X, y).coef_.round(1)  # least squares gives 7.4

@@ -53,7 +53,7 @@ def band_around(objective: Objective, thetas: Array, width: float) -> Band:
 def count_in_band(objective: Objective, thetas: Array, width: float) -> int:
     """Return how many rows `band_around` would, by a pass that is twice as quick."""
     return objective.reduce_scores(
-        thetas, lambda *block: np.count_nonzero(_sides(width, *block)[0])
+        thetas, lambda *block: int(np.count_nonzero(_sides(width, *block)[0]))
     )
 
 

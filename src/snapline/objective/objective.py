@@ -228,7 +228,7 @@ class Objective:
         return MemorySource.of(source.sample(n_rows))
 
     def on_sample(self, n_rows: int) -> Self:
-        """Return the objective of a sample of the rows, with its share of the penalty."""
+        """Return the objective of a sample, with its part of the penalty."""
         penalty = self.penalty.times(n_rows / self.n_rows)
         return self.replace(source=self.sample_source(n_rows), penalty=penalty)
 

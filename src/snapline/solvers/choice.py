@@ -76,16 +76,18 @@ def _solve(
     start: Parameters | None = None,
     gap: float = GAP,
     lender: Any = None,
+    rough: float | None = None,
 ) -> Solution:
+    """Solve at a fixed family. Any fit may stop at a `rough` gap."""
     if (used := columns_in_use(objective)) is not None:
         start = start and start._replace(coef=start.coef[:, used])
-        found = _solve(objective.select(used), start, gap)
+        found = _solve(objective.select(used), start, gap, None, rough)
         return widened(found, used, objective.n_columns)
     with objective.threads():
         free = unpenalised_part(objective)
         if free and free.convergence.status is Status.SEPARATED:
             return free
-        stop = stopping_gap(objective, gap)
+        stop = rough or stopping_gap(objective, gap)
         if objective.penalty.is_smooth:
             found = _solve_smooth(objective, start, stop, lender)
         else:

@@ -24,11 +24,12 @@ from snapline.solvers.newton.start import sample_rows
 from snapline.solvers.quantile.bands import TooManyCoefficients
 from snapline.solvers.solution import TOLERANCE, Solution, Status, leading_columns
 
-Solver = Callable[..., Solution]  # of an objective, a start and any `lender`
+Solver = Callable[..., Solution]  # of an objective, a start, `lender` and `rough`
 
 _MAX_STEPS = 100
 _PATIENCE = 20  # steps of the coefficients, after which a limit is worth a try
-_ROUGH = 1e-3  # a gap that will do for a sample
+_ROUGH, _ON_THE_WAY = 1e-3, 1e-6  # gaps that will do: for a sample, and after a step
+_FAR, _DEAR = 0.03, 10**5  # that is so long, on so many entries
 _NOISE = 1e-10  # in the value, which the coefficients' own error accounts for
 _SLACK = 1e-5  # the same, in the margins along a step
 
@@ -40,6 +41,7 @@ class _Point(NamedTuple):
     gradient: Array
     hessian: Array
     following: Array
+    is_rough: bool
 
 
 def profiled(
@@ -48,7 +50,8 @@ def profiled(
     """Return the joint optimum. `solve` finds the coefficients' at a fixed family."""
     if start is None and objective.family.has_units:
         objective, start = _from_sample(objective, solve)
-    found = solve(objective, start)
+    rough = _rough_gap(objective)
+    found = solve(objective, start, rough=rough)
     if found.convergence.status is Status.SEPARATED:
         return found
     if (family := guessed(objective, found.parameters)) is not objective.family:
@@ -58,21 +61,25 @@ def profiled(
         return found._replace(family=family)
 
     point, coupling = (
-        _expanded(objective, found),
+        _expanded(objective, found, rough),
         np.zeros((family.ancillary.size,) * 2),
     )
     iterations, status = found.convergence.iterations, Status.STALLED
-    has_tried_limit = False
+    has_tried_limit, before = False, np.inf
     for count in range(_MAX_STEPS):
         if not _is_positive(point.hessian - coupling):
             coupling = 0 * coupling
         step = _newton_step(point, coupling)
         decrement = float(point.gradient @ step)
         size = np.abs(step / np.maximum(np.abs(family.ancillary), 1)).max()
-        if size <= TOLERANCE or (gap and decrement <= gap * point.value / 100):
+        is_settled = size <= TOLERANCE and not point.is_rough
+        if is_settled or (gap and decrement <= gap * point.value / 100):
             status = point.solution.convergence.status
             break
-        is_slow = count > 1 or iterations > _PATIENCE
+        length = float(np.linalg.norm(step))
+        # Towards an optimum the steps shrink, and towards a limit they do not.
+        is_slow = (count > 1 or iterations > _PATIENCE) and length > 0.7 * before
+        before = length
         if is_slow and not has_tried_limit and (limit := family.limit_along(-step)):
             has_tried_limit = True
             with suppress(TooManyCoefficients):
@@ -99,7 +106,7 @@ def profiled(
 def _from_sample(
     objective: Objective, solve: Solver
 ) -> tuple[Objective, Parameters | None]:
-    """Start from a sample's fit, since the targets' spread may be far from the scale."""
+    """Start from a sample's fit, since a scale's first guess may be far off."""
     if not (n_rows := sample_rows(objective)):
         return objective, None
     rough = profiled(objective.on_sample(n_rows), solve, None, _ROUGH)
@@ -108,9 +115,17 @@ def _from_sample(
     return objective.replace(family=rough.family), rough.parameters
 
 
-def _expanded(objective: Objective, found: Solution) -> _Point:
-    theta = objective.start(found.parameters)
-    return _Point(objective, found, *expand_in_ancillary(objective, theta))
+def _rough_gap(objective: Objective) -> float | None:
+    """Return the gap that will do on the way, if any. It could hide separation."""
+    family, is_large = objective.family, objective.n_stored > _DEAR
+    return (
+        _ON_THE_WAY if is_large and family.has_units and family.ancillary.size else None
+    )
+
+
+def _expanded(objective: Objective, found: Solution, rough: float | None) -> _Point:
+    expansion = expand_in_ancillary(objective, objective.start(found.parameters))
+    return _Point(objective, found, *expansion, rough is not None)
 
 
 def _newton_step(point: _Point, coupling: Array) -> Array:
@@ -128,7 +143,9 @@ def _attempt(
     moved = point.objective.replace(family=family.at(family.ancillary - length * step))
     theta = moved.start(point.solution.parameters) - length * step @ point.following
     lender = point.solution.preconditioner
-    trial = _expanded(moved, solve(moved, moved.to_user(theta), lender=lender))
+    rough = _rough_gap(moved) if np.abs(step).max() > _FAR else None
+    found = solve(moved, moved.to_user(theta), lender=lender, rough=rough)
+    trial = _expanded(moved, found, rough)
     fall = point.value - trial.value
     if abs(fall) <= _NOISE * abs(point.value) and trial.gradient.size:
         fall = length * (decrement + trial.gradient @ step) / 2  # the slope decides

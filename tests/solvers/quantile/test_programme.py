@@ -18,7 +18,9 @@ def least_loss(X, y, weights, quantile, l1=0.0, has_intercept=True):
     balance = sparse.hstack([sparse.csr_array(X).T, sparse.eye_array(p)])
     if has_intercept:
         balance = sparse.vstack([balance, [[1.0] * n + [0.0] * p]])
-    low, high = (np.append(weights * q, np.full(p, l1)) for q in (1 - quantile, quantile))
+    low, high = (
+        np.append(weights * q, np.full(p, l1)) for q in (1 - quantile, quantile)
+    )
     costs, zeros = np.append(-y, np.zeros(p)), np.zeros(balance.shape[0])
     return -optimize.linprog(costs, None, None, balance, zeros, np.c_[-low, high]).fun
 
@@ -118,7 +120,9 @@ def test_under_a_ridge_the_subgradient_holds_zero(shape, l1):
     is_fitted, Z = np.abs(residuals) < 1e-8, np.c_[X, np.ones(len(y))]
     signed = (quantile - (residuals < 0)) * ~is_fitted @ Z
     left = np.append(l2 * coef + l1 * np.sign(coef), 0) - signed
-    free = np.hstack([Z[is_fitted].T * 1.0, l1 * np.eye(len(left))[:, :-1][:, coef == 0]])
+    free = np.hstack(
+        [Z[is_fitted].T * 1.0, l1 * np.eye(len(left))[:, :-1][:, coef == 0]]
+    )
     low = np.where(np.arange(free.shape[1]) < is_fitted.sum(), quantile - 1, -1)
     high = np.where(low == -1, 1, quantile)
     assert optimize.lsq_linear(free, left, (low, high), "bvls").cost < 1e-12
@@ -132,7 +136,7 @@ def test_the_lasso_leaves_exact_zeros():
 
 def test_what_it_cannot_solve_is_refused():
     X = sparse.eye_array(6000, format="csr")
-    with pytest.raises(ValueError, match="5,000 coefficients at once.*Huber"):
+    with pytest.raises(ValueError, match=r"5,000 coefficients at once.*Huber"):
         fit(MemorySource(X, np.arange(6000.0)), Quantile(), Penalty(1.0))
     with pytest.raises(ValueError, match="above zero"):
         fit(MemorySource(*problem(9, 3)), Quantile(), Penalty(positive=True))

@@ -18,12 +18,12 @@ from snapline.estimators.summary import observations, wording
 from snapline.estimators.summary.new_rows import ArrayInputs, read
 from snapline.families import Family, Gaussian
 from snapline.models.inference import notes
+from snapline.models.inference.ancillary import ancillary_figures
 from snapline.models.inference.estimates import require_level
 from snapline.models.inference.likelihood import LeastSquaresFit
 from snapline.models.inference.sampling import Sampling, kind_of
 from snapline.models.inference.summary import Summary
 from snapline.models.inference.terms import FIGURES, records
-from snapline.models.inference.ancillary import ancillary_figures
 from snapline.models.inference.uncertainty import (
     NOT_OPTIMAL,
     Inference,

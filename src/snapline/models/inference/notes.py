@@ -7,7 +7,6 @@ import numpy as np
 
 from snapline.errors import name_columns
 from snapline.models.diagnosis import describe_redundancy
-from snapline.models.inference.likelihood import LeastSquaresFit
 from snapline.models.inference.robust import RobustFit
 from snapline.models.inference.summary import Summary
 from snapline.models.inference.uncertainty import Inference

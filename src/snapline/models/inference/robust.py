@@ -39,6 +39,7 @@ class RobustFit(LikelihoodFit):
     """
 
     obstacle = caution = ""
+    is_exact = np.zeros(1, bool)  # which is an obstacle
 
     def __init__(
         self, objective: Objective, parameters: Parameters, count: float, kind: str
@@ -76,7 +77,7 @@ class RobustFit(LikelihoodFit):
             is_signed = self.kind == CLUSTERED
             kernel = _Kernel(family.quantile, width, 10 * rounding, is_signed)
             self.objective = loss.replace(family=kernel)
-            self._prepare(columns, kernel.variance, shares @ kernel.density(residuals))
+            self._prepare(columns, kernel.square, shares @ kernel.density(residuals))
             self.caution = _caution(family.quantile, tied, self.count, columns.rank)
         else:
             self.obstacle = (
@@ -126,7 +127,7 @@ class _Kernel(Quantile):
     ) -> None:
         super().__init__(quantile)
         self.width, self.tied, self.is_signed = width, tied, is_signed
-        self.variance = quantile * (1 - quantile)
+        self.square = quantile * (1 - quantile)  # the expected one of a slope
 
     def density(self, residuals: Array) -> Array:
         return _normal_density(residuals / self.width) / self.width
@@ -138,7 +139,7 @@ class _Kernel(Quantile):
         """A lone row's slope has a known variance, so only clusters need its sign."""
         errors = np.asarray(scores - y)
         slopes = ((errors > 0) - self.quantile) * (np.abs(errors) > self.tied)
-        known = np.full(errors.shape, self.variance**0.5)
+        known = np.full(errors.shape, self.square**0.5)
         return errors * slopes, slopes if self.is_signed else known
 
 

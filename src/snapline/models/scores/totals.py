@@ -71,7 +71,9 @@ class QuantileTotals:
     sizes: float = 0.0
 
     @classmethod
-    def of(cls, family: Quantile, y: Floats, predicted: Floats, weights: Floats) -> Self:
+    def of(
+        cls, family: Quantile, y: Floats, predicted: Floats, weights: Floats
+    ) -> Self:
         errors = y - predicted
         parts = family.misses(errors), errors <= 0, abs(errors)
         return cls(weights.sum(), *(float(weights @ part) for part in parts))

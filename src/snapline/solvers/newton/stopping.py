@@ -83,7 +83,7 @@ class Stopping:
         latest = max(d * self.rate**ago for ago, d in enumerate(recent))
         # A slow fit's decrements are erratic, so it must also have stopped falling.
         earlier = self.values[-1 - max(len(self.values) - _SLOW_FIT, 0) // 8]
-        return max(latest / (1 - self.rate), earlier / self.values[-1] - 1)
+        return max(latest / (1 - self.rate), earlier / (self.values[-1] + 1e-300) - 1)
 
 
 def is_gentle(objective: Objective, step: Array, theta: Array) -> bool:

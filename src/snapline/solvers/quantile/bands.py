@@ -12,7 +12,8 @@ from scipy import sparse
 
 from snapline import progress
 from snapline.arrays import Array, Matrix
-from snapline.data import storage
+from snapline.data import budget, storage
+from snapline.data.part_source import ALWAYS_AFFORDABLE
 from snapline.families import Location
 from snapline.objective import Objective
 from snapline.objective.band import Band, band_around, count_in_band
@@ -55,15 +56,17 @@ def by_bands(objective: Objective) -> Proof:
     """Return the optimum of the pinball loss, under any L1 and L2 penalty."""
     if objective.width > MAX_WIDTH:
         raise TooManyCoefficients(
-            f"Quantile regression can solve for {MAX_WIDTH:,} coefficients at once, and "
-            f"this fit needs {objective.width:,}. Use a stronger L1 penalty, which "
-            "leaves most at zero, or Huber's loss."
+            f"Quantile regression can solve for {MAX_WIDTH:,} coefficients at once, "
+            f"and this fit needs {objective.width:,}. Use a stronger L1 penalty, "
+            "which leaves most at zero, or Huber's loss."
         )
     theta, size = objective.start(), _ROWS_PER_COLUMN * objective.width + _FEWEST_ROWS
     if objective.n_rows <= 3 * size:
         band = band_around(objective, theta, np.inf)
         _require_conditioned(objective, storage.gram(band.Z, band.weights))
-        return _proof(objective, theta, band, _exact(_programme(objective, theta, band)))
+        return _proof(
+            objective, theta, band, _exact(_programme(objective, theta, band))
+        )
 
     theta, width, box = _approach(objective, theta, size)
     band, thetas, steps = band_around(objective, theta, width), theta, 0
@@ -84,7 +87,7 @@ def _exact(programme: Programme) -> Optimum:
 
 
 def _programme(objective: Objective, theta: Array, band: Band) -> Programme:
-    """Return the problem of the step from theta. An L1 term is a row for each column."""
+    """Return the problem of a step from theta. An L1 term adds a row a column."""
     low, high = np.outer(cast(Location, objective.family).slopes, band.weights)
     gradient = band.gradient + objective.shrinkage(theta)[0]
     noise = _ROUNDING * (np.abs(theta[0]) @ objective.units + objective.family.unit)
@@ -150,6 +153,17 @@ def _require_conditioned(objective: Objective, gram: Array) -> None:
         raise IllConditioned
 
 
+def _require_room(objective: Objective, tied: float) -> None:
+    """Rows that lie on the fit are all in its band, which must be in memory."""
+    needed = 8 * tied * (objective.n_stored + 20 * objective.n_rows)
+    if objective.is_streamed and needed > max(budget.limit(), ALWAYS_AFFORDABLE):
+        raise ValueError(
+            f"About {tied:.0%} of the targets are tied at this quantile, and the fit "
+            f"needs those rows ({needed / 1e6:,.0f} MB) in memory together. Raise the "
+            "budget with snapline.memory_budget or --memory."
+        )
+
+
 def _approach(
     objective: Objective, theta: Array, size: int
 ) -> tuple[Array, float, Array]:
@@ -162,12 +176,14 @@ def _approach(
     found = interior_point(_programme(sample, theta, rows), _FOR_SAMPLE)
     theta, sizes = theta + found.x, np.sort(np.abs(rows.residuals - rows.Z @ found.x))
     # The fit passes through some rows, and beyond them the residuals lie about evenly.
-    width = max(sizes[objective.width + size // 20] * 20 * share, least)
+    twentieth = sizes[objective.width + size // 20]
+    width = max(twentieth * 20 * share, least)
+    _require_room(objective, np.mean(sizes[objective.width :] <= least))
 
     # One more row with an entry of the usual size in each column, however rare that is.
     usual = (squares * squares).sum(0) / (gram.diagonal() + 1e-300)
     prior = np.diag(np.maximum(usual, _units(objective) ** 2))
-    if sizes[objective.width + size // 20] > least:
+    if twentieth > least:
         theta, width = _smoothed_steps(objective, theta, width, size, prior)
     root = inverse_of(np.tril(Cholesky((gram + prior) / size).lower))
     return theta, max(width, least), 2 * width * np.linalg.norm(root, axis=0)

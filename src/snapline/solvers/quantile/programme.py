@@ -24,9 +24,10 @@ _SIGNS = np.array([[1.0], [-1.0]])
 
 
 class Programme(NamedTuple):
-    """sum(max(low * r, high * r)) + gradient @ x + x @ ridge @ x / 2, for r = y - A @ x.
+    """sum(max(low * r, high * r)) + gradient @ x + x @ ridge @ x / 2.
 
-    `ridge` is a matrix or its diagonal. `noise` is the rounding in an entry of y.
+    Here r = y - A @ x. `ridge` is a matrix or its diagonal, and `noise` is the rounding
+    in an entry of y.
     """
 
     A: Matrix

@@ -8,7 +8,7 @@ from snapline.solvers.quantile.bands import by_bands
 from snapline.solvers.solution import Solution, widened
 
 _LEAST_GROWTH = 100
-_ROUNDING = 1e-9  # of a gradient, as a share of its threshold
+_ROUNDING, _FAR_FROM_USE = 1e-9, 0.8  # gradients, as shares of their thresholds
 
 
 def by_working_set(objective: Objective) -> Solution:
@@ -24,13 +24,16 @@ def by_working_set(objective: Objective) -> Solution:
     if not np.isfinite(gradient).all():
         raise FloatingPointError
     excess = np.abs(gradient[:count]) / (thresholds + 1e-300)
-    wanted = np.flatnonzero(~is_chosen)
+    wanted, may_leave = np.flatnonzero(~is_chosen), ~is_chosen
     while True:
         growth = max(_LEAST_GROWTH, int(is_chosen.sum()) // 2)
         is_chosen[wanted[np.argsort(-excess[wanted], kind="stable")[:growth]]] = True
         columns = np.flatnonzero(is_chosen)
         part, positions, slopes = by_bands(objective.select(columns))
-        found, steps = widened(part, columns, count), steps + part.convergence.iterations
+        found, steps = (
+            widened(part, columns, count),
+            steps + part.convergence.iterations,
+        )
         theta = objective.start(found.parameters)
         gradient = gradient_with(objective, theta, positions, slopes)
         excess = np.abs(gradient[:count]) / (thresholds + 1e-300)
@@ -38,3 +41,6 @@ def by_working_set(objective: Objective) -> Solution:
         if not wanted.size:
             convergence = found.convergence._replace(iterations=steps)
             return found._replace(convergence=convergence)
+        # A column may leave only once, so that the set cannot cycle.
+        leaves = is_chosen & may_leave & (excess < _FAR_FROM_USE)
+        is_chosen[leaves] = may_leave[leaves] = False
