@@ -144,6 +144,11 @@ class Family:
         """Return the family with a `unit` that suits this sample of the targets."""
         return self
 
+    @property
+    def n_ancillary(self) -> int:
+        """Count them, with any that lies on its boundary."""
+        return self.has_ancillary and len(self.reported(0)[0]) - self.has_thresholds
+
     def at(self, ancillary: Array) -> Self:
         """Return the family with other ancillary parameters.
 
