@@ -31,14 +31,17 @@ def fit(
     loss: Annotated[
         str,
         option(
-            "auto (the default), poisson, negative-binomial, gamma, tweedie "
-            "or ordinal.",
+            "auto (the default), poisson, negative-binomial, gamma, tweedie, "
+            "ordinal, huber or quantile.",
             "KIND",
             TARGET,
         ),
     ] = "auto",
     power: Annotated[
         float | None, option("Tweedie's, from 1 to 2. By default 1.5.", "P", TARGET)
+    ] = None,
+    quantile: Annotated[
+        float | None, option("The quantile to fit. By default 0.5.", "Q", TARGET)
     ] = None,
     positive: Annotated[
         One, option("The positive one of two classes.", "LABEL", TARGET)

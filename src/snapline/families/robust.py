@@ -50,7 +50,7 @@ class Quantile(Location):
     """
 
     name, default_errors, is_smooth = "quantile", "HC1", False
-    metrics, title = ("pinball_loss", "share_below", "mae"), "quantile"
+    metrics = ("pinball_loss", "share_below", "mae")
     options = ("quantile",)
 
     def __init__(self, quantile: float = 0.5) -> None:
@@ -59,6 +59,10 @@ class Quantile(Location):
                 f"quantile must lie between 0 and 1, as 0.9 does. Got {quantile!r}."
             )
         self.quantile, self.slopes = quantile, (quantile - 1, quantile)
+
+    @property
+    def title(self) -> str:
+        return f"{self.quantile:g} quantile"
 
     def sized_for(self, y: Array) -> Self:
         sized = copy.copy(self)
@@ -76,8 +80,8 @@ class Huber(Location):
     """Squared for residuals within `epsilon` times the `scale`, and linear beyond.
 
     With the term scale / 2, it is convex in the scores and the scale together (Owen,
-    2007). The log of the scale, over the targets' spread, is the ancillary parameter.
-    Where many rows are fitted exactly the scale is 0, and the loss is the absolute one.
+    2007). The log of the scale is the ancillary parameter. Where many rows are fitted
+    exactly the scale is 0, and the loss is the absolute one.
     """
 
     name, has_ancillary, most_squared_slope = "huber", True, 1.0
@@ -95,13 +99,13 @@ class Huber(Location):
         sized.spread = spread = spread_of(y)
         sized.least_scale = max(_LEAST_SCALE * spread, _ROUNDING * size)
         first = self.scale if self.scale > 0 else spread
-        return sized.at(np.log([max(first, 2 * sized.least_scale) / spread]))
+        return sized.at(np.log([max(first, 2 * sized.least_scale)]))
 
     def guessed(self, mean: object) -> Self:
-        return self if self.ancillary.size else self.at(np.zeros(1))
+        return self if self.ancillary.size else self.at(np.log([self.spread]))
 
     def at(self, ancillary: Array) -> Self:
-        moved, scale = copy.copy(self), self.spread * float(np.exp(ancillary[0]))
+        moved, scale = copy.copy(self), float(np.exp(ancillary[0]))
         moved.unit = moved.scale = max(scale, self.least_scale)
         moved.ancillary = ancillary if scale > self.least_scale else np.empty(0)
         moved.is_smooth = True

@@ -13,6 +13,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 
 from snapline import plot
+from snapline.families import Quantile
 from snapline.models.scores.predictions import Predictions
 from snapline.plot import style
 from snapline.tables.explaining import explanation
@@ -58,6 +59,9 @@ def of_validation(model: TableModel) -> list[Figure]:
         ax = plot.residuals(replay, rows, y)
         ax.set_xlabel(f"Predicted {target}", **style.AS_TYPED)
         caption = "Errors. A curve or a funnel here is something that the model misses."
+        if isinstance(family, Quantile):
+            caption = f"Errors. About {100 * family.quantile:g}% should lie below zero, "
+            caption += "at every level of the prediction."
         if has_own_variance and model.weight is None:
             caption += f" A {family.title} distribution keeps most of them "
             caption += "within 2 of zero."
@@ -152,6 +156,8 @@ def _penalty_curve(model: TableModel) -> Any:
     measure = "log loss" if model.classes else "mean deviance"
     if model.target.family.is_quadratic:
         measure = "root mean squared error"
+    elif model.target.family.has_units:
+        measure = "MAE" if model.target.family.is_smooth else "pinball loss"
     style.label(ax, "Penalty (alpha)", f"Validation {measure}")
     ax.ticklabel_format(axis="y", useOffset=False)
     ax.legend()

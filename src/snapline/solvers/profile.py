@@ -48,6 +48,9 @@ def profiled(
     objective: Objective, solve: Solver, start: Parameters | None, gap: float | None
 ) -> Solution:
     """Return the joint optimum. `solve` finds the coefficients' at a fixed family."""
+    if not objective.family.is_smooth:  # an earlier fit's limit need not be this one's
+        constant = objective.to_user(objective.start())
+        objective = objective.replace(family=guessed(objective, constant))
     if start is None and objective.family.has_units:
         objective, start = _from_sample(objective, solve)
     rough = _rough_gap(objective)
@@ -71,7 +74,8 @@ def profiled(
             coupling = 0 * coupling
         step = _newton_step(point, coupling)
         decrement = float(point.gradient @ step)
-        size = np.abs(step / np.maximum(np.abs(family.ancillary), 1)).max()
+        sizes = 1 if family.has_units else np.maximum(np.abs(family.ancillary), 1)
+        size = np.abs(step / sizes).max()
         is_settled = size <= TOLERANCE and not point.is_rough
         if is_settled or (gap and decrement <= gap * point.value / 100):
             status = point.solution.convergence.status

@@ -43,6 +43,7 @@ def fit(
     task: str | None = None,
     loss: str = "auto",
     power: float | None = None,
+    quantile: float | None = None,
     positive: Any = None,
     drop: Sequence[str] = (),
     keep: Sequence[str] = (),
@@ -93,7 +94,8 @@ def fit(
       and validated only with `validate=True`.
     - The target: `task` ("regression" or "classification"), the `positive` one of two
       classes, and the `loss`: "poisson" or "negative-binomial" for counts, "gamma" or
-      "tweedie" (with its `power`) for costs, or "ordinal" for a rating.
+      "tweedie" (with its `power`) for costs, "ordinal" for a rating, "huber" to resist
+      outliers, or "quantile" (with its `quantile`, by default the median).
     - Columns: `drop` or `keep` them, or declare them `categorical`, `continuous`,
       `discrete` or `ordinal` ({column: levels}). Levels with under `pool_below` rows
       are pooled. `degree` adds powers, and `interact` the products of pairs.

@@ -24,7 +24,7 @@ EXPOSED = "poisson"  # the loss that an exposure implies
 PENALTIES = ("auto", "none", "ridge", "lasso", "elasticnet")
 ROW_MEANINGS = ("weight", "frequency", "exposure", "offset")
 ONE_COLUMN = ("target", *ROW_MEANINGS, "group", "time")
-OF_FAMILIES = ("power",)
+OF_FAMILIES = ("power", "quantile")
 KINDS, TEXTS = ("categorical", "continuous", "discrete"), ("embed", "ngrams")
 SOME_COLUMNS = ("drop", "keep", "cluster", *KINDS, *TEXTS)
 CONFLICTS = [
@@ -54,6 +54,7 @@ class Options(ReadOptions):
     task: str | None = None
     loss: str = "auto"
     power: float | None = None
+    quantile: float | None = None
     positive: Any = None
     drop: Sequence[str] = ()
     keep: Sequence[str] = ()
@@ -135,6 +136,10 @@ class Options(ReadOptions):
             raise ValueError(f"--{option} needs --loss {takers[0]}.")
         if self.power is not None and not 1 <= self.power <= 2:
             raise ValueError(f"--power must be from 1 to 2, not {self.power:g}.")
+        if self.quantile is not None and not 0 < self.quantile < 1:
+            raise ValueError(
+                f"--quantile must be between 0 and 1, as 0.9 is, not {self.quantile:g}."
+            )
         if loss == Ordinal.name:
             if self.task == "regression":
                 raise ValueError(f"{asked} predicts classes, not numbers.")

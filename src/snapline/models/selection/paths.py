@@ -49,7 +49,8 @@ def solve_path(
         if ridges:
             small, restore = narrowed(objective.under(ridges[0]))
             found |= zip(ridges, restore(_ridge_path(small, ridges, gap)), strict=True)
-        if lassos and not (has_targets or objective.family.has_ancillary):
+        is_plain = objective.family.is_smooth and not objective.family.has_ancillary
+        if lassos and is_plain and not has_targets:
             small, restore = narrowed(objective.under(lassos[0]))
             first = start if small.n_columns == objective.n_columns else None
             path = l1_path(small, lassos, first, stopping_gap(small, gap))

@@ -10,6 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
+from snapline.families.robust import spread_of
 from snapline.models.fitting import Fit
 from snapline.models.selection.grid import largest_l1
 from snapline.models.selection.paths import Restore, narrowed, solve_path
@@ -87,12 +88,17 @@ class Fitter:
             return Penalty(l2=step * self._unit)
         # As in glmnet, the mix of the two does not depend on the target's units.
         spread = self.rows.family.is_quadratic and self.rows.moments.variance[-1] ** 0.5
-        l1 = step * self._unit
-        return Penalty(l2=l1 * (1 - share) / share / (spread or 1), l1=l1)
+        spread, l1 = spread or self._spread, step * self._unit
+        return Penalty(l2=l1 * (1 - share) / share / spread, l1=l1)
 
     def alpha(self, step: float) -> float:
         penalty = self.penalty(step)
         return float(penalty.l1 or penalty.l2)
+
+    @property
+    def _spread(self) -> float:
+        """The targets', if a loss that grows linearly has their units."""
+        return spread_of(self.rows.sample.y) if self.rows.family.has_units else 1.0
 
     @cached_property
     def _unit(self) -> float:
@@ -103,6 +109,8 @@ class Fitter:
             return (largest_l1(self._objective) or 1.0) * share**0.5
         if rows.present is not None:
             return settings.mean_weight
+        if rows.family.has_units:
+            return settings.mean_weight / self._spread
         mean = rows.moments.mean[-1:]
         curvature = rows.family.curvature(rows.family.link(mean), mean, 0 * mean)
         return settings.mean_weight * curvature.item()

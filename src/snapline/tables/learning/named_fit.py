@@ -51,7 +51,7 @@ class NamedFit:
         sample, target = rows.sample, rows.sample.coder.target
         weights, offset = sample.examples.weights, sample.offset
         coef = np.zeros((target.n_scores, len(rows.spreads)))
-        if offset is not None and not rows.is_degenerate:
+        if (offset is not None or rows.family.has_units) and not rows.is_degenerate:
             y = as_response(target, sample.y, rows.present)
             alone = MemorySource.of(Rows(np.zeros((len(y), 1)), y, weights, offset))
             found = fit(alone, rows.family).solution
