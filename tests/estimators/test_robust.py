@@ -199,6 +199,18 @@ def test_hubers_sandwich_allows_for_the_scale(size):
         summary = model.summary(X, y, cluster=np.arange(300) // size)
         expected *= np.sqrt(50 / 49)
     assert_allclose(errors_of(summary), expected[:-1], 1e-5)
+    assert summary.ancillary[0]["std_error"] == pytest.approx(expected[-1], 1e-5)
+
+
+def test_the_scales_classical_error_is_the_sandwichs_where_rows_are_alike():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(5000, 2)), rng.exponential(size=5000)
+    model = sl.HuberRegressor(alpha=0).fit(X, y)
+    classical, robust = (
+        model.summary(X, y, errors=errors).ancillary[0]["std_error"]
+        for errors in ("classical", "HC0")
+    )
+    assert classical == pytest.approx(robust, 0.01)
 
 
 @both

@@ -136,7 +136,8 @@ class Huber(Location):
         return (np.abs(slopes) < self.epsilon) / self.scale
 
     def reported(self, intercept: float) -> tuple[Array, Array]:
-        return np.array([self.scale]), np.zeros((1, 1))
+        slopes = np.append(0, np.full(self.ancillary.size, self.scale))
+        return np.array([self.scale]), slopes[None]
 
     def ancillary_names(self, labels: object) -> list[str]:
         return ["scale"]

@@ -14,7 +14,7 @@ The kernel is Gaussian, with Hall and Sheather's bandwidth.
 from typing import Any
 
 import numpy as np
-from scipy import special
+from scipy import linalg, special
 
 from snapline.arrays import Array
 from snapline.data import Rows
@@ -71,6 +71,10 @@ class RobustFit(LikelihoodFit):
             correction = 1 + columns.rank / self.count * (1 - inside) / inside
             variance = shares @ slopes**2 * correction**2 * self.count / self.freedom
             self._prepare(columns, variance, inside / family.scale)
+            if self.kind == "classical":
+                error = _scale_error(family, residuals, shares) / self.count**0.5
+                both = linalg.block_diag(self.root, error / self.deviation)
+                self.root, self.ancillary_root = np.split(both, [columns.rank])
         elif isinstance(family, Quantile) and (
             width := _bandwidth(residuals, shares, self.count, family.quantile)
         ):
@@ -141,6 +145,16 @@ class _Kernel(Quantile):
         slopes = ((errors > 0) - self.quantile) * (np.abs(errors) > self.tied)
         known = np.full(errors.shape, self.square**0.5)
         return errors * slopes, slopes if self.is_signed else known
+
+
+def _scale_error(family: Huber, residuals: Array, shares: Array) -> float:
+    """Return the error of the scale's log from one row, beside an unknown intercept."""
+    scores = np.zeros((1, len(shares)))
+    own, slopes = family.in_ancillary(scores, residuals, shares), family.evaluate(scores, residuals)[1]
+    tilt = own.mixed[0] @ shares / (family.information(scores, residuals, slopes)[0] @ shares)
+    influence = own.slopes[0] - tilt * slopes[0]
+    curvature = own.hessian.item() - tilt * own.mixed[0] @ shares
+    return float(np.sqrt(shares @ influence**2) / curvature)
 
 
 def _bandwidth(residuals: Array, shares: Array, count: float, quantile: float) -> float:

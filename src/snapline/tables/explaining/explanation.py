@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from snapline.families import NegativeBinomial
+from snapline.families import NegativeBinomial, Quantile
 from snapline.models.inference.measures import fit_facts
 from snapline.tables.fitted import FittedTable
 from snapline.tables.flags import in_callers_words
@@ -157,7 +157,7 @@ def baseline(model: FittedTable) -> str:
     if offsets := _offsets(model):
         said = f"has {offsets}, and ignores the other columns"
     else:
-        guess = "answer" if model.classes else "mean"
+        guess = "answer" if model.classes or model.target.family.has_units else "mean"
         said = f"ignores the columns, and gives every row the same {guess}"
     return f"The baseline {said}. {score_units(model)}".strip()
 
@@ -305,6 +305,8 @@ def effect_unit(model: FittedTable) -> str:
         changed = f"the log-odds of `{model.target.names[1]}`"
     elif model.target.family.has_thresholds:
         changed = f"the log-odds of a higher `{model.target.column}`, at any threshold,"
+    elif isinstance(family := model.target.family, Quantile):
+        changed = f"the {family.title} of `{model.target.column}`"
     elif model.target.has_log_link:
         changed = f"the log of the mean `{model.target.column}`"
     elif (baseline := model.effects.baseline) is not None:

@@ -12,6 +12,7 @@ from msgspec import structs
 
 from snapline import progress
 from snapline.data.source import add
+from snapline.families import Location
 from snapline.models.inference.marginal import Margins, marginal_terms
 from snapline.tables.columns import Column, Columns, Floats, is_missing, take_all
 from snapline.tables.fitted import FittedTable
@@ -93,7 +94,8 @@ def _needs_rows(model: FittedTable) -> bool:
     assert model.tested
     terms, plain = model.tested.encoding.terms, tree.Value | tree.AllLevels
     is_linear = all(isinstance(term, plain) for term in terms)
-    return not (is_linear and model.target.family.is_quadratic)
+    family = model.target.family
+    return not (is_linear and (family.is_quadratic or isinstance(family, Location)))
 
 
 def _over_rows(
