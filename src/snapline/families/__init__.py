@@ -9,6 +9,7 @@ from snapline.families.base import Ancillary, ByFormula, Family, LogLinear, Sepa
 from snapline.families.classes import Binomial, CrossEntropy, Multinomial
 from snapline.families.counts import NegativeBinomial, Poisson
 from snapline.families.gaussian import Gaussian
+from snapline.families.hinge import SquaredHinge
 from snapline.families.ordinal import Ordinal
 from snapline.families.robust import Huber, Location, Quantile
 from snapline.families.tweedie import AdditiveTweedie, Gamma, Tweedie
@@ -32,6 +33,7 @@ __all__ = [
     "Poisson",
     "Quantile",
     "Separable",
+    "SquaredHinge",
     "Tweedie",
     "family_for",
     "family_named",

@@ -36,6 +36,8 @@ class Family:
     # can change a row's curvature, which is itself about 1 / unit.
     has_units = False
     unit = 1.0
+    # The loss is quadratic on each side of a row's `knots`, where its curvature jumps.
+    is_piecewise = False
     # Only differences between an example's scores matter.
     is_relative = False
     # The loss grows exponentially, so a poor start can overflow.
@@ -118,6 +120,10 @@ class Family:
         """Return the second derivative in each score."""
         raise self._lacks("curvature")
 
+    def knots(self, y: Array) -> Array:
+        """Return the score at which each row's curvature jumps."""
+        raise self._lacks("knots")
+
     def coupling(self, slopes: Array) -> Array | None:
         """Return c, if the mixed derivative in scores k and l is -c[k] * c[l]."""
         return None
@@ -129,8 +135,14 @@ class Family:
         return self.curvature(scores, y, slopes)
 
     def saturated_log_likelihood(self, y: Array) -> Array | None:
-        """Return each row's log likelihood at a perfect fit, if that is known."""
+        """Return each row's log likelihood at a perfect fit, if that is known.
+
+        Where there is a dispersion, `from_dispersion` has the part that depends on it.
+        """
         return None
+
+    def from_dispersion(self, dispersion: float) -> float:
+        return np.nan
 
     def on_dispersion(self, dispersion: float, freedom: float, is_robust: bool) -> str:
         """Return a caution if the rows vary more than the family allows."""

@@ -88,9 +88,10 @@ class Huber(Location):
     metrics = ("mae", "rmse", "r2")
     spread = least_scale = 0.0
 
-    def __init__(self, epsilon: float = 1.35, scale: float = np.nan) -> None:
+    def __init__(self, epsilon: float = 1.35, scale: float = 0.0) -> None:
         """A `scale` above 0 is where a fit starts its search."""
         self.epsilon, self.slopes, self.scale = epsilon, (-epsilon, epsilon), scale
+        self.ancillary = np.log([scale] if scale > 0 else [])
 
     def sized_for(self, y: Array) -> Self:
         if self.spread:

@@ -60,7 +60,9 @@ def of_validation(model: TableModel) -> list[Figure]:
         ax.set_xlabel(f"Predicted {target}", **style.AS_TYPED)
         caption = "Errors. A curve or a funnel here is something that the model misses."
         if isinstance(family, Quantile):
-            caption = f"Errors. About {100 * family.quantile:g}% should lie below zero, "
+            caption = (
+                f"Errors. About {100 * family.quantile:g}% should lie below zero, "
+            )
             caption += "at every level of the prediction."
         if has_own_variance and model.weight is None:
             caption += f" A {family.title} distribution keeps most of them "

@@ -28,8 +28,9 @@ Solver = Callable[..., Solution]  # of an objective, a start, `lender` and `roug
 
 _MAX_STEPS = 100
 _PATIENCE = 20  # steps of the coefficients, after which a limit is worth a try
-_ROUGH, _ON_THE_WAY = 1e-3, 1e-6  # gaps that will do: for a sample, and after a step
-_FAR, _DEAR = 0.03, 10**5  # that is so long, on so many entries
+_ROUGH = 1e-3  # a gap that will do for a sample
+# This gap will do after a step that is so far, where a pass reads so many entries.
+_ON_THE_WAY, _FAR, _DEAR = 1e-6, 0.03, 10**5
 _NOISE = 1e-10  # in the value, which the coefficients' own error accounts for
 _SLACK = 1e-5  # the same, in the margins along a step
 
@@ -48,11 +49,8 @@ def profiled(
     objective: Objective, solve: Solver, start: Parameters | None, gap: float | None
 ) -> Solution:
     """Return the joint optimum. `solve` finds the coefficients' at a fixed family."""
-    if not objective.family.is_smooth:  # an earlier fit's limit need not be this one's
-        constant = objective.to_user(objective.start())
-        objective = objective.replace(family=guessed(objective, constant))
-    if start is None and objective.family.has_units:
-        objective, start = _from_sample(objective, solve)
+    if objective.family.has_units:
+        objective, start = _first_scale(objective, solve, start)
     rough = _rough_gap(objective)
     found = solve(objective, start, rough=rough)
     if found.convergence.status is Status.SEPARATED:
@@ -77,7 +75,7 @@ def profiled(
         sizes = 1 if family.has_units else np.maximum(np.abs(family.ancillary), 1)
         size = np.abs(step / sizes).max()
         is_settled = size <= TOLERANCE and not point.is_rough
-        if is_settled or (gap and decrement <= gap * point.value / 100):
+        if is_settled or (gap and decrement <= gap * abs(point.value) / 100):
             status = point.solution.convergence.status
             break
         length = float(np.linalg.norm(step))
@@ -86,9 +84,8 @@ def profiled(
         before = length
         if is_slow and not has_tried_limit and (limit := family.limit_along(-step)):
             has_tried_limit = True
-            with suppress(TooManyCoefficients):
-                if (found := solve(objective.replace(family=limit), None)).converged:
-                    return found._replace(family=limit)
+            if at_limit := _if_optimal(objective.replace(family=limit), solve):
+                return at_limit
         attempt = partial(_attempt, solve, point, step, decrement)
         if (lower := armijo(attempt, decrement, max_trials=30)) is None:
             break
@@ -107,12 +104,22 @@ def profiled(
     return found._replace(convergence=convergence, family=family)
 
 
-def _from_sample(
-    objective: Objective, solve: Solver
+def _if_optimal(limit: Objective, solve: Solver) -> Solution | None:
+    with suppress(TooManyCoefficients):
+        if (found := solve(limit, None)).converged:
+            return found._replace(family=limit.family)
+    return None
+
+
+def _first_scale(
+    objective: Objective, solve: Solver, start: Parameters | None
 ) -> tuple[Objective, Parameters | None]:
     """Start from a sample's fit, since a scale's first guess may be far off."""
-    if not (n_rows := sample_rows(objective)):
-        return objective, None
+    if not objective.family.is_smooth:  # an earlier fit's limit need not be this one's
+        constant = objective.to_user(objective.start())
+        objective = objective.replace(family=guessed(objective, constant))
+    if start or not (n_rows := sample_rows(objective)):
+        return objective, start
     rough = profiled(objective.on_sample(n_rows), solve, None, _ROUGH)
     if not (rough.converged and rough.family and rough.family.ancillary.size):
         return objective, None
@@ -121,10 +128,8 @@ def _from_sample(
 
 def _rough_gap(objective: Objective) -> float | None:
     """Return the gap that will do on the way, if any. It could hide separation."""
-    family, is_large = objective.family, objective.n_stored > _DEAR
-    return (
-        _ON_THE_WAY if is_large and family.has_units and family.ancillary.size else None
-    )
+    has_scale = objective.family.has_units and objective.family.ancillary.size
+    return _ON_THE_WAY if has_scale and objective.n_stored > _DEAR else None
 
 
 def _expanded(objective: Objective, found: Solution, rough: float | None) -> _Point:

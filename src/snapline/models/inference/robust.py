@@ -150,8 +150,15 @@ class _Kernel(Quantile):
 def _scale_error(family: Huber, residuals: Array, shares: Array) -> float:
     """Return the error of the scale's log from one row, beside an unknown intercept."""
     scores = np.zeros((1, len(shares)))
-    own, slopes = family.in_ancillary(scores, residuals, shares), family.evaluate(scores, residuals)[1]
-    tilt = own.mixed[0] @ shares / (family.information(scores, residuals, slopes)[0] @ shares)
+    own, slopes = (
+        family.in_ancillary(scores, residuals, shares),
+        family.evaluate(scores, residuals)[1],
+    )
+    tilt = (
+        own.mixed[0]
+        @ shares
+        / (family.information(scores, residuals, slopes)[0] @ shares)
+    )
     influence = own.slopes[0] - tilt * slopes[0]
     curvature = own.hessian.item() - tilt * own.mixed[0] @ shares
     return float(np.sqrt(shares @ influence**2) / curvature)

@@ -84,5 +84,3 @@ def _require_room(objective: Objective, tied: float) -> None:
             f"needs those rows ({needed / 1e6:,.0f} MB) in memory together. Raise the "
             "budget with snapline.memory_budget or --memory."
         )
-
-

@@ -94,5 +94,3 @@ def _proof(objective: Objective, theta: Array, band: Band, found: Optimum) -> Pr
     convergence = Convergence(status, found.steps, "relative duality gap", evidence)
     solution = Solution(objective.to_user(theta), convergence, theta=theta)
     return Proof(solution, band.positions, -duals)
-
-

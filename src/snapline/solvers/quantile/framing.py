@@ -74,5 +74,3 @@ def require_sound(objective: Objective, gram: Array) -> None:
     require_conditioned(objective, factor)
     if factor.smallest_eigenvalue() < least and not objective.is_sparse:
         raise IllConditioned
-
-
