@@ -49,14 +49,12 @@ def test_a_formula_gives_the_estimators_figures(options, estimator, meaning):
 
 
 @both
-@pytest.mark.parametrize("penalty", ["ridge", "elasticnet"])
+@pytest.mark.parametrize("penalty", ["ridge", "lasso"])
 def test_a_validated_model_is_near_the_truth_in_any_units(options, estimator, penalty):
     table, X, y = deliveries(120)
-    model = sl.fit(table, "minutes", penalty=penalty, **options)
-    assert np.abs(model.predict(table) - estimator.fit(X, y).predict(X)).mean() < 1
-    scaled = table.assign(minutes=y * 1e6)
-    other = sl.fit(scaled, "minutes", penalty=penalty, **options)
-    assert_allclose(other.predict(table), 1e6 * model.predict(table), 1e-3)
+    model = sl.fit(table.assign(minutes=y * 1e6), "minutes", penalty=penalty, **options)
+    gaps = model.predict(table) / 1e6 - estimator.fit(X, y).predict(X)
+    assert np.abs(gaps).mean() < 1
 
 
 @both

@@ -34,7 +34,7 @@ def approach(
     # The fit passes through some rows, and beyond them the residuals lie about evenly.
     twentieth = sizes[objective.width + size // 20]
     width = max(twentieth * 20 * share, least)
-    _require_room(objective, np.mean(sizes[objective.width :] <= least))
+    _require_room(objective, float(np.mean(sizes[objective.width :] <= least)))
 
     # One more row with an entry of the usual size in each column, however rare that is.
     usual = (squares * squares).sum(0) / (gram.diagonal() + 1e-300)
