@@ -11,6 +11,7 @@ TOPICS = {
     "margins": "Support vector machines and ridge classifiers",
     "counts": "Poisson regression",
     "likelihoods": "Overdispersed counts and ratings",
+    "robust": "Huber and quantile regression",
     "formulas": "Formulas",
     "levels": "Categorical columns",
     "panels": "Fixed effects",

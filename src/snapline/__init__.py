@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     from snapline.estimators.regression import LinearRegression as LinearRegression
     from snapline.estimators.regression import Ridge as Ridge
     from snapline.estimators.ridge_classifier import RidgeClassifier as RidgeClassifier
+    from snapline.estimators.robust import HuberRegressor as HuberRegressor
+    from snapline.estimators.robust import QuantileRegressor as QuantileRegressor
     from snapline.estimators.stepwise.optimizers import Adam as Adam
     from snapline.estimators.stepwise.optimizers import (
         GradientDescent as GradientDescent,
@@ -85,6 +87,8 @@ _HOMES = {
     "PoissonRegressor": "snapline.estimators.counts",
     "TweedieRegressor": "snapline.estimators.tweedie",
     "PolynomialFeatures": "sklearn.preprocessing",
+    "HuberRegressor": "snapline.estimators.robust",
+    "QuantileRegressor": "snapline.estimators.robust",
     "RedundantColumnsWarning": "snapline.errors",
     "Ridge": "snapline.estimators.regression",
     "RidgeCV": "snapline.estimators.validated.ridge_cv",

@@ -30,6 +30,8 @@ ESTIMATORS = [
     sl.LogisticRegressionCV(),
     sl.LogisticRegression(),
     sl.PoissonRegressor(),
+    sl.HuberRegressor(),
+    sl.QuantileRegressor(alpha=0.01),
     sl.GammaRegressor(alpha=0.1),
     sl.TweedieRegressor(power=1.5),
     sl.NegativeBinomialRegressor(alpha=0.1),

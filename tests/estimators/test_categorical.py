@@ -65,6 +65,7 @@ UNPENALISED = [
     (sl.GammaRegressor(alpha=0), "cost"),
     (sl.NegativeBinomialRegressor(alpha=0), "count"),
     (sl.OrdinalRegression(), "class"),
+    (sl.HuberRegressor(alpha=0), "number"),
 ]
 PENALISED = [
     (sl.Ridge(), "two numbers"),

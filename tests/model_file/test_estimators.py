@@ -50,7 +50,7 @@ def test_a_loaded_estimator_predicts_the_same_to_the_last_bit(name, dtype, reloa
     targets = [np.exp(SCORES[:, 0] / 2) if is_positive else SCORES[:, 0]]
     if is_classifier(model):
         labels = np.array(["low", "medium", "high"])
-        targets = [X[:, 0] / X[:, 0].std() < SCORES[:, 0], labels[SCORES.argmax(axis=1)]]
+        targets = [SCORES[:, 0] > 0, labels[SCORES.argmax(axis=1)]]
     elif model.__sklearn_tags__().target_tags.multi_output:
         targets += [SCORES, SCORES[:, :1]]
     for y in targets:

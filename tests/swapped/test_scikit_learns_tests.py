@@ -11,7 +11,7 @@ ROOT = Path(__file__).resolve().parents[2]
 FOLDER = Path(linear_model.__file__).parent
 FILES = (
     *("base", "common", "ridge", "coordinate_descent", "sparse_coordinate_descent"),
-    *("logistic", "perceptron", "sgd"),
+    *("logistic", "perceptron", "sgd", "huber", "quantile"),
 )
 SVM_FILES = ("svm", "sparse", "bounds")
 

@@ -325,3 +325,8 @@ def subtract_row(block: Array, row: Array) -> None:
     if joined:
         block[:joined].reshape(-1, _JOINED * len(row))[...] -= np.tile(row, _JOINED)
     block[joined:] -= row
+
+
+def gram_rows(side: int) -> int:
+    """Count the rows that fit the cache, yet are worth a square matrix of their own."""
+    return max(BLOCK_ENTRIES // (side + 8), min(2 * side, 2048))

@@ -22,10 +22,10 @@ ESTIMATORS = (
     *("ElasticNet", "ElasticNetCV", "LogisticRegression", "LogisticRegressionCV"),
     *("Perceptron", "SGDRegressor", "SGDClassifier", "PoissonRegressor"),
     *("NegativeBinomialRegressor", "GammaRegressor", "TweedieRegressor"),
-    "OrdinalRegression",
+    *("OrdinalRegression", "HuberRegressor", "QuantileRegressor"),
 )
 SOLVERS = ("GradientDescent", "Adam")
-CHOSEN = ("alpha", "C", "l1_ratio", "dispersion")
+CHOSEN = ("alpha", "C", "l1_ratio", "dispersion", "scale")
 _DEEPEST = 8  # levels of nesting in an argument
 
 _Size = Annotated[float, msgspec.Meta(ge=0)]
@@ -44,6 +44,9 @@ class _Settings(msgspec.Struct):
     penalty: str | None = None
     loss: str = ""
     dispersion: _Size | None = None
+    scale: _Size = 0.0
+    epsilon: _Size = 0.0
+    quantile: Annotated[float, msgspec.Meta(gt=0, lt=1)] = 0.5
     fit_intercept: bool = True
     positive: bool = False
     firth: bool = False

@@ -11,6 +11,7 @@ from snapline.families.counts import NegativeBinomial, Poisson
 from snapline.families.gaussian import Gaussian
 from snapline.families.hinge import SquaredHinge
 from snapline.families.ordinal import Ordinal
+from snapline.families.robust import Huber, Location, Quantile
 from snapline.families.tweedie import AdditiveTweedie, Gamma, Tweedie
 
 __all__ = [
@@ -23,11 +24,14 @@ __all__ = [
     "Family",
     "Gamma",
     "Gaussian",
+    "Huber",
+    "Location",
     "LogLinear",
     "Multinomial",
     "NegativeBinomial",
     "Ordinal",
     "Poisson",
+    "Quantile",
     "Separable",
     "SquaredHinge",
     "Tweedie",
@@ -59,3 +63,5 @@ def family_for(y: Array) -> str:
 
 for _family in (Gaussian, Binomial, Poisson, NegativeBinomial, Gamma, Tweedie):
     register(_family)
+register(Huber)
+register(Quantile)

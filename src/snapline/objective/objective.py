@@ -64,6 +64,10 @@ class Objective:
         least = 1e-7
         if family.is_quadratic:
             least = 1e-14 * float(np.abs(self._sample.y).max(0).min()) + 1e-300
+        elif family.has_units:
+            _, y, _, offset, *_ = self._sample
+            self.family = family.sized_for(y if offset is None else y - offset)
+            least = 1e-14 * float(np.median(np.abs(y))) + 1e-10 * self.family.unit
         self.coordinates = measure(
             source, self._sample, fit_intercept, least, penalty.l2 > 1e-12
         )
@@ -234,6 +238,11 @@ class Objective:
             return source.take(spread_rows(source.n_rows, n_rows))
         return MemorySource.of(source.sample(n_rows))
 
+    def on_sample(self, n_rows: int) -> Self:
+        """Return the objective of a sample, with its part of the penalty."""
+        penalty = self.penalty.times(n_rows / self.n_rows)
+        return self.replace(source=self.sample_source(n_rows), penalty=penalty)
+
     def miniature(self, n_rows: int) -> Self:
         """Return the objective of a sample of the rows, with a similar optimum.
 
@@ -242,7 +251,7 @@ class Objective:
         """
         small = self.replace(source=self.sample_source(n_rows))
         row = small.source.total_weight / n_rows * np.maximum(self.units, 1e-100) ** 2
-        share = n_rows / self.source.n_rows
+        row, share = row / self.family.unit, n_rows / self.source.n_rows
         small.ridge = share * small.ridge + (
             row if self.basis is None else np.diag(row)
         )
@@ -272,9 +281,10 @@ class Objective:
         if parameters is not None and self.basis is None:
             return self.balance(self.coordinates.from_user(parameters))
         theta = np.zeros((self.family.n_scores, self.width))
+        is_far = self.family.is_steep or self.family.has_units
         if self.ends_in_intercept:
             theta[:, -1] = self.constant()
-        elif self.family.is_steep and self.coordinates.has_intercept and self.width:
+        elif is_far and self.coordinates.has_intercept and self.width:
             assert self.basis is not None  # in which 0 may be far off, or not allowed
             ones = np.eye(len(self.basis))[-1]
             theta[:] = self.constant() * np.linalg.lstsq(self.basis, ones)[0]
@@ -283,6 +293,8 @@ class Objective:
     def constant(self) -> Array:
         """Return good scores for all rows alike, beside their offsets."""
         _, y, weights, offset, *_ = self._sample
+        if offset is not None and self.family.has_units:
+            y, offset = y - offset, None
         constant = self.family.baseline(y, weights)
         if offset is None:
             return constant
@@ -491,10 +503,9 @@ class Objective:
         return max(entries, unlocked, min(32 * self.size, 2**23)) // per_row + 1
 
     def gram_rows(self, side: int) -> int:
-        """Rows that fit the cache, yet are worth a square matrix of their own."""
         if self.has_cross_tabs:
             return self.block_rows(np.float64)
-        return max(storage.BLOCK_ENTRIES // (side + 8), min(2 * side, 2048))
+        return storage.gram_rows(side)
 
     def penalised(
         self, theta: Array, value: float, gradient: Array, curvature: Any = None

@@ -2,6 +2,7 @@
 
 | Objective                                   | Solver                               |
 |---------------------------------------------|--------------------------------------|
+| The pinball loss, which has no curvature    | Interior point, on a band of rows    |
 | An L1 term, or positive coefficients        | Proximal Newton                      |
 | Smooth, and not quadratic                   | Newton                               |
 | Quadratic, with more columns than rows      | Least squares, by the duals          |
@@ -33,6 +34,8 @@ from snapline.solvers.newton.minimise import minimise_smooth
 from snapline.solvers.profile import profiled
 from snapline.solvers.proximal.path import l1_path
 from snapline.solvers.proximal.positive import refitted
+from snapline.solvers.quantile.bands import by_bands
+from snapline.solvers.quantile.working_set import by_working_set
 from snapline.solvers.solution import (
     GAP,
     Convergence,
@@ -75,16 +78,18 @@ def _solve(
     start: Parameters | None = None,
     gap: float = GAP,
     lender: Any = None,
+    rough: float | None = None,
 ) -> Solution:
+    """Solve at a fixed family. Any fit may stop at a `rough` gap."""
     if (used := columns_in_use(objective)) is not None:
         start = start and start._replace(coef=start.coef[:, used])
-        found = _solve(objective.select(used), start, gap)
+        found = _solve(objective.select(used), start, gap, None, rough)
         return widened(found, used, objective.n_columns)
     with objective.threads():
         free = unpenalised_part(objective)
         if free and free.convergence.status is Status.SEPARATED:
             return free
-        stop = stopping_gap(objective, gap)
+        stop = rough or stopping_gap(objective, gap)
         if objective.penalty.is_smooth:
             found = _solve_smooth(objective, start, stop, lender)
         else:
@@ -126,6 +131,8 @@ def _solve_non_smooth(
     objective: Objective, start: Parameters | None, gap: float | None
 ) -> Solution:
     """An L1 term gives each of several targets zeros of its own."""
+    if not objective.family.is_smooth:
+        return by_working_set(objective)
     if objective.family.is_quadratic and objective.n_scores > 1:
         each = []
         for k in range(objective.n_scores):
@@ -182,7 +189,7 @@ def _by_columns(
         return Solution(whitened.to_user(whitened.start()), nothing, redundant)
     found = _minimise(whitened, None, gap, None)._replace(redundant=redundant)
     # Least squares has corrected its rounding, and a gap promises no digits.
-    if not (objective.family.is_quadratic or gap):
+    if objective.family.is_smooth and not (objective.family.is_quadratic or gap):
         everything = np.ones((objective.n_scores, objective.width), bool)
         found = checked(whitened, found, everything)
     return found._replace(preconditioner=None)
@@ -200,6 +207,8 @@ def _with_constants(objective: Objective, solution: Solution) -> Solution:
 def _minimise(
     objective: Objective, start: Parameters | None, gap: float | None, lender: Any
 ) -> Solution:
+    if not objective.family.is_smooth:
+        return by_bands(objective).solution
     if not objective.family.is_quadratic:
         return minimise_smooth(objective, start, gap, lender)
     if objective.fits_in_a_matrix:

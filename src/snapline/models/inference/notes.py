@@ -7,6 +7,7 @@ import numpy as np
 
 from snapline.errors import name_columns
 from snapline.models.diagnosis import describe_redundancy
+from snapline.models.inference.robust import RobustFit
 from snapline.models.inference.summary import Summary
 from snapline.models.inference.uncertainty import Inference
 
@@ -66,6 +67,8 @@ def on_errors(found: Inference, names: Sequence[str], is_firth: bool) -> Iterato
     assert found.columns is not None
     if found.fit.is_exact.any():
         yield "The residuals are only rounding error, so there is no noise to test by."
+    if isinstance(found.fit, RobustFit) and found.fit.caution:
+        yield found.fit.caution
     family = found.fit.objective.family
     if note := family.on_ancillary():
         yield note

@@ -33,7 +33,7 @@ class Sampling:
         kind = kind_of(asked, bool(self.clusters))
         # Sampling weights are not inverse variances.
         usual = "HC3" if self.is_weighted else family.default_errors
-        if self.n_effects is None and not family.has_ancillary:
+        if self.n_effects is None and family.is_smooth and not family.has_ancillary:
             return kind or usual
         if LEVERAGE_POWERS.get(str(kind)):
             cause = (

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from snapline.arrays import Array
+from snapline.families import Location
 from snapline.models.inference.columns import Geometry
 from snapline.models.inference.estimates import (
     Estimates,
@@ -18,6 +19,7 @@ from snapline.models.inference.estimates import (
 )
 from snapline.models.inference.likelihood import LeastSquaresFit, LikelihoodFit
 from snapline.models.inference.overall import overall_tests
+from snapline.models.inference.robust import RobustFit
 from snapline.models.inference.sampling import CLUSTERED, Sampling, describe
 from snapline.models.inference.sandwich import HIDDEN, Sandwich
 from snapline.objective import Objective, Parameters
@@ -137,6 +139,8 @@ def infer(
     with objective.threads():
         if family.is_quadratic:
             fit = LeastSquaresFit(objective, parameters, sampling.count)
+        elif isinstance(family, Location):
+            fit = RobustFit(objective, parameters, sampling.count, kind)
         else:
             fit = LikelihoodFit(objective, parameters, sampling.count, firth)
         fit.n_effects, columns = sampling.n_effects, None
@@ -212,7 +216,9 @@ def _settle(fit: LeastSquaresFit | LikelihoodFit, columns: Geometry) -> str:
     needs_freedom = fit.objective.family.has_dispersion or fit.n_effects is not None
     if needs_freedom and fit.count <= columns.rank + (fit.n_effects or 0):
         return f"{fit.count:,.0f} rows leave none to estimate the noise from."
-    return "" if fit.settle(columns) else NOT_OPTIMAL
+    if not fit.settle(columns):
+        return NOT_OPTIMAL
+    return fit.obstacle if isinstance(fit, RobustFit) else ""
 
 
 def _estimates(

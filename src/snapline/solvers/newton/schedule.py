@@ -185,7 +185,8 @@ class Schedule:
         return self._distance(theta, self.theta) < _CURRENT
 
     def _distance(self, theta: Array, other: Array) -> float:
-        return float(np.abs((theta - other) * self.objective.units).max())
+        moves = np.abs(theta - other) * self.objective.units
+        return float(moves.max()) / self.objective.family.unit
 
     def is_left_behind(self, before: Point, after: Point) -> bool:
         """Whether the steps have grown short, far from where this Hessian was built.
@@ -229,7 +230,7 @@ class Schedule:
         if (self.is_whole and own > most) or not self._is_current(point.theta):
             return False
         slopes = point.gradient / np.where(units, units, np.inf)
-        stiffest = objective.width * objective.total_weight
+        stiffest = objective.width * objective.total_weight / objective.family.unit
         if np.vdot(slopes, slopes) <= stiffest * decrement:
             return True
         return largest_move(objective, point.theta - self.theta) < 1
