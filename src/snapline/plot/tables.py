@@ -102,7 +102,7 @@ def penalty_path(model: FittedTable) -> Any:
     if len(penalty.tried) < 2:
         raise ValueError(
             "This model's penalty was not chosen by validation. Fit it with "
-            'penalty="auto", "ridge" or "lasso".'
+            'penalty="ridge" or "lasso".'
         )
     alphas, errors = np.array(penalty.tried).T
     coefs = np.full((len(alphas), *model.coef.shape), np.nan)

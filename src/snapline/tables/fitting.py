@@ -139,8 +139,6 @@ def _solved(problem: Problem) -> TableModel:
     free = Unpenalised(data.whole, options.firth, validator.guess(choice.step))
     findings = find_effects(problem, free)
     if findings.aliased:
-        if len(findings.aliased) == len(data.whole.names):
-            raise ValueError("No term of the formula varies among the complete rows.")
         rows = replace(data.whole, omitted=findings.aliased)
         findings = find_effects(problem, free := Unpenalised(rows, options.firth))
     estimate, step, penalty = _predictor(

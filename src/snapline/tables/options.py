@@ -188,6 +188,10 @@ class Options(ReadOptions):
         return options
 
     @property
+    def text_remedy(self) -> str:
+        return "C() reads a column as text." if self.formula else super().text_remedy
+
+    @property
     def rule(self) -> ThresholdRule:
         return ThresholdRule.parse(self.threshold)
 

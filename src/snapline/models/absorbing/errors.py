@@ -37,11 +37,11 @@ def infer_absorbed(
 ) -> Inference:
     """Test the coefficients that exist. The arguments are those of `Sampling`.
 
-    The intercept that leads the figures is that of the demeaned columns.
+    The intercept that leads the figures is that of the demeaned columns. If the effects
+    leave no column, one of zeros stands in.
     """
     rows, (within, coef, _, scores, _) = fit.rows, fit.optimum
-    if not len(coef):
-        raise ValueError("The fixed effects leave no column to test.")
+    X, coef = (within.X, coef) if len(coef) else (np.zeros((len(rows.y), 1)), np.zeros(1))
     count = len(rows.y) if rows.frequency is None else rows.frequency.sum()
     with serial_blas:
         nested = fit.factors.n_nested(rows.clusters) if clusters else 0
@@ -49,8 +49,8 @@ def infer_absorbed(
         if scores is None:
             rows = rows._replace(y=within.columns[-1:].T, offset=None)
         else:
-            rows = rows._replace(offset=scores - within.X @ coef)
-        source = MemorySource.of(rows._replace(X=within.X))
+            rows = rows._replace(offset=scores - X @ coef)
+        source = MemorySource.of(rows._replace(X=X))
         objective = Objective(source, fit.family, Penalty())
         parameters = Parameters(coef[None], np.zeros(1))
         found = infer(objective, parameters, sampling, errors=errors)
@@ -75,7 +75,7 @@ def _statistics(fit: AbsorbedFit, found: Inference) -> dict[str, Any]:
                 spare = (likelihood.count - 1) / likelihood.freedom
                 measures["adjusted_r2"] = 1 - unexplained * spare
         else:
-            plain = MemorySource.of(rows._replace(X=fit.optimum.within.X))
+            plain = MemorySource.of(rows._replace(X=fit.optimum.within.columns[:1].T))
             likelihood.null = Objective(plain, fit.family, Penalty()).without_columns()
             measures = likelihood.statistics(rank, found.sampling.is_weighted)
             errors = "HC0"  # for Wald's test: the ratio would test the effects too
@@ -84,5 +84,7 @@ def _statistics(fit: AbsorbedFit, found: Inference) -> dict[str, Any]:
             likelihood, found.columns, found.estimates, errors, measures
         )
         measures.pop("likelihood_ratio", None)
+    if not len(fit.optimum.coef):
+        measures.pop("within_r2", None)
     measures["parameters"] = n_parameters
     return {key: np.asarray(value).item() for key, value in measures.items()}

@@ -107,7 +107,7 @@ def _symbols(
 def _unknown(name: str, terms: Sequence[str], known: Sequence[str]) -> ValueError:
     folded = {each.casefold(): each for each in known}
     nearest = difflib.get_close_matches(name.casefold(), folded, n=1)
-    hint = f"The terms are {name_columns(range(len(terms)), terms)}."
+    hint = f"The terms are {name_columns(range(len(terms)), terms) or 'none'}."
     if nearest:
         hint = f"Did you mean `{folded[nearest[0]]}`?"
     return ValueError(f"There is no term `{name[:200]}`. {hint}")

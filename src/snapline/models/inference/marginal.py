@@ -41,9 +41,9 @@ class Margins:
         if offset is not None:
             self.scores += offset.T
 
-    def slope(self, terms: Array, slopes: Matrix) -> Array:
-        """Sum the mean's slope in a column, given those of the `terms` that read it."""
-        along = storage.times(self.coef[:, terms], slopes)
+    def slope(self, terms: Array, slopes: Matrix, of_offset: Array | float) -> Array:
+        """Sum the mean's slope in a column, given those of its terms and the offset."""
+        along = storage.times(self.coef[:, terms], slopes) + of_offset
         first, second = self.family.mean_derivatives(self.scores, along)
         gradient = self._sums(second, self.X)
         gradient[..., 1 + terms] += self._sums(first, slopes)[..., 1:]

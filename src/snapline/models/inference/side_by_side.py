@@ -43,7 +43,7 @@ def series_of(models: Any, names: Sequence[str] | None = None) -> list[Series]:
                 raise ValueError(f"Several terms have the name `{term['term']}`.")
         found += [
             Series(str(name), output, terms, summary, position)
-            for position, (output, terms) in enumerate(outputs.items())
+            for position, (output, terms) in enumerate((outputs or {"": {}}).items())
         ]
     return found
 

@@ -181,6 +181,11 @@ def count_effects(model: FittedTable) -> int:
     )
 
 
+def has_effects(model: FittedTable) -> bool:
+    """A formula shows its intercept, even alone."""
+    return bool(model.positions if model.formula else count_effects(model))
+
+
 def confusion_rows(model: FittedTable, most: int | None = None) -> list[Row]:
     return [["actual", "predicted", "rows"]] + [
         [each.actual, each.predicted, f"{each.rows:,} of {each.out_of:,}"]
@@ -292,6 +297,8 @@ def _in_full(value: float) -> str:
 
 
 def effect_unit(model: FittedTable) -> str:
+    if not count_effects(model):
+        return ""
     if model.target.is_binary:
         changed = f"the log-odds of `{model.target.names[1]}`"
     elif model.target.has_log_link:

@@ -12,11 +12,12 @@ def notebook_html(model: FittedTable) -> str:
     if model.scores:
         header, *rows = explanation.score_rows(model)
         tables.append(TextTable(f"Validation: {model.record.validation}", header, rows))
-    if explanation.count_effects(model):
+    if explanation.has_effects(model):
         header, *rows = explanation.effect_rows(model, MOST_EFFECTS)
         title = explanation.effects_title(model, MOST_EFFECTS)
         tables.append(TextTable(title, header, rows))
         notes += [explanation.effect_origin(model), explanation.effect_unit(model)]
+    notes = [*filter(None, notes)]
     leaks = " ".join(explanation.warnings(model))
     facts = ({"LEAK": leaks} if leaks else {}) | dict(explanation.facts(model))
     return Page(f"Model of `{model.target.column}`", facts, tables, notes).html()

@@ -43,7 +43,7 @@ def screen(model: FittedTable, everything: bool = False) -> str:
             *_effects([[_short(label, most), *cells] for label, *cells in effects]),
             _wrapped(explanation.effect_unit(model), "  "),
         ]
-        * bool(explanation.count_effects(model)),
+        * explanation.has_effects(model),
     ]
     return "\n\n".join("\n".join(lines) for lines in sections if lines)
 

@@ -28,6 +28,7 @@ from snapline.tables.reading import Table
 from snapline.tables.record import Effects, Uncertainty, finite, recorded
 from snapline.tables.terms.fixed_effects import FixedEffect, level_codes
 from snapline.tables.terms.target import Target
+from snapline.tables.terms.tree import NO_TERM
 from snapline.tables.tested import Tested
 from snapline.tables.validating.effects import Findings
 from snapline.tables.words import counted
@@ -97,10 +98,6 @@ def fit_absorbed(problem: Problem) -> Absorption:
     )
     progress.report("fixed effects")
     fit = absorb(rows, [codes[*own,] for own in factors], family, names)
-    if np.isnan(fit.coef).all():
-        raise ValueError(
-            " ".join([*_on_columns(fit, names), "No term is left to estimate."])
-        )
 
     progress.report("standard errors")
     is_weighted = options.weight is not None
@@ -116,7 +113,7 @@ def fit_absorbed(problem: Problem) -> Absorption:
         ],
         _smeared(problem.target, fit),
         f"From the fit to {counted(found.sampling.count, 'row')}, with the fixed "
-        "effects taken out.",
+        f"effects taken out. {found.withheld}".strip(),
     )
 
 
@@ -125,23 +122,24 @@ def _findings(
 ) -> Findings:
     data, names = problem.data, problem.data.whole.names
     is_kept = ~np.isnan(fit.coef)
+    is_tested = is_kept.copy()
+    is_tested[0] |= not is_kept.any()  # a column of zeros then took the first place
     notes = [*_on_rows(fit, rows), *_on_columns(fit, names)]
 
     def padded(values: Floats) -> list[float | None]:
         """The intercept and the terms that were left out have no figures."""
         every = np.full(1 + len(names), np.nan)
-        every[1:][is_kept] = values[0, 1:]
+        every[1:][is_tested] = values[0, 1:]
         return [*map(finite, every)]
 
     uncertainty, tested = None, None
     if found.withheld:
         warnings.warn(found.withheld, stacklevel=7)
-        notes.append(found.withheld)
     else:
         figures = found.std_error, found.p_value, found.low, found.high
         uncertainty = Uncertainty(*map(padded, figures))
-        notes += on_errors(found, [*np.array(names, object)[is_kept]], False)
-        tested = Tested(_widened(found, is_kept), data.coder.encoding)
+        notes += on_errors(found, [*np.array(names, object)[is_tested]], False)
+        tested = Tested(_widened(found, is_tested), data.coder.encoding)
     effects = Effects(
         terms=names,
         estimates=[[fit.intercept, *np.nan_to_num(fit.coef).tolist()]],
@@ -212,7 +210,7 @@ def _on_columns(fit: AbsorbedFit, names: list[str]) -> Iterator[str]:
     ]
     where = " in the rows that are left" * bool((fit.fates == pruning.SEPARATED).any())
     for columns, reason in reasons:
-        if columns:
+        if columns and names != [NO_TERM]:
             is_one = len(columns) == 1
             yield (
                 f"{name_columns(columns, names)} {'is' if is_one else 'are'} {reason}"

@@ -7,6 +7,8 @@ from itertools import chain
 from math import prod
 from typing import Any
 
+from msgspec import structs
+
 from snapline.data import budget
 from snapline.data.cluster import is_dask
 from snapline.tables.columns import numbers_in
@@ -17,7 +19,7 @@ from snapline.tables.reading import TableParts, Text, is_table_folder, open_tabl
 from snapline.tables.reading.sources.frames import FRAME
 from snapline.tables.reading.sources.opening import Source, open_source
 from snapline.tables.reading.sources.piece import Header, column_names
-from snapline.tables.terms.expressions import Amount, Arithmetic, Expression
+from snapline.tables.terms.expressions import TRUTHS, Amount, Arithmetic, Expression
 from snapline.tables.terms.formula import Formula
 from snapline.tables.words import listed
 
@@ -60,16 +62,21 @@ def open_for_formula(
     levels += _held_as_text(plain + ids, header)
     is_class = options.task == "classification" and target in header.names
     values = (parsed.response, *parsed.factors, *parsed.offsets)
+    in_terms = [name for each in values for name in each.columns]
     table = open_table(
         source,
         options,
         text=levels + [target] * is_class,
-        amounts=[name for each in values for name in each.columns],
+        amounts=in_terms,
+        ids={*ids} - {*in_terms},
         drop=[name for name in header.names if name not in formula.columns],
     )
     # As in R, levels that differ only in case are different levels.
-    in_terms = [name for each in values for name in each.columns]
     texts = [name for name in in_terms + ids if isinstance(table.columns[name], Text)]
+    is_amount = options.task == "regression" or (parsed.absorbed and not is_class)
+    if is_amount and _holds_truths(target, header):
+        derived = {**formula.derived, target: parsed.response.of}
+        formula = structs.replace(formula, derived=derived)
     options = replace(options, target=target, offset=offset, categorical=texts)
     return table, options, parsed, formula
 
@@ -89,6 +96,14 @@ def _held_as_text(names: list[str], header: Header) -> list[str]:
         for name in names
         if header.name == FRAME and numbers_in([*filter(None, heads[name])])
     ]
+
+
+def _holds_truths(name: str, header: Header) -> bool:
+    if name not in header.names:
+        return False
+    position = header.names.index(name)
+    cells = {cell.lower() for cell in header.head[position]}
+    return header.types[position] == "boolean" or not cells.isdisjoint(TRUTHS)
 
 
 def _refuse_conflicts(data: Any, options: Options) -> None:

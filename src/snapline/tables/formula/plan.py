@@ -72,7 +72,7 @@ def plan_of(
             levels.sort(key=lambda level: level != first)
         encoders[name] = StrictLevelEncoder(name, [*levels], [], [], levels[0])
         roles[name] = NOMINAL
-    terms = _terms(parsed, stats, options.frequency, encoders)
+    terms = _terms(parsed, stats, options.frequency, encoders) or [tree.Zero()]
     has_intercept = parsed.has_intercept and not parsed.absorbed
     encoding = Encoding([*encoders.values()], terms, has_intercept)
     term_names = Counter(["intercept"] * parsed.has_intercept + encoding.names())

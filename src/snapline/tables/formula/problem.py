@@ -34,8 +34,10 @@ def specified(data: Any, options: Options) -> Problem:
     if formula.absorbed:
         absorbing.refuse_options(options)
         absorbing.require_memory(opened, len(parsed.terms), data)
-    if not parsed.terms:
-        raise ValueError("The formula needs a term to predict from.")
+    if not (parsed.terms or parsed.has_intercept or parsed.absorbed):
+        raise ValueError("The formula has no intercept and no term to estimate.")
+    if not parsed.terms and options.penalty != "none":
+        raise ValueError(f"--penalty {options.penalty} needs a term to shrink.")
     is_bound = memory_check.is_bound(opened, options, data)
     table = _prepared(opened, options, parsed, formula)
     stats = scan(

@@ -28,10 +28,10 @@ from snapline.tables.terms.encoders import (
     RankEncoder,
 )
 from snapline.tables.terms.encoding import Encoding
-from snapline.tables.terms.expressions import Amount, Expression
+from snapline.tables.terms.expressions import Amount, Call, Expression
 from snapline.tables.terms.features import design_matrix, spans
 from snapline.tables.terms.fixed_effects import add_up
-from snapline.tables.terms.slopes import is_comparison, slope
+from snapline.tables.terms.slopes import expression_slope, is_comparison, slope
 from snapline.tables.tested import FittedData, Tested
 from snapline.tables.words import counted
 
@@ -60,6 +60,8 @@ def marginal_effects(
 ) -> list[dict[str, Any]]:
     assert model.tested
     averager = _Averager.of(model, data)
+    if not averager.variables:
+        return []
     if not _needs_rows(model):
         encoding = model.tested.encoding
         variables = (_variable(encoding, name) for name in encoding.encoders)
@@ -93,7 +95,18 @@ def _needs_rows(model: FittedTable) -> bool:
     assert model.tested
     terms, plain = model.tested.encoding.terms, tree.Value | tree.AllLevels
     is_linear = all(isinstance(term, plain) for term in terms)
+    in_offsets = {name for each in _offset_parts(model) for name in each.leaves()}
+    is_linear &= in_offsets.isdisjoint(model.tested.encoding.encoders)
     return not (is_linear and model.target.family.is_quadratic)
+
+
+def _offset_parts(model: FittedTable) -> Iterator[Expression]:
+    """Yield what adds up to the offset, which may read a column that has terms too."""
+    derived = model.formula.derived if model.formula else {}
+    if (name := model.target.offset) is not None:
+        yield derived.get(name, Amount(name))
+    if (name := model.target.exposure) is not None:
+        yield Call("log", Amount(name))
 
 
 def _over_rows(
@@ -230,7 +243,9 @@ class _Averager(Predictor):
                 slopes = design_matrix(
                     [slope(t, name, encoders, columns) for t in terms]
                 )
-                found.append(variable.unit * margins.slope(places, slopes))
+                offsets = _offset_parts(self.model)
+                extra = sum(expression_slope(each, name, columns) for each in offsets)
+                found.append(variable.unit * margins.slope(places, slopes, extra))
         return np.array(found)
 
     def _settings(

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Container, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,7 @@ from snapline.tables.reading.sums import without_sums
 from snapline.tables.reading.table import Layout
 from snapline.tables.reading.values.formats import DAYS
 from snapline.tables.terms.encoders import NumberEncoder
+from snapline.tables.terms.expressions import Amount
 from snapline.tables.terms.vector_encoders import (
     EmbeddingEncoder,
     NgramEncoder,
@@ -66,7 +68,12 @@ def read_rows(
 def _layout(model: FittedTable, wanted: Container[str | None]) -> Layout:
     """Say how the wanted columns were read, and how else they may be spelt."""
     levels = {each.column: trained_values(each) for each in model.encoding.columns}
-    levels[model.target.column] = model.target.names
+    for each in model.absorbed:
+        for name, own in zip(each.columns, each.levels, strict=True):
+            levels[name] = [*map(str, islice({*own}, 3))]  # enough to tell a pair
+    levels[target := model.target.column] = model.target.names
+    if model.formula and model.formula.derived.get(target) == Amount(target):
+        levels[target] = ["0", "1"]  # it was true and false
     columns = {
         name: dict(
             spelling,
@@ -155,7 +162,7 @@ def _of_another_kind(
     labels: Any,
 ) -> Table | None:
     """Read LIBSVM files, embeddings, pictures or bare texts. A table gives None."""
-    first, *others = model.encoding.columns
+    first, *others = model.encoding.columns or [None]
     kind = first.kind if isinstance(first, EmbeddingEncoder) else "other"
     if kind is None:
         if not stored.is_stored(data):

@@ -52,7 +52,7 @@ def answer(
         found: list[Remarks] = []
         results = predictor.each(partial(_finished, predictor, finish), parts)
         answers = list(_noting(results, found))
-    _warn(*found)
+    _warn(*found, stacklevel=6)
     return np.concatenate(answers)
 
 
@@ -106,7 +106,7 @@ def _encoded(
     cells: Any,
 ) -> tuple[Any, Remarks]:
     added, remarks = _finished(predictor, new_columns, table)
-    name, first = next(iter(table.columns.items()))
+    name, first = next(iter(table.columns.items()), ("", None))
     if cells is None and isinstance(first, Text):  # there is no file to copy rows from
         added = {name: legible(first)} | added
     return output.encode(cells, table, added), remarks
@@ -153,6 +153,6 @@ def _predict_partition(
         raise ValueError(f"In partition {position}: {error}") from None
 
 
-def _warn(remarks: Remarks) -> None:
+def _warn(remarks: Remarks, stacklevel: int = 5) -> None:
     for sentence in remarks.sentences():
-        warnings.warn(in_callers_words(sentence), stacklevel=5)
+        warnings.warn(in_callers_words(sentence), stacklevel=stacklevel)

@@ -54,17 +54,18 @@ def open_table(
     *,
     text: Iterable[str] = (),
     amounts: Iterable[str] = (),
+    ids: Iterable[str] = (),
     drop: Iterable[str] = (),
     dates_only: Iterable[str] = (),
     like: Layout | None = None,
 ) -> TableParts:
     """Read a table in pieces, within the memory budget. Every fault is raised here.
 
-    Columns in `text` are text whatever they look like, numbers in `amounts` are not
-    taken for codes or dates, and columns in `drop` are not read, nor are those in
-    `dates_only` unless they begin with a date. Given `like`, another table's
-    `layout()`, only that table's columns are read, each as the kind that it was there,
-    and with any `synonyms` of its cells replaced.
+    Columns in `text` are text whatever they look like, and so are `ids` with any word
+    in them. Numbers in `amounts` are not taken for codes or dates. Columns in `drop`
+    are not read, nor are those in `dates_only` unless they begin with a date. Given
+    `like`, another table's `layout()`, only that table's columns are read, each as the
+    kind that it was there, and with any `synonyms` of its cells replaced.
 
     >>> import polars as pl
     >>> table = open_table(pl.DataFrame({"rent": ["$1,200.50", "n/a"]}))
@@ -89,8 +90,8 @@ def open_table(
         )
         for name, i in positions.items()
     }
-    are_amounts = {*match_names(amounts, header.names).values()}
-    opened, scanned, counts, surveys, kinds = _scan(opened, plans, are_amounts)
+    uses = ({*match_names(each, header.names).values()} for each in (amounts, ids))
+    opened, scanned, counts, surveys, kinds = _scan(opened, plans, *uses)
 
     filled = [position for position, count in enumerate(counts) if count]
     *starts, n_rows = accumulate((counts[position] for position in filled), initial=0)
@@ -130,7 +131,7 @@ def open_table(
 
 
 def _scan(
-    source: Source, plans: dict[int, Plan], amounts: set[int]
+    source: Source, plans: dict[int, Plan], amounts: set[int], ids: set[int]
 ) -> tuple[Source, Parts[_Scanned], list[int], dict[int, Survey], dict[int, Kind]]:
     """Parse and keep every piece: once, unless the whole belies its first rows."""
     header, counts = source.header, [0]
@@ -145,7 +146,7 @@ def _scan(
         raise ValueError(f"There are no rows of data in {header.name}.")
     surveys = dict(zip(plans, added, strict=True))
     kinds = {
-        i: plan.kind or find_kind(surveys[i], header.names[i], i in amounts)
+        i: plan.kind or find_kind(surveys[i], header.names[i], i in amounts, i in ids)
         for i, plan in plans.items()
     }
     again = {
@@ -160,7 +161,7 @@ def _scan(
     source = source.with_files([p.settled(of_files[p.name]) for p in source.files])
     if again or any(map(disagree, of_files.values())):
         del scanned
-        return _scan(source, plans | again, amounts)
+        return _scan(source, plans | again, amounts, ids)
     return source, scanned, counts, surveys, kinds
 
 

@@ -42,6 +42,10 @@ class ReadOptions:
     not_missing: Sequence[str] = ()  # usual ones that are levels in columns of text
     first_index: int | None = None  # of a LIBSVM file's features: 0 or 1
 
+    @property
+    def text_remedy(self) -> str:
+        return "--categorical reads a column as text, and --drop leaves it out."
+
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
             raise ValueError(f"--decimal is `.` or `,`, not `{self.decimal}`.")

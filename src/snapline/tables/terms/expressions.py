@@ -30,7 +30,7 @@ OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "==": operator.eq,
     "!=": operator.ne,
 }
-_TRUTHS = {"false": "0", "true": "1"}
+TRUTHS = {"false": "0", "true": "1"}
 
 
 class Node(Struct, tag_field="op", frozen=True):
@@ -134,7 +134,7 @@ def amounts(name: str, column: Column) -> Floats:
     """Return a column's numbers, even if it was read as levels."""
     if not isinstance(column, Text):
         return as_numbers(column)
-    numbers = numbers_in([_TRUTHS.get(level, level) for level in column.levels])
+    numbers = numbers_in([TRUTHS.get(each.lower(), each) for each in column.levels])
     if numbers is None:
         words = [level for level in column.levels if not numbers_in([level])]
         raise ValueError(

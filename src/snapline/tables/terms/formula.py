@@ -38,7 +38,8 @@ class Formula(Struct, frozen=True):
 
     def applied(self, table: Table) -> Table:
         """Add the derived columns that a table allows, and check its complete rows."""
-        columns: Any = dict(table.columns)
+        # y ~ 1 reads no column of new rows, and needs one to count them by.
+        columns: Any = dict(table.columns) or {"": Numbers(np.zeros(table.n_rows))}
         for name, expression in (self.derived | self.computed).items():
             if not columns.keys() >= {*expression.leaves()}:
                 continue  # new rows need no target

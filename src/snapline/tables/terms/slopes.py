@@ -47,9 +47,9 @@ def slope(
             found = outer * slope(of, name, encoders, columns).values
         case tree.Orthogonal(_, of, centres, norms):
             outer = _of_polynomial(of.numbers(columns), centres, norms)
-            found = outer * _of_expression(of, name, columns)
+            found = outer * expression_slope(of, name, columns)
         case tree.Computed(_, of):
-            found = _of_expression(of, name, columns)
+            found = expression_slope(of, name, columns)
         case _:
             raise ValueError(f"`{term.names(encoders)[0]}` has no slope in `{name}`.")
     return Feature(np.zeros(len(value.values)) + found, value.slots, value.n_slots)
@@ -65,7 +65,7 @@ def _of_polynomial(x: Floats, centres: list[float], norms: list[float]) -> Float
     return current / norms[-1]
 
 
-def _of_expression(node: Expression, name: str, columns: Columns) -> Floats | float:
+def expression_slope(node: Expression, name: str, columns: Columns) -> Floats | float:
     if name not in node.leaves():
         return 0.0
     if isinstance(node, Amount):
@@ -74,7 +74,7 @@ def _of_expression(node: Expression, name: str, columns: Columns) -> Floats | fl
     total: Floats | float = 0.0
     for position, argument in enumerate(node.arguments):
         if name in argument.leaves():
-            inner = _of_expression(argument, name, columns)
+            inner = expression_slope(argument, name, columns)
             outer = _partial(node, position, values)
             total = total + np.where(inner == 0, 0, outer * inner)
     return total

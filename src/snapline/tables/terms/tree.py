@@ -15,7 +15,7 @@ from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
 from snapline.tables import limits
-from snapline.tables.columns import Columns, Floats
+from snapline.tables.columns import Columns, Floats, is_missing
 from snapline.tables.terms.encoders import (
     ColumnEncoder,
     Days,
@@ -27,6 +27,7 @@ from snapline.tables.terms.expressions import Expression
 from snapline.tables.terms.features import Feature
 
 DAYS_A_YEAR = 365.25
+NO_TERM = "(none)"
 WEEKDAYS = ("Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 
 Encoders = Mapping[str, ColumnEncoder]
@@ -237,6 +238,20 @@ class Orthogonal(Computed, tag="orthogonal", frozen=True):
         return Feature(recurrence(x, self.centres, self.norms) / self.norms[-1])
 
 
+class Zero(Operation, tag="zero", frozen=True):
+    """The one term of a formula that has none, as y ~ 1. It gets no estimate."""
+
+    def evaluate(self, encoders: Encoders, columns: Columns) -> Feature:
+        any_column = next(map(is_missing, columns.values()), ())
+        return Feature(np.zeros(len(any_column)))
+
+    def names(self, encoders: Encoders) -> list[str]:
+        return [NO_TERM]
+
+    def leaves(self) -> Iterator[str]:
+        return iter(())
+
+
 Term = (
     Value
     | IsMissing
@@ -251,6 +266,7 @@ Term = (
     | AllLevels
     | Computed
     | Orthogonal
+    | Zero
 )
 Cycle = Literal["year", "week", "day"]
 

@@ -33,6 +33,7 @@ from snapline.tables.rows.identities import identities
 from snapline.tables.rows.scan import scan_complete
 from snapline.tables.terms.encoders import LevelEncoder
 from snapline.tables.terms.roles import find_level
+from snapline.tables.terms.tree import NO_TERM
 from snapline.tables.tested import Tested
 from snapline.tables.words import counted, listed
 
@@ -42,7 +43,7 @@ class NoEffects(Exception):
 
 
 class Findings(NamedTuple):
-    """The effects and notes on their errors, or else the reason that there are none."""
+    """The effects and notes on their errors. `obstacle` says why either is lacking."""
 
     effects: Effects | None
     notes: list[str]
@@ -170,14 +171,15 @@ def _tested(problem: Problem, data: Dataset, fit: Unpenalised) -> Findings:
     )
     tested = Tested.of(found, data.coder.encoding, stats.weight_unit, fit.rows.omitted)
     notes = [*_on_omitted(fit.rows), *notes, *_lost_references(data)]
-    return Findings(effects, notes, tested=tested)
+    return Findings(effects, notes, found.withheld, tested)
 
 
 def _on_omitted(rows: TrainingRows) -> Iterator[str]:
     is_zero = (rows.moments.low == 0) & (rows.moments.high == 0)
     reasons = {True: "0 in every row", False: "collinear with earlier terms"}
+    asked = [j for j in rows.omitted if rows.names[j] != NO_TERM]
     for kind, reason in reasons.items():
-        if own := [j for j in rows.omitted if is_zero[j] == kind]:
+        if own := [j for j in asked if is_zero[j] == kind]:
             verb = "is" if len(own) == 1 else "are"
             yield f"{name_columns(own, rows.names)} {verb} {reason}, and left out."
 
@@ -284,4 +286,4 @@ def origin(problem: Problem, findings: Findings, alpha: float) -> str:
     predictor = "The saved predictor is the same fit."
     if differences:
         predictor = f"The saved predictor differs: it {', and '.join(differences)}."
-    return f"From {fit} to {rows}. {predictor}"
+    return f"From {fit} to {rows}. {predictor} {findings.obstacle}".strip()

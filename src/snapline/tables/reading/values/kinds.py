@@ -16,9 +16,9 @@ DATE_NAME = re.compile(r"(?i)date|datum|fecha|since|\b(day|dob|born)\b|_(at|on|d
 _TICKS = re.compile(r"1?\d(, ?1?\d)*")
 
 
-def find_kind(survey: Survey, name: str, is_amount: bool) -> Kind:
+def find_kind(survey: Survey, name: str, is_amount: bool, is_id: bool) -> Kind:
     """A column that `is_amount` is not made text by its leading zeros."""
-    if "boolean" in survey.facts:
+    if "boolean" in survey.facts or (is_id and survey.size("word", "rival")):
         return "text"
     total = survey.size("number", "rival", "date", "word")
     if not is_amount and _are_digits_of_dates(survey, name):

@@ -314,7 +314,7 @@ class Judge:
         elif kind == "number" and isinstance(trait, tuple):
             kind = f"number with the decimal mark `{reading}`"
         others = f" ({counted(more, 'more cell')} like it)" if more else ""
-        remedy = " --categorical reads a column as text, and --drop leaves it out."
+        remedy = f" {self.options.text_remedy}"
         raise ValueError(
             f"{self._show(first)} is not a {kind}{others}. Correct it, or pass it to "
             f"--missing if it means no value.{remedy * (not self.trained)}"
