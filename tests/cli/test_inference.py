@@ -6,6 +6,7 @@ import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
+from statsmodels.discrete.tests.results.results_discrete import Spector
 from typer.testing import CliRunner
 
 from snapline.cli import app
@@ -36,9 +37,11 @@ def test_a_hypothesis(grades):
 
 
 def test_marginal_effects_are_statas():
-    assert "0.362581" in run("margins logit.json grades.csv").stdout
+    stata = Spector.logit
+    slopes, errors = stata.margeff_nodummy_dydx, stata.margeff_nodummy_dydx_se
+    assert f"{slopes[0]:.6f}" in run("margins logit.json grades.csv").stdout
     found = json.loads(run("margins logit.json grades.csv --json").stdout)
-    assert found["terms"][0]["std_error"] == pytest.approx(0.1094412, abs=1e-6)
+    assert_allclose([term["std_error"] for term in found["terms"]], errors, atol=1e-6)
     assert "Give the data" in run("margins logit.json", 2).stderr
 
 

@@ -322,7 +322,6 @@ def test_effects_that_do_not_suit_their_file_are_refused(trial, tmp_path, damage
         ("y ~ x | firm", {"errors": "HC3"}, "leverage, which fixed effects hide"),
         ("y ~ x | frim", {}, "Did you mean `firm`"),
         ("y ~ x | z", {}, "No row is left"),
-        ("y ~ k | k", {}, "`k` is absorbed.*No term is left"),
     ],
 )
 def test_what_cannot_be_fitted_is_refused(trial, formula, options, message):

@@ -213,3 +213,20 @@ def test_a_tall_file_is_averaged_in_pieces(both, survey, tmp_path):
         found = sl.fit(path, formula=formula).marginal_effects()
     right = by_differences(both(formula)[1], survey)
     assert_allclose(figures(found) * [1, 10], right, 1e-5)
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("y ~ t + offset(sqrt(t))", {}),
+        ("y ~ log(t) + offset(log(t))", {"loss": "poisson"}),
+        ("y ~ t", {"exposure": "t"}),
+    ],
+)
+def test_a_slope_goes_through_an_offset_that_reads_its_column(formula, options):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"t": (t := rng.uniform(1, 5, 200)), "y": rng.poisson(t)})
+    model = sl.fit(rows, formula=formula, **options)
+    above, below = (model.predict(rows + step).mean() for step in (STEP, -STEP))
+    (effect,) = model.marginal_effects()
+    assert_allclose(effect["estimate"], (above - below) / (2 * STEP), 1e-6)

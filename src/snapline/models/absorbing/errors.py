@@ -41,7 +41,9 @@ def infer_absorbed(
     leave no column, one of zeros stands in.
     """
     rows, (within, coef, _, scores, _) = fit.rows, fit.optimum
-    X, coef = (within.X, coef) if len(coef) else (np.zeros((len(rows.y), 1)), np.zeros(1))
+    X, coef = (
+        (within.X, coef) if len(coef) else (np.zeros((len(rows.y), 1)), np.zeros(1))
+    )
     count = len(rows.y) if rows.frequency is None else rows.frequency.sum()
     with serial_blas:
         nested = fit.factors.n_nested(rows.clusters) if clusters else 0

@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Container, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -69,8 +68,7 @@ def _layout(model: FittedTable, wanted: Container[str | None]) -> Layout:
     """Say how the wanted columns were read, and how else they may be spelt."""
     levels = {each.column: trained_values(each) for each in model.encoding.columns}
     for each in model.absorbed:
-        for name, own in zip(each.columns, each.levels, strict=True):
-            levels[name] = [*map(str, islice({*own}, 3))]  # enough to tell a pair
+        levels = each.pairs | levels
     levels[target := model.target.column] = model.target.names
     if model.formula and model.formula.derived.get(target) == Amount(target):
         levels[target] = ["0", "1"]  # it was true and false

@@ -1,5 +1,6 @@
-"""Let new rows spell a two-valued column as true/false, yes/no or 1/0."""
+"""Let new rows spell levels otherwise: true as yes or 1, and a day with a time."""
 
+import re
 from collections.abc import Sequence
 
 from snapline.tables.terms.encoders import LevelEncoder, NumberEncoder, RankEncoder
@@ -8,6 +9,7 @@ from snapline.tables.words import folded
 
 FALSE = ("false", "no", "f", "n", "0", "0.0")
 TRUE = ("true", "yes", "t", "y", "1", "1.0")
+_DAY = re.compile(r"(\d{4}-\d\d-\d\d)( 00:00:00)?")
 
 
 def trained_values(encoder: Encoder) -> list[str]:
@@ -24,6 +26,8 @@ def trained_values(encoder: Encoder) -> list[str]:
 def synonyms(levels: Sequence[str]) -> dict[str, str]:
     """Map each word for true or false to its level, if the levels are such a pair.
 
+    A day is spelt with its midnight in a dataframe, and without in a file.
+
     >>> synonyms(["Yes", "No"])["1"], synonyms(["F", "M"])
     ('Yes', {})
     """
@@ -31,4 +35,6 @@ def synonyms(levels: Sequence[str]) -> dict[str, str]:
         for no, yes in (levels, levels[::-1]):
             if folded(no) in FALSE and folded(yes) in TRUE:
                 return dict.fromkeys(FALSE, no) | dict.fromkeys(TRUE, yes)
-    return {}
+    days = [*filter(None, map(_DAY.fullmatch, levels))]
+    others = {day[1] + " 00:00:00" * (not day[2]): day[0] for day in days}
+    return {} if others.keys() & levels else others

@@ -61,11 +61,13 @@ def open_table(
 ) -> TableParts:
     """Read a table in pieces, within the memory budget. Every fault is raised here.
 
-    Columns in `text` are text whatever they look like, and so are `ids` with any word
-    in them. Numbers in `amounts` are not taken for codes or dates. Columns in `drop`
-    are not read, nor are those in `dates_only` unless they begin with a date. Given
-    `like`, another table's `layout()`, only that table's columns are read, each as the
-    kind that it was there, and with any `synonyms` of its cells replaced.
+    Columns in `text` are text whatever they look like, numbers in `amounts` are not
+    taken for codes or dates, and columns in `drop` are not read, nor are those in
+    `dates_only` unless they begin with a date. Given `like`, another table's
+    `layout()`, only that table's columns are read, each as the kind that it was there,
+    and with any `synonyms` of its cells replaced.
+
+    Among `ids`, a word makes the column text, and 999 is no code for a missing value.
 
     >>> import polars as pl
     >>> table = open_table(pl.DataFrame({"rent": ["$1,200.50", "n/a"]}))
@@ -90,8 +92,9 @@ def open_table(
         )
         for name, i in positions.items()
     }
-    uses = ({*match_names(each, header.names).values()} for each in (amounts, ids))
-    opened, scanned, counts, surveys, kinds = _scan(opened, plans, *uses)
+    are_amounts = {*match_names(amounts, header.names).values()}
+    are_ids = {*match_names(ids, header.names).values()}
+    opened, scanned, counts, surveys, kinds = _scan(opened, plans, are_amounts, are_ids)
 
     filled = [position for position, count in enumerate(counts) if count]
     *starts, n_rows = accumulate((counts[position] for position in filled), initial=0)
@@ -100,7 +103,16 @@ def open_table(
     where = Where(starts, places or [partial(numbered, header.name, s) for s in starts])
     spare = {i for i in header.unnamed if i in surveys and _is_empty(surveys[i])}
     judges = [
-        Judge(name, kinds[i], surveys[i], options, trained[name], where, bool(given[i]))
+        Judge(
+            name,
+            kinds[i],
+            surveys[i],
+            options,
+            trained[name],
+            where,
+            bool(given[i]),
+            i in are_ids,
+        )
         for name, i in positions.items()
         if like or i not in spare
     ]

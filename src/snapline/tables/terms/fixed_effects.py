@@ -69,6 +69,12 @@ class FixedEffect(Struct, frozen=True, dict=True):
         return {level: effect for level, effect in pairs if effect is not None}
 
     @cached_property
+    def pairs(self) -> dict[str, list[str]]:
+        """The levels of each column that has two, which may be true and false."""
+        distinct = zip(self.columns, map(set, self.levels), strict=True)
+        return {name: [*map(str, own)] for name, own in distinct if len(own) == 2}
+
+    @cached_property
     def _by_key(self) -> dict[Any, float | None]:
         return dict(zip(_keys(self.levels), self.effects, strict=True))
 

@@ -103,6 +103,7 @@ class Judge:
     trained: dict[str, Any]  # its entry in a model's layout, which fixes its kind
     where: Callable[[int], str]
     is_given: bool  # its kind, by an option or a model
+    is_id: bool
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -269,7 +270,7 @@ class Judge:
         return bool(own) and own[-1] - own[0] < theirs[-1] - theirs[0]
 
     def _sentinels(self, reading: str) -> list[str]:
-        if self.trained:
+        if self.trained or self.is_id:
             return []
         found = map(written, self.survey.range(reading).sentinels())
         sentinels = [each for each in found if each not in self.options.not_missing]
