@@ -39,11 +39,17 @@ def by_signs(objective: Objective) -> Parameters | None:
             storage.weighted_sums(member, side.astype(float)) for side in sides
         )
 
+    def candidates(above: Array, below: Array) -> tuple[Array, Array]:
+        favours = (below == 0) & (above == above.sum(0))
+        return favours, (above == 0) & (below == below.sum(0))
+
+    # More rows can only rule a column out, and a few mostly rule out all.
+    if not np.any(candidates(*visit(objective._sample))):
+        return None
     source = objective.source
     per_row = source.n_stored // source.n_rows + n_classes
     above, below = source.reduce(visit, max(storage.BLOCK_ENTRIES // per_row, 1024))
-    favours = (below == 0) & (above == above.sum(0))
-    opposes = (above == 0) & (below == below.sum(0))
+    favours, opposes = candidates(above, below)
     is_free = ~(above + below)[list(family.pinned)].any(0)
     coef = (favours.astype(float) - opposes) * is_free
     if not coef.any():

@@ -165,7 +165,7 @@ def _measure(
     `spare` is how many bytes to set aside for each row.
     """
     rows, n_folds = coder.counted(piece), len(folds.all)
-    fold = folds.assign(rows)[0]
+    fold = folds.assign(rows)[0] if n_folds > 1 else np.zeros(len(rows.weights), int)
     if squares and n_folds > 1:
         order = np.argsort(fold.astype(np.int8), kind="stable")
         rows, fold = rows.take(order), fold[order]

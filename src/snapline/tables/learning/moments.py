@@ -73,8 +73,9 @@ def _measured(feature: Feature, lots: Floats) -> tuple:
     """Return the fields of `TermMoments`. BLAS would round equal columns apart."""
     values, n = feature.values, len(lots)
     if feature.slots is not None:
+        slots = feature.slots + 1
         mean, square, checksum = (
-            np.bincount(feature.slots + 1, each, feature.width + 1)[1:] / n
+            np.bincount(slots, each, feature.width + 1)[1:] / n
             for each in (values, values * values, values * lots)
         )
         low, high = min(values.min(), 0), max(values.max(), 0)

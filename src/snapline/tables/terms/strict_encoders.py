@@ -44,7 +44,8 @@ class StrictLevelEncoder(LevelEncoder, tag="strict_levels", frozen=True):
         keys = [*map(key, text.levels), None]
         slots = np.array([slot.get(each or "", -1) for each in keys])
         values = np.array([1.0 if each in slot else np.nan for each in keys])
-        return Feature(values[text.codes], slots[text.codes], len(self.levels) - 1)
+        codes = text.codes.astype(np.intp)  # or each look-up would convert them
+        return Feature(values[codes], slots[codes], len(self.levels) - 1)
 
     def surprises(self, column: Column) -> list[Count]:
         (unseen,), missing = (
