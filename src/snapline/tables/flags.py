@@ -23,6 +23,7 @@ _SWITCHES = {
     "validate": "validate=True",
 }
 _SWITCHES |= {"header": "header=True", "no-header": "header=False"}
+_SWITCHES |= {"keep-totals": "keep_totals=True"}
 _VALUES = (
     "auto|none|ridge|lasso|elasticnet|regression|classification|[dmy]{3}|[0-9]\\w*"
 )
