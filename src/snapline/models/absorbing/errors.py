@@ -46,7 +46,7 @@ def infer_absorbed(
     )
     count = len(rows.y) if rows.frequency is None else rows.frequency.sum()
     with serial_blas:
-        nested = fit.factors.n_nested(rows.clusters) if clusters else 0
+        nested = 0 if rows.clusters is None else fit.factors.n_nested(rows.clusters)
         sampling = Sampling(count, is_weighted, clusters, fit.n_effects, nested)
         if scores is None:
             rows = rows._replace(y=within.columns[-1:].T, offset=None)

@@ -143,6 +143,7 @@ def _separated(within: Within, family: Separable, y: Array, step: Array) -> Arra
         return nothing
     ridge = np.diag(1e-13 * within.gram().diagonal()[:-1])
     within.columns[-1] = step
+    assert within.demeaner.weights is not None
     within.demeaner.weigh(np.where(is_suspect, 0, within.demeaner.weights))
     within.demean(shrink=1e-7)
     gram = within.gram()

@@ -5,6 +5,7 @@ clustered errors too small (Correia, 2015).
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -63,5 +64,5 @@ def _resistance(family: Family, y: Array) -> list[Array]:
     if not isinstance(family, Separable):
         return []
     ways = (np.broadcast_to(way, (1, len(y))) for way in (1.0, -1.0))
-    flags = [(family.margins(way, y) < 0).any(0) for way in ways]
+    flags: list[Any] = [(family.margins(way, y) < 0).any(0) for way in ways]
     return [each for each in flags if not each.all()]

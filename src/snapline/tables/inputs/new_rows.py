@@ -160,7 +160,7 @@ def _of_another_kind(
     labels: Any,
 ) -> Table | None:
     """Read LIBSVM files, embeddings, pictures or bare texts. A table gives None."""
-    first, *others = model.encoding.columns or [None]
+    first, others = next(iter(model.encoding.columns), None), model.encoding.columns[1:]
     kind = first.kind if isinstance(first, EmbeddingEncoder) else "other"
     if kind is None:
         if not stored.is_stored(data):
@@ -189,7 +189,7 @@ def _of_another_kind(
         return libsvm_table(data, reading.first_index, first.width)
     if isinstance(first, EmbeddingEncoder) and kind == "picture" and not others:
         return _pictures(first, data, target)
-    if takes_text and _are_texts(data):
+    if first and takes_text and _are_texts(data):
         texts = [each.strip() if isinstance(each, str) else "" for each in data]
         columns = {first.column: text_column(texts)}
         return Table.of("the texts", len(data), columns, where=_item)

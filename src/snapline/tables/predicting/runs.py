@@ -52,7 +52,7 @@ def answer(
         found: list[Remarks] = []
         results = predictor.each(partial(_finished, predictor, finish), parts)
         answers = list(_noting(results, found))
-    _warn(*found, stacklevel=6)
+    _warn(found[0], stacklevel=6)
     return np.concatenate(answers)
 
 
@@ -70,7 +70,7 @@ def write_predictions(
         encode = partial(_encoded, predictor, new_columns, output)
         found: list[Remarks] = []
         output.write(_noting(predictor.each(encode, table.parts, cells), found))
-    _warn(*found)
+    _warn(found[0])
     return table.n_rows
 
 

@@ -52,7 +52,7 @@ class FixedEffect(Struct, frozen=True, dict=True):
 
     def suits(self, kinds: dict[str, str]) -> bool:
         """Whether each effect has a level of its own, in columns of these kinds."""
-        types = {"number": {int, float}, "date": {str}, "text": {str}}
+        types: dict[str, set] = {"number": {int, float}, "date": {str}, "text": {str}}
         return (
             len(self.levels) == len(self.columns) > 0
             and all(
@@ -112,7 +112,7 @@ def add_up(
     effects, counts = zip(*(each.look_up(columns, fill) for each in every), strict=True)
     names = dict.fromkeys(name for each in every for name in each.columns)
     missing = [missing_count(name, columns[name]) for name in names]
-    return sum(effects), [*chain(*counts), *missing]
+    return np.sum(effects, axis=0), [*chain(*counts), *missing]
 
 
 def level_codes(columns: Sequence[Column]) -> Codes:
