@@ -90,6 +90,7 @@ class Validator:
         # One fold alone has nothing to choose a penalty with.
         self._outer = [s for s in self.folds.splits(self.folds.all) if len(s[0]) > 1]
         choosing = [self.folds.all, *(training for training, _ in self._outer)]
+        choosing *= problem.options.validates
         tuning = {t: None for folds in choosing for t, _ in self._splits(folds)}
         begun = LocalParts(partial(self._begin_path, folds) for folds in tuning)
         self._fitters = dict(zip(tuning, begun, strict=True))
