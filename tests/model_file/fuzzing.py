@@ -53,7 +53,10 @@ def originals():
         target = (
             np.digitize(y, [0, 1][: 1 + k % 2]) if hasattr(model, "boundary") else y
         )
-        target = abs(y) if name == "PoissonRegressor" else target
+        target = (
+            abs(y) if model.__sklearn_tags__().target_tags.positive_only else target
+        )
+        model = model.set_params(alpha=0.1) if name == "OrdinalRegression" else model
         yield saved(model.fit(X, target)), (X, target)
     yield (PINNED / "estimator.json").read_text(), (X.values, ["no", "yes"] * 30)
 

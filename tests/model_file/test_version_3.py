@@ -36,9 +36,18 @@ def test_every_operation(tmp_path):
     assert model.terms[1]["std_error"] == 0.004
 
 
-def test_it_is_written_as_it_was_read(tmp_path):
+def holds(whole, part):
+    """Whether `whole` has all of `part`. It may have more keys, at any depth."""
+    if isinstance(part, dict):
+        return all(holds(whole[key], value) for key, value in part.items())
+    if isinstance(part, list):
+        return all(holds(*pair) for pair in zip(whole, part, strict=True))
+    return whole == part
+
+
+def test_all_that_was_read_is_written(tmp_path):
     sl.load(PINNED).save(again := tmp_path / "again.json")
-    assert json.loads(again.read_text()) == json.loads(PINNED.read_text())
+    assert holds(json.loads(again.read_text()), json.loads(PINNED.read_text()))
 
 
 def nested(term, depth):

@@ -218,6 +218,5 @@ def test_a_held_out_fold_may_lack_a_class(scoring):
     X = np.random.default_rng(0).normal(size=(90, 2))
     y = np.where(np.arange(90) < 6, 2, X[:, 0] > 0)
     split = [(np.arange(60), np.arange(60, 90))]
-    assert (
-        sl.LogisticRegressionCV(cv=split, scoring=scoring).fit(X, y).score(X, y) > 0.5
-    )
+    model = sl.LogisticRegressionCV(cv=split, scoring=scoring).fit(X, y)
+    assert np.mean(model.predict(X) == y) > 0.85  # the rare class is only noise

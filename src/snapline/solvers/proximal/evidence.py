@@ -58,9 +58,8 @@ def _is_doubtful(
     allowed = (1e-2 if gap else 1e-6) * term.thresholds + 10 * noise
     violation, slack = term.violation(x, gradient), term.slack(gradient)
     is_doubtful = violation > allowed
-    if not gap:
-        is_blurred = (noise > BLURRING * term.thresholds) & (term.thresholds > 0)
-        is_doubtful |= is_blurred & (slack < noise)
+    is_blurred = (noise > BLURRING * term.thresholds) & (term.thresholds > 0)
+    is_doubtful |= is_blurred & (slack < noise)
     if objective.penalty.l2 and not gap:  # a ridge gives an unused copy its share
         left = 2 * (violation / norms).max() * norms
         is_doubtful |= (x == 0) & (slack < noise + left)
