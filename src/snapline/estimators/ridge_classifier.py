@@ -68,11 +68,39 @@ class SignRegression(LinearClassifier, LeastSquaresModel):
             return super().score(X, y, sample_weight, offset=offset)
         from sklearn.metrics import accuracy_score
 
+        actual, evidence, weights = self._labelled(X, y, sample_weight, offset)
+        return accuracy_score(actual, evidence >= 0, sample_weight=weights)
+
+    def evaluate(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        offset: ArrayLike | None = None,
+    ) -> dict[str, float]:
+        """As for any classifier. After a multilabel fit, they are means over labels.
+
+        But "accuracy" is `score`, and "roc_auc" leaves out a label that never varies.
+        """
+        if not self.is_multilabel_:
+            return super().evaluate(X, y, sample_weight, offset=offset)
+        from snapline.estimators import scores
+
+        return scores.of_multilabel(*self._labelled(X, y, sample_weight, offset))
+
+    def _labelled(
+        self, X: Any, y: Any, sample_weight: Any, offset: Any
+    ) -> tuple[Array, Array, Array | None]:
+        """Return whether each row has each label, its scores, and its weight."""
         inputs.require_same_order(X, y=y, sample_weight=sample_weight)
-        predicted = targets.at_hand(self.predict(X, offset=offset))
-        weights = targets.as_weights(sample_weight, len(predicted))
-        actual = targets.as_targets(as_given(y)[0], len(predicted)) > 0
-        return accuracy_score(actual, predicted, sample_weight=weights)
+        evidence = targets.at_hand(self.decision_function(X, offset=offset))
+        actual = targets.as_targets(as_given(y)[0], len(evidence)) > 0
+        if actual.shape != evidence.shape:
+            raise ValueError(
+                f"y needs a column for each of the model's {len(self.classes_)} labels."
+            )
+        return actual, evidence, targets.as_weights(sample_weight, len(actual))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -83,7 +111,7 @@ class SignRegression(LinearClassifier, LeastSquaresModel):
         if self.is_multilabel_:
             raise ValueError(
                 "This model gives a row any number of labels, not one class. Use "
-                "predict, decision_function or score."
+                "predict, decision_function or evaluate."
             )
         return super()._decide(scores)
 

@@ -57,6 +57,15 @@ def of_labels(
     return {"accuracy": accuracy, "precision": precision, "recall": recall, "f1": f1}
 
 
+def of_multilabel(y: Array, evidence: Array, weights: Array | None) -> dict[str, float]:
+    """Score labels, of which a row may have any number."""
+    found = of_labels(y, evidence >= 0, weights, n_classes=0)
+    areas = [roc_auc(1 * a, b, weights) for a, b in zip(y.T, evidence.T, strict=True)]
+    known = [area for area in areas if not np.isnan(area)]
+    found["roc_auc"] = np.mean(known) if known else np.nan
+    return {name: float(value) for name, value in found.items()}
+
+
 def roc_auc(y: Array, evidence: Array, weights: Array | None) -> float:
     """Return the mean area of each class against the rest; NaN if y has one class.
 

@@ -52,9 +52,7 @@ def family_named(name: str, **options: float) -> Family:
 
 def family_for(y: Array) -> str:
     """Name a family that takes these targets, where another has refused them."""
-    if y.min() < 0:
-        return "gaussian"
-    return "tweedie" if (y % 1).any() else "poisson"
+    return "gaussian" if y.min() < 0 else "tweedie"
 
 
 for _family in (Gaussian, Binomial, Poisson, NegativeBinomial, Gamma, Tweedie):

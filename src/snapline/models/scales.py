@@ -4,6 +4,20 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+_POLES = [
+    ("disagree", "agree", "strongly"),
+    ("dissatisfied", "satisfied", "very"),
+    ("unlikely", "likely", "very"),
+]
+
+
+def _two_sided(low: str, high: str, most: str) -> list[str]:
+    """Return a Likert scale of up to seven points, with each name for its middle."""
+    degrees = ["somewhat ", "", f"{most} "]
+    middle = ["neutral", f"neither {high} nor {low}", f"neither {low} nor {high}"]
+    return [each + low for each in degrees[::-1]] + middle + [d + high for d in degrees]
+
+
 SCALES = [
     scale.split(", ")
     for scale in (
@@ -14,10 +28,8 @@ SCALES = [
         "very poor, poor, fair, average, good, very good, excellent",
         "po, fa, ta, gd, ex",
         "never, rarely, sometimes, often, usually, always",
-        "strongly disagree, disagree, neutral, agree, strongly agree",
-        "very dissatisfied, dissatisfied, neutral, satisfied, very satisfied",
     )
-]
+] + [_two_sided(*poles) for poles in _POLES]
 
 
 def in_order(labels: Sequence[Any], declared: Sequence[Any] | None) -> list[int] | None:

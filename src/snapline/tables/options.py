@@ -133,8 +133,8 @@ class Options(ReadOptions):
         for option in self.family_options.keys() - kind.options:
             takers = [k for k, each in FAMILIES.items() if option in each.options]
             raise ValueError(f"--{option} needs --loss {takers[0]}.")
-        if self.power is not None and not 1 <= self.power <= 2:
-            raise ValueError(f"--power must be from 1 to 2, not {self.power:g}.")
+        if not 1 <= (power := self.family_options.get("power", 1)) <= 2:
+            raise ValueError(f"--power must be from 1 to 2, not {power:g}.")
         if loss == Ordinal.name:
             if self.task == "regression":
                 raise ValueError(f"{asked} predicts classes, not numbers.")

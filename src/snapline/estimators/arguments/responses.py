@@ -14,7 +14,6 @@ from snapline.families import Family, family_for
 
 _ESTIMATORS = {
     "gaussian": "Ridge or LinearRegression takes any number.",
-    "poisson": "PoissonRegressor takes counts with zeros.",
     "tweedie": "TweedieRegressor(power=1.5) takes amounts with zeros.",
 }
 

@@ -85,6 +85,11 @@ class SummaryMixin:
         per_row = y, sample_weight, offset, frequency, cluster
         if X is None and any(each is not None for each in per_row):
             raise ValueError("summary needs X as well as y, or neither.")
+        if X is not None and getattr(self, "is_multilabel_", False):
+            raise ValueError(
+                "A multilabel model's summary takes no rows. Call summary() for its "
+                "coefficients, or evaluate(X, y) for its scores."
+            )
         inputs.require_same_order(
             X, y=y, sample_weight=sample_weight, frequency=frequency, cluster=cluster
         )

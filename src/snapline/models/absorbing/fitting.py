@@ -89,9 +89,10 @@ def absorb(
 def require_family(family: Family) -> None:
     if not family.allows_fixed_effects or family.n_scores > 1:
         raise ValueError(
-            "Fixed effects are for least squares and Poisson regression. In a "
-            f"{family.name} model, the noise in the effects of small levels biases the "
-            "coefficients. If the levels are few and large, make them terms with C()."
+            "Fixed effects are for least squares and Poisson regression. In "
+            f"{family.name} models, the noise in the effects of small levels biases "
+            "the coefficients. If the levels are few and large, make them terms with "
+            "C()."
         )
 
 

@@ -80,9 +80,12 @@ def compare(
         [Cell(""), *map(labelled, targets)],
         [Cell(""), *(labelled(each.output) for each in series)],
     ]
+    figures = [each.terms | _ancillary(each) for each in series]
+    if terms is None:
+        shown += {name: None for each in series for name in _ancillary(each)}
     estimates: list[Row] = []
     for name in shown:
-        pairs = (_figures(each.terms.get(name), digits, stars) for each in series)
+        pairs = (_figures(own.get(name), digits, stars) for own in figures)
         estimates += zip((labelled(name), Cell("")), *pairs, strict=True)
     absorbed = [each.summary.fixed_effects if each.summary else () for each in series]
     effects = [
@@ -99,6 +102,12 @@ def compare(
     return Comparison(
         header[:1] + _filled(header[1:]), [*filter(None, sections)], notes
     )
+
+
+def _ancillary(series: Series) -> dict[str, dict[str, Any]]:
+    """Return any thresholds or dispersion, marked with a slash as in Stata."""
+    own = series.summary.ancillary if series.summary else []
+    return {f"/{each['term']}": each for each in own}
 
 
 def _filled(rows: Sequence[Row]) -> list[Any]:

@@ -25,6 +25,7 @@ from snapline.tables.rows.statistics import ColumnStatistics
 from snapline.tables.terms.expressions import Arithmetic, Call, Constant, Expression
 from snapline.tables.terms.formula import Formula
 from snapline.tables.terms.roles import Categories
+from snapline.tables.terms.suggestion import suggested_loss
 from snapline.tables.terms.target import Target, TooLittleToLearn, recognise_target
 from snapline.tables.words import counted
 
@@ -44,6 +45,7 @@ def specified(data: Any, options: Options) -> Problem:
     _check_references(parsed, stats, options)
     categories = declared_categories(data, opened)
     target, options, notes = _target(parsed, stats, options, categories)
+    notes += suggested_loss(target, stats, options, categories)
     plan = plan_of(parsed, stats, options, categories)
     if target.family.has_thresholds and not parsed.has_intercept:
         raise ValueError("An ordinal model's thresholds are its intercept. Keep it.")

@@ -78,6 +78,7 @@ class Problem:
         )
         plan = TermPlan.of(roles, others, stats.n_rows, target.n_scores, options)
         notes = [*_case_notes(stats, options, roles), *target_notes]
+        notes += suggested_loss(target, stats, options, categories)
         return cls.planned(
             table, options, rows_read, stats, target, plan, left_out, notes, is_bound
         )
@@ -105,8 +106,6 @@ class Problem:
             )
         is_grouped_as_asked = options.group is not None
         key, notes = None, [*stats.notes, *notes, *_weight_note(stats, options, target)]
-        if options.loss == "auto":
-            notes += suggested_loss(target, stats.sample.columns[target.column])
         if options.validates:
             options, dependence = with_folds(stats, options, left_out)
             key, copies = _row_key(stats, options, target, [*roles], size)

@@ -182,7 +182,8 @@ def recognise_target(
         )
     else:
         target = _classes(name, as_text(column), options, notes)
-        target = _ordered(target, column, options, declared, notes)
+        if options.loss == Ordinal.name:
+            target = _ordered(target, column, options, declared)
     has = f"has {len(target.classes)}" if target.classes else "is a number"
     given = {"positive": options.positive, "threshold": options.threshold}
     for option, value in (given | {"firth": options.firth or None}).items():
@@ -244,26 +245,15 @@ def _classes(name: str, text: Text, options: Options, notes: list[str]) -> Targe
 
 
 def _ordered(
-    target: Target,
-    column: Column,
-    options: Options,
-    declared: Categories | None,
-    notes: list[str],
+    target: Target, column: Column, options: Options, declared: Categories | None
 ) -> Target:
-    """Put the classes in their order if that was asked for, or else suggest it."""
+    """Put the classes in their order. Two of them are a logistic regression."""
     name, names = target.column, target.names
     order = declared.levels if declared and declared.is_ordered else None
     if name in options.ordinal:
         order = checked_order(name, column, options)
     key = matching(order or names)
     rising = in_order([*map(key, names)], order and [*map(key, order)])
-    if options.loss != Ordinal.name:
-        is_code = folded(name) in CLASS_WORDS and order is None
-        if rising and len(names) > 2 and not is_code:
-            notes.append(
-                f"If the classes of `{name}` are a rating, try --loss ordinal."
-            )
-        return target
     if options.positive is not None or name in options.reference:
         raise ValueError(
             "An ordinal model compares higher classes with lower ones, so it "
