@@ -190,3 +190,14 @@ def test_summaries_given_parameters_and_plots(kind, count):
         assert plot(model, X, y).has_data()
     assert sl.plot.coefficients(model)
     plt.close("all")
+
+
+def test_a_weak_l1_penalty_on_many_sparse_columns_reaches_the_optimum():
+    from scipy import sparse
+
+    X = sparse.random_array((500, 2500), density=0.01, rng=0).tocsr()
+    signs = np.random.default_rng(0).choice([-1, 1], 500)
+    model = sl.LinearSVC(penalty="l1", C=100).fit(X, signs)
+    slack = np.maximum(1 - signs * model.decision_function(X), 0)
+    coef, pull = model.coef_[0], 200 * X.T @ (signs * slack)
+    assert np.where(coef, abs(pull - np.sign(coef)), abs(pull) - 1).max() < 0.01

@@ -105,14 +105,17 @@ class WorkingSet:
         entries, self._l2, self.is_stale = self.entries, objective.penalty.l2, False
         theta, columns = point.theta, entries % objective.width
         ridge, least = objective.ridge[columns], np.zeros(len(entries))
+        most = _MOST_SPARSE if _is_mostly_zero(objective) else _MOST_DENSE
         if not objective.family.is_quadratic:
             x, gradient = theta.ravel(), point.gradient.ravel()
             violation = objective.l1_term.violation(x, gradient)[entries]
             units = objective.units[columns]
             least = violation * units / _FARTHEST
-            if self.is_damped:  # as Levenberg and Marquardt do
+            # Rows beyond their knots have no curvature, which leaves a large Hessian
+            # singular. Damping that fades with the violation keeps its steps cheap.
+            is_flat = objective.family.is_piecewise and len(entries) > most
+            if self.is_damped or is_flat:  # as Levenberg and Marquardt do
                 ridge = ridge + (violation / (units + 1e-300)).max() * units**2
-        most = _MOST_SPARSE if _is_mostly_zero(objective) else _MOST_DENSE
         if len(entries) > most and objective.sums is None:
             self._copy = copy_columns(objective, entries, self._copy)
             hessian = sparse_hessian_of(objective, theta, entries, self._copy)
