@@ -103,7 +103,10 @@ def test_a_multilabel_model_is_scored_by_the_mean_over_its_labels():
     X, weights = rng.normal(size=(80, 2)), rng.uniform(1, 2, 80)
     Y = 1 * (X + rng.normal(size=X.shape) > 0)
     model = sl.RidgeClassifier().fit(X, Y)
-    found, how = model.evaluate(X, Y, weights), {"sample_weight": weights, "average": "macro"}
+    found, how = (
+        model.evaluate(X, Y, weights),
+        {"sample_weight": weights, "average": "macro"},
+    )
     assert found["accuracy"] == model.score(X, Y, weights)
     assert found["f1"] == pytest.approx(metrics.f1_score(Y, model.predict(X), **how))
     area = metrics.roc_auc_score(Y, model.decision_function(X), **how)
@@ -117,7 +120,10 @@ def test_a_multilabel_model_is_scored_by_the_mean_over_its_labels():
 def test_many_classes_of_wide_sparse_rows_get_the_closed_form():
     from scipy import sparse
 
-    X, y = sparse.random_array((200, 600), density=0.05, rng=0).tocsr(), np.arange(200) % 40
+    X, y = (
+        sparse.random_array((200, 600), density=0.05, rng=0).tocsr(),
+        np.arange(200) % 40,
+    )
     model = sl.RidgeClassifier(fit_intercept=False).fit(X, y)
     duals = np.linalg.solve((X @ X.T).toarray() + np.eye(200), 2 * np.eye(40)[y] - 1)
     np.testing.assert_allclose(model.coef_, duals.T @ X, atol=1e-7)

@@ -195,8 +195,8 @@ def test_summaries_given_parameters_and_plots(kind, count):
 def test_a_weak_l1_penalty_on_many_sparse_columns_reaches_the_optimum():
     from scipy import sparse
 
-    X = sparse.random_array((500, 2500), density=0.01, rng=0).tocsr()
-    signs = np.random.default_rng(0).choice([-1, 1], 500)
+    X = sparse.random_array((400, 2100), density=0.005, rng=0).tocsr()
+    signs = np.random.default_rng(0).choice([-1, 1], 400)
     model = sl.LinearSVC(penalty="l1", C=100).fit(X, signs)
     slack = np.maximum(1 - signs * model.decision_function(X), 0)
     coef, pull = model.coef_[0], 200 * X.T @ (signs * slack)

@@ -37,7 +37,13 @@ def answers(model, rows):
 def test_a_formula_gives_the_estimators_figures_and_keeps_them(name, tmp_path):
     table, case = table_of(name), CASES[name]
     model = sl.fit(
-        table, formula=FORMULA, loss=name, offset="o", weight="w", cluster="g", **case.options
+        table,
+        formula=FORMULA,
+        loss=name,
+        offset="o",
+        weight="w",
+        cluster="g",
+        **case.options,
     )
     model.save(tmp_path / "model.json")
     X, rows = table[[*"abcd"]], {"offset": table.o}
@@ -45,11 +51,19 @@ def test_a_formula_gives_the_estimators_figures_and_keeps_them(name, tmp_path):
     expected = estimator.summary(X, table.y, table.w, cluster=table.g, **rows)
     margins = expected.marginal_effects(X, sample_weight=table.w, **rows)
     ends = expected.prediction_interval(X, mean=True, **rows)
-    for each in model, sl.load(tmp_path / "model.json"), pickle.loads(pickle.dumps(model)):
+    for each in (
+        model,
+        sl.load(tmp_path / "model.json"),
+        pickle.loads(pickle.dumps(model)),
+    ):
         found = each.terms + each.ancillary
-        assert_allclose(figures(found), figures(expected.terms + expected.ancillary), 1e-5)
+        assert_allclose(
+            figures(found), figures(expected.terms + expected.ancillary), 1e-5
+        )
         assert_allclose(figures(each.marginal_effects(table)), figures(margins), 1e-4)
-        assert_allclose(each.summary().prediction_interval(table, mean=True), ends, 1e-4)
+        assert_allclose(
+            each.summary().prediction_interval(table, mean=True), ends, 1e-4
+        )
         assert_array_equal(answers(each, table), answers(model, table))
 
 
@@ -65,7 +79,9 @@ def test_a_table_in_pieces_gives_the_fit_in_memory(name, tmp_path):
 
 @every_family
 @pytest.mark.parametrize("penalty", ["auto", "lasso"])
-def test_the_command_validates_reports_and_predicts(name, penalty, tmp_path, monkeypatch):
+def test_the_command_validates_reports_and_predicts(
+    name, penalty, tmp_path, monkeypatch
+):
     monkeypatch.chdir(tmp_path)
     table_of(name, 200)[[*"abcdy"]].to_csv("rows.csv", index=False)
     options = [f"--{k}={value}" for k, value in CASES[name].options.items()]
@@ -76,7 +92,9 @@ def test_the_command_validates_reports_and_predicts(name, penalty, tmp_path, mon
     found = json.loads(result.stdout)
     loss = "log_loss" if name == "ordinal" else "mean_deviance"
     assert found["scores"][loss] < 0.97 * found["baseline"][loss]
-    assert sl.load("m.json").evaluate("rows.csv")["scores"][loss] < found["scores"][loss]
+    assert (
+        sl.load("m.json").evaluate("rows.csv")["scores"][loss] < found["scores"][loss]
+    )
     assert (tmp_path / "page.html").exists() == (penalty == "auto")
 
 
@@ -114,7 +132,10 @@ def test_the_order_of_a_tables_target_is_declared_or_asked_for():
     order = ["tin", "bronze", "silver", "gold", "platinum"]
     named = table.assign(y=np.take(order, table.y))
     ranked = table.assign(y=pd.Categorical.from_codes(table.y, order, ordered=True))
-    for rows, options in (named, {"ordinal": {"y": order}}), (ranked, {"loss": "ordinal"}):
+    for rows, options in (
+        (named, {"ordinal": {"y": order}}),
+        (ranked, {"loss": "ordinal"}),
+    ):
         model = sl.fit(rows, formula="y ~ a + b", **options)
         assert model.classes == order
         assert_allclose(figures(model.terms), expected)

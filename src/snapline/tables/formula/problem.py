@@ -45,7 +45,7 @@ def specified(data: Any, options: Options) -> Problem:
     _check_references(parsed, stats, options)
     categories = declared_categories(data, opened)
     target, options, notes = _target(parsed, stats, options, categories)
-    notes += suggested_loss(target, stats, options, categories)
+    notes += suggested_loss(target, stats.sample.columns, options, categories)
     plan = plan_of(parsed, stats, options, categories)
     if target.family.has_thresholds and not parsed.has_intercept:
         raise ValueError("An ordinal model's thresholds are its intercept. Keep it.")

@@ -78,7 +78,7 @@ class Problem:
         )
         plan = TermPlan.of(roles, others, stats.n_rows, target.n_scores, options)
         notes = [*_case_notes(stats, options, roles), *target_notes]
-        notes += suggested_loss(target, stats, options, categories)
+        notes += suggested_loss(target, stats.sample.columns, options, categories)
         return cls.planned(
             table, options, rows_read, stats, target, plan, left_out, notes, is_bound
         )

@@ -3,10 +3,9 @@
 import numpy as np
 
 from snapline.models.scales import in_order
-from snapline.tables.columns import Floats, as_numbers
+from snapline.tables.columns import Columns, Floats, as_numbers
 from snapline.tables.options import Options
 from snapline.tables.reading import Numbers
-from snapline.tables.rows.statistics import ColumnStatistics
 from snapline.tables.terms.roles import Categories
 from snapline.tables.terms.target import CLASS_WORDS, MOST_CLASS_CODES, Target
 from snapline.tables.words import folded
@@ -19,14 +18,14 @@ _MANY_ZEROS = 0.05
 
 def suggested_loss(
     target: Target,
-    stats: ColumnStatistics,
+    sample: Columns,
     options: Options,
     categories: dict[str, Categories],
 ) -> list[str]:
     if options.loss != "auto" or target.is_binary or target.log_shift is not None:
         return []
     name, declared = f"`{target.column}`", categories.get(target.column)
-    column = stats.sample.columns[target.column]
+    column = sample[target.column]
     rating = [f"If {name} is a rating, try --loss ordinal."]
     if target.classes and declared and declared.is_ordered:
         return rating
@@ -56,7 +55,7 @@ def suggested_loss(
 
 def _is_scale(values: Floats) -> bool:
     """Whether these are a few whole numbers in a row. Classes' codes start from 0."""
-    is_short = 2 < len(values) and 1 <= values[0] < values[-1] <= MOST_CLASS_CODES
+    is_short = len(values) > 2 and 1 <= values[0] < values[-1] <= MOST_CLASS_CODES
     return bool(is_short and (values == int(values[0]) + np.arange(len(values))).all())
 
 
