@@ -86,7 +86,8 @@ def test_the_command_validates_reports_and_predicts(
     table_of(name, 200)[[*"abcdy"]].to_csv("rows.csv", index=False)
     options = [f"--{k}={value}" for k, value in CASES[name].options.items()]
     options += ["--report=page.html"] * (penalty == "auto")
-    fit = f"fit rows.csv --target y --loss {name} --penalty {penalty} --save m.json --json"
+    options += [f"--loss={name}", f"--penalty={penalty}"]
+    fit = "fit rows.csv --target y --save m.json --json"
     result = CliRunner().invoke(app, fit.split() + options)
     assert result.exit_code == 0, result.output
     found = json.loads(result.stdout)

@@ -10,11 +10,11 @@ DIFFERENCES = {
         liblinear_dual_random_state
         linear_svm_convergence_warnings
         1d_multioutput_enet_and_multitask_enet_cv
-        1d_multioutput_lasso_and_multitask_lasso_cv
+        1d_multioutput_lasso_and_multitask_lasso_cv huber_max_iter
     """,
     "n_iter_ counts other steps, and default grids widen": """
         n_iter warm_start_convergence warm_start_convergence_with_regularizer_decrement
-        path_parameters:csc uniform_targets
+        path_parameters:csc uniform_targets huber_warm_start
     """,
     "what one of scikit-learn's solvers refuses or warns of is solved": """
         raises_value_error_if_positive_and_sparse ridge_fit_intercept_sparse_error
@@ -64,7 +64,7 @@ DIFFERENCES = {
         average_binary_computed_correctly sgd_multiclass_average regression_losses
         sgd_epsilon_insensitive sgd_huber_fit underflow_or_overflow
         numerical_stability_large_gradient power_t_limits:Regressor
-        sgd_predict_proba_method_access loss_function_epsilon
+        sgd_predict_proba_method_access loss_function_epsilon huber_and_sgd_same_results
     """,
     "steps that run away are an error": """
         warm_start:optimal-SGDRegressor warm_start:optimal-SparseSGDRegressor

@@ -12,6 +12,7 @@ from scipy import sparse
 from snapline.arrays import Array
 from snapline.data import budget, checks, storage
 from snapline.data.allocator import reusing_memory
+from snapline.data.cross_tabs import formed
 from snapline.data.memory import MemorySource
 from snapline.data.parts import Parts
 from snapline.data.source import (
@@ -25,7 +26,7 @@ from snapline.data.source import (
 )
 from snapline.data.threads import serial_blas
 
-_ALWAYS_AFFORDABLE = 64 * 10**6
+ALWAYS_AFFORDABLE = 64 * 10**6
 
 
 class Contents(NamedTuple):
@@ -38,6 +39,7 @@ class Contents(NamedTuple):
     is_weighted: bool
     has_offset: bool
     is_sparse: bool
+    is_coded: bool
     dtype: np.dtype[Any]
     length: int
     spare: Rows | None
@@ -79,8 +81,8 @@ class PartSource(Source):
             raise ValueError("The data has no rows, or none with a weight above zero.")
         fields = zip(*(found[i] for i in filled), strict=True)
         lengths, widths, stored, weights, weighted, offsets, are_sparse, *more = fields
-        dtypes, _, spares = more
-        self.has_offset = any(offsets)
+        are_coded, dtypes, _, spares = more
+        self.has_offset, self.is_coded = any(offsets), all(are_coded)
         if len({*widths}) > 1:
             raise ValueError(
                 f"Some parts of the data have {min(widths)} columns, and others "
@@ -111,7 +113,7 @@ class PartSource(Source):
     def sample(self, n_rows: int) -> Rows:
         n_rows = min(n_rows, self.n_rows)
         size = self.dtype.itemsize * self.n_stored * n_rows // self.n_rows
-        if size > max(budget.limit(), _ALWAYS_AFFORDABLE):
+        if size > max(budget.limit(), ALWAYS_AFFORDABLE):
             raise ValueError(
                 f"This fit needs {n_rows:,} rows ({size / 1e6:,.0f} MB) in memory "
                 "together, which is over the budget. Raise it with "
@@ -137,8 +139,9 @@ class PartSource(Source):
         ]
         X, *others, _ = zip(*samples, strict=True)
         joined = [None if each[0] is None else np.concatenate(each) for each in others]
-        stacked = sparse.vstack(X, "csr") if self.is_sparse else np.concatenate(X)
-        return Rows._make([stacked, *joined, 0])
+        if not self.is_sparse:
+            return Rows._make([np.concatenate(X), *joined, 0])
+        return Rows._make([sparse.vstack([x.tocsr() for x in X], "csr"), *joined, 0])
 
     def take(self, rows: Array, boost: Array | None = None) -> Self:
         homes = by_value(np.searchsorted(self._edges, rows, "right") - 1)
@@ -232,7 +235,7 @@ def _reduce(
         return visit(rows._replace(X=X, start=first + rows.start))
 
     with serial_blas, reusing_memory(), np.errstate(**errors):
-        return reduce(add, map(visit_block, pairwise(edges)))
+        return formed(reduce(add, map(visit_block, pairwise(edges))))
 
 
 def _taken(part: Rows, rows: Array | slice, boost: Array | None) -> Rows:

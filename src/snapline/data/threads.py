@@ -4,8 +4,9 @@ import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import nullcontext
 from contextvars import copy_context
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import Any, Generic
 
 from threadpoolctl import ThreadpoolController
@@ -81,15 +82,26 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=serial_blas.after_fork)
 
 
+class unlocked_property(cached_property[T]):
+    """A cached property that threads can work out for several objects at once.
+
+    Until Python 3.12, a `cached_property` has one lock for all of them.
+    """
+
+    def __init__(self, function: Callable[[Any], T]) -> None:
+        super().__init__(function)
+        self.lock = nullcontext()
+
+
 class Background(Generic[T]):
     """A call for a spare thread. If none has begun it, `result` makes it itself.
 
     So a pass within a pass never waits for a thread.
     """
 
-    def __init__(self, function: Callable[[int], T], value: int) -> None:
+    def __init__(self, function: Callable[..., T], *arguments: Any) -> None:
         # The pool keeps a task after its end, so making the call empties this list.
-        self.pending = [partial(copy_context().run, partial(function, value))]
+        self.pending = [partial(copy_context().run, partial(function, *arguments))]
         try:
             self.future = serial_blas.pool.submit(self._call)
         except RuntimeError as error:  # pools close when the main thread ends

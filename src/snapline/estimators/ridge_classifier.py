@@ -197,7 +197,7 @@ class RidgeClassifier(RidgePenalties, SignRegression):
         """
         parameters.choice(self, "solver", SKLEARN_SOLVERS)
         inputs.require_same_order(X, y=y, sample_weight=sample_weight, offset=offset)
-        matrix, names = inputs.as_matrix(X)
+        matrix, names = self._training_matrix(X)
         y, is_multilabel = as_given(y)
         if is_multilabel:
             Y, weights, classes = self._encode_labels(y, len(y), sample_weight)

@@ -11,6 +11,8 @@ import msgspec
 import numpy as np
 from sklearn.base import ClassifierMixin
 
+from snapline.estimators.arguments import by_hand
+from snapline.estimators.arguments.terms import Levels, Terms
 from snapline.models import document
 
 # Loading builds nothing but these, whatever a file names.
@@ -20,10 +22,10 @@ ESTIMATORS = (
     *("ElasticNet", "ElasticNetCV", "LogisticRegression", "LogisticRegressionCV"),
     *("Perceptron", "SGDRegressor", "SGDClassifier", "PoissonRegressor"),
     *("NegativeBinomialRegressor", "GammaRegressor", "TweedieRegressor"),
-    "OrdinalRegression",
+    *("OrdinalRegression", "HuberRegressor", "QuantileRegressor"),
 )
 SOLVERS = ("GradientDescent", "Adam")
-CHOSEN = ("alpha", "C", "l1_ratio", "dispersion")
+CHOSEN = ("alpha", "C", "l1_ratio", "dispersion", "scale")
 _DEEPEST = 8  # levels of nesting in an argument
 
 _Size = Annotated[float, msgspec.Meta(ge=0)]
@@ -42,6 +44,9 @@ class _Settings(msgspec.Struct):
     penalty: str | None = None
     loss: str = ""
     dispersion: _Size | None = None
+    scale: _Size = 0.0
+    epsilon: _Size = 0.0
+    quantile: Annotated[float, msgspec.Meta(gt=0, lt=1)] = 0.5
     fit_intercept: bool = True
     positive: bool = False
     firth: bool = False
@@ -58,6 +63,7 @@ class _SavedEstimator(msgspec.Struct):
     coef: list[float | list[float]] | document.Packed
     intercept: float | list[float]
     has_offset: bool = False
+    levels: list[Levels] = []
     is_multilabel: bool = False
 
 
@@ -79,6 +85,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         coef=model.coef_,
         intercept=_plain(getattr(model, "thresholds_", model.intercept_)),
         has_offset=hasattr(model, "has_offset_"),
+        levels=msgspec.to_builtins(model._terms.levels) if model._terms else [],
         is_multilabel=getattr(model, "is_multilabel_", False),
     )
     _settings(saved)  # a file that would not load is not written
@@ -96,9 +103,11 @@ def restore(content: dict[str, Any]) -> Any:
     model = kind.from_parameters(
         document.as_array(saved.coef),
         saved.intercept,
-        feature_names=saved.feature_names,
+        feature_names=None if saved.levels else saved.feature_names,
         **arguments,
     )
+    if saved.levels:
+        model._keep_columns(_terms(saved, model.coef_.shape[-1]))
     for name, value in chosen.items():
         setattr(
             model, f"{name}_", np.array(value) if isinstance(value, list) else value
@@ -106,6 +115,19 @@ def restore(content: dict[str, Any]) -> Any:
     if saved.has_offset:
         model.has_offset_ = True
     return model
+
+
+def _terms(saved: _SavedEstimator, n_terms: int) -> Terms:
+    """Return the terms, if the levels and columns agree with so many coefficients."""
+    levels, labels = saved.levels, saved.feature_names
+    count = n_terms - sum(len(each.with_terms) - 1 for each in levels)
+    if len({each.position for each in levels} & {*range(count)}) < len(levels):
+        raise ValueError("its levels do not match its coefficients")
+    if any(not 0 < len({*each.names}) == len(each.names) for each in levels):
+        raise ValueError("a column's levels must differ, and number at least one")
+    if labels is not None:
+        by_hand.as_distinct(labels, count, "feature_names", "one for each input")
+    return Terms(count, labels, levels)
 
 
 def _classes(classes: np.ndarray) -> list[Any]:

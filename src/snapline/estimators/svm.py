@@ -77,7 +77,7 @@ class LinearSVC(LinearClassifier):
         """
         penalty, gap = self._penalty(), gap_for(self)
         inputs.require_same_order(X, y=y, sample_weight=sample_weight, offset=offset)
-        matrix, names = inputs.as_matrix(X)
+        matrix, names = self._training_matrix(X)
         source, (classes, families) = examples.with_labels(
             matrix, names, y, sample_weight, self._encode
         )

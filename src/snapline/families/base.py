@@ -30,6 +30,12 @@ class Family:
     formula: losses.Formula
     # The curvature is 1 everywhere, so one Newton step is exact.
     is_quadratic = False
+    # The loss has a curvature. Without one, a fit is a linear programme.
+    is_smooth = True
+    # The scores are in the target's units, and so is `unit`: a change of score that
+    # can change a row's curvature, which is itself about 1 / unit.
+    has_units = False
+    unit = 1.0
     # The loss is quadratic on each side of a row's `knots`, where its curvature jumps.
     is_piecewise = False
     # Only differences between an example's scores matter.
@@ -146,6 +152,10 @@ class Family:
         """Return finite constant scores that fit a sample of y well."""
         return self.link(np.average(self.response(y), 1, weights))
 
+    def sized_for(self, y: Array) -> Self:
+        """Return the family with a `unit` that suits this sample of the targets."""
+        return self
+
     @property
     def n_ancillary(self) -> int:
         """Count them, with any that lies on its boundary."""
@@ -171,6 +181,13 @@ class Family:
     def reported(self, intercept: float) -> tuple[Array, Array]:
         """Return them as users know them, with gradients in the intercept and them."""
         raise self._lacks("ancillary parameters")
+
+    def limit_along(self, change: Array) -> Self | None:
+        """Return the family at the end of the range that this change heads for.
+
+        A fit of it converges only if that is the joint optimum.
+        """
+        return None
 
     def ancillary_names(self, labels: Sequence[object]) -> list[str]:
         """Name what `reported` returns, given those of any classes."""

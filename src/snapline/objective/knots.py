@@ -7,7 +7,7 @@ import numpy as np
 from snapline.arrays import Array, Matrix
 from snapline.data import Rows, storage
 from snapline.objective.coordinates import Parameters
-from snapline.objective.objective import Objective, gram_rows, scores_at
+from snapline.objective.objective import Objective, scores_at
 
 # Of the squared slopes, the share by which a step's quadratic model may miss them.
 _NEGLIGIBLE = 1e-9
@@ -94,7 +94,7 @@ def loose_columns(objective: Objective, parameters: Parameters) -> tuple[int, ..
         is_inside = family.evaluate(scores, rows.y)[1][0] != 0
         return storage.gram(Z[:, at]), storage.gram(Z[:, at], 1.0 * is_inside)
 
-    grams = objective.reduce_matrix(visit, gram_rows(objective.width))
+    grams = objective.reduce_matrix(visit, objective.gram_rows(objective.width))
     whole, inside = np.array(grams) / np.outer(objective.units[at], objective.units[at])
     values, axes = np.linalg.eigh(whole)
     axes = (axes / np.sqrt(values))[:, values > 1e-8 * values[-1]]

@@ -64,6 +64,10 @@ class Objective:
         least = 1e-7
         if family.is_quadratic:
             least = 1e-14 * float(np.abs(self._sample.y).max(0).min()) + 1e-300
+        elif family.has_units:
+            _, y, _, offset, *_ = self._sample
+            self.family = family.sized_for(y if offset is None else y - offset)
+            least = 1e-14 * float(np.median(np.abs(y))) + 1e-10 * self.family.unit
         self.coordinates = measure(
             source, self._sample, fit_intercept, least, penalty.l2 > 1e-12
         )
@@ -127,7 +131,16 @@ class Objective:
         if not self.is_sparse:
             return self.width <= max(MAX_WIDTH, self.n_rows // 10)
         # Without a penalty, only a matrix can name the redundant columns.
+        is_worth_it = self.width**2 <= 4 * self.n_stored or not self.penalty.l2
+        if self.source.is_coded and is_worth_it:
+            return self.width <= MAX_WIDTH
         return self.width <= _MAX_SPARSE_WIDTH * (1 if self.penalty.l2 else 2)
+
+    @property
+    def has_cross_tabs(self) -> bool:
+        """Whether the Hessian is sums by pair of levels, for which no row is dense."""
+        has_one_block = self.n_scores == 1 or self.family.is_quadratic
+        return self.source.is_coded and self.basis is None and has_one_block
 
     @cached_property
     def design(self) -> Design:
@@ -169,7 +182,7 @@ class Objective:
     def used_columns(self) -> Array:
         """Return the columns of sparse rows that have an entry, by one pass."""
         found = self.source.reduce(
-            lambda rows: [np.unique(rows.X.indices)], self.block_rows(float)
+            lambda rows: [np.unique(rows.X.tocsr().indices)], self.block_rows(float)
         )
         is_used = np.zeros(self.n_columns, bool)
         is_used[np.concatenate(found)] = is_used[0] = True
@@ -225,6 +238,11 @@ class Objective:
             return source.take(spread_rows(source.n_rows, n_rows))
         return MemorySource.of(source.sample(n_rows))
 
+    def on_sample(self, n_rows: int) -> Self:
+        """Return the objective of a sample, with its part of the penalty."""
+        penalty = self.penalty.times(n_rows / self.n_rows)
+        return self.replace(source=self.sample_source(n_rows), penalty=penalty)
+
     def miniature(self, n_rows: int) -> Self:
         """Return the objective of a sample of the rows, with a similar optimum.
 
@@ -233,7 +251,7 @@ class Objective:
         """
         small = self.replace(source=self.sample_source(n_rows))
         row = small.source.total_weight / n_rows * np.maximum(self.units, 1e-100) ** 2
-        share = n_rows / self.source.n_rows
+        row, share = row / self.family.unit, n_rows / self.source.n_rows
         small.ridge = share * small.ridge + (
             row if self.basis is None else np.diag(row)
         )
@@ -263,9 +281,10 @@ class Objective:
         if parameters is not None and self.basis is None:
             return self.balance(self.coordinates.from_user(parameters))
         theta = np.zeros((self.family.n_scores, self.width))
+        is_far = self.family.is_steep or self.family.has_units
         if self.ends_in_intercept:
             theta[:, -1] = self.constant()
-        elif self.family.is_steep and self.coordinates.has_intercept and self.width:
+        elif is_far and self.coordinates.has_intercept and self.width:
             assert self.basis is not None  # in which 0 may be far off, or not allowed
             ones = np.eye(len(self.basis))[-1]
             theta[:] = self.constant() * np.linalg.lstsq(self.basis, ones)[0]
@@ -274,6 +293,8 @@ class Objective:
     def constant(self) -> Array:
         """Return good scores for all rows alike, beside their offsets."""
         _, y, weights, offset, *_ = self._sample
+        if offset is not None and self.family.has_units:
+            y, offset = y - offset, None
         constant = self.family.baseline(y, weights)
         if offset is None:
             return constant
@@ -381,7 +402,7 @@ class Objective:
 
         side = self.width if family.is_quadratic else self.size
         value, gradient, curvature = self.reduce_matrix(
-            visit, gram_rows(side + 4 * family.n_scores), dtype
+            visit, self.gram_rows(side + 4 * family.n_scores), dtype
         )
         curvature = curvature.astype(np.float64, copy=False)
         is_ridged = self.penalty.l2 > 0
@@ -393,7 +414,9 @@ class Objective:
     def gram(self, dtype: DTypeLike = np.float64) -> Array:
         """Return Z.T @ diag(weights) @ Z, in `dtype`."""
         gram = self.reduce_matrix(
-            lambda Z, rows: storage.gram(Z, rows.weights), gram_rows(self.width), dtype
+            lambda Z, rows: storage.gram_share(Z, rows.weights),
+            self.gram_rows(self.width),
+            dtype,
         )
         return gram.astype(dtype, copy=False)
 
@@ -479,6 +502,11 @@ class Objective:
         unlocked = min(1024 * per_row, 4 * storage.BLOCK_ENTRIES)
         return max(entries, unlocked, min(32 * self.size, 2**23)) // per_row + 1
 
+    def gram_rows(self, side: int) -> int:
+        if self.has_cross_tabs:
+            return self.block_rows(np.float64)
+        return storage.gram_rows(side)
+
     def penalised(
         self, theta: Array, value: float, gradient: Array, curvature: Any = None
     ) -> Point:
@@ -508,11 +536,6 @@ def _less(level: float, rows: Rows) -> Rows:
 
 def _with_targets(targets: list[int], rows: Rows) -> Rows:
     return rows._replace(y=rows.y[:, targets])
-
-
-def gram_rows(side: int) -> int:
-    """Rows that fit the cache, yet are worth a square matrix of their own."""
-    return max(storage.BLOCK_ENTRIES // (side + 8), min(2 * side, 2048))
 
 
 def _weighted_loss(family: Family, scores: Array, rows: Rows) -> tuple[float, Array]:

@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 from snapline.arrays import Array
 from snapline.data import Rows, storage
 from snapline.objective.coordinates import NEAR
-from snapline.objective.objective import Objective, Point, gram_rows
+from snapline.objective.objective import Objective, Point
 from snapline.penalties import Penalty
 
 # How many spreads from zero a column may lie, for products in float32 and float64.
@@ -79,13 +79,13 @@ def _uncentred(
         shares = np.ones_like(errors[:1]) if weights is None else weights[None]
         both = np.concatenate([slopes, shares]).astype(dtype, copy=False)
         return (
-            storage.gram(X, weights),
+            storage.gram_share(X, weights),
             storage.weighted_sums(both, X),
             slopes.sum(1),
             np.vecdot(slopes, errors).sum(),
         )
 
-    block_rows = gram_rows(objective.width + 4 * len(start))
+    block_rows = objective.gram_rows(objective.width + 4 * len(start))
     if objective.width <= _NARROW:  # threads would spend their time taking turns
         block_rows *= 2
     if source.is_sparse:  # a block's own square matrix should be the lesser cost

@@ -24,7 +24,7 @@ class DualDescent:
     """Holds what the classes share: sparse rows in memory, under a plain L2 penalty."""
 
     def __init__(self, objective: Objective) -> None:
-        self.X = objective.source.sample(objective.n_rows).X
+        self.X = objective.source.sample(objective.n_rows).X.tocsr()
         self.entries = batches.for_kernel(self.X, float)
         self.squares, self.l2 = self.X.power(2).sum(1), objective.penalty.l2
         self.has_intercept = objective.coordinates.has_intercept

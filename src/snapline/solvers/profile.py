@@ -7,6 +7,7 @@ updates. So any solver serves for the coefficients, under any penalty.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple, cast
 
@@ -19,11 +20,17 @@ from snapline.objective.ancillary import expand_in_ancillary, guessed
 from snapline.objective.margins import may_separate
 from snapline.solvers.line_search import armijo
 from snapline.solvers.newton.separation import separates
+from snapline.solvers.newton.start import sample_rows
+from snapline.solvers.quantile.bands import TooManyCoefficients
 from snapline.solvers.solution import TOLERANCE, Solution, Status, leading_columns
 
-Solver = Callable[[Objective, Parameters | None], Solution]
+Solver = Callable[..., Solution]  # of an objective, a start, `lender` and `rough`
 
 _MAX_STEPS = 100
+_PATIENCE = 20  # steps of the coefficients, after which a limit is worth a try
+_ROUGH = 1e-3  # a gap that will do for a sample
+# This gap will do after a step that is so far, where a pass reads so many entries.
+_ON_THE_WAY, _FAR, _DEAR = 1e-6, 0.03, 10**5
 _NOISE = 1e-10  # in the value, which the coefficients' own error accounts for
 _SLACK = 1e-5  # the same, in the margins along a step
 
@@ -35,13 +42,17 @@ class _Point(NamedTuple):
     gradient: Array
     hessian: Array
     following: Array
+    is_rough: bool
 
 
 def profiled(
     objective: Objective, solve: Solver, start: Parameters | None, gap: float | None
 ) -> Solution:
     """Return the joint optimum. `solve` finds the coefficients' at a fixed family."""
-    found = solve(objective, start)
+    if objective.family.has_units:
+        objective, start = _first_scale(objective, solve, start)
+    rough = _rough_gap(objective)
+    found = solve(objective, start, rough=rough)
     if found.convergence.status is Status.SEPARATED:
         return found
     if (family := guessed(objective, found.parameters)) is not objective.family:
@@ -51,19 +62,30 @@ def profiled(
         return found._replace(family=family)
 
     point, coupling = (
-        _expanded(objective, found),
+        _expanded(objective, found, rough),
         np.zeros((family.ancillary.size,) * 2),
     )
     iterations, status = found.convergence.iterations, Status.STALLED
-    for _ in range(_MAX_STEPS):
+    has_tried_limit, before = False, np.inf
+    for count in range(_MAX_STEPS):
         if not _is_positive(point.hessian - coupling):
             coupling = 0 * coupling
         step = _newton_step(point, coupling)
         decrement = float(point.gradient @ step)
-        size = np.abs(step / np.maximum(np.abs(family.ancillary), 1)).max()
-        if size <= TOLERANCE or (gap and decrement <= gap * abs(point.value) / 100):
+        sizes = 1 if family.has_units else np.maximum(np.abs(family.ancillary), 1)
+        size = np.abs(step / sizes).max()
+        is_settled = size <= TOLERANCE and not point.is_rough
+        if is_settled or (gap and decrement <= gap * abs(point.value) / 100):
             status = point.solution.convergence.status
             break
+        length = float(np.linalg.norm(step))
+        # Towards an optimum the steps shrink, and towards a limit they do not.
+        is_slow = (count > 1 or iterations > _PATIENCE) and length > 0.7 * before
+        before = length
+        if is_slow and not has_tried_limit and (limit := family.limit_along(-step)):
+            has_tried_limit = True
+            if at_limit := _if_optimal(objective.replace(family=limit), solve):
+                return at_limit
         attempt = partial(_attempt, solve, point, step, decrement)
         if (lower := armijo(attempt, decrement, max_trials=30)) is None:
             break
@@ -82,9 +104,37 @@ def profiled(
     return found._replace(convergence=convergence, family=family)
 
 
-def _expanded(objective: Objective, found: Solution) -> _Point:
-    theta = objective.start(found.parameters)
-    return _Point(objective, found, *expand_in_ancillary(objective, theta))
+def _if_optimal(limit: Objective, solve: Solver) -> Solution | None:
+    with suppress(TooManyCoefficients):
+        if (found := solve(limit, None)).converged:
+            return found._replace(family=limit.family)
+    return None
+
+
+def _first_scale(
+    objective: Objective, solve: Solver, start: Parameters | None
+) -> tuple[Objective, Parameters | None]:
+    """Start from a sample's fit, since a scale's first guess may be far off."""
+    if not objective.family.is_smooth:  # an earlier fit's limit need not be this one's
+        constant = objective.to_user(objective.start())
+        objective = objective.replace(family=guessed(objective, constant))
+    if start or not (n_rows := sample_rows(objective)):
+        return objective, start
+    rough = profiled(objective.on_sample(n_rows), solve, None, _ROUGH)
+    if not (rough.converged and rough.family and rough.family.ancillary.size):
+        return objective, None
+    return objective.replace(family=rough.family), rough.parameters
+
+
+def _rough_gap(objective: Objective) -> float | None:
+    """Return the gap that will do on the way, if any. It could hide separation."""
+    has_scale = objective.family.has_units and objective.family.ancillary.size
+    return _ON_THE_WAY if has_scale and objective.n_stored > _DEAR else None
+
+
+def _expanded(objective: Objective, found: Solution, rough: float | None) -> _Point:
+    expansion = expand_in_ancillary(objective, objective.start(found.parameters))
+    return _Point(objective, found, *expansion, rough is not None)
 
 
 def _newton_step(point: _Point, coupling: Array) -> Array:
@@ -101,7 +151,10 @@ def _attempt(
     family = point.objective.family
     moved = point.objective.replace(family=family.at(family.ancillary - length * step))
     theta = moved.start(point.solution.parameters) - length * step @ point.following
-    trial = _expanded(moved, solve(moved, moved.to_user(theta)))
+    lender = point.solution.preconditioner
+    rough = _rough_gap(moved) if np.abs(step).max() > _FAR else None
+    found = solve(moved, moved.to_user(theta), lender=lender, rough=rough)
+    trial = _expanded(moved, found, rough)
     fall = point.value - trial.value
     if abs(fall) <= _NOISE * abs(point.value) and trial.gradient.size:
         fall = length * (decrement + trial.gradient @ step) / 2  # the slope decides

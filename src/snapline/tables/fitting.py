@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import structs
 from numpy.typing import NDArray
 
-from snapline.data.threads import serial_blas
+from snapline.data.threads import Background, serial_blas
 from snapline.errors import SeparationError
 from snapline.models.fitting import Fit
 from snapline.models.scores.predictions import Predictions
@@ -25,7 +25,7 @@ from snapline.tables.learning.smearing import smeared
 from snapline.tables.learning.unpenalised import Unpenalised
 from snapline.tables.model import TableModel
 from snapline.tables.options import ROW_MEANINGS, Options
-from snapline.tables.record import ChosenPenalty, FitRecord, Score, finite
+from snapline.tables.record import ChosenPenalty, FitRecord, Leak, Score, finite
 from snapline.tables.terms.target import Target
 from snapline.tables.validating import decisions
 from snapline.tables.validating.effects import Findings, find_effects, origin
@@ -43,6 +43,7 @@ def fit(
     task: str | None = None,
     loss: str = "auto",
     power: float | None = None,
+    quantile: float | None = None,
     positive: Any = None,
     drop: Sequence[str] = (),
     keep: Sequence[str] = (),
@@ -80,6 +81,7 @@ def fit(
     date_order: str | None = None,
     missing: Sequence[str] = (),
     not_missing: Sequence[str] = (),
+    keep_totals: bool = False,
     first_index: int | None = None,
 ) -> TableModel:
     """Fit and validate a linear model that predicts the column `target` of a table.
@@ -93,7 +95,8 @@ def fit(
       and validated only with `validate=True`.
     - The target: `task` ("regression" or "classification"), the `positive` one of two
       classes, and the `loss`: "poisson" or "negative-binomial" for counts, "gamma" or
-      "tweedie" (with its `power`) for costs, or "ordinal" for a rating.
+      "tweedie" (with its `power`) for costs, "ordinal" for a rating, "huber" to resist
+      outliers, or "quantile" (with its `quantile`, by default the median).
     - Columns: `drop` or `keep` them, or declare them `categorical`, `continuous`,
       `discrete` or `ordinal` ({column: levels}). Levels with under `pool_below` rows
       are pooled. `degree` adds powers, and `interact` the products of pairs.
@@ -136,13 +139,12 @@ def _solved(problem: Problem) -> TableModel:
         return _with_fixed_effects(problem)
     options, data = problem.options, problem.data
     validator = Validator(problem)
+    leaks = Background(_leaks, problem) if options.validates else None
     choice = validator.choose(data.folds.all)
     validated = validator.validate() if options.validates else None
     free = Unpenalised(data.whole, options.firth, validator.guess(choice.step))
     findings = find_effects(problem, free)
     if findings.aliased:
-        if len(findings.aliased) == len(data.whole.names):
-            raise ValueError("No term of the formula varies among the complete rows.")
         rows = replace(data.whole, omitted=findings.aliased)
         findings = find_effects(problem, free := Unpenalised(rows, options.firth))
     estimate, step, penalty = _predictor(
@@ -152,7 +154,15 @@ def _solved(problem: Problem) -> TableModel:
     target = structs.replace(target, ancillary=[*estimate.ancillary])
     model = _assembled(problem, target, estimate, penalty, findings)
     model = replace(model, threshold=choice.thresholds.get(step))
-    return _with_validation(model, problem, *validated) if validated else model
+    if not (validated and leaks):
+        return model
+    return _with_validation(model, problem, leaks.result(), *validated)
+
+
+def _leaks(problem: Problem) -> list[Leak]:
+    columns, target = problem.data.sample.columns, problem.target
+    y = target.encode(columns[target.column])
+    return find_leaks(columns, problem.data.plan.roles, target, y)
 
 
 def _with_fixed_effects(problem: Problem) -> TableModel:
@@ -219,18 +229,18 @@ def _assembled(
 def _with_validation(
     model: TableModel,
     problem: Problem,
+    leaks: list[Leak],
     rows: NDArray,
     held_out: Predictions,
     baseline: Predictions,
 ) -> TableModel:
-    data, target = problem.data, problem.target
+    data = problem.data
     batches = data.batch[rows]
     scores = _scores(held_out, baseline, batches, model.record.costs)
     verdict = decisions.verdict(*held_out.gain_over(baseline, batches), scores)
-    y = target.encode(data.sample.columns[target.column])
     record = structs.replace(
         model.record,
-        leaks=find_leaks(data.sample.columns, data.plan.roles, target, y),
+        leaks=leaks,
         notes=[*verdict, *model.record.notes],
         validation=decisions.validation_method(problem, len(rows)),
         scores=scores,

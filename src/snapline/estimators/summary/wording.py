@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from snapline.errors import counted
+from snapline.errors import counted, name_columns
 from snapline.models.inference.uncertainty import CONSTRAINED, PENALISED
 
 _SQUARES, _SIZES = "sum of squared coefficients", "sum of absolute coefficients"
@@ -62,6 +62,12 @@ def _describe_fit(model: Any, kinds: set[str]) -> Description:
             loss, has_likelihood = f"{loss} of each class against the rest", False
         ratio = {"l1": 1, "l2": 0}.get(model.penalty, getattr(model, "l1_ratio", 0))
         penalty = _elastic(model.alpha if model.penalty else 0, ratio)
+    elif "QuantileRegressor" in kinds:
+        loss = f"the mean pinball loss at the quantile {model.quantile:g}"
+        penalty = _elastic(model.alpha, model.l1_ratio)
+    elif "HuberRegressor" in kinds:
+        loss = f"the summed Huber loss, with its scale (epsilon {model.epsilon:g})"
+        penalty = _elastic(2 * model.alpha, model.l1_ratio)
     elif model._family().has_ancillary and model._family().ratio:
         loss = f"minus the mean {model._family().title} log likelihood"
         penalty = _elastic(model.alpha, model.l1_ratio)
@@ -163,3 +169,11 @@ def _term(alpha: Any, what: str) -> str:
         return ""
     listed = ", ".join(f"{each:.4g}" for each in alphas)
     return f" + {listed if len(alphas) == 1 else f'({listed})'} * {what}"
+
+
+def references(model: Any) -> list[str]:
+    """Return a note on any levels that the others are measured from."""
+    if not (names := model._terms.references if model._terms else []):
+        return []
+    listed = name_columns(range(len(names)), names)
+    return [f"The other levels are measured from {listed}."]

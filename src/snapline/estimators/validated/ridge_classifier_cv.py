@@ -72,7 +72,7 @@ class RidgeClassifierCV(SignRegression, RidgeSearch):
         inputs.require_same_order(
             X, y=y, sample_weight=sample_weight, groups=groups, offset=offset
         )
-        matrix, names = inputs.as_matrix(X)
+        matrix, names = self._training_matrix(X)
         (y, is_multilabel), n_rows = as_given(y), lazy.count_rows(matrix)
         if is_multilabel:
             Y, weights, classes = self._encode_labels(y, n_rows, sample_weight)

@@ -6,14 +6,14 @@ whatever the columns' units.
 """
 
 from contextlib import AbstractContextManager, nullcontext
-from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from snapline.arrays import Array
 from snapline.data import Rows
+from snapline.data.threads import unlocked_property
 from snapline.families import Gaussian
 from snapline.objective import Objective, Point
 from snapline.objective.sums import normal_equations
@@ -44,14 +44,15 @@ class Spectrum:
     def __init__(self, objective: Objective, point: Point, eigenvalue: float) -> None:
         self.objective, self.point, self.eigenvalue = objective, point, eigenvalue
 
-    @cached_property
+    @unlocked_property
     def _eigen(self) -> tuple[Array, Array]:
         """The share of each axis's curvature that comes from the penalty; the axes."""
         ridge = self.objective.with_ridge(np.zeros_like(self.point.hessian))
-        shares, axes, failed = lapack.dsygvd(ridge, self.point.hessian)
-        if failed:
+        if (factor := Cholesky(self.point.hessian)).is_singular:
             raise FloatingPointError
-        return shares, axes
+        # The steps of LAPACK's dsygvd, whose wrapper would hold the GIL throughout.
+        shares, axes = np.linalg.eigh(lapack.dsygst(ridge, factor.lower, lower=1)[0])
+        return shares, blas.dtrsm(1, factor.lower, axes, lower=1, trans_a=1)
 
     @property
     def axes(self) -> Array:

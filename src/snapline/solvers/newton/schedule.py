@@ -6,6 +6,7 @@ cost as much as it would, and as many again are still to come.
 
 import copy
 import math
+from collections.abc import Callable
 from enum import IntEnum
 from functools import partial
 from typing import Self
@@ -35,6 +36,7 @@ _OVERSTATES = 1000
 _ROUNDING = 1e-22
 # Its own last step may be so many times as long as the corrected one.
 _AGREES = 5
+_CURRENT = 0.25  # a change in a typical score
 
 
 class Level(IntEnum):
@@ -58,8 +60,10 @@ class Schedule:
         self.levels = _levels(objective)
         # Rows for the whole Hessian: as many as take the time of a pass, within reason.
         size = objective.size
-        affordable = _pass_work(objective) // size**2
-        self.n_rows = min(max(affordable, 10 * size, 2000), 1000 * size)
+        affordable = _pass_work(objective) // _row_work(objective)
+        # A rare level has few of the rows, and must not be missed.
+        fewest = size * (50 if objective.has_cross_tabs else 10)
+        self.n_rows = min(max(affordable, fewest, 2000), 1000 * size)
         cheap = [each for each in self.levels if self._cost(each) <= budget]
         self.level = max(cheap, default=self.levels[0])
         self.built: Cholesky | Blocks | Diagonal | None = None
@@ -100,6 +104,8 @@ class Schedule:
         is_due = not self.built or self._climbs(steps_left) or is_doubted
         if not (is_due or self._is_stale(point, steps_left)):
             return False
+        if self.builds == 1 and objective.has_cross_tabs:  # this one may be the last
+            self.n_rows *= 4
         self.built = None  # two at once would double the memory
         if self.is_whole:
             self.built = self._whole(objective, point.theta)
@@ -148,7 +154,7 @@ class Schedule:
             sample, at = objective, None if self.evenly and not self.builds else theta
             if not self._has_all_rows():
                 sample = sampled(objective, at, self.n_rows)
-            factor = factorise(partial(_hessian, sample, theta), self.is_rough)
+            factor = factorise(_hessian(sample, theta), self.is_rough)
             self.is_rough = factor.diagonal.dtype == np.float32
             eigenvalue = factor.smallest_eigenvalue()
             if self._has_all_rows() or eigenvalue >= least_sound_eigenvalue(objective):
@@ -167,7 +173,7 @@ class Schedule:
             Level.DIAGONAL: 0,
             Level.AXES: (2 * n_rows + 20 * width) * width**2,
             Level.BLOCKS: (min(5 * width, n_rows) + 2 * width) * width * size,
-            Level.WHOLE: (min(self.n_rows, n_rows) + size) * size**2,
+            Level.WHOLE: min(self.n_rows, n_rows) * _row_work(objective) + size**3,
         }[level]
         return (1 if level > Level.AXES else 3) + work / _pass_work(objective)
 
@@ -176,7 +182,19 @@ class Schedule:
 
     def _is_current(self, theta: Array) -> bool:
         """Whether the scores have moved too little to change the curvature much."""
-        return bool(np.abs((theta - self.theta) * self.objective.units).max() < 0.25)
+        return self._distance(theta, self.theta) < _CURRENT
+
+    def _distance(self, theta: Array, other: Array) -> float:
+        moves = np.abs(theta - other) * self.objective.units
+        return float(moves.max()) / self.objective.family.unit
+
+    def is_left_behind(self, before: Point, after: Point) -> bool:
+        """Whether the steps have grown short, far from where this Hessian was built.
+
+        It could not end the fit, and a new one will. So that is best built at once.
+        """
+        is_short = self._distance(before.theta, after.theta) < _CURRENT / 2
+        return self.is_whole and is_short and not self._is_current(after.theta)
 
     # Whether a short step can be believed.
 
@@ -212,7 +230,7 @@ class Schedule:
         if (self.is_whole and own > most) or not self._is_current(point.theta):
             return False
         slopes = point.gradient / np.where(units, units, np.inf)
-        stiffest = objective.width * objective.total_weight
+        stiffest = objective.width * objective.total_weight / objective.family.unit
         if np.vdot(slopes, slopes) <= stiffest * decrement:
             return True
         return largest_move(objective, point.theta - self.theta) < 1
@@ -240,5 +258,15 @@ def _pass_work(objective: Objective) -> int:
     return products + 1000 * objective.n_rows * n_scores + 10**7
 
 
-def _hessian(objective: Objective, theta: Array, dtype: DTypeLike) -> Array:
-    return objective.expand(theta, dtype).hessian
+def _row_work(objective: Objective) -> int:
+    """Return the same for the time that a row takes to enter the Hessian."""
+    if objective.has_cross_tabs:
+        return 60 * (objective.n_stored // objective.n_rows + 1) ** 2
+    return objective.size**2
+
+
+def _hessian(objective: Objective, theta: Array) -> Callable[[DTypeLike], Array]:
+    """Return what builds it in a given precision. Cross-tabs are summed only once."""
+    if objective.has_cross_tabs:
+        return partial(np.asarray, objective.expand(theta).hessian)
+    return lambda dtype: objective.expand(theta, dtype).hessian

@@ -110,12 +110,13 @@ class WorkingSet:
             x, gradient = theta.ravel(), point.gradient.ravel()
             violation = objective.l1_term.violation(x, gradient)[entries]
             units = objective.units[columns]
-            least = violation * units / _FARTHEST
+            least = violation * units / (_FARTHEST * objective.family.unit)
             # Rows beyond their knots have no curvature, which leaves a large Hessian
             # singular. Damping that fades with the violation keeps its steps cheap.
             is_flat = objective.family.is_piecewise and len(entries) > most
             if self.is_damped or is_flat:  # as Levenberg and Marquardt do
-                ridge = ridge + (violation / (units + 1e-300)).max() * units**2
+                damping = (violation / (units + 1e-300)).max() / objective.family.unit
+                ridge = ridge + damping * units**2
         if len(entries) > most and objective.sums is None:
             self._copy = copy_columns(objective, entries, self._copy)
             hessian = sparse_hessian_of(objective, theta, entries, self._copy)

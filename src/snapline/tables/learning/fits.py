@@ -6,10 +6,11 @@ tables take to fit.
 
 import warnings
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
+from snapline.data.threads import unlocked_property
+from snapline.families.robust import spread_of
 from snapline.models.fitting import Fit
 from snapline.models.selection.grid import largest_l1
 from snapline.models.selection.paths import Restore, narrowed, solve_path
@@ -54,8 +55,9 @@ class Fitter:
 
     def estimates(self, steps: list[float]) -> list[NamedFit]:
         """Return fits that are good enough to validate."""
-        if new := [step for step in steps if step not in self._found]:
-            self._found |= zip(new, self._fit(new), strict=True)
+        while new := [step for step in steps if step not in self._found]:
+            batch = new[: self.settings.grid.batch]
+            self._found |= zip(batch, self._fit(batch), strict=True)
         return [self._found[step] for step in steps]
 
     def estimate(self, step: float) -> NamedFit:
@@ -87,14 +89,19 @@ class Fitter:
             return Penalty(l2=step * self._unit)
         # As in glmnet, the mix of the two does not depend on the target's units.
         spread = self.rows.family.is_quadratic and self.rows.moments.variance[-1] ** 0.5
-        l1 = step * self._unit
-        return Penalty(l2=l1 * (1 - share) / share / (spread or 1), l1=l1)
+        spread, l1 = spread or self._spread, step * self._unit
+        return Penalty(l2=l1 * (1 - share) / share / spread, l1=l1)
 
     def alpha(self, step: float) -> float:
         penalty = self.penalty(step)
         return float(penalty.l1 or penalty.l2)
 
-    @cached_property
+    @property
+    def _spread(self) -> float:
+        """The targets', if a loss that grows linearly has their units."""
+        return spread_of(self.rows.sample.y) if self.rows.family.has_units else 1.0
+
+    @unlocked_property
     def _unit(self) -> float:
         rows, settings = self.rows, self.settings
         if settings.grid.kind != "ridge":
@@ -103,11 +110,13 @@ class Fitter:
             return (largest_l1(self._objective) or 1.0) * share**0.5
         if rows.present is not None:
             return settings.mean_weight
+        if rows.family.has_units:
+            return settings.mean_weight / self._spread
         mean = rows.moments.mean[-1:]
         curvature = rows.family.curvature(rows.family.link(mean), mean, 0 * mean)
         return settings.mean_weight * curvature.item()
 
-    @cached_property
+    @unlocked_property
     def _objective(self) -> Objective:
         source = self.rows.source(scaled=True)
         objective = Objective(
@@ -118,7 +127,7 @@ class Fitter:
             return summed(objective)  # least squares then reads its rows only once
         return objective
 
-    @cached_property
+    @unlocked_property
     def _narrowed(self) -> tuple[Objective, Restore]:
         return narrowed(self._objective.under(self.penalty(1.0)))
 

@@ -48,6 +48,7 @@ from snapline.tables.reading.values.survey import FEW, Group, Survey
 from snapline.tables.words import listed, quoted
 
 _DAY_NUMBERS = 10_000, 10**8  # from a spreadsheet's 45322 to 31012024
+_PRICE = re.compile(r"[^-]*9([.,]00)?\D*")  # beside 49 and 199, so is 999
 _UNIT_NOTES = {
     "%": "percentages are read as fractions, so 5% is 0.05",
     DAYS: "times are read as days, so 6:00 is 0.25",
@@ -103,6 +104,7 @@ class Judge:
     trained: dict[str, Any]  # its entry in a model's layout, which fixes its kind
     where: Callable[[int], str]
     is_given: bool  # its kind, by an option or a model
+    is_id: bool
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -269,9 +271,12 @@ class Judge:
         return bool(own) and own[-1] - own[0] < theirs[-1] - theirs[0]
 
     def _sentinels(self, reading: str) -> list[str]:
-        if self.trained:
+        if self.trained or self.is_id:
             return []
-        found = map(written, self.survey.range(reading).sentinels())
+        found = [*map(written, self.survey.range(reading).sentinels())]
+        cells = self.survey["number"].distinct
+        if 3 * len([*filter(_PRICE.fullmatch, cells)]) > 2 * len(cells) > 0:
+            found = [each for each in found if not _PRICE.fullmatch(each)]
         sentinels = [each for each in found if each not in self.options.not_missing]
         for each in sentinels:
             self._note(
@@ -283,8 +288,13 @@ class Judge:
     def _unit(self) -> str:
         """Refuse `$5` beside `€5`, and `5%` or `5 kg` beside a bare `5`."""
         units = self.survey.units
-        if MINUTES in units:
-            units.pop(DAYS, None)
+        if MINUTES in units and DAYS in units:
+            hours = 24 * np.array(values_of([*units.pop(DAYS).distinct], "."))
+            if 2 * np.sum(hours > 6) > len(hours):  # too long to be like the others
+                raise ValueError(
+                    f"{self._show(units[MINUTES])} could be hours and minutes, or "
+                    "minutes and seconds. Write all its times with three parts."
+                )
         if any(map(is_currency, units)):
             units.pop("", None)
         commonest = sorted(units, key=lambda unit: (-units[unit].size, units[unit].row))
@@ -314,7 +324,7 @@ class Judge:
         elif kind == "number" and isinstance(trait, tuple):
             kind = f"number with the decimal mark `{reading}`"
         others = f" ({counted(more, 'more cell')} like it)" if more else ""
-        remedy = " --categorical reads a column as text, and --drop leaves it out."
+        remedy = f" {self.options.text_remedy}"
         raise ValueError(
             f"{self._show(first)} is not a {kind}{others}. Correct it, or pass it to "
             f"--missing if it means no value.{remedy * (not self.trained)}"
