@@ -16,6 +16,7 @@ from snapline.objective.objective import Objective
 
 # At most so many columns count as frequent, each so far above a typical row's square.
 _FREQUENT, _STANDS_OUT = 400, 3
+_TOGETHER = 16  # mixes that share their products, and still fit in the cache
 
 
 class ColumnBlocks:
@@ -105,6 +106,13 @@ class ColumnBlocks:
     def inner_times(self, mixes: Array) -> Array:
         """Return `mixes` times the inner products of sparse rows."""
         return (self._sparse_rows @ (self._transposed @ mixes.T)).T
+
+    def in_groups(self, function: Callable[[Array], Array], mixes: Array) -> Array:
+        """Map a few of the mixes at a time, on all threads."""
+        parts = sum_over_ranges(
+            lambda start, stop: [function(mixes[start:stop])], len(mixes), _TOGETHER
+        )
+        return np.vstack(parts)
 
     def frequent(self, ridge: Array) -> tuple[Matrix, Array, Array]:
         """Split sparse rows' inner products, with a ridge, into F @ F.T + a diagonal.

@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from snapline.arrays import Array
-from snapline.data.threads import sum_over_ranges
 from snapline.objective import Objective, Parameters
 from snapline.objective.columns import ColumnBlocks
 from snapline.solvers.conditioning.cholesky import Cholesky
@@ -26,7 +25,6 @@ _SOUND32, _SOUND64, _SOUND_UNPENALISED = 1e-4, 1e-10, 1e-6
 _NEAR = 3
 # How far the first solve by conjugate gradients, and each later one, shrinks a square.
 _FIRST, _LATER = 1e-22, 1e-4
-_TOGETHER = 16  # targets that share their products, and still fit in the cache
 
 
 def by_duals(objective: Objective) -> Solution | None:
@@ -117,15 +115,14 @@ class _Dual:
         def solve(residuals: Array) -> Array:
             shrink = _FIRST if residuals is self.y else _LATER
 
-            def of_targets(start: int, stop: int) -> list[Array]:
-                own = residuals[start:stop]
+            def of_group(own: Array) -> Array:
                 unit = np.abs(own).max(1, keepdims=True) + 1e-300
                 step, steps = descend(
                     multiply, precondition, own / unit, shrink, _MAX_STEPS
                 )
-                return [step * (unit if steps < _MAX_STEPS else np.nan)]
+                return step * (unit if steps < _MAX_STEPS else np.nan)
 
-            return np.vstack(sum_over_ranges(of_targets, len(residuals), _TOGETHER))
+            return columns.in_groups(of_group, residuals)
 
         return solve
 
