@@ -134,8 +134,8 @@ class Options(ReadOptions):
         for option in self.family_options.keys() - kind.options:
             takers = [k for k, each in FAMILIES.items() if option in each.options]
             raise ValueError(f"--{option} needs --loss {takers[0]}.")
-        if self.power is not None and not 1 <= self.power <= 2:
-            raise ValueError(f"--power must be from 1 to 2, not {self.power:g}.")
+        if not 1 <= (power := self.family_options.get("power", 1)) <= 2:
+            raise ValueError(f"--power must be from 1 to 2, not {power:g}.")
         if self.quantile is not None and not 0 < self.quantile < 1:
             raise ValueError(
                 f"--quantile must be between 0 and 1, as 0.9 is, not {self.quantile:g}."

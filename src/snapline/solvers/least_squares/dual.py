@@ -113,12 +113,16 @@ class _Dual:
         precondition = self._adding_to_zero(roughly)
 
         def solve(residuals: Array) -> Array:
-            unit = np.abs(residuals).max(1, keepdims=True) + 1e-300
             shrink = _FIRST if residuals is self.y else _LATER
-            step, steps = descend(
-                multiply, precondition, residuals / unit, shrink, _MAX_STEPS
-            )
-            return step * (unit if steps < _MAX_STEPS else np.nan)
+
+            def of_group(own: Array) -> Array:
+                unit = np.abs(own).max(1, keepdims=True) + 1e-300
+                step, steps = descend(
+                    multiply, precondition, own / unit, shrink, _MAX_STEPS
+                )
+                return step * (unit if steps < _MAX_STEPS else np.nan)
+
+            return columns.in_groups(of_group, residuals)
 
         return solve
 
