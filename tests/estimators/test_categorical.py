@@ -66,6 +66,7 @@ UNPENALISED = [
     (sl.NegativeBinomialRegressor(alpha=0), "count"),
     (sl.OrdinalRegression(), "class"),
     (sl.HuberRegressor(alpha=0), "number"),
+    (sl.QuantileRegressor(quantile=0.7, alpha=0), "number"),
 ]
 PENALISED = [
     (sl.Ridge(), "two numbers"),
@@ -78,6 +79,9 @@ PENALISED = [
     (sl.PoissonRegressor(alpha=1e-3), "count"),
     (sl.TweedieRegressor(power=1.5, alpha=1e-3), "count"),
     (sl.OrdinalRegression(alpha=1e-3), "class"),
+    (sl.HuberRegressor(alpha=1), "number"),
+    (sl.HuberRegressor(alpha=10, l1_ratio=0.5), "number"),
+    (sl.QuantileRegressor(quantile=0.7, alpha=1e-3, l1_ratio=0.9), "number"),
     (sl.RidgeClassifier(), "class"),
     (sl.RidgeClassifierCV(), "truth"),
     (sl.LinearSVC(), "class"),

@@ -87,8 +87,9 @@ def stacked(*blocks: Matrix) -> Matrix:
     """Join blocks of rows: as a dense matrix, unless it is large and mostly zero."""
     width = blocks[0].shape[1]
     cells = width * sum(block.shape[0] for block in blocks)
-    stored = sum(block.size for block in blocks)
-    if cells > 8 * stored + 2**17 and storage.is_sparse(blocks[0]):
-        return sparse.vstack([*map(sparse.csr_array, blocks)], "csr")
+    if storage.is_sparse(blocks[0]):
+        blocks = tuple(block.tocsr() for block in blocks)
+        if cells > 8 * sum(block.nnz for block in blocks) + 2**17:
+            return sparse.vstack(blocks, "csr")
     parts = [np.asarray(storage.to_dense(block)) for block in blocks]
     return np.concatenate(parts, out=np.empty((cells // width, width), order="F"))
