@@ -1,11 +1,14 @@
 """What a step does to a piecewise quadratic loss, as rows cross their knots."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from snapline.arrays import Array, Matrix
 from snapline.data import Rows, storage
+from snapline.families import Huber
+from snapline.objective.ancillary import on_host
 from snapline.objective.coordinates import Parameters
 from snapline.objective.objective import Objective, scores_at
 
@@ -67,6 +70,38 @@ def crossings(objective: Objective, theta: Array, step: Array) -> Crossings:
     curvature += np.vdot(step, objective.shrinkage(step))
     lengths, jumps = np.hstack(blocks)
     return Crossings(curvature, lengths, jumps, missed <= _NEGLIGIBLE * size)
+
+
+def huber_slope(
+    objective: Objective, theta: Array, step: Array
+) -> Callable[[float], float]:
+    """Return the rise in the objective's slope along a step, at lengths up to 1.
+
+    It takes one pass, which keeps only the rows that cross a knot.
+    """
+    family = cast(Huber, objective.family)
+
+    def visit(both: Array, rows: Rows) -> tuple[float, list[Array]]:
+        (scores, moves), y, weights = on_host(both, rows)
+        scores = scores if rows.offset is None else scores + np.asarray(rows.offset)
+        sizes, rates = (scores - y) / family.scale, moves / family.scale
+        first, last = (
+            np.sign(each) * (np.abs(each) > family.epsilon)
+            for each in (sizes, sizes + rates)
+        )
+        pulls, crosses = weights * moves, first != last
+        curvature = pulls @ (rates * ((first == 0) & ~crosses))
+        return curvature, [np.array([each[crosses] for each in (sizes, rates, pulls)])]
+
+    both = np.concatenate([theta, step])
+    curvature, blocks = objective.reduce_scores(both, visit, is_direction=True)
+    curvature += np.vdot(step, objective.shrinkage(step))
+    sizes, rates, pulls = np.hstack(blocks)
+    slopes = sizes.clip(*family.slopes)
+    return lambda length: (
+        length * curvature
+        + pulls @ ((sizes + length * rates).clip(*family.slopes) - slopes)
+    )
 
 
 def loose_columns(objective: Objective, parameters: Parameters) -> tuple[int, ...]:

@@ -6,8 +6,9 @@ from typing import TypeVar
 import numpy as np
 
 from snapline.arrays import Array
+from snapline.families import Huber
 from snapline.objective import Objective, Point
-from snapline.objective.knots import crossings
+from snapline.objective.knots import crossings, huber_slope
 
 T = TypeVar("T")
 
@@ -46,9 +47,19 @@ def exact_search(
 
     Backtracking would creep up to a knot, and the next step would not know of it.
     """
+    if isinstance(objective.family, Huber):
+        return lambda: _reaches(huber_slope(objective, theta, step), decrement)
     if not objective.family.is_piecewise:
         return None
     return lambda: crossings(objective, theta, step).best_length(decrement)
+
+
+def _reaches(rise: Callable[[float], float], goal: float) -> float:
+    """Bisect in the log of the length, since a step may be far too long."""
+    length = 2.0**-32
+    for halvings in range(36):
+        length *= 2.0 ** ((16 if rise(length) < goal else -16) / 2**halvings)
+    return length
 
 
 def backtrack(

@@ -151,7 +151,8 @@ def _attempt(
     family = point.objective.family
     moved = point.objective.replace(family=family.at(family.ancillary - length * step))
     theta = moved.start(point.solution.parameters) - length * step @ point.following
-    lender = point.solution.preconditioner
+    if lender := point.solution.preconditioner:
+        lender.age = 0  # the passes were spent on other values, not for want of rows
     rough = _rough_gap(moved) if np.abs(step).max() > _FAR else None
     found = solve(moved, moved.to_user(theta), lender=lender, rough=rough)
     trial = _expanded(moved, found, rough)

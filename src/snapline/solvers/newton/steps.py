@@ -118,6 +118,8 @@ class ConjugateSteps(Steps):
     def confirms(self, point: Point, step: Array, decrement: float) -> bool:
         if not self.was_precise:
             return False
+        if not point.gradient.any():
+            return True
         objective, fall = self.objective, penalty_bound(self.objective, point.gradient)
         if self.gap:
             doubt = fall / (self._SLACK * self.gap * point.value)
