@@ -28,6 +28,7 @@ from snapline.tables.reading.sums import without_sums
 from snapline.tables.reading.table import Layout
 from snapline.tables.reading.values.formats import DAYS
 from snapline.tables.terms.encoders import NumberEncoder
+from snapline.tables.terms.expressions import Amount
 from snapline.tables.terms.vector_encoders import (
     EmbeddingEncoder,
     NgramEncoder,
@@ -66,7 +67,11 @@ def read_rows(
 def _layout(model: FittedTable, wanted: Container[str | None]) -> Layout:
     """Say how the wanted columns were read, and how else they may be spelt."""
     levels = {each.column: trained_values(each) for each in model.encoding.columns}
-    levels[model.target.column] = model.target.names
+    for each in model.absorbed:
+        levels = each.pairs | levels
+    levels[target := model.target.column] = model.target.names
+    if model.formula and model.formula.derived.get(target) == Amount(target):
+        levels[target] = ["0", "1"]  # it was true and false
     columns = {
         name: dict(
             spelling,
@@ -155,7 +160,7 @@ def _of_another_kind(
     labels: Any,
 ) -> Table | None:
     """Read LIBSVM files, embeddings, pictures or bare texts. A table gives None."""
-    first, *others = model.encoding.columns
+    first, others = next(iter(model.encoding.columns), None), model.encoding.columns[1:]
     kind = first.kind if isinstance(first, EmbeddingEncoder) else "other"
     if kind is None:
         if not stored.is_stored(data):
@@ -184,7 +189,7 @@ def _of_another_kind(
         return libsvm_table(data, reading.first_index, first.width)
     if isinstance(first, EmbeddingEncoder) and kind == "picture" and not others:
         return _pictures(first, data, target)
-    if takes_text and _are_texts(data):
+    if first and takes_text and _are_texts(data):
         texts = [each.strip() if isinstance(each, str) else "" for each in data]
         columns = {first.column: text_column(texts)}
         return Table.of("the texts", len(data), columns, where=_item)

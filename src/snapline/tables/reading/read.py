@@ -55,6 +55,7 @@ def open_table(
     *,
     text: Iterable[str] = (),
     amounts: Iterable[str] = (),
+    ids: Iterable[str] = (),
     drop: Iterable[str] = (),
     dates_only: Iterable[str] = (),
     like: Layout | None = None,
@@ -66,6 +67,8 @@ def open_table(
     `dates_only` unless they begin with a date. Given `like`, another table's
     `layout()`, only that table's columns are read, each as the kind that it was there,
     and with any `synonyms` of its cells replaced.
+
+    Among `ids`, a word makes the column text, and 999 is no code for a missing value.
 
     >>> import polars as pl
     >>> table = open_table(pl.DataFrame({"rent": ["$1,200.50", "n/a"]}))
@@ -91,7 +94,8 @@ def open_table(
         for name, i in positions.items()
     }
     are_amounts = {*match_names(amounts, header.names).values()}
-    opened, scanned, counts, surveys, kinds = _scan(opened, plans, are_amounts)
+    are_ids = {*match_names(ids, header.names).values()}
+    opened, scanned, counts, surveys, kinds = _scan(opened, plans, are_amounts, are_ids)
 
     filled = [position for position, count in enumerate(counts) if count]
     *starts, n_rows = accumulate((counts[position] for position in filled), initial=0)
@@ -100,7 +104,16 @@ def open_table(
     where = Where(starts, places or [partial(numbered, header.name, s) for s in starts])
     spare = {i for i in header.unnamed if i in surveys and _is_empty(surveys[i])}
     judges = [
-        Judge(name, kinds[i], surveys[i], options, trained[name], where, bool(given[i]))
+        Judge(
+            name,
+            kinds[i],
+            surveys[i],
+            options,
+            trained[name],
+            where,
+            bool(given[i]),
+            i in are_ids,
+        )
         for name, i in positions.items()
         if like or i not in spare
     ]
@@ -131,7 +144,7 @@ def open_table(
 
 
 def _scan(
-    source: Source, plans: dict[int, Plan], amounts: set[int]
+    source: Source, plans: dict[int, Plan], amounts: set[int], ids: set[int]
 ) -> tuple[Source, Parts[_Scanned], list[int], dict[int, Survey], dict[int, Kind]]:
     """Parse and keep every piece: once, unless the whole belies its first rows."""
     header, counts = source.header, [0]
@@ -146,7 +159,7 @@ def _scan(
         raise ValueError(f"There are no rows of data in {header.name}.")
     surveys = dict(zip(plans, added, strict=True))
     kinds = {
-        i: plan.kind or find_kind(surveys[i], header.names[i], i in amounts)
+        i: plan.kind or find_kind(surveys[i], header.names[i], i in amounts, i in ids)
         for i, plan in plans.items()
     }
     again = {
@@ -161,7 +174,7 @@ def _scan(
     source = source.with_files([p.settled(of_files[p.name]) for p in source.files])
     if again or any(map(disagree, of_files.values())):
         del scanned
-        return _scan(source, plans | again, amounts)
+        return _scan(source, plans | again, amounts, ids)
     return source, scanned, counts, surveys, kinds
 
 

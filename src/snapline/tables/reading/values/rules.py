@@ -104,6 +104,7 @@ class Judge:
     trained: dict[str, Any]  # its entry in a model's layout, which fixes its kind
     where: Callable[[int], str]
     is_given: bool  # its kind, by an option or a model
+    is_id: bool
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -270,7 +271,7 @@ class Judge:
         return bool(own) and own[-1] - own[0] < theirs[-1] - theirs[0]
 
     def _sentinels(self, reading: str) -> list[str]:
-        if self.trained:
+        if self.trained or self.is_id:
             return []
         found = [*map(written, self.survey.range(reading).sentinels())]
         cells = self.survey["number"].distinct
@@ -323,7 +324,7 @@ class Judge:
         elif kind == "number" and isinstance(trait, tuple):
             kind = f"number with the decimal mark `{reading}`"
         others = f" ({counted(more, 'more cell')} like it)" if more else ""
-        remedy = " --categorical reads a column as text, and --drop leaves it out."
+        remedy = f" {self.options.text_remedy}"
         raise ValueError(
             f"{self._show(first)} is not a {kind}{others}. Correct it, or pass it to "
             f"--missing if it means no value.{remedy * (not self.trained)}"
