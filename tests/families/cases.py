@@ -16,7 +16,7 @@ import snapline as sl
 class Case(NamedTuple):
     model: Callable
     draw: Callable  # targets, from a generator and scores
-    loss: Callable  # of each row, from scores, targets and the family's own parameters
+    loss: Callable | None  # of each row, from scores, targets and its own parameters
     own: Callable = lambda model: []
     power: float | None = None  # of the variance, where a dispersion scales it
     options: dict = {}  # for `snapline.fit`  # noqa: RUF012
@@ -42,6 +42,10 @@ def ordinal(scores, y, thresholds):
     below = torch.sigmoid(thresholds[:, None] - scores)
     below = torch.cat([0 * below[:1], below, 1 + 0 * below[:1]])
     return -below.diff(dim=0).gather(0, y.long()[None])[0].log()
+
+
+def heavy_tails(rng, scores):
+    return 20 + 2 * scores + rng.standard_t(3, len(scores))
 
 
 CASES = {
@@ -75,7 +79,15 @@ CASES = {
         ordinal,
         lambda model: model.thresholds_,
     ),
+    "huber": Case(sl.HuberRegressor, heavy_tails, None),
+    "quantile": Case(
+        partial(sl.QuantileRegressor, quantile=0.7),
+        heavy_tails,
+        None,
+        options={"quantile": 0.7},
+    ),
 }
+LIKELIHOODS = [name for name, case in CASES.items() if case.loss]
 
 
 def problem(name, seed=0, n_rows=400):

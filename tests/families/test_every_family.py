@@ -7,12 +7,15 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import snapline as sl
-from tests.families.cases import CASES, Oracle, problem
+from tests.families.cases import CASES, LIKELIHOODS, Oracle, problem
 
-pytestmark = [
-    pytest.mark.parametrize("name", CASES),
-    pytest.mark.filterwarnings("error"),
-]
+pytestmark = pytest.mark.filterwarnings("error")
+every_likelihood = pytest.mark.parametrize("name", LIKELIHOODS)
+
+
+@pytest.fixture(params=CASES)
+def name(request):
+    return request.param
 
 
 def answers(model, X, **options):
@@ -21,6 +24,7 @@ def answers(model, X, **options):
 
 @pytest.mark.parametrize(("alpha", "ratio"), [(0, 0), (0.1, 0), (0.02, 1), (0.05, 0.5)])
 @pytest.mark.parametrize("seed", range(2))
+@every_likelihood
 def test_the_fit_is_the_optimum_to_six_digits(name, seed, alpha, ratio):
     X, y, weights, offset = problem(name, seed)
     model = CASES[name].model(alpha=alpha, l1_ratio=ratio)
@@ -36,6 +40,7 @@ def test_the_fit_is_the_optimum_to_six_digits(name, seed, alpha, ratio):
 
 
 @pytest.mark.parametrize("errors", ["classical", "HC0", "clustered"])
+@every_likelihood
 def test_the_errors_are_those_of_the_likelihood(name, errors):
     X, y, _, offset = problem(name)
     model, case = CASES[name].model(alpha=0).fit(X, y, offset=offset), CASES[name]
@@ -96,6 +101,7 @@ def test_a_repeated_column_is_named_and_changes_no_prediction(name):
     assert_allclose(answers(model, twice), expected, rtol=1e-5)
 
 
+@every_likelihood
 def test_a_level_with_only_the_lowest_target_is_named(name):
     X, y, _, _ = problem(name)
     X[:, 1] = (y == y.min()) & (np.arange(len(y)) <= y.argmin() + 100)

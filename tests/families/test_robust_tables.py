@@ -108,3 +108,16 @@ def test_what_is_not_supported_is_refused(options, message):
     target = None if "formula" in options else "minutes"
     with pytest.raises(ValueError, match=message):
         sl.fit(deliveries()[0], target, **options)
+
+
+@both
+def test_a_table_with_many_levels_gives_the_fit_to_their_columns(options, estimator):
+    table, X, y = deliveries(6000)
+    depot = np.arange(6000) % 97
+    table = table.assign(depot=[f"d{k}" for k in depot], minutes=y + depot / 9)
+    model = sl.fit(table, formula="minutes ~ km + vehicle + depot", **options)
+    X = np.c_[X, np.eye(97)[depot, 1:]]
+    expected = estimator.fit(X, table.minutes).summary(X, table.minutes)
+    [km] = [term for term in model.terms if term["term"] == "km"]
+    assert_allclose(figures([km]), figures(expected.terms[1:2]), 1e-4)
+    assert_allclose(model.predict(table), estimator.predict(X), 1e-5)

@@ -91,7 +91,8 @@ def test_the_command_validates_reports_and_predicts(
     result = CliRunner().invoke(app, fit.split() + options)
     assert result.exit_code == 0, result.output
     found = json.loads(result.stdout)
-    loss = "log_loss" if name == "ordinal" else "mean_deviance"
+    others = {"ordinal": "log_loss", "huber": "mae", "quantile": "pinball_loss"}
+    loss = others.get(name, "mean_deviance")
     assert found["scores"][loss] < 0.97 * found["baseline"][loss]
     assert (
         sl.load("m.json").evaluate("rows.csv")["scores"][loss] < found["scores"][loss]
