@@ -1,5 +1,6 @@
 """Huber and quantile regression, through tables, formulas and the command line."""
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -121,3 +122,26 @@ def test_a_table_with_many_levels_gives_the_fit_to_their_columns(options, estima
     [km] = [term for term in model.terms if term["term"] == "km"]
     assert_allclose(figures([km]), figures(expected.terms[1:2]), 1e-4)
     assert_allclose(model.predict(table), estimator.predict(X), 1e-5)
+
+
+@both
+def test_a_target_that_is_mostly_zero_has_effects_of_exactly_zero(options, estimator):
+    table, _, y = deliveries(400)
+    table["minutes"] = y * (np.arange(400) % 10 == 0)
+    with pytest.warns(UserWarning, match="exactly through 90%"):
+        model = sl.fit(table, "minutes", penalty="none", **options)
+    assert not model.predict(table).any()
+    assert "filled" not in str(model)
+
+
+@pytest.mark.parametrize(
+    "model, title",
+    [
+        (sl.HuberRegressor, "Mean absolute error 3"),
+        (sl.QuantileRegressor, "Pinball loss 1.5"),
+    ],
+)
+def test_residuals_are_headed_by_a_score_that_suits_the_loss(model, title):
+    ax = sl.plot.residuals(model.from_parameters([1.0]), [[0], [1]], [2, -3])
+    plt.close(ax.figure)
+    assert ax.get_title() == title

@@ -11,7 +11,7 @@ from snapline.families.base import Ancillary, Family
 # Huber's scale counts as zero at this share of the targets' spread, or of their size.
 _LEAST_SCALE, _ROUNDING = 1e-10, 1e-14
 # The curvature that steps assume for an outlier, as a share of the secant's.
-_OUTLIERS_CURVATURE = 1e-7
+_OUTLIERS_CURVATURE = 1e-9
 _LONGEST_STEP, _HEADS_FOR_ZERO = 3.0, 0.1  # in the log of the scale
 
 

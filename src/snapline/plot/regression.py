@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from snapline.families import Location, Quantile
 from snapline.plot import legends, models, style
 from snapline.plot.labels import CROWD
 from snapline.plot.rows import (
@@ -133,8 +134,11 @@ def residuals(
     if not np.isfinite(errors).all():
         raise ValueError("y or its prediction is missing or infinite in some rows.")
     title = f"Root mean squared error {style.number(np.sqrt(np.mean(errors**2)))}"
+    if isinstance(family := models.family_of(model), Location):
+        name = "Pinball loss" if isinstance(family, Quantile) else "Mean absolute error"
+        title = f"{name} {style.number(family.misses(errors).mean())}"
     measure = f"Residual (actual {style.MINUS} predicted)"
-    variance = models.family_of(model).variance(predicted)
+    variance = family.variance(predicted)
     if variance is not None if pearson is None else pearson:
         variance = predicted if variance is None else variance
         if variance.min() < 0:

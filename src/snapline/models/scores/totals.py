@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snapline.families import Quantile
+from snapline.families.robust import spread_of
 from snapline.models.scores.deviance import DevianceTotals
 
 Floats = NDArray[np.float64]
@@ -75,7 +76,9 @@ class QuantileTotals:
         cls, family: Quantile, y: Floats, predicted: Floats, weights: Floats
     ) -> Self:
         errors = y - predicted
-        parts = family.misses(errors), errors <= 0, abs(errors)
+        # A fit passes through tied rows, but rounding puts them on either side.
+        is_below = errors <= 1e-13 * (abs(y) + (spread_of(y) if len(y) else 0))
+        parts = family.misses(errors), is_below, abs(errors)
         return cls(weights.sum(), *(float(weights @ part) for part in parts))
 
     def __add__(self, other: "QuantileTotals") -> "QuantileTotals":

@@ -31,6 +31,7 @@ from snapline.solvers.solution import Convergence, Solution, Status
 _EXACT, _PROOF = 1e-13, 1e-7
 _ROWS_PER_COLUMN, _FEWEST_ROWS = 50, 1000  # in a band
 _MAX_ROUNDS = 100
+_ROUNDING = 1e-14  # in an effect, as a share of the targets' spread
 
 
 class TooManyCoefficients(ValueError):
@@ -82,8 +83,12 @@ def _exact(programme: Programme) -> Optimum:
 
 
 def _proof(objective: Objective, theta: Array, band: Band, found: Optimum) -> Proof:
-    """Make the L1 term's zeros exact, and weigh the evidence."""
+    """Make the zeros exact, and weigh the evidence."""
     theta, count = theta + found.x, len(band.weights)
+    rounding = _ROUNDING * objective.family.unit
+    noise = theta[0] * (np.abs(theta[0]) * objective.units < rounding)
+    if (np.abs(band.Z @ noise) < 10 * rounding).all():  # no huge cell relies on it
+        theta -= noise
     held = held_columns(objective)
     theta[0, held[found.is_fitted[count : count + len(held)]]] = 0
     family, duals = cast(Location, objective.family), found.duals[:count]

@@ -272,9 +272,8 @@ def origin(problem: Problem, findings: Findings, alpha: float) -> str:
     effects, names = findings.effects, _incomplete_columns(problem.data)
     if effects is None:
         flaw = "shrunk by its penalty" if alpha else "from filled values"
-        said = (
-            f"These are the predictor's own estimates, {flaw}, so they have no tests."
-        )
+        ending = f"{flaw}, so they have" if alpha or names else "with"
+        said = f"These are the predictor's own estimates, {ending} no tests."
         if problem.target.n_scores > 1 and (
             problem.target.column in problem.options.reference
         ):
