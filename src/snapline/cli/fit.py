@@ -82,6 +82,12 @@ def fit(
     interact: Annotated[
         Many, option("Add the product of two columns.", "COL,COL", MODEL)
     ] = None,
+    curves: Annotated[
+        bool, option("Fit a curve to each column, and pairs.", None, MODEL, "--curves")
+    ] = False,
+    pairs: Annotated[
+        int | None, option("With --curves, the most interactions (10).", "N", MODEL)
+    ] = None,
     weight: Annotated[
         One, option("Sampling weights: only their ratios matter.", "COL", ROWS)
     ] = None,

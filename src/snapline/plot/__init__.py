@@ -9,6 +9,7 @@ A model from `snapline.fit` takes X as a dataframe, and finds its y there.
 
 from snapline.plot.animation import animate
 from snapline.plot.boundaries import classes, decision_boundary
+from snapline.plot.contributions import effects
 from snapline.plot.diagnostics import calibration, confusion, roc, thresholds
 from snapline.plot.diagrams import data_kinds, five_parts, score_to_label
 from snapline.plot.estimates import forest
@@ -32,6 +33,7 @@ __all__ = [
     "confusion",
     "data_kinds",
     "decision_boundary",
+    "effects",
     "fit_curve",
     "five_parts",
     "forest",

@@ -19,7 +19,7 @@ from snapline.plot import style
 from snapline.tables.explaining import explanation
 from snapline.tables.model import TableModel
 
-MOST_BARS = 15
+MOST_BARS, MOST_SHAPES = 15, 12
 MOST_CURVES, MOST_CONFUSED = 12, 100  # classes
 NOT_IN_XML = r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]"
 
@@ -135,6 +135,19 @@ def of_effects(model: TableModel) -> list[Figure]:
         caption = "How the predictor's penalty was chosen. Lower is better."
         figures.append(_figure(caption, _penalty_curve(model)))
     return figures
+
+
+def of_curves(model: TableModel) -> list[Figure]:
+    """Give each panel a figure, so that a narrow page can stack them."""
+    shapes = [shape for each in model.record.curves for shape in each.shapes]
+    if not (shapes := shapes[:MOST_SHAPES]):
+        return []
+    axes = [style.fitted_axes(None, (4.8, 3.4)) for _ in shapes]
+    plot.effects(model, top=MOST_SHAPES, ax=axes)
+    return [
+        _figure(" and ".join(scale.name for scale in shape.scales), ax)
+        for shape, ax in zip(shapes, axes, strict=True)
+    ]
 
 
 def _penalty_curve(model: TableModel) -> Any:

@@ -55,6 +55,10 @@ def write_report(model: TableModel, path: str | os.PathLike[str]) -> None:
         effect_origin=explanation.effect_origin(model),
         effect_unit=explanation.effect_unit(model),
         effect_figures=figures.of_effects(model),
+        curves_title=explanation.curves_title(model, None),
+        curves=explanation.curve_rows(model, None),
+        curves_unit=explanation.curves_unit(model),
+        curve_figures=figures.of_curves(model),
         columns=explanation.column_rows(model),
     )
     with atomic_write(path) as draft:

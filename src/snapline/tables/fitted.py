@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from msgspec import to_builtins
 
 from snapline.families import Family
 from snapline.models.inference.ancillary import ancillary_terms
@@ -66,6 +67,18 @@ class FittedTable:
             for row in range(len(effects.estimates))
             for position in self.positions
             if row != effects.baseline
+        ]
+
+    @property
+    def curves(self) -> list[dict[str, Any]]:
+        """A dict for each column and pair of `curves=True`, or each s(x), by importance.
+
+        It has the `term`, its `importance`, its `effective_df`, and its `shapes`: the
+        `values` and `std_errors` of each score, at the points of their `scales`.
+        """
+        return [
+            {"term": " * ".join(each.columns), **to_builtins(each)}
+            for each in self.record.curves
         ]
 
     @property

@@ -12,6 +12,7 @@ from snapline.errors import SeparationError
 from snapline.models.fitting import Fit
 from snapline.models.scores.predictions import Predictions
 from snapline.progress import Progress, report
+from snapline.tables.curves.check import curves_note
 from snapline.tables.flags import public
 from snapline.tables.inferring.marginal import remembering
 from snapline.tables.learning.fits import (
@@ -31,7 +32,7 @@ from snapline.tables.validating import decisions
 from snapline.tables.validating.effects import Findings, find_effects, origin
 from snapline.tables.validating.leaks import find_leaks
 from snapline.tables.validating.mistakes import confident_mistakes, confusions
-from snapline.tables.validating.validation import Selection, Validator
+from snapline.tables.validating.validation import Selection, Validator, threshold_for
 
 
 @public()
@@ -54,6 +55,8 @@ def fit(
     pool_below: int | None = None,
     degree: int = 1,
     interact: Sequence[Sequence[str]] = (),
+    curves: bool = False,
+    pairs: int | None = None,
     embed: Sequence[str] = (),
     ngrams: Sequence[str] = (),
     encoder: Any = None,
@@ -100,6 +103,8 @@ def fit(
     - Columns: `drop` or `keep` them, or declare them `categorical`, `continuous`,
       `discrete` or `ordinal` ({column: levels}). Levels with under `pool_below` rows
       are pooled. `degree` adds powers, and `interact` the products of pairs.
+    - `curves` gives each numeric column a penalised spline, and adds up to `pairs`
+      interactions (10) that it chooses. In a formula, write s(x).
     - Text and pictures: `embed` them with an `encoder`, or count `ngrams`. Stored
       embeddings have their target in `labels`.
     - What a row means: a sampling `weight`, a `frequency`, an `exposure`, an `offset`.
@@ -138,6 +143,8 @@ def _solved(problem: Problem) -> TableModel:
     if problem.formula and problem.formula.absorbed:
         return _with_fixed_effects(problem)
     options, data = problem.options, problem.data
+    if options.curves or (problem.formula and problem.formula.smooths):
+        return _with_curves(problem)
     validator = Validator(problem)
     leaks = Background(_leaks, problem) if options.validates else None
     choice = validator.choose(data.folds.all)
@@ -156,6 +163,8 @@ def _solved(problem: Problem) -> TableModel:
     model = replace(model, threshold=choice.thresholds.get(step))
     if not (validated and leaks):
         return model
+    notes = [*model.record.notes, *curves_note(problem, estimate)]
+    model = replace(model, record=structs.replace(model.record, notes=notes))
     return _with_validation(model, problem, leaks.result(), *validated)
 
 
@@ -175,6 +184,30 @@ def _with_fixed_effects(problem: Problem) -> TableModel:
         model.record, rows_used=model.effects.rows, effects_origin=found.origin
     )
     return replace(model, record=record, absorbed=found.fixed_effects)
+
+
+def _with_curves(problem: Problem) -> TableModel:
+    from snapline.tables.curves.fitting import fit_curves
+
+    found, rule = fit_curves(problem), problem.options.rule
+    target = smeared(found.rows, found.estimate.parameters)
+    target = structs.replace(target, ancillary=[*found.estimate.ancillary])
+    penalty = ChosenPenalty("smoothing", 0.0, "Each curve's is chosen by REML.", [])
+    model = _assembled(problem, target, found.estimate, penalty, found.findings)
+    record = structs.replace(
+        model.record,
+        term_spreads=found.spreads,
+        curves=found.contributions,
+        effects_origin=decisions.curves_origin(problem),
+    )
+    threshold = None
+    if target.is_binary:
+        threshold = threshold_for(rule, found.validated and found.validated[1])
+    encoding = found.rows.sample.coder.encoding
+    model = replace(model, encoding=encoding, record=record, threshold=threshold)
+    if not found.validated:
+        return model
+    return _with_validation(model, problem, _leaks(problem), *found.validated)
 
 
 def _assembled(

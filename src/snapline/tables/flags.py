@@ -18,6 +18,7 @@ T = TypeVar("T")
 AT_COMMAND_LINE = ContextVar("at_command_line", default=False)
 
 _SWITCHES = {
+    "curves": "curves=True",
     "firth": "firth=True",
     "shuffle": "shuffle=True",
     "validate": "validate=True",

@@ -69,6 +69,8 @@ class Options(ReadOptions):
     pool_below: int | None = None
     degree: int = 1
     interact: Sequence[Sequence[str]] = ()
+    curves: bool = False
+    pairs: int | None = None
     weight: str | None = None
     frequency: str | None = None
     exposure: str | None = None
@@ -113,6 +115,7 @@ class Options(ReadOptions):
             raise ValueError(f"--seed must be a whole number from 0, not {self.seed}.")
         if (self.group is not None) + (self.time is not None) + self.shuffle > 1:
             raise ValueError("Validate by --group, --time or --shuffle, not by two.")
+        self._check_curves()
         self._check_inference()
         self._check_validation()
         for pair in self.interact:
@@ -160,6 +163,30 @@ class Options(ReadOptions):
         if self.loss not in FAMILIES:
             return None
         return family_named(self.loss, **self.family_options)
+
+    def _check_curves(self) -> None:
+        if self.pairs is not None and self.pairs not in range(limits.PAIRS + 1):
+            raise ValueError(
+                f"--pairs must be a whole number from 0 to {limits.PAIRS}, "
+                f"not {self.pairs}."
+            )
+        if not self.curves:
+            if self.pairs is not None:
+                raise ValueError("--pairs needs --curves.")
+            return
+        if self.formula is not None:
+            raise ValueError("A formula takes no --curves. For a curve, write s(x).")
+        if self.family and not self.family.is_smooth:
+            raise ValueError(f"--curves needs a smooth loss, and {self.loss} is none.")
+        tests = "gives no tests. For those, use --formula with s(x)"
+        others = {
+            "degree": (self.degree > 1, "takes the place of powers"),
+            "penalty": (self.penalty != "auto", "chooses its own penalties"),
+            **{k: (getattr(self, k), tests) for k in ("errors", "cluster", "firth")},
+        }
+        for option, (is_given, reason) in others.items():
+            if is_given:
+                raise ValueError(f"Leave out --{option}: --curves {reason}.")
 
     def _check_inference(self) -> None:
         if len({*self.cluster}) != len(self.cluster) or len(self.cluster) > 2:

@@ -1,7 +1,7 @@
 """What is kept of a fit, beside the model: the `summary` of the model file."""
 
 import math
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -87,6 +87,47 @@ class Mistake(NamedTuple):
     probability: float
 
 
+class Scale(Struct, frozen=True):
+    """One axis of a shape, with the share of the rows at each of its points or labels.
+
+    Points of a `date` are days since 1970, and those of a `year` or `day` are days into it.
+    """
+
+    name: str
+    kind: Literal["number", "date", "year", "day", "levels"]
+    points: list[float]
+    labels: list[str]
+    shares: list[float]
+
+    def __post_init__(self) -> None:
+        places = self.labels if self.kind == "levels" else self.points
+        if not 0 < len(places) == len(self.shares):
+            raise ValueError(f"the shape of `{self.name}` lacks points")
+
+
+class Shape(Struct, frozen=True):
+    """What a term adds to each score, less its mean. A pair's second scale runs fastest."""
+
+    scales: list[Scale]
+    values: list[list[float]]
+    std_errors: list[list[float]]  # none for a pair
+
+    def __post_init__(self) -> None:
+        size = math.prod(len(scale.shares) for scale in self.scales)
+        sizes = {*map(len, self.values + self.std_errors)}
+        if len(self.scales) not in (1, 2) or sizes != {size}:
+            raise ValueError("a shape does not match its scales")
+
+
+class Contribution(Struct, frozen=True):
+    """A column or pair. Its `importance` is the deviation of what it adds to the score."""
+
+    columns: list[str]
+    importance: float
+    effective_df: float
+    shapes: list[Shape]
+
+
 class FitRecord(Struct, frozen=True):
     source: str
     rows_read: int
@@ -105,6 +146,7 @@ class FitRecord(Struct, frozen=True):
     effects: Effects | None  # without them, the predictor's estimates are shown
     effects_origin: str
     confusions: list[Confusion] = []
+    curves: list[Contribution] = []  # from the most important down
 
 
 def finite(value: float) -> float | None:

@@ -229,6 +229,7 @@ def _check_summary(model: FittedTable) -> None:
         or shown.baseline not in (None, *range(rows * (rows > 1)))
         or {len(summary.class_rows), len(summary.class_shares)} != {len(model.classes)}
         or any(len(each) != rows * (width + 1) for each in figures)
+        or any(len(s.values) != rows for c in summary.curves for s in c.shapes)
         or (summary.costs is not None and len(summary.costs) != 2)
     ):
         raise ValueError("its summary does not match its terms and classes")

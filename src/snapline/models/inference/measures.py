@@ -8,6 +8,7 @@ _STYLES = {
     "r2": "R2 {:.6g}",
     "adjusted_r2": "adjusted R2 {:.6g}",
     "within_r2": "within R2 {:.6g}",
+    "effective_df": "effective df {:.1f}",
     "residual_sd": "residual sd {:.6g}",
     "rmse": "RMSE {:.6g}",
     "mae": "MAE {:.6g}",

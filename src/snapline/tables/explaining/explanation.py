@@ -44,7 +44,7 @@ def facts(model: FittedTable) -> list[tuple[str, str]]:
     found = [
         ("Task", ", with ".join(filter(None, [_task(model), _offsets(model)]))),
         ("Rows", rows + f", weighted by `{model.weight}`" * (model.weight is not None)),
-        ("Penalty", f"{kind if penalty.alpha else 'none'}. {penalty.reason}"),
+        ("Penalty", f"{kind if penalty.alpha else penalty.kind}. {penalty.reason}"),
     ]
     if model.formula:
         found.insert(1, ("Formula", model.formula.text))
@@ -178,6 +178,8 @@ def _explained(model: FittedTable) -> list[int]:
     embeddings = [e for e in model.encoding.columns if isinstance(e, EmbeddingEncoder)]
     opaque = {term for encoder in embeddings for term in encoder.names}
     terms = model.effects.terms
+    if model.record.curves and not model.formula:  # nor do a spline's heights
+        return []
     return [j - 1 for j in model.positions if j and terms[j - 1] not in opaque]
 
 
@@ -190,6 +192,27 @@ def count_effects(model: FittedTable) -> int:
 def has_effects(model: FittedTable) -> bool:
     """A formula shows its intercept, even alone."""
     return bool(model.positions if model.formula else count_effects(model))
+
+
+def curve_rows(model: FittedTable, most: int | None) -> list[Row]:
+    return [["term", "importance", "effective df"]] + [
+        [each["term"], figure(each["importance"], 3), f"{each['effective_df']:.1f}"]
+        for each in model.curves[:most]
+    ]
+
+
+def curves_title(model: FittedTable, most: int | None) -> str:
+    count = len(model.record.curves)
+    noun = "curves" if model.formula else "columns and pairs"
+    is_whole = most is None or most >= count
+    return noun.capitalize() if is_whole else f"Largest {most} of {count:,} {noun}"
+
+
+def curves_unit(model: FittedTable) -> str:
+    return (
+        f"Importance is the standard deviation of what a term adds to {_score(model)}. "
+        "A straight line has 1 effective degree of freedom, and a curve has more."
+    )
 
 
 def confusion_rows(model: FittedTable, most: int | None = None) -> list[Row]:
@@ -305,13 +328,11 @@ def _in_full(value: float) -> str:
     return figure(value, 6 if abs(value) > 1 else 4)
 
 
-def effect_unit(model: FittedTable) -> str:
-    if not count_effects(model):
-        return ""
+def _score(model: FittedTable) -> str:
     if model.target.is_binary:
         changed = f"the log-odds of `{model.target.names[1]}`"
     elif model.target.family.has_thresholds:
-        changed = f"the log-odds of a higher `{model.target.column}`, at any threshold,"
+        changed = f"the log-odds of a higher `{model.target.column}` (at any threshold)"
     elif isinstance(family := model.target.family, Quantile):
         changed = f"the {family.title} of `{model.target.column}`"
     elif model.target.has_log_link:
@@ -320,9 +341,15 @@ def effect_unit(model: FittedTable) -> str:
         changed = f"the log-odds of a class against `{model.target.names[baseline]}`"
     else:
         changed = "a class's score" if model.classes else f"`{model.target.column}`"
+    return changed
+
+
+def effect_unit(model: FittedTable) -> str:
+    if not count_effects(model):
+        return ""
     return (
-        f"An estimate is the change in {changed} per unit of the term, the others held "
-        "fixed."
+        f"An estimate is the change in {_score(model)} per unit of the term, the others "
+        "held fixed."
         + " Terms are ranked by estimate times standard deviation."
         * (not model.formula)
     )
@@ -366,6 +393,7 @@ def as_json(model: FittedTable) -> dict[str, Any]:
         "confusions": msgspec.to_builtins(summary.confusions),
         "mistakes": [mistake._asdict() for mistake in model.mistakes],
         "terms": model.terms,
+        "curves": model.curves,
         "ancillary": model.ancillary,
         "fixed_effects": {each.name: each.n_levels for each in model.absorbed},
         "statistics": model.statistics,

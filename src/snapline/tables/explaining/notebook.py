@@ -17,6 +17,11 @@ def notebook_html(model: FittedTable) -> str:
         title = explanation.effects_title(model, MOST_EFFECTS)
         tables.append(TextTable(title, header, rows))
         notes += [explanation.effect_origin(model), explanation.effect_unit(model)]
+    if model.record.curves:
+        header, *rows = explanation.curve_rows(model, MOST_EFFECTS)
+        title = explanation.curves_title(model, MOST_EFFECTS)
+        tables.append(TextTable(title, header, rows))
+        notes.append(explanation.curves_unit(model))
     notes = [*filter(None, notes)]
     leaks = " ".join(explanation.warnings(model))
     facts = ({"LEAK": leaks} if leaks else {}) | dict(explanation.facts(model))

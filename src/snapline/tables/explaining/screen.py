@@ -44,6 +44,7 @@ def screen(model: FittedTable, everything: bool = False) -> str:
             _wrapped(explanation.effect_unit(model), "  "),
         ]
         * explanation.has_effects(model),
+        _curves(model, most),
     ]
     return "\n\n".join("\n".join(lines) for lines in sections if lines)
 
@@ -67,6 +68,18 @@ def _effects(rows: list[Row]) -> list[str]:
     return [
         f"  {printable(row[0])}\n" * (len(row[0]) > spare) + line
         for row, line in zip(rows, lines, strict=True)
+    ]
+
+
+def _curves(model: FittedTable, most: int | None) -> list[str]:
+    if not model.record.curves:
+        return []
+    rows = explanation.curve_rows(model, most)
+    return [
+        explanation.curves_title(model, most),
+        *[_wrapped(explanation.effect_origin(model), "  ")] * (not model.formula),
+        *_effects([[_short(label, most), *cells] for label, *cells in rows]),
+        _wrapped(explanation.curves_unit(model), "  "),
     ]
 
 

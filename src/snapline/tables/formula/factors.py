@@ -21,7 +21,8 @@ from snapline.tables.terms.expressions import (
 from snapline.tables.terms.slopes import is_comparison
 from snapline.tables.words import find, listed
 
-WHOLE_FACTORS = ("C", "poly", "offset")
+WHOLE_FACTORS = ("C", "poly", "s", "offset")
+KNOTS = 40  # of s(x), unless it says otherwise
 _OPERATORS: dict[type, Any] = {
     ast.Add: "+",
     ast.Sub: "-",
@@ -49,10 +50,11 @@ _NAME = re.compile(
 class Factor:
     """A `column` is numeric or categorical as the table has it. `C` makes `levels`."""
 
-    kind: Literal["column", "levels", "number", "poly", "offset"]
+    kind: Literal["column", "levels", "number", "poly", "smooth", "offset"]
     of: Expression
     label: str = field(compare=False)
     degree: int = 0
+    knots: int = field(default=0, compare=False)
 
     @classmethod
     def of_column(cls, name: str) -> "Factor":
@@ -78,6 +80,8 @@ class CallReader:
         function = self._function(call) if isinstance(call, ast.Call) else None
         if isinstance(call, ast.Call) and function == "poly":
             found = self._poly(call)
+        elif isinstance(call, ast.Call) and function == "s":
+            found = self._smooth(call)
         elif isinstance(call, ast.Call) and function == "C":
             found = self._levels(call)
         elif isinstance(call, ast.Call) and function == "offset":
@@ -134,6 +138,20 @@ class CallReader:
             f"In `{self.label}`, `poly` takes a column and a degree from 1 to "
             f"{limits.DEGREE}. For raw powers, write x + I(x**2)."
         )
+
+    def _smooth(self, call: ast.Call) -> Factor:
+        match call.args, [(self._typed(k.arg or ""), k.value) for k in call.keywords]:
+            case [of], []:
+                knots = KNOTS
+            case [of], [("k", ast.Constant(int(knots)))] if 3 <= knots <= limits.KNOTS:
+                pass
+            case _:
+                raise ValueError(
+                    f"In `{self.label}`, `s` takes one column, and perhaps the most "
+                    f"knots, from k=3 to k={limits.KNOTS}."
+                )
+        label = f"s({self._typed(of)})"
+        return Factor("smooth", self._expression(of), label, knots=knots)
 
     def _expression(self, node: ast.expr) -> Expression:
         match node:

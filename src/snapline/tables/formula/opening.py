@@ -196,6 +196,8 @@ def _formula(parsed: ParsedFormula, options: Options) -> tuple[Formula, str | No
     computed = {
         each.label: each.of
         for each in parsed.factors
-        if each.kind in ("number", "poly")
+        if each.kind in ("number", "poly", "smooth")
     }
-    return Formula(parsed.text, columns, derived, computed, parsed.absorbed), offset
+    smooths = {each.label: each.knots for each in parsed.factors if each.knots}
+    formula = Formula(parsed.text, columns, derived, computed, parsed.absorbed, smooths)
+    return formula, offset

@@ -102,6 +102,10 @@ class _Parser:
                 if len(term) > 1:
                     raise ValueError("An offset() cannot be part of an interaction.")
                 offsets += term
+            elif len(term) > 1 and any(factor.kind == "smooth" for factor in term):
+                raise ValueError(
+                    "An s() cannot be part of an interaction. --curves finds pairs."
+                )
             elif response in term:
                 raise ValueError(f"`{response.label}` is on both sides of the formula.")
             elif term:
@@ -150,8 +154,9 @@ class _Parser:
             raise self._error(tokens[1], reason)
         if response.kind == "levels":
             raise self._error(tokens[0], "For classes, add --task classification.")
-        if response.kind in ("poly", "offset"):
-            raise self._error(tokens[0], f"The target cannot be {response.kind}().")
+        if response.kind in ("poly", "smooth", "offset"):
+            function = response.label.partition("(")[0]
+            raise self._error(tokens[0], f"The target cannot be {function}().")
         return response
 
     def _absorbed(self, tokens: list[Token]) -> list[list[str]]:

@@ -114,7 +114,7 @@ def _terms(
         is_amount = factor.kind == "column" and _is_read_for_levels(name, parsed, stats)
         if factor.kind == "poly":
             nodes[factor] = [*polynomials(factor, _pieces(stats), frequency)]
-        elif factor.kind == "number" or is_amount:
+        elif factor.kind in ("number", "smooth") or is_amount:
             nodes[factor] = [tree.Computed(factor.label, factor.of)]
             if is_comparison(factor.of):  # false and true are levels, as in R
                 n_levels[factor] = 2

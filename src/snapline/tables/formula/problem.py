@@ -37,6 +37,8 @@ def specified(data: Any, options: Options) -> Problem:
         absorbing.require_memory(opened, len(parsed.terms), data)
     if not (parsed.terms or parsed.has_intercept or parsed.absorbed):
         raise ValueError("The formula has no intercept and no term to estimate.")
+    if formula.smooths:
+        _refuse_beside_smooths(formula, options)
     if not parsed.terms and options.penalty != "none":
         raise ValueError(f"--penalty {options.penalty} needs a term to shrink.")
     is_bound = memory_check.is_bound(opened, options, data)
@@ -51,6 +53,8 @@ def specified(data: Any, options: Options) -> Problem:
     plan = plan_of(parsed, stats, options, categories)
     if target.family.has_thresholds and not parsed.has_intercept:
         raise ValueError("An ordinal model's thresholds are its intercept. Keep it.")
+    if formula.smooths and target.n_scores > 1:
+        raise ValueError("s() is for numbers, ratings or two classes. Use --curves.")
     if formula.absorbed:
         absorbing.require_memory(table, plan.count_terms(stats.columns), data)
     uses = dict.fromkeys(formula.sources([target.column]), "target")
@@ -63,6 +67,20 @@ def specified(data: Any, options: Options) -> Problem:
         table, options, opened.n_rows, stats, target, plan, left_out, notes, is_bound
     )
     return replace(found, formula=formula)
+
+
+def _refuse_beside_smooths(formula: Formula, options: Options) -> None:
+    others = {
+        "fixed effects. Write C(column) for them": formula.absorbed,
+        "--firth": options.firth,
+        "--penalty, since REML chooses its own": options.penalty != "none",
+        "--loss quantile": options.family and not options.family.is_smooth,
+        "two ways of clustering": len(options.cluster) > 1,
+        f"{options.errors} errors. Ask for HC1": options.errors in ("HC2", "HC3"),
+    }
+    for other, is_given in others.items():
+        if is_given:
+            raise ValueError(f"s() cannot go with {other}.")
 
 
 def _prepared(

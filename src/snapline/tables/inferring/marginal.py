@@ -230,7 +230,9 @@ class _Averager(Predictor):
         encoding = self.tested.encoding
         encoders, features = encoding.encoders, encoding.features(columns)
         X, family = design_matrix(features), effects_family(self.model)
-        omitted = self.model.effects.omitted
+        # A spline's heights are not listed either, but they do have estimates.
+        coef = self.tested.estimates.theta[:, 1:]
+        omitted = [j for j in self.model.effects.omitted if not coef[:, j].any()]
         margins = Margins(self.tested.estimates, family, X, weights, offset, omitted)
         found = []
         for variable in self.variables:

@@ -71,12 +71,14 @@ class Dataset:
         return self.sample.where(np.isin(self.folds.all, folds)[self.fold])
 
     def training(self, folds: Chosen) -> TrainingRows:
-        """Return the rows that validation fits for these folds.
+        """Return the rows that validation fits for these folds."""
+        return self.sampled(folds) if self._squares is None else self.in_full(folds)
+
+    def sampled(self, folds: Chosen) -> TrainingRows:
+        """Return the sample's rows in these folds.
 
         Each learns its own encoding, but a tall table has only one.
         """
-        if self._squares is not None:
-            return self.in_full(folds)
         rows, coder = self.rows_of(folds), self.coder
         if not self.stats.is_tall:
             known = self.plan.settled(coder.encoding)

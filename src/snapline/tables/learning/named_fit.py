@@ -50,7 +50,7 @@ class NamedFit:
         """Fit no column. A class or count that never occurs gets half a row."""
         sample, target = rows.sample, rows.sample.coder.target
         weights, offset = sample.examples.weights, sample.offset
-        coef = np.zeros((target.n_scores, len(rows.spreads)))
+        coef = np.zeros((target.n_scores, len(rows.names)))
         if (offset is not None or rows.family.has_units) and not rows.is_degenerate:
             y = as_response(target, sample.y, rows.present)
             alone = MemorySource.of(Rows(np.zeros((len(y), 1)), y, weights, offset))

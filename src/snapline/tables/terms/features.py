@@ -20,7 +20,8 @@ class Feature:
 
     - One column: `values` is a vector.
     - A column for each of `n_slots` levels: row i holds values[i] in column slots[i],
-      and zeros in the others. Where slots[i] is -1 it holds only zeros.
+      and zeros in the others. Where slots[i] is -1 it holds only zeros. A spline has
+      several `layers` of these, which are stacked.
     - A matrix. If it `is_whole`, as an embedding is, its columns share one unit.
     """
 
@@ -45,10 +46,37 @@ class Feature:
 
     @property
     def is_dense_matrix(self) -> bool:
-        return isinstance(self.values, np.ndarray) and self.values.ndim == 2
+        is_matrix = self.slots is None and self.values.ndim == 2
+        return is_matrix and isinstance(self.values, np.ndarray)
+
+    @property
+    def is_layered(self) -> bool:
+        return self.slots is not None and self.slots.ndim == 2
+
+    @property
+    def n_rows(self) -> int:
+        return self.values.shape[self.is_layered]
+
+    @property
+    def layers(self) -> "list[Feature]":
+        """Features of the same columns, which add up to this one."""
+        if not self.is_layered:
+            return [self]
+        assert self.slots is not None
+        stacked = zip(self.values, self.slots, strict=True)
+        return [Feature(values, slots, self.n_slots) for values, slots in stacked]
+
+    def take(self, rows: NDArray[np.intp]) -> "Feature":
+        """Return some rows of one column, or of levels."""
+        slots = None if self.slots is None else self.slots[rows]
+        return Feature(self.values[rows], slots, self.n_slots)
 
     def times(self, other: "Feature") -> "Feature":
         """Multiply each column by each of the other's, which vary fastest."""
+        if self.is_layered or other.is_layered:
+            parts = [a.times(b) for a in self.layers for b in other.layers]
+            values, slots = zip(*((p.values, p.slots) for p in parts), strict=True)
+            return Feature(np.array(values), np.array(slots), parts[0].n_slots)
         if self.values.ndim > 1 or other.values.ndim > 1:
             raise ValueError("a product cannot take vectors")
         if self.slots is None or other.slots is None:
@@ -79,7 +107,8 @@ def design_matrix(features: list[Feature], of_rows: int | None = None) -> Any:
     Beside n-grams those become CSR. Pieces of one matrix, `of_rows` rows in all, are
     all stored alike.
     """
-    n, places = features[0].values.shape[0], spans(features)
+    features = [_as_matrix(each) if each.is_layered else each for each in features]
+    n, places = features[0].n_rows, spans(features)
     if len(features) == 1 and features[0].is_dense_matrix:
         return features[0].values
     if is_stored_sparse(features, of_rows or n):
@@ -95,6 +124,10 @@ def design_matrix(features: list[Feature], of_rows: int | None = None) -> Any:
         else:
             X[:, span] = values if feature.is_dense_matrix else values.toarray()
     return X
+
+
+def _as_matrix(feature: Feature) -> Feature:
+    return Feature(sum(_level_codes([layer]).tocsr() for layer in feature.layers))
 
 
 def _sparse_matrix(features: list[Feature]) -> Any:
@@ -135,12 +168,15 @@ def linear_scores(features: list[Feature], coef: Floats, intercept: Floats) -> F
 
     It adds term by term, since BLAS would round a row differently beside other rows.
     """
-    scores = np.tile(intercept, (features[0].values.shape[0], 1))
+    scores = np.tile(intercept, (features[0].n_rows, 1))
     for span, feature in zip(spans(features), features, strict=True):
         own = coef.T[span]
         if feature.slots is not None:
             or_zero = np.vstack([own, np.zeros(len(coef))])  # for slot -1
-            scores += or_zero.take(feature.slots, axis=0) * feature.values[:, None]
+            for layer in feature.layers:
+                scores += (
+                    or_zero.take(np.asarray(layer.slots), 0) * layer.values[:, None]
+                )
         elif feature.is_single:
             scores += feature.values[:, None] * own
         else:

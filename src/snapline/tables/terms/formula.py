@@ -25,6 +25,7 @@ class Formula(Struct, frozen=True):
     derived: dict[str, Expression] = {}
     computed: dict[str, Expression] = {}
     absorbed: list[list[str]] = []  # after `|`: for each fixed effect, its columns
+    smooths: dict[str, int] = {}  # each s(x), and the most knots that it may have
 
     def sources(self, names: Iterable[str]) -> list[str]:
         """Return these columns, with each derived one replaced by what it reads."""

@@ -32,6 +32,12 @@ def slope(
         return Feature(total, parts[0].slots, parts[0].n_slots)
 
     value = term.evaluate(encoders, columns)
+    if isinstance(term, tree.Spline):
+        assert value.slots is not None
+        x, knots = term.of.evaluate(encoders, columns).values, np.array(term.knots)
+        rise = ((x >= knots[0]) & (x <= knots[-1])) / np.diff(knots)[value.slots[0]]
+        rise *= slope(term.of, name, encoders, columns).values
+        return Feature(np.array([-rise, rise]), value.slots, value.n_slots)
     found: Floats | float
     match term:
         case tree.Value():

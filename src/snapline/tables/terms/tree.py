@@ -164,6 +164,39 @@ class Weekday(Function, tag="weekday", frozen=True):
         return [f"{argument} on {day}" for day in WEEKDAYS]
 
 
+class Spline(Function, tag="spline", frozen=True):
+    """A broken line, whose coefficients are its heights at the `knots`.
+
+    It is flat beyond them. With a `period` it repeats, from a first knot at 0.
+    """
+
+    knots: Annotated[
+        tuple[Number, ...], Meta(min_length=2, max_length=2 * limits.KNOTS)
+    ]
+    period: Number | None = None
+
+    def __post_init__(self) -> None:
+        if (np.diff(self.edges) <= 0).any() or (self.period and self.knots[0]):
+            raise ValueError("the knots of a spline are out of order")
+
+    @property
+    def edges(self) -> tuple[float, ...]:
+        return self.knots if self.period is None else (*self.knots, self.period)
+
+    def apply(self, values: Floats) -> Feature:
+        edges, x = self.edges, values % self.period if self.period else values
+        places = np.interp(x, edges, np.arange(len(edges)))
+        below = np.fmin(places, len(edges) - 2).astype(np.intp)  # fmin hides NaN
+        above = (below + 1) % len(self.knots) if self.period else below + 1
+        share = places - below
+        hats, slots = np.array([1 - share, share]), np.array([below, above])
+        return Feature(hats, slots, len(self.knots))
+
+    def named(self, argument: str) -> list[str]:
+        cycle = f", period={self.period:g}" if self.period else ""
+        return [f"s({argument}{cycle})[{j + 1}]" for j in range(len(self.knots))]
+
+
 class Product(Operation, tag="product", frozen=True):
     of: "Annotated[list[Term], Meta(min_length=2)]"
 
@@ -261,6 +294,7 @@ Term = (
     | Years
     | Wave
     | Weekday
+    | Spline
     | Product
     | Interaction
     | AllLevels

@@ -92,9 +92,20 @@ def validation_method(problem: Problem, n_rows: int) -> str:
     if folds.in_order:
         last = f"{rows} sampled from the last" if is_tall else f"the last {rows}"
         return f"{last} by `{options.time}`, predicted from earlier ones"
-    method = f"{len(folds.all)}-fold nested cross-validation"
+    is_nested = not (options.curves or (problem.formula and problem.formula.smooths))
+    method = f"{len(folds.all)}-fold {'nested ' * is_nested}cross-validation"
     if folds.hold_out:
         method = f"a sample of {rows}, held out" if is_tall else f"{rows} held out"
     elif is_tall:
         method += f" on a sample of {rows}"
     return method + f", grouped by `{options.group}`" * (options.group is not None)
+
+
+def curves_origin(problem: Problem) -> str:
+    rows = counted(problem.data.stats.count, "row")
+    if problem.formula:
+        return f"From the fit to all {rows}, in which only the curves are penalised."
+    return (
+        f"From the penalised fit to all {rows}, which has no tests. For those, use "
+        "--formula with s(x)."
+    )

@@ -125,7 +125,9 @@ def _tested(problem: Problem, data: Dataset, fit: Unpenalised) -> Findings:
     sampling = Sampling(stats.count, options.weight is not None, clusters)
     kind = sampling.errors(options.errors, objective.family)
     if kind != "classical" or sampling.is_weighted:
-        describe = partial(_describe, options.frequency, clusters, stats.case_sensitive)
+        describe = partial(
+            describe_rows, options.frequency, clusters, stats.case_sensitive
+        )
         source = fit.rows.source(describe=describe)
         objective = Objective(
             source, objective.family, Penalty(), data.whole.has_intercept
@@ -173,11 +175,11 @@ def _tested(problem: Problem, data: Dataset, fit: Unpenalised) -> Findings:
         ancillary=objective.family.ancillary.tolist(),
     )
     tested = Tested.of(found, data.coder.encoding, stats.weight_unit, fit.rows.omitted)
-    notes = [*_on_omitted(fit.rows), *notes, *_lost_references(data)]
+    notes = [*on_omitted(fit.rows), *notes, *_lost_references(data)]
     return Findings(effects, notes, found.withheld, tested)
 
 
-def _on_omitted(rows: TrainingRows) -> Iterator[str]:
+def on_omitted(rows: TrainingRows) -> Iterator[str]:
     is_zero = (rows.moments.low == 0) & (rows.moments.high == 0)
     reasons = {True: "0 in every row", False: "collinear with earlier terms"}
     asked = [j for j in rows.omitted if rows.names[j] != NO_TERM]
@@ -187,7 +189,7 @@ def _on_omitted(rows: TrainingRows) -> Iterator[str]:
             yield f"{name_columns(own, rows.names)} {verb} {reason}, and left out."
 
 
-def _describe(
+def describe_rows(
     frequency: str | None,
     clusters: Sequence[str],
     case_sensitive: Collection[str],

@@ -15,18 +15,22 @@ from numpy.typing import NDArray
 from snapline.data import storage
 from snapline.data.parts import LocalParts
 from snapline.models.scores.predictions import Predictions, answers_of
-from snapline.tables.columns import Floats
+from snapline.tables.learning.dataset import Dataset
 from snapline.tables.learning.encoded import EncodedRows
 from snapline.tables.learning.fits import Fitter
 from snapline.tables.learning.grid import AS_WELL, ROWS_TO_SPARE, TIED, Curve, Loss
 from snapline.tables.learning.named_fit import NamedFit
 from snapline.tables.learning.problem import Problem
 from snapline.tables.learning.smearing import in_own_units
-from snapline.tables.rows.folds import Chosen
+from snapline.tables.learning.training import TrainingRows
+from snapline.tables.rows.folds import Chosen, Folds
+from snapline.tables.thresholds import ThresholdRule
 
 # From so many rows and rows times coefficients, or so many cells, one fold is enough to
 # tune another's model. That takes three paths in all.
 ENOUGH_ROWS, MUCH_WORK, MANY_CELLS = 1_000, 200_000, 1_000_000
+
+Scored = tuple[Predictions, Predictions]  # a fold's, by the model and by the baseline
 
 
 @dataclass(frozen=True)
@@ -63,7 +67,7 @@ class HeldOut:
     def __init__(self, rows: EncodedRows, fitter: Fitter) -> None:
         self.X, self.y, self.offset = rows.matrix(), rows.y, rows.offset
         self.weights, self.target = rows.examples.weights, rows.coder.target
-        self.fitter = fitter
+        self.rows, self.fitter = rows, fitter
 
     def predictions(self, model: NamedFit, threshold: float | None) -> Predictions:
         (coef, intercept), family = model.parameters, self.target.family
@@ -89,8 +93,7 @@ class Validator:
         is_costly = n_rows >= ENOUGH_ROWS and n_rows * problem.size >= MUCH_WORK
         if is_costly or cells >= MANY_CELLS:
             self._splits = self.folds.few_splits
-        # One fold alone has nothing to choose a penalty with.
-        self._outer = [s for s in self.folds.splits(self.folds.all) if len(s[0]) > 1]
+        self._outer = outer_splits(self.folds)
         choosing = [self.folds.all, *(training for training, _ in self._outer)]
         choosing *= problem.options.validates
         tuning = {t: None for folds in choosing for t, _ in self._splits(folds)}
@@ -119,22 +122,13 @@ class Validator:
         choice = Selection.of(self.problem.settings.grid.search(losses_at))
         for step in {choice.step, choice.best_step} if self.target.is_binary else ():
             found = Predictions.joined([part.at([step])[0] for part in parts])
-            choice.thresholds[step] = self._threshold(found)
+            choice.thresholds[step] = threshold_for(self.problem.options.rule, found)
         return choice
 
     def validate(self) -> tuple[NDArray, Predictions, Predictions]:
         """Return the sample's scored rows, with the model's and baseline's answers."""
-        splits = self._outer
-        models, baselines = zip(*(self._score(*split) for split in splits), strict=True)
-        rows = np.concatenate([np.flatnonzero(self.data.fold == k) for _, k in splits])
-        join = partial(
-            replace, fold=self.data.fold[rows], is_forward=self.folds.in_order
-        )
-        return (
-            rows,
-            join(Predictions.joined(models)),
-            join(Predictions.joined(baselines)),
-        )
+        scored = [self._score(*split) for split in self._outer]
+        return joined(self.data, self._outer, scored)
 
     def guess(self, step: float) -> NamedFit | None:
         """Return a fit of fewer rows, for the fit of all to start from."""
@@ -144,13 +138,12 @@ class Validator:
 
     def _as_asked(self) -> Selection:
         """Take no penalty, and the threshold of a rule that needs no rows."""
-        choice, no_rows = Selection.of({}), np.empty(0)
+        choice = Selection.of({})
         if self.target.is_binary:
-            rule = self.problem.options.rule
-            choice.thresholds[choice.step] = rule.choose(no_rows, no_rows, no_rows)
+            choice.thresholds[0] = threshold_for(self.problem.options.rule, None)
         return choice
 
-    def _score(self, training: Chosen, fold: int) -> tuple[Predictions, Predictions]:
+    def _score(self, training: Chosen, fold: int) -> Scored:
         data, settings, choice = self.data, self.problem.settings, self.choose(training)
         if (fitter := self._fitters.get(training)) is None:
             guess = self._tuning_fit(training, choice.step)
@@ -165,15 +158,8 @@ class Validator:
             estimate = Fitter(data.in_full(training), settings, estimate).estimate(step)
             self._refitted = estimate
         part, threshold = self._held_out(fitter, fold), choice.thresholds.get(step)
-        found = part.predictions(estimate, threshold), self._baseline(part)
-        if self.target.log_shift is None:
-            return found
-        return (
-            in_own_units(found[0], fitter.rows, estimate.parameters),
-            in_own_units(
-                found[1], fitter.rows, NamedFit.constant(fitter.rows).parameters
-            ),
-        )
+        answers, rule = part.predictions(estimate, threshold), self.problem.options.rule
+        return beside_baseline(answers, estimate, fitter.rows, part.rows, rule)
 
     def _tuning_fit(self, folds: Chosen, step: float) -> NamedFit:
         return self._fitters[self._splits(folds)[-1][0]].estimate(step)
@@ -188,24 +174,52 @@ class Validator:
     def _held_out(self, fitter: Fitter, fold: int) -> HeldOut:
         return HeldOut(fitter.rows.sample.coder(self._rows_of((fold,))), fitter)
 
-    def _threshold(self, found: Predictions) -> float:
-        assert found.probability is not None
-        rule = self.problem.options.rule
-        return rule.choose(found.y, found.probability[:, 1], found.weights)
 
-    def _baseline(self, part: HeldOut) -> Predictions:
-        """Predict from the training rows' target, and any offset, alone."""
-        seen, threshold = part.fitter.rows.sample, None
-        constant = NamedFit.constant(part.fitter.rows)
-        level, family = constant.parameters.intercept, self.target.family
-        fitted = self.target.family_at(constant.ancillary)
+def outer_splits(folds: Folds) -> list[tuple[Chosen, int]]:
+    """List the splits that score. One fold alone has nothing to choose a penalty with."""
+    return [split for split in folds.splits(folds.all) if len(split[0]) > 1]
 
-        def predict(y: NDArray, weights: Floats, offset: Floats | None) -> Predictions:
-            answers = answers_of(fitted, np.tile(level, (len(y), 1)), offset)
-            return Predictions.of(y, weights, answers, threshold, family)
 
-        if self.target.is_binary:
-            threshold = self._threshold(
-                predict(seen.y, seen.examples.weights, seen.offset)
-            )
-        return predict(part.y, part.weights, part.offset)
+def joined(
+    data: Dataset, splits: list[tuple[Chosen, int]], scored: list[Scored]
+) -> tuple[NDArray, Predictions, Predictions]:
+    rows = np.concatenate([np.flatnonzero(data.fold == k) for _, k in splits])
+    join = partial(replace, fold=data.fold[rows], is_forward=data.folds.in_order)
+    models, baselines = zip(*scored, strict=True)
+    return rows, join(Predictions.joined(models)), join(Predictions.joined(baselines))
+
+
+def threshold_for(rule: ThresholdRule, found: Predictions | None) -> float:
+    """Without validation, the rule is one that needs no rows."""
+    if found is None:
+        return rule.choose(*np.empty((3, 0)))
+    assert found.probability is not None
+    return rule.choose(found.y, found.probability[:, 1], found.weights)
+
+
+def beside_baseline(
+    answers: Predictions,
+    estimate: NamedFit,
+    training: TrainingRows,
+    held_out: EncodedRows,
+    rule: ThresholdRule,
+) -> Scored:
+    """Add the answers from the training rows' target, and any offset, alone."""
+    target, constant = held_out.coder.target, NamedFit.constant(training)
+    level, family = constant.parameters.intercept, target.family_at(constant.ancillary)
+
+    def predict(rows: EncodedRows, threshold: float | None) -> Predictions:
+        found = answers_of(family, np.tile(level, (len(rows.y), 1)), rows.offset)
+        weights = rows.examples.weights
+        return Predictions.of(rows.y, weights, found, threshold, target.family)
+
+    threshold = None
+    if target.is_binary:
+        threshold = threshold_for(rule, predict(training.sample, None))
+    baseline = predict(held_out, threshold)
+    if target.log_shift is None:
+        return answers, baseline
+    return (
+        in_own_units(answers, training, estimate.parameters),
+        in_own_units(baseline, training, constant.parameters),
+    )

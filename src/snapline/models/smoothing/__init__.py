@@ -1,0 +1,1 @@
+"""Additive models: terms of many coefficients, whose penalties are chosen by REML."""

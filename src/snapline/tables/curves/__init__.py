@@ -1,0 +1,1 @@
+"""Curves and pairs for a table: `curves=True`, and s(x) in a formula."""

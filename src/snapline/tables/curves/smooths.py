@@ -1,0 +1,138 @@
+"""A formula with s(x): its splines beside unpenalised terms, and their errors."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from snapline.models.inference import Sampling
+from snapline.models.inference.estimates import Estimates, at_zero, lengths
+from snapline.models.inference.sampling import CLUSTERED, describe
+from snapline.models.smoothing import priors
+from snapline.models.smoothing.covariance import covariance_root
+from snapline.models.smoothing.priors import FREE, Prior
+from snapline.models.smoothing.reml import AdditiveFit
+from snapline.tables.columns import Floats
+from snapline.tables.curves.additive import (
+    Additive,
+    Component,
+    linear_component,
+    shares_of,
+)
+from snapline.tables.curves.knots import knots_of, with_margins
+from snapline.tables.learning.problem import Problem
+from snapline.tables.learning.training import Describe, TrainingRows
+from snapline.tables.record import Effects, Uncertainty, finite
+from snapline.tables.terms import tree
+from snapline.tables.terms.features import spans
+from snapline.tables.tested import Tested
+from snapline.tables.validating.effects import Findings, on_omitted
+
+_REACH = 0.5  # of a straight end, in widths of the range
+
+
+def learn_smooths(
+    rows: TrainingRows,
+    knots: dict[str, int],
+    aliased: tuple[int, ...],
+    describe: Describe,
+    is_exact: bool,
+) -> tuple[Additive, AdditiveFit]:
+    """In the rows' linear encoding each s(x) is x, under a name in `knots`.
+
+    The columns of that encoding which are `aliased` get no coefficient.
+    """
+    sample, components = rows.sample, []
+    weights, features = sample.examples.weights, sample.features
+    terms = sample.coder.encoding.terms
+    for term, feature, span in zip(terms, features, spans(features), strict=True):
+        is_kept = ~np.isin(np.arange(span.start, span.stop), aliased)
+        own = linear_component(term, feature, weights, FREE)
+        if not rows.has_intercept:
+            own = replace(own, centre=0.0)
+        own = replace(own, prior=Prior.of(own.prior.basis[:, is_kept], FREE))
+        if isinstance(term, tree.Computed) and term.name in knots:
+            x = tree.Computed(term.name[2:-1], term.of)
+            own = _smooth(x, feature.values, weights, knots[term.name], is_kept)
+        components.append(own)
+    model = Additive(replace(rows, omitted=aliased), components, describe)
+    return model, model.fit(is_exact=is_exact)
+
+
+def _smooth(
+    x: tree.Computed, values: Floats, weights: Floats, most: int, has_slope: Floats
+) -> Component:
+    if len(knots := knots_of(values, most)) < 3:
+        raise ValueError(
+            f"s({x.name}) needs three distinct values to bend at, and has {len(knots)}. "
+            f"Write {x.name} alone."
+        )
+    knots = with_margins(knots, values, _REACH)
+    spline = tree.Spline(x, (*knots.tolist(),))
+    shares = shares_of(spline.apply(values), weights)
+    line = Prior.of(priors.standardised(knots, shares)[:, has_slope], FREE)
+    return Component(spline, line.plus(priors.bending(knots, shares, x.name)))
+
+
+def findings_of(
+    problem: Problem, model: Additive, found: AdditiveFit, spreads: list[float]
+) -> tuple[Findings, Floats]:
+    """Return the unpenalised terms' effects, and the covariance's root in u."""
+    options, stats, family = problem.options, problem.data.stats, found.family
+    clusters = clusters_of(problem)
+    sampling = Sampling(stats.count, options.weight is not None, clusters, n_effects=0)
+    kind = sampling.errors(options.errors, family)
+    root, n_clusters = covariance_root(
+        model.likelihood, found, stats.count, kind != "classical"
+    )
+    own, ancillary = np.vsplit(root, [len(model.priors.group)])
+    freedom = max(stats.count - found.freedom.sum(), 1)
+    has_noise = family.is_quadratic and kind == "classical"
+    raised = model.priors.raised(own.T).T
+    estimates = Estimates(
+        theta=model.priors.raised(found.u),
+        centre=model.centre,
+        spread=np.where(np.greater(spreads, 0), spreads, 1),
+        roots=(raised,),
+        scale=1.0,
+        blind=np.empty((len(raised), 0)),
+        has_error=raised.any(1)[None],
+        freedom=(n_clusters - 1 if n_clusters else freedom)
+        if family.has_dispersion
+        else np.inf,
+        noise=(found.dispersion * stats.weight_unit) ** 0.5 if has_noise else None,
+        ancillary=(ancillary,) * bool(ancillary.size),
+    )
+    coef, intercept = model.estimate(found).parameters
+    values = np.append(intercept, coef)
+    figures = estimates.figures(values, lengths(at_zero(raised, model.centre)), 0.95)
+    is_curve = [isinstance(each.term, tree.Spline) for each in model.components]
+    widths = [len(each.prior.basis) for each in model.components]
+    encoding = model.coder.encoding
+    effects = Effects(
+        terms=encoding.names(),
+        estimates=[values.tolist()],
+        spreads=spreads,
+        references=encoding.references(),
+        rows=stats.count,
+        errors=kind,
+        errors_in_words=describe(kind, clusters, (n_clusters,) * (kind == CLUSTERED)),
+        uncertainty=Uncertainty(
+            *([*map(finite, figures[key])] for key in Uncertainty.__struct_fields__)
+        ),
+        statistics={"effective_df": float(found.freedom.sum())}
+        | ({"residual_sd": found.dispersion**0.5} if has_noise else {}),
+        omitted=np.flatnonzero(
+            np.repeat(is_curve, widths) | ~raised[1:].any(1)
+        ).tolist(),
+        ancillary=family.ancillary.tolist(),
+    )
+    notes = [*on_omitted(model.rows)]
+    return Findings(effects, notes, tested=Tested(estimates, encoding)), own
+
+
+def clusters_of(problem: Problem) -> tuple[str, ...]:
+    """A group that was asked for clusters the errors, as for any formula."""
+    options = problem.options
+    if options.cluster or options.errors or not problem.is_grouped_as_asked:
+        return (*options.cluster,)
+    return (str(options.group),)
