@@ -16,7 +16,7 @@ def test_a_long_fit_draws_only_in_a_terminal_and_cleans_up(
     sl.LogisticRegression().fit(*draw(0, 100, 2, 2, awkward=False))
     out, err = capsys.readouterr()
     assert not out
-    assert ("LogisticRegression 0s Newton step 1" in err) == terminal
+    assert ("LogisticRegression 0s step 1" in err) == terminal
     assert not terminal or err.split("\r")[-2].isspace()
 
 

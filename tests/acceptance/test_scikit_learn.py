@@ -85,6 +85,10 @@ def seeded(estimator):
 )
 def test_estimator_check(estimator, check, monkeypatch):
     monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # or the array API check skips itself
+    if check.func.__name__.endswith("multilabel_output_format_predict_proba"):
+        # The check skips itself without that method, which no ridge classifier has.
+        assert not hasattr(estimator, "predict_proba")
+        return
     check(estimator)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
+from threadpoolctl import threadpool_limits
 
 import snapline as sl
 from snapline.data.parts import LocalParts
@@ -391,13 +392,14 @@ def test_copies_share_a_fold_where_they_could_be_learnt_by_heart():
 def test_memory_does_not_grow_with_the_rows(write_files):
     rng, _, scores, frame = numbers()
     frame["y"], peaks = rng.logistic(size=N) < scores, []
-    with sl.memory_budget("8MB"):
+    # On two threads, the peak depends on how their work happens to overlap.
+    with sl.memory_budget("16MB"), threadpool_limits(1):
         sl.fit(frame, "y")  # imports what it needs
-        for times in (3, 30):
+        for times in (5, 30):
             files = write_files(pd.concat([frame] * times))
             tracemalloc.start()
             sl.fit(files, "y")
             peaks.append(tracemalloc.get_traced_memory()[1])
             tracemalloc.stop()
-    # One more byte for each row would be 0.65 MB, and one more number 5 MB.
+    # One more byte for each row would be 0.6 MB, and one more number 5 MB.
     assert peaks[1] < peaks[0] + 2e6

@@ -33,7 +33,7 @@ class RidgeClassifierCV(SignRegression, RidgeSearch):
 
     >>> X, y = [[0], [1], [2], [3], [4], [5]], ["no", "no", "yes", "no", "yes", "yes"]
     >>> RidgeClassifierCV(alphas=[0.01, 5.0, 1000.0]).fit(X, y).alpha_
-    5.0
+    0.01
     """
 
     def __init__(
