@@ -4,7 +4,8 @@ Each reads arrays of float64 from a folder, and writes `answer`, which begins wi
 seconds that its fit took. A path reads `X` by columns, `y`, `alphas` and any `folds`,
 and gives each alpha's coefficients or, with folds, its held-out deviance. fixest reads
 a table's columns, and gives each term's estimate and standard error. quantreg reads `X`
-and `y`, and gives the intercept and coefficients.
+and `y`, and gives the intercept and coefficients. mgcv reads a table's columns, and
+gives each row's score.
 """
 
 import os
@@ -48,6 +49,14 @@ def quantreg(method, quantile):
     def fit(X, y):
         command = ["Rscript", HERE / "quantreg.R", method, str(quantile)]
         return _run(command, {}, {"X": X.T, "y": y}, -1)
+
+    fit.is_a_program = True
+    return fit
+
+
+def mgcv(family):
+    def fit(frame):
+        return _run(["Rscript", HERE / "mgcv.R", family], {}, frame, -1)
 
     fit.is_a_program = True
     return fit

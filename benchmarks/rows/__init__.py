@@ -13,6 +13,7 @@ TOPICS = {
     "likelihoods": "Overdispersed counts and ratings",
     "robust": "Huber and quantile regression",
     "formulas": "Formulas",
+    "smooths": "Smooth terms",
     "levels": "Categorical columns",
     "panels": "Fixed effects",
     "steps": "Learning step by step",

@@ -6,6 +6,7 @@ app = marimo.App(app_title="Regression and overfitting")
 with app.setup:
     import marimo as mo
     import numpy as np
+    import pandas as pd
     from sklearn.pipeline import make_pipeline
 
     import snapline as sl
@@ -270,6 +271,34 @@ def _(free_panel):
 @app.cell(hide_code=True)
 def _():
     mo.md(r"""
+    ## From polynomials to curves
+
+    Each power of $x$ reaches along the whole axis, so one point can bend the far end of
+    a polynomial. A **spline** has local features instead: each weight is the curve's
+    height at one **knot**. It can afford many knots, because a penalty charges for
+    bending, and the data choose how strong that penalty is.
+
+    It is still a linear model on expanded features, with a penalty. Here it is on the
+    100 points, with no degree or alpha to set. Its **effective degrees of freedom**, df,
+    say how many weights it really spends.
+    """)
+
+
+@app.cell
+def _(pooled):
+    def _draw():
+        table = pd.DataFrame({"x": pooled[0][:, 0], "y": pooled[1]})
+        return sl.plot.effects(sl.fit(table, formula="y ~ s(x)"))[0]
+
+    page.show(_draw)
+
+
+@app.cell(hide_code=True)
+def _():
+    mo.md(r"""
+    For a whole table, `sl.fit(table, "y", curves=True)` gives every column such a
+    curve, and adds the pairs of columns that act together.
+
     ## To remember
 
     - Judge a model on points that it was not fitted to.

@@ -114,7 +114,7 @@ def _trial(likelihood: Likelihood, family: Family, u: Array) -> _Trial:
 
 
 def _dispersion(correction: float, trial: _Trial) -> float:
-    return max(correction * trial.loss.variation / trial.loss.curvature, 1e-300)
+    return float(max(correction * trial.loss.variation / trial.loss.curvature, 1e-300))
 
 
 def _inverse_root(hessian: Array, ridge: Array) -> Array:

@@ -126,7 +126,8 @@ def entries_of(feature: Feature, centre: float = 0.0) -> Entries:
     slots = np.atleast_2d(feature.slots)
     if slots.min(initial=0) < 0:
         slots, values = np.maximum(slots, 0), values * (slots >= 0)
-    return Entries(slots, values, feature.width)
+    used = slice(None if feature.width else 0)
+    return Entries(slots[used], values[used], feature.width)
 
 
 def shares_of(feature: Feature, weights: Floats) -> Floats:

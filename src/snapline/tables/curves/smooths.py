@@ -85,7 +85,7 @@ def findings_of(
         model.likelihood, found, stats.count, kind != "classical"
     )
     own, ancillary = np.vsplit(root, [len(model.priors.group)])
-    freedom = max(stats.count - found.freedom.sum(), 1)
+    freedom = float(max(stats.count - found.freedom.sum(), 1))
     has_noise = family.is_quadratic and kind == "classical"
     raised = model.priors.raised(own.T).T
     estimates = Estimates(
@@ -99,7 +99,7 @@ def findings_of(
         freedom=(n_clusters - 1 if n_clusters else freedom)
         if family.has_dispersion
         else np.inf,
-        noise=(found.dispersion * stats.weight_unit) ** 0.5 if has_noise else None,
+        noise=float(found.dispersion * stats.weight_unit) ** 0.5 if has_noise else None,
         ancillary=(ancillary,) * bool(ancillary.size),
     )
     coef, intercept = model.estimate(found).parameters
