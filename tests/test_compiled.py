@@ -77,8 +77,8 @@ elif steps:
     print(apply.for_job(steps)(same, 3.0), "numba" in sys.modules)
 else:
     job = 0.8 * compiled.SMALL_JOB
-    print(apply._pays(job, (same,)), "numba" in sys.modules)
-    print(1 + sum(not apply._pays(job, (same,)) for _ in range(20)), "jobs in Python")
+    print(apply._pays(job, (same, 3.0)), "numba" in sys.modules)
+    print(1 + sum(not apply._pays(job, (same, 3.0)) for _ in range(20)), "jobs in Python")
 """
 
 
@@ -110,6 +110,13 @@ def test_jobs_stay_in_python_until_they_outlast_the_wait_for_numba(run):
     assert run("x + 1", 0) == "False False\n7 jobs in Python"
     run("x + 1", -1)  # loading takes a sixth as long as compiling
     assert run("x + 1", 0) == "False False\n1 jobs in Python"
+
+
+def test_a_small_job_of_another_type_does_not_wait_for_its_own_compilation():
+    values = np.ones(9)
+    sum_of_squares.in_order(1e9, values, 0, 9)
+    assert sum_of_squares._pays(1, (values, 0, 9))
+    assert not sum_of_squares._pays(1, (values.astype(np.float32), 0, 9))
 
 
 def test_a_kernel_runs_where_no_cache_can_be_written(run, tmp_path):

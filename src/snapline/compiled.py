@@ -63,17 +63,17 @@ class Kernel:
         return self.plain if steps <= SMALL_JOB else self.compiled
 
     def compiled(self, *arguments: Any) -> Any:
-        return self._call(_leading_functions(arguments), arguments, reorders=True)
+        return self._call(self._form(arguments, reorders=True), arguments)
 
-    def _pays(self, steps: float, functions: tuple[Any, ...]) -> bool:
+    def _pays(self, steps: float, arguments: tuple[Any, ...]) -> bool:
         """Count a job, and say if the jobs so far outlast the wait for compiled code.
 
         `steps` is the job's time without that code, in lines of Python. So nobody waits
         for Numba longer than the work would have taken.
         """
-        form = self.plain, functions, False
-        self._lines_run[functions] += int(steps)
-        lines = self._lines_run[functions]
+        form = self._form(arguments, reorders=False)
+        self._lines_run[form] += int(steps)
+        lines = self._lines_run[form]
         if form in _in_use or lines > _COMPILING * SMALL_JOB:
             return True
         return lines > SMALL_JOB * (_ONE_MORE if _in_use else 1) and _is_on_disk(*form)
@@ -84,18 +84,29 @@ class Kernel:
         Nothing is reordered, so the result is the same to the bit either way, provided
         that the kernel keeps to loops, arithmetic, `summed` and the `math` module.
         """
-        functions = _leading_functions(arguments)
-        if self._pays(steps, functions):
-            return self._call(functions, arguments, reorders=False)
+        if self._pays(steps, arguments):
+            return self._call(self._form(arguments, reorders=False), arguments)
         return self.plain(*arguments)
 
-    def _call(self, functions: Any, arguments: Any, reorders: bool) -> Any:
-        _in_use.add(form := (self.plain, functions, reorders))
-        return _dispatcher(*form)(arguments[len(functions) :])
+    def _form(self, arguments: tuple[Any, ...], reorders: bool) -> tuple[Any, ...]:
+        """Return all that calls for a compilation of its own."""
+        functions = tuple(takewhile(FunctionType.__instancecheck__, arguments))
+        return self.plain, functions, reorders, _type_of(arguments)
+
+    def _call(self, form: tuple[Any, ...], arguments: tuple[Any, ...]) -> Any:
+        _in_use.add(form)
+        return _dispatcher(*form)(arguments[len(form[1]) :])
 
 
-def _leading_functions(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
-    return tuple(takewhile(FunctionType.__instancecheck__, arguments))
+def _type_of(value: Any) -> Any:
+    """Tell apart the arguments that Numba does, without loading it."""
+    if isinstance(value, np.ndarray):
+        flags = value.flags
+        layout = "C" if flags.c_contiguous else "F" if flags.f_contiguous else "A"
+        return value.dtype.char, value.ndim, layout, flags.writeable
+    if isinstance(value, tuple):
+        return tuple(map(_type_of, value))
+    return "float" if isinstance(value, float) else type(value).__name__
 
 
 def prefetch(values: Any, position: int) -> None:
@@ -160,7 +171,9 @@ def _dispatcher(*form: Any) -> Any:
 
 
 @cache
-def _make_dispatcher(kernel: Any, functions: tuple[Any, ...], reorders: bool) -> Any:
+def _make_dispatcher(
+    kernel: Any, functions: tuple[Any, ...], reorders: bool, types: Any
+) -> Any:
     import numba
     from numba.core.compiler_lock import global_compiler_lock
 
@@ -175,7 +188,7 @@ def _make_dispatcher(kernel: Any, functions: tuple[Any, ...], reorders: bool) ->
         return call(*values)
 
     # The cache goes by this name, and would not notice a change in another file.
-    fingerprint = _fingerprint(reached, functions)
+    fingerprint = _fingerprint(reached, functions, types)
     entry.__qualname__ = f"{kernel.__name__}_{fingerprint}_{reorders:d}"
     fastmath: Any = reorders and _REORDERING  # the functions that it calls inherit this
     dispatcher = numba.njit(entry, nogil=True, fastmath=fastmath, **_OPTIONS)
@@ -217,8 +230,8 @@ def _reach(functions: Iterable[Any], found: dict[Any, str]) -> dict[Any, str]:
     return found
 
 
-def _fingerprint(reached: dict[Any, str], functions: tuple[Any, ...]) -> str:
-    parts = [*reached.values(), *(function.__name__ for function in functions)]
+def _fingerprint(reached: dict[Any, str], functions: Iterable[Any], types: Any) -> str:
+    parts = [*reached.values(), *(each.__name__ for each in functions), str(types)]
     return hashlib.sha256("".join(parts).encode()).hexdigest()[:16]
 
 

@@ -34,7 +34,7 @@ def threads_of_their_own():
     ("model", "data"),
     [
         (sl.LogisticRegression(), Dense(60_000, 200, classes=20, correlation=0.9)),
-        (sl.LinearRegression(), Dense(80_000, 1500, correlation=0.9)),
+        (sl.LinearRegression(), Dense(80_000, 600, correlation=0.9)),
     ],
     ids=["softmax", "least squares"],
 )

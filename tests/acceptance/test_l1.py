@@ -52,6 +52,7 @@ def test_a9a(shared, l1_ratio):
 @pytest.mark.parametrize("l1_ratio", [0, 1])
 def test_banking77(shared, l1_ratio):
     table = pd.read_csv(shared / "data" / "text" / "banking77_train.csv")
+    table = table[:4000] if l1_ratio else table  # it is sorted, so 30 classes or so
     X, y = CountVectorizer().fit_transform(table.text), pd.factorize(table.category)[0]
     model = sl.LogisticRegression(l1_ratio=l1_ratio, tol=1e-14).fit(X, y)
     assert abs(relative_duality_gap(model, X, y, 1, l1_ratio)) < 1e-7

@@ -40,7 +40,8 @@ def test_extra_memory_is_within_the_bound(drawn, name, weighted):
     model, data = CASES[name]
     X, y = drawn(data)
     weights = np.arange(len(y)) % 3.0 if weighted else None
-    model.fit(X, y, weights)  # so that the compiler's memory is not counted
+    if "lasso" in name:
+        model.fit(X, y, weights)  # so that the compiler's memory is not counted
     tracemalloc.start()
     try:
         model.fit(X, y, weights)

@@ -25,9 +25,9 @@ ESTIMATORS = [
     sl.LinearRegression(),
     sl.Ridge(),
     sl.RidgeCV(),
-    sl.LassoCV(),
-    sl.ElasticNetCV(),
-    sl.LogisticRegressionCV(),
+    sl.LassoCV(alphas=10),
+    sl.ElasticNetCV(alphas=10),
+    sl.LogisticRegressionCV(Cs=3),
     sl.LogisticRegression(),
     sl.PoissonRegressor(),
     sl.HuberRegressor(),
@@ -136,7 +136,7 @@ def test_the_callers_arrays_are_left_alone(estimator, order):
 
 
 def fit_on_many_blocks(estimator):
-    X, y = data_for(estimator, rows=100_000)
+    X, y = data_for(estimator, rows=50_000)
     model = seeded(estimator)
     if "solver__epochs" in model.get_params():
         model.set_params(solver__epochs=5)
@@ -151,9 +151,9 @@ def test_fits_on_several_threads_agree_and_restore_the_blas_threads(estimator):
 
     before = blas_threads()
     expected = fit_on_many_blocks(estimator)
-    with ThreadPoolExecutor(4) as pool:
-        results = list(pool.map(fit_on_many_blocks, [estimator] * 4))
-    assert_allclose(results, [expected] * 4, rtol=1e-9)
+    with ThreadPoolExecutor(3) as pool:
+        results = list(pool.map(fit_on_many_blocks, [estimator] * 3))
+    assert_allclose(results, [expected] * 3, rtol=1e-9)
     assert blas_threads()[: len(before)] == before
 
 

@@ -30,7 +30,11 @@ def compiled(units, activation, loss, optimizer="adam"):
 def from_keras(tmp_path_factory):
     """Keras runs in a process of its own, since JAX's threads do not survive fork."""
     folder = tmp_path_factory.mktemp("keras")
-    settings = {"KERAS_BACKEND": "jax", "KERAS_HOME": str(folder)}
+    settings = {
+        "XLA_FLAGS": "--xla_backend_optimization_level=0",
+        "KERAS_BACKEND": "jax",
+        "KERAS_HOME": str(folder),
+    }
     command = [sys.executable, SCRIPT, folder / "results"]
     subprocess.run(command, env=os.environ | settings, check=True)
     return pickle.loads((folder / "results").read_bytes())

@@ -31,7 +31,7 @@ def exercises(lesson):
     }
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def address():
     """Where `snapline lessons` serves. It must also end cleanly on Ctrl-C."""
     with tools.served() as address:

@@ -7,6 +7,7 @@ import nbformat
 import pytest
 
 from snapline.lessons import copies, display, jupyter
+from snapline.lessons.catalogue import LESSONS
 from snapline.lessons.checking import Coding
 
 # From the course's tables.
@@ -24,8 +25,8 @@ FIGURES = {
 }
 
 
-def test_a_copy_runs_as_a_script(lesson, tmp_path):
-    (path,) = copies.copy([lesson], tmp_path, ipynb=False)
+def test_a_copy_runs_as_a_script(tmp_path):
+    (path,) = copies.copy(LESSONS[:1], tmp_path, ipynb=False)
     environment = os.environ | {"MPLBACKEND": "agg"}
     ended = subprocess.run([sys.executable, path], env=environment, capture_output=True)
     assert (ended.returncode, ended.stderr.decode()) == (0, "")

@@ -1,7 +1,8 @@
 """A pytest plugin that puts snapline's estimators into scikit-learn's own tests.
 
-It keeps the tests that name one of them, once for all of scikit-learn's solvers. Those
-in differences.py must fail, and the others must pass.
+It keeps the tests that name one of them, once for all of scikit-learn's solvers, and
+once for SciPy's sparse matrices and arrays. Those in differences.py must fail, and the
+others must pass.
 """
 
 import inspect
@@ -58,7 +59,8 @@ def pytest_collection_modifyitems(items):
         # Fitted attributes stay in NumPy here, whatever the array API's tests pass in.
         is_wanted = "array_api" not in item.originalname
         if is_wanted and OURS.search(str(models or inspect.getsource(item.function))):
-            kept.setdefault((item.function, repr(given)), item)
+            case = re.sub(r"(csr|csc|coo|lil|dok)_matrix", r"\1_array", repr(given))
+            kept.setdefault((item.function, case), item)
     items[:] = kept.values()
     for item in items:
         for reason, patterns in DIFFERENCES.items():

@@ -94,8 +94,9 @@ def test_a_warm_start_saves_steps_and_a_poor_one_does_no_harm():
         for k in (1.0001, 1e9)
     )
     assert near.convergence.iterations < 0.9 * cold.convergence.iterations
+    expected = by_svd(X, y, 1)[0]
     for found in cold, near, far:
-        assert_allclose(found.parameters.coef[0], by_svd(X, y, 1)[0], 1e-6, 1e-10)
+        assert_allclose(found.parameters.coef[0], expected, 1e-6, 1e-10)
 
 
 @pytest.mark.parametrize("seed", range(12))
