@@ -76,9 +76,9 @@ if (steps := float(sys.argv[1])) < 0:
 elif steps:
     print(apply.for_job(steps)(same, 3.0), "numba" in sys.modules)
 else:
-    job = 0.8 * compiled.SMALL_JOB
-    print(apply._pays(job, (same, 3.0)), "numba" in sys.modules)
-    print(1 + sum(not apply._pays(job, (same, 3.0)) for _ in range(20)), "jobs in Python")
+    job = 0.8 * compiled.SMALL_JOB, (same, 3.0)
+    print(apply._pays(*job), "numba" in sys.modules)
+    print(1 + sum(not apply._pays(*job) for _ in range(20)), "jobs in Python")
 """
 
 
