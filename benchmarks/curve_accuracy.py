@@ -44,7 +44,10 @@ def by_lightgbm(X, y, has_classes):
     import lightgbm
 
     kind = lightgbm.LGBMClassifier if has_classes else lightgbm.LGBMRegressor
-    model, n = kind(n_estimators=5000, learning_rate=0.05, verbose=-1), int(0.85 * len(y))
+    model, n = (
+        kind(n_estimators=5000, learning_rate=0.05, verbose=-1),
+        int(0.85 * len(y)),
+    )
     stop = lightgbm.early_stopping(50, verbose=False)
     model.fit(X[:n], y[:n], eval_set=[(X[n:], y[n:])], callbacks=[stop])
     return model, getattr(model, "classes_", [])

@@ -128,7 +128,7 @@ def _curve(ax: Axes, shape: Any, scores: list[int], names: list[str]) -> None:
 
 def _heat_map(ax: Axes, shape: Any, score: int) -> None:
     """Knots are evenly spaced here, so that the rows are spread about evenly too."""
-    first, second = shape.scales
+    first = shape.scales[0]
     values = np.reshape(shape.values[score], (len(first.shares), -1)).T
     top = np.abs(values).max() or 1
     image = ax.imshow(

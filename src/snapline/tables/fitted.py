@@ -71,7 +71,7 @@ class FittedTable:
 
     @property
     def curves(self) -> list[dict[str, Any]]:
-        """A dict for each column and pair of `curves=True`, or each s(x), by importance.
+        """A dict for each column and pair of `curves=True`, or for each s(x).
 
         It has the `term`, its `importance`, its `effective_df`, and its `shapes`: the
         `values` and `std_errors` of each score, at the points of their `scales`.

@@ -90,7 +90,7 @@ class Mistake(NamedTuple):
 class Scale(Struct, frozen=True):
     """One axis of a shape, with the share of the rows at each of its points or labels.
 
-    Points of a `date` are days since 1970, and those of a `year` or `day` are days into it.
+    Points of a `date` are days since 1970. Those of a `year` or `day` are days into it.
     """
 
     name: str
@@ -106,7 +106,7 @@ class Scale(Struct, frozen=True):
 
 
 class Shape(Struct, frozen=True):
-    """What a term adds to each score, less its mean. A pair's second scale runs fastest."""
+    """What a term adds to each score. A pair's second scale varies fastest."""
 
     scales: list[Scale]
     values: list[list[float]]
@@ -120,7 +120,7 @@ class Shape(Struct, frozen=True):
 
 
 class Contribution(Struct, frozen=True):
-    """A column or pair. Its `importance` is the deviation of what it adds to the score."""
+    """A column or pair. `importance` is the deviation of what it adds to the score."""
 
     columns: list[str]
     importance: float

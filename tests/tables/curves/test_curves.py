@@ -84,7 +84,9 @@ def test_far_values_get_a_prediction_near_those_of_the_ends(model, table):
 
 FAMILIES = {
     "poisson": lambda mean, rng: rng.poisson(mean),
-    "negative-binomial": lambda mean, rng: rng.poisson(mean * rng.gamma(4, 1 / 4, 1500)),
+    "negative-binomial": lambda mean, rng: rng.poisson(
+        mean * rng.gamma(4, 1 / 4, 1500)
+    ),
     "gamma": lambda mean, rng: rng.gamma(4, mean / 4),
     "tweedie": lambda mean, rng: rng.gamma(3 * rng.poisson(mean), 1 / 3),
 }
@@ -168,7 +170,9 @@ def test_on_linear_data_it_is_as_good_as_the_linear_fit(n_rows, noise):
 
 
 def test_noise_gets_no_validated_skill():
-    table = pd.DataFrame(np.random.default_rng(0).normal(size=(150, 16))).add_prefix("x")
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(150, 16))).add_prefix(
+        "x"
+    )
     assert sl.fit(table, "x0", curves=True).scores["r2"] < 0.02
 
 

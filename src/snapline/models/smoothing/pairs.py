@@ -5,7 +5,6 @@ table of the residuals screens every pair. The best get smooth surfaces, and are
 greedily: each from what the earlier ones left.
 """
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations
 from typing import NamedTuple
@@ -19,12 +18,8 @@ from snapline.models.smoothing.priors import Prior, Waves
 KNOTS = (6, 12, 24)  # on each side of a surface, from coarse to fine
 MOST_CELLS = 800
 _SHORTLIST = 3  # for each pair that is wanted
-_ENOUGH = float(
-    os.environ.get("ENOUGH", 2.0)
-)  # evidence, beyond what the best of so many null pairs would have
-_WORTH_A_CELL = float(
-    os.environ.get("CELL", 0.03)
-)  # the evidence that a finer surface must add
+_ENOUGH = 2.0  # evidence, beyond an allowance for the number of candidates
+_WORTH_A_CELL = 0.03  # the evidence that a finer surface must add
 _STRENGTHS = np.logspace(-7, 1, 33)[:, None]  # as shares of the greatest curvature
 
 
@@ -117,7 +112,7 @@ def choose_pairs(
     coarse = [side(j, KNOTS[0]).entries for j in range(n_sides)]
     codes = [np.choose(X.values.argmax(0), X.columns).astype(np.intp) for X in coarse]
     ranked = sorted(screened(codes, residuals), reverse=True)
-    enough = _ENOUGH + np.log(len(ranked) + 1) * float(os.environ.get("LOGM", 0.5))
+    enough = _ENOUGH + np.log(len(ranked) + 1) / 2
     left = [
         surface(a, b, KNOTS[0])
         for found, a, b in ranked[: _SHORTLIST * most]
@@ -139,8 +134,6 @@ def choose_pairs(
             if finer.judge(slopes) < best.evidence + _WORTH_A_CELL * extra:
                 break
             best = finer
-        if os.environ.get("V"):
-            print("pair", best.key, best.X.width, best.evidence)
         chosen.append(Pair(a, b, best.key[2], best.prior, best.strength))
         slopes, cells = slopes + curvature * best.fitted(), cells - best.X.width
     return chosen

@@ -1,11 +1,10 @@
 """Penalties on the coefficients of a term, each in the form of a ridge penalty.
 
-The coefficients are `basis @ u`, and the penalty is the sum of each u's square times the
-strength of its group. That is a normal prior, and the groups are variance components.
+The coefficients are `basis @ u`, and the penalty sums each u's square times its group's
+strength. That is a normal prior, and the groups are variance components.
 A spline's coefficients are its heights at the knots.
 """
 
-import os
 from collections.abc import Hashable, Sequence
 from itertools import accumulate
 from typing import NamedTuple
@@ -18,10 +17,7 @@ FREE = None  # the group that has no penalty
 LINEAR = "linear"  # the group that the slopes of all columns share
 # A wave's prior size falls as this power of its frequency. 1 is a random walk's, which
 # follows steps, and 2 a cubic spline's.
-_DECAY, _PAIR_DECAY = (
-    float(os.environ.get("DECAY", 1.25)),
-    float(os.environ.get("PDECAY", 1.25)),
-)
+_DECAY, _PAIR_DECAY = 1.5, 1.75
 
 
 class Prior(NamedTuple):
@@ -71,11 +67,7 @@ class Waves(NamedTuple):
     def crossed(self, other: "Waves", group: Hashable) -> Prior:
         """Return the prior of an interaction, in which neither has a main effect."""
         both = np.hypot.outer(self.frequencies, other.frequencies).ravel()
-        sizes = np.maximum(both, 1) ** -(
-            _PAIR_DECAY
-            + float(os.environ.get("P2", 0.5))
-            * (self.frequencies.any() and other.frequencies.any())
-        )
+        sizes = np.maximum(both, 1) ** -_PAIR_DECAY
         return Prior.of(np.kron(self.shapes, other.shapes) * sizes, group)
 
 

@@ -6,7 +6,6 @@ optimization"). The steps are Newton's, with each score's own Hessian. L-BFGS ma
 for what that leaves out: how classes and ancillary parameters move together.
 """
 
-import os
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -26,12 +25,11 @@ from snapline.solvers.newton.steps import Secants
 _MOST_UPDATES, _MOST_STEPS = 30, 500
 # In log likelihood: the gain from an update that is not worth making, and what a fit
 # may lack of its optimum between updates, and at the end.
-_SETTLED, _ROUGH, _EXACT = float(os.environ.get("SETTLED", 0.05)), 0.05, 1e-12
+_SETTLED, _ROUGH, _EXACT = 0.05, 0.05, 1e-12
 _FIRST_STRENGTH = 10  # in rows
 _RANGE = 1e-13, 1e6  # of a strength, as a multiple of what the rows say
 _LEAST_FOR_CLASSES = 1e-3  # in rows, so that separated classes have an optimum
 _STALE = 0.002  # a fall of the loss for each unit of curvature, which ages a Hessian
-GAMMA = float(os.environ.get("GAMMA", 1))
 
 
 @dataclass(frozen=True)
@@ -90,7 +88,7 @@ def fit_additive(
         fall = abs(measured_at - now.loss.value) / now.loss.curvature
         is_stale = not family.is_quadratic and fall > _STALE * now.family.unit**2
 
-        allowed = GAMMA * noise(now) * priors.totals(freedom).clip(1e-12)
+        allowed = noise(now) * priors.totals(freedom).clip(1e-12)
         used = strengths * priors.totals((now.u**2).sum(0)) + 1e-12 * allowed
         better = (strengths * (allowed / used).clip(1e-3, 1e3)).clip(least, most)
         gains = (allowed - used) / noise(now) * np.log(better / strengths) / 2
@@ -104,8 +102,6 @@ def fit_additive(
     goal = (_EXACT if is_exact else _ROUGH) * noise(now)
     now, converged = _descend(likelihood, now, ridge, roots, goal, _MOST_STEPS)
     found = dict(zip(priors.names, strengths.tolist(), strict=True))
-    if os.environ.get("V"):
-        print("updates", update, "size", len(ridge), "edf", freedom.sum(), converged)
     return AdditiveFit(now.u, now.family, found, noise(now), freedom, roots, converged)
 
 
@@ -147,7 +143,7 @@ def _descend(
     goal: float,
     most_steps: int,
 ) -> tuple[_Trial, bool]:
-    """Step until the Newton decrement is within the goal, and say if it came to that."""
+    """Step until the Newton decrement is within the goal, and say if it is."""
     shape, size, family = now.u.shape, now.u.size, now.family
 
     def as_point(trial: _Trial) -> Point:

@@ -10,6 +10,7 @@ from msgspec import structs
 
 from snapline.data import Rows
 from snapline.data.parts import LocalParts, Parts, same
+from snapline.data.source import spread_rows
 from snapline.data.threads import unlocked_property
 from snapline.models.smoothing.entries import Entries
 from snapline.models.smoothing.likelihood import Likelihood
@@ -116,6 +117,11 @@ class Additive:
         return TrainingRows(
             pieces, replace(sample, coder=self.coder), rows.moments, rows.totals
         )
+
+
+def thinned(examples: Examples, most: int) -> Examples:
+    n_rows = len(examples.weights)
+    return examples.take(spread_rows(n_rows, most)) if n_rows > most else examples
 
 
 def entries_of(feature: Feature, centre: float = 0.0) -> Entries:

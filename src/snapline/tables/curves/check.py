@@ -28,11 +28,11 @@ _CLEAR_SHARE, _CLEAR_ERRORS = 0.04, 2.5  # of a gain that is worth a note
 def curves_note(problem: Problem, estimate: NamedFit) -> list[str]:
     """Say what `curves=True` would gain, if that is clear."""
     family, options = problem.target.family_at(estimate.ancillary), problem.options
-    if problem.formula or problem.probed or options.degree > 1 or options.time:
+    if problem.formula or problem.probed or options.degree > 1:
+        return []
+    if options.group or options.time:  # a gain on these rows says little of new ones
         return []
     if not family.is_smooth or family.n_scores > _MOST_CLASSES:
-        return []
-    if (options.group and not problem.is_grouped_as_asked) or options.group:
         return []
     with np.errstate(all="ignore"):
         share, error = _gain(problem, estimate)
@@ -91,7 +91,7 @@ def _gain(problem: Problem, estimate: NamedFit) -> tuple[float, float]:
 def _added(
     columns: list[Feature], residuals: Residuals
 ) -> tuple[Floats, Floats] | None:
-    """Return the matrix of the promising tables, and a ridge for each of its columns."""
+    """Return the promising tables as a matrix, and a ridge for each column."""
     codes = [*map(_binned, columns)]
     tables = [(*table_evidence(each, residuals), each) for each in codes]
     for _, a, b in sorted(screened(codes[:_IN_PAIRS], residuals), reverse=True)[

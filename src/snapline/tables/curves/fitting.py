@@ -13,7 +13,8 @@ from snapline.models.scores.predictions import Predictions
 from snapline.tables import limits
 from snapline.tables.columns import Vectors
 from snapline.tables.curves import shapes
-from snapline.tables.curves.learning import FEWEST_KNOTS, count_curves, learn_curves
+from snapline.tables.curves.components import count_curves
+from snapline.tables.curves.learning import FEWEST_KNOTS, learn_curves
 from snapline.tables.curves.smooths import clusters_of, findings_of, learn_smooths
 from snapline.tables.curves.validation import validate
 from snapline.tables.learning.named_fit import NamedFit
@@ -47,7 +48,7 @@ def fit_curves(problem: Problem) -> Curved:
         learn = partial(learn_smooths, knots=knots, aliased=_aliased(problem))
     else:
         _check_columns(problem)
-        _check_size(problem, (FEWEST_KNOTS + 1) * count_curves(data.whole))
+        _check_size(problem, (FEWEST_KNOTS + 1) * count_curves(data.whole.sample))
         pairs = PAIRS if options.pairs is None else int(options.pairs)
         learn = partial(learn_curves, pairs=pairs)
     progress.report("smoothing")
@@ -78,7 +79,7 @@ def fit_curves(problem: Problem) -> Curved:
 
 
 def _aliased(problem: Problem) -> tuple[int, ...]:
-    """The unpenalised part of the model must have an optimum, as a straight one must."""
+    """Find collinear or separating terms in the straight model, which is its core."""
     straight = Unpenalised(problem.data.whole, is_firth=False)
     if straight.is_separated:
         raise SeparationError(f"{straight.obstacle} Drop the term, or use --curves.")

@@ -1,13 +1,12 @@
-"""Describe each column and pair of an additive fit: how much it matters, and its shape."""
+"""How much each column and pair of an additive fit matters, and its shape."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from snapline.data.source import spread_rows
 from snapline.models.smoothing.reml import AdditiveFit
 from snapline.tables.columns import Floats
-from snapline.tables.curves.additive import Additive, shares_of
+from snapline.tables.curves.additive import Additive, shares_of, thinned
 from snapline.tables.learning.encoded import EncodedRows
 from snapline.tables.record import Contribution, Scale, Shape
 from snapline.tables.terms import tree
@@ -24,9 +23,7 @@ _MEASURED_ROWS = 10_000
 
 def measured_rows(model: Additive) -> EncodedRows:
     """Return enough of the sample to measure the terms by."""
-    examples = model.rows.sample.examples
-    n_rows = len(examples.weights)
-    return model.coder(examples.take(spread_rows(n_rows, min(n_rows, _MEASURED_ROWS))))
+    return model.coder(thinned(model.rows.sample.examples, _MEASURED_ROWS))
 
 
 def term_spreads(rows: EncodedRows) -> list[float]:

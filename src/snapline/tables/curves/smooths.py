@@ -63,8 +63,8 @@ def _smooth(
 ) -> Component:
     if len(knots := knots_of(values, most)) < 3:
         raise ValueError(
-            f"s({x.name}) needs three distinct values to bend at, and has {len(knots)}. "
-            f"Write {x.name} alone."
+            f"s({x.name}) needs three distinct values to bend at, and has "
+            f"{len(knots)}. Write {x.name} alone."
         )
     knots = with_margins(knots, values, _REACH)
     spline = tree.Spline(x, (*knots.tolist(),))

@@ -348,8 +348,8 @@ def effect_unit(model: FittedTable) -> str:
     if not count_effects(model):
         return ""
     return (
-        f"An estimate is the change in {_score(model)} per unit of the term, the others "
-        "held fixed."
+        f"An estimate is the change in {_score(model)} per unit of the term, the "
+        "others held fixed."
         + " Terms are ranked by estimate times standard deviation."
         * (not model.formula)
     )

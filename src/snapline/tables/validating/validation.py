@@ -176,7 +176,7 @@ class Validator:
 
 
 def outer_splits(folds: Folds) -> list[tuple[Chosen, int]]:
-    """List the splits that score. One fold alone has nothing to choose a penalty with."""
+    """List the splits that score. One fold alone cannot choose a penalty."""
     return [split for split in folds.splits(folds.all) if len(split[0]) > 1]
 
 
