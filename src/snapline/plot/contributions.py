@@ -21,7 +21,8 @@ def effects(
     """Draw the `top` curves and pairs of a model from `snapline.fit`, by importance.
 
     A curve is what its column adds to the score, with a 95% band, above the spread of
-    the training rows. A pair is a heat map of what it adds to both columns' own curves.
+    the training rows. A pair is a heat map of what it adds to both columns' own curves,
+    in grey where there were no rows.
     Of three or more classes, each has a line, and a heat map shows `of_class`.
     `ax` takes one axes for each panel.
 
@@ -38,7 +39,7 @@ def effects(
         )
     if top not in range(1, MOST_PANELS + 1):
         raise ValueError(f"top must be from 1 to {MOST_PANELS}. Got {top!r}.")
-    panels = [(each, shape) for each in curves for shape in each.shapes][:top]
+    panels = ranked_shapes(curves)[:top]
     names = model.target.names if len(model.coef) > 1 else []
     scores = [*range(len(model.coef))]
     if of_class is not None:
@@ -46,10 +47,10 @@ def effects(
             raise ValueError(f"of_class must be one of several classes: {names}.")
         scores = [model.classes.index(of_class)]
     axes = _grid(len(panels)) if ax is None else np.ravel(ax)[: len(panels)]
-    limits = _limits([shape for _, shape in panels if shape.std_errors], scores)
-    for own, (each, shape) in zip(axes, panels, strict=False):
-        title = f"importance {style.number(each.importance, 2)}"
-        title += f", {each.effective_df:.1f} df"
+    limits = _limits([shape for shape in panels if shape.std_errors], scores)
+    for own, shape in zip(axes, panels, strict=False):
+        title = f"importance {style.number(shape.importance, 2)}"
+        title += f", {shape.effective_df:.1f} df"
         x, *y = (style.shorten(scale.name, 34) for scale in shape.scales)
         if y:
             shown = max(scores, key=lambda k: np.std(shape.values[k]))
@@ -68,6 +69,11 @@ def effects(
         for text in lined[0].legend(fontsize=8).get_texts():
             text.set(**style.AS_TYPED)
     return axes
+
+
+def ranked_shapes(curves: list[Any]) -> list[Any]:
+    shapes = (shape for each in curves for shape in each.shapes)
+    return sorted(shapes, key=lambda shape: -shape.importance)
 
 
 def _grid(count: int) -> np.ndarray:
@@ -128,9 +134,11 @@ def _curve(ax: Axes, shape: Any, scores: list[int], names: list[str]) -> None:
 
 def _heat_map(ax: Axes, shape: Any, score: int) -> None:
     """Knots are evenly spaced here, so that the rows are spread about evenly too."""
-    first = shape.scales[0]
-    values = np.reshape(shape.values[score], (len(first.shares), -1)).T
-    top = np.abs(values).max() or 1
+    values = np.array(shape.values[score])
+    values[shape.unseen] = np.nan
+    values = values.reshape(len(shape.scales[0].shares), -1).T
+    top = np.nanmax(np.abs(values), initial=0) or 1
+    ax.set_facecolor(style.PALE)
     image = ax.imshow(
         values, "RdBu_r", aspect="auto", origin="lower", vmin=-top, vmax=top
     )
@@ -166,7 +174,7 @@ def _ticks(axis: Any, scale: Any, x: np.ndarray) -> None:
 
 def _text(scale: Any, point: float) -> str:
     if scale.kind == "number":
-        return style.number(point, 4)
+        return style.number(point, 4 if abs(point) > 10 else 3)
     if scale.kind == "day":
         return f"{24 * point:.0f}h"
     day = np.datetime64(int(point), "D")

@@ -16,6 +16,7 @@ from snapline import plot
 from snapline.families import Quantile
 from snapline.models.scores.predictions import Predictions
 from snapline.plot import style
+from snapline.plot.contributions import ranked_shapes
 from snapline.tables.explaining import explanation
 from snapline.tables.model import TableModel
 
@@ -139,8 +140,7 @@ def of_effects(model: TableModel) -> list[Figure]:
 
 def of_curves(model: TableModel) -> list[Figure]:
     """Give each panel a figure, so that a narrow page can stack them."""
-    shapes = [shape for each in model.record.curves for shape in each.shapes]
-    if not (shapes := shapes[:MOST_SHAPES]):
+    if not (shapes := ranked_shapes(model.record.curves)[:MOST_SHAPES]):
         return []
     axes = [style.fitted_axes(None, (4.8, 3.4)) for _ in shapes]
     plot.effects(model, top=MOST_SHAPES, ax=axes)

@@ -111,11 +111,15 @@ class Shape(Struct, frozen=True):
     scales: list[Scale]
     values: list[list[float]]
     std_errors: list[list[float]]  # none for a pair
+    unseen: list[int]  # the positions near which no row lies
+    importance: float
+    effective_df: float
 
     def __post_init__(self) -> None:
         size = math.prod(len(scale.shares) for scale in self.scales)
         sizes = {*map(len, self.values + self.std_errors)}
-        if len(self.scales) not in (1, 2) or sizes != {size}:
+        is_inside = all(0 <= position < size for position in self.unseen)
+        if len(self.scales) not in (1, 2) or sizes != {size} or not is_inside:
             raise ValueError("a shape does not match its scales")
 
 

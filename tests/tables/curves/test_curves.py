@@ -180,7 +180,7 @@ def test_the_linear_fit_says_about_what_curves_would_gain(table, model):
     straight = sl.fit(table, "y")
     (note,) = [each for each in straight.record.notes if "--curves" in each]
     gain = 1 - model.scores["rmse"] / straight.scores["rmse"]
-    assert int(note[-4:-2]) / 100 == pytest.approx(gain, abs=0.15)
+    assert int(note.partition("%")[0][-2:]) / 100 == pytest.approx(gain, abs=0.15)
     assert "curves=True" in str(straight)
 
 

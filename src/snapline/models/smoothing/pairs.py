@@ -20,6 +20,7 @@ MOST_CELLS = 800
 _SHORTLIST = 3  # for each pair that is wanted
 _ENOUGH = 2.0  # evidence, beyond an allowance for the number of candidates
 _WORTH_A_CELL = 0.03  # the evidence that a finer surface must add
+_SPARSE = 1e-3  # of a knot's usual rows, which are too few to purify it by
 _STRENGTHS = np.logspace(-7, 1, 33)[:, None]  # as shares of the greatest curvature
 
 
@@ -49,10 +50,11 @@ class _Surface:
     def __init__(self, sides: Sequence[Side], key: tuple[int, ...], curvature: Array):
         a, b = sides
         self.key, self.X = key, a.entries.times(b.entries)
-        self.prior = a.waves.crossed(b.waves, key[:2])
-        basis = self.prior.basis
-        grams = [basis.T @ self.X.gram(each) @ basis for each in curvature]
-        values, vectors = np.linalg.eigh(grams)
+        grams = np.array([self.X.gram(each) for each in curvature])
+        prior = a.waves.crossed(b.waves, key[:2])
+        basis = _purified(prior.basis, grams.sum(0), a.entries.width, b.entries.width)
+        self.prior = prior._replace(basis=basis)
+        values, vectors = np.linalg.eigh(basis.T @ grams @ basis)
         self.values, self.modes = values.clip(0), basis @ vectors
 
     def judge(self, slopes: Array) -> float:
@@ -64,6 +66,19 @@ class _Surface:
         """Return the change in the scores that the last judgement calls for."""
         u = self.gradient / (self.values + self.strength)
         return -self.X.scores(np.vecdot(self.modes, u[:, None]))
+
+
+def _purified(basis: Array, gram: Array, first: int, second: int) -> Array:
+    """Take out what the two columns' own curves could fit, where the rows lie.
+
+    Otherwise a pair of correlated columns would blur those curves.
+    """
+    rows, columns = np.divmod(np.arange(first * second), second)
+    additive = np.hstack([np.eye(first)[rows], np.eye(second)[columns]])
+    crossed = additive.T @ gram
+    own = crossed @ additive
+    own += _SPARSE * (own.diagonal().mean() + 1e-300) * np.eye(len(own))
+    return basis - additive @ np.linalg.solve(own, crossed @ basis)
 
 
 def evidence(gradient: Array, curvature: Array) -> tuple[float, float]:

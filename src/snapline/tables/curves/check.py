@@ -10,18 +10,23 @@ from snapline.data import Rows
 from snapline.data.source import spread_rows
 from snapline.families import Location
 from snapline.models.scores.predictions import Predictions, answers_of
+from snapline.models.smoothing.entries import Entries
 from snapline.models.smoothing.likelihood import derivatives, noise_of
 from snapline.models.smoothing.pairs import Residuals, screened, table_evidence
 from snapline.tables.columns import Floats
+from snapline.tables.curves.additive import entries_of
+from snapline.tables.curves.knots import knots_of
 from snapline.tables.learning.encoded import as_response
 from snapline.tables.learning.named_fit import NamedFit
 from snapline.tables.learning.problem import Problem
-from snapline.tables.terms.features import Feature, design_matrix, linear_scores, spans
+from snapline.tables.terms import tree
+from snapline.tables.terms.features import Feature, linear_scores, spans
 
 _FEWEST_ROWS, _MOST_ROWS = 100, 4_000
 _BINS, _MOST_LEVELS, _MOST_CLASSES = 6, 32, 12
-_MOST_COLUMNS, _IN_PAIRS, _ADDED = 40, 10, 8
+_MOST_COLUMNS, _IN_PAIRS, _MOST_ADDED = 40, 14, 120
 _EVIDENCE = 5.0
+_LONGEST_MOVE = 1.5  # of a log score, beyond which one Newton step is not to be trusted
 _CLEAR_SHARE, _CLEAR_ERRORS = 0.04, 2.5  # of a gain that is worth a note
 
 
@@ -45,7 +50,7 @@ def curves_note(problem: Problem, estimate: NamedFit) -> list[str]:
         measure = "MAE"
     return (share > _CLEAR_SHARE) * [
         "Some columns bend or interact. A quick check says that --curves would lower "
-        f"the {measure} by roughly {5 * round(20 * share)}%."
+        f"the {measure} by about {5 * round(20 * share)}% or more."
     ]
 
 
@@ -76,6 +81,7 @@ def _gain(problem: Problem, estimate: NamedFit) -> tuple[float, float]:
     if (added := _added(columns, residuals)) is None:
         return 0.0, 0.0
     moves = [_left_out_step(*added, *own) for own in zip(*residuals, strict=True)]
+    longest = np.inf if family.is_quadratic or family.has_units else _LONGEST_MOVE
 
     def losses(scores: Floats) -> Floats:
         answers = answers_of(family, scores.T, offset)
@@ -84,36 +90,43 @@ def _gain(problem: Problem, estimate: NamedFit) -> tuple[float, float]:
         )
 
     before = losses(scores)
-    gains = (before - losses(scores + moves)) / before.mean()
+    gains = (
+        before - losses(scores + np.clip(moves, -longest, longest))
+    ) / before.mean()
     return float(gains.mean()), float(gains.std() / n**0.5)
 
 
 def _added(
     columns: list[Feature], residuals: Residuals
 ) -> tuple[Floats, Floats] | None:
-    """Return the promising tables as a matrix, and a ridge for each column."""
+    """Return the promising terms as a matrix, and a ridge for each of its columns."""
     codes = [*map(_binned, columns)]
-    tables = [(*table_evidence(each, residuals), each) for each in codes]
-    for _, a, b in sorted(screened(codes[:_IN_PAIRS], residuals), reverse=True)[
-        :_ADDED
-    ]:
+    found = [(table_evidence(each, residuals)[0], j, j) for j, each in enumerate(codes)]
+    found += screened(codes[:_IN_PAIRS], residuals)
+    added: list[Feature] = []
+    ridges: list[float] = []
+    for evidence, a, b in sorted(found, reverse=True)[:_MOST_COLUMNS]:
+        if evidence < _EVIDENCE:
+            break
         cells = codes[a] * (codes[b].max() + 1) + codes[b]
-        tables.append((*table_evidence(cells, residuals), cells))
-    best = sorted(tables, key=lambda table: -table[0])[:_ADDED]
-    if not (best := [table for table in best if table[0] > _EVIDENCE]):
+        if a == b and columns[a].is_single:
+            knots = knots_of(x := columns[a].values, _BINS + 2)
+            feature = tree.Spline(tree.Zero(), (*knots,)).apply(x)
+        else:
+            place = (np.bincount(cells) > 0).cumsum() - 1
+            feature = Feature.of_levels(place[cells], place[-1] + 1)
+        if len(ridges) + feature.width <= _MOST_ADDED:
+            # A curve may have to undo its column's slope, which no table of bins shows.
+            strength = table_evidence(cells, residuals)[1] / (30 if a == b else 1)
+            added.append(feature)
+            ridges += [strength] * feature.width
+    if not added:
         return None
-    added, ridges = [], []
-    for _, strength, cells in best:
-        used, slots = np.unique(cells, return_inverse=True)
-        added.append(Feature.of_levels(slots, len(used)))
-        ridges += [strength] * len(used)
-    # The slopes may change too, which frees the steps from making up for them.
-    numbers = [f.values for f in columns if f.is_single and np.ptp(f.values)][
-        :_IN_PAIRS
-    ]
-    added += [Feature((x - x.mean()) / x.std()) for x in numbers]
-    ridges += [residuals.curvature.mean()] * len(numbers)
-    return design_matrix(added, of_rows=1), np.array(ridges)
+    numbers = [f.values for f in columns if f.is_single and np.ptp(f.values)]
+    slopes = [Feature((x - x.mean()) / x.std()) for x in numbers[:_IN_PAIRS]]
+    ridges += [residuals.curvature.mean()] * len(slopes)
+    X = Entries.beside([*map(entries_of, added + slopes)]).matrix
+    return X.astype(np.float32).toarray(), np.array(ridges)
 
 
 def _binned(feature: Feature) -> Floats:
@@ -130,7 +143,10 @@ def _left_out_step(
     X: Floats, ridge: Floats, slopes: Floats, curvature: Floats
 ) -> Floats:
     """Return the change in each row's score, by a Newton step on the other rows."""
-    scaled = X * np.sqrt(curvature)[:, None]
-    solved = X @ np.linalg.inv(scaled.T @ scaled + np.diag(ridge))
+    scaled = X * np.sqrt(curvature, dtype=X.dtype)[:, None]
+    gram = scaled.T @ scaled
+    inverse = np.linalg.inv(gram + np.diag(ridge + 1e-5 * gram.diagonal()))
+    solved = X @ inverse.astype(X.dtype)
     own = np.einsum("ij,ij->i", solved, X)
-    return (own * slopes - solved @ (slopes @ X)) / (1 - own * curvature)
+    step = solved @ (slopes.astype(X.dtype) @ X)
+    return (own * slopes - step) / (1 - own * curvature)

@@ -35,6 +35,9 @@ class Flexible(NamedTuple):
             term, waves = tree.Spline(term.of, (*knots.tolist(),), period), Waves.around
         elif (feature := _evaluated(term, rows)).is_single:
             if isinstance(term, tree.Years):
+                if tree.Wave(term.of, "sine", "year") in rows.coder.encoding.terms:
+                    # With more than a knot a year, the trend could mimic the season.
+                    most = min(most, int(np.ptp(feature.values)) + 2)
                 feature = _evaluated(term := term.of, rows)
             knots = knots_of(feature.values, most)
             term, waves = tree.Spline(term, (*knots.tolist(),)), Waves.along

@@ -15,7 +15,7 @@ def knots_of(values: Floats, most: int) -> Floats:
     a column that is mostly zeros, and even steps on one with a heavy tail.
 
     >>> knots_of(np.array([0.0] * 90 + [*range(1, 10), 1000]), 5).tolist()
-    [0.0, 1.0, 5.0, 1000.0]
+    [0.0, 1.0, 4.0, 9.0, 1000.0]
     """
     distinct, counts = np.unique(values, return_counts=True)
     if len(distinct) <= most:

@@ -1,6 +1,7 @@
 """How much each column and pair of an additive fit matters, and its shape."""
 
 from collections.abc import Iterator
+from functools import reduce
 
 import numpy as np
 
@@ -49,30 +50,32 @@ def contributions(
         if component.prior.groups:
             grouped.setdefault(_name(component.term, encoders), []).append(j)
 
-    def shapes(j: int) -> Iterator[Shape]:
-        term, prior = model.components[j].term, model.components[j].prior
-        if not (parts := [*_scales(term, rows, model.components[j].centre)]):
-            return
-        grid = parts[0][1] if len(parts) == 1 else np.kron(parts[0][1], parts[1][1])
-        grid = grid - shares_of(rows.features[j], weights) * (len(parts) == 1)
-        places, at = grid @ prior.basis, priors.spans[j + 1]
-        errors = [np.linalg.norm(places @ root[at], axis=1) for root in roots]
-        yield Shape(
-            [scale for scale, _ in parts],
-            (found.u[:, at] @ places.T).tolist(),
-            np.array(errors if len(parts) == 1 else []).tolist(),
-        )
-
-    def contribution(name: tuple[str, ...], own: list[int]) -> Contribution:
+    def size(own: list[int]) -> tuple[float, float]:
         part = np.hstack([coef[:, priors.columns[j + 1]] for j in own])
         scores = linear_scores([rows.features[j] for j in own], part, 0 * coef[:, 0])
         scores -= np.average(scores, 0, weights)
-        return Contribution(
-            [*name],
-            float(np.sqrt(np.average(scores**2, 0, weights).mean())),
-            float(sum(found.freedom[priors.spans[j + 1]].sum() for j in own)),
-            [shape for j in own for shape in shapes(j)],
+        freedom = sum(found.freedom[priors.spans[j + 1]].sum() for j in own)
+        return float(np.sqrt(np.average(scores**2, 0, weights).mean())), float(freedom)
+
+    def shapes(j: int) -> Iterator[Shape]:
+        term, prior = model.components[j].term, model.components[j].prior
+        if not (parts := [*_scales(term, rows)]):
+            return
+        scales, grids = zip(*parts, strict=True)
+        grid, shares = reduce(np.kron, grids), shares_of(rows.features[j], weights)
+        is_pair, at = len(parts) == 2, priors.spans[j + 1]
+        places = (grid if is_pair else grid - shares) @ prior.basis
+        errors = [np.linalg.norm(places @ root[at], axis=1) for root in roots]
+        yield Shape(
+            [*scales],
+            (found.u[:, at] @ places.T).tolist(),
+            [] if is_pair else np.array(errors).tolist(),
+            np.flatnonzero(is_pair & grid.any(1) & (grid @ shares == 0)).tolist(),
+            *size([j]),
         )
+
+    def contribution(name: tuple[str, ...], own: list[int]) -> Contribution:
+        return Contribution([*name], *size(own), [s for j in own for s in shapes(j)])
 
     each = (contribution(name, own) for name, own in grouped.items())
     return sorted(each, key=lambda found: -found.importance)
@@ -85,13 +88,11 @@ def _name(term: tree.Term, encoders: tree.Encoders) -> tuple[str, ...]:
     return (*dict.fromkeys(term.leaves()),)
 
 
-def _scales(
-    term: tree.Term, rows: EncodedRows, centre: float
-) -> Iterator[tuple[Scale, Floats]]:
+def _scales(term: tree.Term, rows: EncodedRows) -> Iterator[tuple[Scale, Floats]]:
     """Yield each axis of a term's picture, with the term's columns at its points."""
     encoders = rows.coder.encoding.encoders
     if isinstance(term, tree.Product):
-        sides = [each for side in term.of for each in _scales(side, rows, 0)]
+        sides = [each for side in term.of for each in _scales(side, rows)]
         is_pair = len(sides) == len(term.of) == 2
         if is_pair and not any(isinstance(side, tree.Value) for side in term.of):
             yield from sides

@@ -136,7 +136,7 @@ def products(model: FittedTable) -> list[str]:
         return [*term.leaves()] * (term.exponent if isinstance(term, Power) else 1)
 
     found = map(factors, [] if model.formula else model.encoding.terms)
-    return [" * ".join(names) for names in found if len(names) > 1]
+    return [*dict.fromkeys(" * ".join(names) for names in found if len(names) > 1)]
 
 
 def score_rows(model: FittedTable) -> list[Row]:

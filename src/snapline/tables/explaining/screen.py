@@ -130,6 +130,7 @@ def _columns(model: FittedTable, most: int | None) -> list[str]:
             )
             lines.append(_entry(f"  {label}", leads.get(label, "") + text, MARGIN + 2))
     discrete = {use.name for use in uses if use.role == "discrete"}
+    discrete -= {each.columns[0] for each in model.record.curves}
     if doubtful := [
         encoder.column
         for encoder in model.encoding.columns
