@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from snapline.activations import tanh_probability as tanh_probability
     from snapline.data.budget import memory_budget as memory_budget
     from snapline.errors import DivergenceError as DivergenceError
+    from snapline.errors import DriftWarning as DriftWarning
     from snapline.errors import RedundantColumnsWarning as RedundantColumnsWarning
     from snapline.errors import SeparationError as SeparationError
     from snapline.estimators.counts import (
@@ -68,6 +69,7 @@ _SUBMODULES = ("datasets", "plot")
 _HOMES = {
     "Adam": "snapline.estimators.stepwise.optimizers",
     "DivergenceError": "snapline.errors",
+    "DriftWarning": "snapline.errors",
     "Embedder": "snapline.tables.embedding.embedder",
     "GradientDescent": "snapline.estimators.stepwise.optimizers",
     "Perceptron": "snapline.estimators.stepwise.perceptron",

@@ -22,6 +22,10 @@ class DivergenceError(ValueError):
     """A stepwise solver's steps were too long, so its loss ran away."""
 
 
+class DriftWarning(UserWarning):
+    """New rows differ greatly from those that the model was fitted to."""
+
+
 class RedundantColumnsWarning(UserWarning):
     """Some columns repeat what others say, so their coefficients are not unique."""
 

@@ -11,7 +11,9 @@ from typing import Annotated
 import typer
 
 from snapline.cli.compare import compare
+from snapline.cli.drift import drift
 from snapline.cli.evaluate import evaluate
+from snapline.cli.export import export
 from snapline.cli.fit import fit
 from snapline.cli.inference import margins, test
 from snapline.cli.lessons import lessons
@@ -45,6 +47,8 @@ COMMANDS: list[Callable[..., None]] = [
     fit,
     predict,
     evaluate,
+    drift,
+    export,
     show,
     test,
     margins,

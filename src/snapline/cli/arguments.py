@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from snapline.cli.messages import tell
+
 if TYPE_CHECKING:
     from snapline.tables.model import TableModel
 
@@ -122,6 +124,13 @@ def table_model(path: Path, encoder: str | None = None) -> "TableModel":
             "Python, with snapline.load. This command takes a model of `snapline fit`."
         )
     return model if encoder is None else model.with_encoder(encoder)
+
+
+def tell_if_unwatched(model: "TableModel") -> None:
+    from snapline.tables.drift.comparison import CANNOT_CHECK
+
+    if model.profile is None:
+        tell(f"Note: {CANNOT_CHECK}")
 
 
 def split(text: str, mark: str = ",") -> list[str]:

@@ -22,4 +22,5 @@ def evaluate(
 
     loaded = shared.table_model(model, encoder)
     result = loaded.evaluate(data, labels, **reading)
+    shared.tell_if_unwatched(loaded)
     typer.echo(json.dumps(result) if as_json else evaluation_screen(loaded, result))

@@ -21,6 +21,10 @@ def predict(
         int | None,
         typer.Option(metavar="K", help="Write only each row's K leading classes."),
     ] = None,
+    reasons: Annotated[
+        int | None,
+        typer.Option(metavar="K", help="Add the K columns that moved each score most."),
+    ] = None,
     interval: Annotated[
         str | None,
         typer.Option(
@@ -38,6 +42,7 @@ def predict(
     refuse_overwriting([model], [out])
     loaded = shared.table_model(model, encoder)
     rows = loaded.write_predictions(
-        data, out, top_k, interval=interval, level=level, **reading
+        data, out, top_k, reasons=reasons, interval=interval, level=level, **reading
     )
+    shared.tell_if_unwatched(loaded)
     tell(f"Wrote {counted(rows, 'row')} to {out}")

@@ -113,6 +113,24 @@ class LinearModel(SummaryMixin, BaseEstimator):
 
         saving.save(copy.copy(self).densify(), path)
 
+    def export(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        dialect: str | None = None,
+        table: str | None = None,
+        keep: Sequence[str] = (),
+    ) -> None:
+        """Write the model as a .sql query or a .py module, as `TableModel.export` does.
+
+        It reads the columns by their names, or as x0, x1 and so on, and any `offset`.
+        """
+        from snapline.estimators import exporting
+        from snapline.export import write
+
+        self._require_fitted()
+        write(exporting.program(self), path, dialect, table, keep)
+
     def sparsify(self) -> Self:
         """Hold `coef_` as a sparse array, which saves room where most of it is zero."""
         self._require_fitted()

@@ -24,6 +24,8 @@ class LinearClassifier(ClassifierMixin, LinearModel):
     """A linear model with one score for two classes, or one for each of more."""
 
     classes_: Array
+    # Whether probabilities are in proportion to each class's own sigmoid.
+    _shares_sigmoids = False
 
     @classmethod
     def from_parameters(
@@ -213,7 +215,8 @@ class LinearClassifier(ClassifierMixin, LinearModel):
         return parameters.number(self, "threshold", 0, 1)
 
     def _log_odds(self, scores: Array) -> Array:
-        return scores
+        is_shared = self._shares_sigmoids and len(scores) > 1
+        return -softplus(-scores) if is_shared else scores
 
     def _accuracy(self, n_classes: int) -> dict[str, Metric]:
         """Return the metric that a history of this model records."""

@@ -10,6 +10,7 @@ from snapline.families import Family
 from snapline.models.inference.ancillary import ancillary_terms
 from snapline.models.scores.predictions import Predictions
 from snapline.tables.columns import Floats
+from snapline.tables.profile import Profile
 from snapline.tables.record import Effects, FitRecord, Mistake
 from snapline.tables.terms.encoding import Encoding
 from snapline.tables.terms.fixed_effects import FixedEffect
@@ -33,6 +34,7 @@ class FittedTable:
     formula: Formula | None = None
     tested: Tested | None = None
     absorbed: list[FixedEffect] = field(default_factory=list)
+    profile: Profile | None = None
     # The validation's predictions, and its most confident mistakes. They are not saved.
     held_out: Predictions | None = field(default=None)
     mistakes: list[Mistake] = field(default_factory=list)

@@ -25,6 +25,7 @@ from snapline.tables.learning.smearing import smeared
 from snapline.tables.learning.unpenalised import Unpenalised
 from snapline.tables.model import TableModel
 from snapline.tables.options import ROW_MEANINGS, Options
+from snapline.tables.profiling import profiled
 from snapline.tables.record import ChosenPenalty, FitRecord, Leak, Score, finite
 from snapline.tables.terms.target import Target
 from snapline.tables.validating import decisions
@@ -123,7 +124,8 @@ def fit(
         report("validating" if problem.options.validates else "fitting")
         # BLAS threads spin after each small product, and slow the passes over the rows.
         with serial_blas:
-            return remembering(_solved(problem), data, problem.options)
+            model = profiled(_solved(problem), problem)
+            return remembering(model, data, problem.options)
 
 
 def _problem(data: Any, options: Options) -> Problem:

@@ -1,12 +1,14 @@
 """A model fitted to a table: it predicts, is scored, explains itself and is saved."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import fields, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
+from snapline import export
 from snapline.models.scores.totals import final_scores
 from snapline.tables import saving
 from snapline.tables.columns import Floats
@@ -16,8 +18,10 @@ from snapline.tables.fitted import FittedTable
 from snapline.tables.flags import public
 from snapline.tables.inputs import contents
 from snapline.tables.predicting import answers, runs
+from snapline.tables.predicting.lowering import Lowering
 from snapline.tables.predicting.output import Output
 from snapline.tables.predicting.predictor import Predictor
+from snapline.tables.predicting.reasons import Explainer
 from snapline.tables.reading import ReadOptions, refuse_overwriting
 from snapline.tables.record import finite
 
@@ -41,7 +45,9 @@ class TableModel(FittedTable):
     def predict(self, data: Any, **reading: Any) -> NDArray:
         """Return a number or a class for every row, in order.
 
-        A picture that cannot be read keeps its place, with None or NaN.
+        A record is a dict or a pandas Series, and gives an array of one row. Any number
+        of threads may predict at once. A picture that cannot be read keeps its place,
+        with None or NaN.
         """
         return runs.predict(self, data, ReadOptions(**reading), answers.best)
 
@@ -68,6 +74,7 @@ class TableModel(FittedTable):
         out: str | os.PathLike[str],
         top_k: int | None = None,
         *,
+        reasons: int | None = None,
         interval: str | None = None,
         level: float = 0.95,
         **reading: Any,
@@ -76,6 +83,7 @@ class TableModel(FittedTable):
 
         With `top_k`, the leading classes take the place of every class's probability.
         An `interval`, "mean" or "observation", adds the ends of `prediction_interval`.
+        `reasons` adds so many of each row's `reasons`.
         """
         output = Output.of(out)
         refuse_overwriting([data], [out])
@@ -83,13 +91,56 @@ class TableModel(FittedTable):
             answers.check_top_k(self, top_k)
         columns = partial(answers.as_columns, top_k=top_k)
         options, predictor = ReadOptions(**reading), Predictor.of(self, data)
+        explainer = None if reasons is None else Explainer.of(predictor, reasons)
         if interval is not None:
             from snapline.tables.inferring import intervals
 
             self.summary()._level(level, "intervals")
             predictor = intervals.for_writing(self, data, interval, level)
             columns = partial(intervals.with_ends, columns)
-        return runs.write_predictions(predictor, data, options, output, columns)
+        return runs.write_predictions(
+            predictor, data, options, output, columns, explainer
+        )
+
+    @_reading
+    def reasons(
+        self, data: Any, k: int | None = 3, **reading: Any
+    ) -> list[dict[str, Any]]:
+        """Return the `k` columns that moved each row's score most, or with None all.
+
+        A row's dict has its `prediction`, its `score`, the `baseline` (the average
+        training row's score), its `reasons` and `other`. Each reason has a `column`,
+        its `value` and its `contribution`. The baseline, the contributions and `other`
+        add up to the score, which is on the scale of the link, such as log-odds.
+        """
+        return runs.reasons(self, data, ReadOptions(**reading), k)
+
+    @_reading
+    def drift(self, data: Any, **reading: Any) -> list[dict[str, Any]]:
+        """Compare a table with training: each column, and last the predictions.
+
+        Each dict has `column` and `drifted`, and a `measure` with its value in
+        `training`, its `new` value and the `size` of the change.
+        """
+        return runs.find_drift(self, data, ReadOptions(**reading))
+
+    @public()
+    def export(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        dialect: str | None = None,
+        table: str | None = None,
+        keep: Sequence[str] = (),
+    ) -> None:
+        """Write the model, with its preprocessing, as a .sql query or a .py module.
+
+        The query is in `dialect` ("duckdb", "sqlite", "postgres" or another of
+        sqlglot's). From `table`, by default "data", it selects the columns to `keep`,
+        `prediction` and any `probability_<class>`. The module has `predict(record)`,
+        and needs only the standard library.
+        """
+        export.write(Lowering(self).program(), path, dialect, table, keep)
 
     @_reading
     def prediction_interval(

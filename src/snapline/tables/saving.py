@@ -15,6 +15,8 @@ from snapline.tables.columns import Column, Embedded, text_column
 from snapline.tables.fitted import FittedTable
 from snapline.tables.inputs.contents import counted_ngrams
 from snapline.tables.options import named_losses
+from snapline.tables.parts import parts_of
+from snapline.tables.profile import NumberProfile, Profile
 from snapline.tables.reading import Numbers
 from snapline.tables.record import FitRecord
 from snapline.tables.terms.encoders import DateEncoder, NumberEncoder
@@ -67,6 +69,7 @@ class _TableFile(msgspec.Struct):
     formula: Formula | None = None
     covariance: StoredCovariance | None = None
     fixed_effects: list[FixedEffect] = []
+    profile: Profile | None = None
 
 
 def save(model: FittedTable, path: str | os.PathLike[str]) -> None:
@@ -85,6 +88,7 @@ def save(model: FittedTable, path: str | os.PathLike[str]) -> None:
         has_intercept=model.encoding.has_intercept,
         formula=model.formula,
         fixed_effects=model.absorbed,
+        profile=model.profile,
         covariance=StoredCovariance.of(model.tested, model.encoding)
         if model.tested
         else None,
@@ -112,6 +116,7 @@ def restore(content: dict[str, Any], kind: type[Model]) -> Model:
             record=saved.summary,
             formula=saved.formula,
             absorbed=saved.fixed_effects,
+            profile=saved.profile,
         )
         spellings = msgspec.convert(saved.layout.columns, dict[str, _Spelling])
         kinds: dict[str, str] = {
@@ -121,6 +126,7 @@ def restore(content: dict[str, Any], kind: type[Model]) -> Model:
         _check_terms(model, kinds)
         _check_formula(model, kinds)
         _check_fixed_effects(model, kinds)
+        _check_profile(model, kinds)
         if saved.covariance:
             model = _with_covariance(model, saved.covariance, kinds)
     except (RecursionError, OverflowError):
@@ -215,6 +221,23 @@ def _check_fixed_effects(model: FittedTable, kinds: dict[str, str]) -> None:
         or not all(each.suits(kinds) for each in model.absorbed)
     ):
         raise ValueError("its fixed effects do not match its formula and layout")
+
+
+def _check_profile(model: FittedTable, kinds: dict[str, str]) -> None:
+    if (profile := model.profile) is None:
+        return
+    needed = {name for name in model.needed_columns if kinds[name] != "vectors"}
+    numbers = {
+        each.column for each in profile.columns if isinstance(each, NumberProfile)
+    }
+    if (
+        not {each.column for each in profile.columns} <= needed
+        or any(kinds[name] != "number" for name in numbers)
+        or len(profile.predictions)
+        != max(len(model.classes) - model.target.is_binary, 1)
+        or [*map(len, profile.averages)] != [len(model.coef)] * len(parts_of(model))
+    ):
+        raise ValueError("its profile does not match its columns and classes")
 
 
 def _check_summary(model: FittedTable) -> None:

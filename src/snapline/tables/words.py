@@ -1,25 +1,13 @@
 """Match the names that people type, and put names, lists and figures into words."""
 
 import difflib
-import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 
 from snapline.errors import counted as counted
-
-
-def tidy(cell: str) -> str:
-    """Remove the differences that cannot be seen: padding, and how accents are stored.
-
-    >>> tidy(" New\\N{NO-BREAK SPACE}York ")
-    'New York'
-    """
-    if not cell.isascii():
-        cell = re.sub("[\ufeff\u200b]", "", re.sub("[\xa0\u2009\u202f]", " ", cell))
-        cell = unicodedata.normalize("NFC", cell)
-        if re.fullmatch("[ -~\uff01-\uff5e\u3000]+", cell):  # typed in full width
-            cell = unicodedata.normalize("NFKC", cell)
-    return cell.strip()
+from snapline.texts import folded as folded
+from snapline.texts import loosely
+from snapline.texts import spaced as spaced
+from snapline.texts import tidy as tidy
 
 
 def is_null(value: object) -> bool:
@@ -37,18 +25,14 @@ def match_names(wanted: Iterable[str], names: Sequence[str]) -> dict[str, int]:
     exact = {name: position for position, name in enumerate(names)}
     loose: dict[str, list[int]] = {}
     for name in exact.keys() - wanted:
-        loose.setdefault(_key(name), []).append(exact[name])
+        loose.setdefault(loosely(name), []).append(exact[name])
     found = {}
     for name in wanted:
         if name in exact:
             found[name] = exact[name]
-        elif len(similar := loose.pop(_key(name), [])) == 1:
+        elif len(similar := loose.pop(loosely(name), [])) == 1:
             found[name] = similar[0]
     return found
-
-
-def _key(name: str) -> str:
-    return re.sub(r"^#|[\s_]", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def quoted(cell: str) -> str:
@@ -59,21 +43,6 @@ def quoted(cell: str) -> str:
 def printable(text: str) -> str:
     """Keep a table's text from steering the terminal."""
     return "".join(c if c.isprintable() else " " for c in text)
-
-
-def spaced(name: str) -> str:
-    """Return `name` without what people ignore: spacing and a closing period."""
-    plain = " ".join(unicodedata.normalize("NFC", name).split())
-    return plain.removesuffix(".") or plain
-
-
-def folded(name: str) -> str:
-    """Return `spaced(name)` without its case.
-
-    >>> folded(" Rent ") == folded("rent") == folded("rent.")
-    True
-    """
-    return spaced(name).casefold()
 
 
 def find(wanted: object, names: Sequence[str], what: str = "column") -> str:

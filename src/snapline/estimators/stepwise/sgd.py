@@ -11,7 +11,6 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import column_or_1d
 
 from snapline import losses
-from snapline.activations import softplus
 from snapline.arrays import Array
 from snapline.data import MemorySource
 from snapline.estimators.arguments import parameters, targets
@@ -351,10 +350,7 @@ class SGDClassifier(OnlineClassifier, _SGD):
     predict_log_proba = available_if(_has_probabilities)(
         ProbabilisticClassifier.predict_log_proba
     )
-
-    def _log_odds(self, scores: Array) -> Array:
-        """Share the probability out in proportion to each class's own sigmoid."""
-        return scores if len(scores) == 1 else -softplus(-scores)
+    _shares_sigmoids = True
 
     def _targets(self, codes: Array, n_classes: int) -> Array:
         scored = np.arange(n_classes) if n_classes > 2 else np.ones(1)

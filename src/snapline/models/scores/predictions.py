@@ -1,5 +1,6 @@
 """Metrics of predictions, and their standard errors."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -23,7 +24,7 @@ from snapline.models.scores.totals import (
 )
 
 SMALLEST_PROBABILITY = np.finfo(float).eps
-_LARGEST_LOG = np.log(1e100)  # of a mean, for a row far outside the training range
+LARGEST_LOG = math.log(1e100)  # of a mean, for a row far outside the training range
 
 
 def answers_of(family: Family, scores: Floats, offset: Floats | None = None) -> Floats:
@@ -37,7 +38,7 @@ def answers_of(family: Family, scores: Floats, offset: Floats | None = None) -> 
     if isinstance(family, CrossEntropy):
         return family.probabilities(scores).T
     if isinstance(family, LogLinear):  # only a row with no exposure has a mean of 0
-        held = scores.clip(-_LARGEST_LOG, _LARGEST_LOG)
+        held = scores.clip(-LARGEST_LOG, LARGEST_LOG)
         scores = np.where(np.isneginf(scores), scores, held)
     return family.mean(scores[0])
 

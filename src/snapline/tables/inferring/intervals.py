@@ -49,7 +49,8 @@ class IntervalPredictor(Predictor):
 
     @property
     def optional_columns(self) -> list[str]:
-        return [] if self.mean or not self.model.weight else [self.model.weight]
+        weight = None if self.mean else self.model.weight
+        return [*super().optional_columns, *filter(None, [weight])]
 
     def _block_answers(self, table: Table) -> tuple[Floats, Remarks]:
         answers, remarks = super()._block_answers(table)
@@ -70,7 +71,9 @@ class IntervalPredictor(Predictor):
             )
         lost = 0 if self.model.formula else table.n_rows - len(complete)
         why = " with a missing value or an unseen level got no interval"
-        remarks = Remarks(remarks.notes, [*remarks.counts, Count("", lost, "row", why)])
+        remarks = replace(
+            remarks, counts=[*remarks.counts, Count("", lost, "row", why)]
+        )
         return np.column_stack([answers, *target.unlogged(ends, self.mean)]), remarks
 
     @np.errstate(divide="ignore")

@@ -16,6 +16,7 @@ from snapline.tables.fitted import FittedTable
 from snapline.tables.inputs import folders, stored
 from snapline.tables.inputs.contents import unreadable_note
 from snapline.tables.inputs.libsvm import is_libsvm, libsvm_table, new_libsvm_table
+from snapline.tables.inputs.records import as_records, open_records
 from snapline.tables.inputs.truths import synonyms, trained_values
 from snapline.tables.reading import (
     ReadOptions,
@@ -51,10 +52,13 @@ def read_rows(
     """Return the model's columns of `data`, and any of `also`: in pieces, if it can."""
     target = model.target.column if labelled else None
     needed = model.needed_columns + model.sources([model.target.column]) * labelled
+    optional = [*also, *filter(None, [model.weight, model.frequency] * labelled)]
+    if records := as_records(model, data):
+        data = open_records(records, needed, optional)
     table = _of_another_kind(model, data, reading, target, labels)
     if table is None:
-        wanted = {*needed, *also, *[model.weight, model.frequency] * labelled}
-        table = open_table(data, reading, like=_layout(model, wanted))
+        wanted = {*needed, *optional}
+        table = open_table(data, reading, like=layout_for(model, wanted))
         if labelled:  # a row of totals would be scored as one enormous case
             table = without_sums(table)
         doubts = [_doubt_of_unit(model, table, name) for name in table.columns]
@@ -64,7 +68,7 @@ def read_rows(
     return table
 
 
-def _layout(model: FittedTable, wanted: Container[str | None]) -> Layout:
+def layout_for(model: FittedTable, wanted: Container[str | None]) -> Layout:
     """Say how the wanted columns were read, and how else they may be spelt."""
     levels = {each.column: trained_values(each) for each in model.encoding.columns}
     for each in model.absorbed:

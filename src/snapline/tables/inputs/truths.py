@@ -12,12 +12,19 @@ TRUE = ("true", "yes", "t", "y", "1", "1.0")
 _DAY = re.compile(r"(\d{4}-\d\d-\d\d)( 00:00:00)?")
 
 
+def known_levels(encoder: Encoder | None) -> list[str | None] | None:
+    """Return the levels that training had, or None for a column that has no levels."""
+    if isinstance(encoder, LevelEncoder):
+        return encoder.levels + encoder.pooled + encoder.rare
+    if isinstance(encoder, RankEncoder):
+        return [*encoder.order, *[None] * encoder.flag_missing]
+    return None
+
+
 def trained_values(encoder: Encoder) -> list[str]:
     """Return a column's levels, counting a range of 0 to 1 as two."""
-    if isinstance(encoder, LevelEncoder):
-        return [*filter(None, encoder.levels + encoder.pooled + encoder.rare)]
-    if isinstance(encoder, RankEncoder):
-        return encoder.order
+    if levels := known_levels(encoder):
+        return [*filter(None, levels)]
     if isinstance(encoder, NumberEncoder) and (encoder.low, encoder.high) == (0, 1):
         return ["0", "1"]
     return []

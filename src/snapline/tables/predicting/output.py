@@ -121,7 +121,10 @@ class Output:
             key = f"n{len(arrays)}"
             if not isinstance(column, Text):
                 arrays[key] = np.ascontiguousarray(column)
-                return key
+                if column.dtype != object:
+                    return key
+                text = f"nullif({key}::VARCHAR, '')"
+                return defused_in_sql(text, "varchar") if as_text else text
             arrays[key] = np.ascontiguousarray(column.codes + 1)
             labels = map(defused, column.levels) if as_text else column.levels
             return f"([{', '.join(map(literal, labels))}]::VARCHAR[])[{key}]"

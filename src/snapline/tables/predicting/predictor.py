@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any, Self, TypeVar
 
@@ -22,6 +22,8 @@ from snapline.tables.columns import (
     is_missing,
     take_all,
 )
+from snapline.tables.drift.comparison import FEWEST_ROWS
+from snapline.tables.drift.tallies import Tallies, tally
 from snapline.tables.fitted import FittedTable
 from snapline.tables.inputs import contents
 from snapline.tables.reading import Table
@@ -40,6 +42,7 @@ from snapline.tables.terms.vector_encoders import EmbeddingEncoder, NgramEncoder
 
 T = TypeVar("T")
 BLOCK_CELLS = 2**20  # rows are encoded a block at a time, to stay in the cache
+WATCHED_ROWS = 2000  # enough to show large drift, at no cost to speak of
 _NGRAM_BYTES = 120  # for each letter, while they are counted
 
 
@@ -50,6 +53,7 @@ class Predictor:
     model: FittedTable
     path: Any  # of the table, from which the paths of its pictures start
     block_bytes: int
+    watched: float = field(default=0.0, kw_only=True)  # the share checked for drift
 
     @classmethod
     def of(cls, model: FittedTable, data: Any) -> Self:
@@ -63,18 +67,23 @@ class Predictor:
     @property
     def optional_columns(self) -> list[str]:
         """Those that it reads if they are there, beside the model's own."""
-        return []
+        return [*filter(None, [self.model.frequency])]
+
+    def watching(self, n_rows: int) -> Self:
+        """Also tally a sample of a table of `n_rows`, for drift."""
+        can_watch = self.model.profile is not None and n_rows >= FEWEST_ROWS
+        return replace(self, watched=min(WATCHED_ROWS / n_rows, 1) if can_watch else 0)
 
     def answers(self, table: Table) -> tuple[Floats, Remarks]:
         """Return a number, or a row of probabilities, for each row."""
         answers, remarks = zip(
-            *map(self._block_answers, self._blocks(table)), strict=True
+            *map(self._block_answers, self.blocks(table)), strict=True
         )
         return np.concatenate(answers), reduce(add, remarks)
 
     def totals(self, table: Table) -> tuple[int, Totals, Remarks]:
         """Return how many rows can be scored, and the sums behind their scores."""
-        return reduce(add, map(self._block_totals, self._blocks(table)))
+        return reduce(add, map(self._block_totals, self.blocks(table)))
 
     def each(
         self, function: Callable[..., T], parts: Parts[Table], *others: Any
@@ -102,8 +111,9 @@ class Predictor:
                 table, name, role, not model.formula or ~is_missing(columns[name])
             )
         effects, unseen = add_up(model.absorbed, columns)
-        remarks = Remarks(table.notes, surprises + unseen)
-        return self._answers(columns, table.n_rows, effects), remarks
+        answers = answers_for(model, columns, table.n_rows, effects)
+        tallies = self._tallies(columns, answers)
+        return answers, Remarks(table.notes, surprises + unseen, tallies)
 
     def _block_totals(self, table: Table) -> tuple[int, Totals, Remarks]:
         model, target = self.model, self.model.target.column
@@ -128,7 +138,8 @@ class Predictor:
         examples, left_out = Examples.of(meaning, table)
         surprises = model.encoding.surprises(examples.columns)
         effects, unseen = add_up(model.absorbed, examples.columns)
-        answers = self._answers(examples.columns, len(examples.weights), effects)
+        answers = answers_for(model, examples.columns, len(examples.weights), effects)
+        tallies = self._tallies(examples.columns, answers)
         if model.formula:  # which has no answer for an unseen level
             is_known = ~np.isnan(answers if answers.ndim == 1 else answers[:, 0])
             examples, answers = examples.where(is_known), answers[is_known]
@@ -136,10 +147,10 @@ class Predictor:
         predictions = Predictions.of(
             y, examples.weights, answers, model.threshold, model.target.family
         )
-        remarks = Remarks(notes, [*left_out, *surprises, *unseen])
+        remarks = Remarks(notes, [*left_out, *surprises, *unseen], tallies)
         return examples.count(meaning.frequency), predictions.totals(), remarks
 
-    def _blocks(self, table: Table) -> Iterator[Table]:
+    def blocks(self, table: Table) -> Iterator[Table]:
         """Cut a piece further if its text is to be counted, which swells it."""
         counted = [
             c for c in self.model.encoding.columns if isinstance(c, NgramEncoder)
@@ -155,17 +166,24 @@ class Predictor:
             where = Where([-int(rows[0])], [table.where])
             yield replace(table, n_rows=len(rows), columns=columns, where=where)
 
-    def _answers(self, columns: Columns, n_rows: int, effects: Floats | None) -> Floats:
-        model, encoding = self.model, self.model.encoding
-        scores = np.empty((n_rows, len(model.coef)))
-        width = len(encoding.terms)
-        # Each block looks up every level, so it has at least as many rows as terms.
-        size = max(BLOCK_CELLS // width, len(model.term_names))
-        for start in range(0, n_rows, size):
-            rows = slice(start, start + size)
-            features = encoding.features(take_all(columns, rows))
-            scores[rows] = linear_scores(features, model.coef, model.intercept)
-        if effects is not None:
-            scores += effects[:, None]
-        answers = answers_of(model.target.family, scores, model.target.offsets(columns))
-        return model.target.unlogged(answers, are_fitted=True)
+    def _tallies(self, columns: Columns, answers: Floats) -> Tallies:
+        return tally(self.model, columns, answers, self.watched) if self.watched else ()
+
+
+def answers_for(
+    model: FittedTable, columns: Columns, n_rows: int, effects: Floats | None
+) -> Floats:
+    """Return a number, or probabilities, for rows with these fixed `effects`."""
+    encoding = model.encoding
+    scores = np.empty((n_rows, len(model.coef)))
+    width = len(encoding.terms)
+    # Each block looks up every level, so it has at least as many rows as terms.
+    size = max(BLOCK_CELLS // width, len(model.term_names))
+    for start in range(0, n_rows, size):
+        rows = slice(start, start + size)
+        features = encoding.features(take_all(columns, rows))
+        scores[rows] = linear_scores(features, model.coef, model.intercept)
+    if effects is not None:
+        scores += effects[:, None]
+    answers = answers_of(model.target.family, scores, model.target.offsets(columns))
+    return model.target.unlogged(answers, are_fitted=True)

@@ -71,9 +71,15 @@ class FilledEncoder(ColumnEncoder, frozen=True):
             np.where(missing, self.fill, values) if missing.any() else values
         )
 
+    @property
+    def usual_range(self) -> tuple[float, float]:
+        """Beyond it, a value is far outside the training range."""
+        margin = (self.high - self.low) / 2
+        return self.low - margin, self.high + margin
+
     def surprises(self, column: Column) -> list[Count]:
-        values, margin = self.numbers(column), (self.high - self.low) / 2
-        far = (values < self.low - margin) | (values > self.high + margin)
+        values, (low, high) = self.numbers(column), self.usual_range
+        far = (values < low) | (values > high)
         span = f"{self.shown(self.low)} to {self.shown(self.high)}"
         missing = 0 if self.flag_missing else int(np.isnan(values).sum())
         has = f"`{self.column}` has "

@@ -1,8 +1,9 @@
 """Warnings about new rows, in a form that adds up over the pieces of a table."""
 
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
+from snapline.data.source import add
 from snapline.tables.words import counted, listed, printable
 
 MOST_LEVELS, MOST_NOTES = 1000, 50
@@ -33,15 +34,17 @@ class Count:
 
 @dataclass(frozen=True)
 class Remarks:
-    """Every piece has the same `counts`, of which most are zero."""
+    """Every piece has the same `counts`, of which most are zero, and `tallies`."""
 
     notes: list[str] = field(default_factory=list)
     counts: list[Count] = field(default_factory=list)
+    tallies: tuple[Any, ...] = ()  # for drift
 
     def __add__(self, other: "Remarks") -> "Remarks":
         notes = [*dict.fromkeys(self.notes + other.notes)][: MOST_NOTES + 1]
         pairs = zip(self.counts, other.counts, strict=True)
-        return Remarks(notes, [mine + theirs for mine, theirs in pairs])
+        counts = [mine + theirs for mine, theirs in pairs]
+        return Remarks(notes, counts, add(self.tallies, other.tallies))
 
     def sentences(self) -> list[str]:
         more = ["There are more notes like these."] * (len(self.notes) > MOST_NOTES)
