@@ -6,6 +6,7 @@ it is installed, and must otherwise be named by the message that asks for it.
 
 import contextlib
 import json
+import runpy
 import socket
 import subprocess
 import sys
@@ -46,6 +47,12 @@ def table():
     snapline("predict rent.json flats.csv --out scored.csv")
     predicted = np.loadtxt("scored.csv", delimiter=",", skiprows=1, usecols=3)
     np.testing.assert_allclose(predicted, rent, atol=5)
+    snapline("predict rent.json flats.csv --out scored.csv --reasons 1")
+    assert "No drift" in snapline("drift rent.json flats.csv")
+    snapline("export rent.json --out rent.sql")
+    snapline("export rent.json --out rent.py")
+    scored = runpy.run_path("rent.py")["predict"]({"area": 50, "city": "Oslo"})
+    np.testing.assert_allclose(scored["prediction"], 800, atol=5)
 
 
 def estimators():

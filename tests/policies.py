@@ -25,7 +25,7 @@ MODELS = {
 }
 FORMULAS = {
     "logged": (
-        "log(cost + 1) ~ poly(age, 3) + sqrt(abs(income)) + region * smoker",
+        "log(cost + 1) ~ poly(age, 3) + sqrt(abs(income)) + region*smoker",
         {},
     ),
     "arithmetic": (

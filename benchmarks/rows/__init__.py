@@ -18,6 +18,7 @@ TOPICS = {
     "steps": "Learning step by step",
     "summaries": "Standard errors",
     "prediction": "Prediction",
+    "records": "One record at a time",
     "small": "Small inputs",
     "start": "Start-up",
     "tables": "From a file to a model",

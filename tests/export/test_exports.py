@@ -214,7 +214,7 @@ def test_the_module_needs_only_the_standard_library(tmp_path):
     fitted("logistic").export(path := tmp_path / "scorer.py")
     record = dict(age=30, income=None, region="north", size="M", smoker=1, zone=2)
     record |= {"start": "1970-05-01", "shift": 0}
-    code = f"import sys; sys.path[:0] = ['.']; from scorer import *; print(predict({record}))"
+    code = f"import runpy; print(runpy.run_path('scorer.py')['predict']({record}))"
     command = [sys.executable, "-I", "-S", "-c", code]
     printed = subprocess.check_output(command, cwd=tmp_path, text=True)
     expected = fitted("logistic").predict_proba(record)[0, 1]

@@ -11,5 +11,5 @@
 - `validating`: the penalty, threshold and scores, the effects, and leaks
 
 The result is a `model.TableModel`, which `predicting` applies, `explaining` puts into
-words and `saving` writes.
+words and `saving` writes. `drift` compares new rows with its `profile`.
 """

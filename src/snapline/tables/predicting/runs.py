@@ -13,12 +13,12 @@ from snapline import progress
 from snapline.data import cluster
 from snapline.data.parts import Parts
 from snapline.data.source import add
-from snapline.errors import DriftWarning
+from snapline.errors import DriftWarning, callers_level
 from snapline.models.scores.totals import Totals
 from snapline.tables.columns import Floats
 from snapline.tables.drift import comparison as drift
 from snapline.tables.fitted import FittedTable
-from snapline.tables.flags import in_callers_words
+from snapline.tables.flags import AT_COMMAND_LINE, in_callers_words
 from snapline.tables.inputs.folders import legible
 from snapline.tables.inputs.new_rows import read_rows, require_columns
 from snapline.tables.inputs.records import as_records
@@ -216,5 +216,7 @@ def _predict_partition(
 def _warn(model: FittedTable, remarks: Remarks, stacklevel: int = 5) -> None:
     for sentence in remarks.sentences():
         warnings.warn(in_callers_words(sentence), stacklevel=stacklevel)
-    if sentence := drift.warning(model, remarks.tallies):
+    # The rows that snapline makes for itself, such as a plot's grid, are no data.
+    is_users = AT_COMMAND_LINE.get() or callers_level() <= stacklevel
+    if is_users and (sentence := drift.warning(model, remarks.tallies)):
         warnings.warn(sentence, DriftWarning, stacklevel=stacklevel)
