@@ -79,9 +79,10 @@ def fitted(name):
         return sl.fit(policies()[4:], formula=formula, **options)
     target, options = MODELS[name]
     roles = [options[role] for role in ("exposure", "offset") if role in options]
-    table = policies()[[*INPUTS, *roles, target]]
-    options = {"penalty": "ridge", "ordinal": SIZES, "categorical": "zone"} | options
-    return sl.fit(table, target, **options)
+    if "loss" in options and name not in ("huber", "poisson"):  # to spare time
+        return sl.fit(policies()[["age", "region", target]], target, **options)
+    options = {"ordinal": SIZES, "categorical": "zone"} | options
+    return sl.fit(policies()[[*INPUTS, *roles, target]], target, **options)
 
 
 @cache

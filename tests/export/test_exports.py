@@ -166,7 +166,7 @@ ESTIMATORS = {
     "two targets": (sl.LinearRegression(fit_intercept=False), ["cost", "paid"]),
     "threshold": (sl.LogisticRegression(threshold=0.3), "smoker"),
     "softmax": (sl.LogisticRegression(), "rating"),
-    "ordinal": (sl.OrdinalRegression(), "rating"),
+    "ordinal": (sl.OrdinalRegression(alpha=0.01), "rating"),
     "no probabilities": (sl.RidgeClassifier(), "plan"),
     "multilabel": (sl.RidgeClassifier(), ["smoker", "is_old"]),
     "poisson": (sl.PoissonRegressor(), "claims"),

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+import numpy as np
 from scipy.special import logit
 from sklearn.base import is_classifier
 
@@ -37,8 +38,9 @@ def program(model: Any) -> Program:
 
 
 def _classifier(model: Any, scores: list[Node]) -> Program:
-    classes, chances = model.classes_.tolist(), []
-    if not all(type(each) in (bool, int, float, str) for each in classes):
+    classes, chances = [*map(_plain, model.classes_.tolist())], []
+    is_plain = all(type(each) in (bool, int, float, str) for each in classes)
+    if not is_plain or model.classes_.dtype.kind in "mM":
         raise ValueError("An export has classes that are numbers, text or truths.")
     if hasattr(model, "predict_proba"):
         odds = scores
@@ -50,6 +52,10 @@ def _classifier(model: Any, scores: list[Node]) -> Program:
     else:  # an ordinal model has one score
         chosen = apply("argmax", *(scores if len(scores) > 1 else chances))
     return links.classifier(classes, [*map(str, classes)], chosen, chances)
+
+
+def _plain(label: Any) -> Any:
+    return label.item() if isinstance(label, np.generic) else label
 
 
 def _scores(model: Any) -> list[Node]:

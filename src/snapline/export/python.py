@@ -148,6 +148,8 @@ def _literal(value: Any) -> str:
             return _listed("(", map(_literal, value), ")")
         case float() if not math.isfinite(value):
             return re.sub("inf|nan", r"math.\g<0>", str(value))
+        case float() | str():  # which may be NumPy's
+            return repr(float(value) if isinstance(value, float) else str(value))
     return repr(value)
 
 

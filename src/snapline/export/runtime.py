@@ -71,8 +71,8 @@ def number(
         mark = decimal if isinstance(value, str) else "."
         if not re.fullmatch(rf"[-+]?[0-9]*[{mark}]?[0-9]+(e[-+]?[0-9]+)?", text):
             raise ValueError(f"{key!r} must be a number, not {value!r:.60}.")
-        if not isinstance(value, numbers.Real):
-            value = float(text.replace(",", "."))
+        is_real = isinstance(value, numbers.Real)
+        value = float(value if is_real else text.replace(",", "."))
     if abs(value) > 1e308:
         raise ValueError(f"{key!r} must be a finite number, not {value!r:.60}.")
     return math.nan if value in codes else float(value)

@@ -79,7 +79,11 @@ def query(program: Program, dialect: str, table: str, keep: Sequence[str]) -> st
     outputs = {name: writer.sql(node) for name, node in program.outputs.items()}
     try:
         text = writer.select(outputs, table).sql(
-            dialect, copy=False, pretty=True, unsupported_level=ErrorLevel.RAISE
+            dialect,
+            copy=False,
+            pretty=True,
+            max_text_width=120,
+            unsupported_level=ErrorLevel.RAISE,
         )
     except UnsupportedError as error:
         raise ValueError(

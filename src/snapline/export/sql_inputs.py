@@ -98,8 +98,9 @@ def spellings(step: Input, table: Mapping[Any, Any]) -> dict[Any, Any]:
         forms = {level, f"{level}.0"} if re.fullmatch(r"-?\d+", level) else {level}
         if matching == "folded" and not level.isascii():
             # SQLite lowers only ASCII, and so does PostgreSQL in some locales.
-            cased = level.upper(), level.title(), level.capitalize()
+            cased = level, level.upper(), level.title(), level.capitalize()
             forms |= {each.encode().lower().decode() for each in cased}
+            forms |= {"".join(c.lower()[0] for c in each) for each in cased}
             forms |= {each.lower() for each in cased}
         if matching != "exact":
             forms |= {unicodedata.normalize("NFD", each) for each in forms}

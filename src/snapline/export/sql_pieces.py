@@ -29,7 +29,7 @@ def literal(value: Any) -> Sql:
         return exp.Boolean(this=value)
     if isinstance(value, str):
         return _text(value)
-    digits = repr(abs(value))  # an exponent makes it a double, and not a decimal
+    digits = str(abs(value))  # an exponent makes it a double, and not a decimal
     digits += "e0" * (isinstance(value, float) and "e" not in digits)
     number = exp.Literal(this=digits, is_string=False)
     return exp.Neg(this=number) if value < 0 else number
@@ -49,7 +49,7 @@ def _text(value: str) -> Sql:
     return exp.Paren(this=first) if others else first
 
 
-def template(text: str, dialect: str = "duckdb", **given: Sql) -> Sql:
+def template(text: str, dialect: str = "duckdb", /, **given: Sql) -> Sql:
     """Parse SQL that holds no user's text, with copies of `given` for its `:names`."""
     whole = exp.Paren(this=_parsed(text, dialect).copy())
     for place in [*whole.find_all(exp.Placeholder)]:

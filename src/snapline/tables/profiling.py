@@ -35,7 +35,7 @@ from snapline.tables.terms.fixed_effects import add_up
 Model = TypeVar("Model", bound=FittedTable)
 
 MOST_ROWS, MOST_LEVELS = 10_000, 30
-_QUANTILES = np.array([0.01, 0.05, *np.arange(1, 10) / 10, 0.95, 0.99])
+_QUANTILES = np.array([0.05, *np.arange(1, 10) / 10, 0.95])
 _LARGEST = 1e100  # of a prediction, so that its square is finite
 
 

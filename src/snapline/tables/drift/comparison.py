@@ -20,6 +20,7 @@ CANNOT_CHECK = (
     "This model was saved without summaries of its training rows, so it cannot check "
     "for drift. Fit it again to get them."
 )
+_LEAST_STEP = 0.05  # of a share, or a slight shift would show in a sharp tail
 _SHOWN = 3  # columns, in a warning
 
 
@@ -160,7 +161,8 @@ def _of_share(
         for seen, expected in (share, pooled), (1 - share, 1 - pooled):
             if seen > 0 and expected > 0:
                 statistic += 2 * n * seen * math.log(seen / expected)
-    yield Change(measure, old, new, size, max(statistic, 0) ** 0.5)
+    counts = only_up or abs(new - old) >= _LEAST_STEP
+    yield Change(measure, old, new, size, max(statistic, 0) ** 0.5 * counts)
 
 
 def _of_mean(

@@ -89,7 +89,7 @@ class Lowering:
     def __init__(self, model: FittedTable, unseen_effect: float = 0.0) -> None:
         self.model, self.unseen_effect = model, unseen_effect
         self.inputs, self.encoders = ProgramInputs(model), model.encoding.encoders
-        self._values: dict[str, Node] = {}
+        self._values: dict[Any, Node] = {}  # so that each is computed once
 
     def program(self) -> Program:
         model, target, family = self.model, self.model.target, self.model.target.family
@@ -198,7 +198,8 @@ class Lowering:
     def _unfilled(self, name: str) -> Node:
         if isinstance(encoder := self.encoders[name], RankEncoder):
             ranks: dict[Any, float] = {k: float(i) for i, k in enumerate(encoder.order)}
-            return self._look_up(name, ranks, math.nan)
+            rank = Named(f"{name} rank", self._look_up(name, ranks, math.nan))
+            return self._values.setdefault(("rank", name), rank)
         return self.inputs.of(encoder)
 
     def _value(self, name: str) -> Node:

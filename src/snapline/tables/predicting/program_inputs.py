@@ -77,6 +77,9 @@ class ProgramInputs:
         keyed = dict(zip(self.keys(source, table), table.values(), strict=True))
         if source.reader != "level":
             return Lookup(source, keyed, default)
+        if "matching" not in source.options:  # SQL may lower only ASCII, and keeps a ß
+            for level in filter(None, table):
+                keyed.setdefault(spaced(level).encode().lower().decode(), table[level])
         synonyms = self.spellings[source.column]["synonyms"]
         for word, level in (dict.fromkeys(self.missing) | synonyms).items():
             meant, *forms = self.keys(source, [level, word, word.title(), word.upper()])
