@@ -8,7 +8,7 @@ import pandas as pd
 import snapline as sl
 
 INPUTS = ["age", "income", "region", "size", "start", "smoker", "zone"]
-TARGETS = ["cost", "claims", "lapsed", "plan", "rating", "paid"]
+TARGETS = ["cost", "claims", "lapsed", "plan", "rating", "paid", "wave", "side"]
 SIZES = {"size": ["S", "M", "L"]}
 MODELS = {
     "least squares": ("cost", {"degree": 2, "interact": [("region", "smoker")]}),
@@ -21,6 +21,8 @@ MODELS = {
     "gamma": ("cost", {"loss": "gamma"}),
     "tweedie": ("paid", {"loss": "tweedie"}),
     "huber": ("cost", {"loss": "huber"}),
+    "curves": ("wave", {"curves": True}),
+    "curves of classes": ("side", {"curves": True, "pairs": 1}),
     "quantile": ("cost", {"loss": "quantile", "quantile": 0.9}),
 }
 FORMULAS = {
@@ -35,6 +37,7 @@ FORMULAS = {
     ),
     "fixed effects": ("cost ~ age | person + region^zone + smoker", {}),
     "counts": ("claims ~ age + offset(log(years)) | person", {"loss": "poisson"}),
+    "smooth": ("wave ~ s(age) + s(log(years)) + region", {}),
     "no terms": ("lapsed ~ 1", {}),
 }
 EVERY = [*MODELS, *FORMULAS]
@@ -66,6 +69,10 @@ def policies(n=400, seed=0):
     frame["plan"] = np.digitize(2 * score + rng.logistic(size=n), [-1, 1])
     frame["rating"] = np.take(["low", "medium", "high"], frame.plan)
     frame["paid"] = frame.cost * (frame.claims > 0)
+    hours = frame.start.dt.hour * np.pi / 12
+    frame["wave"] = np.sin(frame.age / 8) * (1 + 2 * frame.smoker) + np.sin(2 * hours)
+    frame["wave"] += (frame.age - 50) / 20 * np.cos(hours) + rng.normal(0, 0.1, n)
+    frame["side"] = np.digitize(frame.wave + rng.logistic(0, 0.3, n), [-1, 1])
     frame.loc[:3, "region"] = ["isle", "moor", "fen", "heath"]
     for name in ("income", "region", "size", "start"):
         frame.loc[rng.random(n) < 0.05, name] = None

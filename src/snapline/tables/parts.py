@@ -66,19 +66,3 @@ def parts_of(model: FittedTable) -> dict[tuple[str, ...], Part]:
         if name is not None:
             part(model.sources([name])).offsets.append((name, is_logged))
     return dict(parts)
-
-
-def average_parts(
-    model: FittedTable, means: Floats, columns: Columns
-) -> list[list[float]]:
-    """Return each part's mean in each score, given the `means` of the terms.
-
-    Fixed effects average 0.
-    """
-    return [
-        (
-            model.coef[:, part.positions] @ means[part.positions]
-            + sum(values.mean() for values in part.offset_values(columns))
-        ).tolist()
-        for part in parts_of(model).values()
-    ]

@@ -20,7 +20,7 @@ from snapline.tables.drift.tallies import drawn, watched
 from snapline.tables.fitted import FittedTable
 from snapline.tables.inputs.truths import known_levels
 from snapline.tables.learning.problem import Problem
-from snapline.tables.parts import average_parts
+from snapline.tables.parts import parts_of
 from snapline.tables.predicting.predictor import answers_for
 from snapline.tables.profile import (
     DateProfile,
@@ -62,11 +62,23 @@ def profiled(model: Model, problem: Problem) -> Model:
         -_LARGEST, _LARGEST
     )
     predictions = [_moments(each, weights) for each in watched(answers)]
-    averages = average_parts(
-        model, problem.data.whole.moments.mean[:-1], fitted.columns
-    )
-    profile = Profile(len(weights), profiles, predictions, averages)
+    profile = Profile(len(weights), profiles, predictions, _averages(model, problem))
     return replace(model, profile=profile)
+
+
+def _averages(model: FittedTable, problem: Problem) -> list[list[float]]:
+    """Return each part's mean in each score. Fixed effects average 0."""
+    whole, parts = problem.data.whole, parts_of(model).values()
+    columns, n_rows = whole.sample.examples.columns, len(whole.sample.y)
+    if model.encoding is not whole.sample.coder.encoding:  # curves came later
+        return [each.scores(model, columns, n_rows).mean(0).tolist() for each in parts]
+    return [
+        (
+            model.coef[:, part.positions] @ whole.moments.mean[part.positions]
+            + sum(values.mean() for values in part.offset_values(columns))
+        ).tolist()
+        for part in parts
+    ]
 
 
 def _profile(

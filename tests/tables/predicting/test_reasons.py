@@ -65,7 +65,7 @@ def test_all_contributions_add_up_to_the_score(name):
     np.testing.assert_allclose(sums, [row["score"] for row in found], atol=1e-12)
 
 
-@pytest.mark.parametrize("name", ["least squares", "logistic", "poisson"])
+@pytest.mark.parametrize("name", ["least squares", "logistic", "poisson", "curves"])
 def test_each_column_contributes_nothing_on_average(name):
     found = fitted(name).reasons(policies(), k=None)
     every = pd.DataFrame([reason for row in found for reason in row["reasons"]])

@@ -1,7 +1,7 @@
 """A table model as a program, which scores one record and is what exports write."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from snapline.export import links
 from snapline.export.program import (
+    Curve,
     Lookup,
     Named,
     Node,
@@ -90,6 +91,7 @@ class Lowering:
         self.model, self.unseen_effect = model, unseen_effect
         self.inputs, self.encoders = ProgramInputs(model), model.encoding.encoders
         self._values: dict[Any, Node] = {}  # so that each is computed once
+        self._bases: dict[Any, Basis] = {}
 
     def program(self) -> Program:
         model, target, family = self.model, self.model.target, self.model.target.family
@@ -109,9 +111,9 @@ class Lowering:
         start = 0
         for term in model.encoding.terms:
             span = slice(start, start := start + len(term.names(self.encoders)))
-            basis = self._basis(term)
+            weighted = self._weighting(term)
             for parts, coef in zip(sums, model.coef[:, span], strict=True):
-                parts += basis.weighted(coef)
+                parts += weighted(coef)
         shared = [part for each in model.absorbed for part in self._effect(each)]
         if target.offset is not None:
             shared.append(self._offset(target.offset))
@@ -133,6 +135,36 @@ class Lowering:
             mean = apply("-", mean, target.log_shift) if target.log_shift else mean
         return mean
 
+    def _weighting(self, term: tree.Term) -> Callable[[NDArray], list[Node]]:
+        """A spline on its own reads best as one curve."""
+        if not isinstance(term, tree.Spline):
+            return self._basis(term).weighted
+        x, edges = self._argument(term), term.edges
+        return lambda coef: [Curve(x, edges, (*np.resize(coef, len(edges)).tolist(),))]
+
+    def _argument(self, term: tree.Spline) -> Node:
+        x = self._number(term.of)
+        return apply("modulo", x, term.period) if term.period else x
+
+    def _hats(self, term: tree.Spline) -> Basis:
+        """A row lies between two knots. Under a period, the last one is the first."""
+        name, last = term.of.names(self.encoders)[0], len(term.edges) - 1
+        if (key := (name, term.knots, term.period)) not in self._bases:
+            positions = (*map(float, range(last + 1)),)
+            place = Named(
+                f"{name} place", Curve(self._argument(term), term.edges, positions)
+            )
+            below = Named(
+                f"{name} knot", apply("floor", apply("clip", place, 0, last - 1))
+            )
+            share = Named(f"{name} share", apply("-", place, below))
+            entries: Any = [
+                (below, apply("-", 1, share)),
+                (apply("+", below, 1), share),
+            ]
+            self._bases[key] = Basis(entries, np.arange(last + 1) % len(term.knots))
+        return self._bases[key]
+
     def _basis(self, term: tree.Term) -> Basis:
         match term:
             case tree.Value(name) if isinstance(self.encoders[name], LevelEncoder):
@@ -143,6 +175,8 @@ class Lowering:
                 day = apply("+", apply("floor", self._number(of)), 3.0)
                 code = Named("weekday", apply("modulo", day, 7.0))
                 return Basis([(code, 1.0)], np.arange(7) - 1)
+            case tree.Spline():
+                return self._hats(term)
             case tree.Interaction(factors):
                 return reduce(Basis.times, map(self._basis, factors[::-1]))
             case tree.Product(factors):
