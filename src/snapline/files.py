@@ -34,9 +34,9 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[Path]:
         return
     target = path.resolve() if path.is_symlink() else path.absolute()  # as open() does
     draft = target.with_name(f".draft-{secrets.token_hex(8)}{''.join(path.suffixes)}")
-    with explaining(failure):
-        draft.touch(exist_ok=False)
     try:
+        with explaining(failure):  # in here, or Ctrl-C just after it would leave it
+            draft.touch(exist_ok=False)
         if mode:
             draft.chmod(stat.S_IMODE(mode))
         yield draft

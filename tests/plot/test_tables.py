@@ -47,7 +47,8 @@ def test_a_view_keeps_to_where_the_formula_has_a_value(shops):
     ax = plot.decision_boundary(model, shops)
     assert (ax.get_xlim()[0], ax.get_ylim()[0]) == (shops["size"].min(), 0)
     border = pd.DataFrame(vertices(ax, "boundary"), columns=["size", "staff"])
-    assert np.median(np.abs(model.predict_proba(border.clip(1e-9)) - 0.5)) < 0.01
+    with pytest.warns(sl.DriftWarning):  # as the plots' own grids do not
+        assert np.median(np.abs(model.predict_proba(border.clip(1e-9)) - 0.5)) < 0.01
     assert plot.surface(model, shops).get_xlabel() == "size"
 
     size, chance = vertices(plot.sigmoid(model, shops, features="size"), "curve").T
@@ -65,7 +66,10 @@ def test_a_logged_target_is_drawn_in_its_own_units_at_a_seen_level(shops):
     size, sales = vertices(ax, "curve").T
     assert ax.get_ylabel() == "sales"
     assert_allclose(vertices(ax, "train")[:, 1], shops.sales)
-    assert_allclose(sales, model.predict(pd.DataFrame({"size": size, "year": 2020})))
+    with pytest.warns(sl.DriftWarning):
+        assert_allclose(
+            sales, model.predict(pd.DataFrame({"size": size, "year": 2020}))
+        )
     with pytest.raises(ValueError, match="'year' as levels"):
         plot.fit_curve(model, shops, features="year")
 

@@ -28,7 +28,10 @@ class DateProfile(ColumnProfile, tag="date", frozen=True):
 
 
 class NumberProfile(ColumnProfile, tag="number", frozen=True):
+    """`below` leaves out the zeros, which could hide any change in the other values."""
+
     moments: Moments
+    zeros: Share
     edges: list[Number]
     below: list[Share]
 

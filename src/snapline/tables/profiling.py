@@ -90,15 +90,18 @@ def _profile(
         return DateProfile(name, missing)
     if has_levels or isinstance(column, Text):
         return _of_levels(name, missing, as_text(column), weights)
-    values, weights = as_numbers(column)[is_known], weights[is_known]
-    moments = _moments(values, weights)
-    if not len(values):
-        return NumberProfile(name, missing, moments, [], [])
-    order = values.argsort()
-    values, shares = (
-        values[order],
-        np.append(0, weights[order].cumsum()) / weights.sum(),
-    )
+    return _of_numbers(name, missing, as_numbers(column)[is_known], weights[is_known])
+
+
+def _of_numbers(
+    name: str, missing: float, values: Floats, weights: Floats
+) -> NumberProfile:
+    moments, nonzero = _moments(values, weights), np.flatnonzero(values)
+    if not len(nonzero):
+        return NumberProfile(name, missing, moments, 1.0, [], [])
+    order = nonzero[values[nonzero].argsort()]
+    values, below = values[order], np.append(0, weights[order].cumsum())
+    zeros, shares = _rounded(abs(1 - below[-1] / weights.sum())), below / below[-1]
     # An edge lies just beside a value, which may come back rounded, and on both sides
     # of one that repeats.
     points = np.unique(values[np.searchsorted(shares[1:], _QUANTILES)])
@@ -106,7 +109,7 @@ def _profile(
     repeats = np.searchsorted(values, points, "right") - np.searchsorted(values, points)
     edges = np.sort(np.append(points + gap, points[repeats > 0.02 * len(values)] - gap))
     below = shares[np.searchsorted(values, edges)].round(6).clip(0, 1)
-    return NumberProfile(name, missing, moments, edges.tolist(), below.tolist())
+    return NumberProfile(name, missing, moments, zeros, edges.tolist(), below.tolist())
 
 
 def _of_levels(name: str, missing: float, text: Text, weights: Floats) -> LevelProfile:

@@ -87,6 +87,14 @@ def test_later_dates_and_slight_changes_are_no_drift():
     assert drifted(model, rows.assign(start=rows.start + pd.Timedelta(days=2000))) == []
 
 
+@quiet
+def test_a_changed_unit_shows_in_a_column_of_mostly_zeros():
+    old, new = (policies(1000, seed).eval("gain = age * (age > 77)") for seed in (6, 7))
+    model = sl.fit(old, formula="cost ~ gain")
+    assert drifted(model, new) == []
+    assert "gain" in drifted(model, new.assign(gain=new.gain / 2.54))
+
+
 def test_a_frequency_counts_on_both_sides():
     cells = pd.DataFrame({"x": np.arange(40.0), "n": np.arange(1, 41) ** 2})
     cells["y"] = cells.x + np.sin(cells.x)

@@ -128,7 +128,10 @@ def test_a_model_of_a_parquet_durations_stored_counts_keeps_to_them(source):
     """This is what older model files hold."""
     model = fit(source("polars.parquet", x=(HOURS * 7200e6).astype(int), y=Y))
     assert_allclose(model.predict(source("polars.parquet", x=SPANS)), Y, atol=1e-3)
-    with pytest.warns(UserWarning, match="`x` .* holds durations.* fit it again"):
+    with (
+        pytest.warns(sl.DriftWarning),
+        pytest.warns(UserWarning, match="`x` .* holds durations.* fit it again"),
+    ):
         model.predict(source("polars", x=SPANS))
 
 

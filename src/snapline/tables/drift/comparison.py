@@ -121,24 +121,34 @@ def _verdict(
 def _of_column(old: ColumnProfile, n_old: int, sums: list[float]) -> list[list[Change]]:
     """Return groups of changes, which share the chance of an alarm equally."""
     n_new, missing, *own = sums
-    n_known = n_new - missing
     groups = [[*_of_share("share missing", old.missing, n_old, missing, n_new, True)]]
     if isinstance(old, NumberProfile):
-        names = [f"share below {figure(edge)}" for edge in old.edges]
-        groups.append([*_of_mean("mean", old.moments, own[:3])])
-        shares, counts, n_old = old.below, own[3:], old.moments.rows
-    elif isinstance(old, LevelProfile):
-        names = [f"share of {quoted(level)}" for level in old.levels]
-        (unseen, *counts), shares, n_old = own, old.shares, old.rows
+        groups += [[*_of_mean("mean", old.moments, own[:3])], [*_of_bins(old, own)]]
+    if isinstance(old, LevelProfile):
+        n_new, (unseen, *counts) = n_new - missing, own
         name = "share of unseen levels"
-        groups.append([*_of_share(name, old.unseen, n_old, unseen, n_known, True)])
-    else:
-        return groups
-    every = zip(names, shares, counts, strict=True)
-    return [
-        *groups,
-        [c for m, s, k in every for c in _of_share(m, s, n_old, k, n_known)],
-    ]
+        groups.append([*_of_share(name, old.unseen, old.rows, unseen, n_new, True)])
+        groups.append([*_of_levels(old, counts, n_new)])
+    return groups
+
+
+def _of_levels(
+    old: LevelProfile, counts: list[float], n_new: float
+) -> Iterator[Change]:
+    for level, share, count in zip(old.levels, old.shares, counts, strict=True):
+        yield from _of_share(f"share of {quoted(level)}", share, old.rows, count, n_new)
+
+
+def _of_bins(old: NumberProfile, sums: list[float]) -> Iterator[Change]:
+    n_old, (n_new, _, _, zeros, *counts) = old.moments.rows, sums
+    yield from _of_share("share of zeros", old.zeros, n_old, zeros, n_new)
+    whole, n_old = (
+        "share" + " of nonzeros" * bool(old.zeros),
+        round(n_old * (1 - old.zeros)),
+    )
+    for edge, share, count in zip(old.edges, old.below, counts, strict=True):
+        name = f"{whole} below {figure(edge)}"
+        yield from _of_share(name, share, n_old, count, n_new - zeros)
 
 
 def _of_share(

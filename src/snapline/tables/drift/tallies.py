@@ -80,8 +80,9 @@ def _sums(moments: Moments, values: Floats, weights: Floats) -> list[float]:
 
 def _of_numbers(profile: NumberProfile, values: Floats, weights: Floats) -> list[float]:
     bins = np.searchsorted(profile.edges, values, "right")  # NaN lands in the last
-    below = np.bincount(bins, weights, len(profile.edges) + 1).cumsum()[:-1]
-    return [*_sums(profile.moments, values, weights), *below]
+    is_zero = values == 0
+    below = np.bincount(bins, weights * ~is_zero, len(profile.edges) + 1).cumsum()[:-1]
+    return [*_sums(profile.moments, values, weights), weights[is_zero].sum(), *below]
 
 
 def _of_levels(
