@@ -106,7 +106,7 @@ def level(
     record: Mapping[Any, Any],
     key: str,
     matching: str = "folded",
-    not_missing: Collection[str] = (),
+    not_missing: tuple[str, ...] = (),
     numeric: bool = False,
 ) -> str | None:
     """Read a level, in the one spelling that the tables below have."""
@@ -119,7 +119,7 @@ def level(
 
 @functools.lru_cache(10_000)
 def _level_key(
-    text: str, matching: str, not_missing: Collection[str], numeric: bool
+    text: str, matching: str, not_missing: tuple[str, ...], numeric: bool
 ) -> str | None:
     text = tidy(text)
     is_missing = text in MISSING_LEVELS or (numeric and text.lower() in MISSING_NUMBERS)

@@ -42,7 +42,7 @@ def _days(text: Sql) -> Sql:
     iso = f"CASE WHEN {_ISO_DATE} THEN SUBSTRING(:text, 1, 10) || {clock} "
     iso += "ELSE 'not a date such as 2024-01-31, ' || :text END"
     return template(
-        f"CAST(EPOCH(CAST({iso} AS TIMESTAMP)) AS DOUBLE) / 86400", text=text
+        f"CAST(TIME_TO_UNIX(CAST({iso} AS TIMESTAMP)) AS DOUBLE) / 86400", text=text
     )
 
 
@@ -79,7 +79,7 @@ def _level(
         text = template(f"TRIM({single})", x=text, m=literal("\x01"))
     else:
         spaces = literal("[ \t\n\r\N{NO-BREAK SPACE}]+")
-        text = template("TRIM(REGEXP_REPLACE(:x, :s, ' ', 'g'))", x=text, s=spaces)
+        text = template("TRIM(REGEXP_REPLACE(:x, :s, ' '))", x=text, s=spaces)
     key = template("LOWER(:x)", x=text) if matching == "folded" else text
     return case([(is_missing, literal(None))], key)
 

@@ -39,6 +39,7 @@ def _text(value: str) -> Sql:
     """What a backslash in a string means depends on a server's settings, so none is."""
     if "\0" in value:
         raise ValueError(f"SQL cannot hold the null character in {value!r}.")
+    first: Sql
     first, *others = (
         exp.Chr(expressions=[literal(ord(part))]) if i % 2 else exp.Literal.string(part)
         for i, part in enumerate(re.split(r"([\\\x00-\x1f])", value))
@@ -49,7 +50,7 @@ def _text(value: str) -> Sql:
     return exp.Paren(this=first) if others else first
 
 
-def template(text: str, dialect: str = "duckdb", /, **given: Sql) -> Sql:
+def template(text: str, dialect: str = "", /, **given: Sql) -> Sql:
     """Parse SQL that holds no user's text, with copies of `given` for its `:names`."""
     whole = exp.Paren(this=_parsed(text, dialect).copy())
     for place in [*whole.find_all(exp.Placeholder)]:

@@ -226,7 +226,9 @@ def _check_fixed_effects(model: FittedTable, kinds: dict[str, str]) -> None:
 def _check_profile(model: FittedTable, kinds: dict[str, str]) -> None:
     if (profile := model.profile) is None:
         return
-    needed = {name for name in model.needed_columns if kinds[name] != "vectors"}
+    vectors = VectorEncoder | EmbeddingEncoder | NgramEncoder
+    needed = {*model.needed_columns}
+    needed -= {each.column for each in model.encoding.columns if isinstance(each, vectors)}
     numbers = {
         each.column for each in profile.columns if isinstance(each, NumberProfile)
     }

@@ -35,7 +35,7 @@ ASKED, UNASKED = Alarm(0.2, 0.04), Alarm(0.3, 0.001)
 
 
 class Change(NamedTuple):
-    """`z` is the change in standard errors."""
+    """`z` is the change in standard errors, or 0 if it is too slight to test."""
 
     measure: str
     training: float
@@ -159,20 +159,25 @@ def _of_share(
     n_new: float,
     only_up: bool = False,
 ) -> Iterator[Change]:
-    """The likelihood-ratio test of two shares, with a correction for continuity."""
     if not (n_old and n_new > 0):
         return
     new = min(count / n_new, 1.0)
     size = 2 * (math.asin(new**0.5) - math.asin(old**0.5))
     size = max(size, 0.0) if only_up else abs(size)
+    counts = size >= ASKED.size and (only_up or abs(new - old) >= _LEAST_STEP)
+    z = _likelihood_ratio(old, n_old, new, n_new) ** 0.5 if counts else 0.0
+    yield Change(measure, old, new, size, z)
+
+
+def _likelihood_ratio(old: float, n_old: float, new: float, n_new: float) -> float:
+    """Return the G statistic of two shares, with a correction for continuity."""
     pooled, statistic = (old * n_old + new * n_new) / (n_old + n_new), 0.0
     for share, n in (old, n_old), (new, n_new):
         share += min(max(pooled - share, -0.5 / n), 0.5 / n)
         for seen, expected in (share, pooled), (1 - share, 1 - pooled):
             if seen > 0 and expected > 0:
                 statistic += 2 * n * seen * math.log(seen / expected)
-    counts = only_up or abs(new - old) >= _LEAST_STEP
-    yield Change(measure, old, new, size, max(statistic, 0) ** 0.5 * counts)
+    return max(statistic, 0.0)
 
 
 def _of_mean(

@@ -42,7 +42,7 @@ from snapline.tables.terms.vector_encoders import EmbeddingEncoder, NgramEncoder
 
 T = TypeVar("T")
 BLOCK_CELLS = 2**20  # rows are encoded a block at a time, to stay in the cache
-WATCHED_ROWS = 2000  # enough to show large drift, at no cost to speak of
+WATCHED_ROWS = 1000  # enough to show large drift, at no cost to speak of
 _NGRAM_BYTES = 120  # for each letter, while they are counted
 
 

@@ -28,7 +28,7 @@ from snapline.tables.predicting.reasons import Explainer
 from snapline.tables.predicting.scorer import quick_answers
 from snapline.tables.reading import ReadOptions, Table, TableParts, Text
 from snapline.tables.terms.remarks import Remarks
-from snapline.tables.words import match_names
+from snapline.tables.words import counted, match_names
 
 T = TypeVar("T")
 _AS_TRAINED = ReadOptions()
@@ -130,7 +130,9 @@ def find_drift(
         table = read_rows(model, data, reading, also=predictor.optional_columns)
         predictor = replace(predictor, watched=1.0)
         remarks = reduce(add, predictor.each(partial(_remarks, predictor), table.parts))
-    _warn(model, replace(remarks, tallies=()))
+    few = [f"With {counted(table.n_rows, 'row')}, all but gross drift goes unseen."]
+    notes = remarks.notes + few * (table.n_rows < drift.FEWEST_ROWS)
+    _warn(model, Remarks(notes, remarks.counts))
     return drift.compare(model, remarks.tallies, drift.ASKED)
 
 
