@@ -26,7 +26,7 @@ from snapline.export.program import (
 from snapline.export.sql_pieces import Sql, case, column, literal, look_up, template
 
 TESTED = "duckdb", "sqlite", "postgres"
-DIALECTS = sorted(each.value for each in Dialects if each.value)
+DIALECTS = sorted(each.value for each in Dialects if each.value not in ("", "prql"))
 _ROWS = "input"  # the table's alias
 _LONGEST_RUN = 40  # of operands or branches, since engines limit a tree's depth
 
