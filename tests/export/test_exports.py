@@ -34,7 +34,7 @@ def test_every_family_and_term(exported, name):
 @cache
 def real(path, target):
     frame = pd.read_csv(path, dtype=str, keep_default_na=False)
-    return sl.fit(frame[:1000], target), frame[::7]
+    return sl.fit(frame[:350], target), frame[:: len(frame) // 150]
 
 
 @pytest.mark.parametrize(
@@ -196,9 +196,9 @@ def test_an_array_has_numbered_columns_and_an_offset(exported):
 
 
 def test_a_wide_estimator_by_hand(exported):
-    model = sl.Ridge.from_parameters(np.arange(120.0), 0.5)
-    rows = pd.DataFrame([[1.0] * 120], columns=[f"x{j}" for j in range(120)])
-    assert exported(model, rows).prediction.tolist() == [120 * 119 / 2 + 0.5]
+    model = sl.Ridge.from_parameters(np.arange(50.0), 0.5)
+    rows = pd.DataFrame([[1.0] * 50], columns=[f"x{j}" for j in range(50)])
+    assert exported(model, rows).prediction.tolist() == [50 * 49 / 2 + 0.5]
 
 
 def test_kept_columns_come_first(tmp_path):

@@ -1,6 +1,9 @@
 """How much memory a fit may spend on data that it reads piece by piece."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Self
 
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
@@ -9,6 +12,7 @@ _LEAST, _DEFAULT = 10**6, 500 * 10**6
 _LARGEST_PIECE = 16 * 10**6
 
 _limit: int | None = None
+_swelling = ContextVar("swelling", default=1.0)
 
 
 class memory_budget:
@@ -58,14 +62,24 @@ def is_set() -> bool:
     return _limit is not None
 
 
+@contextmanager
+def swelling(factor: float) -> Iterator[None]:
+    """Cut smaller pieces, for work that will make each so many times as large."""
+    token = _swelling.set(factor)
+    try:
+        yield
+    finally:
+        _swelling.reset(token)
+
+
 def piece_bytes() -> int:
     """Return a good size for one piece of the data."""
-    return min(limit() // 32, _LARGEST_PIECE)
+    return int(min(limit() // 32, _LARGEST_PIECE) / _swelling.get())
 
 
 def pieces_at_once() -> int:
     """Return how many pieces may be worked on together, each with a few copies."""
-    return limit() // 2 // (3 * piece_bytes())
+    return limit() // 2 // int(3 * piece_bytes() * _swelling.get())
 
 
 def held_bytes() -> int:

@@ -228,7 +228,9 @@ def _check_profile(model: FittedTable, kinds: dict[str, str]) -> None:
         return
     vectors = VectorEncoder | EmbeddingEncoder | NgramEncoder
     needed = {*model.needed_columns}
-    needed -= {each.column for each in model.encoding.columns if isinstance(each, vectors)}
+    needed -= {
+        each.column for each in model.encoding.columns if isinstance(each, vectors)
+    }
     numbers = {
         each.column for each in profile.columns if isinstance(each, NumberProfile)
     }

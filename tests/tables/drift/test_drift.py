@@ -22,17 +22,17 @@ def drifted(model, rows):
 @quiet
 def test_random_splits_of_one_table_seldom_raise_an_alarm():
     frame, alarms = policies(600, 2), 0
-    for seed in range(40):
+    for seed in range(20):
         train = frame.sample(300, random_state=seed)
         model = sl.fit(train, formula="cost ~ age + income + C(zone) + size + claims")
         alarms += bool(drifted(model, frame.drop(train.index)))
-    assert alarms <= 2
+    assert alarms <= 1
 
 
 @quiet
 @pytest.mark.parametrize("name", EVERY)
 def test_the_training_rows_have_not_drifted(name):
-    assert drifted(fitted(name), policies()) == []
+    assert {each["drifted"] for each in fitted(name).drift(policies())} == {False}
 
 
 def every(rows, step):

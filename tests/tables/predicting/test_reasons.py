@@ -7,7 +7,9 @@ import pytest
 from scipy.special import logit
 
 import snapline as sl
+from snapline.data import budget
 from snapline.tables.predicting import reasons
+from snapline.tables.predicting.output import Output
 from tests.policies import EVERY, fitted, policies
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -114,6 +116,20 @@ def test_reasons_go_a_block_at_a_time(tmp_path, monkeypatch):
     found = pd.read_csv(out)
     np.testing.assert_allclose(found.other_contributions, expected.other, atol=1e-12)
     np.testing.assert_allclose(found.score, expected.score)
+
+
+def test_reasons_shrink_the_pieces_that_they_swell(flats, tmp_path, monkeypatch):
+    sizes, encode = [], Output.encode
+
+    def measured(*arguments):
+        sizes.append(len((encoded := encode(*arguments)).content))
+        return encoded
+
+    monkeypatch.setattr(Output, "encode", measured)
+    rows = pd.DataFrame({"area": np.linspace(20, 80, 8000), "city": "Oslo"})
+    with sl.memory_budget("10MB"):
+        flats.write_predictions(rows, tmp_path / "scored.csv", reasons=2)
+        assert max(sizes) < budget.piece_bytes() < sum(sizes)
 
 
 def test_refusals(flats):

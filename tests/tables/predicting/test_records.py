@@ -107,7 +107,11 @@ def test_every_method_takes_records(tmp_path):
 
 def test_keys_match_whatever_their_case_and_others_are_ignored():
     model = fitted("huber")
-    shouted = {key.upper(): value for key, value in RECORD.items()} | {"tags": ["a"]}
+    shouted = {key.upper(): value for key, value in RECORD.items()} | {
+        "": ["a"],
+        1: 2,
+        "1": 3,
+    }
     assert model.predict(shouted) == model.predict(RECORD)
     assert model.predict([shouted] * 2, decimal=".") == pytest.approx(
         [*model.predict(RECORD)] * 2
@@ -119,6 +123,7 @@ def test_keys_match_whatever_their_case_and_others_are_ignored():
     [
         ({k: v for k, v in RECORD.items() if k != "income"}, "key 'income' is absent"),
         ([RECORD, {"age": 3}], "In record 2: The key 'income' is absent"),
+        ([], "no records"),
         ([RECORD, 5], "Record 2 is of type `int`"),
         (RECORD | {"age": "old"}, "`age`, `old` .* is not a number"),
         (RECORD | {"age": True}, "`age`, `true` .* is not a number"),

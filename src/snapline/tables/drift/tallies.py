@@ -34,7 +34,9 @@ def tally(
     assert model.profile
     rows = drawn(len(answers), round(share * len(answers)))
     weights, encoders = np.ones(len(answers[rows])), model.encoding.encoders
-    if isinstance(frequency := columns.get(model.frequency or ""), Numbers):
+    if model.frequency and isinstance(
+        frequency := columns.get(model.frequency), Numbers
+    ):
         weights = np.fmax(frequency.values[rows], 0)
     found, n_rows = [], weights.sum()
     for profile in model.profile.columns:

@@ -48,13 +48,17 @@ def read_rows(
     labelled: bool = False,
     labels: Any = None,
     also: Sequence[str] = (),
+    copies: bool = False,
 ) -> Table:
-    """Return the model's columns of `data`, and any of `also`: in pieces, if it can."""
+    """Return the model's columns of `data`, and any of `also`: in pieces, if it can.
+
+    If the caller `copies` the rows, records keep their other keys.
+    """
     target = model.target.column if labelled else None
     needed = model.needed_columns + model.sources([model.target.column]) * labelled
     optional = [*also, *filter(None, [model.weight, model.frequency] * labelled)]
     if records := as_records(model, data):
-        data = open_records(records, needed, optional)
+        data = open_records(records, needed, optional, copies)
     table = _of_another_kind(model, data, reading, target, labels)
     if table is None:
         wanted = {*needed, *optional}

@@ -22,7 +22,9 @@ def as_records(model: FittedTable, data: Any) -> Sequence[Record] | None:
         return [data]
     if _is_series(data):
         return None if _holds_texts(model, data) else [_of_series(data)]
-    if not (isinstance(data, list | tuple) and data and _is_record(data[0])):
+    if isinstance(data, list | tuple) and not data:
+        raise ValueError("There are no records, texts or files in the list.")
+    if not (isinstance(data, list | tuple) and _is_record(data[0])):
         return None
     for place, each in enumerate(data, 1):
         if not _is_record(each):
@@ -33,13 +35,15 @@ def as_records(model: FittedTable, data: Any) -> Sequence[Record] | None:
 
 
 def open_records(
-    records: Sequence[Record], needed: list[str], optional: list[str]
+    records: Sequence[Record], needed: list[str], optional: list[str], copies: bool
 ) -> Source:
     """Every record must have each `needed` key. The first says what else is read."""
     keys = [*map(str, records[0])]
     names = [*dict.fromkeys([*needed, *match_names(optional, keys)])]
     used = {*match_names(names, keys).values()}
-    others = [key for place, key in enumerate(records[0]) if place not in used]
+    others = [
+        key for place, key in enumerate(records[0]) if copies and place not in used
+    ]
     columns: dict[str, list[Cell]] = {name: [] for name in [*names, *map(str, others)]}
     for place, record in enumerate(records, 1):
         try:
@@ -52,6 +56,7 @@ def open_records(
             ) from None
         for key in others:  # which are only ever copied
             columns[str(key)].append(as_cell(record.get(key)))
+    columns = columns or {"row": [0.0] * len(records)}  # y ~ 1 reads nothing
     return Source.of(*open_columns("the record" + "s" * bool(records[1:]), columns))
 
 

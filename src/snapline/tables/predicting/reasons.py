@@ -49,6 +49,11 @@ class Explainer:
         return cls(predictor, parts, min(k or len(parts), len(parts)))
 
     @property
+    def swelling(self) -> float:
+        """Return about how much a piece grows. A reason takes the room of 5 cells."""
+        return 1 + 5 * (self.k + 1) / max(len(self.predictor.model.needed_columns), 8)
+
+    @property
     def names(self) -> list[str]:
         return [*map(" & ".join, self.parts)]
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snapline import progress
-from snapline.data import cluster
+from snapline.data import budget, cluster
 from snapline.data.parts import Parts
 from snapline.data.source import add
 from snapline.errors import DriftWarning, callers_level
@@ -80,7 +80,8 @@ def write_predictions(
 ) -> int:
     with progress.Progress("Predicting"):
         also = predictor.optional_columns
-        table = read_rows(predictor.model, data, reading, also=also)
+        with budget.swelling(explainer.swelling if explainer else 1):
+            table = read_rows(predictor.model, data, reading, also=also, copies=True)
         cells = table.source.pieces if isinstance(table, TableParts) else [None]
         predictor = predictor.watching(table.n_rows)
         encode = partial(_encoded, predictor, new_columns, explainer, output)
