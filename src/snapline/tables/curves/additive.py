@@ -10,6 +10,7 @@ from msgspec import structs
 
 from snapline.data import Rows
 from snapline.data.parts import LocalParts, Parts, same
+from snapline.data.source import spread_rows
 from snapline.data.threads import unlocked_property
 from snapline.models.smoothing.entries import Entries
 from snapline.models.smoothing.likelihood import Likelihood
@@ -118,6 +119,11 @@ class Additive:
         )
 
 
+def thinned(examples: Examples, most: int) -> Examples:
+    n_rows = len(examples.weights)
+    return examples.take(spread_rows(n_rows, most)) if n_rows > most else examples
+
+
 def entries_of(feature: Feature, centre: float = 0.0) -> Entries:
     """A row with no level gets an entry of zero."""
     values = np.atleast_2d(feature.values - centre if centre else feature.values)
@@ -126,7 +132,8 @@ def entries_of(feature: Feature, centre: float = 0.0) -> Entries:
     slots = np.atleast_2d(feature.slots)
     if slots.min(initial=0) < 0:
         slots, values = np.maximum(slots, 0), values * (slots >= 0)
-    return Entries(slots, values, feature.width)
+    used = slice(None if feature.width else 0)
+    return Entries(slots[used], values[used], feature.width)
 
 
 def shares_of(feature: Feature, weights: Floats) -> Floats:
