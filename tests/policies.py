@@ -98,6 +98,7 @@ def awkward_rows():
     frame = policies(60, 1).drop(columns=TARGETS)
     spellings = [" NORTH.", "South \t East", "évora", "E\u0301vora", "STRASSE", "Mars"]
     frame.loc[4:12, "region"] = [*spellings, "NA", "", "na"]
+    frame.loc[23:24, "region"] = ["\ufeffNorth", "south\u3000\u2009east"]
     frame.loc[13:14, "size"] = ["l", "XXL"]
     frame.loc[15:21, "age"] = [np.nan, 1e3, -1e3, 3e4, -3e4, 1e7, -1e7]
     frame.loc[22, ["zone", "person"]] = 99

@@ -67,11 +67,60 @@ def test_dates_as_text_keep_their_own_clock(exported):
 
 @pytest.mark.parametrize(
     ("column", "cell"),
-    [("age", "$1,200"), ("age", "12 years"), ("start", "01/02/1970")],
+    [
+        ("age", "$1,200"),
+        ("age", "12 years"),
+        ("start", "01/02/1970"),
+        ("start", "1970-01-02 08:00:00 PM"),
+        ("start", "1970-02-30"),
+        ("start", "1970-W18-1"),
+    ],
 )
 def test_text_that_an_engine_would_misread_is_refused(exported, column, cell):
     with pytest.raises(REFUSALS, match=cell.replace("$", r"\$")):
         exported(fitted("huber"), policies()[:2].assign(**{column: cell}))
+
+
+@cache
+def spelt():
+    """It is exactly sum / 1000 + 10 mood + 1000 rate."""
+    frame = pd.DataFrame({"sum": [f"{k}00,5" for k in range(1, 25)]})
+    frame["mood"], frame["rate"] = ["-1", "+1", "+2"] * 8, [0.1, 0.25] * 12
+    frame["y"] = np.arange(1, 25) / 10 + 0.0005 + 10 * frame.mood.map(int)
+    frame["y"] += 1000 * frame.rate
+    return sl.fit(frame, "y", penalty="none", categorical=["mood", "rate"])
+
+
+def test_numbers_as_levels_match_with_a_sign_or_as_decimals(exported, language):
+    rate = "0.1" if language == "python" else "0.1000"  # as SQL spells a DECIMAL
+    rows = pd.DataFrame({"sum": 1.125, "mood": ["+1", "2.00", "-1.0"], "rate": rate})
+    found = exported(spelt(), rows).prediction.tolist()
+    assert found == pytest.approx([110.001125, 120.001125, 90.001125])
+
+
+def test_under_decimal_commas_only_a_doubtful_point_is_refused(exported):
+    row = pd.DataFrame({"sum": ["1200.5"], "mood": 1, "rate": 0.1})
+    assert exported(spelt(), row).prediction[0] == pytest.approx(111.2005)
+    with pytest.raises(REFUSALS, match=r"sum.*1\.200"):
+        exported(spelt(), row.assign(sum="1.200"))
+
+
+def test_booleans_are_numbers_to_an_estimator_and_infinity_is_none(exported):
+    model = sl.Ridge.from_parameters([2.0], 1, feature_names=["x"])
+    found = exported(model, pd.DataFrame({"x": [True, False]}))
+    assert found.prediction.tolist() == [3, 1]
+    with pytest.raises(REFUSALS, match=r"(?i)inf"):
+        exported(model, pd.DataFrame({"x": [-np.inf]}))
+
+
+def test_nan_of_either_sign_is_missing_in_duckdb(tmp_path):
+    model = sl.fit(pd.DataFrame({"x": range(21), "y": range(21)}), "y")
+    model.export(path := tmp_path / "model.sql")
+    with duckdb.connect() as connection:
+        connection.execute("CREATE TABLE data (x DOUBLE)")
+        connection.execute("INSERT INTO data VALUES ('nan'), (-'nan'::DOUBLE)")
+        found = connection.execute(path.read_text()).fetchall()
+    assert found == [pytest.approx((10,))] * 2
 
 
 def test_an_absent_column_is_refused_by_name(exported):

@@ -65,7 +65,7 @@ def _scores(model: Any) -> list[Node]:
     inputs = [
         Input(str(name), "level", {"matching": "exact"})
         if j in levels
-        else Input(str(name), "number")
+        else Input(str(name), "number", {"truths": True})  # it may have been boolean
         for j, name in enumerate(names)
     ]
     sums: list[list[Node]] = []

@@ -68,8 +68,10 @@ def number(
             return math.nan
         if truths and text in FALSE + TRUE:
             return float(text in TRUE)
-        mark = decimal if isinstance(value, str) else "."
-        if not re.fullmatch(rf"[-+]?[0-9]*[{mark}]?[0-9]+(e[-+]?[0-9]+)?", text):
+        is_plain = re.fullmatch(rf"[-+]?[0-9]*[.{decimal}]?[0-9]+(e[-+]?[0-9]+)?", text)
+        # Where the decimal mark is a comma, the text 1.200 is over a thousand.
+        is_grouped = decimal == "," and isinstance(value, str) and text[-4:-3] == "."
+        if is_grouped or not is_plain:
             raise ValueError(f"{key!r} must be a number, not {value!r:.60}.")
         is_real = isinstance(value, numbers.Real)
         value = float(value if is_real else text.replace(",", "."))
@@ -91,7 +93,7 @@ def date(
     if text.lower() in MISSING_NUMBERS or text.lower() in words:
         return math.nan
     try:
-        moment = datetime.datetime.fromisoformat(text)
+        moment = datetime.datetime.fromisoformat(text.replace("W", "?"))  # no weeks
     except ValueError:
         fault = f"{key!r} must be a date such as 2024-01-31, not {value!r:.60}."
         raise ValueError(fault) from None

@@ -121,6 +121,9 @@ class _Writer:
             cell = column(step.column, _ROWS)
             name, value = step.column, sql_inputs.read(step, cell, self.dialect)
             if step.reader == "level" and step.options.get("matching") != "exact":
+                if step.options.get("numeric"):
+                    value = self._hoisted(f"{name} digits", value)
+                    value = sql_inputs.as_whole_number(value)
                 value = sql_inputs.without_period(self._hoisted(f"{name} text", value))
         else:  # PostgreSQL would keep a sum of literals as a decimal
             name, value = step.name, template("CAST(:x AS DOUBLE)", x=self.sql(step.of))
