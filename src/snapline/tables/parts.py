@@ -22,6 +22,7 @@ class Part:
     effects: list[FixedEffect] = field(default_factory=list)
     offsets: list[tuple[str, bool]] = field(default_factory=list)  # and if it is logged
 
+    @np.errstate(divide="ignore")
     def scores(self, model: FittedTable, columns: Columns, n_rows: int) -> Floats:
         """Return its share of each row's scores."""
         scores = np.zeros((n_rows, len(model.coef)))
@@ -32,14 +33,10 @@ class Part:
             scores = linear_scores(features, coef, np.zeros(len(coef)))
         for effect in self.effects:
             scores += effect.look_up(columns, 0.0)[0][:, None]
-        for offset in self.offset_values(columns):
-            scores += offset[:, None]
+        for name, is_logged in self.offsets:
+            values = as_numbers(columns[name])[:, None]
+            scores += np.log(values) if is_logged else values
         return scores
-
-    @np.errstate(divide="ignore")
-    def offset_values(self, columns: Columns) -> list[Floats]:
-        found = [(as_numbers(columns[name]), logs) for name, logs in self.offsets]
-        return [np.log(values) if logs else values for values, logs in found]
 
 
 def parts_of(model: FittedTable) -> dict[tuple[str, ...], Part]:

@@ -20,7 +20,7 @@ from snapline.tables.drift.tallies import drawn, watched
 from snapline.tables.fitted import FittedTable
 from snapline.tables.inputs.truths import known_levels
 from snapline.tables.learning.problem import Problem
-from snapline.tables.parts import parts_of
+from snapline.tables.parts import Part, parts_of
 from snapline.tables.predicting.predictor import answers_for
 from snapline.tables.profile import (
     DateProfile,
@@ -36,6 +36,7 @@ Model = TypeVar("Model", bound=FittedTable)
 
 MOST_ROWS, MOST_LEVELS = 10_000, 30
 _QUANTILES = np.array([0.05, *np.arange(1, 10) / 10, 0.95])
+_ROWS_AN_EDGE = 10  # or a small table's quantiles would spell out its values
 _LARGEST = 1e100  # of a prediction, so that its square is finite
 
 
@@ -67,18 +68,22 @@ def profiled(model: Model, problem: Problem) -> Model:
 
 
 def _averages(model: FittedTable, problem: Problem) -> list[list[float]]:
-    """Return each part's mean in each score. Fixed effects average 0."""
+    """Return each part's mean in each score."""
     whole, parts = problem.data.whole, parts_of(model).values()
-    columns, n_rows = whole.sample.examples.columns, len(whole.sample.y)
-    if model.encoding is not whole.sample.coder.encoding:  # curves came later
-        return [each.scores(model, columns, n_rows).mean(0).tolist() for each in parts]
-    return [
-        (
-            model.coef[:, part.positions] @ whole.moments.mean[part.positions]
-            + sum(values.mean() for values in part.offset_values(columns))
-        ).tolist()
-        for part in parts
-    ]
+    sample = whole.sample.examples
+
+    def in_sample(part: Part) -> Floats:
+        scores = part.scores(model, sample.columns, len(sample.weights))
+        return np.average(scores, 0, sample.frequencies(model.frequency))
+
+    def in_all_rows(part: Part) -> Floats:
+        mean = model.coef[:, part.positions] @ whole.moments.mean[part.positions]
+        # Fixed effects average 0, but only under the fit's weights.
+        rest = Part(effects=part.effects if model.weight else [], offsets=part.offsets)
+        return mean + in_sample(rest) if rest.effects or rest.offsets else mean
+
+    has_moments = model.encoding is whole.sample.coder.encoding  # curves came later
+    return [(in_all_rows if has_moments else in_sample)(p).tolist() for p in parts]
 
 
 def _profile(
@@ -104,10 +109,14 @@ def _of_numbers(
     zeros, shares = _rounded(abs(1 - below[-1] / weights.sum())), below / below[-1]
     # An edge lies just beside a value, which may come back rounded, and on both sides
     # of one that repeats.
-    points = np.unique(values[np.searchsorted(shares[1:], _QUANTILES)])
+    quantiles = _QUANTILES
+    if (most := len(values) // _ROWS_AN_EDGE) < len(quantiles):
+        quantiles = np.linspace(0, 1, most + 2)[1:-1]
+    points = np.unique(values[np.searchsorted(shares[1:], quantiles)])
     gap = 1e-4 * moments.deviation or 1e-6 * abs(moments.mean) or 1e-6
     repeats = np.searchsorted(values, points, "right") - np.searchsorted(values, points)
-    edges = np.sort(np.append(points + gap, points[repeats > 0.02 * len(values)] - gap))
+    is_common = repeats > max(0.02 * len(values), 1)
+    edges = np.sort(np.append(points + gap, points[is_common] - gap))
     below = shares[np.searchsorted(values, edges)].round(6).clip(0, 1)
     return NumberProfile(name, missing, moments, zeros, edges.tolist(), below.tolist())
 

@@ -104,6 +104,23 @@ def test_a_frequency_counts_on_both_sides():
     assert drifted(model, cells.assign(n=100)) == ["x", "prediction"]
 
 
+def test_a_few_heavy_frequencies_are_not_sampled_into_drift():
+    cells = pd.DataFrame({"x": np.arange(3000.0), "n": 1})
+    cells.loc[[0, 2999], "n"], cells["y"] = 5000, np.sin(cells.x)
+    model = sl.fit(cells, formula="y ~ x", frequency="n")
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        for start in range(1, 6):  # each length draws another sample
+            model.predict(cells.drop(range(1, start)))
+    assert not caught
+
+
+def test_a_small_table_s_values_cannot_be_read_from_its_profile():
+    frame = pd.DataFrame({"pay": np.arange(1.0, 13) ** 2, "y": np.sin(range(12))})
+    (profile,) = sl.fit(frame, formula="y ~ pay").profile.columns
+    assert profile.edges == [pytest.approx(36, abs=0.01)]
+
+
 @quiet
 def test_pieces_add_up(tmp_path):
     rows = policies(20_000, 4).sort_values("age")

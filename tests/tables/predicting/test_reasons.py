@@ -42,6 +42,13 @@ def test_contributions_are_measured_from_the_average_row(flats):
     assert first["other"] == pytest.approx(-20)
 
 
+def test_the_baseline_includes_fixed_effects_that_were_weighted():
+    rows = policies()[4:].eval("w = zone ** 3")
+    model = sl.fit(rows, formula="cost ~ age | zone", weight="w")
+    (found,) = model.reasons(rows[:1])
+    assert found["baseline"] == pytest.approx(model.predict(rows).mean())
+
+
 def scores_of(model, rows):
     """Undo the link."""
     if not model.classes:

@@ -92,6 +92,13 @@ def test_plain_numbers_for_percentages_are_doubted():
         model.predict({"rate": 0.4})
 
 
+def test_a_float32_level_is_found_in_a_long_list_too():
+    frame = pd.DataFrame({"rate": [0.1, 0.2] * 12, "y": [1.5, 2.5, 0.5, 3.5] * 6})
+    model = sl.fit(frame, "y", categorical="rate", penalty="none")
+    records = [{"rate": np.float32(rate)} for rate in frame.rate]
+    assert model.predict(records) == pytest.approx([1, 3] * 12)
+
+
 def test_every_method_takes_records(tmp_path):
     model, rows = fitted("softmax"), policies()[10:13]
     records, series = rows.to_dict("records"), rows.iloc[0]

@@ -30,14 +30,16 @@ _FARTHEST = 1e100  # standard deviations, so that squares stay finite
 def tally(
     model: FittedTable, columns: Columns, answers: Floats, share: float
 ) -> Tallies:
-    """Look at this `share` of the rows. A row with a frequency counts so many times."""
+    """Look at this `share` of the rows, or at all if they have frequencies.
+
+    A sample of those would miss or overrate the few that count most.
+    """
     assert model.profile
     rows = drawn(len(answers), round(share * len(answers)))
     weights, encoders = np.ones(len(answers[rows])), model.encoding.encoders
-    if model.frequency and isinstance(
-        frequency := columns.get(model.frequency), Numbers
-    ):
-        weights = np.fmax(frequency.values[rows], 0)
+    frequency = columns.get(model.frequency) if model.frequency else None
+    if isinstance(frequency, Numbers):
+        rows, weights = slice(None), np.fmax(frequency.values, 0)
     found, n_rows = [], weights.sum()
     for profile in model.profile.columns:
         column = take(columns[profile.column], rows)

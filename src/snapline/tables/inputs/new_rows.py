@@ -58,7 +58,7 @@ def read_rows(
     needed = model.needed_columns + model.sources([model.target.column]) * labelled
     optional = [*also, *filter(None, [model.weight, model.frequency] * labelled)]
     if records := as_records(model, data):
-        data = open_records(records, needed, optional, copies)
+        data = open_records(model, records, needed, optional, copies)
     table = _of_another_kind(model, data, reading, target, labels)
     if table is None:
         wanted = {*needed, *optional}

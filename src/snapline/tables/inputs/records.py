@@ -35,10 +35,15 @@ def as_records(model: FittedTable, data: Any) -> Sequence[Record] | None:
 
 
 def open_records(
-    records: Sequence[Record], needed: list[str], optional: list[str], copies: bool
+    model: FittedTable,
+    records: Sequence[Record],
+    needed: list[str],
+    optional: list[str],
+    copies: bool,
 ) -> Source:
     """Every record must have each `needed` key. The first says what else is read."""
-    keys = [*map(str, records[0])]
+    keys, trained = [*map(str, records[0])], model.layout["columns"]
+    texts = {name for name in trained if trained[name]["kind"] == "text"}
     names = [*dict.fromkeys([*needed, *match_names(optional, keys)])]
     used = {*match_names(names, keys).values()}
     others = [
@@ -49,7 +54,7 @@ def open_records(
         try:
             own = matched(record, names)
             for name in names:
-                columns[name].append(_cell(own[name], name))
+                columns[name].append(_cell(own[name], name, name in texts))
         except ValueError as error:
             raise ValueError(
                 f"In record {place}: " * bool(records[1:]) + str(error)
@@ -60,10 +65,10 @@ def open_records(
     return Source.of(*open_columns("the record" + "s" * bool(records[1:]), columns))
 
 
-def _cell(value: Any, key: str) -> Cell:
+def _cell(value: Any, key: str, is_text: bool) -> Cell:
     if isinstance(value, np.timedelta64):
         value = value.astype("m8[us]").item()
-    elif isinstance(value, np.number):
+    elif isinstance(value, np.number) and not is_text:  # a float32's level is 0.1
         value = value.item()
     is_plain = isinstance(value, str | float | int | time | timedelta)
     return as_cell(value if is_plain else written(value, key))
