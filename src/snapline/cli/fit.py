@@ -86,7 +86,7 @@ def fit(
         bool, option("Fit a curve to each column, and pairs.", None, MODEL, "--curves")
     ] = False,
     pairs: Annotated[
-        int | None, option("With --curves, the most interactions (10).", "N", MODEL)
+        int | None, option("With --curves, the most interactions (30).", "N", MODEL)
     ] = None,
     weight: Annotated[
         One, option("Sampling weights: only their ratios matter.", "COL", ROWS)

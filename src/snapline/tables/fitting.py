@@ -105,7 +105,7 @@ def fit(
       `discrete` or `ordinal` ({column: levels}). Levels with under `pool_below` rows
       are pooled. `degree` adds powers, and `interact` the products of pairs.
     - `curves` gives each numeric column a penalised spline, and adds up to `pairs`
-      interactions (10) that it chooses. In a formula, write s(x).
+      interactions (30) that it chooses. In a formula, write s(x).
     - Text and pictures: `embed` them with an `encoder`, or count `ngrams`. Stored
       embeddings have their target in `labels`.
     - What a row means: a sampling `weight`, a `frequency`, an `exposure`, an `offset`.

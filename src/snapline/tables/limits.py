@@ -3,7 +3,7 @@
 LEVELS = 100_000  # terms from one column, or from one interaction
 CLASSES = 1_000
 DEGREE = 20
-KNOTS, PAIRS = 200, 30
+KNOTS, PAIRS = 200, 50
 POLYNOMIAL_TERMS = 2_000
 COEFFICIENTS = 5_000_000  # terms times classes
 MAGNITUDE = 1e100

@@ -70,7 +70,7 @@ def test_a_saved_model_is_the_same(model, table, tmp_path):
 
 def test_the_command_gives_the_same_model(model, table, tmp_path):
     table.to_parquet(path := tmp_path / "table.parquet")
-    line = ["fit", str(path), "--target", "y", "--curves", "--pairs", "10", "--json"]
+    line = ["fit", str(path), "--target", "y", "--curves", "--pairs", "30", "--json"]
     found = json.loads(CliRunner().invoke(app, line).stdout)
     assert found["scores"] == pytest.approx(model.scores)
 
@@ -79,7 +79,7 @@ def test_far_values_get_a_prediction_near_those_of_the_ends(model, table):
     rows = table.iloc[[0] * 3].assign(b=[1, 1e3, 1e9])
     with pytest.warns(UserWarning, match="far outside"):
         end, far, farther = model.predict(rows)
-    assert far == farther and 0 < far - end < 0.5
+    assert far == farther and 0 < far - end < 2.5
 
 
 FAMILIES = {
@@ -188,7 +188,7 @@ def test_the_linear_fit_says_about_what_curves_would_gain(table, model):
     ("options", "message"),
     [
         ({"curves": False, "pairs": 3}, "`pairs` needs curves=True"),
-        ({"pairs": -1}, "whole number from 0 to 30"),
+        ({"pairs": -1}, "whole number from 0 to 50"),
         ({"loss": "quantile"}, "needs a smooth loss"),
         ({"penalty": "lasso"}, "chooses its own penalties"),
         ({"cluster": "kind"}, r"with s\(x\)"),

@@ -5,7 +5,7 @@ table of the residuals screens every pair. The best get smooth surfaces, and are
 greedily: each from what the earlier ones left.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ from snapline.models.smoothing.priors import Prior, Waves
 KNOTS = (6, 12, 24)  # on each side of a surface, from coarse to fine
 MOST_CELLS = 800
 _SHORTLIST = 3  # for each pair that is wanted
-_ENOUGH = 2.0  # evidence, beyond an allowance for the number of candidates
+_LENIENCE = 1.0  # in evidence, since the joint fit will judge each pair again
 _WORTH_A_CELL = 0.03  # the evidence that a finer surface must add
 _SPARSE = 1e-3  # of a knot's usual rows, which are too few to purify it by
 _STRENGTHS = np.logspace(-7, 1, 33)[:, None]  # as shares of the greatest curvature
@@ -39,8 +39,7 @@ class Residuals(NamedTuple):
 
 
 class Pair(NamedTuple):
-    first: int
-    second: int
+    sides: tuple[int, int]
     knots: int
     prior: Prior
     strength: float  # for a dispersion of 1
@@ -111,6 +110,7 @@ def choose_pairs(
     residuals: Residuals,
     most: int,
     cells: int,
+    taken: Collection[tuple[int, int]] = (),
 ) -> list[Pair]:
     """Return up to `most` pairs, of so many `cells` in all.
 
@@ -127,7 +127,8 @@ def choose_pairs(
     coarse = [side(j, KNOTS[0]).entries for j in range(n_sides)]
     codes = [np.choose(X.values.argmax(0), X.columns).astype(np.intp) for X in coarse]
     ranked = sorted(screened(codes, residuals), reverse=True)
-    enough = _ENOUGH + np.log(len(ranked) + 1) / 2
+    enough = np.log(len(ranked) + 1) / 2 - _LENIENCE
+    ranked = [each for each in ranked if each[1:] not in taken]
     left = [
         surface(a, b, KNOTS[0])
         for found, a, b in ranked[: _SHORTLIST * most]
@@ -149,6 +150,6 @@ def choose_pairs(
             if finer.judge(slopes) < best.evidence + _WORTH_A_CELL * extra:
                 break
             best = finer
-        chosen.append(Pair(a, b, best.key[2], best.prior, best.strength))
+        chosen.append(Pair((a, b), best.key[2], best.prior, best.strength))
         slopes, cells = slopes + curvature * best.fitted(), cells - best.X.width
     return chosen

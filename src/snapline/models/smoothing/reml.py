@@ -6,7 +6,7 @@ optimization"). The steps are Newton's, with each score's own Hessian. L-BFGS ma
 for what that leaves out: how classes and ancillary parameters move together.
 """
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -18,6 +18,7 @@ from snapline.arrays import Array
 from snapline.data import Rows
 from snapline.families import CrossEntropy, Family
 from snapline.models.smoothing.likelihood import Expansion, Likelihood
+from snapline.models.smoothing.pruning import idle_groups
 from snapline.objective import Point
 from snapline.solvers.line_search import backtrack
 from snapline.solvers.newton.steps import Secants
@@ -26,6 +27,7 @@ _MOST_UPDATES, _MOST_STEPS = 30, 500
 # In log likelihood: the gain from an update that is not worth making, and what a fit
 # may lack of its optimum between updates, and at the end.
 _SETTLED, _ROUGH, _EXACT = 0.05, 0.05, 1e-12
+_OFF = 1e-2  # of the greatest strength: a group that an earlier fit shrank to nothing
 _FIRST_STRENGTH = 10  # in rows
 _RANGE = 1e-13, 1e6  # of a strength, as a multiple of what the rows say
 _LEAST_FOR_CLASSES = 1e-3  # in rows, so that separated classes have an optimum
@@ -47,6 +49,7 @@ class AdditiveFit:
     freedom: Array
     roots: list[Array]
     converged: bool
+    idle: set[Hashable]  # the groups that are shrunk to nothing
 
 
 class _Trial(NamedTuple):
@@ -62,8 +65,12 @@ def fit_additive(
     count: float,
     known: Mapping[Hashable, float] = {},
     is_exact: bool = True,
+    optional: Collection[Hashable] = (),
 ) -> AdditiveFit:
-    """Fit `count` observations, from `start` and any `known` strengths."""
+    """Fit `count` observations, from `start` and any `known` strengths.
+
+    The `optional` groups are shrunk to nothing unless they have clear evidence.
+    """
     priors, now = likelihood.priors, _trial(likelihood, family, start)
     hessians, measured_at = likelihood.hessians(family, start), now.loss.value
     sizes = np.zeros(len(priors.names) + 1)
@@ -74,6 +81,8 @@ def fit_additive(
         least = _LEAST_FOR_CLASSES * sizes / count
     firsts = zip(priors.names, _FIRST_STRENGTH * sizes / count, strict=True)
     strengths = np.array([known.get(name, first) for name, first in firsts])
+    on_trial = [g for g, name in enumerate(priors.names) if name in optional]
+    least = np.where(strengths >= _OFF * most, most, least)
 
     for update in range(_MOST_UPDATES + 1):
         ridge = priors.spread(strengths)
@@ -92,7 +101,16 @@ def fit_additive(
         used = strengths * priors.totals((now.u**2).sum(0)) + 1e-12 * allowed
         better = (strengths * (allowed / used).clip(1e-3, 1e3)).clip(least, most)
         gains = (allowed - used) / noise(now) * np.log(better / strengths) / 2
-        if update == _MOST_UPDATES or not (is_stale or (gains > _SETTLED).any()):
+        is_settled = not (is_stale or (gains > _SETTLED).any())
+        if on_trial and (is_settled or update == _MOST_UPDATES // 2):
+            members = [np.flatnonzero(priors.group == g) for g in on_trial]
+            posterior, prior = np.array(roots), 1 / strengths[on_trial]
+            u = now.u / noise(now) ** 0.5
+            idle = idle_groups(u, posterior, members, prior, count)
+            off = np.array(on_trial)[idle]
+            least[off] = better[off] = most[off]
+            is_settled, on_trial = is_settled and not idle, []
+        if is_settled or update == _MOST_UPDATES:
             break
         strengths = better
         if is_stale:
@@ -102,7 +120,10 @@ def fit_additive(
     goal = (_EXACT if is_exact else _ROUGH) * noise(now)
     now, converged = _descend(likelihood, now, ridge, roots, goal, _MOST_STEPS)
     found = dict(zip(priors.names, strengths.tolist(), strict=True))
-    return AdditiveFit(now.u, now.family, found, noise(now), freedom, roots, converged)
+    unused = {name for name, off in zip(found, least == most, strict=True) if off}
+    return AdditiveFit(
+        now.u, now.family, found, noise(now), freedom, roots, converged, unused
+    )
 
 
 def _trial(likelihood: Likelihood, family: Family, u: Array) -> _Trial:

@@ -1,9 +1,9 @@
 """Terms with priors, and their fit to a table's rows."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise
+from itertools import compress, pairwise
 
 import numpy as np
 from msgspec import structs
@@ -31,11 +31,12 @@ _SHARED_FROM = 20_000  # rows, which are then cut in two for threads
 
 @dataclass(frozen=True)
 class Component:
-    """A term, less its `centre` if it is one number."""
+    """A term, less its `centre` if it is one number. Its bends may be `optional`."""
 
     term: Term
     prior: Prior
     centre: float = 0.0
+    optional: Hashable = None
 
 
 @dataclass(frozen=True)
@@ -79,13 +80,16 @@ class Additive:
         earlier: AdditiveFit | None = None,
         strengths: Mapping[Hashable, float] = {},
         is_exact: bool = True,
+        new: Collection[Hashable] = (),
     ) -> AdditiveFit:
-        """Fit from a constant, or from an `earlier` fit of the first components."""
+        """Fit from a constant, or from an `earlier` fit of the first components.
+
+        Optional groups are judged unless their `strengths` are given.
+        """
         rows, family = self.rows, self.rows.family
         start = np.zeros((family.n_scores, len(self.priors.group)))
         if earlier:
             start[:, : earlier.u.shape[1]], family = earlier.u, earlier.family
-            strengths = {**earlier.strengths, **strengths}
         else:
             constant = NamedFit.constant(rows)
             family = family.sized_for(rows.sample.y)
@@ -93,7 +97,23 @@ class Additive:
                 family = family.at(np.array(constant.ancillary))
             start[:, 0] = constant.start_for(rows).intercept * rows.has_intercept
         count = rows.totals.sum()
-        return fit_additive(self.likelihood, family, start, count, strengths, is_exact)
+        optional = {each.optional for each in self.components} - {
+            None,
+            *(strengths.keys() - new),
+        }
+        return fit_additive(
+            self.likelihood, family, start, count, strengths, is_exact, optional
+        )
+
+    def without(
+        self, idle: list[Component], found: AdditiveFit
+    ) -> "tuple[Additive, AdditiveFit]":
+        """Drop components. Of the fit, only `u` is kept in step, to start another."""
+        is_kept = [all(each is not other for other in idle) for each in self.components]
+        widths = [len(prior.groups) for prior in self.priors.each]
+        u = found.u[:, np.repeat([True, *is_kept], widths)]
+        kept = [*compress(self.components, is_kept)]
+        return Additive(self.rows, kept, self.describe), replace(found, u=u)
 
     @unlocked_property
     def centre(self) -> Floats:

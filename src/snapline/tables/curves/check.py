@@ -37,7 +37,8 @@ def curves_note(problem: Problem, estimate: NamedFit) -> list[str]:
         return []
     if options.group or options.time:  # a gain on these rows says little of new ones
         return []
-    if not family.is_smooth or family.n_scores > _MOST_CLASSES:
+    is_absolute = not family.is_smooth or (family.has_units and not estimate.ancillary)
+    if is_absolute or family.n_scores > _MOST_CLASSES:
         return []
     with np.errstate(all="ignore"):
         share, error = _gain(problem, estimate)

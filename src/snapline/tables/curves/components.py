@@ -12,8 +12,7 @@ from snapline.tables.terms import tree
 from snapline.tables.terms.features import Feature
 
 _SEASON_KNOTS = 8, 48
-# How far a slope goes on beyond the training rows, in widths of their range.
-_REACH, _TREND_REACH = 0.25, 2.0
+_REACH = 2.0  # of a slope beyond the training rows, in widths of their range
 
 
 class Flexible(NamedTuple):
@@ -69,13 +68,14 @@ def component_of(term: tree.Term, rows: EncodedRows, knots: int) -> Component:
         return Component(curve, waves.prior(group if hats.width > 2 else LINEAR))
     if curve.period:
         slowest = Prior.of(waves.shapes[:, :2], LINEAR)
-        return Component(curve, slowest.plus(waves.prior(group)))
-    reach = _TREND_REACH if isinstance(term, tree.Years) else _REACH
-    wide = with_margins(np.array(curve.knots), _evaluated(curve.of, rows).values, reach)
+        return Component(curve, slowest.plus(waves.prior(group)), optional=group)
+    wide = with_margins(
+        np.array(curve.knots), _evaluated(curve.of, rows).values, _REACH
+    )
     line = Prior.of(standardised(wide, np.pad(shares_of(hats, weights), 1)), LINEAR)
     bends = waves._replace(shapes=np.pad(waves.shapes, [(1, 1), (0, 0)], "edge"))
     spline = tree.Spline(curve.of, (*wide.tolist(),))
-    return Component(spline, line.plus(bends.prior(group)))
+    return Component(spline, line.plus(bends.prior(group)), optional=group)
 
 
 def _may_bend(term: tree.Term, feature: Feature) -> bool:

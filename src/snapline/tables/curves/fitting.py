@@ -24,7 +24,7 @@ from snapline.tables.learning.unpenalised import Unpenalised
 from snapline.tables.record import Contribution
 from snapline.tables.validating.effects import Findings, describe_rows
 
-PAIRS = 10
+PAIRS = 30
 
 
 class Curved(NamedTuple):

@@ -1,11 +1,11 @@
 """Learn a table's curves and pairs: their knots, their smoothing, and which pairs."""
 
-from collections.abc import Hashable
 from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
+from snapline.data.threads import unlocked_property
 from snapline.models.smoothing.likelihood import derivatives
 from snapline.models.smoothing.pairs import Residuals, Side, choose_pairs
 from snapline.models.smoothing.reml import AdditiveFit
@@ -17,12 +17,14 @@ from snapline.tables.curves.components import (
     count_curves,
     is_cosine,
 )
+from snapline.tables.learning.encoded import EncodedRows
 from snapline.tables.learning.training import Describe, TrainingRows
 from snapline.tables.terms import tree
 from snapline.tables.terms.features import linear_scores
 
 FEWEST_KNOTS, MOST_KNOTS = 4, 128
 CURVE_TERMS, PAIR_TERMS = 1_000, 1_600  # in all, for one score
+_ROUNDS = 2
 _MOST_SIDES, _SEARCHED_ROWS, _RANKED_ROWS = 40, 50_000, 2_000  # for pairs
 
 
@@ -42,41 +44,78 @@ def learn_curves(
     model = Additive(held, components, describe)
     found = model.fit(is_exact=False)
     spare = share * limits.CURVE_TERMS - model.priors.columns[-1].stop
-    cells = int(min(share * PAIR_TERMS, spare))
-    added, strengths = _pairs(model, found, terms, pairs, cells) if pairs else ([], {})
-    if added or held is not rows:
-        model = Additive(rows, components + added, describe)
+    search = _PairSearch(model, found, terms, int(min(share * PAIR_TERMS, spare)))
+    # A refit leaves smaller residuals, in which further pairs may show.
+    for _ in range(_ROUNDS):
+        if not (added := search.more(model, found, pairs - len(search.taken))):
+            break
+        strengths = found.strengths | search.strengths
+        for name in search.bends:  # beside a pair, its columns may bend anew
+            strengths.pop(name, None)
+        model = Additive(held, model.components + added, describe)
+        found = model.fit(found, strengths, False, search.strengths)
+    strengths = found.strengths
+    if is_exact and (
+        idle := [c for c in model.components[len(terms) :] if c.optional in found.idle]
+    ):
+        model, found = model.without(idle, found)
+    if held is not rows:  # all the rows may show bends that the sample does not
+        bends = {each.optional for each in components}
+        strengths = {k: v for k, v in strengths.items() if k not in bends}
+        model = Additive(rows, model.components, describe)
     elif not is_exact:
         return model, found
     return model, model.fit(found, strengths, is_exact)
 
 
-def _pairs(
-    model: Additive, found: AdditiveFit, terms: list[tree.Term], most: int, cells: int
-) -> tuple[list[Component], dict[Hashable, float]]:
-    """Return the pairs, and a first strength for each. `terms` are the linear ones."""
-    examples = thinned(model.rows.sample.examples, _SEARCHED_ROWS)
-    rows, sample = model.encode(examples), model.rows.sample.coder(examples)
-    scores = rows.with_offset(rows.X.scores(model.priors.raised(found.u)))
-    slopes, curvature = derivatives(found.family, scores, rows)
-    residuals = Residuals(slopes / found.dispersion, curvature / found.dispersion)
-    sides = [terms[j] for j in _most_important(model, found, terms)]
+class _PairSearch:
+    """Finds pairs among the linear `terms`, with so many `cells` in all.
 
-    @cache
-    def flexible(position: int, knots: int) -> Flexible:
-        return Flexible.of(sides[position], sample, knots)
+    The last pairs found have first `strengths`, and their columns the groups `bends`.
+    """
 
-    @cache
-    def side(position: int, knots: int) -> Side:
-        _, feature, waves = flexible(position, knots)
+    def __init__(
+        self, model: Additive, found: AdditiveFit, terms: list[tree.Term], cells: int
+    ) -> None:
+        self.sides = [terms[j] for j in _most_important(model, found, terms)]
+        self.examples = thinned(model.rows.sample.examples, _SEARCHED_ROWS)
+        self.cells, self.taken = cells, set[tuple[int, int]]()
+        self._coder = model.rows.sample.coder
+        self._flexible = cache(self._as_flexible)
+
+    def more(self, model: Additive, found: AdditiveFit, most: int) -> list[Component]:
+        if not most:
+            return []
+        rows, noise = model.encode(self.examples), found.dispersion
+        scores = rows.with_offset(rows.X.scores(model.priors.raised(found.u)))
+        slopes, curvature = derivatives(found.family, scores, rows)
+        residuals = Residuals(slopes / noise, curvature / noise)
+        pairs = choose_pairs(
+            self._side, len(self.sides), residuals, most, self.cells, self.taken
+        )
+        self.taken |= {pair.sides for pair in pairs}
+        self.cells -= sum(len(pair.prior.basis) for pair in pairs)
+        self.strengths = {pair.sides: pair.strength * noise for pair in pairs}
+        self.bends = [str(self.sides[j]) for pair in pairs for j in pair.sides]
+        return [
+            Component(
+                tree.Product([self._flexible(j, pair.knots).term for j in pair.sides]),
+                pair.prior,
+                optional=pair.sides,
+            )
+            for pair in pairs
+        ]
+
+    @unlocked_property
+    def _sample(self) -> EncodedRows:
+        return self._coder(self.examples)
+
+    def _as_flexible(self, position: int, knots: int) -> Flexible:
+        return Flexible.of(self.sides[position], self._sample, knots)
+
+    def _side(self, position: int, knots: int) -> Side:
+        _, feature, waves = self._flexible(position, knots)
         return Side(entries_of(feature), waves)
-
-    components, strengths = [], {}
-    for pair in choose_pairs(side, len(sides), residuals, most, cells):
-        factors = [flexible(j, pair.knots).term for j in (pair.first, pair.second)]
-        components.append(Component(tree.Product(factors), pair.prior))
-        strengths[pair.prior.groups[0]] = pair.strength * found.dispersion
-    return components, strengths
 
 
 def _most_important(
