@@ -54,14 +54,14 @@ def _sums(
     """Return the Hessian, and the squares of the gradients or their sums by cluster."""
     X, weights = rows.X, np.asarray(rows.weights)
     (slopes,), (curvature,) = derivatives(family, scores, rows)
-    others, mixed, corner = np.empty((0, len(weights))), np.empty((0, len(weights))), 0
+    others = mixed = np.empty((0, len(weights)))
+    corner = np.empty((0, 0))
     if family.ancillary.size:
         _, others, mixed, corner = family.in_ancillary(scores, rows.y, weights)
     others = others * weights
 
     def bordered(own: Array, crossed: Array, corner: Any) -> Array:
         edge = X.sums(crossed)
-        corner = np.broadcast_to(corner, (len(edge),) * 2)
         return np.block([[X.gram(own), edge.T], [edge, corner]])
 
     hessian = bordered(curvature, mixed * weights, corner)

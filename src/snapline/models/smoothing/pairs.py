@@ -57,7 +57,7 @@ class _Surface:
         self.values, self.modes = values.clip(0), basis @ vectors
 
     def judge(self, slopes: Array) -> float:
-        self.gradient = np.vecdot(self.X.sums(slopes)[..., None], self.modes, axis=1)
+        self.gradient = (self.X.sums(slopes)[:, None] @ self.modes)[:, 0]
         self.evidence, self.strength = evidence(self.gradient, self.values)
         return self.evidence
 

@@ -76,18 +76,18 @@ def fit_additive(
     sizes = np.zeros(len(priors.names) + 1)
     np.maximum.at(sizes, priors.group, np.mean([h.diagonal() for h in hessians], 0))
     sizes = np.maximum(sizes[:-1], 1e-12 * now.loss.curvature)
-    least, most = np.outer(_RANGE, sizes)
+    least, most = _RANGE[0] * sizes, _RANGE[1] * sizes
     if isinstance(family, CrossEntropy):
         least = _LEAST_FOR_CLASSES * sizes / count
     firsts = zip(priors.names, _FIRST_STRENGTH * sizes / count, strict=True)
     strengths = np.array([known.get(name, first) for name, first in firsts])
     on_trial = [g for g, name in enumerate(priors.names) if name in optional]
-    least = np.where(strengths >= _OFF * most, most, least)
+    least = np.maximum(least, most * (strengths >= _OFF * most))
 
     for update in range(_MOST_UPDATES + 1):
         ridge = priors.spread(strengths)
         roots = [_inverse_root(hessian, ridge) for hessian in hessians]
-        freedom = sum(1 - ridge * np.vecdot(root, root) for root in roots)
+        freedom = np.sum([1 - ridge * np.vecdot(root, root) for root in roots], 0)
         spent = 0 if isinstance(family, CrossEntropy) else freedom.sum()
         noise = partial(_dispersion, count / max(count - spent, 1))
         steps = 1 if family.n_scores == 1 and not family.has_ancillary else 8

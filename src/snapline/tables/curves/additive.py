@@ -7,6 +7,7 @@ from itertools import compress, pairwise
 
 import numpy as np
 from msgspec import structs
+from numpy.typing import NDArray
 
 from snapline.data import Rows
 from snapline.data.parts import LocalParts, Parts, same
@@ -186,7 +187,7 @@ def _examples_of(piece: EncodedRows) -> Examples:
 def _rows(
     coder: Coder,
     centres: Sequence[float],
-    present: Floats | None,
+    present: NDArray | None,
     describe: Describe,
     examples: Examples,
 ) -> Rows:

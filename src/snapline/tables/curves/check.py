@@ -5,6 +5,7 @@ evidence. One penalised Newton step adds those, and is scored by leaving each ro
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
 from snapline.data import Rows
 from snapline.data.source import spread_rows
@@ -130,7 +131,7 @@ def _added(
     return X.astype(np.float32).toarray(), np.array(ridges)
 
 
-def _binned(feature: Feature) -> Floats:
+def _binned(feature: Feature) -> NDArray[np.intp]:
     if feature.slots is not None:
         return feature.slots + 1
     ordered = np.sort(feature.values)

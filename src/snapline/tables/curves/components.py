@@ -11,6 +11,7 @@ from snapline.tables.learning.encoded import EncodedRows
 from snapline.tables.terms import tree
 from snapline.tables.terms.features import Feature
 
+OF_ONE_COLUMN = tree.Value | tree.Years | tree.Wave | tree.Weekday
 _SEASON_KNOTS = 8, 48
 _REACH = 2.0  # of a slope beyond the training rows, in widths of their range
 
@@ -22,11 +23,9 @@ class Flexible(NamedTuple):
     feature: Feature
     waves: Waves
 
-    KINDS = tree.Value | tree.Years | tree.Wave | tree.Weekday
-
     @classmethod
     def of(cls, term: tree.Term, rows: EncodedRows, most: int) -> "Flexible":
-        """`term` is one of the `KINDS`, and gets at `most` so many knots."""
+        """`term` is `OF_ONE_COLUMN`, and gets at `most` so many knots."""
         waves = Waves.of_levels
         if isinstance(term, tree.Wave):
             period = tree.DAYS_A_YEAR if term.period == "year" else 1.0
@@ -60,7 +59,7 @@ def component_of(term: tree.Term, rows: EncodedRows, knots: int) -> Component:
     weights, feature, group = rows.examples.weights, _evaluated(term, rows), str(term)
     if not feature.width or (feature.is_single and not np.ptp(feature.values)):
         return Component(term, Prior(np.zeros((feature.width, 0)), []))
-    has_levels = isinstance(term, Flexible.KINDS) and not feature.is_single
+    has_levels = isinstance(term, OF_ONE_COLUMN) and not feature.is_single
     if not (has_levels or _may_bend(term, feature)):
         return linear_component(term, feature, weights, LINEAR)
     curve, hats, waves = Flexible.of(term, rows, knots)
@@ -80,7 +79,7 @@ def component_of(term: tree.Term, rows: EncodedRows, knots: int) -> Component:
 
 def _may_bend(term: tree.Term, feature: Feature) -> bool:
     """Whether it is a column's own number, with three values or more."""
-    if not (isinstance(term, Flexible.KINDS) and feature.is_single):
+    if not (isinstance(term, OF_ONE_COLUMN) and feature.is_single):
         return False
     values = feature.values
     return bool(((values > values.min()) & (values < values.max())).any())

@@ -12,6 +12,7 @@ from snapline.models.smoothing.reml import AdditiveFit
 from snapline.tables import limits
 from snapline.tables.curves.additive import Additive, Component, entries_of, thinned
 from snapline.tables.curves.components import (
+    OF_ONE_COLUMN,
     Flexible,
     component_of,
     count_curves,
@@ -125,7 +126,7 @@ def _most_important(
     usable = [
         j
         for j, (term, own) in enumerate(zip(terms, model.components, strict=True))
-        if isinstance(term, Flexible.KINDS) and own.prior.groups
+        if isinstance(term, OF_ONE_COLUMN) and own.prior.groups
     ]
     if len(usable) <= _MOST_SIDES:
         return usable

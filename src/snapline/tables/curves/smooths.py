@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from snapline.models.inference import Sampling
 from snapline.models.inference.estimates import Estimates, at_zero, lengths
@@ -59,7 +60,7 @@ def learn_smooths(
 
 
 def _smooth(
-    x: tree.Computed, values: Floats, weights: Floats, most: int, has_slope: Floats
+    x: tree.Computed, values: Floats, weights: Floats, most: int, has_slope: NDArray
 ) -> Component:
     if len(knots := knots_of(values, most)) < 3:
         raise ValueError(
@@ -95,7 +96,7 @@ def findings_of(
         roots=(raised,),
         scale=1.0,
         blind=np.empty((len(raised), 0)),
-        has_error=raised.any(1)[None],
+        has_error=np.atleast_2d(raised.any(1)),
         freedom=(n_clusters - 1 if n_clusters else freedom)
         if family.has_dispersion
         else np.inf,

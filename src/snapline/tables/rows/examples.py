@@ -91,7 +91,7 @@ class Examples:
             for why, them in reasons.items()
         )
 
-    def take(self, rows: NDArray[np.intp]) -> "Examples":
+    def take(self, rows: slice | NDArray[np.intp]) -> "Examples":
         columns = take_all(self.columns, rows)
         return Examples(columns, self.weights[rows], self.positions[rows])
 
