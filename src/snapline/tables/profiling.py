@@ -37,6 +37,7 @@ Model = TypeVar("Model", bound=FittedTable)
 MOST_ROWS, MOST_LEVELS = 10_000, 30
 _QUANTILES = np.array([0.05, *np.arange(1, 10) / 10, 0.95])
 _ROWS_AN_EDGE = 10  # or a small table's quantiles would spell out its values
+_AVERAGED_ROWS = 20_000  # for curves
 _LARGEST = 1e100  # of a prediction, so that its square is finite
 
 
@@ -71,6 +72,9 @@ def _averages(model: FittedTable, problem: Problem) -> list[list[float]]:
     """Return each part's mean in each score."""
     whole, parts = problem.data.whole, parts_of(model).values()
     sample = whole.sample.examples
+    has_moments = model.encoding is whole.sample.coder.encoding  # curves came later
+    if not has_moments:
+        sample = sample.take(drawn(len(sample.weights), _AVERAGED_ROWS))
 
     def in_sample(part: Part) -> Floats:
         scores = part.scores(model, sample.columns, len(sample.weights))
@@ -82,7 +86,6 @@ def _averages(model: FittedTable, problem: Problem) -> list[list[float]]:
         rest = Part(effects=part.effects if model.weight else [], offsets=part.offsets)
         return mean + in_sample(rest) if rest.effects or rest.offsets else mean
 
-    has_moments = model.encoding is whole.sample.coder.encoding  # curves came later
     return [(in_all_rows if has_moments else in_sample)(p).tolist() for p in parts]
 
 

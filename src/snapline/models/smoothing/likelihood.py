@@ -45,6 +45,26 @@ class Likelihood:
         return [*map(self.priors.lowered_gram, self.total(partial(_grams, family), u))]
 
 
+@dataclass(frozen=True)
+class Quadratic:
+    """Stands in for the rows of least squares, given one expansion and its Hessian."""
+
+    u: Array
+    known: Expansion
+    hessian: Array
+
+    def expand(self, family: Family, u: Array) -> Expansion:
+        known, move = self.known, u - self.u
+        bent = move @ self.hessian
+        value = known.value + np.vdot(move, known.gradient + bent / 2)
+        share = max(value / (known.value + 1e-300), 1e-10)  # below which it is rounding
+        return known._replace(
+            value=value,
+            gradient=known.gradient + bent,
+            variation=share * known.variation,
+        )
+
+
 def derivatives(family: Family, scores: Array, rows: Rows) -> tuple[Array, Array]:
     """Return each row's weighted slopes and curvatures."""
     slopes = family.evaluate(scores, rows.y)[1]

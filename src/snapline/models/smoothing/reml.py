@@ -17,7 +17,7 @@ from scipy import linalg
 from snapline.arrays import Array
 from snapline.data import Rows
 from snapline.families import CrossEntropy, Family
-from snapline.models.smoothing.likelihood import Expansion, Likelihood
+from snapline.models.smoothing.likelihood import Expansion, Likelihood, Quadratic
 from snapline.models.smoothing.pruning import idle_groups
 from snapline.objective import Point
 from snapline.solvers.line_search import backtrack
@@ -84,6 +84,7 @@ def fit_additive(
     on_trial = [g for g, name in enumerate(priors.names) if name in optional]
     least = np.maximum(least, most * (strengths >= _OFF * most))
 
+    loss: Likelihood | Quadratic = likelihood
     for update in range(_MOST_UPDATES + 1):
         ridge = priors.spread(strengths)
         roots = [_inverse_root(hessian, ridge) for hessian in hessians]
@@ -91,7 +92,9 @@ def fit_additive(
         spent = 0 if isinstance(family, CrossEntropy) else freedom.sum()
         noise = partial(_dispersion, count / max(count - spent, 1))
         steps = 1 if family.n_scores == 1 and not family.has_ancillary else 8
-        now = _descend(likelihood, now, ridge, roots, _ROUGH * noise(now), steps)[0]
+        now = _descend(loss, now, ridge, roots, _ROUGH * noise(now), steps)[0]
+        if family.is_quadratic and not update:
+            loss = Quadratic(now.u, now.loss, hessians[0])
         if family.has_ancillary and not now.family.ancillary.size:
             now = _with_ancillary(likelihood, now, count)
         fall = abs(measured_at - now.loss.value) / now.loss.curvature
@@ -117,6 +120,8 @@ def fit_additive(
             hessians = likelihood.hessians(now.family, now.u)
             measured_at = now.loss.value
 
+    if loss is not likelihood:
+        now = _trial(likelihood, family, now.u)
     goal = (_EXACT if is_exact else _ROUGH) * noise(now)
     now, converged = _descend(likelihood, now, ridge, roots, goal, _MOST_STEPS)
     found = dict(zip(priors.names, strengths.tolist(), strict=True))
@@ -126,7 +131,7 @@ def fit_additive(
     )
 
 
-def _trial(likelihood: Likelihood, family: Family, u: Array) -> _Trial:
+def _trial(likelihood: Likelihood | Quadratic, family: Family, u: Array) -> _Trial:
     return _Trial(u, family, likelihood.expand(family, u))
 
 
@@ -157,7 +162,7 @@ def _summed(of_rows: Callable[..., Array], scores: Array, rows: Rows) -> Array:
 
 
 def _descend(
-    likelihood: Likelihood,
+    likelihood: Likelihood | Quadratic,
     now: _Trial,
     ridge: Array,
     roots: list[Array],

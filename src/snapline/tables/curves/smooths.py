@@ -24,10 +24,11 @@ from snapline.tables.learning.problem import Problem
 from snapline.tables.learning.training import Describe, TrainingRows
 from snapline.tables.record import Effects, Uncertainty, finite
 from snapline.tables.terms import tree
-from snapline.tables.terms.features import spans
+from snapline.tables.terms.features import Feature, spans
 from snapline.tables.tested import Tested
 from snapline.tables.validating.effects import Findings, on_omitted
 
+_QUANTILES = 20_000  # stand in for more values
 _REACH = 0.5  # of a straight end, in widths of the range
 
 
@@ -42,26 +43,29 @@ def learn_smooths(
 
     The columns of that encoding which are `aliased` get no coefficient.
     """
-    sample, components = rows.sample, []
+    sample = rows.sample
     weights, features = sample.examples.weights, sample.features
-    terms = sample.coder.encoding.terms
-    for term, feature, span in zip(terms, features, spans(features), strict=True):
+
+    def component(term: tree.Term, feature: Feature, span: slice) -> Component:
         is_kept = ~np.isin(np.arange(span.start, span.stop), aliased)
-        own = linear_component(term, feature, weights, FREE)
-        if not rows.has_intercept:
-            own = replace(own, centre=0.0)
-        own = replace(own, prior=Prior.of(own.prior.basis[:, is_kept], FREE))
         if isinstance(term, tree.Computed) and term.name in knots:
             x = tree.Computed(term.name[2:-1], term.of)
-            own = _smooth(x, feature.values, weights, knots[term.name], is_kept)
-        components.append(own)
+            return _smooth(x, feature.values, knots[term.name], is_kept)
+        own = linear_component(term, feature, weights, FREE)
+        prior = Prior.of(own.prior.basis[:, is_kept], FREE)
+        return Component(term, prior, own.centre * rows.has_intercept)
+
+    terms = sample.coder.encoding.terms
+    components = [*map(component, terms, features, spans(features))]
     model = Additive(replace(rows, omitted=aliased), components, describe)
     return model, model.fit(is_exact=is_exact)
 
 
 def _smooth(
-    x: tree.Computed, values: Floats, weights: Floats, most: int, has_slope: NDArray
+    x: tree.Computed, values: Floats, most: int, has_slope: NDArray
 ) -> Component:
+    ranks = np.linspace(0, len(values) - 1, min(len(values), _QUANTILES))
+    values = np.sort(values)[ranks.round().astype(np.intp)]
     if len(knots := knots_of(values, most)) < 3:
         raise ValueError(
             f"s({x.name}) needs three distinct values to bend at, and has "
@@ -69,7 +73,7 @@ def _smooth(
         )
     knots = with_margins(knots, values, _REACH)
     spline = tree.Spline(x, (*knots.tolist(),))
-    shares = shares_of(spline.apply(values), weights)
+    shares = shares_of(spline.apply(values), np.ones(len(values)))
     line = Prior.of(priors.standardised(knots, shares)[:, has_slope], FREE)
     return Component(spline, line.plus(priors.bending(knots, shares, x.name)))
 
