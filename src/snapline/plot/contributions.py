@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib import dates
 from matplotlib.axes import Axes
 
-from snapline.plot import style
+from snapline.plot import legends, style
 
 MOST_PANELS = 48
 _ACROSS, _PANEL = 3, (3.7, 2.9)
@@ -66,8 +66,8 @@ def effects(
         and len(scores) <= _MOST_LABELS
         and (lined := [a for a in axes if a.lines])
     ):
-        for text in lined[0].legend(fontsize=8).get_texts():
-            text.set(**style.AS_TYPED)
+        handles = [line for line in lined[0].lines if line.get_gid() == "effect"]
+        legends.legend(lined[0], handles, loc="best", ncols=1, fontsize=8)
     return axes
 
 
@@ -109,7 +109,7 @@ def _curve(ax: Axes, shape: Any, scores: list[int], names: list[str]) -> None:
     for k in scores:
         color = style.class_colors(len(shape.values))[k]
         y, margin = np.array(shape.values[k]), 1.96 * np.array(shape.std_errors[k])
-        label = style.shorten(names[k], 20).replace("_", " _", 1) if names else None
+        label = style.shorten(names[k], 20) if names else None
         if scale.kind == "levels":
             at = x + 0.5 * ((scores.index(k) + 0.5) / len(scores) - 0.5)
             ax.vlines(at, y - margin, y + margin, color=color, lw=1.2, gid="band")
