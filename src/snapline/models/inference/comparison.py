@@ -95,6 +95,11 @@ def compare(
         ]
         for name in dict.fromkeys(name for own in absorbed for name in own)
     ]
+    curves = [each.summary.curves if each.summary else {} for each in series]
+    effects += [
+        [labelled(name), *(Cell("Yes" if name in own else "No") for own in curves)]
+        for name in dict.fromkeys(name for own in curves for name in own)
+    ]
     fit = [_statistic(series, key, digits) for key in statistics]
     fit.append([Cell("Standard errors"), *map(_errors, series)])
     sections = [_filled(estimates), effects, _filled(fit)]

@@ -64,6 +64,8 @@ class Summary:
     notes: list[str] = field(default_factory=list)
     target: str = ""
     fixed_effects: Sequence[str] = ()
+    # Each s(x) of a formula, which is not among the terms, and the columns it reads.
+    curves: Mapping[str, Sequence[str]] = field(default_factory=dict)
     # For each column that is not simply one term, the names of those that read it.
     groups: Mapping[str, Sequence[str]] = field(default_factory=dict)
     references: Mapping[str, str] = field(default_factory=dict)  # of levels' terms
@@ -142,6 +144,12 @@ class Summary:
                 f"`{hypothesis}` is absorbed, so its levels have no standard errors. "
                 "To test them, give them terms, with C()."
             )
+        for curve, columns in self.curves.items():
+            if hypothesis in (curve, *columns):
+                raise ValueError(
+                    f"`{curve}` is penalised, so `{hypothesis}` has no test. "
+                    "plot.effects draws the curve with its band."
+                )
         labels = [f"{each['class']}: " if each else "" for each in self.outputs]
         names, terms = [""] * estimates.theta.size, {}
         for name, own in zip(self.names, places.T.tolist(), strict=True):

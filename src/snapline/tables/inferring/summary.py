@@ -35,6 +35,19 @@ def summarise(model: FittedTable, level: float) -> Summary:
     withheld = "" if effects.uncertainty else origin
     if explanation.is_shrunk(model) and withheld.endswith("no tests."):
         withheld += in_callers_words(" To test them, fit with --penalty none.")
+    curves = {}
+    if formula := model.formula:
+        curves = {name: [*formula.computed[name].leaves()] for name in formula.smooths}
+    curved = {column for columns in curves.values() for column in columns}
+    groups = _groups(
+        tested.encoding if tested else model.encoding, [names[j] for j in shown if j]
+    )
+    on_curves = [
+        f"`{each['term']}` is a curve, with {each['effective_df']:.1f} effective "
+        "degrees of freedom."
+        for each in model.curves
+        if curves
+    ]
     return Summary(
         title=model.formula.text if model.formula else f"Model of `{target.column}`",
         objective=dict(explanation.facts(model))["Task"],
@@ -53,13 +66,11 @@ def summarise(model: FittedTable, level: float) -> Summary:
         errors=effects.errors or "classical",
         withheld=withheld,
         statistics=model.statistics,
-        notes=explanation.notes(model) + [withheld] * bool(withheld),
+        notes=explanation.notes(model) + on_curves + [withheld] * bool(withheld),
         target=target.column,
         fixed_effects=[*map("^".join, model.formula.absorbed if model.formula else [])],
-        groups=_groups(
-            tested.encoding if tested else model.encoding,
-            [names[j] for j in shown if j],
-        ),
+        curves=curves,
+        groups={name: own for name, own in groups.items() if name not in curved},
         references=effects.references,
         ancillary=ancillary_of(model, level),
         _errors=effects.errors_in_words,
