@@ -204,3 +204,29 @@ def test_a_thousand_columns_are_refused():
     table = pd.DataFrame(np.random.default_rng(0).random((30, 1000))).add_prefix("x")
     with pytest.raises(ValueError, match="the limit is 3,000"):
         sl.fit(table, "x0", curves=True)
+
+
+def test_the_legend_has_the_classes_as_they_are_spelled(table):
+    names = ["$a$", "_b", "c_d"]
+    rows = table[["a"]][:60].assign(y=names * 20)
+    ax = sl.plot.effects(sl.fit(rows, "y", curves=True))[0]
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == names
+
+
+def test_a_tall_table_keeps_a_column_that_its_sample_lacks(monkeypatch, tmp_path):
+    monkeypatch.setattr(limits, "SAMPLE_ROWS", (1_000, 1_000))
+    x, noise = np.random.default_rng(0).normal(size=(2, 30_000))
+    table = pd.DataFrame({"x": x, "rare": 1.0 * (np.arange(30_000) < 3)})
+    table.assign(y=x + 20 * table["rare"] + noise / 10).to_parquet(
+        tmp_path / "t.parquet"
+    )
+    with sl.memory_budget("8MB"):
+        model = sl.fit(tmp_path / "t.parquet", "y", curves=True)
+    assert model.predict({"x": 0, "rare": 1})[0] == pytest.approx(20, abs=0.5)
+
+
+def test_an_exact_fit_gets_no_warning_and_no_note(draw):
+    frame = draw(300)[0]
+    table = frame.assign(y=2.5 * (frame["kind"] == "q") + 0.3 * (frame["kind"] == "r"))
+    assert "curves" not in str(sl.fit(table, "y", task="regression"))
+    assert sl.fit(table, "y", task="regression", curves=True).scores["rmse"] < 1e-6

@@ -110,6 +110,7 @@ def test_a_repeated_slope_is_left_out():
     ("formula", "message"),
     [
         ("y ~ s(x):z", "cannot be part of an interaction"),
+        ("y ~ 0 + s(x) + z", "needs its intercept"),
         ("y ~ s(x, z)", "takes one column"),
         ("y ~ s(x, k=2)", "from k=3"),
         ("s(y) ~ x", r"cannot be s\(\)"),
@@ -120,3 +121,37 @@ def test_a_repeated_slope_is_left_out():
 def test_bad_smooths_are_refused(formula, message):
     with pytest.raises(ValueError, match=message):
         sl.fit(wave(50).assign(side=np.arange(50) % 2), formula=formula)
+
+
+def test_summaries_name_a_curve_and_test_no_column_without_it():
+    table = wave(100)
+    model = sl.fit(table, formula="y ~ s(x) + z + x:z")
+    lines = str(sl.compare([sl.fit(table, formula="y ~ z"), model])).splitlines()
+    assert ["s(x)", "No", "Yes"] in [line.split() for line in lines]
+    assert "`s(x)` is a curve" in str(model.summary())
+    for name in ("x", "s(x)"):
+        with pytest.raises(ValueError, match=r"`s\(x\)` is penalised"):
+            model.test(name)
+    with pytest.raises(ValueError, match="no term `x`"):
+        model.test("x, z")
+
+
+def test_a_fold_may_have_too_few_values_to_bend_at():
+    table = wave(100).assign(x=[1, 2] + [0] * 98, y=lambda t: 3 * t["z"] + 1)
+    assert sl.fit(table, formula="y ~ s(x) + z", validate=True).scores["rmse"] < 1e-4
+
+
+def test_levels_can_take_the_place_of_the_intercept():
+    table = wave(100).assign(side=[*"ab"] * 50)
+    with_it, without = (
+        sl.fit(table, formula=f"y ~ {one} + side + s(x)").predict(table) for one in "10"
+    )
+    np.testing.assert_allclose(without, with_it, atol=0.01)
+
+
+def test_huber_takes_rows_that_are_mostly_exact():
+    table = wave(100)
+    truth = 2 * table["x"] + table["z"]
+    table["y"] = truth + 9 * (np.arange(100) % 10 == 5)
+    model = sl.fit(table, formula="y ~ s(x) + z", loss="huber")
+    np.testing.assert_allclose(model.predict(table), truth, atol=0.01)

@@ -17,6 +17,7 @@ from scipy import linalg
 from snapline.arrays import Array
 from snapline.data import Rows
 from snapline.families import CrossEntropy, Family
+from snapline.families.robust import Huber
 from snapline.models.smoothing.likelihood import Expansion, Likelihood, Quadratic
 from snapline.models.smoothing.pruning import idle_groups
 from snapline.objective import Point
@@ -31,6 +32,8 @@ _OFF = 1e-2  # of the greatest strength: a group that an earlier fit shrank to n
 _FIRST_STRENGTH = 10  # in rows
 _RANGE = 1e-13, 1e6  # of a strength, as a multiple of what the rows say
 _LEAST_FOR_CLASSES = 1e-3  # in rows, so that separated classes have an optimum
+_LEAST_SCALE = 1e-3  # Huber's, in spreads of the target: at 0 the loss is not smooth
+_NO_NOISE = 1e-9  # of the first dispersion: the fit is exact, and steps meet rounding
 _STALE = 0.002  # a fall of the loss for each unit of curvature, which ages a Hessian
 
 
@@ -73,7 +76,7 @@ def fit_additive(
     """
     priors, now = likelihood.priors, _trial(likelihood, family, start)
     hessians, measured_at = likelihood.hessians(family, start), now.loss.value
-    sizes = np.zeros(len(priors.names) + 1)
+    sizes, first_noise = np.zeros(len(priors.names) + 1), _dispersion(1, now)
     np.maximum.at(sizes, priors.group, np.mean([h.diagonal() for h in hessians], 0))
     sizes = np.maximum(sizes[:-1], 1e-12 * now.loss.curvature)
     least, most = _RANGE[0] * sizes, _RANGE[1] * sizes
@@ -124,6 +127,7 @@ def fit_additive(
         now = _trial(likelihood, family, now.u)
     goal = (_EXACT if is_exact else _ROUGH) * noise(now)
     now, converged = _descend(likelihood, now, ridge, roots, goal, _MOST_STEPS)
+    converged = converged or noise(now) < _NO_NOISE * first_noise
     found = dict(zip(priors.names, strengths.tolist(), strict=True))
     unused = {name for name, off in zip(found, least == most, strict=True) if off}
     return AdditiveFit(
@@ -171,17 +175,21 @@ def _descend(
 ) -> tuple[_Trial, bool]:
     """Step until the Newton decrement is within the goal, and say if it is."""
     shape, size, family = now.u.shape, now.u.size, now.family
+    floor = -np.inf
+    if isinstance(family, Huber):
+        floor = np.log(max(_LEAST_SCALE * family.spread, 2 * family.least_scale))
 
     def as_point(trial: _Trial) -> Point:
         """The trial rides in the place of the Hessian."""
         u, loss, theta = trial.u, trial.loss, np.append(trial.u, trial.family.ancillary)
-        gradient = np.append(loss.gradient + ridge * u, loss.in_ancillary)
+        is_free = (theta[size:] > floor) | (loss.in_ancillary < 0)
+        gradient = np.append(loss.gradient + ridge * u, loss.in_ancillary * is_free)
         return Point(theta, loss.value + np.vdot(ridge * u, u) / 2, gradient, trial)
 
     def evaluate(theta: Array) -> Point:
-        moved = family.at(theta[size:]) if family.ancillary.size else family
+        moved = family.at(theta[size:].clip(floor)) if family.ancillary.size else family
         if moved.ancillary.size < family.ancillary.size:  # past its boundary
-            return Point(theta, np.inf, 0 * theta)
+            return Point(theta, np.inf, np.nan * theta)
         return as_point(_trial(likelihood, moved, theta[:size].reshape(shape)))
 
     def solve(gradient: Array) -> Array:

@@ -27,6 +27,7 @@ _FEWEST_ROWS, _MOST_ROWS = 100, 4_000
 _BINS, _MOST_LEVELS, _MOST_CLASSES = 6, 32, 12
 _MOST_COLUMNS, _IN_PAIRS, _MOST_ADDED = 40, 14, 120
 _EVIDENCE = 5.0
+_ROUNDING = 1e-10  # of the targets, within which a fit is exact
 _LONGEST_MOVE = 1.5  # of a log score, beyond which one Newton step is not to be trusted
 _CLEAR_SHARE, _CLEAR_ERRORS = 0.04, 2.5  # of a gain that is worth a note
 
@@ -52,7 +53,7 @@ def curves_note(problem: Problem, estimate: NamedFit) -> list[str]:
         measure = "MAE"
     return (share > _CLEAR_SHARE) * [
         "Some columns bend or interact. A quick check says that --curves would lower "
-        f"the {measure} by about {5 * round(20 * share)}% or more."
+        f"the {measure} by about {min(5 * round(20 * share), 95)}% or more."
     ]
 
 
@@ -73,6 +74,8 @@ def _gain(problem: Problem, estimate: NamedFit) -> tuple[float, float]:
     slopes, curvature = derivatives(family, rows.with_offset(scores), rows)
     noise = np.divide(*noise_of(family, slopes, curvature, rows))
     if not np.isfinite(slopes / noise).all():
+        return 0.0, 0.0
+    if family.is_quadratic and np.abs(y - scores).max() < _ROUNDING * np.abs(y).max():
         return 0.0, 0.0
     residuals = Residuals(slopes / noise, curvature / noise)
 

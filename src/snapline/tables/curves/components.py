@@ -77,6 +77,11 @@ def component_of(term: tree.Term, rows: EncodedRows, knots: int) -> Component:
     return Component(spline, line.plus(bends.prior(group)), optional=group)
 
 
+def of_rare_number(term: tree.Term, mean: float, spread: float) -> Component:
+    """Give a slope to a number that varies only outside a tall table's sample."""
+    return Component(term, Prior.of(np.eye(1) / spread, LINEAR), mean)
+
+
 def _may_bend(term: tree.Term, feature: Feature) -> bool:
     """Whether it is a column's own number, with three values or more."""
     if not (isinstance(term, OF_ONE_COLUMN) and feature.is_single):

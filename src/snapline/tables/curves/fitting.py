@@ -15,7 +15,12 @@ from snapline.tables.columns import Vectors
 from snapline.tables.curves import shapes
 from snapline.tables.curves.components import count_curves
 from snapline.tables.curves.learning import FEWEST_KNOTS, learn_curves
-from snapline.tables.curves.smooths import clusters_of, findings_of, learn_smooths
+from snapline.tables.curves.smooths import (
+    check_smooths,
+    clusters_of,
+    findings_of,
+    learn_smooths,
+)
 from snapline.tables.curves.validation import validate
 from snapline.tables.learning.named_fit import NamedFit
 from snapline.tables.learning.problem import Problem
@@ -44,6 +49,7 @@ def fit_curves(problem: Problem) -> Curved:
     )
     if problem.formula:
         knots = problem.formula.smooths
+        check_smooths(data.whole, knots)
         _check_size(problem, sum(knots.values()))
         learn = partial(learn_smooths, knots=knots, aliased=_aliased(problem))
     else:

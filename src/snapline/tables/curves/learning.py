@@ -17,11 +17,12 @@ from snapline.tables.curves.components import (
     component_of,
     count_curves,
     is_cosine,
+    of_rare_number,
 )
 from snapline.tables.learning.encoded import EncodedRows
 from snapline.tables.learning.training import Describe, TrainingRows
 from snapline.tables.terms import tree
-from snapline.tables.terms.features import linear_scores
+from snapline.tables.terms.features import linear_scores, spans
 
 FEWEST_KNOTS, MOST_KNOTS = 4, 128
 CURVE_TERMS, PAIR_TERMS = 1_000, 1_600  # in all, for one score
@@ -40,6 +41,8 @@ def learn_curves(
     affordable = share * CURVE_TERMS / max(count_curves(sample), 1)
     knots = int(min(4 * len(sample.y) ** (1 / 3), MOST_KNOTS, affordable))
     terms = [term for term in sample.coder.encoding.terms if not is_cosine(term)]
+    rare = _unsampled(rows) if held is not rows else []
+    terms = [term for term in terms if term not in [each.term for each in rare]]
     components = [component_of(t, sample, max(knots, FEWEST_KNOTS)) for t in terms]
 
     model = Additive(held, components, describe)
@@ -63,10 +66,24 @@ def learn_curves(
     if held is not rows:  # all the rows may show bends that the sample does not
         bends = {each.optional for each in components}
         strengths = {k: v for k, v in strengths.items() if k not in bends}
-        model = Additive(rows, model.components, describe)
+        model = Additive(rows, model.components + rare, describe)
     elif not is_exact:
         return model, found
     return model, model.fit(found, strengths, is_exact)
+
+
+def _unsampled(rows: TrainingRows) -> list[Component]:
+    """Return the numbers that are constant in the sample, but not in all the rows."""
+    features, moments = rows.sample.features, rows.moments
+    terms = zip(
+        rows.sample.coder.encoding.terms, features, spans(features), strict=True
+    )
+    varies = (moments.high > moments.low) & (moments.variance > 0)
+    return [
+        of_rare_number(term, moments.mean[span.start], rows.spreads[span.start])
+        for term, feature, span in terms
+        if feature.is_single and not np.ptp(feature.values) and varies[span.start]
+    ]
 
 
 class _PairSearch:

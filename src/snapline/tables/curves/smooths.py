@@ -1,5 +1,6 @@
 """A formula with s(x): its splines beside unpenalised terms, and their errors."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -32,6 +33,27 @@ _QUANTILES = 20_000  # stand in for more values
 _REACH = 0.5  # of a straight end, in widths of the range
 
 
+def check_smooths(rows: TrainingRows, names: Collection[str]) -> None:
+    """Refuse a curve that cannot bend, or that has no constant to stand on."""
+    terms = rows.sample.coder.encoding.terms
+    if not (rows.has_intercept or any(map(_holds_constant, terms))):
+        raise ValueError("s() has a mean of 0, so the formula needs its intercept.")
+    for term, feature in zip(terms, rows.sample.features, strict=True):
+        if not (isinstance(term, tree.Computed) and term.name in names):
+            continue
+        if (count := len(np.unique(feature.values))) < 3:
+            raise ValueError(
+                f"{term.name} needs three distinct values to bend at, and has {count}. "
+                f"Write {term.name[2:-1]} alone."
+            )
+
+
+def _holds_constant(term: tree.Term) -> bool:
+    if isinstance(term, tree.Product):
+        return all(map(_holds_constant, term.of))
+    return isinstance(term, tree.AllLevels | tree.Not)
+
+
 def learn_smooths(
     rows: TrainingRows,
     knots: dict[str, int],
@@ -48,9 +70,10 @@ def learn_smooths(
 
     def component(term: tree.Term, feature: Feature, span: slice) -> Component:
         is_kept = ~np.isin(np.arange(span.start, span.stop), aliased)
-        if isinstance(term, tree.Computed) and term.name in knots:
+        values = feature.values  # which a fold may have too few of for a curve
+        if isinstance(term, tree.Computed) and term.name in knots and np.ptp(values):
             x = tree.Computed(term.name[2:-1], term.of)
-            return _smooth(x, feature.values, knots[term.name], is_kept)
+            return _smooth(x, values, knots[term.name], is_kept)
         own = linear_component(term, feature, weights, FREE)
         prior = Prior.of(own.prior.basis[:, is_kept], FREE)
         return Component(term, prior, own.centre * rows.has_intercept)
@@ -66,12 +89,7 @@ def _smooth(
 ) -> Component:
     ranks = np.linspace(0, len(values) - 1, min(len(values), _QUANTILES))
     values = np.sort(values)[ranks.round().astype(np.intp)]
-    if len(knots := knots_of(values, most)) < 3:
-        raise ValueError(
-            f"s({x.name}) needs three distinct values to bend at, and has "
-            f"{len(knots)}. Write {x.name} alone."
-        )
-    knots = with_margins(knots, values, _REACH)
+    knots = with_margins(knots_of(values, most), values, _REACH)
     spline = tree.Spline(x, (*knots.tolist(),))
     shares = shares_of(spline.apply(values), np.ones(len(values)))
     line = Prior.of(priors.standardised(knots, shares)[:, has_slope], FREE)
