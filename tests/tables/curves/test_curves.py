@@ -225,8 +225,15 @@ def test_a_tall_table_keeps_a_column_that_its_sample_lacks(monkeypatch, tmp_path
     assert model.predict({"x": 0, "rare": 1})[0] == pytest.approx(20, abs=0.5)
 
 
+@pytest.mark.filterwarnings("error")
 def test_an_exact_fit_gets_no_warning_and_no_note(draw):
     frame = draw(300)[0]
     table = frame.assign(y=2.5 * (frame["kind"] == "q") + 0.3 * (frame["kind"] == "r"))
     assert "curves" not in str(sl.fit(table, "y", task="regression"))
     assert sl.fit(table, "y", task="regression", curves=True).scores["rmse"] < 1e-6
+
+
+def test_classes_that_a_curve_separates_keep_that_curve(draw):
+    frame = draw(200)[0][["a", "b"]]
+    table = frame.assign(y=frame["a"].abs() > 0.5)
+    assert sl.fit(table, "y", curves=True, pairs=0).scores["accuracy"] > 0.95

@@ -3,17 +3,24 @@
 REML alone lets about a third of all idle groups fit some noise, which adds up.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from snapline.arrays import Array
 
 _CLEAR = 2.0  # evidence, beyond an allowance for the number of groups
+_FACTOR, _SLACK = 3, 20  # by which the deviance may exceed its quadratic forecast
 
 
 def idle_groups(
-    u: Array, roots: Array, members: Sequence[Array], variances: Array, count: float
+    u: Array,
+    roots: Array,
+    members: Sequence[Array],
+    variances: Array,
+    count: float,
+    deviance: Callable[[Array], float],
+    checks_each: bool = False,
 ) -> list[int]:
     """Return which of the groups, each with its `members` of u, to do without.
 
@@ -21,7 +28,11 @@ def idle_groups(
     prior ones. Each is judged with those before it at zero, so that of two columns
     which say the same, one stays. The dispersion is from `count` rows, and grows by
     what the idle groups had fitted.
+
+    Where classes are separated, the posterior is far from normal and hides evidence
+    (the Hauck-Donner effect). So the true rise in `deviance` checks the result.
     """
+    given = u, roots, members, variances, count, deviance
     u, roots, idle, squares = u.copy(), roots.copy(), [], count
     enough = _CLEAR + np.log(len(members)) / 2
 
@@ -33,12 +44,19 @@ def idle_groups(
         fit = count * np.log1p(np.sum(scores**2) / squares)
         return (fit + shrinkage) / 2, axes, scores
 
+    def is_as_forecast(u: Array, squares: float) -> bool:
+        return deviance(u) < _FACTOR * (squares - count) + _SLACK
+
     for g in sorted(range(len(members)), key=lambda g: judged(g)[0]):
         evidence, axes, scores = judged(g)
-        if evidence < enough:
+        if evidence >= enough:
+            continue
+        along, grown = roots @ axes, squares + np.sum(scores**2)
+        without = u - (along @ scores)[..., 0]
+        if not checks_each or is_as_forecast(without, grown):
             idle.append(g)
-            squares += np.sum(scores**2)
-            along = roots @ axes
-            u -= (along @ scores)[..., 0]
+            u, squares = without, grown
             roots -= along @ axes.mT
-    return idle
+    if checks_each or not idle or is_as_forecast(u, squares):
+        return idle
+    return idle_groups(*given, checks_each=True)

@@ -33,7 +33,6 @@ _FIRST_STRENGTH = 10  # in rows
 _RANGE = 1e-13, 1e6  # of a strength, as a multiple of what the rows say
 _LEAST_FOR_CLASSES = 1e-3  # in rows, so that separated classes have an optimum
 _LEAST_SCALE = 1e-3  # Huber's, in spreads of the target: at 0 the loss is not smooth
-_NO_NOISE = 1e-9  # of the first dispersion: the fit is exact, and steps meet rounding
 _STALE = 0.002  # a fall of the loss for each unit of curvature, which ages a Hessian
 
 
@@ -76,7 +75,7 @@ def fit_additive(
     """
     priors, now = likelihood.priors, _trial(likelihood, family, start)
     hessians, measured_at = likelihood.hessians(family, start), now.loss.value
-    sizes, first_noise = np.zeros(len(priors.names) + 1), _dispersion(1, now)
+    sizes = np.zeros(len(priors.names) + 1)
     np.maximum.at(sizes, priors.group, np.mean([h.diagonal() for h in hessians], 0))
     sizes = np.maximum(sizes[:-1], 1e-12 * now.loss.curvature)
     least, most = _RANGE[0] * sizes, _RANGE[1] * sizes
@@ -112,7 +111,8 @@ def fit_additive(
             members = [np.flatnonzero(priors.group == g) for g in on_trial]
             posterior, prior = np.array(roots), 1 / strengths[on_trial]
             u = now.u / noise(now) ** 0.5
-            idle = idle_groups(u, posterior, members, prior, count)
+            deviance = partial(_deviance, loss, now, ridge, noise(now))
+            idle = idle_groups(u, posterior, members, prior, count, deviance)
             off = np.array(on_trial)[idle]
             least[off] = better[off] = most[off]
             is_settled, on_trial = is_settled and not idle, []
@@ -127,7 +127,6 @@ def fit_additive(
         now = _trial(likelihood, family, now.u)
     goal = (_EXACT if is_exact else _ROUGH) * noise(now)
     now, converged = _descend(likelihood, now, ridge, roots, goal, _MOST_STEPS)
-    converged = converged or noise(now) < _NO_NOISE * first_noise
     found = dict(zip(priors.names, strengths.tolist(), strict=True))
     unused = {name for name, off in zip(found, least == most, strict=True) if off}
     return AdditiveFit(
@@ -141,6 +140,19 @@ def _trial(likelihood: Likelihood | Quadratic, family: Family, u: Array) -> _Tri
 
 def _dispersion(correction: float, trial: _Trial) -> float:
     return float(max(correction * trial.loss.variation / trial.loss.curvature, 1e-300))
+
+
+def _deviance(
+    likelihood: Likelihood | Quadratic,
+    now: _Trial,
+    ridge: Array,
+    noise: float,
+    u: Array,
+) -> float:
+    """Return twice the rise of the penalised loss, at a `u` in units of the noise."""
+    u = u * noise**0.5
+    rise = likelihood.expand(now.family, u).value - now.loss.value
+    return float(2 * rise + np.sum(ridge * (u**2 - now.u**2))) / noise
 
 
 def _inverse_root(hessian: Array, ridge: Array) -> Array:

@@ -30,6 +30,7 @@ from snapline.tables.record import Contribution
 from snapline.tables.validating.effects import Findings, describe_rows
 
 PAIRS = 30
+_NO_NOISE = 1e-12  # a dispersion at which a fit is exact, and its steps meet rounding
 
 
 class Curved(NamedTuple):
@@ -67,7 +68,8 @@ def fit_curves(problem: Problem) -> Curved:
         model, found = whole.result()
     finally:
         whole.abandon()
-    if not found.converged:
+    unit = data.whole.moments.variance[-1] if found.family.is_quadratic else 1
+    if not found.converged and found.dispersion > _NO_NOISE * unit:
         warnings.warn("The curves stopped short of their optimum.", stacklevel=6)
     measured = shapes.measured_rows(model)
     spreads = shapes.term_spreads(measured)
