@@ -237,3 +237,23 @@ def test_classes_that_a_curve_separates_keep_that_curve(draw):
     frame = draw(200)[0][["a", "b"]]
     table = frame.assign(y=frame["a"].abs() > 0.5)
     assert sl.fit(table, "y", curves=True, pairs=0).scores["accuracy"] > 0.95
+
+
+def test_huber_outliers_are_no_evidence_of_a_pair(draw):
+    frame, score, rng = draw(300)
+    table = frame.assign(y=score + rng.normal(0, 0.3, 300))
+    model = sl.fit(table, "y", loss="huber", curves=True)
+    assert model.ancillary[0]["estimate"] > 0.1 and model.scores["rmse"] < 0.4
+
+
+def test_a_few_counts_are_not_fitted_exactly(draw):
+    table = draw(8)[0].assign(y=[0, 2, 1, 0, 3, 0, 1, 1])
+    model = sl.fit(table, "y", loss="poisson", curves=True)
+    assert model.predict(table).min() > 0.01 and model.scores["rmse"] < 5
+
+
+def test_a_negative_binomial_model_takes_poisson_counts(draw):
+    frame, score, rng = draw(300, seed=0)
+    table = frame.assign(y=rng.poisson(np.exp(score)))
+    model = sl.fit(table, "y", loss="negative-binomial", curves=True)
+    assert rms(np.log(model.predict(table)) - score) < 0.35

@@ -10,7 +10,7 @@ import numpy as np
 from snapline.arrays import Array
 from snapline.data import Rows
 from snapline.data.parts import Parts
-from snapline.families import CrossEntropy, Family
+from snapline.families import CrossEntropy, Family, Location
 from snapline.models.smoothing.priors import Priors
 
 
@@ -70,6 +70,20 @@ def derivatives(family: Family, scores: Array, rows: Rows) -> tuple[Array, Array
     slopes = family.evaluate(scores, rows.y)[1]
     curvature = family.curvature(scores, rows.y, slopes)
     return slopes * rows.weights, curvature * rows.weights
+
+
+def expected_derivatives(
+    family: Family, scores: Array, rows: Rows
+) -> tuple[Array, Array]:
+    """Share a robust loss's curvature among the rows.
+
+    An outlier has a slope and no curvature, which would pass for endless evidence.
+    """
+    slopes, curvature = derivatives(family, scores, rows)
+    if isinstance(family, Location):
+        weights: Any = rows.weights
+        curvature = weights[None] * (curvature.sum() / weights.sum())
+    return slopes, curvature
 
 
 def noise_of(family: Family, slopes: Array, curvature: Array, rows: Rows) -> Array:

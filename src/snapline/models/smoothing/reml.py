@@ -33,6 +33,9 @@ _FIRST_STRENGTH = 10  # in rows
 _RANGE = 1e-13, 1e6  # of a strength, as a multiple of what the rows say
 _LEAST_FOR_CLASSES = 1e-3  # in rows, so that separated classes have an optimum
 _LEAST_SCALE = 1e-3  # Huber's, in spreads of the target: at 0 the loss is not smooth
+# With this many penalised degrees of freedom to a row, the dispersion that sets the
+# strengths may fall no further. Zero counts would take both to nothing.
+_CROWDED = 1 / 3
 _STALE = 0.002  # a fall of the loss for each unit of curvature, which ages a Hessian
 
 
@@ -87,12 +90,19 @@ def fit_additive(
     least = np.maximum(least, most * (strengths >= _OFF * most))
 
     loss: Likelihood | Quadratic = likelihood
+    least_noise = 1e-300
     for update in range(_MOST_UPDATES + 1):
         ridge = priors.spread(strengths)
         roots = [_inverse_root(hessian, ridge) for hessian in hessians]
         freedom = np.sum([1 - ridge * np.vecdot(root, root) for root in roots], 0)
         spent = 0 if isinstance(family, CrossEntropy) else freedom.sum()
-        noise = partial(_dispersion, count / max(count - spent, 1))
+        correction = count / max(count - spent, 1)
+        is_crowded = min(spent, priors.totals(freedom).sum()) > _CROWDED * count
+        if family.is_quadratic or not (update and is_crowded):
+            least_noise = 1e-300
+        else:
+            least_noise = max(least_noise, _dispersion(correction, 1e-300, now))
+        noise = partial(_dispersion, correction, least_noise)
         steps = 1 if family.n_scores == 1 and not family.has_ancillary else 8
         now = _descend(loss, now, ridge, roots, _ROUGH * noise(now), steps)[0]
         if family.is_quadratic and not update:
@@ -127,10 +137,11 @@ def fit_additive(
         now = _trial(likelihood, family, now.u)
     goal = (_EXACT if is_exact else _ROUGH) * noise(now)
     now, converged = _descend(likelihood, now, ridge, roots, goal, _MOST_STEPS)
+    dispersion = _dispersion(correction, 1e-300, now)
     found = dict(zip(priors.names, strengths.tolist(), strict=True))
     unused = {name for name, off in zip(found, least == most, strict=True) if off}
     return AdditiveFit(
-        now.u, now.family, found, noise(now), freedom, roots, converged, unused
+        now.u, now.family, found, dispersion, freedom, roots, converged, unused
     )
 
 
@@ -138,8 +149,8 @@ def _trial(likelihood: Likelihood | Quadratic, family: Family, u: Array) -> _Tri
     return _Trial(u, family, likelihood.expand(family, u))
 
 
-def _dispersion(correction: float, trial: _Trial) -> float:
-    return float(max(correction * trial.loss.variation / trial.loss.curvature, 1e-300))
+def _dispersion(correction: float, least: float, trial: _Trial) -> float:
+    return float(max(correction * trial.loss.variation / trial.loss.curvature, least))
 
 
 def _deviance(

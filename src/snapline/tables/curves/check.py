@@ -12,7 +12,7 @@ from snapline.data.source import spread_rows
 from snapline.families import Location
 from snapline.models.scores.predictions import Predictions, answers_of
 from snapline.models.smoothing.entries import Entries
-from snapline.models.smoothing.likelihood import derivatives, noise_of
+from snapline.models.smoothing.likelihood import expected_derivatives, noise_of
 from snapline.models.smoothing.pairs import Residuals, screened, table_evidence
 from snapline.tables.columns import Floats
 from snapline.tables.curves.additive import entries_of
@@ -71,7 +71,7 @@ def _gain(problem: Problem, estimate: NamedFit) -> tuple[float, float]:
     offset = None if sample.offset is None else sample.offset[taken]
     rows = Rows(np.empty((n, 0)), as_response(target, y), weights, offset)
     scores = linear_scores(features, *estimate.parameters).T
-    slopes, curvature = derivatives(family, rows.with_offset(scores), rows)
+    slopes, curvature = expected_derivatives(family, rows.with_offset(scores), rows)
     noise = np.divide(*noise_of(family, slopes, curvature, rows))
     if not np.isfinite(slopes / noise).all():
         return 0.0, 0.0

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from snapline.data.threads import unlocked_property
-from snapline.models.smoothing.likelihood import derivatives
+from snapline.models.smoothing.likelihood import expected_derivatives
 from snapline.models.smoothing.pairs import Residuals, Side, choose_pairs
 from snapline.models.smoothing.reml import AdditiveFit
 from snapline.tables import limits
@@ -106,7 +106,7 @@ class _PairSearch:
             return []
         rows, noise = model.encode(self.examples), found.dispersion
         scores = rows.with_offset(rows.X.scores(model.priors.raised(found.u)))
-        slopes, curvature = derivatives(found.family, scores, rows)
+        slopes, curvature = expected_derivatives(found.family, scores, rows)
         residuals = Residuals(slopes / noise, curvature / noise)
         pairs = choose_pairs(
             self._side, len(self.sides), residuals, most, self.cells, self.taken
