@@ -137,8 +137,9 @@ def test_summaries_name_a_curve_and_test_no_column_without_it():
 
 
 def test_a_fold_may_have_too_few_values_to_bend_at():
-    table = wave(100).assign(x=[1, 2] + [0] * 98, y=lambda t: 3 * t["z"] + 1)
-    assert sl.fit(table, formula="y ~ s(x) + z", validate=True).scores["rmse"] < 1e-4
+    table = wave(100).assign(y=lambda t: t["y"] - np.sin(t["x"]), x=[1, 2] + [0] * 98)
+    model = sl.fit(table, formula="y ~ s(x) + z", validate=True)
+    assert model.scores["rmse"] == pytest.approx(0.4, abs=0.08)
 
 
 def test_levels_can_take_the_place_of_the_intercept():
