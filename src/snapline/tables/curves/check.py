@@ -27,7 +27,7 @@ _FEWEST_ROWS, _MOST_ROWS = 100, 4_000
 _BINS, _MOST_LEVELS, _MOST_CLASSES = 6, 32, 12
 _MOST_COLUMNS, _IN_PAIRS, _MOST_ADDED = 40, 14, 120
 _EVIDENCE = 5.0
-_ROUNDING = 1e-10  # of the targets, within which a fit is exact
+_ROUNDING = 1e-10  # of the targets' range, within which a fit is exact
 _LONGEST_MOVE = 1.5  # of a log score, beyond which one Newton step is not to be trusted
 _CLEAR_SHARE, _CLEAR_ERRORS = 0.04, 2.5  # of a gain that is worth a note
 
@@ -75,7 +75,7 @@ def _gain(problem: Problem, estimate: NamedFit) -> tuple[float, float]:
     noise = np.divide(*noise_of(family, slopes, curvature, rows))
     if not np.isfinite(slopes / noise).all():
         return 0.0, 0.0
-    if family.is_quadratic and np.abs(y - scores).max() < _ROUNDING * np.abs(y).max():
+    if family.is_quadratic and np.abs(y - scores).max() < _ROUNDING * np.ptp(y):
         return 0.0, 0.0
     residuals = Residuals(slopes / noise, curvature / noise)
 
