@@ -5,6 +5,7 @@
 
 Each model is fitted to a random three quarters of a table, and scored on the rest: by
 RMSE, or by log loss. EBM has its defaults, and LightGBM stops early on 15% of its rows.
+Times are processor seconds.
 """
 
 import sys
@@ -30,6 +31,11 @@ TABLES = {
     "modeldata/cells": ("class", False, ["case"]),
     "modeldata/hpc_data": ("class", False, []),
     "modeldata/deliveries": ("time_to_delivery", False, []),
+    "modeldata/hotel_rates": (
+        "avg_price_per_room",
+        True,
+        ["arrival_date", "agent", "company", "country"],
+    ),
 }
 
 
@@ -57,7 +63,7 @@ def by_ebm(X, y, has_classes):
     from interpret import glassbox
 
     kind = "Classifier" if has_classes else "Regressor"
-    model = getattr(glassbox, f"ExplainableBoosting{kind}")(n_jobs=2).fit(X, y)
+    model = getattr(glassbox, f"ExplainableBoosting{kind}")(n_jobs=1).fit(X, y)
     return model, getattr(model, "classes_", [])
 
 
@@ -77,9 +83,9 @@ def race(name):
     y = np.log(y) if is_logged else y
     X = table.astype(dict.fromkeys(table.select_dtypes(exclude="number"), "category"))
     for contender, fit in CONTENDERS.items():
-        start = time.perf_counter()
+        start = time.process_time()
         model, classes = fit(X[:n], y[:n], y.dtype == object)
-        seconds = time.perf_counter() - start
+        seconds = time.process_time() - start
         if len(classes):
             own = pd.Index(classes).get_indexer(y[n:])
             error = -np.log(model.predict_proba(X[n:])[range(len(own)), own]).mean()

@@ -1,10 +1,12 @@
 """A slice of Banking77. `python -m benchmarks.probe_accuracy` measures all of it."""
 
 import pandas as pd
+import pytest
 
 import snapline as sl
 
 
+@pytest.mark.slow
 def test_a_probe_learns_intents_from_ten_examples_each(shared, encoders):
     train, test = (
         pd.read_csv(shared / f"data/text/banking77_{part}.csv")

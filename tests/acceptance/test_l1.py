@@ -50,6 +50,7 @@ def test_a9a(shared, l1_ratio):
 
 
 @pytest.mark.parametrize("l1_ratio", [0, 1])
+@pytest.mark.slow
 def test_banking77(shared, l1_ratio):
     table = pd.read_csv(shared / "data" / "text" / "banking77_train.csv")
     table = table[:4000] if l1_ratio else table  # it is sorted, so 30 classes or so
@@ -58,6 +59,7 @@ def test_banking77(shared, l1_ratio):
     assert abs(relative_duality_gap(model, X, y, 1, l1_ratio)) < 1e-7
 
 
+@pytest.mark.slow
 def test_pairs_of_words_under_a_weak_penalty(shared):
     """Rare pairs repeat each other, which leaves the objective nearly flat."""
     table = pd.read_csv(shared / "data" / "text" / "banking77_train.csv")

@@ -36,6 +36,7 @@ def drawn():
 
 @pytest.mark.parametrize("weighted", [False, True], ids=["plain", "weighted"])
 @pytest.mark.parametrize("name", CASES)
+@pytest.mark.slow
 def test_extra_memory_is_within_the_bound(drawn, name, weighted):
     model, data = CASES[name]
     X, y = drawn(data)

@@ -108,6 +108,7 @@ def test_a_pickle_is_the_same_model_and_a_clone_is_unfitted(estimator):
 
 
 @every_estimator
+@pytest.mark.slow
 def test_a_pipeline_search_gives_the_same_scores_in_worker_processes(estimator):
     X, y = data_for(estimator)
     pipeline = make_pipeline(StandardScaler(), seeded(estimator))
@@ -158,6 +159,7 @@ def test_fits_on_several_threads_agree_and_restore_the_blas_threads(estimator):
 
 
 @every_estimator
+@pytest.mark.slow
 def test_a_forked_process_can_fit_after_its_parent_has(estimator):
     expected = fit_on_many_blocks(estimator)
     with multiprocessing.get_context("fork").Pool(1) as pool:

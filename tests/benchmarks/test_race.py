@@ -117,4 +117,5 @@ def test_a_small_job_may_be_a_millisecond_or_three_times_slower(ours, peer, outc
 
 
 def test_every_row_checks_its_answer():
-    assert max(row.tolerance for _, row in all_rows()) <= 0.05
+    for topic, row in all_rows():  # smooths have no one optimum, and face the truth
+        assert row.tolerance <= (0.1 if topic == "smooths" else 0.05)

@@ -78,6 +78,7 @@ print(memory("VmHWM") - before)
 @pytest.mark.parametrize(
     "shape, dtype, order", [((800_000, 40), "f4", "F"), ((12_000_000, 2), "i4", "C")]
 )
+@pytest.mark.slow
 def test_the_peak_stays_within_the_budget(tmp_path, shape, dtype, order):
     rng = np.random.default_rng(0)
     values = rng.integers(0, 9, shape, np.int8)

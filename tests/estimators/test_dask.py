@@ -106,6 +106,7 @@ def test_far_less_than_x_travels(client, model, monkeypatch):
     assert 0 < sum(sizes) < sample + X.nbytes / 20
 
 
+@pytest.mark.slow
 def test_a_worker_killed_in_mid_fit_does_not_change_the_answer(client, monkeypatch):
     X, y = examples()
     expected = sl.LogisticRegression().fit(X, y)

@@ -41,6 +41,7 @@ def from_keras(tmp_path_factory):
 
 
 @pytest.mark.parametrize("case", range(len(script["CASES"])))
+@pytest.mark.slow
 def test_training_follows_keras_to_float32_precision(from_keras, case):
     ours, theirs = script["train"](layers, *script["CASES"][case]), from_keras[case]
     assert ours.keys() == theirs.keys()
@@ -49,6 +50,7 @@ def test_training_follows_keras_to_float32_precision(from_keras, case):
         assert_allclose(ours[name], theirs[name], rtol=1e-5, atol=3e-6, err_msg=name)
 
 
+@pytest.mark.slow
 def test_lesson_4(fashion_mnist, capsys):
     (x, labels), (x_test, _) = fashion_mnist
     y = to_categorical(labels)

@@ -93,6 +93,7 @@ def test_a_learner_moves_a_slider_and_does_exercises(page, address, lesson, exer
     expect(feedback).to_contain_text("Right.")
 
 
+@pytest.mark.slow
 def test_an_answer_outlives_a_reload(page, address):
     page.goto(f"{address}overfitting")
     form, feedback = parts(page, MSE)
@@ -102,6 +103,7 @@ def test_an_answer_outlives_a_reload(page, address):
     expect(form.locator(".cm-content")).to_have_text("# my first try")
 
 
+@pytest.mark.slow
 def test_the_button_trains_on_fashion_mnist(fashion_mnist, page, address):
     page.goto(f"{address}predictors/")
     page.get_by_role("button", name="Fetch Fashion-MNIST").click()

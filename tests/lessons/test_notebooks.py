@@ -25,6 +25,7 @@ FIGURES = {
 }
 
 
+@pytest.mark.slow
 def test_a_copy_runs_as_a_script(tmp_path):
     (path,) = copies.copy(LESSONS[:1], tmp_path, ipynb=False)
     environment = os.environ | {"MPLBACKEND": "agg"}
@@ -56,6 +57,7 @@ def renderings(monkeypatch):
     assert None not in rendered
 
 
+@pytest.mark.slow
 def test_the_jupyter_copy_checks_answers_and_follows_its_sliders(
     lesson, exercises, renderings
 ):

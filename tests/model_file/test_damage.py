@@ -13,6 +13,7 @@ PINNED = Path(__file__).parent / "version_1"
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the caps need Linux")
+@pytest.mark.slow
 def test_a_damaged_file_works_or_is_refused_clearly():
     command = [sys.executable, "-m", "tests.model_file.fuzzing"]
     done = subprocess.run(

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from sklearn import linear_model
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -16,6 +17,7 @@ FILES = (
 SVM_FILES = ("svm", "sparse", "bounds")
 
 
+@pytest.mark.slow
 def test_they_pass_but_for_the_intended_differences():
     files = [FOLDER / f"tests/test_{name}.py" for name in FILES]
     files.append(FOLDER / "_glm/tests/test_glm.py")

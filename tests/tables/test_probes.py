@@ -208,6 +208,7 @@ def test_stock_phrases_are_learnt_and_not_held_out():
     assert sl.fit(frame, "kind", ngrams="text").scores["accuracy"] == 1
 
 
+@pytest.mark.slow
 def test_copied_pictures_do_not_make_noise_look_predictable(encoders):
     for seed in range(20):  # both classes are drawn alike, so chance is 0.5
         for copy in "xyz":

@@ -134,6 +134,7 @@ def test_the_presets_come_near_the_optimum_in_raw_units(alpha):
 @pytest.mark.parametrize(
     ("model", "y"), LEARNERS, ids=lambda value: type(value).__name__
 )
+@pytest.mark.slow
 def test_storage_blocks_and_compiling_change_nothing(model, y, monkeypatch):
     model = clone(model).set_params(max_iter=4, random_state=0)
 

@@ -71,6 +71,7 @@ def test_adam_on_batches_is_the_published_rule():
 
 
 @every_problem
+@pytest.mark.slow
 def test_storage_blocks_and_compiling_change_nothing(model, y, monkeypatch):
     model = stepping(model, sl.Adam(0.05, 3, batch_size=7, random_state=0))
     expected = model.fit(X, y, WEIGHTS).coef_

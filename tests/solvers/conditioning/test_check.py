@@ -78,6 +78,7 @@ def test_a_lasso_grid_widens_until_the_duration_is_in():
 
 
 @right_or_naming("x1`")
+@pytest.mark.slow
 def test_times_so_large_that_the_solver_rescales_them():
     X, y = events(3000, 2500)
     X[:, :2] *= 1e6

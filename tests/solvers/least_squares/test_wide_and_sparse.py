@@ -129,6 +129,7 @@ def factors(rng, levels, n_rows=2500):
 
 
 @pytest.mark.parametrize("seed", range(6))
+@pytest.mark.slow
 def test_the_rank_of_sparse_columns(seed):
     rng, fit_intercept = np.random.default_rng(seed), seed % 3 > 0
     others = rng.normal(size=(2500, 200)) * (rng.random((2500, 200)) < 0.01)

@@ -63,6 +63,7 @@ CASES = {
 
 @pytest.mark.parametrize("is_weighted", [False, True])
 @pytest.mark.parametrize("case", CASES)
+@pytest.mark.slow
 def test_many_classes_stop_within_the_stated_gap(case, is_weighted):
     shape, C, change = CASES[case]
     X, y = clusters(len(case), **shape)

@@ -43,6 +43,7 @@ def missing_at_random(rng, X):
 @pytest.mark.parametrize(
     "draw", [sampling_weights, fifty_clusters, overdispersed_counts, missing_at_random]
 )
+@pytest.mark.slow
 def test_intervals_cover(draw):
     rng, hits = np.random.default_rng(0), []
     for _ in range(40):

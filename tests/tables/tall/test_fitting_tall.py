@@ -142,6 +142,7 @@ def test_levels_between_numbers_give_weighted_least_squares(gap):
 
 
 @pytest.mark.parametrize("is_nested", [False, True])
+@pytest.mark.slow
 def test_many_levels_give_the_ridge_optimum(passes, write_files, is_nested):
     rng, X, scores, frame = numbers()
     town = rng.integers(0, 1500, N)
@@ -309,6 +310,7 @@ def test_one_bad_row_is_named(write_files, value, options, message):
 
 
 @pytest.mark.parametrize("offset", [0, 4])
+@pytest.mark.slow
 def test_free_text_is_streamed_and_gives_the_optimum(write_files, offset):
     rng = np.random.default_rng(0)
     words = rng.integers(0, 30, (N // 3, 4))
@@ -389,6 +391,7 @@ def test_copies_share_a_fold_where_they_could_be_learnt_by_heart():
     assert (pd.Series(found.data.fold).groupby(y).nunique() == 1).all()
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_rows(write_files):
     rng, _, scores, frame = numbers()
     frame["y"], peaks = rng.logistic(size=N) < scores, []

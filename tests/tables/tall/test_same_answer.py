@@ -103,6 +103,7 @@ def test_a_cluster_gives_the_model_of_the_frame(sales, write_files, cluster, tar
             assert_same(sl.fit(write_files(frame), target), expected)
 
 
+@pytest.mark.slow
 def test_a_worker_killed_in_mid_fit_changes_nothing(sales, cluster, monkeypatch):
     from distributed import Client
 

@@ -48,7 +48,7 @@ def curves_note(problem: Problem, estimate: NamedFit) -> list[str]:
         return []
     measure = "log loss" if problem.target.classes else "deviance"
     if family.is_quadratic:
-        measure, share = "RMSE", 1 - (1 - share) ** 0.5
+        measure, share = "RMSE", 1 - max(1 - share, 0) ** 0.5
     elif isinstance(family, Location):
         measure = "MAE"
     return (share > _CLEAR_SHARE) * [
