@@ -38,6 +38,7 @@ def threads_of_their_own():
     ],
     ids=["softmax", "least squares"],
 )
+@pytest.mark.slow
 def test_ctrl_c_stops_a_long_fit(ctrl_c_after, model, data):
     X, y = data()
     clone(model).fit(X, y)  # so that no import or compilation is counted

@@ -73,6 +73,7 @@ def test_pairs_of_words_under_a_weak_penalty(shared):
     assert_allclose(gradient[used], np.sign(model.coef_[0, used]), atol=1e-3)
 
 
+@pytest.mark.slow
 def test_memory_on_sparse_input_follows_the_stored_entries():
     X, y = Words(20_000, 200_000, words_per_row=20)()
     model = sl.Lasso(1e-4).fit(X, y)  # compiling takes memory of its own

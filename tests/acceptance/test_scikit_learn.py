@@ -146,6 +146,7 @@ def fit_on_many_blocks(estimator):
 
 
 @every_estimator
+@pytest.mark.slow
 def test_fits_on_several_threads_agree_and_restore_the_blas_threads(estimator):
     def blas_threads():
         return [pool["num_threads"] for pool in threadpoolctl.threadpool_info()]

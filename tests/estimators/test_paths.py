@@ -59,6 +59,7 @@ def test_the_one_standard_error_rule(model, classes):
 
 
 @pytest.mark.parametrize("l1_ratio", [0, 1])
+@pytest.mark.slow
 def test_cost_follows_the_columns_in_use(l1_ratio):
     X, y = Words(300, 400, 5)()
     columns = np.sort(np.random.default_rng(0).choice(2**20, 400, replace=False))

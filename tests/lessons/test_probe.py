@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from sklearn.feature_extraction.text import CountVectorizer
 
 import snapline as sl
@@ -17,5 +18,6 @@ def test_words_fail_on_other_words():
     assert right_answers(CountVectorizer()) <= 6
 
 
+@pytest.mark.slow
 def test_embeddings_do_not(encoders):
     assert right_answers(sl.Embedder()) >= 10

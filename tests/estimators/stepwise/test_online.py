@@ -298,6 +298,7 @@ def test_a_negative_seed_is_refused_by_name():
     ],
     ids=lambda model: type(model).__name__,
 )
+@pytest.mark.slow
 def test_a_small_fit_has_the_same_bits_once_it_runs_compiled(monkeypatch, model, store):
     rng = np.random.default_rng(0)
     X, y = store(rng.normal(1, 3, (40, 37)).clip(0)), rng.integers(0, 2, 40)
@@ -310,6 +311,7 @@ def test_a_small_fit_has_the_same_bits_once_it_runs_compiled(monkeypatch, model,
 
 
 @pytest.mark.parametrize(("n_columns", "penalty"), [(2, "l1"), (120, "l2")])
+@pytest.mark.slow
 def test_descent_warns_if_it_levels_out_far_above_the_optimum(n_columns, penalty):
     rng = np.random.default_rng(0)
     own = rng.normal(size=(1000, n_columns))

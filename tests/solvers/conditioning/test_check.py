@@ -53,6 +53,7 @@ def test_a_lasso_finds_the_duration(n_rows, n_columns, store):
 @pytest.mark.parametrize("edges", [[0], [-1, 1]])
 @pytest.mark.parametrize(("n_rows", "n_columns", "store"), SHAPES)
 @right_or_naming("x1`")
+@pytest.mark.slow
 def test_a_classifier_finds_the_duration(n_rows, n_columns, store, edges):
     X, y = events(n_rows, n_columns)
     y = np.digitize(y, edges)

@@ -193,6 +193,7 @@ def test_a_full_disk_leaves_the_old_output(folder, name):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.slow
 def test_ctrl_c_or_kill_leaves_nothing(folder, new, stop):
     pd.concat([new] * 20).to_csv("new.csv.gz", index=False)
     line = command("predict", "m.json", "new.csv.gz", "--out=o.csv", "--memory=1MB")
