@@ -23,6 +23,7 @@ from snapline.tables.learning.fits import (
 from snapline.tables.learning.named_fit import NamedFit
 from snapline.tables.learning.problem import Problem
 from snapline.tables.learning.smearing import smeared
+from snapline.tables.learning.training import TrainingRows
 from snapline.tables.learning.unpenalised import Unpenalised
 from snapline.tables.model import TableModel
 from snapline.tables.options import ROW_MEANINGS, Options
@@ -159,8 +160,7 @@ def _solved(problem: Problem) -> TableModel:
     estimate, step, penalty = _predictor(
         validator, choice, free, bool(findings.effects)
     )
-    target = smeared(data.whole, estimate.parameters)
-    target = structs.replace(target, ancillary=[*estimate.ancillary])
+    target = _fitted_target(data.whole, estimate)
     model = _assembled(problem, target, estimate, penalty, findings)
     model = replace(model, threshold=choice.thresholds.get(step))
     if not (validated and leaks):
@@ -192,8 +192,7 @@ def _with_curves(problem: Problem) -> TableModel:
     from snapline.tables.curves.fitting import fit_curves
 
     found, rule = fit_curves(problem), problem.options.rule
-    target = smeared(found.rows, found.estimate.parameters)
-    target = structs.replace(target, ancillary=[*found.estimate.ancillary])
+    target = _fitted_target(found.rows, found.estimate)
     penalty = ChosenPenalty("smoothing", 0.0, "Each curve's is chosen by REML.", [])
     model = _assembled(problem, target, found.estimate, penalty, found.findings)
     record = structs.replace(
@@ -210,6 +209,11 @@ def _with_curves(problem: Problem) -> TableModel:
     if not found.validated:
         return model
     return _with_validation(model, problem, _leaks(problem), *found.validated)
+
+
+def _fitted_target(rows: TrainingRows, estimate: NamedFit) -> Target:
+    target = smeared(rows, estimate.parameters)
+    return structs.replace(target, ancillary=[*estimate.ancillary])
 
 
 def _assembled(

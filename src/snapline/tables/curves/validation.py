@@ -6,7 +6,7 @@ from functools import partial
 from numpy.typing import NDArray
 
 from snapline.data.parts import LocalParts
-from snapline.models.scores.predictions import Predictions, answers_of
+from snapline.models.scores.predictions import Predictions
 from snapline.models.smoothing.reml import AdditiveFit
 from snapline.tables.curves.additive import Additive
 from snapline.tables.learning.encoded import EncodedRows
@@ -20,6 +20,7 @@ from snapline.tables.validating.validation import (
     beside_baseline,
     joined,
     outer_splits,
+    predictions,
     threshold_for,
 )
 
@@ -42,22 +43,15 @@ def _score(problem: Problem, learn: Learner, training: Chosen, fold: int) -> Sco
     else:
         model, found = learn(rows)
         rows, estimate = model.recoded, model.estimate(found)
+
+    def predict(own: EncodedRows, threshold: float | None) -> Predictions:
+        scores = linear_scores(own.features, *estimate.parameters)
+        return predictions(own, scores, estimate, threshold)
+
     coder, threshold = rows.sample.coder, None
     if problem.target.is_binary:
-        seen = predictions(coder(rows.sample.examples), estimate, None)
+        seen = predict(coder(rows.sample.examples), None)
         threshold = threshold_for(problem.options.rule, seen)
     held_out = coder(problem.data.rows_of((fold,)))
-    answers = predictions(held_out, estimate, threshold)
+    answers = predict(held_out, threshold)
     return beside_baseline(answers, estimate, rows, held_out, problem.options.rule)
-
-
-def predictions(
-    rows: EncodedRows, estimate: NamedFit, threshold: float | None
-) -> Predictions:
-    target, scores = (
-        rows.coder.target,
-        linear_scores(rows.features, *estimate.parameters),
-    )
-    answers = answers_of(target.family_at(estimate.ancillary), scores, rows.offset)
-    weights = rows.examples.weights
-    return Predictions.of(rows.y, weights, answers, threshold, target.family)

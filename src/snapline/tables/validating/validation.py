@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from snapline.data import storage
 from snapline.data.parts import LocalParts
 from snapline.models.scores.predictions import Predictions, answers_of
+from snapline.tables.columns import Floats
 from snapline.tables.learning.dataset import Dataset
 from snapline.tables.learning.encoded import EncodedRows
 from snapline.tables.learning.fits import Fitter
@@ -61,21 +62,25 @@ class Selection:
         return 0.0 if self.needs_no_penalty else self.best_step
 
 
+def predictions(
+    rows: EncodedRows, scores: Floats, fit: NamedFit, threshold: float | None
+) -> Predictions:
+    """Set the answers at a fit's `scores` beside the rows' truth."""
+    target, weights = rows.coder.target, rows.examples.weights
+    answers = answers_of(target.family_at(fit.ancillary), scores, rows.offset)
+    return Predictions.of(rows.y, weights, answers, threshold, target.family)
+
+
 class HeldOut:
     """Rows that face the fits of others."""
 
     def __init__(self, rows: EncodedRows, fitter: Fitter) -> None:
-        self.X, self.y, self.offset = rows.matrix(), rows.y, rows.offset
-        self.weights, self.target = rows.examples.weights, rows.coder.target
-        self.rows, self.fitter = rows, fitter
+        self.rows, self.X, self.fitter = rows, rows.matrix(), fitter
 
     def predictions(self, model: NamedFit, threshold: float | None) -> Predictions:
-        (coef, intercept), family = model.parameters, self.target.family
+        coef, intercept = model.parameters
         scores = storage.times(coef, self.X).T + intercept
-        answers = answers_of(
-            self.target.family_at(model.ancillary), scores, self.offset
-        )
-        return Predictions.of(self.y, self.weights, answers, threshold, family)
+        return predictions(self.rows, scores, model, threshold)
 
     def at(self, steps: list[float]) -> list[Predictions]:
         estimates = self.fitter.estimates(steps)
@@ -108,7 +113,7 @@ class Validator:
         parts = [
             self._held_out(self._fitters[t], fold) for t, fold in self._splits(folds)
         ]
-        weights = np.concatenate([part.weights for part in parts])
+        weights = np.concatenate([part.rows.examples.weights for part in parts])
         shares = weights / weights.sum()
         # Errors are those of scoring every row, so that a hold-out is no more lenient.
         coverage = np.sqrt(len(weights) / np.isin(self.data.fold, folds).sum())
@@ -206,12 +211,10 @@ def beside_baseline(
 ) -> Scored:
     """Add the answers from the training rows' target, and any offset, alone."""
     target, constant = held_out.coder.target, NamedFit.constant(training)
-    level, family = constant.parameters.intercept, target.family_at(constant.ancillary)
 
     def predict(rows: EncodedRows, threshold: float | None) -> Predictions:
-        found = answers_of(family, np.tile(level, (len(rows.y), 1)), rows.offset)
-        weights = rows.examples.weights
-        return Predictions.of(rows.y, weights, found, threshold, target.family)
+        scores = np.tile(constant.parameters.intercept, (len(rows.y), 1))
+        return predictions(rows, scores, constant, threshold)
 
     threshold = None
     if target.is_binary:
